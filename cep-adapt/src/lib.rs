@@ -1,0 +1,1 @@
+//! Keeps Portent's forecasts good under drift.

@@ -1,0 +1,1 @@
+//! Portent's pattern language, its automata and its matcher.

@@ -1,0 +1,1 @@
+//! Events, time, expressions and saved files for Portent.

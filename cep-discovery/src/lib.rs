@@ -1,0 +1,1 @@
+//! Discovers Portent patterns from labelled history.

@@ -1,0 +1,1 @@
+//! Petri nets, and the verification of Portent patterns with them.

@@ -1,0 +1,1 @@
+//! Portent's forecaster: learned alphabets, prediction suffix trees and waiting times.

@@ -1,0 +1,1 @@
+//! Probabilities for Portent matches over uncertain events and rules.
