@@ -1,1 +1,29 @@
 //! Events, time, expressions and saved files for Portent.
+//!
+//! Hosts depend on the `portent` crate, which re-exports what they need from here.
+
+mod batch;
+mod column;
+pub mod envelope;
+mod event;
+pub mod expr;
+mod from_serde;
+mod reorder;
+mod schema;
+mod source;
+mod text;
+mod time;
+mod to_serde;
+mod value;
+
+pub use batch::{Batch, BatchError};
+pub use column::{Column, ColumnView};
+pub use event::{Event, EventRef};
+pub use from_serde::{ConvertError, EventConverter};
+pub use reorder::ReorderBuffer;
+pub use schema::Schema;
+pub use source::EventSource;
+pub use text::Text;
+pub use time::{ParseTimeError, Span, Time, TimeUnit};
+pub use to_serde::deserialize_fields;
+pub use value::{Kind, Value};

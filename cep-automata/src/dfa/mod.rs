@@ -1,0 +1,1 @@
+//! Minterms, and the streaming DFA over them.

@@ -1,0 +1,1 @@
+//! Runs patterns over a stream.

@@ -1,0 +1,1 @@
+//! The pattern language as text and as a tree.

@@ -1,0 +1,286 @@
+//! The values of one field over a batch, stored by type.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Text, Value};
+
+/// The values of one field over a batch.
+///
+/// A column takes the type of its first value. Values of another type may follow and are kept
+/// exactly, but conditions on such a column run more slowly.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Vec<Value>")]
+pub struct Column(Storage);
+
+#[derive(Clone, Debug)]
+enum Storage {
+    Missing(usize),
+    /// `present` is empty while no value is missing.
+    Ints {
+        values: Vec<i64>,
+        present: Vec<bool>,
+    },
+    Floats(Vec<f64>),
+    Texts(Dictionary),
+    Mixed(Vec<Value>),
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self::Missing(0)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Dictionary {
+    codes: Vec<u32>,
+    texts: Vec<Text>,
+    code_of: HashMap<Text, u32>,
+}
+
+impl Dictionary {
+    #[inline]
+    fn push(&mut self, text: &str) {
+        let code = self.code_of.get(text).copied().unwrap_or_else(|| {
+            let (text, code) = (Text::from(text), self.texts.len() as u32);
+            self.code_of.insert(text.clone(), code);
+            self.texts.push(text);
+            code
+        });
+        self.codes.push(code);
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Option<&Text> {
+        self.texts.get(self.codes[index] as usize)
+    }
+}
+
+/// A column's values as typed slices, for loops that must be fast.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum ColumnView<'a> {
+    /// Whole numbers, none missing.
+    Ints(&'a [i64]),
+    /// Real numbers; NaN is missing.
+    Floats(&'a [f64]),
+    /// Text, each distinct one stored once.
+    Texts {
+        /// Indices into `texts`. One past its end stands for a missing value.
+        codes: &'a [u32],
+        /// The distinct texts.
+        texts: &'a [Text],
+    },
+    /// Anything else: use [`Column::get`].
+    Other,
+}
+
+impl Column {
+    /// An empty column.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A column of `len` missing values.
+    pub fn missing(len: usize) -> Self {
+        Self(Storage::Missing(len))
+    }
+
+    /// The number of values.
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Storage::Missing(len) => *len,
+            Storage::Ints { values, .. } => values.len(),
+            Storage::Floats(values) => values.len(),
+            Storage::Texts(dictionary) => dictionary.codes.len(),
+            Storage::Mixed(values) => values.len(),
+        }
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Appends a value of any kind.
+    #[inline]
+    pub fn push(&mut self, value: impl Into<Value>) {
+        match value.into() {
+            Value::Missing => self.push_missing(),
+            Value::Int(n) => self.push_int(n),
+            Value::Float(x) => self.push_float(x),
+            Value::Text(text) => self.push_text(&text),
+            other => self.push_retyped(other),
+        }
+    }
+
+    /// Appends a whole number.
+    #[inline]
+    pub fn push_int(&mut self, number: i64) {
+        let Storage::Ints { values, present } = &mut self.0 else {
+            return self.push_retyped(Value::Int(number));
+        };
+        values.push(number);
+        if !present.is_empty() {
+            present.push(true);
+        }
+    }
+
+    /// Appends a real number; NaN is missing.
+    #[inline]
+    pub fn push_float(&mut self, number: f64) {
+        match &mut self.0 {
+            Storage::Floats(values) => values.push(number),
+            _ if number.is_nan() => self.push_missing(),
+            _ => self.push_retyped(Value::Float(number)),
+        }
+    }
+
+    /// Appends text.
+    #[inline]
+    pub fn push_text(&mut self, text: &str) {
+        match &mut self.0 {
+            Storage::Texts(dictionary) => dictionary.push(text),
+            _ => self.push_retyped(text.into()),
+        }
+    }
+
+    /// Appends a missing value.
+    pub fn push_missing(&mut self) {
+        match &mut self.0 {
+            Storage::Missing(len) => *len += 1,
+            Storage::Ints { values, present } => {
+                present.resize(values.len(), true);
+                present.push(false);
+                values.push(0);
+            }
+            Storage::Floats(values) => values.push(f64::NAN),
+            Storage::Texts(dictionary) => dictionary.codes.push(u32::MAX),
+            Storage::Mixed(values) => values.push(Value::Missing),
+        }
+    }
+
+    /// Appends a value that the typed storage, if any, cannot hold.
+    fn push_retyped(&mut self, value: Value) {
+        if let Storage::Mixed(values) = &mut self.0 {
+            return values.push(value);
+        }
+        let len = self.len();
+        let untyped = len == 0 || matches!(self.0, Storage::Missing(_));
+        self.0 = match value {
+            Value::Int(_) if untyped => Storage::Ints { values: vec![0; len], present: vec![false; len] },
+            Value::Float(_) if untyped => Storage::Floats(vec![f64::NAN; len]),
+            Value::Text(_) if untyped => {
+                Storage::Texts(Dictionary { codes: vec![u32::MAX; len], ..Dictionary::default() })
+            }
+            _ => Storage::Mixed(self.iter().collect()),
+        };
+        self.push(value);
+    }
+
+    /// Removes every value and keeps the memory.
+    pub fn clear(&mut self) {
+        match &mut self.0 {
+            Storage::Missing(len) => *len = 0,
+            Storage::Ints { values, present } => {
+                values.clear();
+                present.clear();
+            }
+            Storage::Floats(values) => values.clear(),
+            Storage::Texts(dictionary) => {
+                dictionary.codes.clear();
+                dictionary.texts.clear();
+                dictionary.code_of.clear();
+            }
+            // One odd value should not slow every later batch.
+            Storage::Mixed(_) => self.0 = Storage::default(),
+        }
+    }
+
+    /// The value at an index.
+    ///
+    /// # Panics
+    ///
+    /// May panic if the index is past the end.
+    #[inline]
+    pub fn get(&self, index: usize) -> Value {
+        match &self.0 {
+            Storage::Missing(_) => Value::Missing,
+            Storage::Ints { present, .. } if present.get(index) == Some(&false) => Value::Missing,
+            Storage::Ints { values, .. } => Value::Int(values[index]),
+            Storage::Floats(values) => values[index].into(),
+            Storage::Texts(dictionary) => dictionary.get(index).cloned().into(),
+            Storage::Mixed(values) => values[index].clone(),
+        }
+    }
+
+    /// Like [`get`](Self::get), but quicker when `target` already holds a value of this kind.
+    #[inline]
+    pub(crate) fn copy_to(&self, index: usize, target: &mut Value) {
+        match (&self.0, target) {
+            (Storage::Ints { values, present }, Value::Int(n)) if present.is_empty() => *n = values[index],
+            (Storage::Floats(values), Value::Float(x)) if !values[index].is_nan() => *x = values[index],
+            (_, target) => *target = self.get(index),
+        }
+    }
+
+    /// The text at an index, if the value there is text.
+    #[inline]
+    pub(crate) fn text(&self, index: usize) -> Option<&str> {
+        match &self.0 {
+            Storage::Texts(dictionary) => dictionary.get(index).map(Text::as_str),
+            Storage::Mixed(values) => values[index].as_str(),
+            _ => None,
+        }
+    }
+
+    /// Every value, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// The values as typed slices.
+    #[inline]
+    pub fn view(&self) -> ColumnView<'_> {
+        match &self.0 {
+            Storage::Ints { values, present } if present.is_empty() => ColumnView::Ints(values),
+            Storage::Floats(values) => ColumnView::Floats(values),
+            Storage::Texts(Dictionary { codes, texts, .. }) => ColumnView::Texts { codes, texts },
+            _ => ColumnView::Other,
+        }
+    }
+}
+
+impl From<Vec<i64>> for Column {
+    fn from(values: Vec<i64>) -> Self {
+        Self(Storage::Ints { values, present: Vec::new() })
+    }
+}
+
+impl From<Vec<f64>> for Column {
+    fn from(values: Vec<f64>) -> Self {
+        Self(Storage::Floats(values))
+    }
+}
+
+impl From<Vec<Value>> for Column {
+    fn from(values: Vec<Value>) -> Self {
+        values.into_iter().collect()
+    }
+}
+
+impl<V: Into<Value>> FromIterator<V> for Column {
+    fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
+        let mut column = Self::new();
+        values.into_iter().for_each(|value| column.push(value));
+        column
+    }
+}
+
+impl Serialize for Column {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}

@@ -1,0 +1,97 @@
+//! Shows compiled expressions in the pattern language.
+
+use std::fmt::{self, Write};
+
+use super::{Arithmetic, Expr, Op};
+use crate::Value;
+
+/// Writes a field's name, in back-quotes if it needs them. A back-quote inside is doubled.
+pub fn write_name(out: &mut impl Write, name: &str) -> fmt::Result {
+    let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_word && !matches!(name, "not" | "prev" | "true" | "false") {
+        out.write_str(name)
+    } else {
+        write!(out, "`{}`", name.replace('`', "``"))
+    }
+}
+
+/// Writes a constant as the language spells it. A time, which has no literal, is written as text.
+pub fn write_literal(out: &mut impl Write, value: &Value) -> fmt::Result {
+    match value {
+        Value::Missing => out.write_str("(0 / 0)"),
+        Value::Float(x) => write!(out, "{x:?}"),
+        Value::Time(time) => write!(out, "\"{time}\""),
+        Value::Text(text) => {
+            out.write_char('"')?;
+            for c in text.chars() {
+                match c {
+                    '"' | '\\' => write!(out, "\\{c}")?,
+                    '\n' => out.write_str("\\n")?,
+                    '\t' => out.write_str("\\t")?,
+                    _ if c.is_control() => write!(out, "\\u{:04x}", u32::from(c))?,
+                    _ => out.write_char(c)?,
+                }
+            }
+            out.write_char('"')
+        }
+        other => write!(out, "{other}"),
+    }
+}
+
+impl Expr {
+    /// How tightly it binds.
+    fn precedence(&self) -> u8 {
+        match self {
+            Self::Apply(Op::Or, _) => 1,
+            Self::Apply(Op::And, _) => 2,
+            Self::Apply(Op::Not, _) => 3,
+            Self::Apply(Op::Compare(_) | Op::IsMissing, _) => 4,
+            Self::Apply(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract), _) => 5,
+            Self::Apply(Op::Arithmetic(_), _) => 6,
+            Self::Apply(Op::Negate, _) => 7,
+            _ => 8,
+        }
+    }
+
+    fn write_operand(&self, f: &mut fmt::Formatter<'_>, at_least: u8) -> fmt::Result {
+        if self.precedence() < at_least { write!(f, "({self})") } else { write!(f, "{self}") }
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (op, operands) = match self {
+            Self::Literal(value) => return write_literal(f, value),
+            Self::Field(field) => return write_name(f, &field.name),
+            Self::Time => return f.write_str("time"),
+            Self::Slot(slot) => return f.write_str(&slot.label),
+            Self::Apply(op, operands) => (op, operands),
+        };
+        let own = self.precedence();
+        let (before, between, after) = match op {
+            Op::Not => ("not ".to_owned(), String::new(), ""),
+            Op::Negate => ("-".to_owned(), String::new(), ""),
+            Op::IsMissing => (String::new(), String::new(), " is missing"),
+            Op::IsTrue => ("coalesce(".to_owned(), String::new(), ", false)"),
+            Op::And => (String::new(), " and ".to_owned(), ""),
+            Op::Or => (String::new(), " or ".to_owned(), ""),
+            Op::Compare(comparison) => (String::new(), format!(" {} ", comparison.symbol()), ""),
+            Op::Arithmetic(arithmetic) => (String::new(), format!(" {} ", arithmetic.symbol()), ""),
+            Op::Call(function) => (format!("{}(", function.name()), ", ".to_owned(), ")"),
+        };
+        f.write_str(&before)?;
+        for (index, operand) in operands.iter().enumerate() {
+            if index > 0 {
+                f.write_str(&between)?;
+            }
+            let at_least = match op {
+                Op::Call(_) | Op::IsTrue => 0,
+                Op::Arithmetic(_) if index == 0 => own,
+                _ => own + 1,
+            };
+            operand.write_operand(f, at_least)?;
+        }
+        f.write_str(after)
+    }
+}

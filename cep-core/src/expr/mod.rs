@@ -1,0 +1,188 @@
+//! Compiled expressions.
+//!
+//! [`Op::apply`] defines what every operator means. [`Expr::evaluate`] runs it on one event, and
+//! [`Program`] on whole columns, with typed loops for the common operators.
+
+mod display;
+mod function;
+mod geo;
+mod kernels;
+mod ops;
+mod program;
+
+use std::hash::{Hash, Hasher};
+
+pub use display::{write_literal, write_name};
+pub use function::{Builtin, CallError, Function, Functions};
+pub use geo::distance_km;
+pub use ops::{Arithmetic, Comparison, Op};
+pub use program::{Lanes, OutputId, Program};
+
+use crate::{Event, EventRef, Text, Time, Value};
+
+/// An expression with its names resolved. Equal expressions are equal in structure.
+#[derive(Clone, Debug)]
+pub enum Expr {
+    /// A constant.
+    Literal(Value),
+    /// A field of the event being tested.
+    Field(Field),
+    /// The time of the event being tested.
+    Time,
+    /// Something that the scope knows from other events, such as `a.speed`.
+    Slot(Slot),
+    /// An operator or a function, and its operands.
+    Apply(Op, Vec<Expr>),
+}
+
+/// A field that an expression reads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    /// Its name.
+    pub name: Text,
+    /// Its place among the fields of its pattern, for scopes that avoid looking names up.
+    pub index: usize,
+}
+
+/// A value that an expression gets from its [`Scope`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    /// How it is written.
+    pub label: Text,
+    /// Its place among the slots of its pattern.
+    pub index: usize,
+}
+
+/// What an expression can see.
+pub trait Scope {
+    /// The time of the event being tested.
+    fn time(&self) -> Time;
+
+    /// A field of the event being tested.
+    fn field(&self, field: &Field) -> Value;
+
+    /// A value known from other events.
+    fn slot(&self, _slot: &Slot) -> Value {
+        Value::Missing
+    }
+}
+
+impl Scope for EventRef<'_> {
+    fn time(&self) -> Time {
+        EventRef::time(*self)
+    }
+
+    fn field(&self, field: &Field) -> Value {
+        self.get(&field.name)
+    }
+}
+
+impl Scope for Event {
+    fn time(&self) -> Time {
+        self.time
+    }
+
+    fn field(&self, field: &Field) -> Value {
+        self.get(&field.name).clone()
+    }
+}
+
+impl Expr {
+    /// The condition that always holds.
+    pub const TRUE: Self = Self::Literal(Value::Bool(true));
+
+    /// A field, for scopes that find fields by name.
+    pub fn field(name: impl Into<Text>) -> Self {
+        Self::Field(Field { name: name.into(), index: usize::MAX })
+    }
+
+    /// A comparison.
+    pub fn compare(left: Self, comparison: Comparison, right: Self) -> Self {
+        Self::Apply(Op::Compare(comparison), vec![left, right])
+    }
+
+    /// The conjunction of any number of conditions.
+    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        let conditions: Vec<_> = conditions.into_iter().filter(|condition| *condition != Self::TRUE).collect();
+        match <[Self; 1]>::try_from(conditions) {
+            Ok([only]) => only,
+            Err(none) if none.is_empty() => Self::TRUE,
+            Err(several) => Self::Apply(Op::And, several),
+        }
+    }
+
+    /// The conditions that must all hold for this one to hold.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match self {
+            Self::Apply(Op::And, parts) => parts.iter().flat_map(Self::conjuncts).collect(),
+            _ if *self == Self::TRUE => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    /// Calls `visit` on this expression and on each inside it, outermost first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        if let Self::Apply(_, operands) = self {
+            operands.iter().for_each(|operand| operand.walk(visit));
+        }
+    }
+
+    /// Whether `test` holds for this expression or one inside it.
+    pub fn contains(&self, test: impl Fn(&Self) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |part| found |= test(part));
+        found
+    }
+
+    /// Whether it reads nothing but the event being tested.
+    pub fn is_local(&self) -> bool {
+        !self.contains(|part| matches!(part, Self::Slot(_)))
+    }
+
+    /// Its value.
+    #[inline]
+    pub fn evaluate(&self, scope: &impl Scope) -> Value {
+        match self {
+            Self::Literal(value) => value.clone(),
+            Self::Field(field) => scope.field(field),
+            Self::Time => Value::Time(scope.time()),
+            Self::Slot(slot) => scope.slot(slot),
+            Self::Apply(op, operands) => op.apply(operands.len(), |index| operands[index].evaluate(scope)),
+        }
+    }
+
+    /// Whether it is true, rather than false or missing.
+    #[inline]
+    pub fn holds(&self, scope: &impl Scope) -> bool {
+        self.evaluate(scope).as_bool() == Some(true)
+    }
+}
+
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            // `1` and `1.0` are one key, but give sums of different kinds.
+            (Self::Literal(a), Self::Literal(b)) => a.kind() == b.kind() && a == b,
+            (Self::Field(a), Self::Field(b)) => a.name == b.name,
+            (Self::Time, Self::Time) => true,
+            (Self::Slot(a), Self::Slot(b)) => a == b,
+            (Self::Apply(f, a), Self::Apply(g, b)) => f == g && a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Expr {}
+
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Literal(value) => value.hash(state),
+            Self::Field(field) => field.name.hash(state),
+            Self::Time => {}
+            Self::Slot(slot) => slot.hash(state),
+            Self::Apply(op, operands) => (op, operands).hash(state),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Evaluates many one-event expressions over the columns of a batch, each shared part once.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{
+    Expr, Op,
+    kernels::{self, Lane, Operand, TRUE},
+};
+use crate::{Batch, Text, Value};
+
+/// Expressions compiled to run over columns.
+///
+/// ```
+/// use cep_core::{Batch, Time, expr::{Comparison, Expr, Lanes, Program}};
+///
+/// let mut program = Program::default();
+/// let fast = program.add(&Expr::compare(Expr::field("speed"), Comparison::Greater, Expr::Literal(10.into())));
+/// let batch = Batch::new(vec![Time::default(); 2]).with_column("speed", vec![9.0, 14.0])?;
+///
+/// let mut lanes = Lanes::default();
+/// program.run(&batch, 0..2, &mut lanes);
+/// let mut masks = [0; 2];
+/// lanes.mark_true(fast, &batch, 1, &mut masks);
+/// assert_eq!(masks, [0, 1]);
+/// # Ok::<(), cep_core::BatchError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Operands come before what uses them.
+    nodes: Vec<Node>,
+    known: HashMap<Expr, OutputId>,
+}
+
+/// Names the result of one expression of a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OutputId(usize);
+
+#[derive(Clone, Debug)]
+enum Node {
+    Constant(Value),
+    Field(Text),
+    Time,
+    Apply(Op, Vec<OutputId>),
+}
+
+/// The results of a [`Program`] over a range of a batch. Reusing one avoids allocation.
+#[derive(Clone, Debug, Default)]
+pub struct Lanes {
+    lanes: Vec<Lane>,
+    range: Range<usize>,
+}
+
+impl Program {
+    /// Adds an expression. Anything in it that reads another event is missing.
+    pub fn add(&mut self, expr: &Expr) -> OutputId {
+        if let Some(&known) = self.known.get(expr) {
+            return known;
+        }
+        let node = match expr {
+            Expr::Literal(value) => Node::Constant(value.clone()),
+            Expr::Field(field) => Node::Field(field.name.clone()),
+            Expr::Time => Node::Time,
+            Expr::Slot(_) => Node::Constant(Value::Missing),
+            Expr::Apply(op, operands) => {
+                Node::Apply(op.clone(), operands.iter().map(|operand| self.add(operand)).collect())
+            }
+        };
+        let id = OutputId(self.nodes.len());
+        self.nodes.push(node);
+        self.known.insert(expr.clone(), id);
+        id
+    }
+
+    /// Evaluates every expression on the events of `batch` in `range`. A field with no column is missing.
+    pub fn run(&self, batch: &Batch, range: Range<usize>, results: &mut Lanes) {
+        results.lanes.resize_with(self.nodes.len(), Lane::default);
+        results.range = range.clone();
+        for (index, node) in self.nodes.iter().enumerate() {
+            let (earlier, [lane, ..]) = results.lanes.split_at_mut(index) else { break };
+            match node {
+                Node::Constant(value) => *lane = Lane::Constant(value.clone()),
+                Node::Field(name) => *lane = batch.schema().index_of(name).map_or_else(Lane::default, Lane::Column),
+                Node::Time => *lane = Lane::Times,
+                Node::Apply(op, operands) => {
+                    let operand = |index: usize| earlier[operands[index].0].operand(batch, range.clone());
+                    kernels::apply(op, operands.len(), &operand, range.len(), lane);
+                }
+            }
+        }
+    }
+}
+
+impl Lanes {
+    #[inline]
+    fn operand<'a>(&'a self, id: OutputId, batch: &'a Batch) -> Operand<'a> {
+        self.lanes[id.0].operand(batch, self.range.clone())
+    }
+
+    /// A result at an offset into the range that was run.
+    #[inline]
+    pub fn value(&self, id: OutputId, batch: &Batch, offset: usize) -> Value {
+        self.operand(id, batch).value(offset)
+    }
+
+    /// Sets `bit` in the mask of each event for which a condition is true.
+    pub fn mark_true(&self, id: OutputId, batch: &Batch, bit: u64, masks: &mut [u64]) {
+        match self.operand(id, batch) {
+            Operand::Truths(truths) => {
+                masks.iter_mut().zip(truths).for_each(|(mask, &truth)| *mask |= bit * u64::from(truth == TRUE));
+            }
+            Operand::Constant(Value::Bool(true)) => masks.iter_mut().for_each(|mask| *mask |= bit),
+            other => {
+                for (offset, mask) in masks.iter_mut().enumerate() {
+                    *mask |= bit * u64::from(other.value(offset).as_bool() == Some(true));
+                }
+            }
+        }
+    }
+
+    /// Appends a result as real numbers: true is 1, times and durations are seconds, and the rest NaN.
+    pub fn append_numbers(&self, id: OutputId, batch: &Batch, numbers: &mut Vec<f64>) {
+        match self.operand(id, batch) {
+            Operand::Floats(values) => numbers.extend_from_slice(values),
+            Operand::Ints(values) => numbers.extend(values.iter().map(|&n| n as f64)),
+            other => numbers.extend((0..self.range.len()).map(|offset| match other.value(offset) {
+                Value::Bool(truth) => f64::from(truth),
+                Value::Time(time) => (time - crate::Time::default()).as_secs_f64(),
+                Value::Duration(span) => span.as_secs_f64(),
+                value => value.as_f64().unwrap_or(f64::NAN),
+            })),
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! The values of fields and expressions, and how they compare.
+
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Span, Text, Time};
+
+/// The value of a field or an expression.
+///
+/// `==` and hashing treat values as keys: `1` equals `1.0`, and missing equals missing.
+/// Text formats such as JSON get the plain value (a time in RFC 3339, a duration in seconds);
+/// binary formats keep the kind too.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Value {
+    /// No value. NaN counts as missing.
+    #[default]
+    Missing,
+    /// True or false.
+    Bool(bool),
+    /// A whole number.
+    Int(i64),
+    /// A real number.
+    Float(f64),
+    /// Text.
+    Text(Text),
+    /// An instant.
+    Time(Time),
+    /// A length of time.
+    Duration(Span),
+}
+
+/// The type of a value that is not missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// `bool`
+    Bool,
+    /// `int`
+    Int,
+    /// `float`
+    Float,
+    /// `text`
+    Text,
+    /// `time`
+    Time,
+    /// `duration`
+    Duration,
+}
+
+impl Kind {
+    /// Whether this is `int` or `float`.
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int | Self::Float)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bool => "bool",
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Text => "text",
+            Self::Time => "time",
+            Self::Duration => "duration",
+        })
+    }
+}
+
+impl Value {
+    /// The value's type, unless it is missing.
+    #[inline]
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Missing => None,
+            Self::Bool(_) => Some(Kind::Bool),
+            Self::Int(_) => Some(Kind::Int),
+            Self::Float(x) => (!x.is_nan()).then_some(Kind::Float),
+            Self::Text(_) => Some(Kind::Text),
+            Self::Time(_) => Some(Kind::Time),
+            Self::Duration(_) => Some(Kind::Duration),
+        }
+    }
+
+    /// Whether there is no value.
+    #[inline]
+    pub fn is_missing(&self) -> bool {
+        self.kind().is_none()
+    }
+
+    /// The truth value, if this is one.
+    #[inline]
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(truth) = self { Some(*truth) } else { None }
+    }
+
+    /// The number, if this is an `int` or a `float` that is a whole number.
+    #[inline]
+    pub fn as_i64(&self) -> Option<i64> {
+        match *self {
+            Self::Int(n) => Some(n),
+            Self::Float(x) => (compare_mixed(x as i64, x) == Some(Ordering::Equal)).then_some(x as i64),
+            _ => None,
+        }
+    }
+
+    /// The number, if this is an `int` or a `float`.
+    #[inline]
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Self::Int(n) => Some(n as f64),
+            Self::Float(x) if !x.is_nan() => Some(x),
+            _ => None,
+        }
+    }
+
+    /// The text, if this is one.
+    #[inline]
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The instant, if this is one or is text in ISO 8601 (which is how date libraries serialise).
+    pub fn as_time(&self) -> Option<Time> {
+        match self {
+            Self::Time(time) => Some(*time),
+            Self::Text(text) => text.parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// The order that conditions use: none if a side is missing or the kinds cannot be compared.
+    #[inline]
+    pub fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => Some(a.cmp(b)),
+            (Self::Float(a), Self::Float(b)) => a.partial_cmp(b),
+            _ => self.compare_other_kinds(other),
+        }
+    }
+
+    fn compare_other_kinds(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Float(b)) => compare_mixed(*a, *b),
+            (Self::Float(a), Self::Int(b)) => compare_mixed(*b, *a).map(Ordering::reverse),
+            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
+            (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
+            (Self::Time(_), _) | (_, Self::Time(_)) => Some(self.as_time()?.cmp(&other.as_time()?)),
+            _ => None,
+        }
+    }
+}
+
+/// Compares exactly, although not every `i64` is an `f64`.
+#[inline]
+pub(crate) fn compare_mixed(int: i64, float: f64) -> Option<Ordering> {
+    match (int as f64).partial_cmp(&float)? {
+        Ordering::Equal => Some(i128::from(int).cmp(&(float as i128))),
+        unequal => Some(unequal),
+    }
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Text(_), _) | (_, Self::Text(_)) => false,
+            _ => self.compare(other).map_or_else(|| self.is_missing() && other.is_missing(), Ordering::is_eq),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Bool(truth) => truth.hash(state),
+            Self::Int(n) => n.hash(state),
+            Self::Float(x) if !x.is_nan() => self.as_i64().unwrap_or(x.to_bits() as i64).hash(state),
+            Self::Text(text) => text.hash(state),
+            Self::Time(time) => time.hash(state),
+            Self::Duration(span) => span.hash(state),
+            Self::Missing | Self::Float(_) => {}
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    /// Text is shown bare, and a missing value as nothing.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(truth) => truth.fmt(f),
+            Self::Int(n) => n.fmt(f),
+            Self::Float(x) if !x.is_nan() => x.fmt(f),
+            Self::Text(text) => text.fmt(f),
+            Self::Time(time) => time.fmt(f),
+            Self::Duration(span) => span.fmt(f),
+            Self::Missing | Self::Float(_) => Ok(()),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            #[inline]
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, Time => Time, Span => Duration);
+value_from!(Text => Text, &str => Text, String => Text);
+
+impl From<f64> for Value {
+    #[inline]
+    fn from(number: f64) -> Self {
+        if number.is_nan() { Self::Missing } else { Self::Float(number) }
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    #[inline]
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Missing, Into::into)
+    }
+}
+
+/// The binary form. Saved files depend on the order of these variants.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Value")]
+enum Tagged {
+    Missing,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Text),
+    Time(Time),
+    Duration(Span),
+}
+
+/// What a text format can tell apart.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected null, a truth value, a number or text")]
+enum Plain {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(Text),
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !serializer.is_human_readable() {
+            return Tagged::serialize(self, serializer);
+        }
+        match self {
+            Self::Missing => serializer.serialize_none(),
+            Self::Bool(truth) => truth.serialize(serializer),
+            Self::Int(n) => n.serialize(serializer),
+            Self::Float(x) => x.serialize(serializer),
+            Self::Text(text) => text.serialize(serializer),
+            Self::Time(time) => time.serialize(serializer),
+            Self::Duration(span) => span.as_secs_f64().serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Tagged::deserialize(deserializer);
+        }
+        Ok(match Option::<Plain>::deserialize(deserializer)? {
+            None => Self::Missing,
+            Some(Plain::Bool(truth)) => truth.into(),
+            Some(Plain::Int(n)) => n.into(),
+            Some(Plain::Float(x)) => x.into(),
+            Some(Plain::Text(text)) => text.into(),
+        })
+    }
+}
