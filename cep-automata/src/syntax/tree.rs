@@ -1,0 +1,275 @@
+//! The syntax tree of a rules file. It holds what was written; no name is resolved yet.
+
+use std::ops::{Deref, Range};
+
+use cep_core::{
+    Kind, Span, Text, Value,
+    expr::{Arithmetic, Comparison},
+};
+
+use crate::automaton::{Aggregate, Report, Selection, Window};
+
+/// A part of the tree and the bytes that it was written in. `==` ignores the bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Node<T> {
+    /// The part itself.
+    pub value: T,
+    /// Where it stands in the text; empty if it was built in code.
+    pub range: Range<usize>,
+}
+
+/// The name of a type, field, step, pattern, function or `let`, without its back-quotes.
+pub type Name = Node<Text>;
+/// A condition or a value.
+pub type Expr = Node<ExprKind>;
+/// What follows `match`, or a part of that.
+pub type Shape = Node<ShapeKind>;
+
+/// A rules file. Each list is in the order written.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct File {
+    /// `event Login { … }`
+    pub declarations: Vec<Node<Declaration>>,
+    /// `let large = …`
+    pub lets: Vec<Let>,
+    /// `pattern Takeover { … }`
+    pub patterns: Vec<Pattern>,
+    /// `assume never { … }`; each range is that of the two words.
+    pub assumptions: Vec<Node<Body>>,
+}
+
+/// The fields of one type of event.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Declaration {
+    /// None for events with no type.
+    pub event_type: Option<Name>,
+    /// The fields.
+    pub fields: Vec<FieldDeclaration>,
+}
+
+/// `km: float error uniform(-1, 1)`
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FieldDeclaration {
+    /// Its name; the parts of a dotted one are joined.
+    pub name: Name,
+    /// What it holds.
+    pub field_type: Node<FieldType>,
+    /// How its readings stray from the true value.
+    pub error: Option<Node<ErrorModel>>,
+}
+
+/// What a declared field holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FieldType {
+    /// `int`, `float`, `text`, `bool` or `time`.
+    Plain(Kind),
+    /// `probability`: the chance that the event happened at all.
+    Probability,
+}
+
+/// `normal(0, sd)`
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ErrorModel {
+    /// The distribution's name.
+    pub distribution: Name,
+    /// Its parameters.
+    pub parameters: Vec<Expr>,
+}
+
+/// `name = expression`, after `let` or `emit`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Let {
+    /// The name.
+    pub name: Name,
+    /// What it stands for.
+    pub value: Expr,
+}
+
+/// `pattern Name { … }`
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Pattern {
+    /// Its name.
+    pub name: Name,
+    /// Its clauses.
+    pub body: Body,
+}
+
+/// The clauses of a pattern or an assumption. The range of a clause that holds a plain value includes its word.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Body {
+    /// `match`
+    pub shape: Shape,
+    /// `by`; the parts of a dotted name are joined.
+    pub by: Vec<Name>,
+    /// `select`
+    pub select: Option<Node<Selection>>,
+    /// `within`: a time that is not negative, or at least one event.
+    pub within: Option<Node<Window>>,
+    /// `having`
+    pub having: Option<Expr>,
+    /// `report`
+    pub report: Option<Node<Report>>,
+    /// `emit`
+    pub emit: Vec<Let>,
+    /// `until`
+    pub until: Option<Expr>,
+    /// `idle`
+    pub idle: Option<Node<Span>>,
+    /// `confidence`, from 0 to 1.
+    pub confidence: Option<Node<f64>>,
+    /// `network`
+    pub network: Option<Node<Text>>,
+}
+
+/// The forms of a [`Shape`]. Brackets leave no node, but `(A then B) then C` stays a sequence inside a sequence.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ShapeKind {
+    /// `a: Login(ok)`
+    Step {
+        /// The name before the colon.
+        name: Option<Name>,
+        /// What it accepts.
+        test: Test,
+    },
+    /// `no Login(ok) for 5m`
+    Absence {
+        /// The events that break it.
+        test: Test,
+        /// `for`
+        duration: Option<Node<Span>>,
+    },
+    /// `P then Q then …`, two or more.
+    Sequence(Vec<Shape>),
+    /// `P or Q or …`, two or more.
+    Choice(Vec<Shape>),
+    /// `all(P, Q, …)`, one or more.
+    All(Vec<Shape>),
+    /// `P*`, `P+`, `P?` or `P{min,max}`.
+    Repeat {
+        /// What is repeated.
+        shape: Box<Shape>,
+        /// At least this often.
+        min: u32,
+        /// At most this often, which is at least once and at least `min`.
+        max: Option<u32>,
+    },
+    /// `complement(P)`
+    Complement(Box<Shape>),
+    /// `strict(P)`, `next(P)` or `any(P)`.
+    Select(Selection, Box<Shape>),
+}
+
+/// `Login(ok)`: the type and the condition that an event must have.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Test {
+    /// None stands for `event`.
+    pub event_type: Option<Name>,
+    /// What stands in the brackets.
+    pub condition: Option<Expr>,
+}
+
+/// A constant. Unlike with [`Value`], `1` and `1.0` differ.
+#[derive(Clone, Debug)]
+pub struct Literal(pub Value);
+
+/// The forms of an [`Expr`]. Brackets leave no node.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ExprKind {
+    /// A number, text, truth value or duration. A minus sign before a number or a duration is part of it.
+    Literal(Literal),
+    /// One or more names joined by dots: a field, `time`, `type`, a `let`, a step, or a step's field.
+    Path(Vec<Name>),
+    /// `prev.speed`, with the one or more names after `prev`.
+    Prev(Vec<Name>),
+    /// `recent(Temp, 5m).value`, which makes sense only inside an aggregate.
+    Recent {
+        /// The events meant.
+        test: Box<Test>,
+        /// How far to look back.
+        span: Node<Span>,
+        /// The names after the bracket, if any.
+        field: Vec<Name>,
+    },
+    /// `count(a)`, `sum(a.x)`, `count(distinct a.x)` and the like; never [`Aggregate::Latest`].
+    Aggregate(Aggregate, Box<Expr>),
+    /// `f(x, …)`, for any other function.
+    Call(Name, Vec<Expr>),
+    /// `not x`; also `x is not missing` and `x not in (…)`.
+    Not(Box<Expr>),
+    /// `-x`
+    Negate(Box<Expr>),
+    /// `x is missing`
+    IsMissing(Box<Expr>),
+    /// `x in (a, …)`, with one or more options.
+    In(Box<Expr>, Vec<Expr>),
+    /// `x and y and …`, two or more.
+    And(Vec<Expr>),
+    /// `x or y or …`, two or more.
+    Or(Vec<Expr>),
+    /// `x < y` and the like.
+    Compare(Box<Expr>, Comparison, Box<Expr>),
+    /// `x + y` and the like.
+    Arithmetic(Box<Expr>, Arithmetic, Box<Expr>),
+}
+
+impl<T> Node<T> {
+    /// A part that was written in these bytes.
+    pub fn at(value: T, range: Range<usize>) -> Self {
+        Self { value, range }
+    }
+
+    /// A part that was not written anywhere.
+    pub fn built(value: T) -> Self {
+        Self::at(value, 0..0)
+    }
+}
+
+impl<T> Deref for Node<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: PartialEq> PartialEq for Node<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.kind() == other.0.kind() && self.0 == other.0
+    }
+}
+
+impl Body {
+    /// A body with no clause but `match`.
+    pub fn new(shape: Shape) -> Self {
+        Self {
+            shape,
+            by: Vec::new(),
+            select: None,
+            within: None,
+            having: None,
+            report: None,
+            emit: Vec::new(),
+            until: None,
+            idle: None,
+            confidence: None,
+            network: None,
+        }
+    }
+}

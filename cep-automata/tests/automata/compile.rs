@@ -1,0 +1,1 @@
+//! What rules compile to, and the mistakes that the compiler finds.
