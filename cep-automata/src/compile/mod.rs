@@ -1,1 +1,3 @@
 //! Compiles syntax trees to automata.
+
+mod display;
