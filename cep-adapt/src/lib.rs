@@ -1,1 +1,3 @@
 //! Keeps Portent's forecasts good under drift.
+
+pub mod optimise;

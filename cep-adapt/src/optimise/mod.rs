@@ -1,0 +1,89 @@
+//! Finds the maximum of a function that is costly to evaluate.
+//!
+//! ```
+//! use cep_adapt::optimise::{Bayesian, Dimension, Optimiser};
+//!
+//! let mut search = Bayesian::new([Dimension::integer(1, 9)?, Dimension::logarithmic(1e-4, 1.0)?]).budget(25);
+//! search.maximise(2, |point| -(point[0] - 3.0).powi(2) - (point[1].log10() + 2.0).powi(2));
+//! assert_eq!(search.best().map(|best| best.point()[0]), Some(3.0));
+//! # Ok::<(), cep_adapt::optimise::BoundsError>(())
+//! ```
+
+mod bayesian;
+mod gaussian_process;
+mod hedge;
+mod random;
+mod space;
+
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use bayesian::Bayesian;
+pub use random::RandomSearch;
+pub use space::{BoundsError, Dimension};
+
+/// A point that was tried, and what it scored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    point: Vec<f64>,
+    /// `None` stands for a failure, since JSON has no NaN.
+    score: Option<f64>,
+}
+
+impl Sample {
+    /// A sample. A score that is not finite means that the evaluation failed.
+    pub fn new(point: Vec<f64>, score: f64) -> Self {
+        Self { point, score: score.is_finite().then_some(score) }
+    }
+
+    /// One coordinate for each dimension.
+    pub fn point(&self) -> &[f64] {
+        &self.point
+    }
+
+    /// The score, unless the evaluation failed.
+    pub fn score(&self) -> Option<f64> {
+        self.score
+    }
+}
+
+/// A search that proposes points and learns from their scores. Higher scores are better.
+pub trait Optimiser {
+    /// Up to `count` points to evaluate next. None means that the search is over.
+    fn ask(&mut self, count: usize) -> Vec<Vec<f64>>;
+
+    /// Records an evaluation.
+    fn tell(&mut self, sample: Sample);
+
+    /// Every evaluation so far, in order.
+    fn samples(&self) -> &[Sample];
+
+    /// The first of the samples with the highest score.
+    fn best(&self) -> Option<&Sample> {
+        let scored = self.samples().iter().filter(|sample| sample.score.is_some());
+        scored.reduce(|best, sample| if sample.score > best.score { sample } else { best })
+    }
+
+    /// Runs the search to its end. Points are evaluated `batch` at a time, in parallel if that is
+    /// more than one; the result does not depend on the number of threads.
+    fn maximise(&mut self, batch: usize, objective: impl Fn(&[f64]) -> f64 + Sync)
+    where
+        Self: Sized,
+    {
+        loop {
+            let points = self.ask(batch.max(1));
+            let scores: Vec<f64> = match points.as_slice() {
+                [] => return,
+                [point] => vec![objective(point)],
+                points => points.par_iter().map(|point| objective(point)).collect(),
+            };
+            points.into_iter().zip(scores).for_each(|(point, score)| self.tell(Sample::new(point, score)));
+        }
+    }
+}
+
+/// The generator for one step of a search. Deriving it from the step leaves no random state to save.
+pub(crate) fn generator(seed: u64, step: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ step)
+}
