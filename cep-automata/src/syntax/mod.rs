@@ -1,10 +1,57 @@
 //! The pattern language as text and as a tree.
+//!
+//! [`parse`] turns text into a [`File`], and `Display` turns any part of a tree back into text that parses to
+//! an equal tree. [`build`] makes trees in code.
 
+pub mod build;
 mod diagnostic;
+mod lexer;
+mod parser;
+mod printer;
 mod tree;
+mod words;
 
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
 pub use tree::{
     Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
     Pattern, Shape, ShapeKind, Test,
 };
+
+pub use crate::automaton::{Aggregate, Report, Selection, Window};
+
+/// The most bytes that rules may take.
+const MAX_BYTES: usize = 16 << 20;
+/// How deep brackets and prefix operators may nest. With the next limit, it bounds every recursion over a tree.
+const MAX_NESTING: usize = 64;
+/// The most arithmetic operations that may feed one into the next.
+const MAX_ARITHMETIC: usize = 256;
+/// The greatest count in `{min,max}`.
+const MAX_REPETITIONS: u32 = 100_000;
+/// The parser stops listing mistakes after this many.
+const MAX_MISTAKES: usize = 50;
+
+/// Parses a rules file, without checking what its names mean. [`Source::parse`] adds a file name to the mistakes.
+///
+/// ```
+/// let file = cep_automata::syntax::parse("pattern Retry { match Fail{3,} then Ok  by user }")?;
+/// assert_eq!(file.patterns[0].body.shape.to_string(), "Fail{3,} then Ok");
+///
+/// let error = cep_automata::syntax::parse("pattern Retry { match Fail\n  whithin 5m }").unwrap_err();
+/// let mistake = &error.diagnostics()[0];
+/// assert_eq!((mistake.line(), mistake.column(), mistake.help()), (2, 3, Some("did you mean `within`?")));
+/// # Ok::<(), cep_automata::syntax::RulesError>(())
+/// ```
+pub fn parse(text: &str) -> Result<File, RulesError> {
+    Source::new(Source::UNNAMED, text).parse()
+}
+
+/// Parses one expression, without checking what its names mean.
+///
+/// ```
+/// let condition = cep_automata::syntax::parse_expression("(speed>10) and not(moored)")?;
+/// assert_eq!(condition.to_string(), "speed > 10 and not moored");
+/// # Ok::<(), cep_automata::syntax::RulesError>(())
+/// ```
+pub fn parse_expression(text: &str) -> Result<Expr, RulesError> {
+    Source::new("<expression>", text).parse_expression()
+}

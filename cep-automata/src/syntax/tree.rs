@@ -254,22 +254,3 @@ impl PartialEq for Literal {
         self.0.kind() == other.0.kind() && self.0 == other.0
     }
 }
-
-impl Body {
-    /// A body with no clause but `match`.
-    pub fn new(shape: Shape) -> Self {
-        Self {
-            shape,
-            by: Vec::new(),
-            select: None,
-            within: None,
-            having: None,
-            report: None,
-            emit: Vec::new(),
-            until: None,
-            idle: None,
-            confidence: None,
-            network: None,
-        }
-    }
-}

@@ -1,0 +1,276 @@
+//! Writes a tree as text that parses back to an equal tree.
+
+use std::fmt::{self, Display, Formatter};
+
+use cep_core::{
+    Value,
+    expr::{Arithmetic, write_literal},
+};
+
+use super::{
+    Body, Declaration, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node, Pattern, Shape,
+    ShapeKind, Test,
+    lexer::is_word,
+    words::{self, AGGREGATES, NOT_FIELDS, NOT_TYPES, REPORTS, SELECTIONS},
+};
+use crate::automaton::{Aggregate, Window};
+
+/// A `match` that would be wider than this gets a line for each part.
+const LINE_WIDTH: usize = 100;
+
+/// A name, in back-quotes if it is no plain word or if it would mean something else where it stands.
+fn quoted_if(is_taken: bool, name: &str) -> impl Display {
+    fmt::from_fn(move |f| match is_word(name) && !is_taken {
+        true => f.write_str(name),
+        false => write!(f, "`{}`", name.replace('`', "``")),
+    })
+}
+
+fn field_name(name: &str) -> impl Display {
+    quoted_if(NOT_FIELDS.contains(&name) || name == "distinct", name)
+}
+
+fn type_name(name: &str) -> impl Display {
+    quoted_if(NOT_TYPES.contains(&name), name)
+}
+
+/// `.a.b`
+fn members(names: &[Name]) -> impl Display {
+    fmt::from_fn(move |f| names.iter().try_for_each(|name| write!(f, ".{}", quoted_if(false, name))))
+}
+
+fn joined(parts: impl IntoIterator<Item: Display> + Clone, separator: &str) -> impl Display {
+    fmt::from_fn(move |f| {
+        let mut numbered = parts.clone().into_iter().enumerate();
+        numbered.try_for_each(|(index, part)| write!(f, "{}{part}", if index == 0 { "" } else { separator }))
+    })
+}
+
+fn bracketed_if(is_needed: bool, inner: &impl Display) -> impl Display {
+    fmt::from_fn(move |f| if is_needed { write!(f, "({inner})") } else { write!(f, "{inner}") })
+}
+
+/// The word that one of the tables has for a meaning.
+fn word<T: PartialEq>(table: &[(&'static str, T)], meaning: &T) -> &'static str {
+    table.iter().find(|(_, known)| known == meaning).map_or("?", |(word, _)| word)
+}
+
+impl<T: Display> Display for Node<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+impl Display for File {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let declarations = self.declarations.iter().map(|declaration| format!("{declaration}\n")).collect();
+        let lets = self.lets.iter().map(|definition| format!("let {definition}\n")).collect();
+        let patterns = self.patterns.iter().map(|pattern| format!("{pattern}\n"));
+        let assumptions = self.assumptions.iter().map(|body| format!("assume never {body}\n"));
+        let paragraphs: Vec<String> = [declarations, lets].into_iter().chain(patterns).chain(assumptions).collect();
+        joined(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()), "\n").fmt(f)
+    }
+}
+
+impl Display for Declaration {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("event ")?;
+        if let Some(name) = &self.event_type {
+            write!(f, "{} ", type_name(name))?;
+        }
+        write!(f, "{{ {} }}", joined(&self.fields, ", "))
+    }
+}
+
+impl Display for FieldDeclaration {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", field_name(&self.name), self.field_type)?;
+        self.error.iter().try_for_each(|error| {
+            write!(f, " error {}({})", quoted_if(false, &error.distribution), joined(&error.parameters, ", "))
+        })
+    }
+}
+
+impl Display for FieldType {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(kind) => kind.fmt(f),
+            Self::Probability => f.write_str("probability"),
+        }
+    }
+}
+
+impl Display for Let {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} = {}", field_name(&self.name), self.value)
+    }
+}
+
+impl Display for Pattern {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "pattern {} {}", type_name(&self.name), self.body)
+    }
+}
+
+impl Display for Body {
+    /// The clauses in their braces, one to a line.
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let one_line = self.shape.to_string();
+        let shape = match &self.shape.value {
+            ShapeKind::Sequence(parts) if one_line.len() > LINE_WIDTH => chain(parts, "\n     then  ").to_string(),
+            ShapeKind::Choice(parts) if one_line.len() > LINE_WIDTH => chain(parts, "\n       or  ").to_string(),
+            _ => one_line,
+        };
+        let window = |window: &Node<Window>| match window.value {
+            Window::Time(span) => span.to_string(),
+            Window::Events(count) => format!("{count} events"),
+        };
+        let keys = self.by.iter().map(|name| field_name(name));
+        let clauses = [
+            ("match", Some(shape)),
+            ("having", self.having.as_ref().map(Expr::to_string)),
+            ("by", (!self.by.is_empty()).then(|| joined(keys, ", ").to_string())),
+            ("select", self.select.as_ref().map(|selection| word(&SELECTIONS, selection).to_owned())),
+            ("within", self.within.as_ref().map(window)),
+            ("report", self.report.as_ref().map(|report| word(&REPORTS, report).to_owned())),
+            ("emit", (!self.emit.is_empty()).then(|| joined(&self.emit, ", ").to_string())),
+            ("until", self.until.as_ref().map(Expr::to_string)),
+            ("idle", self.idle.as_ref().map(Node::to_string)),
+            ("confidence", self.confidence.as_ref().map(Node::to_string)),
+            ("network", self.network.as_ref().map(|file| Literal(file.value.clone().into()).to_string())),
+        ];
+        f.write_str("{\n")?;
+        for (word, text) in clauses {
+            text.iter().try_for_each(|text| writeln!(f, "    {word:6} {text}"))?;
+        }
+        f.write_str("}")
+    }
+}
+
+/// The parts of a sequence or a choice.
+fn chain(parts: &[Shape], separator: &str) -> impl Display {
+    let is_chain = |part: &Shape| matches!(part.value, ShapeKind::Sequence(_) | ShapeKind::Choice(_));
+    joined(parts.iter().map(move |part| bracketed_if(is_chain(part), part)), separator)
+}
+
+impl Display for ShapeKind {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step { name: None, test } => test.fmt(f),
+            Self::Step { name: Some(name), test } => write!(f, "{}: {test}", field_name(name)),
+            Self::Absence { test, duration: None } => write!(f, "no {test}"),
+            Self::Absence { test, duration: Some(span) } => write!(f, "no {test} for {span}"),
+            Self::Sequence(parts) => chain(parts, " then ").fmt(f),
+            Self::Choice(parts) => chain(parts, " or ").fmt(f),
+            Self::All(parts) => write!(f, "all({})", joined(parts, ", ")),
+            Self::Complement(inner) => write!(f, "complement({inner})"),
+            Self::Select(selection, inner) => write!(f, "{}({inner})", word(&SELECTIONS, selection)),
+            Self::Repeat { shape, min, max } => {
+                let is_atom =
+                    matches!(shape.value, Self::Step { .. } | Self::All(_) | Self::Complement(_) | Self::Select(..));
+                bracketed_if(!is_atom, shape).fmt(f)?;
+                match (min, max) {
+                    (0, None) => f.write_str("*"),
+                    (1, None) => f.write_str("+"),
+                    (0, Some(1)) => f.write_str("?"),
+                    (_, None) => write!(f, "{{{min},}}"),
+                    (_, Some(max)) if min == max => write!(f, "{{{min}}}"),
+                    (_, Some(max)) => write!(f, "{{{min},{max}}}"),
+                }
+            }
+        }
+    }
+}
+
+impl Display for Test {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.event_type {
+            Some(name) => type_name(name).fmt(f)?,
+            None => f.write_str("event")?,
+        }
+        self.condition.iter().try_for_each(|condition| write!(f, "({condition})"))
+    }
+}
+
+impl Display for Literal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            // These have no literal; written plainly they would read as the fields `inf` and `NaN`.
+            Value::Float(x) if x.is_infinite() => write!(f, "({} * 1e308)", 2.0_f64.copysign(x)),
+            _ if self.0.is_missing() => write_literal(f, &Value::Missing),
+            _ => write_literal(f, &self.0),
+        }
+    }
+}
+
+/// How tightly an expression binds, loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Binding {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Sum,
+    Product,
+    Operand,
+}
+
+impl ExprKind {
+    fn binding(&self) -> Binding {
+        match self {
+            Self::Or(_) => Binding::Or,
+            Self::And(_) => Binding::And,
+            Self::Not(inner) if !matches!(inner.value, Self::IsMissing(_) | Self::In(..)) => Binding::Not,
+            Self::Not(_) | Self::IsMissing(_) | Self::In(..) | Self::Compare(..) => Binding::Comparison,
+            Self::Arithmetic(_, Arithmetic::Add | Arithmetic::Subtract, _) => Binding::Sum,
+            Self::Arithmetic(..) => Binding::Product,
+            _ => Binding::Operand,
+        }
+    }
+
+    /// In brackets, unless it binds tighter than `outer`.
+    fn inside(&self, outer: Binding) -> impl Display {
+        bracketed_if(self.binding() <= outer, self)
+    }
+}
+
+impl Display for ExprKind {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let own = self.binding();
+        match self {
+            Self::Literal(literal) => literal.fmt(f),
+            Self::Path(names) => {
+                names.split_first().map_or(Ok(()), |(head, rest)| write!(f, "{}{}", field_name(head), members(rest)))
+            }
+            Self::Prev(names) => write!(f, "prev{}", members(names)),
+            Self::Recent { test, span, field } => write!(f, "recent({test}, {span}){}", members(field)),
+            Self::Aggregate(Aggregate::Latest, argument) => argument.fmt(f),
+            Self::Aggregate(Aggregate::CountDistinct, argument) => write!(f, "count(distinct {argument})"),
+            Self::Aggregate(aggregate, argument) => write!(f, "{}({argument})", word(&AGGREGATES, aggregate)),
+            Self::Call(name, arguments) => {
+                let is_taken = NOT_FIELDS.contains(&name.as_str())
+                    || matches!(name.as_str(), "recent" | "distinct")
+                    || words::meaning(&AGGREGATES, name).is_some();
+                write!(f, "{}({})", quoted_if(is_taken, name), joined(arguments, ", "))
+            }
+            Self::Not(inner) => match &inner.value {
+                Self::IsMissing(value) => write!(f, "{} is not missing", value.inside(own)),
+                Self::In(value, options) => write!(f, "{} not in ({})", value.inside(own), joined(options, ", ")),
+                _ => write!(f, "not {}", inner.inside(Binding::And)),
+            },
+            // Without brackets the sign would become part of a number.
+            Self::Negate(inner) if matches!(inner.value, Self::Literal(_)) => write!(f, "-({inner})"),
+            Self::Negate(inner) => write!(f, "-{}", inner.inside(Binding::Product)),
+            Self::IsMissing(value) => write!(f, "{} is missing", value.inside(own)),
+            Self::In(value, options) => write!(f, "{} in ({})", value.inside(own), joined(options, ", ")),
+            Self::And(parts) => joined(parts.iter().map(|part| part.inside(own)), " and ").fmt(f),
+            Self::Or(parts) => joined(parts.iter().map(|part| part.inside(own)), " or ").fmt(f),
+            Self::Compare(left, sign, right) => {
+                write!(f, "{} {} {}", left.inside(own), sign.symbol(), right.inside(own))
+            }
+            Self::Arithmetic(left, sign, right) => {
+                write!(f, "{} {} {}", bracketed_if(left.binding() < own, left), sign.symbol(), right.inside(own))
+            }
+        }
+    }
+}
