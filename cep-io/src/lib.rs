@@ -1,1 +1,7 @@
-//! Readers and writers of event files for Portent.
+//! Reads events from files and pipes, and saves files safely.
+
+mod reader;
+mod save;
+
+pub use reader::{ReadError, ReadOptions, Reader};
+pub use save::{SaveError, save};
