@@ -1,0 +1,62 @@
+//! The `portent` command: a thin shell over the library.
+
+mod adaptation;
+mod commands;
+mod demos;
+mod drawing;
+mod input;
+mod report;
+mod results;
+mod rules;
+mod terminal;
+mod uncertainty;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+/// Recognise, forecast, discover and verify patterns in streams of events.
+#[derive(Parser)]
+#[command(name = "portent", version, max_term_width = 110)]
+#[command(after_help = "Example:\n  portent demo\n  portent run rules.cep events.csv")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// How a command ended, if not with an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Exit status 0.
+    Done,
+    /// Exit status 3: `verify` has a finding, or a limit left an answer incomplete.
+    Finding,
+}
+
+/// Flags that do not go together, in a way that clap cannot see. Ends the program with status 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(Status::Done) => ExitCode::SUCCESS,
+        Ok(Status::Finding) => ExitCode::from(3),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref()).any(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe)
+}

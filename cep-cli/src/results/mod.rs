@@ -1,0 +1,179 @@
+//! Writes a command's results as a table, JSON Lines or CSV.
+
+mod cells;
+mod table;
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::table::Table;
+use crate::terminal;
+
+/// Rows of a table that are measured before any is printed.
+const MEASURED_ROWS: usize = 1000;
+const BUFFER_BYTES: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Format {
+    /// Aligned columns, for people.
+    Table,
+    /// One JSON object a line.
+    Jsonl,
+    /// Comma-separated, safe to open in a spreadsheet.
+    Csv,
+}
+
+impl Format {
+    /// A table on a terminal, and JSON Lines when piped.
+    pub fn for_stdout() -> Self {
+        if io::stdout().is_terminal() { Self::Table } else { Self::Jsonl }
+    }
+
+    /// CSV if the name ends that way, and JSON Lines otherwise.
+    pub fn for_file(path: &Path) -> Self {
+        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) { Self::Csv } else { Self::Jsonl }
+    }
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct FormatArgs {
+    /// How to print results [default: a table on a terminal, else jsonl].
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+}
+
+impl FormatArgs {
+    /// The format of standard output.
+    pub fn get(self) -> Format {
+        self.format.unwrap_or_else(Format::for_stdout)
+    }
+
+    /// A writer to standard output.
+    pub fn results(self) -> Results {
+        Results::stdout(self.get())
+    }
+}
+
+/// Takes one serialisable struct or map for each result. Call [`finish`](Self::finish) at the end.
+pub struct Results {
+    format: Format,
+    /// Standard output if there is none.
+    file: Option<(File, String)>,
+    buffer: Vec<u8>,
+    /// Rows that wait for their columns to be known or measured.
+    rows: Vec<Value>,
+    /// Each column's title, and the keys that lead to its value.
+    columns: Vec<(String, Vec<String>)>,
+    has_header: bool,
+    table: Table,
+}
+
+impl Results {
+    pub fn stdout(format: Format) -> Self {
+        let (buffer, rows, columns) = Default::default();
+        Self { format, file: None, buffer, rows, columns, has_header: false, table: Table::default() }
+    }
+
+    /// Writes to a new file.
+    pub fn create(path: &Path, format: Format) -> Result<Self> {
+        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self::continuing(file, path, format, false))
+    }
+
+    /// Writes to an open file, which may already hold a header and rows.
+    pub fn continuing(file: File, path: &Path, format: Format, has_header: bool) -> Self {
+        let mut results = Self::stdout(format);
+        (results.file, results.has_header) = (Some((file, path.display().to_string())), has_header);
+        results
+    }
+
+    /// Adds a column to tables and CSV, for the value under these keys. With none, each key of the first rows is one.
+    pub fn column(&mut self, title: &str, keys: &[&str]) {
+        self.columns.push((title.into(), keys.iter().map(|&key| key.into()).collect()));
+    }
+
+    pub fn write(&mut self, row: &impl Serialize) -> Result<()> {
+        if self.format == Format::Jsonl {
+            serde_json::to_writer(&mut self.buffer, row)?;
+            self.buffer.push(b'\n');
+        } else {
+            self.rows.push(serde_json::to_value(row)?);
+        }
+        if self.buffer.len() >= BUFFER_BYTES || self.rows.len() >= MEASURED_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    /// Hands over what has been written so far. On a live input, call it after each batch.
+    pub fn flush(&mut self) -> Result<()> {
+        self.lay_out_rows()?;
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let written = match &mut self.file {
+            Some((file, name)) => file.write_all(&self.buffer).with_context(|| format!("cannot write {name}")),
+            None => terminal::above_bars(|| io::stdout().write_all(&self.buffer)).context("cannot write the results"),
+        };
+        self.buffer.clear();
+        written
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.format == Format::Csv && !self.columns.is_empty() {
+            self.lay_out_csv(&[])?;
+        }
+        self.flush()
+    }
+
+    fn lay_out_rows(&mut self) -> Result<()> {
+        let rows = std::mem::take(&mut self.rows);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        for key in rows.iter().filter_map(Value::as_object).flat_map(|row| row.keys()) {
+            let is_new = !self.columns.iter().any(|(_, keys)| keys.first() == Some(key));
+            if is_new && rows.iter().any(|row| !row[key].as_object().is_some_and(|nested| nested.is_empty())) {
+                anyhow::ensure!(
+                    self.format == Format::Table || !self.has_header,
+                    "the CSV header has no column for `{key}`; use --format jsonl"
+                );
+                self.column(key, &[key]);
+            }
+        }
+        if self.format == Format::Csv {
+            return self.lay_out_csv(&rows);
+        }
+        let titles: Vec<&str> = self.columns.iter().map(|(title, _)| title.as_str()).collect();
+        let rows: Vec<Vec<&Value>> = rows.iter().map(|row| values(&self.columns, row).collect()).collect();
+        self.buffer.extend(self.table.lay_out(&titles, &rows, self.file.is_none()).into_bytes());
+        Ok(())
+    }
+
+    fn lay_out_csv(&mut self, rows: &[Value]) -> Result<()> {
+        let mut writer = csv::Writer::from_writer(&mut self.buffer);
+        if !std::mem::replace(&mut self.has_header, true) {
+            writer
+                .write_record(self.columns.iter().map(|(title, _)| cells::for_spreadsheet(&title.as_str().into())))?;
+        }
+        for row in rows {
+            writer.write_record(values(&self.columns, row).map(cells::for_spreadsheet))?;
+        }
+        Ok(writer.flush()?)
+    }
+}
+
+impl Drop for Results {
+    /// Results found before an error are still results.
+    fn drop(&mut self) {
+        let _ = self.flush();
+    }
+}
+
+fn values<'a>(columns: &[(String, Vec<String>)], row: &'a Value) -> impl Iterator<Item = &'a Value> {
+    columns.iter().map(move |(_, keys)| keys.iter().fold(row, |value, key| &value[key]))
+}

@@ -1,0 +1,92 @@
+//! What people read: notes, warnings and progress on standard error, and prose on standard output.
+//!
+//! Nothing here lets a control character through, since messages quote the user's data. Colour and
+//! progress bars appear only on a terminal, and colour not under `NO_COLOR`.
+
+use std::{
+    borrow::Cow,
+    fmt::Display,
+    io::{self, Write},
+    sync::LazyLock,
+    time::Duration,
+};
+
+use console::Style;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Tells of something that was decided for the user.
+pub fn note(message: impl Display) {
+    labelled("note", Style::new().cyan(), message);
+}
+
+/// Tells of something that is probably a mistake.
+pub fn warn(message: impl Display) {
+    labelled("warning", Style::new().yellow(), message);
+}
+
+/// Tells why the command failed.
+pub fn error(message: impl Display) {
+    labelled("error", Style::new().red(), message);
+}
+
+/// Prints the closing line of a command.
+pub fn summary(message: impl Display) {
+    to_stderr(harmless_lines(message));
+}
+
+/// Prints prose on standard output. Unlike `println!`, it returns an error on a closed pipe.
+pub fn print(text: impl Display) -> io::Result<()> {
+    above_bars(|| writeln!(io::stdout(), "{}", harmless_lines(text)))
+}
+
+fn labelled(label: &str, style: Style, message: impl Display) {
+    let text = harmless_lines(message);
+    // Diagnostics of rules bring their own label.
+    let text = text.strip_prefix(label).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(&text);
+    to_stderr(format_args!("{}: {text}", style.bold().for_stderr().apply_to(label)));
+}
+
+fn to_stderr(line: impl Display) {
+    // With standard error closed there is nobody left to tell.
+    let _ = above_bars(|| writeln!(io::stderr(), "{line}"));
+}
+
+/// Hides the progress bars while `write` uses the terminal.
+pub fn above_bars<T>(write: impl FnOnce() -> T) -> T {
+    BARS.suspend(write)
+}
+
+/// A bar of `length` steps, or a spinner. It clears itself when dropped.
+pub fn progress(label: impl Into<Cow<'static, str>>, length: Option<u64>) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (ProgressBar::new(length), "{prefix} {bar:30} {percent}%, {eta} left {msg}"),
+        None => (ProgressBar::no_length(), "{spinner} {prefix} {msg}"),
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = BARS.add(bar).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
+    if length.is_none() && !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    bar
+}
+
+/// The text with each character that could steer a terminal written as an escape.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    // The two ranges reverse the direction of what follows.
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+fn harmless_lines(text: impl Display) -> String {
+    text.to_string().lines().map(harmless).collect::<Vec<_>>().join("\n")
+}
+
+/// A count with its noun: "1 event", "12,000 events".
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
+}
