@@ -1,9 +1,11 @@
 //! The integration tests of the language, the compiler and the matcher.
 
+mod cases;
 mod compile;
 mod matcher;
 mod printer;
 mod syntax;
+mod twin;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,0 +1,151 @@
+//! The matcher's slow twin: `docs/language.md` read off the syntax tree by brute force.
+//!
+//! It sees the whole stream at once and shares nothing with the compiler or the matcher but the operators.
+//! This file splits the stream into keys, picks what to report, and feeds patterns to patterns.
+
+mod evaluate;
+mod search;
+mod walk;
+
+use std::{cell::Cell, cmp::Reverse, collections::BTreeMap};
+
+use cep_automata::syntax::{Body, File, Pattern, Report, Shape, ShapeKind};
+use cep_core::{Event, Time, Value};
+use evaluate::Scope;
+use search::{Found, Key};
+
+/// A match, as the tests compare them.
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+pub struct Answer {
+    pub pattern: String,
+    pub rows: Vec<u64>,
+    pub fields: BTreeMap<String, Value>,
+}
+
+/// When something happens: its time, the input event that set it off, and then which pattern's which match it is.
+type Moment = (Time, usize, usize, usize);
+
+/// Deadlines fire after every event of their own time.
+const AFTER_ALL: usize = usize::MAX;
+
+/// An input event or a match, at its place in the stream.
+#[derive(Clone)]
+struct Placed {
+    event: Event,
+    moment: Moment,
+}
+
+/// Every match, once time has reached `now`; none if finding them takes more than `effort` steps.
+pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<Answer>> {
+    let effort = Cell::new(effort);
+    let input = input.iter().enumerate().map(|(index, event)| Placed {
+        event: event.clone().with_row(index as u64 + 1),
+        moment: (event.time(), index, 0, 0),
+    });
+    let mut stream: Vec<_> = input.collect();
+    let mut answers = Vec::new();
+    let is_pattern = |name: &str| file.patterns.iter().any(|pattern| pattern.name.value == name);
+    for (rank, pattern) in in_running_order(file).into_iter().enumerate() {
+        let named = types_named(&pattern.body);
+        let sees_input = named.iter().any(|name| !name.as_deref().is_some_and(is_pattern));
+        let sees = |placed: &&Placed| match placed.event.event_type().filter(|name| is_pattern(name)) {
+            Some(name) => named.contains(&Some(name.to_owned())),
+            None => sees_input,
+        };
+        let mut matches = Vec::new();
+        for events in split_into_keys(&pattern.body, stream.iter().filter(sees)) {
+            let key = Key::new(file, &pattern.body, events, now, &effort);
+            for found in report(&pattern.body, key.matches()?) {
+                let moments: Vec<_> = found.taken.iter().map(|taken| key.events[taken.at].moment).collect();
+                matches.push((found.finished, moments, as_event(pattern, &key, &found)));
+            }
+        }
+        matches.sort_by_key(|(finished, moments, _)| (*finished, moments.last().copied(), moments.clone()));
+        for (index, ((time, cause, ..), _, event)) in matches.into_iter().enumerate() {
+            let emitted =
+                pattern.body.emit.iter().map(|field| (field.name.to_string(), event.get(&field.name).clone()));
+            let (name, rows) = (pattern.name.to_string(), event.rows().to_vec());
+            answers.push(Answer { pattern: name, rows, fields: emitted.collect() });
+            stream.push(Placed { event, moment: (time, cause, rank + 1, index) });
+        }
+        stream.sort_by_key(|placed| placed.moment);
+    }
+    Some(answers)
+}
+
+fn in_running_order(file: &File) -> Vec<&Pattern> {
+    let mut waiting: Vec<_> = file.patterns.iter().collect();
+    let mut order = Vec::new();
+    while !waiting.is_empty() {
+        let is_ready = |pattern: &&Pattern| {
+            let named = types_named(&pattern.body);
+            waiting.iter().all(|other| !named.contains(&Some(other.name.to_string())))
+        };
+        order.push(waiting.remove(waiting.iter().position(is_ready).expect("the patterns form no cycle")));
+    }
+    order
+}
+
+/// A shape and all that are inside it.
+fn shapes_in(shape: &Shape) -> Vec<&Shape> {
+    let inner = match &shape.value {
+        ShapeKind::Sequence(parts) | ShapeKind::Choice(parts) | ShapeKind::All(parts) => parts.as_slice(),
+        ShapeKind::Repeat { shape, .. } | ShapeKind::Complement(shape) | ShapeKind::Select(_, shape) => {
+            std::slice::from_ref(&**shape)
+        }
+        _ => &[],
+    };
+    [shape].into_iter().chain(inner.iter().flat_map(shapes_in)).collect()
+}
+
+/// The types of a pattern's steps, absences and look-backs; none stands for `event`.
+fn types_named(body: &Body) -> Vec<Option<String>> {
+    let tests = shapes_in(&body.shape).into_iter().filter_map(|shape| match &shape.value {
+        ShapeKind::Step { test, .. } | ShapeKind::Absence { test, .. } => Some(test.event_type.as_ref()),
+        _ => None,
+    });
+    let text = body.to_string();
+    let look_backs =
+        text.split("recent(").skip(1).map(|rest| rest.split(['(', ',']).next().filter(|name| *name != "event"));
+    tests.map(|name| name.map(|name| name.to_string())).chain(look_backs.map(|name| name.map(String::from))).collect()
+}
+
+fn split_into_keys<'a>(body: &Body, stream: impl Iterator<Item = &'a Placed>) -> Vec<Vec<Placed>> {
+    let mut keys: Vec<(Vec<Value>, Vec<Placed>)> = Vec::new();
+    for placed in stream {
+        let key: Vec<_> = body.by.iter().map(|name| placed.event.get(name).clone()).collect();
+        match keys.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, events)) => events.push(placed.clone()),
+            None if key.iter().any(Value::is_missing) => {}
+            None => keys.push((key, vec![placed.clone()])),
+        }
+    }
+    keys.into_iter().map(|(_, events)| events).collect()
+}
+
+/// Picks among a key's matches, which come in the order of words.
+fn report<'a>(body: &Body, mut matches: Vec<Found<'a>>) -> Vec<Found<'a>> {
+    match body.report.as_ref().map_or(Report::All, |report| report.value) {
+        Report::All => return matches,
+        Report::Ends => {
+            matches.sort_by_key(Found::last);
+            matches.dedup_by_key(|found| found.last());
+            return matches;
+        }
+        Report::Earliest => matches.sort_by_key(|found| (found.finished, found.last())),
+        Report::Longest => matches.sort_by_key(|found| (found.first(), Reverse(found.last()))),
+    }
+    matches.dedup_by(|next, kept| next.first() <= kept.last());
+    matches
+}
+
+fn as_event(pattern: &Pattern, key: &Key<'_>, found: &Found<'_>) -> Event {
+    let scope = Scope { key, taken: &found.taken, at: found.last() };
+    let mut rows: Vec<_> = found.taken.iter().flat_map(|taken| key.events[taken.at].event.rows()).copied().collect();
+    rows.sort_unstable();
+    rows.dedup();
+    let mut event = Event::new(found.finished.0).with_type(&pattern.name.value).with_rows_beneath(rows);
+    pattern.body.by.iter().for_each(|name| event.set(name, scope.event().get(name).clone()));
+    pattern.body.emit.iter().for_each(|field| event.set(&field.name, scope.value(&field.value)));
+    event
+}
