@@ -102,7 +102,7 @@ impl<'a> Terms<'a> {
 }
 
 /// The value of an expression that reads no event.
-pub(crate) fn constant_value(expr: &Expr) -> Option<Value> {
+fn constant_value(expr: &Expr) -> Option<Value> {
     fn is_constant(expr: &Expr) -> bool {
         match expr {
             Expr::Literal(_) => true,

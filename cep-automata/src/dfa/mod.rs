@@ -8,7 +8,6 @@ mod minterms;
 mod solver;
 mod subsets;
 
-pub(crate) use formula::constant_value;
 pub use minterms::Minterms;
 pub use solver::satisfiable;
 pub(crate) use subsets::Numbering;

@@ -1,0 +1,62 @@
+//! What the names of a rules file stand for: its `let`s, its functions and its types of event.
+
+use cep_core::{Schema, Text, expr::Functions};
+use foldhash::{HashMap, HashSet};
+
+use super::kinds::Kinds;
+use crate::syntax::{self, Source};
+
+/// A type of event; none stands for `event`.
+pub(super) type EventType = Option<Text>;
+
+/// What every expression of a file can refer to.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Definitions {
+    pub source: Source,
+    pub functions: Functions,
+    pub lets: HashMap<Text, Definition>,
+    pub patterns: HashSet<Text>,
+    /// The fields of the declared types, and of the patterns that are compiled so far.
+    pub fields: HashMap<EventType, Vec<(Text, Kinds)>>,
+    /// Whether `event { … }` and the other declarations cover every event that the file speaks of.
+    pub declares_all: bool,
+}
+
+/// What a `let` stands for.
+#[derive(Clone, Debug)]
+pub(super) struct Definition {
+    /// None if it has a mistake that is reported already.
+    pub value: Option<syntax::Expr>,
+    pub reads_one_event: bool,
+}
+
+impl Definitions {
+    pub fn is_pattern(&self, event_type: &EventType) -> bool {
+        event_type.as_ref().is_some_and(|name| self.patterns.contains(name))
+    }
+
+    /// All the fields that an event of one of these types can have, if that is known.
+    pub fn fields_of(&self, types: &[EventType]) -> Option<Vec<&(Text, Kinds)>> {
+        let mut fields = Vec::new();
+        for event_type in types {
+            match event_type {
+                Some(_) => fields.extend(self.fields.get(event_type)?),
+                None if self.declares_all => fields.extend(self.fields.values().flatten()),
+                None => return None,
+            }
+        }
+        // The order of a hash map must not show in suggestions.
+        fields.sort_by_key(|(name, _)| name);
+        (!types.is_empty()).then_some(fields)
+    }
+
+    /// What a field of an event of one of these types can hold; nothing if there is surely no such field.
+    pub fn kinds_of(&self, types: &[EventType], name: &str) -> Kinds {
+        if name == Schema::TYPE {
+            return Kinds::TEXT;
+        }
+        self.fields_of(types).map_or(Kinds::ANY, |fields| {
+            fields.iter().filter(|(field, _)| field == name).fold(Kinds::NONE, |all, (_, kinds)| all | *kinds)
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! Compiles a whole file: its declarations, then its `let`s and patterns in dependency order, then its assumptions.
+
+use std::sync::Arc;
+
+use cep_core::{Schema, Text, expr::Functions};
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Declaration, declarations,
+    definitions::{Definition, Definitions},
+    glushkov::Limits,
+    kinds::Kinds,
+    order::{Mentions, dependency_order},
+    resolver::{Resolver, Setting},
+    rules::Contents,
+    uses::InputField,
+};
+use crate::{
+    automaton::Pattern,
+    syntax::{Body, Diagnostic, File, Name, Node, RulesError, Severity, Source},
+};
+
+struct FileCompiler<'a> {
+    file: &'a File,
+    limits: Limits,
+    definitions: Definitions,
+    declarations: Vec<Declaration>,
+    input_fields: Vec<(Option<Text>, InputField)>,
+    used_lets: HashSet<Text>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> Result<Contents, RulesError> {
+    let (file, diagnostics) = source.parse_leniently();
+    let mut compiler = FileCompiler {
+        file: &file,
+        limits,
+        definitions: Definitions { source, functions, ..Definitions::default() },
+        declarations: Vec::new(),
+        input_fields: Vec::new(),
+        used_lets: HashSet::default(),
+        diagnostics,
+    };
+    compiler.define_lost_lets();
+    compiler.refuse_clashes();
+    let order = compiler.define();
+    compiler.declare();
+    let patterns = order.into_iter().map(|it| compiler.pattern(&it.name, &it.body, false)).collect();
+    let assumptions = (file.assumptions.iter().zip(1..))
+        .map(|(body, number)| compiler.pattern(&Node::at(assumption_name(number), body.range.clone()), body, true))
+        .collect();
+    compiler.check_unused_lets();
+
+    let FileCompiler { definitions, declarations, input_fields, diagnostics, .. } = compiler;
+    let (mistakes, warnings): (Vec<_>, Vec<_>) =
+        diagnostics.into_iter().partition(|it| it.severity() == Severity::Error);
+    if !mistakes.is_empty() {
+        return Err(RulesError::new(mistakes));
+    }
+    let warnings = RulesError::new(warnings).diagnostics().to_vec();
+    Ok(Contents { subset_text: None, file, definitions, declarations, patterns, assumptions, input_fields, warnings })
+}
+
+fn assumption_name(number: usize) -> Text {
+    format!("assumption {number}").into()
+}
+
+impl<'a> FileCompiler<'a> {
+    fn refuse(&mut self, name: &Name, message: String, help: &str) {
+        self.diagnostics.push(self.definitions.source.error(name.range.clone(), message).with_help(help));
+    }
+
+    /// The parser leaves out a `let` that it cannot read. Its name must not then pass for an unknown field.
+    fn define_lost_lets(&mut self) {
+        if self.diagnostics.is_empty() {
+            return;
+        }
+        for line in self.definitions.source.text().lines() {
+            if let Some(("let", name)) = line.split('=').next().and_then(|head| head.trim().split_once(' ')) {
+                let lost = Definition { value: None, reads_one_event: true };
+                self.definitions.lets.insert(name.trim().trim_matches('`').into(), lost);
+            }
+        }
+    }
+
+    /// Refuses names that would mean two things.
+    fn refuse_clashes(&mut self) {
+        let file = self.file;
+        let mut types = HashSet::default();
+        for declaration in &file.declarations {
+            if !types.insert(declarations::event_type(declaration)) {
+                let untyped =
+                    Node::at("event".into(), declaration.range.start..declaration.range.start + "event".len());
+                let name = declaration.event_type.as_ref().unwrap_or(&untyped);
+                self.refuse(
+                    name,
+                    format!("`{}` is declared twice", name.value),
+                    "put all its fields in one declaration",
+                );
+            }
+        }
+        for name in file.patterns.iter().map(|pattern| &pattern.name) {
+            if !self.definitions.patterns.insert(name.value.clone()) {
+                self.refuse(name, format!("there are two patterns called `{}`", name.value), "rename one");
+            } else if types.contains(&Some(name.value.clone())) {
+                let help = "a pattern's name is the type of its matches, which the input may not use too";
+                self.refuse(name, format!("`{}` is both a pattern and a declared type", name.value), help);
+            } else if (1..=file.assumptions.len()).any(|number| assumption_name(number) == name.value) {
+                self.refuse(name, format!("`{}` is what an assumption is called", name.value), "choose another name");
+            }
+        }
+        let declared = file.declarations.iter().flat_map(|it| &it.fields).map(|field| field.name.as_str());
+        let fields: HashSet<&str> = declared.chain(["time", Schema::TYPE]).collect();
+        let mut lets = HashSet::default();
+        for name in file.lets.iter().map(|definition| &definition.name) {
+            if !lets.insert(&name.value) {
+                self.refuse(name, format!("`{}` is defined twice", name.value), "rename one");
+            } else if fields.contains(name.as_str()) {
+                self.refuse(name, format!("this would hide the field `{}`", name.value), "choose another name");
+            }
+        }
+    }
+
+    /// Fills the definitions in, refuses cycles, and gives the patterns in dependency order.
+    fn define(&mut self) -> Vec<&'a crate::syntax::Pattern> {
+        let File { lets, patterns, assumptions, declarations, .. } = self.file;
+        // One graph holds both, `let`s first: a `let` can look back on a pattern.
+        let names: Vec<&Name> = lets.iter().map(|it| &it.name).chain(patterns.iter().map(|it| &it.name)).collect();
+        let bodies = patterns.iter().map(|it| &it.body).chain(assumptions.iter().map(|it| &it.value));
+        let mentions: Vec<_> =
+            lets.iter().map(|it| Mentions::of_expr(&it.value)).chain(bodies.map(Mentions::of_body)).collect();
+        let nodes: HashMap<(bool, &str), usize> =
+            names.iter().enumerate().rev().map(|(node, name)| ((node < lets.len(), name.as_str()), node)).collect();
+        let needs = mentions[..names.len()].iter().map(|mentions| {
+            let words = mentions.words.iter().map(|word| (true, word.as_str()));
+            let types = mentions.types.iter().map(|name| (false, name.as_str()));
+            words.chain(types).filter_map(|name| nodes.get(&name).copied()).collect()
+        });
+        let needs: Vec<Vec<usize>> = needs.collect();
+        let (order, cycles) = dependency_order(&needs);
+
+        let in_cycle: HashSet<usize> = cycles.iter().flatten().copied().collect();
+        let mut reads_others = vec![false; names.len()];
+        for &node in order.iter().filter(|&&node| node < lets.len()) {
+            reads_others[node] = mentions[node].other_events || needs[node].iter().any(|&need| reads_others[need]);
+            let value = (!in_cycle.contains(&node)).then(|| lets[node].value.clone());
+            let definition = Definition { value, reads_one_event: !reads_others[node] };
+            self.definitions.lets.insert(names[node].value.clone(), definition);
+        }
+        for cycle in cycles {
+            let path: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|&node| names[node].as_str()).collect();
+            let help = match cycle.iter().all(|&node| node < lets.len()) {
+                true => "a `let` hides any field of its name, so give it a name of its own",
+                false => "a pattern's name is the type of its matches; if an input type is meant, rename the pattern",
+            };
+            self.refuse(names[cycle[0]], format!("`{}` depends on itself: {}", path[0], path.join(" -> ")), help);
+        }
+
+        for declaration in declarations {
+            let fields = declaration.fields.iter().map(|it| (it.name.value.clone(), Kinds::of(declarations::kind(it))));
+            self.definitions.fields.entry(declarations::event_type(declaration)).or_default().extend(fields);
+        }
+        let Definitions { fields, patterns: pattern_names, .. } = &self.definitions;
+        let is_known =
+            |name: &&Name| pattern_names.contains(&name.value) || fields.contains_key(&Some(name.value.clone()));
+        self.definitions.declares_all =
+            fields.contains_key(&None) && mentions.iter().flat_map(|it| &it.types).all(is_known);
+        order.into_iter().filter_map(|node| patterns.get(node.checked_sub(lets.len())?)).collect()
+    }
+
+    fn declare(&mut self) {
+        let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
+        self.declarations = self.file.declarations.iter().map(|written| resolver.declaration(written)).collect();
+        self.input_fields
+            .extend(resolver.input_fields(&self.declarations, true).into_iter().map(|field| (None, field)));
+        self.used_lets.extend(resolver.used_lets);
+        self.diagnostics.extend(resolver.diagnostics);
+    }
+
+    fn pattern(&mut self, name: &Name, body: &Body, is_assumption: bool) -> Arc<Pattern> {
+        let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
+        let compiled = resolver.pattern(name, body, is_assumption, &self.declarations, self.limits);
+        let fields = resolver.input_fields(&self.declarations, compiled.pattern.sees_input);
+        self.input_fields.extend(fields.into_iter().map(|field| (Some(name.value.clone()), field)));
+        self.used_lets.extend(resolver.used_lets);
+        self.diagnostics.extend(resolver.diagnostics);
+        if !is_assumption {
+            self.definitions.fields.entry(Some(name.value.clone())).or_insert(compiled.match_fields);
+        }
+        Arc::new(compiled.pattern)
+    }
+
+    /// An unused `let` gets a warning, and the checks that need no pattern.
+    fn check_unused_lets(&mut self) {
+        let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
+        resolver.setting = Setting { subject: vec![None], ..Setting::default() };
+        for name in self.file.lets.iter().map(|it| &it.name).filter(|name| !self.used_lets.contains(&name.value)) {
+            resolver.warn(&name.range, format!("no pattern uses `{}`", name.value), "");
+            if self.definitions.lets[&name.value].reads_one_event && !resolver.used_lets.contains(&name.value) {
+                resolver.expand(name);
+            }
+        }
+        self.diagnostics.extend(resolver.diagnostics);
+    }
+}

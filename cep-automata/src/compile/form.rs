@@ -1,0 +1,74 @@
+//! A pattern's shape once its steps are numbered and each link's selection is known.
+
+use std::fmt;
+
+use super::glushkov::Graph;
+use crate::automaton::{Selection, StepId};
+
+/// A regular expression over steps.
+#[derive(Debug)]
+pub(super) enum Form {
+    Step(StepId),
+    /// Takes no event, and leaves a mark on whatever passes over it.
+    Absence(usize),
+    Sequence(Selection, Vec<Form>),
+    Choice(Vec<Form>),
+    All(Selection, Vec<Form>),
+    Repeat {
+        selection: Selection,
+        body: Box<Form>,
+        min: u32,
+        max: Option<u32>,
+    },
+    /// A finished automaton, which is what a complement becomes.
+    Graph(Graph),
+}
+
+impl Form {
+    /// Stands in for a part that has a mistake.
+    pub const BROKEN: Self = Self::Choice(Vec::new());
+
+    /// How many positions it unrolls to. Parts without any count as one where they multiply the work.
+    pub fn size(&self) -> u64 {
+        let sum = |parts: &[Self], least| parts.iter().fold(0, |sum, part| part.size().max(least).saturating_add(sum));
+        match self {
+            Self::Step(_) => 1,
+            Self::Absence(_) => 0,
+            Self::Sequence(_, parts) | Self::Choice(parts) => sum(parts, 0),
+            Self::All(_, parts) => sum(parts, 1).saturating_mul(2_u64.saturating_pow(parts.len().min(65) as u32 - 1)),
+            Self::Repeat { body, min, max, .. } => body.size().max(1).saturating_mul(rounds(*min, *max).into()),
+            Self::Graph(graph) => graph.positions.len() as u64,
+        }
+    }
+}
+
+/// How many copies of its body a repetition needs. Without a maximum, the last one loops.
+pub(super) fn rounds(min: u32, max: Option<u32>) -> u32 {
+    max.unwrap_or(min).max(1)
+}
+
+/// Part of a pattern's fingerprint, which saved files carry: changing it makes every pattern look changed.
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |parts: &[Self]| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(" ");
+        match self {
+            Self::Step(step) => write!(f, "{step}"),
+            Self::Absence(absence) => write!(f, "no{absence}"),
+            Self::Sequence(selection, parts) => write!(f, "(then {selection:?} {})", list(parts)),
+            Self::Choice(parts) => write!(f, "(or {})", list(parts)),
+            Self::All(selection, parts) => write!(f, "(all {selection:?} {})", list(parts)),
+            Self::Repeat { selection, body, min, max } => write!(f, "(repeat {selection:?} {min} {max:?} {body})"),
+            Self::Graph(graph) => {
+                let targets = |links: &[crate::automaton::Link]| links.iter().map(|link| link.to).collect::<Vec<_>>();
+                let positions = graph.positions.iter().map(|at| (at.step, targets(&at.links), at.exits.len()));
+                write!(
+                    f,
+                    "(graph {} {:?} {:?})",
+                    graph.accepts_empty,
+                    targets(&graph.starts),
+                    Vec::from_iter(positions)
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The static type of an expression: the kinds of value that it might have.
+
+use std::{
+    fmt,
+    ops::{BitAnd, BitOr},
+};
+
+use cep_core::{Kind, Value, expr::Arithmetic};
+
+/// A set of kinds, in which `int` and `float` are one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Kinds(u8);
+
+const SINGLES: [(Kinds, Kind, &str); 5] = [
+    (Kinds::BOOL, Kind::Bool, "a truth value"),
+    (Kinds::NUMBER, Kind::Float, "a number"),
+    (Kinds::TEXT, Kind::Text, "text"),
+    (Kinds::TIME, Kind::Time, "a time"),
+    (Kinds::DURATION, Kind::Duration, "a duration"),
+];
+
+impl Kinds {
+    pub const NONE: Self = Self(0);
+    pub const BOOL: Self = Self(1);
+    pub const NUMBER: Self = Self(2);
+    pub const TEXT: Self = Self(4);
+    pub const TIME: Self = Self(8);
+    pub const DURATION: Self = Self(16);
+    /// What can be added up and scaled.
+    pub const AMOUNT: Self = Self(Self::NUMBER.0 | Self::DURATION.0);
+    pub const ANY: Self = Self(31);
+
+    pub fn of(kind: Kind) -> Self {
+        let kind = if kind.is_number() { Kind::Float } else { kind };
+        SINGLES.iter().find(|(_, known, _)| *known == kind).map_or(Self::ANY, |(kinds, ..)| *kinds)
+    }
+
+    /// Text that spells a time is that time too.
+    pub fn of_value(value: &Value) -> Self {
+        value.kind().map_or(Self::ANY, Self::of) | value.as_time().map_or(Self::NONE, |_| Self::TIME)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self & other != Self::NONE
+    }
+
+    /// The one kind that an input field of this type must have. Inputs hold no durations unless a use says so.
+    pub fn expected(self) -> Option<Kind> {
+        let kinds = if self == Self::AMOUNT { Self::NUMBER } else { self };
+        SINGLES.iter().find(|(single, ..)| *single == kinds).map(|(_, kind, _)| *kind)
+    }
+
+    /// The kinds that the left side, the right side and the result of an operation can have.
+    pub fn of_arithmetic(left: Self, arithmetic: Arithmetic, right: Self) -> [Self; 3] {
+        let (n, t, d) = (Self::NUMBER, Self::TIME, Self::DURATION);
+        let signatures = match arithmetic {
+            Arithmetic::Add => &[[n, n, n], [d, d, d], [t, d, t], [d, t, t]][..],
+            Arithmetic::Subtract => &[[n, n, n], [d, d, d], [t, d, t], [t, t, d]],
+            Arithmetic::Multiply => &[[n, n, n], [d, n, d], [n, d, d]],
+            Arithmetic::Divide => &[[n, n, n], [d, n, d], [d, d, n]],
+        };
+        (signatures.iter().filter(|[l, r, _]| left.overlaps(*l) && right.overlaps(*r)))
+            .fold([Self::NONE; 3], |all, one| std::array::from_fn(|side| all[side] | one[side]))
+    }
+}
+
+impl BitAnd for Kinds {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for Kinds {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl fmt::Display for Kinds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::ANY {
+            return f.write_str("a value");
+        }
+        let names = SINGLES.iter().filter(|(single, ..)| self.overlaps(*single)).map(|(.., name)| *name);
+        f.write_str(&names.collect::<Vec<_>>().join(" or "))
+    }
+}

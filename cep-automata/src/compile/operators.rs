@@ -1,0 +1,207 @@
+//! Resolves operators and calls, checks the kinds of their operands, and learns what those imply for fields.
+
+use std::ops::Range;
+
+use cep_core::expr::{Arithmetic, Builtin, CallError, Comparison, Expr, Op};
+
+use super::{
+    kinds::Kinds,
+    resolver::{Resolver, Typed},
+};
+use crate::syntax::{self, ExprKind, Name};
+
+/// Names that are called like functions, for suggestions.
+const AGGREGATES: [&str; 8] = ["count", "sum", "avg", "min", "max", "first", "last", "recent"];
+
+impl Resolver<'_> {
+    pub fn operator(&mut self, expr: &syntax::Expr) -> Typed {
+        let range = &expr.range;
+        let logic = |op, operands| Typed::new(Expr::Apply(op, operands), Kinds::BOOL);
+        match &expr.value {
+            ExprKind::Literal(literal) => Typed::new(Expr::Literal(literal.0.clone()), Kinds::of_value(&literal.0)),
+            ExprKind::Path(path) => self.path(path, range),
+            ExprKind::Prev(field) => self.prev(field, range),
+            ExprKind::Recent { test, span, field } => self.recent(test, span.value, field, range),
+            ExprKind::Aggregate(aggregate, argument) => self.aggregate(*aggregate, argument, range),
+            ExprKind::Call(name, arguments) => self.call(name, arguments, range),
+            ExprKind::Not(operand) => logic(Op::Not, vec![self.truth_value(operand)]),
+            ExprKind::And(parts) => logic(Op::And, parts.iter().map(|part| self.truth_value(part)).collect()),
+            ExprKind::Or(parts) => logic(Op::Or, parts.iter().map(|part| self.truth_value(part)).collect()),
+            ExprKind::IsMissing(operand) => logic(Op::IsMissing, vec![self.value(operand).expr]),
+            ExprKind::Negate(operand) => {
+                let mut typed = self.value(operand);
+                self.require(&mut typed, Kinds::AMOUNT, "`-` needs", &operand.range, range);
+                Typed { expr: Expr::Apply(Op::Negate, vec![typed.expr]), ..typed }
+            }
+            ExprKind::In(subject, options) => self.membership(subject, options, range),
+            ExprKind::Compare(left, comparison, right) => self.comparison(left, *comparison, right, range),
+            ExprKind::Arithmetic(left, arithmetic, right) => self.arithmetic(left, *arithmetic, right, range),
+        }
+    }
+
+    pub fn truth_value(&mut self, expr: &syntax::Expr) -> Expr {
+        let mut typed = self.value(expr);
+        if typed.kinds.overlaps(Kinds::BOOL) {
+            self.narrow(&mut typed, Kinds::BOOL, &expr.range);
+        } else {
+            let message = format!("a condition must be true or false, but this is {}", typed.kinds);
+            self.refuse(&expr.range, message, "compare it with something");
+        }
+        typed.expr
+    }
+
+    /// Checks that the operand written at `at` can have one of these kinds, because of what is written at `reason`.
+    pub fn require(&mut self, typed: &mut Typed, kinds: Kinds, needs: &str, at: &Range<usize>, reason: &Range<usize>) {
+        if typed.kinds.overlaps(kinds) {
+            self.narrow(typed, kinds, reason);
+        } else {
+            self.refuse(at, format!("{needs} {kinds}, but this is {}", typed.kinds), "");
+            typed.kinds = Kinds::ANY;
+        }
+    }
+
+    /// Notes that a value has one of these kinds, and what follows for the fields behind it.
+    fn narrow(&mut self, typed: &mut Typed, kinds: Kinds, reason: &Range<usize>) {
+        typed.kinds = typed.kinds & kinds;
+        for &index in &typed.uses {
+            let field = &mut self.uses[index];
+            let narrowed = field.kinds & typed.kinds;
+            if !typed.is_computed || typed.kinds == Kinds::NUMBER {
+                if narrowed.expected() != field.kinds.expected() {
+                    field.reason = reason.clone();
+                }
+                field.kinds = narrowed;
+            } else if !typed.kinds.overlaps(Kinds::NUMBER) && field.kinds == Kinds::AMOUNT {
+                // One of the factors is a duration, and nothing says which.
+                field.kinds = Kinds::ANY;
+            }
+        }
+    }
+
+    /// Whether values of these kinds can be compared; if not, says so.
+    fn comparable(&mut self, left: Kinds, right: Kinds, range: &Range<usize>) -> bool {
+        if !left.overlaps(right) {
+            let is_between = |a, b| left | right == a | b;
+            let help = if is_between(Kinds::DURATION, Kinds::NUMBER) {
+                "give the number a unit, as in `5s`, or divide the duration by one, as in `/ 1s`"
+            } else if is_between(Kinds::TIME, Kinds::TEXT) || is_between(Kinds::TIME, Kinds::NUMBER) {
+                "a time is written like \"2020-12-01T06:48:44Z\""
+            } else if is_between(Kinds::TEXT, Kinds::NUMBER) {
+                "text is written in double quotes, and numbers without"
+            } else {
+                ""
+            };
+            self.refuse(range, format!("cannot compare {left} with {right}"), help);
+        }
+        left.overlaps(right)
+    }
+
+    fn comparison(&mut self, left: &syntax::Expr, op: Comparison, right: &syntax::Expr, range: &Range<usize>) -> Typed {
+        let (mut left, mut right) = (self.value(left), self.value(right));
+        if self.comparable(left.kinds, right.kinds, range) {
+            self.narrow(&mut left, right.kinds, range);
+            self.narrow(&mut right, left.kinds, range);
+        }
+        Typed::new(Expr::compare(left.expr, op, right.expr), Kinds::BOOL)
+    }
+
+    fn membership(&mut self, subject: &syntax::Expr, options: &[syntax::Expr], range: &Range<usize>) -> Typed {
+        let mut subject = self.value(subject);
+        let mut size = 0;
+        subject.expr.walk(&mut |_| size += 1);
+        if !self.spend(options.len().saturating_mul(size), range) {
+            return Typed::broken();
+        }
+        let (mut kinds, mut equalities) = (Kinds::NONE, Vec::new());
+        for option in options {
+            let typed = self.value(option);
+            let is_comparable = self.comparable(subject.kinds, typed.kinds, &option.range);
+            kinds = kinds | if is_comparable { typed.kinds } else { Kinds::ANY };
+            equalities.push(Expr::compare(subject.expr.clone(), Comparison::Equal, typed.expr));
+        }
+        self.narrow(&mut subject, kinds, range);
+        let any = <[Expr; 1]>::try_from(equalities).map_or_else(|all| Expr::Apply(Op::Or, all), |[only]| only);
+        Typed::new(any, Kinds::BOOL)
+    }
+
+    fn arithmetic(&mut self, left: &syntax::Expr, op: Arithmetic, right: &syntax::Expr, range: &Range<usize>) -> Typed {
+        let (mut left, mut right) = (self.value(left), self.value(right));
+        let [left_kinds, right_kinds, kinds] = Kinds::of_arithmetic(left.kinds, op, right.kinds);
+        if kinds == Kinds::NONE {
+            let lacks_unit = (left.kinds | right.kinds).overlaps(Kinds::TIME | Kinds::DURATION)
+                && (left.kinds == Kinds::NUMBER || right.kinds == Kinds::NUMBER)
+                && matches!(op, Arithmetic::Add | Arithmetic::Subtract);
+            let help = if lacks_unit { "give the number a unit, as in `5s`" } else { "" };
+            self.refuse(range, format!("`{}` cannot combine {} and {}", op.symbol(), left.kinds, right.kinds), help);
+            return Typed::broken();
+        }
+        self.narrow(&mut left, left_kinds, range);
+        self.narrow(&mut right, right_kinds, range);
+        // If the result turns out to be a number then so are the sides, except that the ratio of two
+        // differences may be one of durations.
+        let is_open =
+            |side: &&Typed| side.kinds.overlaps(Kinds::NUMBER) && !(op == Arithmetic::Divide && side.is_computed);
+        let uses = [&left, &right].into_iter().filter(is_open).flat_map(|side| side.uses.iter().copied()).collect();
+        Typed { expr: Expr::Apply(Op::Arithmetic(op), vec![left.expr, right.expr]), kinds, uses, is_computed: true }
+    }
+
+    fn call(&mut self, name: &Name, written: &[syntax::Expr], range: &Range<usize>) -> Typed {
+        let mistakes = self.diagnostics.len();
+        let mut arguments: Vec<Typed> = written.iter().map(|argument| self.value(argument)).collect();
+        let operands = arguments.iter_mut().map(|argument| std::mem::replace(&mut argument.expr, Expr::TRUE));
+        let functions = &self.definitions.functions;
+        let expr = match functions.call(name, operands.collect()) {
+            Ok(expr) => expr,
+            Err(error) => {
+                match error {
+                    CallError::Unknown => {
+                        let message = super::unknown("function", name, functions.names().chain(AGGREGATES));
+                        self.refuse(&name.range, message, "");
+                    }
+                    CallError::Argument { .. } if self.diagnostics.len() > mistakes => {}
+                    CallError::Argument { index, message } => self.refuse(&written[index].range, message, ""),
+                    other => self.refuse(range, format!("`{}` {other}", name.value), ""),
+                }
+                return Typed::broken();
+            }
+        };
+        let builtin = if let Expr::Apply(Op::Call(function), _) = &expr { function.builtin() } else { None };
+        let (parameters, result) = signature(builtin);
+        let needs = format!("`{}` needs", name.value);
+        let mut common = Kinds::ANY;
+        for (index, (argument, written)) in arguments.iter_mut().zip(written).enumerate() {
+            let kinds = parameters[index.min(parameters.len() - 1)] & common;
+            self.require(argument, kinds, &needs, &written.range, range);
+            if result.is_none() {
+                common = common & argument.kinds;
+            }
+        }
+        match result {
+            _ if builtin == Some(Builtin::Coalesce) => {
+                Typed::new(expr, arguments.iter().fold(Kinds::NONE, |all, argument| all | argument.kinds))
+            }
+            Some(kinds) => Typed::new(expr, kinds),
+            None => {
+                arguments.iter_mut().for_each(|argument| self.narrow(argument, common, range));
+                let is_computed = arguments.iter().any(|argument| argument.is_computed);
+                Typed { expr, kinds: common, uses: arguments.into_iter().flat_map(|it| it.uses).collect(), is_computed }
+            }
+        }
+    }
+}
+
+/// The kinds of a function's parameters, the last of which may repeat, and of its result.
+/// No result means that all arguments and the result are of one kind.
+fn signature(builtin: Option<Builtin>) -> (&'static [Kinds], Option<Kinds>) {
+    use Builtin::*;
+    match builtin {
+        Some(Abs) => (&[Kinds::AMOUNT], None),
+        Some(Least | Greatest) => (&[Kinds::ANY], None),
+        Some(Sqrt | Floor | Round | DistanceKm) => (&[Kinds::NUMBER], Some(Kinds::NUMBER)),
+        Some(Contains | StartsWith | Matches) => (&[Kinds::TEXT], Some(Kinds::BOOL)),
+        Some(Lower) => (&[Kinds::TEXT], Some(Kinds::TEXT)),
+        Some(Hour | Weekday) => (&[Kinds::TIME, Kinds::TEXT], Some(Kinds::NUMBER)),
+        Some(InPolygon) => (&[Kinds::NUMBER, Kinds::NUMBER, Kinds::TEXT], Some(Kinds::BOOL)),
+        _ => (&[Kinds::ANY], Some(Kinds::ANY)),
+    }
+}

@@ -1,0 +1,232 @@
+//! Compiles one pattern or assumption, clause by clause.
+
+use std::fmt::Display;
+
+use cep_core::{
+    Schema, Text,
+    expr::{Expr, Field},
+};
+
+use super::{
+    Declaration,
+    definitions::EventType,
+    form::Form,
+    glushkov::{Graph, Limits},
+    kinds::Kinds,
+    lints::Origins,
+    order::Mentions,
+    resolver::{Resolver, Setting},
+    shape::Parts,
+};
+use crate::{
+    automaton::{Pattern, Window},
+    syntax::{Body, Name, Node},
+};
+
+/// A compiled pattern, and the fields that its matches have as events. It is of no use if there was a mistake.
+pub(super) struct Compiled {
+    pub pattern: Pattern,
+    pub match_fields: Vec<(Text, Kinds)>,
+}
+
+impl Resolver<'_> {
+    pub fn pattern(
+        &mut self,
+        name: &Name,
+        body: &Body,
+        is_assumption: bool,
+        declarations: &[Declaration],
+        limits: Limits,
+    ) -> Compiled {
+        self.name_steps(body);
+        let mut parts = Parts::new(self, limits);
+        let form = parts.form(&body.shape, plain(&body.select).unwrap_or_default());
+        let Parts { steps, absences: written_absences, is_incomplete, .. } = parts;
+        let (steps, step_origins): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
+        let graph = if is_incomplete { None } else { self.graph(&form, body, limits) };
+        let window = plain(&body.within);
+        let absences = graph.as_ref().map(|graph| self.place_absences(&written_absences, graph, window));
+        let (positions, starts) = graph.map(|graph| (graph.positions, graph.starts)).unwrap_or_default();
+
+        let exits = positions.iter().filter(|position| !position.exits.is_empty());
+        let mut last_types: Vec<EventType> = exits.map(|exit| steps[exit.step].guard.event_type.clone()).collect();
+        last_types.sort_unstable();
+        last_types.dedup();
+        self.setting = Setting { subject: last_types, ..Setting::default() };
+        let having = body.having.as_ref().map(|having| self.condition(having));
+        let (emit, emitted): (Vec<_>, Vec<_>) = self.emit(body).into_iter().unzip();
+
+        let types = self.types.items.clone();
+        let (inputs, others): (Vec<_>, Vec<_>) = types.iter().cloned().partition(|it| self.definitions.is_pattern(it));
+        let sees_input = !others.is_empty();
+        let seen = if sees_input { vec![None] } else { inputs.clone() };
+        self.setting = Setting { subject: seen, one_event: Some("`until`"), ..Setting::default() };
+        let until = body.until.as_ref().map(|until| self.condition(until));
+        let (key, key_fields): (Vec<_>, Vec<_>) = self.key(body, &types).into_iter().unzip();
+        if is_assumption {
+            self.refuse_outputs(body);
+        }
+
+        let mut pattern = Pattern {
+            name: name.value.clone(),
+            is_assumption,
+            fingerprint: String::new(),
+            expectations: self.expectations(declarations),
+            fields: self.fields.items.clone(),
+            names: self.names.iter().map(|(name, _)| name.clone()).collect(),
+            steps,
+            positions,
+            starts,
+            absences: absences.unwrap_or_default(),
+            slots: self.slots.items.clone(),
+            key,
+            window,
+            having,
+            report: plain(&body.report).unwrap_or_default(),
+            emit,
+            until,
+            idle: plain(&body.idle),
+            confidence: plain(&body.confidence),
+            network: plain(&body.network),
+            inputs: inputs.into_iter().flatten().collect(),
+            sees_input,
+        };
+        if self.mistakes() == 0 {
+            pattern.fingerprint = fingerprint(&pattern, &form);
+            let absences = written_absences.into_iter().map(|absence| absence.origin).collect();
+            self.lint(&pattern, &Origins { name: &name.range, body, steps: step_origins, absences });
+        }
+        Compiled { pattern, match_fields: [key_fields, emitted].concat() }
+    }
+
+    /// Learns the steps' names first, because absences may read later ones.
+    fn name_steps(&mut self, body: &Body) {
+        fn include(types: &mut Vec<EventType>, event_type: &EventType) {
+            if !types.contains(event_type) {
+                types.push(event_type.clone());
+            }
+        }
+        let mentions = Mentions::of_body(body);
+        if mentions.has_complement {
+            self.step_types.push(None);
+        }
+        for (name, test) in mentions.steps {
+            let event_type = plain(&test.event_type);
+            include(&mut self.step_types, &event_type);
+            if let Some(name) = name {
+                match self.name_id(name) {
+                    Some(id) => include(&mut self.names[id].1, &event_type),
+                    None => self.names.push((name.value.clone(), vec![event_type])),
+                }
+            }
+        }
+    }
+
+    fn graph(&mut self, form: &Form, body: &Body, limits: Limits) -> Option<Graph> {
+        let range = &body.shape.range;
+        match Graph::new(form, limits) {
+            Ok(graph) if !graph.starts.is_empty() => return Some(graph),
+            Ok(_) if self.step_types.is_empty() => {
+                let help = "add a step for the absence to follow, as in `Ping then no Ping for 5m`";
+                self.refuse(range, "a match must take at least one event, and an absence takes none", help);
+            }
+            Ok(_) => self.refuse(range, "no list of events can match this", "the complement leaves nothing to match"),
+            Err(error) => {
+                let help = "each round of a repetition is a copy, and each part of `all` doubles the copies; \
+                            for a large count, write `a: A+` with `having count(a) >= …`";
+                self.refuse(range, error.to_string(), help);
+            }
+        }
+        None
+    }
+
+    fn emit(&mut self, body: &Body) -> Vec<((Text, Expr), (Text, Kinds))> {
+        let fields = body.emit.iter().enumerate().map(|(index, field)| {
+            let Node { value: name, range } = &field.name;
+            if name == "time" || name == Schema::TYPE {
+                self.refuse(range, format!("a match has a `{name}` of its own"), "choose another name");
+            } else if body.by.contains(&field.name) {
+                self.refuse(range, format!("the field `{name}` is emitted twice"), "the `by` fields come along anyway");
+            } else if body.emit[..index].iter().any(|earlier| earlier.name == field.name) {
+                self.refuse(range, format!("the field `{name}` is emitted twice"), "");
+            }
+            let typed = self.value(&field.value);
+            ((name.clone(), typed.expr), (name.clone(), typed.kinds))
+        });
+        fields.collect()
+    }
+
+    /// The key's fields, which every type that the pattern names must have.
+    fn key(&mut self, body: &Body, types: &[EventType]) -> Vec<(Field, (Text, Kinds))> {
+        let fields = body.by.iter().enumerate().map(|(index, field)| {
+            let Node { value: name, range } = field;
+            let mut kinds = Kinds::NONE;
+            if name == "time" {
+                self.refuse(range, "`time` cannot be part of a key", "for events at one time, write `within 0s`");
+            } else if self.is_let(name, types) && self.definitions.lets[name].reads_one_event {
+                let help = "emit the value from a first pattern, and match on that one";
+                self.refuse(range, format!("`by` takes fields, but `{name}` is a `let`"), help);
+            } else if body.by[..index].contains(field) {
+                self.refuse(range, format!("`{name}` is in the key twice"), "");
+            } else {
+                for event_type in types {
+                    let used = self.use_field(name, std::slice::from_ref(event_type), range);
+                    kinds = kinds | used.map_or(Kinds::ANY, |used| self.uses[used].kinds);
+                }
+            }
+            (self.field(name), (name.clone(), if kinds == Kinds::NONE { Kinds::ANY } else { kinds }))
+        });
+        fields.collect()
+    }
+
+    /// An assumption has no matches to give fields or chances to.
+    fn refuse_outputs(&mut self, body: &Body) {
+        let clauses = [
+            ("emit", body.emit.first().map(|field| &field.name.range)),
+            ("confidence", body.confidence.as_ref().map(|clause| &clause.range)),
+            ("network", body.network.as_ref().map(|clause| &clause.range)),
+        ];
+        for (word, range) in clauses {
+            if let Some(range) = range {
+                self.refuse(range, format!("an assumption cannot have `{word}`"), "it only says what never happens");
+            }
+        }
+    }
+}
+
+fn plain<T: Clone>(clause: &Option<Node<T>>) -> Option<T> {
+    clause.as_ref().map(|clause| clause.value.clone())
+}
+
+/// Everything that gives a pattern its meaning, as text. Saved files carry it.
+fn fingerprint(pattern: &Pattern, form: &Form) -> String {
+    fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+        items.into_iter().map(|item| format!("{word} {item}\n")).collect()
+    }
+    let steps = pattern
+        .steps
+        .iter()
+        .map(|step| format!("{:?}: {}", step.name.map_or("", |name| &pattern.names[name]), step.guard));
+    let absences =
+        pattern.absences.iter().map(|absence| format!("{} {}", absence.guard, clause("for", absence.duration)));
+    let window = pattern.window.map(|window| match window {
+        Window::Time(span) => span.to_string(),
+        Window::Events(count) => format!("{count} events"),
+    });
+    [
+        clause("match", [form]),
+        clause("step", steps),
+        clause("no", absences),
+        clause("by", pattern.key.iter().map(|field| format!("{:?}", field.name))),
+        clause("within", window),
+        clause("having", &pattern.having),
+        clause("report", [format!("{:?}", pattern.report)]),
+        clause("emit", pattern.emit.iter().map(|(name, value)| format!("{name:?} = {value}"))),
+        clause("until", &pattern.until),
+        clause("idle", pattern.idle),
+        clause("confidence", pattern.confidence),
+        clause("network", &pattern.network),
+        clause("on", pattern.inputs.iter().map(|name| format!("{name:?}"))),
+    ]
+    .concat()
+}

@@ -1,0 +1,172 @@
+//! A compiled rules file.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use cep_core::{
+    Kind, Schema, Text,
+    expr::{Expr, Functions},
+};
+use foldhash::HashSet;
+
+use super::{
+    Compiler, Declaration,
+    definitions::Definitions,
+    resolver::{Resolver, Setting},
+    uses::{self, InputField},
+};
+use crate::{
+    automaton::Pattern,
+    syntax::{Diagnostic, File, RulesError, Severity, Source},
+};
+
+/// Compiled patterns, ready to be matched, forecast or verified. Clones share them. The default is an empty file.
+///
+/// ```
+/// use cep_automata::Rules;
+///
+/// let rules = Rules::parse("pattern Spike { match event(speed > 30){3}  by vessel  select strict }")?;
+/// assert_eq!(rules.patterns()[0].name, "Spike");
+///
+/// let error = Rules::parse("event A { speed: float }  pattern P { match A(sped > 30) }").unwrap_err();
+/// assert_eq!(error.diagnostics()[0].message(), "no field `sped`; did you mean `speed`?");
+/// # Ok::<(), cep_automata::RulesError>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Rules(pub(super) Arc<Contents>);
+
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    /// The text of a subset. Diagnostics still point into the whole file.
+    pub subset_text: Option<String>,
+    pub file: File,
+    pub definitions: Definitions,
+    pub declarations: Vec<Declaration>,
+    pub patterns: Vec<Arc<Pattern>>,
+    pub assumptions: Vec<Arc<Pattern>>,
+    /// Each with the pattern that reads it, unless a declaration does.
+    pub input_fields: Vec<(Option<Text>, InputField)>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Rules {
+    /// Compiles the text of a rules file. [`Compiler`] has the settings.
+    pub fn parse(text: &str) -> Result<Self, RulesError> {
+        Compiler::new().parse(text)
+    }
+
+    /// Text that parses back to these rules.
+    pub fn source(&self) -> &str {
+        self.0.subset_text.as_deref().unwrap_or(self.0.definitions.source.text())
+    }
+
+    /// The patterns, each after those that it names, and otherwise in the order written.
+    pub fn patterns(&self) -> &[Arc<Pattern>] {
+        &self.0.patterns
+    }
+
+    /// The bodies of the `assume never` blocks, in the order written.
+    pub fn assumptions(&self) -> &[Arc<Pattern>] {
+        &self.0.assumptions
+    }
+
+    /// The pattern with this name.
+    pub fn pattern(&self, name: &str) -> Option<&Arc<Pattern>> {
+        self.patterns().iter().find(|pattern| pattern.name == name)
+    }
+
+    /// What is legal but probably not meant, in the order in which it stands.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.0.warnings
+    }
+
+    /// The declared types of event.
+    pub fn declarations(&self) -> &[Declaration] {
+        &self.0.declarations
+    }
+
+    /// The functions that the host added.
+    pub fn functions(&self) -> &Functions {
+        &self.0.definitions.functions
+    }
+
+    /// Whether there is an error, a `probability` field, a `confidence` or a `network` anywhere.
+    pub fn is_uncertain(&self) -> bool {
+        let mut fields = self.declarations().iter().flat_map(|declaration| &declaration.fields);
+        fields.any(|field| field.is_probability || field.error.is_some())
+            || self.patterns().iter().any(|pattern| pattern.confidence.is_some() || pattern.network.is_some())
+    }
+
+    /// Every field of the input that the rules read, `type` too if they name one, each with the kind that
+    /// it should hold if the rules say and agree. `Float` stands for any number.
+    pub fn fields(&self) -> Vec<(Text, Option<Kind>)> {
+        uses::merged(self.0.input_fields.iter().map(|(_, field)| field))
+    }
+
+    /// Checks that an input with these fields, such as a CSV header, has all that the rules read.
+    pub fn check_fields(&self, present: &[Text]) -> Result<(), RulesError> {
+        let names: Vec<&str> = present.iter().map(Text::as_str).collect();
+        let mut settled: HashSet<&str> = names.iter().copied().collect();
+        let fields = self.0.input_fields.iter().map(|(_, field)| field);
+        let mistakes = fields.filter(|field| settled.insert(&field.name)).map(|field| {
+            let message = match field.name.as_str() {
+                Schema::TYPE => "this needs the events' types, but the input has no field `type`".to_owned(),
+                name => super::unknown("field", name, names.iter().copied()),
+            };
+            let help = format!("the input has {}", super::listed(&names, "no field but its time"));
+            self.0.definitions.source.error(field.range.clone(), message).with_help(help)
+        });
+        let mistakes: Vec<_> = mistakes.collect();
+        if mistakes.is_empty() { Ok(()) } else { Err(RulesError::new(mistakes)) }
+    }
+
+    /// Compiles an expression about one event, which may use these rules' `let`s and functions.
+    pub fn expression(&self, text: &str) -> Result<Expr, RulesError> {
+        let source = Source::new("<expression>", text);
+        let mut resolver = Resolver::new(&self.0.definitions, &source);
+        // With no subject, any field will do: the input may have more than the rules declare.
+        resolver.setting = Setting { one_event: Some("this expression"), ..Setting::default() };
+        let typed = resolver.value(&source.parse_expression()?);
+        resolver.diagnostics.retain(|diagnostic| diagnostic.severity() == Severity::Error);
+        if resolver.diagnostics.is_empty() {
+            Ok(super::found_by_name(&typed.expr))
+        } else {
+            Err(RulesError::new(resolver.diagnostics))
+        }
+    }
+
+    /// These rules with only the named patterns and assumptions, and the patterns that those are built on.
+    /// Names that are not here select nothing, and the warnings stay behind.
+    #[must_use]
+    pub fn subset(&self, names: &[&str]) -> Self {
+        let mut kept: HashSet<&str> = names.iter().copied().collect();
+        for pattern in self.patterns().iter().chain(self.assumptions()).rev() {
+            if kept.contains(pattern.name.as_str()) {
+                kept.extend(pattern.inputs.iter().map(Text::as_str));
+            }
+        }
+        let mut subset = Contents { warnings: Vec::new(), ..Contents::clone(&self.0) };
+        subset.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
+        subset.assumptions.retain(|assumption| kept.contains(assumption.name.as_str()));
+        subset.input_fields.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));
+        subset.file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
+        let mut assumptions = self.assumptions().iter();
+        subset.file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));
+        subset.subset_text = Some(subset.file.to_string());
+        Self(Arc::new(subset))
+    }
+}
+
+impl FromStr for Rules {
+    type Err = RulesError;
+
+    fn from_str(text: &str) -> Result<Self, RulesError> {
+        Self::parse(text)
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.patterns().iter().chain(self.assumptions()).map(|pattern| &pattern.name);
+        f.debug_tuple("Rules").field(&names.collect::<Vec<_>>()).finish()
+    }
+}

@@ -1,0 +1,192 @@
+//! Resolves what an expression reads from other events (`a.x`, `prev.x`, aggregates, look-backs) into slots.
+
+use std::ops::Range;
+
+use cep_core::{
+    Span,
+    expr::{Expr, Slot, write_name},
+};
+
+use super::{
+    definitions::EventType,
+    kinds::Kinds,
+    resolver::{Read, Resolver, Setting, Typed, joined},
+};
+use crate::{
+    automaton::{Aggregate, NameId, Over, SlotSource},
+    syntax::{self, ExprKind, Name, Test},
+};
+
+const AGGREGATE_HELP: &str = "an aggregate runs over a named step or a look-back, as in `sum(a.x)`";
+
+impl Resolver<'_> {
+    /// `a.speed`
+    pub fn step_field(&mut self, name: NameId, field: &[Name], range: &Range<usize>) -> Typed {
+        if !self.may_read_others(range) {
+            return Typed::broken();
+        }
+        self.reads.push(Read { name: Some(name), range: range.clone() });
+        let reading = self.reading(self.names[name].1.clone(), field);
+        if self.setting.aggregate.is_some() {
+            self.gather(Over::Named(name), reading, range)
+        } else {
+            self.slot(Over::Named(name), Aggregate::Latest, reading)
+        }
+    }
+
+    /// `prev.speed`
+    pub fn prev(&mut self, field: &[Name], range: &Range<usize>) -> Typed {
+        if self.setting.in_absence {
+            self.refuse(range, "`prev` cannot be used in an absence", "name the step that is meant, and read that");
+        } else if self.setting.aggregate.is_some() {
+            self.refuse(range, "`prev` is one event, so there is nothing to aggregate", AGGREGATE_HELP);
+        } else if self.may_read_others(range) {
+            self.reads.push(Read { name: None, range: range.clone() });
+            let reading = self.reading(self.step_types.clone(), field);
+            return self.slot(Over::Taken, Aggregate::Latest, reading);
+        }
+        Typed::broken()
+    }
+
+    /// `recent(Temp, 5m).value`; without a field, it reads as true.
+    pub fn recent(&mut self, test: &Test, span: Span, field: &[Name], range: &Range<usize>) -> Typed {
+        if self.setting.aggregate.is_none() {
+            let help = "put it in an aggregate, as in `count(recent(A, 5m))` or `last(recent(A, 5m).x)`";
+            self.refuse(range, "`recent` stands for several events, not for one value", help);
+        } else if self.setting.in_look_back {
+            self.refuse(
+                range,
+                "a look-back cannot hold another",
+                "make the inner one a pattern, and look back on that",
+            );
+        } else {
+            let guard = self.within(Setting { in_look_back: true, ..self.setting.clone() }, |this| this.guard(test));
+            let reading = self.reading(vec![guard.event_type.clone()], field);
+            return self.gather(Over::Recent(guard, span), reading, range);
+        }
+        Typed::broken()
+    }
+
+    /// `count(a)`, `sum(a.price * a.units)` and the like.
+    pub fn aggregate(&mut self, aggregate: Aggregate, argument: &syntax::Expr, range: &Range<usize>) -> Typed {
+        if self.setting.aggregate.is_some() {
+            self.refuse(range, "an aggregate cannot hold another", "");
+            return Typed::broken();
+        } else if !self.may_read_others(range) {
+            return Typed::broken();
+        }
+        let (step, names_events) = match &argument.value {
+            ExprKind::Path(path) if path.len() == 1 => {
+                self.name_id(&path[0]).map_or((None, false), |id| (Some(id), true))
+            }
+            ExprKind::Recent { field, .. } => (None, field.is_empty()),
+            _ => (None, false),
+        };
+        let needs = format!("`{}` needs", word(aggregate));
+        if names_events && aggregate != Aggregate::Count {
+            let help = "add a dot and the field's name; only `count` takes whole events";
+            self.refuse(&argument.range, format!("{needs} a field"), help);
+            return Typed::broken();
+        }
+        let mistakes = self.diagnostics.len();
+        let (mut reading, over) = self.within(Setting { aggregate: Some(None), ..self.setting.clone() }, |this| {
+            let reading = match step {
+                Some(name) => this.step_field(name, &[], &argument.range),
+                None => this.value(argument),
+            };
+            (reading, this.setting.aggregate.take().flatten())
+        });
+        let Some(over) = over else {
+            if self.diagnostics.len() == mistakes {
+                self.refuse(&argument.range, "this reads no step, so there is nothing to aggregate", AGGREGATE_HELP);
+            }
+            return Typed::broken();
+        };
+        match aggregate {
+            Aggregate::Count | Aggregate::CountDistinct => reading = Typed::new(reading.expr, Kinds::NUMBER),
+            Aggregate::Sum | Aggregate::Avg => {
+                self.require(&mut reading, Kinds::AMOUNT, &needs, &argument.range, range);
+            }
+            _ => {}
+        }
+        self.slot(over, aggregate, reading)
+    }
+
+    /// Explains a name inside an aggregate that belongs to no step.
+    pub fn refuse_in_aggregate(&mut self, path: &[Name], range: &Range<usize>) {
+        let steps: Vec<&str> = self.names.iter().map(|(name, _)| name.as_str()).collect();
+        let message = super::unknown("step", &path[0], steps.iter().copied());
+        let help = format!("{AGGREGATE_HELP}; this pattern names {}", super::listed(&steps, "no step"));
+        self.refuse(&(range.start..path[0].range.end), message, help);
+    }
+
+    fn may_read_others(&mut self, range: &Range<usize>) -> bool {
+        if let Some(place) = self.setting.one_event {
+            self.refuse(range, format!("this reads other events, but {place} can read only one"), "");
+        }
+        self.setting.one_event.is_none()
+    }
+
+    /// What is read from each event of one of these types: a field, a `let` about one event, or just true.
+    fn reading(&mut self, types: Vec<EventType>, field: &[Name]) -> Typed {
+        match field {
+            [] => Typed::new(Expr::TRUE, Kinds::BOOL),
+            [word] if self.is_let(word, &types) && self.definitions.lets[&word.value].reads_one_event => {
+                self.within(Setting { subject: types, ..Setting::default() }, |this| this.expand(word))
+            }
+            [first, ..] => {
+                let range = first.range.start..field[field.len() - 1].range.end;
+                self.field_of(&types, &joined(field), &range)
+            }
+        }
+    }
+
+    /// Notes which events the aggregate at hand runs over.
+    fn gather(&mut self, over: Over, reading: Typed, range: &Range<usize>) -> Typed {
+        if *self.setting.aggregate.get_or_insert(None).get_or_insert_with(|| over.clone()) != over {
+            let help = "aggregate each on its own, and combine the results";
+            self.refuse(range, "an aggregate can read only one step or look-back", help);
+        }
+        reading
+    }
+
+    fn slot(&mut self, over: Over, aggregate: Aggregate, reading: Typed) -> Typed {
+        let source = SlotSource { over, argument: reading.expr, aggregate };
+        let slot = Slot { label: self.label(&source).into(), index: self.slots.number(&source) };
+        Typed { expr: Expr::Slot(slot), ..reading }
+    }
+
+    /// How a slot is written, with any `let` written out.
+    fn label(&self, source: &SlotSource) -> String {
+        let mut events = String::new();
+        match &source.over {
+            Over::Named(name) => write_name(&mut events, &self.names[*name].0).unwrap_or_default(),
+            Over::Taken => events += "prev",
+            Over::Recent(guard, span) => events = format!("recent({guard}, {span})"),
+        }
+        let argument = super::with_leaves(&source.argument, &|leaf| {
+            Expr::Slot(Slot { label: format!("{events}.{leaf}").into(), index: 0 })
+        });
+        match (source.aggregate, &source.argument) {
+            (Aggregate::Latest, Expr::Apply(..)) => format!("({argument})"),
+            (Aggregate::Latest, _) => argument.to_string(),
+            (Aggregate::Count, Expr::Literal(_)) => format!("count({events})"),
+            (Aggregate::CountDistinct, _) => format!("count(distinct {argument})"),
+            (aggregate, _) => format!("{}({argument})", word(aggregate)),
+        }
+    }
+}
+
+fn word(aggregate: Aggregate) -> &'static str {
+    match aggregate {
+        Aggregate::Latest => "",
+        Aggregate::Count => "count",
+        Aggregate::CountDistinct => "count distinct",
+        Aggregate::Sum => "sum",
+        Aggregate::Avg => "avg",
+        Aggregate::Min => "min",
+        Aggregate::Max => "max",
+        Aggregate::First => "first",
+        Aggregate::Last => "last",
+    }
+}

@@ -1,0 +1,146 @@
+//! The places where rules read fields, and what those imply that the input must hold.
+
+use std::ops::Range;
+
+use cep_core::{Kind, Schema, Text, expr::Field};
+
+use super::{Declaration, definitions::EventType, kinds::Kinds, resolver::Resolver};
+use crate::automaton::Expectation;
+
+/// The most characters of the rules that a reason quotes.
+const QUOTED_LENGTH: usize = 60;
+
+/// One place that reads a field.
+#[derive(Clone, Debug)]
+pub(super) struct FieldUse {
+    pub field: Field,
+    /// The types that the event may have.
+    pub types: Vec<EventType>,
+    /// What the field may hold for this use to make sense.
+    pub kinds: Kinds,
+    /// Whether every event of those types must then hold that.
+    pub is_certain: bool,
+    pub range: Range<usize>,
+    /// The expression that `kinds` follows from.
+    pub reason: Range<usize>,
+}
+
+/// A field of the input that the rules read, and where.
+#[derive(Clone, Debug)]
+pub(super) struct InputField {
+    pub name: Text,
+    pub kind: Option<Kind>,
+    pub range: Range<usize>,
+}
+
+impl Resolver<'_> {
+    /// The uses so far that may read an input event, rather than the match of a pattern.
+    pub fn input_fields(&self, declarations: &[Declaration], sees_input: bool) -> Vec<InputField> {
+        let mut fields = Vec::new();
+        for used in self.uses.iter().filter(|used| sees_input && self.reads_input(used)) {
+            let declared = declared(used, declarations).map(|(_, kind)| Some(kind)).collect::<Vec<_>>();
+            let kinds = if declared.is_empty() { vec![used.kinds.expected()] } else { declared };
+            let field = |kind| InputField { name: used.field.name.clone(), kind, range: used.range.clone() };
+            fields.extend(kinds.into_iter().map(field));
+        }
+        fields
+    }
+
+    /// Whether a use surely reads an input event. `event(x > 1)` need not, if a pattern that is named emits `x`.
+    fn reads_input(&self, used: &FieldUse) -> bool {
+        let definitions = self.definitions;
+        let is_emitted = || {
+            let patterns = self.types.items.iter().filter(|event_type| definitions.is_pattern(event_type));
+            let mut emitted = patterns.filter_map(|pattern| definitions.fields.get(pattern)).flatten();
+            emitted.any(|(name, _)| *name == used.field.name)
+        };
+        used.types.iter().any(|event_type| match event_type {
+            Some(_) => !definitions.is_pattern(event_type),
+            None => !is_emitted(),
+        })
+    }
+
+    /// What the pattern needs its fields to hold. Where uses contradict each other, it warns and expects nothing.
+    pub fn expectations(&mut self, declarations: &[Declaration]) -> Vec<Expectation> {
+        let (mut declared_ones, mut implied) = (Vec::<Expectation>::new(), Vec::<Expectation>::new());
+        let mut disputed = Vec::new();
+        let uses = std::mem::take(&mut self.uses);
+        for used in uses.iter().filter(|used| used.field.name != Schema::TYPE) {
+            let expectation =
+                |event_type, kind, reason| Expectation { event_type, field: used.field.clone(), kind, reason };
+            let mut is_declared = false;
+            for (event_type, kind) in declared(used, declarations) {
+                is_declared |= used.types.contains(event_type);
+                let declared = expectation(event_type.clone(), kind, format!("it is declared `{kind}`"));
+                if !declared_ones.contains(&declared) {
+                    declared_ones.push(declared);
+                }
+            }
+            let is_implied = used.is_certain && !is_declared && self.reads_input(used);
+            let Some(kind) = used.kinds.expected().filter(|_| is_implied) else { continue };
+            match implied.iter().find(|known| known.field == used.field && known.event_type == used.types[0]) {
+                None => implied.push(expectation(used.types[0].clone(), kind, self.reason(used))),
+                Some(known) if agree(known.kind, kind) => {}
+                Some(known) => {
+                    let (here, elsewhere) = (Kinds::of(kind), Kinds::of(known.kind));
+                    let message = format!("`{}` is used as {here} here, and as {elsewhere} before", used.field.name);
+                    self.warn(&used.reason, message, "values of different kinds are never equal, and have no order");
+                    disputed.push((known.event_type.clone(), known.field.clone()));
+                }
+            }
+        }
+        self.uses = uses;
+        implied.retain(|it| {
+            !disputed.iter().any(|(event_type, field)| (event_type, field) == (&it.event_type, &it.field))
+        });
+        let all = [declared_ones, implied].concat();
+        // One for every event must yield to what is known of a single type.
+        let is_overruled = |wide: &Expectation| {
+            let declared = declarations.iter().filter_map(|declaration| declaration.kind_of(&wide.field.name));
+            let expected = all.iter().filter(|other| other.field == wide.field).map(|other| other.kind);
+            wide.event_type.is_none() && declared.chain(expected).any(|kind| Kinds::of(kind) != Kinds::of(wide.kind))
+        };
+        all.iter().filter(|expectation| !is_overruled(expectation)).cloned().collect()
+    }
+
+    fn reason(&self, used: &FieldUse) -> String {
+        if used.reason == used.range {
+            return "it is used as a condition".to_owned();
+        }
+        let written = &self.definitions.source.text()[used.reason.clone()];
+        let quoted = written.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let mut quoted = quoted.collect::<Vec<_>>().join(" ");
+        if let Some((cut, _)) = quoted.char_indices().nth(QUOTED_LENGTH) {
+            quoted.replace_range(cut.., "…");
+        }
+        format!("it is used in `{quoted}`")
+    }
+}
+
+/// Whether one value can serve both uses: text can spell a time.
+fn agree(a: Kind, b: Kind) -> bool {
+    a == b || Kinds::of(a) | Kinds::of(b) == Kinds::TEXT | Kinds::TIME
+}
+
+/// The declarations that a use may read from, with the kind that each gives the field.
+fn declared<'a>(used: &'a FieldUse, declarations: &'a [Declaration]) -> impl Iterator<Item = (&'a EventType, Kind)> {
+    (declarations.iter().filter(|it| used.types.contains(&None) || used.types.contains(&it.event_type)))
+        .filter_map(|declaration| Some((&declaration.event_type, declaration.kind_of(&used.field.name)?)))
+}
+
+/// Each field once, in the order first read, with its kind if all uses agree.
+pub(super) fn merged<'a>(fields: impl Iterator<Item = &'a InputField>) -> Vec<(Text, Option<Kind>)> {
+    let mut names = crate::dfa::Numbering::default();
+    let mut kinds: Vec<Vec<Kind>> = Vec::new();
+    for field in fields {
+        let index = names.number(&field.name);
+        kinds.resize_with(names.items.len(), Vec::new);
+        kinds[index].extend(field.kind);
+    }
+    let agreed = |kinds: Vec<Kind>| match kinds.first() {
+        Some(first) if kinds.iter().all(|kind| kind == first) => Some(*first),
+        Some(_) if kinds.iter().all(|kind| kind.is_number()) => Some(Kind::Float),
+        _ => None,
+    };
+    names.items.into_iter().zip(kinds.into_iter().map(agreed)).collect()
+}
