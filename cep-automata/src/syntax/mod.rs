@@ -24,7 +24,7 @@ const MAX_BYTES: usize = 16 << 20;
 /// How deep brackets and prefix operators may nest. With the next limit, it bounds every recursion over a tree.
 const MAX_NESTING: usize = 64;
 /// The most arithmetic operations that may feed one into the next.
-const MAX_ARITHMETIC: usize = 256;
+const MAX_ARITHMETIC: usize = 200;
 /// The greatest count in `{min,max}`.
 const MAX_REPETITIONS: u32 = 100_000;
 /// The parser stops listing mistakes after this many.

@@ -126,12 +126,7 @@ fn split_into_keys<'a>(body: &Body, stream: impl Iterator<Item = &'a Placed>) ->
 /// Picks among a key's matches, which come in the order of words.
 fn report<'a>(body: &Body, mut matches: Vec<Found<'a>>) -> Vec<Found<'a>> {
     match body.report.as_ref().map_or(Report::All, |report| report.value) {
-        Report::All => return matches,
-        Report::Ends => {
-            matches.sort_by_key(Found::last);
-            matches.dedup_by_key(|found| found.last());
-            return matches;
-        }
+        Report::All | Report::Ends => return matches,
         Report::Earliest => matches.sort_by_key(|found| (found.finished, found.last())),
         Report::Longest => matches.sort_by_key(|found| (found.first(), Reverse(found.last()))),
     }

@@ -1,8 +1,8 @@
 //! Finds every match among one key's events by trying every way to take them.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::cell::Cell;
 
-use cep_automata::syntax::{Body, File, Selection, Shape, ShapeKind, Window};
+use cep_automata::syntax::{Body, File, Report, Selection, Shape, ShapeKind, Window};
 use cep_core::{Span, Time};
 
 use super::{
@@ -30,9 +30,13 @@ pub struct Taken<'a> {
     absences: Vec<&'a Shape>,
 }
 
+#[derive(Clone)]
 pub struct Found<'a> {
     pub taken: Vec<Taken<'a>>,
+    /// When it is decided.
     pub finished: Moment,
+    /// Whether a trailing absence fails.
+    is_broken: bool,
 }
 
 impl Found<'_> {
@@ -61,7 +65,7 @@ impl<'a> Key<'a> {
         self.events[at].event.time()
     }
 
-    /// The matches in the order of words, each shared out to the steps written earliest.
+    /// The matches in the order of words, each shared out to the steps written earliest, and thinned by `report ends`.
     pub fn matches(&self) -> Option<Vec<Found<'a>>> {
         let selection = self.body.select.as_ref().map_or(Selection::Next, |selection| selection.value);
         let starts = self.walk(&[], |walk| walk.start(&self.body.shape, selection));
@@ -71,14 +75,21 @@ impl<'a> Key<'a> {
                 self.take(start, &[], at, &mut found)?;
             }
         }
-        found.sort_by_key(|found| {
-            (found.taken.iter().map(|taken| taken.step.range.start).collect::<Vec<_>>(), found.finished)
+        // Of rivals only the first that passes is reported, and not before those ahead of it are decided.
+        let is_ends = self.body.report.as_ref().is_some_and(|report| report.value == Report::Ends);
+        let events = |found: &Found<'_>| found.taken.iter().map(|taken| taken.at).collect::<Vec<_>>();
+        let steps = |found: &Found<'_>| found.taken.iter().map(|taken| taken.step.range.start).collect::<Vec<_>>();
+        found.sort_by_cached_key(|found| (found.last(), events(found), steps(found), found.finished));
+        let groups = found.chunk_by(|a, b| if is_ends { a.last() == b.last() } else { events(a) == events(b) });
+        let winners = groups.filter_map(|rivals| {
+            let winner = rivals.iter().position(|rival| !rival.is_broken)?;
+            let finished = rivals[..=winner].iter().map(|rival| rival.finished).max()?;
+            let is_pending = finished.1 == AFTER_ALL && finished.0 >= self.now;
+            (!is_pending).then(|| Found { finished, ..rivals[winner].clone() })
         });
-        let mut by_events = BTreeMap::new();
-        for found in found {
-            by_events.entry(found.taken.iter().map(|taken| taken.at).collect::<Vec<_>>()).or_insert(found);
-        }
-        Some(by_events.into_values().collect())
+        let mut winners: Vec<_> = winners.collect();
+        winners.sort_by_cached_key(events);
+        Some(winners)
     }
 
     fn walk(&self, taken: &[usize], go: impl FnOnce(Walk<'a, '_>) -> Vec<Move<'a>>) -> Vec<Move<'a>> {
@@ -115,7 +126,7 @@ impl<'a> Key<'a> {
         let mut open = self.walk(&events, |walk| walk.resume(&way.point));
         (0..=open.len()).try_for_each(|_| self.spend())?;
         for exit in open.iter().filter(|way| way.step.is_none()) {
-            found.extend(self.finish(&taken, &exit.absences).map(|finished| Found { taken: taken.clone(), finished }));
+            found.extend(self.finish(&taken, &exit.absences));
         }
         for next in (at + 1..self.events.len()).take_while(|&next| self.fits(events[0], next)) {
             let mut is_accepted = false;
@@ -144,8 +155,8 @@ impl<'a> Key<'a> {
         if let Window::Time(span) = self.body.within.as_ref()?.value { Some(span) } else { None }
     }
 
-    /// When a list of events becomes a match; none if `having` or an absence rules it out, or if it is still pending.
-    fn finish(&self, taken: &[Taken<'a>], trailing: &[&'a Shape]) -> Option<Moment> {
+    /// Judges a list of events that spells the pattern; none if it is ruled out at its last event already.
+    fn finish(&self, taken: &[Taken<'a>], trailing: &[&'a Shape]) -> Option<Found<'a>> {
         let (first, last) = (taken[0].at, taken[taken.len() - 1].at);
         let scope = |at| Scope { key: self, taken, at };
         let parts = |absence: &'a Shape| match &absence.value {
@@ -163,14 +174,16 @@ impl<'a> Key<'a> {
                 is_broken |= (pair[0].at + 1..pair[1].at).any(|at| scope(at).passes(test));
             }
         }
+        if is_broken {
+            return None;
+        }
         let mut finished = self.events[last].moment;
         for (test, duration) in trailing.iter().copied().map(parts) {
             let deadline = duration.map(|span| self.time(last) + span);
             let deadline = deadline.or(self.time_window().map(|span| self.time(first) + span)).expect("a deadline");
-            is_broken |= deadline >= self.now
-                || (last + 1..self.events.len()).any(|at| self.time(at) <= deadline && scope(at).passes(test));
+            is_broken |= (last + 1..self.events.len()).any(|at| self.time(at) <= deadline && scope(at).passes(test));
             finished = finished.max((deadline, AFTER_ALL, AFTER_ALL, 0));
         }
-        (!is_broken).then_some(finished)
+        Some(Found { taken: taken.to_vec(), finished, is_broken })
     }
 }
