@@ -121,6 +121,16 @@ impl Value {
         }
     }
 
+    /// The value on a numeric scale: true is 1, times and durations are seconds, and the rest NaN.
+    pub fn to_number(&self) -> f64 {
+        match self {
+            Self::Bool(truth) => f64::from(*truth),
+            Self::Time(time) => (*time - Time::default()).as_secs_f64(),
+            Self::Duration(span) => span.as_secs_f64(),
+            other => other.as_f64().unwrap_or(f64::NAN),
+        }
+    }
+
     /// The text, if this is one.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {

@@ -1,1 +1,281 @@
-//! Runs patterns over a stream.
+//! Runs patterns over a stream that is in time order.
+//!
+//! The [`Matcher`] routes events and time to one runner per pattern. A runner owns the keys, timers
+//! and memory, and leaves the finding of matches to the cheapest [`Way`] that can run the pattern.
+
+mod batches;
+mod buckets;
+mod context;
+mod expectations;
+mod found;
+mod history;
+mod keys;
+mod membership;
+mod options;
+mod plan;
+mod registers;
+mod report;
+mod routes;
+mod runner;
+mod sink;
+mod statistics;
+mod store;
+mod timers;
+mod waiting;
+mod watch;
+mod ways;
+
+use cep_core::{EventRef, Span, Text, Time};
+
+pub use self::{
+    expectations::check_kinds,
+    found::Match,
+    membership::{Changes, MatcherState, RestoreError},
+    options::{Limit, Limits, MatchError, Options, Refusal},
+    plan::{Strategy, Way},
+    routes::Unseen,
+    sink::{KeyId, Sink},
+    statistics::Statistics,
+    watch::{Observation, Progress},
+};
+use self::{
+    routes::Routes,
+    runner::{Operator, Status},
+    sink::Outlet,
+};
+use crate::automaton::Pattern;
+
+/// Recognises a set of patterns.
+///
+/// ```
+/// use cep_automata::{Rules, matcher::{Match, Matcher, Options}};
+/// use cep_core::{Event, Time};
+///
+/// let rules = Rules::parse("pattern Pair { match A then B }")?;
+/// let mut matcher = Matcher::new(&rules, Options::default());
+/// let mut rows = Vec::new();
+/// for (second, name) in (0..).zip(["A", "X", "B"]) {
+///     let event = Event::new(Time::from_secs(second)).with_type(name);
+///     matcher.push((&event).into(), &mut |found: Match<'_>| rows = found.rows())?;
+/// }
+/// assert_eq!(rows, [1, 3]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Matcher {
+    options: Options,
+    /// In dependency order.
+    members: Vec<Member>,
+    /// The input fields that they read.
+    fields: Vec<Text>,
+    routes: Routes,
+    /// The members that need events of every type just now, in order.
+    attending: Vec<usize>,
+    /// How many members are at a limit.
+    full: usize,
+    /// No member has an earlier one.
+    next_deadline: Time,
+    clock: Time,
+    /// How many input events have been taken.
+    events: u64,
+    /// How many rows have been used up by events that were not taken.
+    skipped_rows: u64,
+    /// The members that see the current event.
+    targets: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct Member {
+    operator: Box<dyn Operator>,
+    status: Status,
+    /// The input events that came before it was added.
+    missed_events: u64,
+    derived_events: u64,
+    is_prepared: bool,
+}
+
+impl Member {
+    fn pattern(&self) -> &Pattern {
+        &self.operator.plan().pattern
+    }
+}
+
+impl Matcher {
+    /// The time of the newest event, or the time advanced to.
+    pub fn clock(&self) -> Time {
+        self.clock
+    }
+
+    /// The row that the next event gets, if it has none.
+    pub fn next_row(&self) -> u64 {
+        self.events + self.skipped_rows + 1
+    }
+
+    /// Uses up a row, for an event that the matcher does not get.
+    pub fn skip_row(&mut self) {
+        self.skipped_rows += 1;
+    }
+
+    /// A time no later than the first at which [`advance_to`](Self::advance_to) has something to do.
+    pub fn next_deadline(&self) -> Option<Time> {
+        let first = self.members.iter().map(|member| member.status.next_deadline).min();
+        first.filter(|&first| first != Time::MAX).map(|first| first + Span::from_nanos(1))
+    }
+
+    /// Checks an event's type and the kinds of its fields, as [`push`](Self::push) would.
+    pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
+        self.check_on_route(event, self.routes.find(event.event_type()))
+    }
+
+    fn check_on_route(&self, event: EventRef<'_>, route: usize) -> Result<(), MatchError> {
+        let route = &self.routes.all[route];
+        if route.is_pattern {
+            return Err(MatchError::ReservedType { pattern: event.event_type().unwrap_or_default().into() });
+        }
+        route.members.iter().try_for_each(|&member| check_kinds(self.members[member].pattern(), event))
+    }
+
+    /// Takes one event.
+    pub fn push(&mut self, event: EventRef<'_>, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        self.push_to(event, &mut Outlet::new(sink))
+    }
+
+    fn push_to(&mut self, event: EventRef<'_>, outlet: &mut Outlet<'_>) -> Result<(), MatchError> {
+        let (time, route) = (event.time(), self.routes.find(event.event_type()));
+        if time < self.clock {
+            return Err(MatchError::OutOfOrder { time, clock: self.clock });
+        }
+        self.check_on_route(event, route)?;
+        for &member in &self.routes.all[route].members {
+            self.members[member].operator.admit(event, self.clock)?;
+        }
+        self.routes.all[route].is_seen = true;
+        self.routes.note_fields(event.schema());
+        self.pass_time(time, outlet);
+        self.find_targets(route);
+        for target in 0..self.targets.len() {
+            let (member, row) = (self.targets[target], self.next_row());
+            let status = self.members[member].operator.push(event, row, outlet);
+            self.note(member, status);
+        }
+        self.events += 1;
+        self.feed_matches(outlet);
+        outlet.take_failure()
+    }
+
+    #[inline]
+    fn find_targets(&mut self, route: usize) {
+        self.targets.clear();
+        self.targets.extend_from_slice(&self.routes.all[route].members);
+        for &member in &self.attending {
+            if let Err(place) = self.targets.binary_search(&member) {
+                self.targets.insert(place, member);
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, index: usize, status: Status) {
+        let member = &mut self.members[index];
+        let before = std::mem::replace(&mut member.status, status);
+        self.next_deadline = self.next_deadline.min(status.next_deadline);
+        self.full = self.full + usize::from(status.is_full) - usize::from(before.is_full);
+        if status.is_attending != before.is_attending && member.pattern().sees_input {
+            match self.attending.binary_search(&index) {
+                Ok(place) => _ = self.attending.remove(place),
+                Err(place) => self.attending.insert(place, index),
+            }
+        }
+    }
+
+    /// Shows matches to the patterns that name theirs, each right after the event that finished it.
+    #[inline]
+    fn feed_matches(&mut self, outlet: &mut Outlet<'_>) {
+        let mut stack = Vec::new();
+        while !outlet.derived.is_empty() || !stack.is_empty() {
+            stack.extend(outlet.derived.drain(..).rev());
+            let Some(event) = stack.pop() else { break };
+            let route = self.routes.find(event.event_type());
+            for target in 0..self.routes.all[route].members.len() {
+                let index = self.routes.all[route].members[target];
+                let member = &mut self.members[index];
+                // The input event has been taken by now, so a limit can only be reported.
+                if let Err(error) = member.operator.admit((&event).into(), event.time()) {
+                    outlet.failure.get_or_insert(error);
+                }
+                member.derived_events += 1;
+                let status = member.operator.push((&event).into(), 0, outlet);
+                self.note(index, status);
+            }
+        }
+    }
+
+    #[inline]
+    fn pass_time(&mut self, time: Time, outlet: &mut Outlet<'_>) {
+        if time > self.next_deadline {
+            self.ring_alarms_before(time, outlet);
+        }
+        self.clock = self.clock.max(time);
+    }
+
+    fn ring_alarms_before(&mut self, time: Time, outlet: &mut Outlet<'_>) {
+        loop {
+            let first =
+                self.members.iter().enumerate().map(|(index, member)| (member.status.next_deadline, index)).min();
+            let (deadline, index) = first.unwrap_or((Time::MAX, 0));
+            self.next_deadline = deadline;
+            if deadline >= time {
+                return;
+            }
+            self.clock = self.clock.max(deadline);
+            let status = self.members[index].operator.ring(outlet);
+            self.note(index, status);
+            self.feed_matches(outlet);
+        }
+    }
+
+    /// Promises that no event older than `time` will come, which decides every deadline before it.
+    pub fn advance_to(&mut self, time: Time, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        let mut outlet = Outlet::new(sink);
+        self.pass_time(time, &mut outlet);
+        outlet.take_failure()
+    }
+
+    /// Ends the input: `report longest` waits no more. Time does not move, so open absences stay pending.
+    pub fn finish(&mut self, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        self.end(false, sink)
+    }
+
+    /// Ends the input as if time ran on with no more events, so that open absences hold.
+    pub fn close(&mut self, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        self.end(true, sink)
+    }
+
+    fn end(&mut self, closes: bool, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        let mut outlet = Outlet::new(sink);
+        for index in 0..self.members.len() {
+            // What an earlier pattern released may have opened absences of its own.
+            if closes {
+                self.ring_alarms_before(Time::MAX, &mut outlet);
+            }
+            let status = self.members[index].operator.finish(self.clock, &mut outlet);
+            self.note(index, status);
+            self.feed_matches(&mut outlet);
+        }
+        outlet.take_failure()
+    }
+
+    /// The figures of each pattern and assumption. It takes time in proportion to the state.
+    pub fn statistics(&self) -> Vec<Statistics> {
+        let of = |member: &Member| {
+            let input = if member.pattern().sees_input { self.events - member.missed_events } else { 0 };
+            Statistics { events: input + member.derived_events, ..member.operator.statistics(self.clock) }
+        };
+        self.members.iter().map(of).collect()
+    }
+
+    /// The types and fields that the patterns name and no event has had.
+    pub fn unseen(&self) -> Unseen {
+        self.routes.names(false, self.fields.iter().cloned())
+    }
+}

@@ -119,17 +119,12 @@ impl Lanes {
         }
     }
 
-    /// Appends a result as real numbers: true is 1, times and durations are seconds, and the rest NaN.
+    /// Appends a result as real numbers, by [`Value::to_number`].
     pub fn append_numbers(&self, id: OutputId, batch: &Batch, numbers: &mut Vec<f64>) {
         match self.operand(id, batch) {
             Operand::Floats(values) => numbers.extend_from_slice(values),
             Operand::Ints(values) => numbers.extend(values.iter().map(|&n| n as f64)),
-            other => numbers.extend((0..self.range.len()).map(|offset| match other.value(offset) {
-                Value::Bool(truth) => f64::from(truth),
-                Value::Time(time) => (time - crate::Time::default()).as_secs_f64(),
-                Value::Duration(span) => span.as_secs_f64(),
-                value => value.as_f64().unwrap_or(f64::NAN),
-            })),
+            other => numbers.extend((0..self.range.len()).map(|offset| other.value(offset).to_number())),
         }
     }
 }

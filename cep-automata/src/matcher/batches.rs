@@ -1,0 +1,181 @@
+//! Takes a batch in chunks: conditions and keys are worked out by column, then events are taken in order.
+//!
+//! An event that may be refused ends its chunk and goes through `push`, so that both paths refuse alike.
+
+use std::ops::Range;
+
+use cep_core::{Batch, ColumnView, Time};
+
+use super::{MatchError, Matcher, Refusal, Sink, expectations::first_misfit, sink::Outlet};
+
+/// Small enough for a chunk's columns to stay in the processor's cache.
+const CHUNK: usize = 1024;
+/// Below this, working by column costs more than it saves.
+const MIN_CHUNK: usize = 4;
+/// A pattern that sees less than one event in so many tests them one by one.
+const SPARSE: usize = 12;
+
+/// The routes of a batch's events.
+struct Types<'a> {
+    /// Empty if the events have no type.
+    codes: &'a [u32],
+    route_of_code: Vec<usize>,
+    /// The members on any of those routes, in order.
+    members: Vec<usize>,
+    has_reserved: bool,
+}
+
+impl Types<'_> {
+    #[inline]
+    fn route(&self, index: usize) -> usize {
+        self.codes.get(index).and_then(|&code| self.route_of_code.get(code as usize)).copied().unwrap_or(0)
+    }
+}
+
+impl Matcher {
+    /// Takes a range of a batch's events.
+    ///
+    /// # Panics
+    ///
+    /// If the range is not within the batch.
+    pub fn push_batch(&mut self, batch: &Batch, range: Range<usize>, sink: &mut dyn Sink) -> Result<(), Refusal> {
+        let mut outlet = Outlet::new(sink);
+        let types = (range.len() >= MIN_CHUNK).then(|| self.types_of(batch)).flatten();
+        let mut index = range.start;
+        while index < range.end {
+            let chunk =
+                types.as_ref().and_then(|types| Some((types, self.safe_chunk(batch, types, index..range.end)?)));
+            let outcome = match chunk {
+                Some((types, chunk)) => self.push_chunk(batch, types, chunk, &mut index, &mut outlet),
+                None => {
+                    index += 1;
+                    self.push_to(batch.event(index - 1), &mut outlet)
+                }
+            };
+            outcome.map_err(|error| Refusal { index: index - 1, error })?;
+        }
+        Ok(())
+    }
+
+    /// None if the type column is not plain text.
+    fn types_of<'a>(&mut self, batch: &'a Batch) -> Option<Types<'a>> {
+        let (codes, texts) = match batch.schema().type_index().map(|index| batch.columns()[index].view()) {
+            None => (&[][..], &[][..]),
+            Some(ColumnView::Texts { codes, texts }) => (codes, texts),
+            Some(_) => return None,
+        };
+        let route_of_code: Vec<_> = texts.iter().map(|text| self.routes.find(Some(text))).collect();
+        route_of_code.iter().for_each(|&route| self.routes.all[route].is_seen = true);
+        self.routes.note_fields(batch.schema());
+        let routes = || route_of_code.iter().chain([&0]).map(|&route| &self.routes.all[route]);
+        let mut members: Vec<_> = routes().flat_map(|route| &route.members).copied().collect();
+        members.sort_unstable();
+        members.dedup();
+        let has_reserved = routes().any(|route| route.is_pattern);
+        Some(Types { codes, route_of_code, members, has_reserved })
+    }
+
+    /// The first events of a range, as far as none of them can be refused.
+    fn safe_chunk(&mut self, batch: &Batch, types: &Types<'_>, range: Range<usize>) -> Option<Range<usize>> {
+        let (start, clock) = (range.start, self.clock);
+        let mut end = range.end.min(start + CHUNK);
+        let mut members = types.members.iter().chain(&self.attending);
+        if self.full > 0
+            || batch.times()[start] < clock
+            || !members.all(|&member| self.members[member].operator.has_room_for(end - start, clock))
+        {
+            return None;
+        }
+        let times = &batch.times()[start..end];
+        if !times.is_sorted() {
+            end = start + 1 + times.windows(2).take_while(|pair| pair[0] <= pair[1]).count();
+        }
+        if types.has_reserved {
+            end = (start..end).find(|&index| self.routes.all[types.route(index)].is_pattern).unwrap_or(end);
+        }
+        for &member in &types.members {
+            end = first_misfit(self.members[member].pattern(), batch, start..end);
+        }
+        (end - start >= MIN_CHUNK).then_some(start..end)
+    }
+
+    /// The members that see enough of a chunk to test it by column.
+    fn dense_members(&self, types: &Types<'_>, chunk: &Range<usize>) -> Vec<usize> {
+        let mut dense = types.members.clone();
+        if dense.len() > 1 {
+            let mut per_route = vec![0; self.routes.all.len()];
+            chunk.clone().for_each(|index| per_route[types.route(index)] += 1);
+            let mut per_member = vec![0; self.members.len()];
+            for (route, count) in self.routes.all.iter().zip(per_route).filter(|(_, count)| *count > 0) {
+                route.members.iter().for_each(|&member| per_member[member] += count);
+            }
+            dense.retain(|&member| per_member[member] * SPARSE >= chunk.len());
+        }
+        dense.extend(&self.attending);
+        dense.sort_unstable();
+        dense.dedup();
+        dense
+    }
+
+    /// Takes events from `index` on, leaving it just past the last one taken.
+    fn push_chunk(
+        &mut self,
+        batch: &Batch,
+        types: &Types<'_>,
+        chunk: Range<usize>,
+        index: &mut usize,
+        outlet: &mut Outlet<'_>,
+    ) -> Result<(), MatchError> {
+        let dense = self.dense_members(types, &chunk);
+        for &member in &dense {
+            self.members[member].operator.prepare(batch, chunk.clone());
+            self.members[member].is_prepared = true;
+        }
+        let sole = if let ([only], 0 | 1) = (&dense[..], types.members.len()) { Some(*only) } else { None };
+        while *index < chunk.end && self.full == 0 && outlet.failure.is_none() {
+            self.pass_time(batch.times()[*index], outlet);
+            let first = *index;
+            *index = match sole.filter(|only| self.attending.iter().all(|member| member == only)) {
+                Some(only) => self.push_prepared(only, batch, first..chunk.end, self.next_deadline, outlet),
+                None => self.push_to_targets(batch, first, types.route(first), outlet),
+            };
+            self.events += (*index - first) as u64;
+            self.clock = batch.times()[*index - 1];
+            self.feed_matches(outlet);
+        }
+        for member in dense {
+            self.members[member].operator.unpin();
+            self.members[member].is_prepared = false;
+        }
+        outlet.take_failure()
+    }
+
+    #[inline]
+    fn push_prepared(
+        &mut self,
+        member: usize,
+        batch: &Batch,
+        range: Range<usize>,
+        deadline: Time,
+        outlet: &mut Outlet<'_>,
+    ) -> usize {
+        let row = self.next_row();
+        let (end, status) = self.members[member].operator.push_prepared(batch, range, row, deadline, outlet);
+        self.note(member, status);
+        end
+    }
+
+    fn push_to_targets(&mut self, batch: &Batch, index: usize, route: usize, outlet: &mut Outlet<'_>) -> usize {
+        self.find_targets(route);
+        for target in 0..self.targets.len() {
+            let (member, row) = (self.targets[target], self.next_row());
+            if self.members[member].is_prepared {
+                self.push_prepared(member, batch, index..index + 1, Time::MAX, outlet);
+            } else {
+                let status = self.members[member].operator.push(batch.event(index), row, outlet);
+                self.note(member, status);
+            }
+        }
+        index + 1
+    }
+}

@@ -1,0 +1,175 @@
+//! Evaluates the conditions that read other events: taken ones, look-backs and absences.
+
+use cep_core::{
+    Time, Value,
+    expr::{Expr, Field, Scope, Slot},
+};
+
+use super::{
+    history::History,
+    plan::{Check, Hop, Plan, Residual},
+    store::{Entry, EventId, Start, Store, Taken},
+};
+use crate::automaton::{AbsenceSet, Aggregate, Over};
+
+/// What conditions can see of one key.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    pub history: &'a History,
+}
+
+/// One event being tested, on behalf of one partial match.
+struct Tested<'a> {
+    context: Context<'a>,
+    event: EventId,
+    at: Start,
+    frame: &'a [Value],
+}
+
+impl Scope for Tested<'_> {
+    #[inline]
+    fn time(&self) -> Time {
+        self.at.time
+    }
+
+    #[inline]
+    fn field(&self, field: &Field) -> Value {
+        self.context.store.field(self.event, field.index).clone()
+    }
+
+    #[inline]
+    fn slot(&self, slot: &Slot) -> Value {
+        self.context.plan.registers.read(slot.index, self.frame).unwrap_or_else(|| self.look_back(slot.index))
+    }
+}
+
+impl Tested<'_> {
+    fn look_back(&self, slot: usize) -> Value {
+        let Self { context, at, frame, .. } = *self;
+        let source = &context.plan.pattern.slots[slot];
+        let (Over::Recent(_, span), Some(check)) = (&source.over, context.plan.registers.look_back(slot)) else {
+            return Value::Missing;
+        };
+        let recent = context.history.before(at.seq, at.time - *span);
+        // If every remembered event counts, there is no need to visit them.
+        let counts_events = source.aggregate == Aggregate::Count && source.argument == Expr::TRUE;
+        if counts_events && check.rest.is_empty() && check.bit == context.plan.bits.remembered {
+            return Value::Int(recent.len() as i64);
+        }
+        let accepted = recent.iter().filter(|entry| context.passes(check, entry, frame));
+        source.aggregate.of(accepted.map(|entry| context.read(&source.argument, entry.event, entry.start())))
+    }
+}
+
+impl Context<'_> {
+    /// Whether an event passes a condition, for a partial match with this frame.
+    #[inline]
+    pub fn passes(&self, check: &Check, entry: &Entry, frame: &[Value]) -> bool {
+        entry.mask & check.bit != 0
+            && check.rest.iter().all(|residual| match residual {
+                Residual::FieldVersusRegister(field, comparison, register) => {
+                    comparison.apply(self.store.field(entry.event, *field), &frame[*register]) == Some(true)
+                }
+                Residual::General(condition) => {
+                    self.evaluate(condition, entry.event, entry.start(), frame).as_bool() == Some(true)
+                }
+            })
+    }
+
+    /// Whether a match may begin with an event, by way of one of the pattern's first links.
+    #[inline]
+    pub fn may_start(&self, hop: &Hop, entry: &Entry) -> bool {
+        let (frame, early) = (self.plan.registers.initial(), AbsenceSet(hop.absences.0 & self.plan.early.0));
+        self.passes(&self.plan.steps[hop.step as usize], entry, frame)
+            && (early.is_empty() || self.hold_before(early, entry.start(), entry.time, frame))
+    }
+
+    #[inline(never)]
+    pub fn evaluate(&self, expr: &Expr, event: EventId, at: Start, frame: &[Value]) -> Value {
+        expr.evaluate(&Tested { context: *self, event, at, frame })
+    }
+
+    /// Evaluates an expression that reads only one event.
+    #[inline]
+    pub fn read(&self, expr: &Expr, event: EventId, at: Start) -> Value {
+        match expr {
+            Expr::Field(field) => self.store.field(event, field.index).clone(),
+            _ => self.evaluate(expr, event, at, &[]),
+        }
+    }
+
+    /// Updates a frame for one more event. `earlier` lists those taken before it, in any order.
+    #[inline]
+    pub fn take<I: Iterator<Item = Taken>>(&self, frame: &mut [Value], taken: &Taken, earlier: impl Fn() -> I) {
+        for (source, register) in self.plan.registers.changed_by(taken.step) {
+            let reading = self.read(&source.argument, taken.event, taken.start());
+            let is_repeat = source.aggregate == Aggregate::CountDistinct && {
+                let mut own =
+                    earlier().filter(|other| self.plan.registers.changed_by(other.step).any(|(_, r)| r == register));
+                own.any(|other| self.read(&source.argument, other.event, other.start()) == reading)
+            };
+            if !is_repeat {
+                source.aggregate.fold(&mut frame[register..], reading);
+            }
+        }
+    }
+
+    /// Computes the frame of a whole match.
+    pub fn replay(&self, path: &[Taken], frame: &mut Vec<Value>) {
+        frame.clear();
+        frame.extend_from_slice(self.plan.registers.initial());
+        for (index, taken) in path.iter().enumerate() {
+            self.take(frame, taken, || path[..index].iter().copied());
+        }
+    }
+
+    /// Those of `absences` that an event breaks.
+    #[inline]
+    pub fn broken_by(&self, absences: AbsenceSet, entry: &Entry, frame: &[Value]) -> AbsenceSet {
+        AbsenceSet(absences.iter().map(|a| u64::from(self.passes(&self.plan.absences[a], entry, frame)) << a).sum())
+    }
+
+    /// Whether no event strictly between two others breaks these inner absences.
+    #[inline]
+    pub fn hold_between(&self, absences: AbsenceSet, after: u64, before: u64, frame: &[Value]) -> bool {
+        absences.is_empty()
+            || self.history.between(after, before).iter().all(|entry| self.broken_by(absences, entry, frame).is_empty())
+    }
+
+    /// Whether no earlier event breaks these leading absences, for a match from `first` to the time `end`.
+    #[inline]
+    pub fn hold_before(&self, absences: AbsenceSet, first: Start, end: Time, frame: &[Value]) -> bool {
+        absences.iter().all(|absence| {
+            let since = match (self.plan.pattern.absences[absence].duration, self.plan.pattern.time_window()) {
+                (Some(duration), _) => first.time - duration,
+                (None, Some(window)) => end - window,
+                (None, None) => return self.history.first_break(absence).is_none_or(|seq| seq >= first.seq),
+            };
+            let check = &self.plan.absences[absence];
+            !self.history.before(first.seq, since).iter().rev().any(|entry| self.passes(check, entry, frame))
+        })
+    }
+
+    /// Whether a finished match passes `having` and the absences that were left for the end.
+    pub fn filters_pass(&self, path: &[Taken], frame: &[Value]) -> bool {
+        let (Some(first), Some(last)) = (path.first(), path.last()) else { return false };
+        let late = |taken: &Taken| AbsenceSet(taken.absences.0 & self.plan.late.0);
+        let having = self.plan.pattern.having.as_ref();
+        having.is_none_or(|having| self.evaluate(having, last.event, last.start(), frame).as_bool() == Some(true))
+            && (self.plan.late.is_empty()
+                || self.hold_before(late(first), first.start(), last.time, frame)
+                    && path.windows(2).all(|pair| self.hold_between(late(&pair[1]), pair[0].seq, pair[1].seq, frame)))
+    }
+
+    /// Computes the `emit` fields.
+    pub fn emit(&self, path: &[Taken], frame: &[Value], fields: &mut Vec<Value>) {
+        fields.clear();
+        if let Some(last) = path.last() {
+            fields.extend(
+                self.plan.pattern.emit.iter().map(|(_, expr)| self.evaluate(expr, last.event, last.start(), frame)),
+            );
+        }
+    }
+}

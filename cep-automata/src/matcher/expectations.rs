@@ -1,0 +1,62 @@
+//! Refuses events whose fields hold a kind of value that a pattern cannot use, such as text compared with a number.
+
+use std::ops::Range;
+
+use cep_core::{Batch, ColumnView, EventRef, Kind, Value};
+
+use super::MatchError;
+use crate::automaton::{Expectation, Pattern};
+
+impl Expectation {
+    #[inline]
+    fn admits(&self, value: &Value) -> bool {
+        match (self.kind, value.kind()) {
+            (_, None) | (Kind::Float, Some(Kind::Int)) => true,
+            (Kind::Int, Some(Kind::Float)) => value.as_i64().is_some(),
+            (Kind::Time, Some(Kind::Text)) => value.as_time().is_some(),
+            (expected, Some(found)) => expected == found,
+        }
+    }
+
+    /// Whether it holds for an event that has `value` in its field. Types that the pattern ignores may hold anything.
+    #[inline]
+    fn holds(&self, pattern: &Pattern, event: EventRef<'_>, value: &Value) -> bool {
+        self.admits(value)
+            || match &self.event_type {
+                Some(wanted) => event.event_type() != Some(wanted),
+                None => !pattern
+                    .guards()
+                    .any(|guard| guard.event_type.as_ref().is_none_or(|named| event.event_type() == Some(named))),
+            }
+    }
+}
+
+/// Checks an event against what a pattern expects of its fields.
+pub fn check_kinds(pattern: &Pattern, event: EventRef<'_>) -> Result<(), MatchError> {
+    for expectation in &pattern.expectations {
+        let value = event.get(&expectation.field.name);
+        if !expectation.holds(pattern, event, &value) {
+            let (field, reason) = (expectation.field.name.clone(), expectation.reason.clone());
+            return Err(MatchError::WrongKind { pattern: pattern.name.clone(), field, value, reason });
+        }
+    }
+    Ok(())
+}
+
+/// The first event in a range that [`check_kinds`] would refuse, or the range's end.
+pub(super) fn first_misfit(pattern: &Pattern, batch: &Batch, mut range: Range<usize>) -> usize {
+    for expectation in &pattern.expectations {
+        let Some(column) = batch.column(&expectation.field.name) else { continue };
+        let fits_throughout = matches!(
+            (column.view(), expectation.kind),
+            (ColumnView::Ints(_), Kind::Int | Kind::Float)
+                | (ColumnView::Floats(_), Kind::Float)
+                | (ColumnView::Texts { .. }, Kind::Text)
+        );
+        if !fits_throughout {
+            let is_misfit = |&index: &usize| !expectation.holds(pattern, batch.event(index), &column.get(index));
+            range.end = range.clone().find(is_misfit).unwrap_or(range.end);
+        }
+    }
+    range.end
+}

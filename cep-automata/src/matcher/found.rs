@@ -1,0 +1,292 @@
+//! A match, as its receiver sees it.
+
+use std::{fmt, sync::Arc};
+
+use cep_core::{ConvertError, Event, Text, Time, Value, deserialize_fields};
+use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
+
+use super::{KeyId, store::Taken};
+use crate::automaton::{AbsenceSet, Pattern, StepId};
+
+/// The events that spell a pattern, with the fields that it emits.
+///
+/// One that a callback receives borrows from the engine and costs no allocation;
+/// [`into_owned`](Self::into_owned) keeps it. It serialises as `portent run` prints it.
+#[derive(Clone)]
+pub struct Match<'a>(Repr<'a>);
+
+#[derive(Clone)]
+enum Repr<'a> {
+    Borrowed(&'a View<'a>),
+    Owned(Box<Owned>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub pattern: &'a Arc<Pattern>,
+    pub key_id: KeyId,
+    pub key: &'a [Value],
+    /// Never empty.
+    pub taken: &'a [Taken],
+    /// What [`Taken::event`] indexes.
+    pub events: &'a [Event],
+    pub names: &'a [Text],
+    pub fields: &'a [Value],
+    pub time: Time,
+    /// With its standard error, if it was sampled.
+    pub probability: Option<(f64, Option<f64>)>,
+}
+
+#[derive(Clone)]
+struct Owned {
+    pattern: Arc<Pattern>,
+    key_id: KeyId,
+    key: Vec<Value>,
+    taken: Vec<Taken>,
+    events: Vec<Event>,
+    names: Vec<Text>,
+    fields: Vec<Value>,
+    time: Time,
+    probability: Option<(f64, Option<f64>)>,
+}
+
+impl Match<'static> {
+    /// A match that another matcher found: its events, each with the step that took it.
+    #[doc(hidden)]
+    pub fn from_parts(
+        pattern: Arc<Pattern>,
+        key: Vec<Value>,
+        taken: Vec<(StepId, Event)>,
+        fields: Vec<(Text, Value)>,
+        time: Time,
+    ) -> Self {
+        let numbered = (0..).zip(taken).map(|(index, (step, event))| {
+            let absences = AbsenceSet::EMPTY;
+            (Taken { time: event.time(), seq: index.into(), event: index, step: step as u32, absences }, event)
+        });
+        let (taken, events) = numbered.unzip();
+        let (names, fields) = fields.into_iter().unzip();
+        let key_id = KeyId::NONE;
+        Self(Repr::Owned(Box::new(Owned {
+            pattern,
+            key_id,
+            key,
+            taken,
+            events,
+            names,
+            fields,
+            time,
+            probability: None,
+        })))
+    }
+}
+
+impl<'a> Match<'a> {
+    #[inline]
+    pub(super) fn borrowed(view: &'a View<'a>) -> Self {
+        Self(Repr::Borrowed(view))
+    }
+
+    #[inline]
+    fn view(&self) -> View<'_> {
+        match &self.0 {
+            Repr::Borrowed(view) => **view,
+            Repr::Owned(owned) => {
+                let Owned { pattern, key_id, key, taken, events, names, fields, time, probability } = &**owned;
+                View {
+                    pattern,
+                    key_id: *key_id,
+                    key,
+                    taken,
+                    events,
+                    names,
+                    fields,
+                    time: *time,
+                    probability: *probability,
+                }
+            }
+        }
+    }
+
+    fn into_box(self) -> Box<Owned> {
+        let view = match self.0 {
+            Repr::Owned(owned) => return owned,
+            Repr::Borrowed(view) => view,
+        };
+        Box::new(Owned {
+            pattern: Arc::clone(view.pattern),
+            key_id: view.key_id,
+            key: view.key.to_vec(),
+            taken: (0..).zip(view.taken).map(|(event, taken)| Taken { event, ..*taken }).collect(),
+            events: self.events().cloned().collect(),
+            names: view.names.to_vec(),
+            fields: view.fields.to_vec(),
+            time: view.time,
+            probability: view.probability,
+        })
+    }
+
+    /// A match that outlives the call that delivered it.
+    pub fn into_owned(self) -> Match<'static> {
+        Match(Repr::Owned(self.into_box()))
+    }
+
+    /// Gives it a probability, and a standard error if that was sampled.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_probability(self, probability: f64, standard_error: Option<f64>) -> Match<'static> {
+        let mut owned = self.into_box();
+        owned.probability = Some((probability, standard_error));
+        Match(Repr::Owned(owned))
+    }
+
+    /// Lends out a copy with a probability, and with other fields if given, without copying its events.
+    #[doc(hidden)]
+    pub fn lend_weighed(
+        &self,
+        probability: (f64, Option<f64>),
+        fields: Option<(&[Text], &[Value])>,
+        receive: impl FnOnce(Match<'_>),
+    ) {
+        let view = self.view();
+        let (names, fields) = fields.unwrap_or((view.names, view.fields));
+        receive(Match::borrowed(&View { probability: Some(probability), names, fields, ..view }));
+    }
+
+    /// Its events, each with the step that took it.
+    #[doc(hidden)]
+    pub fn taken(&self) -> impl ExactSizeIterator<Item = (StepId, &Event)> + DoubleEndedIterator {
+        self.view().taken.iter().map(|taken| taken.step as usize).zip(self.events())
+    }
+
+    /// The name of the pattern.
+    #[inline]
+    pub fn pattern(&self) -> &str {
+        &self.view().pattern.name
+    }
+
+    /// The `by` fields.
+    pub fn key(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
+        let view = self.view();
+        view.pattern.key.iter().map(|field| field.name.as_str()).zip(view.key)
+    }
+
+    /// The id of its key.
+    #[doc(hidden)]
+    #[inline]
+    pub fn key_id(&self) -> KeyId {
+        self.view().key_id
+    }
+
+    /// The `emit` fields.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
+        let view = self.view();
+        view.names.iter().map(Text::as_str).zip(view.fields)
+    }
+
+    /// An `emit` or `by` field; missing if there is none of that name.
+    pub fn get(&self, name: &str) -> &Value {
+        self.fields().chain(self.key()).find(|(field, _)| *field == name).map_or(&Value::Missing, |(_, value)| value)
+    }
+
+    /// The time of its first event.
+    #[inline]
+    pub fn start(&self) -> Time {
+        self.times().next().unwrap_or(self.time())
+    }
+
+    /// The time of its last event.
+    #[inline]
+    pub fn end(&self) -> Time {
+        self.times().next_back().unwrap_or(self.time())
+    }
+
+    /// When it was decided: at its last event, at an absence's deadline, or when `report` released it.
+    #[inline]
+    pub fn time(&self) -> Time {
+        self.view().time
+    }
+
+    /// The times of its events, in order.
+    #[inline]
+    pub fn times(&self) -> impl ExactSizeIterator<Item = Time> + DoubleEndedIterator {
+        self.view().taken.iter().map(|taken| taken.time)
+    }
+
+    /// Its events, in order.
+    #[inline]
+    pub fn events(&self) -> impl ExactSizeIterator<Item = &Event> + DoubleEndedIterator {
+        let view = self.view();
+        view.taken.iter().map(move |taken| &view.events[taken.event as usize])
+    }
+
+    /// The events that the steps with this name took, in order.
+    pub fn step(&self, name: &str) -> impl DoubleEndedIterator<Item = &Event> {
+        let View { pattern, taken, events, .. } = self.view();
+        let wanted = pattern.names.iter().position(|known| known == name);
+        let is_named = move |taken: &&Taken| wanted.is_some() && pattern.steps[taken.step as usize].name == wanted;
+        taken.iter().filter(is_named).map(move |taken| &events[taken.event as usize])
+    }
+
+    /// The input rows beneath it, in the order of its events, each once.
+    pub fn rows(&self) -> Vec<u64> {
+        let mut rows: Vec<u64> = self.events().flat_map(Event::rows).copied().collect();
+        if self.events().any(|event| event.row().is_none()) {
+            // The matches of other patterns may overlap and interleave.
+            rows.sort_unstable();
+            rows.dedup();
+        }
+        rows
+    }
+
+    /// The chance that it is real, if its events or its rule are uncertain.
+    pub fn probability(&self) -> Option<f64> {
+        Some(self.view().probability?.0)
+    }
+
+    /// The standard error of the probability, if that had to be sampled.
+    pub fn standard_error(&self) -> Option<f64> {
+        self.view().probability?.1
+    }
+
+    /// Reads the `by` and `emit` fields into a type of the host's.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConvertError> {
+        let key = self.key().filter(|(name, _)| self.fields().all(|(emitted, _)| emitted != *name));
+        deserialize_fields(key.chain(self.fields()))
+    }
+}
+
+/// Serialises named values as a map.
+struct Named<'a>(Vec<(&'a str, &'a Value)>);
+
+impl Serialize for Named<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().copied())
+    }
+}
+
+impl Serialize for Match<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let optional = [("probability", self.probability()), ("standard_error", self.standard_error())];
+        let present = optional.iter().filter(|(_, value)| value.is_some());
+        let mut map = serializer.serialize_map(Some(6 + present.clone().count()))?;
+        map.serialize_entry("pattern", self.pattern())?;
+        map.serialize_entry("key", &Named(self.key().collect()))?;
+        map.serialize_entry("start", &self.start())?;
+        map.serialize_entry("end", &self.end())?;
+        map.serialize_entry("rows", &self.rows())?;
+        map.serialize_entry("fields", &Named(self.fields().collect()))?;
+        present.into_iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        map.end()
+    }
+}
+
+impl fmt::Debug for Match<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct(self.pattern());
+        for (name, value) in self.key().chain(self.fields()) {
+            debug.field(name, value);
+        }
+        debug.field("rows", &self.rows()).field("end", &self.end()).finish_non_exhaustive()
+    }
+}

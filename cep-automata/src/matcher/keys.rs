@@ -1,0 +1,156 @@
+//! Gives each value of a pattern's `by` fields a small id.
+
+use std::{hash::BuildHasher, ops::Range};
+
+use cep_core::{Batch, ColumnView, EventRef, Value};
+use foldhash::{HashMap, fast::RandomState};
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+
+use super::KeyId;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct KeyTable {
+    /// The number of `by` fields.
+    width: usize,
+    /// `width` values for each id.
+    values: Vec<Value>,
+    /// False for freed ids, and for [`KeyId::NONE`].
+    in_use: Vec<bool>,
+    #[serde(skip)]
+    index: Index,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Index {
+    /// Keys that are one whole number, which need no second look to compare.
+    numbers: HashMap<i64, KeyId>,
+    others: HashTable<KeyId>,
+    hasher: RandomState,
+    free: Vec<KeyId>,
+    /// The key being looked up.
+    wanted: Vec<Value>,
+    /// The ids of a text column's dictionary, as far as they have been needed.
+    of_code: Vec<KeyId>,
+}
+
+fn as_number(key: &[Value]) -> Option<i64> {
+    if let [only] = key { only.as_i64() } else { None }
+}
+
+impl KeyTable {
+    pub fn new(width: usize) -> Self {
+        Self { width, values: vec![Value::Missing; width], in_use: vec![false], index: Index::default() }
+    }
+
+    /// The number of keys.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.index.numbers.len() + self.index.others.len()
+    }
+
+    /// One more than the highest id.
+    #[inline]
+    pub fn id_limit(&self) -> usize {
+        self.in_use.len()
+    }
+
+    pub fn contains(&self, id: KeyId) -> bool {
+        self.in_use.get(id.index()) == Some(&true)
+    }
+
+    #[inline]
+    pub fn values(&self, id: KeyId) -> &[Value] {
+        &self.values[id.index() * self.width..][..self.width]
+    }
+
+    /// Finds an event's key, given where its key fields are: [`KeyId::NONE`] if one is missing, none if the key is new.
+    #[inline]
+    pub fn find(&mut self, event: EventRef<'_>, columns: impl Iterator<Item = usize>) -> Option<KeyId> {
+        self.index.wanted.clear();
+        self.index.wanted.extend(columns.map(|column| event.value(column)));
+        let Index { numbers, others, hasher, wanted, .. } = &self.index;
+        if wanted.iter().any(Value::is_missing) {
+            return Some(KeyId::NONE);
+        }
+        match as_number(wanted) {
+            Some(number) => numbers.get(&number).copied(),
+            None => others.find(hasher.hash_one(&wanted[..]), |&id| self.values(id) == wanted).copied(),
+        }
+    }
+
+    /// Adds the key that [`find`](Self::find) did not find.
+    pub fn insert_wanted(&mut self) -> KeyId {
+        let id = self.index.free.pop().unwrap_or_else(|| {
+            self.in_use.push(false);
+            self.values.resize(self.values.len() + self.width, Value::Missing);
+            KeyId(self.in_use.len() as u32 - 1)
+        });
+        self.values[id.index() * self.width..][..self.width].clone_from_slice(&self.index.wanted);
+        self.in_use[id.index()] = true;
+        self.enter(id);
+        id
+    }
+
+    fn enter(&mut self, id: KeyId) {
+        let Index { numbers, others, hasher, .. } = &mut self.index;
+        let key = |id: KeyId| &self.values[id.index() * self.width..][..self.width];
+        if let Some(number) = as_number(key(id)) {
+            numbers.insert(number, id);
+        } else {
+            others.insert_unique(hasher.hash_one(key(id)), id, |&id| hasher.hash_one(key(id)));
+        }
+    }
+
+    /// Finds or adds the key of each event in a range.
+    pub fn resolve(&mut self, batch: &Batch, range: Range<usize>, columns: &[usize], ids: &mut Vec<KeyId>) {
+        let slowly = |table: &mut Self, index| {
+            table.find(batch.event(index), columns.iter().copied()).unwrap_or_else(|| table.insert_wanted())
+        };
+        ids.clear();
+        let only = if let [only] = columns { batch.columns().get(*only).map(|column| column.view()) } else { None };
+        match only {
+            _ if columns.is_empty() => ids.resize(range.len(), slowly(self, range.start)),
+            Some(ColumnView::Ints(numbers)) => {
+                ids.extend(range.map(|index| {
+                    self.index.numbers.get(&numbers[index]).copied().unwrap_or_else(|| slowly(self, index))
+                }))
+            }
+            Some(ColumnView::Texts { codes, texts }) if texts.len() <= 8 * range.len() => {
+                let mut of_code = std::mem::take(&mut self.index.of_code);
+                of_code.clear();
+                of_code.resize(texts.len(), KeyId::NONE);
+                ids.extend(range.map(|index| match of_code.get_mut(codes[index] as usize) {
+                    Some(unknown @ &mut KeyId::NONE) => {
+                        *unknown = slowly(self, index);
+                        *unknown
+                    }
+                    known => known.map_or(KeyId::NONE, |id| *id),
+                }));
+                self.index.of_code = of_code;
+            }
+            _ => ids.extend(range.map(|index| slowly(self, index))),
+        }
+    }
+
+    /// Frees every key that `keep` turns down.
+    pub fn retain(&mut self, mut keep: impl FnMut(KeyId) -> bool) {
+        self.index.numbers.clear();
+        self.index.others.clear();
+        self.index.free.clear();
+        for id in (1..self.id_limit() as u32).rev().map(KeyId) {
+            if self.in_use[id.index()] && keep(id) {
+                self.enter(id);
+            } else {
+                self.in_use[id.index()] = false;
+                self.values[id.index() * self.width..][..self.width].fill(Value::Missing);
+                self.index.free.push(id);
+            }
+        }
+    }
+
+    /// Whether a table from a snapshot has the shape that the rest relies on.
+    pub fn is_sound(&self, width: usize) -> bool {
+        self.width == width && self.in_use.first() == Some(&false) && self.values.len() == width * self.in_use.len()
+    }
+}

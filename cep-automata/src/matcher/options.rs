@@ -1,0 +1,259 @@
+//! How a matcher is set up, and why it may refuse an event.
+
+use cep_core::{Text, Time, Value};
+
+use super::Way;
+
+/// Settings of a [`Matcher`](super::Matcher).
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(super) limits: Limits,
+    pub(super) count_only: bool,
+    pub(super) expired: bool,
+    pub(super) forced_way: Option<Way>,
+}
+
+impl Options {
+    /// Bounds the state of each pattern.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Counts matches in the statistics instead of delivering them.
+    #[must_use]
+    pub fn count_only(mut self, count_only: bool) -> Self {
+        self.count_only = count_only;
+        self
+    }
+
+    /// Delivers the partial matches that time out.
+    #[must_use]
+    pub fn expired(mut self, expired: bool) -> Self {
+        self.expired = expired;
+        self
+    }
+
+    /// The limits.
+    pub fn get_limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Whether matches are only counted.
+    pub fn is_count_only(&self) -> bool {
+        self.count_only
+    }
+
+    /// Whether the partial matches that time out are delivered.
+    pub fn lists_expired(&self) -> bool {
+        self.expired
+    }
+
+    /// Runs every pattern that can run this way so, even where another way is cheaper. For tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn force_way(mut self, way: Way) -> Self {
+        self.forced_way = Some(way);
+        self
+    }
+}
+
+/// Bounds on the state of each pattern. Reaching one is an error, unless the oldest state is shed instead.
+///
+/// ```
+/// # use cep_automata::matcher::Limits;
+/// let limits = Limits::default().max_keys(100_000).shed_oldest(true);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    partial_matches: usize,
+    keys: usize,
+    kept_events: usize,
+    search_steps: usize,
+    pub(super) dfa_states: usize,
+    pub(super) shed_oldest: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            partial_matches: 5_000_000,
+            keys: 5_000_000,
+            kept_events: 20_000_000,
+            search_steps: 50_000_000,
+            dfa_states: 4_096,
+            shed_oldest: false,
+        }
+    }
+}
+
+impl Limits {
+    /// Partial matches, and matches waiting to be decided. Five million by default.
+    #[must_use]
+    pub fn max_partial_matches(mut self, limit: usize) -> Self {
+        self.partial_matches = limit;
+        self
+    }
+
+    /// Keys that hold any state. Five million by default.
+    #[must_use]
+    pub fn max_keys(mut self, limit: usize) -> Self {
+        self.keys = limit;
+        self
+    }
+
+    /// Events kept for partial matches and look-backs, counting each partial match's hold on one.
+    /// Twenty million by default.
+    #[must_use]
+    pub fn max_kept_events(mut self, limit: usize) -> Self {
+        self.kept_events = limit;
+        self
+    }
+
+    /// Combinations tried under `select any` between one match and the next. Fifty million by default.
+    #[must_use]
+    pub fn max_search_steps(mut self, limit: usize) -> Self {
+        self.search_steps = limit;
+        self
+    }
+
+    /// States of a pattern's DFA; a pattern that needs more runs without one. 4,096 by default.
+    #[must_use]
+    pub fn max_dfa_states(mut self, limit: usize) -> Self {
+        self.dfa_states = limit;
+        self
+    }
+
+    /// At a limit, drops the oldest tenth of the partial matches or keys and counts them in the statistics.
+    #[must_use]
+    pub fn shed_oldest(mut self, shed: bool) -> Self {
+        self.shed_oldest = shed;
+        self
+    }
+
+    /// Whether the oldest state is shed at a limit.
+    pub fn sheds_oldest(&self) -> bool {
+        self.shed_oldest
+    }
+
+    /// The value of one limit.
+    pub fn get(&self, limit: Limit) -> usize {
+        match limit {
+            Limit::PartialMatches => self.partial_matches,
+            Limit::Keys => self.keys,
+            Limit::KeptEvents => self.kept_events,
+            Limit::SearchSteps => self.search_steps,
+        }
+    }
+
+    /// The error for a pattern that has reached one limit.
+    pub fn error(&self, limit: Limit, pattern: &Text, amount: usize) -> MatchError {
+        MatchError::Limit { pattern: pattern.clone(), limit, amount, allowed: self.get(limit), was_taken: false }
+    }
+}
+
+/// One of the [`Limits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// [`Limits::max_partial_matches`]
+    PartialMatches,
+    /// [`Limits::max_keys`]
+    Keys,
+    /// [`Limits::max_kept_events`]
+    KeptEvents,
+    /// [`Limits::max_search_steps`]. Some of the matches that end at the event may be missing.
+    SearchSteps,
+}
+
+impl Limit {
+    /// What is counted, and the way out.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::PartialMatches => ("partial matches", "narrow it with `within`, or raise max_partial_matches"),
+            Self::Keys => ("live keys", "end keys with `within`, `idle` or `until`, or raise max_keys"),
+            Self::KeptEvents => ("kept events", "narrow it with `within`, or raise max_kept_events"),
+            Self::SearchSteps => ("search steps with no match", "narrow it with `within`, or raise max_search_steps"),
+        }
+    }
+}
+
+/// Why an event was refused. The matcher is as it was before that event, unless a limit says that it `was_taken`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MatchError {
+    /// It is older than one that came before.
+    #[error("its time, {time}, is before {clock}, which has already passed")]
+    OutOfOrder {
+        /// The event's time.
+        time: Time,
+        /// The matcher's.
+        clock: Time,
+    },
+    /// A field holds a kind of value that a pattern cannot use.
+    #[error("field `{}` holds {}, but in pattern {pattern} {reason}", .field.escape_debug(), describe(.value))]
+    WrongKind {
+        /// The pattern.
+        pattern: Text,
+        /// The field.
+        field: Text,
+        /// What it holds.
+        value: Value,
+        /// What the pattern does with it.
+        reason: String,
+    },
+    /// Its type is the name of a pattern.
+    #[error("its type, `{pattern}`, is also the name of a pattern; rename the pattern")]
+    ReservedType {
+        /// The pattern.
+        pattern: Text,
+    },
+    /// A field gives an error or a probability that cannot be, such as a negative deviation.
+    #[error("field `{}`: {cause}", .field.escape_debug())]
+    BadReading {
+        /// The field.
+        field: Text,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// An uncertain match's probability cannot be worked out.
+    #[error("pattern {pattern} {cause}")]
+    Intractable {
+        /// The pattern.
+        pattern: Text,
+        /// What stands in the way, in words that follow its name.
+        cause: String,
+    },
+    /// A pattern has reached one of the [`Limits`].
+    #[error("pattern {pattern} has reached {amount} {}, and the limit is {allowed}; {}", .limit.words().0, .limit.words().1)]
+    Limit {
+        /// The pattern.
+        pattern: Text,
+        /// Which limit.
+        limit: Limit,
+        /// How much the pattern holds.
+        amount: usize,
+        /// How much it may.
+        allowed: usize,
+        /// Whether the event was taken all the same, because the limit showed only in its matches.
+        was_taken: bool,
+    },
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Text(text) => format!("the text {text:?}"),
+        other => format!("the {} {other}", other.kind().map(|kind| kind.to_string()).unwrap_or_default()),
+    }
+}
+
+/// The event of a batch that was refused. Those before it were taken, and those after it were not.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("event {index} of the batch: {error}")]
+pub struct Refusal {
+    /// Its index in the batch.
+    pub index: usize,
+    /// Why it was refused.
+    pub error: MatchError,
+}

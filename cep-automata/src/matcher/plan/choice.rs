@@ -1,0 +1,168 @@
+//! Picks the cheapest way to run a pattern.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Analysis, Joins, Plan};
+use crate::{
+    automaton::{Pattern, Place, Report, Selection},
+    dfa::Dfa,
+    matcher::Options,
+};
+
+/// A way of finding matches. All give the same answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Way {
+    /// One table look-up per event. For `select strict` with conditions that read one event.
+    Dfa,
+    /// Keeps each event once and lists combinations only as they finish. For `select any` with such conditions.
+    Shared,
+    /// The same for any conditions, by a search that remembers its dead ends.
+    Search,
+    /// Follows each partial match. It runs anything.
+    Runs,
+    /// Keeps tallies and no events. For counting, with conditions that read one event.
+    Count,
+}
+
+impl Way {
+    /// Every way, cheapest first.
+    #[doc(hidden)]
+    pub const ALL: [Self; 5] = [Self::Count, Self::Dfa, Self::Shared, Self::Search, Self::Runs];
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Dfa => "dfa",
+            Self::Shared => "shared",
+            Self::Search => "search",
+            Self::Runs => "runs",
+            Self::Count => "count",
+        })
+    }
+}
+
+/// How a pattern will run, and what bounds its memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Strategy {
+    way: Way,
+    is_indexed: bool,
+    bounds_each_key: bool,
+    frees_keys: bool,
+}
+
+impl Strategy {
+    /// The strategy for a pattern under default settings.
+    pub fn of(pattern: &Arc<Pattern>) -> Self {
+        let plan = Plan::new(pattern, &Options::default(), false);
+        let is_short =
+            pattern.longest_match().is_some() && pattern.links().all(|link| link.selection == Selection::Strict);
+        let is_timed = pattern.time_window().is_some() || pattern.links().next().is_none() && plan.unlimited.is_empty();
+        let joins = &plan.joins;
+        Self {
+            way: plan.way,
+            is_indexed: joins.pending.is_some()
+                || plan.way == Way::Runs && !joins.probes.is_empty()
+                || plan.way == Way::Search && joins.partition.is_some(),
+            bounds_each_key: is_short || pattern.window.is_some(),
+            frees_keys: is_timed || pattern.idle.is_some() || pattern.key.is_empty(),
+        }
+    }
+
+    /// The way of finding matches.
+    pub fn way(&self) -> Way {
+        self.way
+    }
+
+    /// Whether equality joins are looked up rather than scanned.
+    pub fn is_indexed(&self) -> bool {
+        self.is_indexed
+    }
+
+    /// Whether a key's state stays bounded, at a bounded rate of events.
+    pub fn is_bounded(&self) -> bool {
+        self.bounds_each_key
+    }
+
+    /// Whether a key that falls silent is sure to be forgotten.
+    pub fn frees_keys(&self) -> bool {
+        self.frees_keys
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let index = if self.is_indexed { " with indexed joins" } else { "" };
+        let memory = match (self.bounds_each_key, self.frees_keys) {
+            (true, true) => "bounded",
+            (true, false) => "bounded per key",
+            (false, _) => "unbounded",
+        };
+        write!(f, "{}{index}; memory {memory}", self.way)
+    }
+}
+
+pub(super) fn choose(
+    pattern: &Pattern,
+    analysis: &Analysis<'_>,
+    joins: &Joins,
+    options: &Options,
+    may_count: bool,
+) -> (Way, Option<Dfa>) {
+    let only = |selection| pattern.links().all(|link| link.selection == selection);
+    // Only `Runs` knows each partial match, as is needed to say when one ends.
+    let lists_expired = options.expired && (pattern.window.is_some() || pattern.idle.is_some());
+    let is_longest = pattern.report == Report::Longest;
+    let crosses_absence = pattern.links().any(|link| link.selection != Selection::Strict && !link.absences.is_empty());
+    let fits_bit_sets = analysis.steps_are_local
+        && pattern.positions.len() <= 64
+        && !analysis.has(Selection::Next)
+        && !crosses_absence
+        && !(analysis.is_ambiguous && analysis.filters_read_steps);
+    let waits_for_starts = !is_longest || only(Selection::Any) && !crosses_absence;
+    let can_run = |way| match way {
+        Way::Runs => true,
+        _ if lists_expired => false,
+        Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
+        Way::Shared => fits_bit_sets && waits_for_starts,
+        Way::Search => !is_longest || only(Selection::Any),
+        Way::Count => {
+            let is_unfiltered = pattern.having.is_none()
+                && analysis.placed(Place::Trailing).is_empty()
+                && analysis.placed(Place::Leading) == analysis.early_leading;
+            let is_local = analysis.steps_are_local && analysis.absences_are_local;
+            may_count && options.count_only && pattern.report == Report::All && is_unfiltered && is_local
+        }
+    };
+    let pays = |way| match way {
+        Way::Shared => analysis.has(Selection::Any),
+        Way::Search => {
+            let runs_are_indexed = !joins.probes.is_empty() && joins.partition.is_none();
+            analysis.has(Selection::Any) && !(runs_are_indexed && pattern.longest_match().is_some())
+        }
+        _ => true,
+    };
+    let candidates = options.forced_way.into_iter().chain(Way::ALL.into_iter().filter(|&way| pays(way)));
+    let mut usable = candidates.filter(|&way| can_run(way)).filter_map(|way| match way {
+        Way::Dfa => Some((way, Some(gate(pattern, options)?))),
+        _ => Some((way, None)),
+    });
+    usable.next().unwrap_or((Way::Runs, None))
+}
+
+/// The DFA of the steps alone: it accepts wherever a match could end, and the other clauses are applied after.
+fn gate(pattern: &Pattern, options: &Options) -> Option<Dfa> {
+    let mut steps_alone = Pattern { report: Report::All, until: None, absences: Vec::new(), ..pattern.clone() };
+    let links = steps_alone.positions.iter_mut().flat_map(|position| &mut position.links);
+    links.chain(&mut steps_alone.starts).for_each(|link| link.absences = Default::default());
+    steps_alone
+        .positions
+        .iter_mut()
+        .flat_map(|position| &mut position.exits)
+        .for_each(|exit| *exit = Default::default());
+    Dfa::new(&steps_alone, options.limits.dfa_states).ok()
+}

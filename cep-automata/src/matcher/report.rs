@@ -1,0 +1,325 @@
+//! Decides what becomes of finished matches, whichever way found them: filters, trailing absences,
+//! the `report` policy, `emit` and delivery.
+
+use cep_core::{Event, Time, Value};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    KeyId, Limit, Match,
+    context::Context,
+    found::View,
+    keys::KeyTable,
+    sink::Outlet,
+    store::{Start, Taken},
+    timers::{Alarm, Timers},
+    waiting::{Finished, Pending, Waiting},
+};
+use crate::automaton::{AbsenceSet, Report};
+
+/// What reporting remembers for one key.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct KeyReports {
+    /// A match must start after this event, so as not to overlap one already reported.
+    pub floor: u64,
+    pub waiting: Option<Box<Waiting>>,
+    /// How many alarms refer to this key.
+    pub alarms: u32,
+}
+
+/// What reporting remembers for one pattern.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub timers: Timers,
+    pub matches: u128,
+    pub shed: u64,
+    /// Whether other patterns see its matches.
+    #[serde(skip)]
+    pub feeds: bool,
+    /// How much state has been added since the last sweep.
+    #[serde(skip)]
+    pub growth: usize,
+    #[serde(skip)]
+    fields: Vec<Value>,
+}
+
+/// Which matches a way should still offer for this event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// That one failed a filter. Go on.
+    Rejected,
+    /// Go on.
+    Accepted,
+    /// Only those with a later start.
+    EnoughFromStart,
+    /// None.
+    Enough,
+}
+
+/// Takes one key's matches at one moment.
+pub(super) struct Reporter<'a, 's> {
+    pub context: Context<'a>,
+    pub key_id: KeyId,
+    pub table: &'a KeyTable,
+    pub reports: &'a mut KeyReports,
+    pub ledger: &'a mut Ledger,
+    pub outlet: &'a mut Outlet<'s>,
+    pub time: Time,
+    /// Whether something now refers to the current event.
+    pub keeps_event: bool,
+    /// Partial matches that start after the first of these events and up to the second can no longer be reported.
+    pub covered: Option<(u64, u64)>,
+    pub rivals: Rivals,
+}
+
+/// The matches offered so far of which only one may be reported: the same events, or under `ends` the same end.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rivals {
+    /// One is sure to be reported.
+    is_settled: bool,
+    /// The id and the deadline of the group of pending ones.
+    group: Option<(u64, Time)>,
+}
+
+impl Reporter<'_, '_> {
+    /// Takes a match that ends at the current event. Matches must come in word order, and the ways
+    /// of sharing out the same events in order of preference, with `is_repeat` on all but the first.
+    #[inline]
+    pub fn offer(&mut self, path: &[Taken], frame: &[Value], position: u32, is_repeat: bool) -> Verdict {
+        if !self.context.plan.is_direct {
+            return self.judge(path, frame, position, is_repeat);
+        }
+        if !is_repeat {
+            self.report(path, frame);
+        }
+        Verdict::Accepted
+    }
+
+    fn judge(&mut self, path: &[Taken], frame: &[Value], position: u32, is_repeat: bool) -> Verdict {
+        let plan = self.context.plan;
+        let report = plan.pattern.report;
+        if !is_repeat && report != Report::Ends {
+            self.rivals = Rivals::default();
+        }
+        if self.rivals.is_settled {
+            return Verdict::Accepted;
+        }
+        if !self.context.filters_pass(path, frame) {
+            return Verdict::Rejected;
+        }
+        let exits = &plan.pattern.positions[position as usize].exits;
+        if exits.contains(&AbsenceSet::EMPTY) && self.rivals.group.is_none() {
+            self.rivals.is_settled = true;
+            return self.accept_now(path, frame);
+        }
+        exits.iter().for_each(|&exit| self.postpone(path, frame, exit));
+        if report != Report::All && plan.has_uniform_exits { Verdict::EnoughFromStart } else { Verdict::Accepted }
+    }
+
+    fn accept_now(&mut self, path: &[Taken], frame: &[Value]) -> Verdict {
+        let plan = self.context.plan;
+        match plan.pattern.report {
+            Report::All => {
+                self.report(path, frame);
+                Verdict::Accepted
+            }
+            Report::Ends => {
+                self.report(path, frame);
+                Verdict::Enough
+            }
+            Report::Earliest => {
+                self.report(path, frame);
+                self.reports.floor = path[path.len() - 1].seq;
+                self.covered = Some((0, self.reports.floor));
+                Verdict::Enough
+            }
+            Report::Longest if plan.trailing.is_empty() => self.extend_chain(path, frame),
+            Report::Longest => {
+                let found = self.finish(path, frame);
+                self.hold(found);
+                Verdict::EnoughFromStart
+            }
+        }
+    }
+
+    /// With no absence to wait for, a held match can lose only to one that covers it and ends later still.
+    /// So the held ones never overlap, and whatever starts inside one is hopeless.
+    fn extend_chain(&mut self, path: &[Taken], frame: &[Value]) -> Verdict {
+        let start = path[0].seq;
+        let held = &mut self.reports.waiting.get_or_insert_default().held;
+        if held.range(..start).next_back().is_some_and(|(_, earlier)| start <= earlier.end()) {
+            return Verdict::EnoughFromStart;
+        }
+        held.split_off(&start);
+        let found = self.finish(path, frame);
+        self.covered = Some((start, found.end()));
+        self.hold(found);
+        Verdict::Enough
+    }
+
+    fn hold(&mut self, found: Finished) {
+        let held = &mut self.reports.waiting.get_or_insert_default().held;
+        if held.get(&found.start().seq).is_none_or(|best| found.outranks(best)) {
+            held.insert(found.start().seq, found);
+        }
+    }
+
+    fn finish(&mut self, path: &[Taken], frame: &[Value]) -> Finished {
+        let mut fields = Vec::new();
+        self.context.emit(path, frame, &mut fields);
+        self.keeps_event = true;
+        self.ledger.growth += 1;
+        Finished { path: path.to_vec(), fields }
+    }
+
+    fn postpone(&mut self, path: &[Taken], frame: &[Value], exit: AbsenceSet) {
+        let plan = self.context.plan;
+        let window_end = path[0].time + plan.pattern.time_window().unwrap_or_default();
+        let until = |absence: usize| {
+            plan.pattern.absences[absence].duration.map_or(window_end, |duration| self.time + duration)
+        };
+        let absences: Vec<_> = exit.iter().map(|absence| (absence, until(absence))).collect();
+        // It cannot be decided before a preferred rival is.
+        let id = self.ledger.timers.next_id();
+        let (group, rivals_deadline) = self.rivals.group.unwrap_or((id, self.time));
+        let deadline = absences.iter().map(|(_, until)| *until).fold(rivals_deadline, Time::max);
+        self.rivals = Rivals { is_settled: self.rivals.is_settled || exit.is_empty(), group: Some((group, deadline)) };
+        let pending = Pending { found: self.finish(path, frame), frame: frame.to_vec(), absences, group };
+        let waiting = self.reports.waiting.get_or_insert_default();
+        waiting.add(plan, id, pending);
+        let count = waiting.pending().len();
+        self.set_alarm(deadline, Alarm::Decide(id));
+        // One event can end more combinations than memory holds.
+        if count > plan.options.limits.get(Limit::PartialMatches).saturating_mul(2).saturating_add(1024) {
+            self.fail(Limit::PartialMatches, count);
+        }
+    }
+
+    pub fn fail(&mut self, limit: Limit, amount: usize) {
+        let plan = self.context.plan;
+        self.outlet.failure.get_or_insert_with(|| plan.options.limits.error(limit, &plan.pattern.name, amount));
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.outlet.failure.is_some()
+    }
+
+    pub fn set_alarm(&mut self, deadline: Time, alarm: Alarm) {
+        self.reports.alarms = self.reports.alarms.saturating_add(1);
+        self.ledger.timers.set(deadline, self.key_id, alarm);
+    }
+
+    /// A pending match's deadline has passed.
+    pub fn decide(&mut self, id: u64) {
+        let plan = self.context.plan;
+        let Some(found) = self.reports.waiting.as_mut().and_then(|waiting| waiting.decide(plan, id)) else { return };
+        match plan.pattern.report {
+            _ if found.start().seq <= self.reports.floor => {}
+            Report::All | Report::Ends => self.deliver(&found.path, &found.fields),
+            Report::Earliest => self.deliver_without_overlap(&found),
+            Report::Longest => self.hold(found),
+        }
+    }
+
+    fn deliver_without_overlap(&mut self, found: &Finished) {
+        self.reports.floor = found.end();
+        self.deliver(&found.path, &found.fields);
+    }
+
+    /// Reports the held matches that nothing can outrank any more. `oldest_start` finds the oldest
+    /// partial match that starts after a given event.
+    pub fn release(&mut self, oldest_start: impl Fn(u64) -> Option<Start>, pending_blocks: bool) {
+        while let Some(waiting) = &mut self.reports.waiting
+            && let Some((_, best)) = waiting.held.first_key_value()
+        {
+            let floor = self.reports.floor;
+            if best.start().seq > floor {
+                let outranks = |pending: &Pending| pending.found.start().seq > floor && pending.found.outranks(best);
+                if let Some(blocker) = oldest_start(floor).filter(|oldest| oldest.seq <= best.start().seq) {
+                    let closes = self.context.plan.pattern.time_window().map(|window| blocker.time + window);
+                    if let Some(closes) = closes.filter(|&closes| waiting.release_at.replace(closes) != Some(closes)) {
+                        self.set_alarm(closes, Alarm::Release);
+                    }
+                    return;
+                }
+                if pending_blocks && waiting.pending().any(outranks) {
+                    return;
+                }
+            }
+            if let Some((_, best)) = waiting.held.pop_first().filter(|(_, best)| best.start().seq > floor) {
+                self.deliver_without_overlap(&best);
+            }
+        }
+    }
+
+    #[inline]
+    fn report(&mut self, path: &[Taken], frame: &[Value]) {
+        if self.context.plan.emitted_names.is_empty() {
+            return self.deliver(path, &[]);
+        }
+        let mut fields = std::mem::take(&mut self.ledger.fields);
+        self.context.emit(path, frame, &mut fields);
+        self.deliver(path, &fields);
+        self.ledger.fields = fields;
+    }
+
+    #[inline]
+    fn deliver(&mut self, path: &[Taken], fields: &[Value]) {
+        let Self { context: Context { plan, store, .. }, key_id, table, time, .. } = *self;
+        let view = View {
+            pattern: &plan.pattern,
+            key_id,
+            key: table.values(key_id),
+            taken: path,
+            events: store.events(),
+            names: &plan.emitted_names,
+            fields,
+            time,
+            probability: None,
+        };
+        self.count(1);
+        if plan.pattern.is_assumption {
+            self.outlet.sink.on_broken_assumption(Match::borrowed(&view));
+        } else if !plan.options.count_only {
+            self.outlet.sink.on_match(Match::borrowed(&view));
+        }
+        if self.ledger.feeds {
+            self.feed(&view);
+        }
+    }
+
+    #[cold]
+    fn feed(&mut self, view: &View<'_>) {
+        let values = [view.pattern.name.clone().into()].into_iter().chain(view.fields.iter().chain(view.key).cloned());
+        let event = Event::from_values(view.time, &self.context.plan.match_schema, values);
+        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(view).rows()));
+        let queued = self.outlet.derived.len();
+        if queued > self.context.plan.options.limits.get(Limit::KeptEvents) {
+            self.fail(Limit::KeptEvents, queued);
+        }
+    }
+
+    #[inline]
+    pub fn count(&mut self, matches: u128) {
+        self.ledger.matches = self.ledger.matches.saturating_add(matches);
+    }
+
+    /// Delivers a partial match that has timed out.
+    pub fn expire(&mut self, path: &[Taken], frame: &[Value]) {
+        let Self { context: Context { plan, store, .. }, key_id, table, time, .. } = *self;
+        let mut fields = Vec::new();
+        self.context.emit(path, frame, &mut fields);
+        let view = View {
+            pattern: &plan.pattern,
+            key_id,
+            key: table.values(key_id),
+            taken: path,
+            events: store.events(),
+            names: &plan.emitted_names,
+            fields: &fields,
+            time,
+            probability: None,
+        };
+        self.outlet.sink.on_expired(Match::borrowed(&view));
+    }
+}

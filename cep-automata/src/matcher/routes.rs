@@ -1,0 +1,113 @@
+//! Says which patterns an event of each type can affect, so that the others cost it nothing.
+
+use std::collections::BTreeSet;
+
+use cep_core::{Schema, Text};
+use foldhash::HashMap;
+
+use super::Member;
+
+/// Schemas that are checked against the unseen fields only once.
+const REMEMBERED_SCHEMAS: usize = 16;
+
+/// The patterns, by their place in the matcher, that see the events of one type.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Route {
+    pub members: Vec<usize>,
+    /// Whether the type is the name of a pattern.
+    pub is_pattern: bool,
+    pub is_seen: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Routes {
+    /// The first is for the types that no pattern names.
+    pub all: Vec<Route>,
+    of_type: HashMap<Text, usize>,
+    unseen_fields: BTreeSet<Text>,
+    seen_schemas: Vec<Schema>,
+}
+
+/// What the rules name and the input has not held so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Unseen {
+    /// Event types.
+    pub types: Vec<Text>,
+    /// Fields.
+    pub fields: Vec<Text>,
+}
+
+impl Routes {
+    pub fn new(members: &[Member], fields: impl Iterator<Item = Text>) -> Self {
+        let mut routes = Self { all: vec![Route::default()], unseen_fields: fields.collect(), ..Self::default() };
+        for member in members.iter().filter(|member| !member.pattern().is_assumption) {
+            routes.entry(&member.pattern().name).is_pattern = true;
+        }
+        for name in
+            members.iter().flat_map(|member| member.pattern().guards()).filter_map(|guard| guard.event_type.as_ref())
+        {
+            routes.entry(name);
+        }
+        for (index, member) in members.iter().enumerate() {
+            let pattern = member.pattern();
+            let names: BTreeSet<_> = pattern.guards().map(|guard| guard.event_type.as_ref()).collect();
+            let sees_all = pattern.sees_input && (names.contains(&None) || member.operator.is_watched());
+            for route in routes.all.iter_mut().filter(|route| sees_all && !route.is_pattern) {
+                route.members.push(index);
+            }
+            for name in names.into_iter().flatten() {
+                let route = routes.entry(name);
+                if route.members.last() != Some(&index) {
+                    route.members.push(index);
+                }
+            }
+        }
+        routes
+    }
+
+    fn entry(&mut self, name: &Text) -> &mut Route {
+        let index = *self.of_type.entry(name.clone()).or_insert_with(|| {
+            self.all.push(Route::default());
+            self.all.len() - 1
+        });
+        &mut self.all[index]
+    }
+
+    #[inline]
+    pub fn find(&self, event_type: Option<&str>) -> usize {
+        event_type.and_then(|name| self.of_type.get(name)).copied().unwrap_or(0)
+    }
+
+    /// Whether some pattern sees the matches of this one.
+    pub fn is_fed_by(&self, pattern: &str) -> bool {
+        let route = &self.all[self.find(Some(pattern))];
+        route.is_pattern && !route.members.is_empty()
+    }
+
+    #[inline]
+    pub fn note_fields(&mut self, schema: &Schema) {
+        if !self.unseen_fields.is_empty() && !self.seen_schemas.iter().any(|seen| seen.is_clone_of(schema)) {
+            schema.names().iter().for_each(|name| _ = self.unseen_fields.remove(name));
+            self.seen_schemas.truncate(REMEMBERED_SCHEMAS);
+            self.seen_schemas.insert(0, schema.clone());
+        }
+    }
+
+    /// The types and fields that are named, and either `seen` or not.
+    pub fn names(&self, seen: bool, fields: impl Iterator<Item = Text>) -> Unseen {
+        let types =
+            self.of_type.iter().filter(|&(_, &route)| !self.all[route].is_pattern && self.all[route].is_seen == seen);
+        let mut types: Vec<_> = types.map(|(name, _)| name.clone()).collect();
+        types.sort();
+        Unseen { types, fields: fields.filter(|field| self.unseen_fields.contains(field) != seen).collect() }
+    }
+
+    pub fn mark_seen(&mut self, seen: &Unseen) {
+        for name in &seen.types {
+            let route = self.find(Some(name));
+            self.all[route].is_seen = true;
+        }
+        seen.fields.iter().for_each(|field| _ = self.unseen_fields.remove(field));
+    }
+}

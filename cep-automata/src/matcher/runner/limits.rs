@@ -1,0 +1,107 @@
+//! Refuses the events that would take a pattern past a limit, or sheds its oldest state.
+
+use cep_core::{EventRef, Time};
+
+use super::{Key, Runner};
+use crate::matcher::{KeyId, Limit, MatchError, buckets::JoinValue, sink::Outlet, store::Start, ways::Finder};
+
+/// Shedding leaves this much, so that it does not happen again on the next event.
+fn nine_tenths(amount: usize) -> usize {
+    amount - amount.div_ceil(10)
+}
+
+impl<F: Finder> Runner<F> {
+    fn keys_are_full(&self) -> bool {
+        self.state.table.len() >= self.plan.options.limits.get(Limit::Keys)
+    }
+
+    #[inline]
+    pub(super) fn check_limits(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError> {
+        if self.plan.options.limits.shed_oldest || !self.load.is_full && !self.keys_are_full() {
+            return Ok(());
+        }
+        if self.keys_are_full() && !self.chunk.is_pinned {
+            self.free_keys(clock);
+        }
+        let (_, mask, id) = self.examine(event);
+        let (plan, limits) = (&*self.plan, &self.plan.options.limits);
+        let key = id.map(|id| &self.state.keys[id.index()]);
+        let is_live = key.is_some_and(|key| self.census_of(key, event.time()).keys > 0);
+        let wakes = id != Some(KeyId::NONE) && !is_live && mask & self.waking() != 0;
+        // An event that can only finish matches is always welcome: it may be what frees the state.
+        let grows = (is_live || wakes) && mask & plan.bits.growing != 0;
+        if !wakes && !grows {
+            return Ok(());
+        }
+        // What will have expired by the event's time does not count, but must stay in case the event is refused.
+        let census = self.census(event.time());
+        let has_expired_since = census.partials + census.waiting < self.census(clock).partials;
+        let amounts = [
+            (Limit::Keys, census.keys, wakes && (grows || self.watch.is_some())),
+            (Limit::PartialMatches, census.partials + census.waiting, grows),
+            (Limit::KeptEvents, self.load.kept_events, grows && !has_expired_since),
+        ];
+        match amounts.into_iter().find(|&(limit, amount, applies)| applies && amount >= limits.get(limit)) {
+            Some((limit, amount, _)) => Err(limits.error(limit, &plan.pattern.name, amount)),
+            None => Ok(()),
+        }
+    }
+
+    /// Sheds the partial and waiting matches that started first, and old history with them, until no limit is reached.
+    pub(super) fn shed_if_full(&mut self, clock: Time) {
+        while self.load.is_full && self.plan.options.limits.shed_oldest {
+            let mut ages = Vec::new();
+            for (id, key) in self.state.keys.iter().enumerate() {
+                let mut add = |time, seq| ages.push((time, seq, id));
+                self.state.finder.starts(&self.plan, &key.partials, |start| add(start.time, start.seq));
+                key.reports
+                    .waiting
+                    .iter()
+                    .flat_map(|waiting| waiting.all())
+                    .for_each(|found| add(found.start().time, found.start().seq));
+                key.history.entries().iter().for_each(|entry| add(entry.time, entry.seq));
+            }
+            let Some(last_shed) = (ages.len() - nine_tenths(ages.len())).checked_sub(1) else {
+                self.load.is_full = false;
+                return;
+            };
+            let (_, &mut newest_shed, _) = ages.select_nth_unstable(last_shed);
+            self.state.ledger.shed += ages.iter().filter(|&&age| age <= newest_shed).count() as u64;
+            for (id, key) in self.state.keys.iter_mut().enumerate() {
+                let keep = |start: Start| (start.time, start.seq, id) > newest_shed;
+                self.state.finder.retain(&self.plan, &mut key.partials, keep);
+                key.reports.waiting.iter_mut().for_each(|waiting| waiting.retain(keep));
+                key.history.retain(keep);
+            }
+            self.sweep(clock);
+        }
+    }
+
+    /// Makes room for a new key by shedding those that have been silent longest.
+    pub(super) fn shed_keys_if_full(&mut self, time: Time, outlet: &mut Outlet<'_>) {
+        if !self.plan.options.limits.shed_oldest || !self.keys_are_full() || self.chunk.is_pinned {
+            return;
+        }
+        self.free_keys(time);
+        if !self.keys_are_full() {
+            return;
+        }
+        let mut ids: Vec<_> =
+            (0..self.state.keys.len() as u32).map(KeyId).filter(|&id| self.state.table.contains(id)).collect();
+        ids.sort_by_cached_key(|&id| {
+            let values: Vec<_> = self.state.table.values(id).iter().cloned().map(JoinValue).collect();
+            (self.state.keys[id.index()].last_time, values)
+        });
+        ids.truncate(ids.len() - nine_tenths(self.plan.options.limits.get(Limit::Keys)));
+        for &id in &ids {
+            let key = std::mem::take(&mut self.state.keys[id.index()]);
+            let lost = self.census_of(&key, time);
+            self.state.ledger.shed += (lost.partials + lost.waiting).max(lost.keys) as u64;
+            self.state.keys[id.index()] = Key { tracked: key.tracked, ..Key::default() };
+            self.end_key(id, time, outlet);
+        }
+        ids.sort_unstable();
+        self.state.ledger.timers.retain_keys(|id| ids.binary_search(&id).is_err());
+        self.free_keys(time);
+    }
+}

@@ -1,0 +1,339 @@
+//! Runs one pattern: its keys, its timers and its memory, around one way of finding matches.
+
+mod feed;
+mod limits;
+mod step;
+mod sweep;
+
+use std::{fmt::Debug, ops::Range, sync::Arc};
+
+use cep_core::{
+    Batch, EventRef, Time,
+    expr::{Expr, Lanes, OutputId, Program},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    KeyId, MatchError, Statistics, Way,
+    history::History,
+    keys::KeyTable,
+    plan::Plan,
+    report::{KeyReports, Ledger},
+    sink::Outlet,
+    store::Store,
+    watch::{Progress, Tracked, Watch},
+    ways::{Count, Finder, Gated, Runs, Search, Shared},
+};
+
+/// What the matcher must know of a pattern to route events and time to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Status {
+    pub next_deadline: Time,
+    /// Whether some key needs to see events of every type.
+    pub is_attending: bool,
+    /// Whether it is at a limit, so that events must be admitted one by one.
+    pub is_full: bool,
+}
+
+/// A [`Runner`] of any way.
+pub(super) trait Operator: Debug + Send + Sync {
+    fn plan(&self) -> &Arc<Plan>;
+    fn status(&self) -> Status;
+    fn statistics(&self, clock: Time) -> Statistics;
+    fn set_feeds(&mut self, feeds: bool);
+    fn watch(&mut self, features: &[Expr]) -> Progress;
+    fn is_watched(&self) -> bool;
+
+    /// Checks an event against the limits, changing nothing that can be seen.
+    fn admit(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError>;
+    /// Takes one event. `row` is for one that has none.
+    fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status;
+
+    /// Whether so many more keys cannot reach the limit.
+    fn has_room_for(&mut self, keys: usize, clock: Time) -> bool;
+    /// Tests a chunk of a batch and finds its keys, which then keep their ids until `unpin`.
+    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>);
+    /// Takes prepared events, numbered from `row`, and says where it stopped: before one that passes a
+    /// deadline, its own or the one given, or after one that needs the matcher's attention.
+    fn push_prepared(
+        &mut self,
+        batch: &Batch,
+        range: Range<usize>,
+        row: u64,
+        deadline: Time,
+        outlet: &mut Outlet<'_>,
+    ) -> (usize, Status);
+    fn unpin(&mut self);
+
+    /// Rings the first alarm.
+    fn ring(&mut self, outlet: &mut Outlet<'_>) -> Status;
+    /// Releases the matches that `report longest` holds back.
+    fn finish(&mut self, clock: Time, outlet: &mut Outlet<'_>) -> Status;
+
+    fn save(&self, clock: Time) -> Saved;
+    fn clone_box(&self) -> Box<dyn Operator>;
+}
+
+impl Clone for Box<dyn Operator> {
+    fn clone(&self) -> Self {
+        self.clone_box()
+    }
+}
+
+/// One key's state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Key<S> {
+    partials: S,
+    /// How many of its events have mattered. That is all of them for as long as it has strict links or a count window open.
+    seen: u64,
+    last_time: Time,
+    reports: KeyReports,
+    history: History,
+    tracked: Option<Box<Tracked>>,
+    has_idle_alarm: bool,
+}
+
+/// All that a snapshot holds of one pattern.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(super) struct State<F: Finder> {
+    finder: F,
+    table: KeyTable,
+    /// By key id.
+    keys: Vec<Key<F::State>>,
+    store: Store,
+    ledger: Ledger,
+}
+
+/// Snapshots depend on the order of these variants.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Saved {
+    Dfa(Box<State<Gated>>),
+    Shared(Box<State<Shared>>),
+    Search(Box<State<Search>>),
+    Runs(Box<State<Runs>>),
+    Count(Box<State<Count>>),
+}
+
+#[derive(Clone, Debug)]
+struct Runner<F: Finder> {
+    plan: Arc<Plan>,
+    state: State<F>,
+    wrap: fn(Box<State<F>>) -> Saved,
+    /// By key id, the tests of the events that matter to the key. It is all that most events touch.
+    listens: Vec<u64>,
+    /// How many keys listen to every event.
+    attending: usize,
+    watch: Option<Watch>,
+    program: Program,
+    test_outputs: Vec<OutputId>,
+    chunk: Chunk,
+    load: sweep::Load,
+}
+
+/// The part of a batch that has been prepared.
+#[derive(Clone, Debug, Default)]
+struct Chunk {
+    is_pinned: bool,
+    start: usize,
+    binding: u32,
+    lanes: Lanes,
+    masks: Vec<u64>,
+    ids: Vec<KeyId>,
+    /// The watched features, one after the other.
+    numbers: Vec<f64>,
+}
+
+impl Saved {
+    pub fn way(&self) -> Way {
+        match self {
+            Self::Dfa(_) => Way::Dfa,
+            Self::Shared(_) => Way::Shared,
+            Self::Search(_) => Way::Search,
+            Self::Runs(_) => Way::Runs,
+            Self::Count(_) => Way::Count,
+        }
+    }
+
+    /// The state of a pattern that has seen nothing.
+    pub fn empty(plan: &Plan) -> Self {
+        fn empty<F: Finder>(plan: &Plan) -> Box<State<F>> {
+            let (table, keys) = (KeyTable::new(plan.pattern.key.len()), vec![Key::default()]);
+            Box::new(State { finder: F::default(), table, keys, store: Store::default(), ledger: Ledger::default() })
+        }
+        match plan.way {
+            Way::Dfa => Self::Dfa(empty(plan)),
+            Way::Shared => Self::Shared(empty(plan)),
+            Way::Search => Self::Search(empty(plan)),
+            Way::Runs => Self::Runs(empty(plan)),
+            Way::Count => Self::Count(empty(plan)),
+        }
+    }
+
+    /// Whether it has the shape that a runner relies on. It comes from a file, so nothing is taken on trust.
+    pub fn is_sound(&self, plan: &Plan) -> bool {
+        self.way() == plan.way
+            && match self {
+                Self::Dfa(state) => state.is_sound(plan),
+                Self::Shared(state) => state.is_sound(plan),
+                Self::Search(state) => state.is_sound(plan),
+                Self::Runs(state) => state.is_sound(plan),
+                Self::Count(state) => state.is_sound(plan),
+            }
+    }
+
+    /// Starts running from sound state.
+    pub fn resume(self, plan: Plan, clock: Time) -> Box<dyn Operator> {
+        match self {
+            Self::Dfa(state) => Runner::resume(plan, *state, Self::Dfa, clock),
+            Self::Shared(state) => Runner::resume(plan, *state, Self::Shared, clock),
+            Self::Search(state) => Runner::resume(plan, *state, Self::Search, clock),
+            Self::Runs(state) => Runner::resume(plan, *state, Self::Runs, clock),
+            Self::Count(state) => Runner::resume(plan, *state, Self::Count, clock),
+        }
+    }
+}
+
+impl<F: Finder> State<F> {
+    fn is_sound(&self, plan: &Plan) -> bool {
+        let key_is_sound = |key: &Key<F::State>| {
+            key.seen < u64::MAX / 2
+                && key.reports.floor <= key.seen
+                && self.store.has_all(key.history.entries())
+                && key.reports.waiting.as_ref().is_none_or(|waiting| waiting.is_sound(plan, &self.store))
+        };
+        self.table.is_sound(plan.pattern.key.len())
+            && self.keys.len() == self.table.id_limit()
+            && self.keys.iter().all(key_is_sound)
+            && self.ledger.timers.keys().all(|id| self.table.contains(id))
+            && self.finder.is_sound(plan, &self.store, self.keys.iter().map(|key| &key.partials))
+    }
+}
+
+impl<F: Finder> Runner<F> {
+    fn resume(plan: Plan, mut state: State<F>, wrap: fn(Box<State<F>>) -> Saved, clock: Time) -> Box<dyn Operator> {
+        state.finder.prepare(&plan);
+        state.store.rebind(&plan.pattern.fields);
+        state.table.retain(|_| true);
+        let mut runner = Self {
+            plan: Arc::new(plan),
+            listens: vec![0; state.keys.len()],
+            state,
+            wrap,
+            attending: 0,
+            watch: None,
+            program: Program::default(),
+            test_outputs: Vec::new(),
+            chunk: Chunk::default(),
+            load: sweep::Load::default(),
+        };
+        runner.compile_tests();
+        runner.sweep(clock);
+        Box::new(runner)
+    }
+
+    fn compile_tests(&mut self) {
+        self.program = Program::default();
+        self.test_outputs = self.plan.tests.conditions().iter().map(|test| self.program.add(test)).collect();
+    }
+}
+
+impl<F: Finder> Operator for Runner<F> {
+    fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    #[inline]
+    fn status(&self) -> Status {
+        Status {
+            next_deadline: self.state.ledger.timers.next_deadline(),
+            is_attending: self.attending > 0,
+            is_full: self.load.is_full,
+        }
+    }
+
+    fn statistics(&self, clock: Time) -> Statistics {
+        let census = self.census(clock);
+        Statistics {
+            live_keys: census.keys,
+            partial_matches: census.partials,
+            pending: census.waiting,
+            matches: self.state.ledger.matches,
+            shed: self.state.ledger.shed,
+            way: Some(self.plan.way),
+            ..Statistics::new(self.plan.pattern.name.clone())
+        }
+    }
+
+    fn set_feeds(&mut self, feeds: bool) {
+        self.state.ledger.feeds = feeds;
+    }
+
+    fn watch(&mut self, features: &[Expr]) -> Progress {
+        self.compile_tests();
+        let was_watched = self.is_watched();
+        let progress = self.watch.insert(Watch::new(&self.plan, features, &mut self.program)).progress.clone();
+        if !was_watched {
+            (1..self.listens.len()).for_each(|id| self.update_listens(KeyId(id as u32)));
+        }
+        progress
+    }
+
+    fn is_watched(&self) -> bool {
+        self.watch.is_some()
+    }
+
+    fn admit(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError> {
+        self.check_limits(event, clock)
+    }
+
+    fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status {
+        self.push_one(event, row, outlet);
+        self.status()
+    }
+
+    fn has_room_for(&mut self, keys: usize, clock: Time) -> bool {
+        self.free_keys_if_due(clock);
+        self.state.table.len() + keys < self.plan.options.limits.get(super::Limit::Keys)
+    }
+
+    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>) {
+        self.prepare_chunk(batch, chunk);
+    }
+
+    fn push_prepared(
+        &mut self,
+        batch: &Batch,
+        range: Range<usize>,
+        row: u64,
+        deadline: Time,
+        outlet: &mut Outlet<'_>,
+    ) -> (usize, Status) {
+        (self.push_chunk(batch, range, row, deadline, outlet), self.status())
+    }
+
+    fn unpin(&mut self) {
+        self.chunk.is_pinned = false;
+    }
+
+    fn ring(&mut self, outlet: &mut Outlet<'_>) -> Status {
+        self.ring_alarm(outlet);
+        self.status()
+    }
+
+    fn finish(&mut self, clock: Time, outlet: &mut Outlet<'_>) -> Status {
+        self.release_all(clock, outlet);
+        self.status()
+    }
+
+    fn save(&self, clock: Time) -> Saved {
+        let mut copy = self.clone();
+        copy.free_keys(clock);
+        copy.state.store.wipe_free();
+        (self.wrap)(Box::new(copy.state))
+    }
+
+    fn clone_box(&self) -> Box<dyn Operator> {
+        Box::new(self.clone())
+    }
+}

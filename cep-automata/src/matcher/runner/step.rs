@@ -1,0 +1,285 @@
+//! What an event or an alarm does to one key.
+
+use cep_core::{EventRef, Span, Time};
+
+use super::{Key, Runner};
+use crate::{
+    automaton::Report,
+    matcher::{
+        KeyId, Observation,
+        buckets::JoinValue,
+        context::Context,
+        plan::{EVERY, Plan},
+        report::{Reporter, Rivals},
+        sink::Outlet,
+        store::{Entry, Horizon, Start},
+        timers::Alarm,
+        ways::{Finder, Which},
+    },
+};
+
+/// Nothing is admitted by this horizon.
+const END_OF_KEY: Horizon = Horizon(Start { time: Time::MAX, seq: u64::MAX });
+
+/// An event that matters to its key.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub event: EventRef<'a>,
+    pub time: Time,
+    pub row: u64,
+    pub binding: u32,
+    pub id: KeyId,
+    pub mask: u64,
+    /// Its place in the prepared chunk, if it is in one.
+    pub offset: Option<usize>,
+}
+
+/// The start of a key's oldest partial match that a horizon admits.
+pub(super) fn oldest_start<F: Finder>(finder: &F, plan: &Plan, partials: &F::State, horizon: Horizon) -> Option<Start> {
+    let mut oldest: Option<Start> = None;
+    finder.starts(plan, partials, |start| {
+        if horizon.admits(start) && oldest.is_none_or(|oldest| start < oldest) {
+            oldest = Some(start);
+        }
+    });
+    oldest
+}
+
+impl<S> Key<S> {
+    /// The starts from which a match could take the key's next event, if that came at `time`.
+    #[inline]
+    pub(super) fn horizon(&self, plan: &Plan, time: Time) -> Horizon {
+        plan.horizon(time, self.seen + 1, self.reports.floor)
+    }
+
+    #[inline]
+    pub(super) fn is_waiting(&self) -> bool {
+        self.reports.waiting.as_ref().is_some_and(|waiting| !waiting.is_empty())
+    }
+}
+
+/// The time from which a key's history may still be asked about.
+pub(super) fn history_needed_since<F: Finder>(
+    finder: &F,
+    plan: &Plan,
+    partials: &F::State,
+    horizon: Horizon,
+    now: Time,
+) -> Time {
+    let oldest = plan.revisits_history.then(|| oldest_start(finder, plan, partials, horizon)).flatten();
+    oldest.map_or(now, |start| start.time) - plan.look_back
+}
+
+impl<F: Finder> Runner<F> {
+    /// Works on one key's partial matches with a reporter.
+    #[inline(always)]
+    fn with_key<R>(
+        &mut self,
+        id: KeyId,
+        time: Time,
+        outlet: &mut Outlet<'_>,
+        work: impl FnOnce(&mut F, &mut F::State, &mut Reporter<'_, '_>) -> R,
+    ) -> R {
+        let (state, key) = (&mut self.state, id.index());
+        let Key { partials, reports, history, .. } = &mut state.keys[key];
+        let mut reporter = Reporter {
+            context: Context { plan: &self.plan, store: &state.store, history },
+            key_id: id,
+            table: &state.table,
+            reports,
+            ledger: &mut state.ledger,
+            outlet,
+            time,
+            keeps_event: false,
+            covered: None,
+            rivals: Rivals::default(),
+        };
+        work(&mut state.finder, partials, &mut reporter)
+    }
+
+    #[inline(always)]
+    pub(super) fn step(&mut self, arrival: Arrival<'_>, outlet: &mut Outlet<'_>) {
+        let Arrival { event, time, row, binding, id, mask, .. } = arrival;
+        let key = &mut self.state.keys[id.index()];
+        let horizon = key.horizon(&self.plan, time);
+        key.seen += 1;
+        key.last_time = time;
+        let is_stored = mask & self.plan.bits.stored != 0;
+        let stored = if is_stored { self.state.store.insert(event, row, binding) } else { u32::MAX };
+        let now = Entry { time, seq: key.seen, mask, event: stored };
+        let matches_before = self.state.ledger.matches;
+
+        let (mut is_kept, covered) = self.with_key(id, time, outlet, |finder, partials, reporter| {
+            if mask & reporter.context.plan.bits.trailing != 0
+                && let Some(waiting) = &mut reporter.reports.waiting
+            {
+                waiting.drop_broken(reporter.context, &now);
+            }
+            finder.step(partials, &now, horizon, reporter);
+            (reporter.keeps_event, reporter.covered)
+        });
+        let mut ends_key = false;
+        if self.plan.has_aftermath {
+            (is_kept, ends_key) =
+                (is_kept | (mask & self.plan.bits.remembered != 0), self.follow_up(id, &now, covered, outlet));
+        }
+        if self.watch.is_some() {
+            self.observe(&arrival, &now, self.state.ledger.matches != matches_before, outlet);
+        }
+        if ends_key {
+            self.end_key(id, time, outlet);
+        }
+        if is_stored & !is_kept {
+            self.state.store.remove(stored);
+        }
+        self.state.ledger.growth += usize::from(is_kept);
+        self.update_listens(id);
+    }
+
+    /// Applies the clauses that most patterns lack, and says whether `until` ends the key.
+    #[inline(never)]
+    fn follow_up(&mut self, id: KeyId, now: &Entry, covered: Option<(u64, u64)>, outlet: &mut Outlet<'_>) -> bool {
+        let horizon = self.state.keys[id.index()].horizon(&self.plan, now.time);
+        let (first_breaks, ends_key) = self.with_key(id, now.time, outlet, |finder, partials, reporter| {
+            let (context, plan) = (reporter.context, reporter.context.plan);
+            if let Some((after, up_to)) = covered {
+                finder.retain(plan, partials, |start| start.seq <= after || start.seq > up_to);
+            }
+            if plan.options.expired && plan.has_event_window() {
+                finder.expire(partials, Which::All, horizon, reporter);
+            }
+            let unbroken = plan.unlimited.iter().filter(|&absence| context.history.first_break(absence).is_none());
+            let first_breaks: Vec<_> =
+                unbroken.filter(|&absence| context.passes(&plan.absences[absence], now, &[])).collect();
+            (first_breaks, plan.until.as_ref().is_some_and(|until| context.passes(until, now, &[])))
+        });
+        self.release(id, now.time, now.time, outlet);
+
+        let (plan, finder, key) = (&*self.plan, &self.state.finder, &mut self.state.keys[id.index()]);
+        first_breaks.into_iter().for_each(|absence| key.history.record_first_break(absence, now.seq));
+        if now.mask & plan.bits.remembered != 0 {
+            key.history.push(*now, || history_needed_since(finder, plan, &key.partials, horizon, now.time));
+        }
+        if let Some(idle) = plan.pattern.idle
+            && !std::mem::replace(&mut key.has_idle_alarm, true)
+        {
+            self.with_key(id, now.time, outlet, |_, _, reporter| reporter.set_alarm(now.time + idle, Alarm::Idle));
+        }
+        ends_key
+    }
+
+    /// Reports, at `time`, the longest matches that no event from `next_time` on can outrank.
+    fn release(&mut self, id: KeyId, time: Time, next_time: Time, outlet: &mut Outlet<'_>) {
+        if self.plan.pattern.report == Report::Longest {
+            let next_seq = self.state.keys[id.index()].seen + 1;
+            self.with_key(id, time, outlet, |finder, partials, reporter| {
+                let plan = reporter.context.plan;
+                reporter.release(
+                    |floor| oldest_start(finder, plan, partials, plan.horizon(next_time, next_seq, floor)),
+                    true,
+                );
+            });
+        }
+    }
+
+    #[inline]
+    fn observe(&mut self, arrival: &Arrival<'_>, now: &Entry, matched: bool, outlet: &mut Outlet<'_>) {
+        let (Some(watch), plan) = (&self.watch, &*self.plan) else { return };
+        let Arrival { event, time, row, id: key_id, .. } = *arrival;
+        let key = &mut self.state.keys[key_id.index()];
+        let mut tracked = key.tracked.take().unwrap_or_default();
+        let inexact = || (key.horizon(plan, time), key.is_waiting());
+        let standing =
+            watch.stand(plan, &mut tracked, now, inexact, |visit| self.state.finder.positions(&key.partials, visit));
+        key.tracked = Some(tracked);
+        let own_numbers: Vec<f64>;
+        let (numbers, stride) = if let Some(offset) = arrival.offset {
+            (self.chunk.numbers.get(offset..).unwrap_or_default(), self.chunk.masks.len())
+        } else {
+            own_numbers = watch.features.iter().map(|feature| feature.evaluate(&event).to_number()).collect();
+            (&own_numbers[..], 1)
+        };
+        let key = self.state.table.values(key_id);
+        outlet.sink.on_observation(&Observation {
+            watch,
+            key_id,
+            key,
+            event,
+            row,
+            time,
+            standing,
+            matched,
+            numbers,
+            stride,
+        });
+    }
+
+    /// Drops a key's partial matches and history. Its pending matches are still decided.
+    pub(super) fn end_key(&mut self, id: KeyId, time: Time, outlet: &mut Outlet<'_>) {
+        let key = &mut self.state.keys[id.index()];
+        key.partials = Default::default();
+        key.history = Default::default();
+        let was_tracked = key.tracked.take().is_some();
+        self.release(id, time, time, outlet);
+        if was_tracked {
+            outlet.sink.on_key_end(&self.plan.pattern.name, id, time);
+        }
+    }
+
+    #[inline]
+    pub(super) fn update_listens(&mut self, id: KeyId) {
+        let (plan, key) = (&*self.plan, &self.state.keys[id.index()]);
+        let own = self.state.finder.listens(plan, &key.partials);
+        let mut listens = self.waking() | own | (EVERY * u64::from(plan.is_attentive & (own != 0)));
+        if plan.has_aftermath {
+            let may_end = key.has_idle_alarm || plan.until.is_some() && !key.history.is_empty();
+            listens |= (EVERY * u64::from(may_end)) | (plan.bits.trailing * u64::from(key.is_waiting()));
+        }
+        self.set_listens(id, listens);
+    }
+
+    #[inline]
+    pub(super) fn set_listens(&mut self, id: KeyId, listens: u64) {
+        let before = std::mem::replace(&mut self.listens[id.index()], listens);
+        self.attending = self.attending + usize::from(listens & EVERY != 0) - usize::from(before & EVERY != 0);
+    }
+
+    pub(super) fn ring_alarm(&mut self, outlet: &mut Outlet<'_>) {
+        let Some((deadline, id, alarm)) = self.state.ledger.timers.pop() else { return };
+        let just_after = deadline + Span::from_nanos(1);
+        let key = &mut self.state.keys[id.index()];
+        key.reports.alarms = key.reports.alarms.saturating_sub(1);
+        let horizon = key.horizon(&self.plan, just_after);
+        let idle_until = key.last_time + self.plan.pattern.idle.unwrap_or_default();
+        let is_idle = matches!(alarm, Alarm::Idle) && idle_until <= deadline;
+        key.has_idle_alarm &= !is_idle;
+        self.with_key(id, deadline, outlet, |finder, partials, reporter| match &alarm {
+            Alarm::Decide(pending) => reporter.decide(*pending),
+            Alarm::Idle if !is_idle => reporter.set_alarm(idle_until, Alarm::Idle),
+            _ if !reporter.context.plan.options.expired => {}
+            Alarm::Idle => finder.expire(partials, Which::All, END_OF_KEY, reporter),
+            Alarm::Expire(value) => finder.expire(partials, Which::FiledUnder(value.as_ref()), horizon, reporter),
+            Alarm::Release => {}
+        });
+        if is_idle {
+            self.end_key(id, deadline, outlet);
+        } else {
+            self.release(id, deadline, just_after, outlet);
+        }
+        self.update_listens(id);
+    }
+
+    pub(super) fn release_all(&mut self, clock: Time, outlet: &mut Outlet<'_>) {
+        // Ids depend on how the input was cut into batches, so they must not decide the order.
+        let first_held = |(id, key): (u32, &Key<F::State>)| {
+            let (_, best) = key.reports.waiting.as_ref()?.held.first_key_value()?;
+            let values: Vec<_> = self.state.table.values(KeyId(id)).iter().cloned().map(JoinValue).collect();
+            Some((best.start().time, values, KeyId(id)))
+        };
+        let mut holding: Vec<_> = (0..).zip(&self.state.keys).filter_map(first_held).collect();
+        holding.sort();
+        for (.., id) in holding {
+            self.with_key(id, clock, outlet, |_, _, reporter| reporter.release(|_| None, false));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Frees expired partial matches, unused events and empty keys.
+//!
+//! A sweep visits every key, so one runs only after about as much state has been added as the last
+//! one left. Its cost per event is then constant, and nothing that it drops could have been seen again.
+
+use cep_core::Time;
+
+use super::{Key, Runner, step::history_needed_since};
+use crate::matcher::{KeyId, Limit, store::Marks, ways::Finder};
+
+/// So much may be added between sweeps however little is live.
+const MIN_GROWTH: usize = 1024;
+/// Empty keys stay until there are this many for each live one, since most keys come back.
+const KEYS_PER_LIVE_KEY: usize = 8;
+const MIN_KEYS: usize = 8192;
+
+/// What the last sweep left, and when the next is due.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Load {
+    pub kept_events: usize,
+    pub is_full: bool,
+    growth_allowed: usize,
+    keys_allowed: usize,
+}
+
+/// How much is live.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Census {
+    pub keys: usize,
+    pub partials: usize,
+    pub waiting: usize,
+}
+
+impl<F: Finder> Runner<F> {
+    /// What one key would hold at `time`, were it swept.
+    pub(super) fn census_of(&self, key: &Key<F::State>, time: Time) -> Census {
+        let (plan, finder, horizon) = (&*self.plan, &self.state.finder, key.horizon(&self.plan, time));
+        if key.has_idle_alarm && key.last_time + plan.pattern.idle.unwrap_or_default() < time && !key.is_waiting() {
+            return Census::default();
+        }
+        let mut partials = 0;
+        finder.starts(plan, &key.partials, |start| partials += usize::from(horizon.admits(start)));
+        let waiting = key.reports.waiting.as_ref().map_or(0, |waiting| waiting.len());
+        let is_live = partials + waiting > 0 || key.tracked.is_some() || key.history.outlasts(time - plan.look_back);
+        Census { keys: is_live.into(), partials, waiting }
+    }
+
+    pub(super) fn census(&self, time: Time) -> Census {
+        self.state.keys.iter().map(|key| self.census_of(key, time)).fold(Census::default(), |all, one| Census {
+            keys: all.keys + one.keys,
+            partials: all.partials + one.partials,
+            waiting: all.waiting + one.waiting,
+        })
+    }
+
+    #[inline]
+    pub(super) fn sweep_if_due(&mut self, clock: Time) {
+        if self.state.ledger.growth >= self.load.growth_allowed {
+            self.sweep(clock);
+            self.shed_if_full(clock);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn sweep(&mut self, clock: Time) {
+        let mut events = Marks::new(self.state.store.events().len());
+        let (mut partials, mut finished_events) = (0, 0);
+        for id in 0..self.state.keys.len() {
+            let (plan, finder, key) = (&*self.plan, &self.state.finder, &mut self.state.keys[id]);
+            let horizon = key.horizon(plan, clock);
+            finder.retain(plan, &mut key.partials, |start| horizon.admits(start));
+            finder.starts(plan, &key.partials, |_| partials += 1);
+            if !key.history.is_empty() {
+                let since = history_needed_since(finder, plan, &key.partials, horizon, clock);
+                key.history.retain(|entry| entry.time >= since);
+                events.mark_all(key.history.entries());
+            }
+            key.reports.waiting.take_if(|waiting| waiting.is_empty());
+            for found in key.reports.waiting.iter().flat_map(|waiting| waiting.all()) {
+                found.path.iter().for_each(|taken| _ = events.mark(taken.event));
+                (partials, finished_events) = (partials + 1, finished_events + found.path.len());
+            }
+            if id != KeyId::NONE.index() {
+                self.update_listens(KeyId(id as u32));
+            }
+        }
+        let state = &mut self.state;
+        let own = state.finder.sweep(state.keys.iter_mut().map(|key| &mut key.partials), &mut events);
+        state.store.free_unmarked(&events);
+        state.ledger.growth = 0;
+
+        let limits = &self.plan.options.limits;
+        let kept_events = state.store.in_use().max(own + finished_events);
+        // Growth bounds both counts from above, so sweeping when the headroom is used up finds a limit at once.
+        let headroom = limits
+            .get(Limit::PartialMatches)
+            .saturating_sub(partials)
+            .min(limits.get(Limit::KeptEvents).saturating_sub(kept_events));
+        let paid_for =
+            MIN_GROWTH + 2 * kept_events.max(partials) + state.keys.len().max(state.store.events().len()) / 2;
+        self.load = Load { kept_events, is_full: headroom == 0, growth_allowed: paid_for.min(headroom), ..self.load };
+    }
+
+    #[inline]
+    pub(super) fn free_keys_if_due(&mut self, clock: Time) {
+        let is_due =
+            self.state.table.len() > self.load.keys_allowed.max(MIN_KEYS) || self.state.store.has_stale_bindings();
+        if is_due && !self.chunk.is_pinned {
+            self.free_keys(clock);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn free_keys(&mut self, clock: Time) {
+        self.sweep(clock);
+        let state = &mut self.state;
+        state.table.retain(|id| {
+            let key = &mut state.keys[id.index()];
+            let is_used = state.finder.listens(&self.plan, &key.partials) != 0
+                || key.reports.alarms > 0
+                || key.is_waiting()
+                || key.tracked.is_some() && self.watch.is_some()
+                || !key.history.is_empty();
+            if !is_used {
+                *key = Key::default();
+            }
+            is_used
+        });
+        if state.store.has_stale_bindings() {
+            state.store.rebind(&self.plan.pattern.fields);
+        }
+        self.load.keys_allowed = MIN_KEYS + KEYS_PER_LIVE_KEY * state.table.len();
+    }
+}

@@ -1,0 +1,151 @@
+//! A key's finished matches that cannot be reported yet.
+
+use std::collections::BTreeMap;
+
+use cep_core::{Time, Value};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    buckets::{Buckets, JoinValue},
+    context::Context,
+    plan::Plan,
+    store::{Entry, Start, Store, Taken},
+};
+
+/// A finished match, with its `emit` fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Finished {
+    /// Never empty.
+    pub path: Vec<Taken>,
+    pub fields: Vec<Value>,
+}
+
+impl Finished {
+    pub fn start(&self) -> Start {
+        self.path[0].start()
+    }
+
+    pub fn end(&self) -> u64 {
+        self.path[self.path.len() - 1].seq
+    }
+
+    /// Whether `report longest` prefers it: by start, then latest end, then as words.
+    pub fn outranks(&self, other: &Self) -> bool {
+        let by_span = self.start().seq.cmp(&other.start().seq).then(other.end().cmp(&self.end()));
+        by_span
+            .then_with(|| self.path.iter().map(|taken| taken.seq).cmp(other.path.iter().map(|taken| taken.seq)))
+            .is_lt()
+    }
+}
+
+/// A match whose trailing absences are still open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub found: Finished,
+    pub frame: Vec<Value>,
+    /// Each absence, and the last time at which an event breaks it.
+    pub absences: Vec<(usize, Time)>,
+    /// Of the matches in one group, only the first that survives is reported.
+    pub group: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Waiting {
+    pending: BTreeMap<u64, Pending>,
+    /// The ids in `pending`, by the value that their absences join on.
+    joined: Buckets<u64>,
+    /// Under `report longest`, the best decided match from each start.
+    pub held: BTreeMap<u64, Finished>,
+    /// The deadline of the last `Release` alarm set.
+    pub release_at: Option<Time>,
+}
+
+fn join_value(plan: &Plan, pending: &Pending) -> Option<JoinValue> {
+    plan.joins.pending.map(|register| JoinValue(pending.frame[register].clone()))
+}
+
+impl Waiting {
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty() && self.held.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.pending.len() + self.held.len()
+    }
+
+    pub fn pending(&self) -> impl ExactSizeIterator<Item = &Pending> {
+        self.pending.values()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Finished> {
+        self.pending().map(|pending| &pending.found).chain(self.held.values())
+    }
+
+    pub fn add(&mut self, plan: &Plan, id: u64, pending: Pending) {
+        if let Some(value) = join_value(plan, &pending) {
+            self.joined.push(Some(value), id);
+        }
+        self.pending.insert(id, pending);
+    }
+
+    fn remove(&mut self, plan: &Plan, id: u64) -> Option<Pending> {
+        let pending = self.pending.remove(&id)?;
+        if let Some(value) = join_value(plan, &pending) {
+            self.joined.update(Some(&value), |ids| ids.retain(|&other| other != id));
+        }
+        Some(pending)
+    }
+
+    /// Takes a pending match whose absences have held, and drops the rest of its group.
+    pub fn decide(&mut self, plan: &Plan, id: u64) -> Option<Finished> {
+        let decided = self.remove(plan, id)?;
+        while let Some((&next, _)) = self.pending.range(id..).next().filter(|(_, next)| next.group == decided.group) {
+            self.remove(plan, next);
+        }
+        Some(decided.found)
+    }
+
+    /// Drops the pending matches whose absences an event breaks.
+    pub fn drop_broken(&mut self, context: Context<'_>, entry: &Entry) {
+        let plan = context.plan;
+        let survives = |pending: &Pending| {
+            let breaks = |&(absence, until): &(usize, Time)| {
+                entry.time <= until && context.passes(&plan.absences[absence], entry, &pending.frame)
+            };
+            !pending.absences.iter().any(breaks)
+        };
+        if plan.joins.pending.is_none() {
+            return self.pending.retain(|_, pending| survives(pending));
+        }
+        for probe in plan.joins.pending_probes.iter().filter(|probe| entry.mask & probe.bit != 0) {
+            let value = JoinValue(context.read(&probe.value, entry.event, entry.start()));
+            self.joined.update(Some(&value), |ids| {
+                ids.retain(|id| {
+                    let keep = self.pending.get(id).is_some_and(survives);
+                    if !keep {
+                        self.pending.remove(id);
+                    }
+                    keep
+                });
+            });
+        }
+    }
+
+    /// Keeps the matches whose start passes a test.
+    pub fn retain(&mut self, keep: impl Fn(Start) -> bool) {
+        self.pending.retain(|_, pending| keep(pending.found.start()));
+        self.joined.update_all(|ids| ids.retain(|id| self.pending.contains_key(id)));
+        self.held.retain(|_, found| keep(found.start()));
+    }
+
+    /// Whether state from a snapshot has the shape that the rest relies on.
+    pub fn is_sound(&self, plan: &Plan, store: &Store) -> bool {
+        let fits = |taken: &Taken| taken.is_sound(plan, store);
+        let is_trailing = |&(absence, _): &(usize, Time)| plan.trailing.iter().any(|known| known == absence);
+        self.all().all(|found| {
+            !found.path.is_empty() && found.path.iter().all(fits) && found.fields.len() == plan.emitted_names.len()
+        }) && self
+            .pending()
+            .all(|pending| pending.frame.len() == plan.registers.width() && pending.absences.iter().all(is_trailing))
+    }
+}

@@ -1,0 +1,266 @@
+//! What a forecaster sees of a pattern: for each event, how far its key has come, and some numbers.
+
+use std::sync::Arc;
+
+use cep_core::{
+    EventRef, Span, Time, Value,
+    expr::{Expr, OutputId, Program},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    KeyId,
+    plan::{Plan, Projection, STRICT},
+    store::{Entry, Horizon, Start},
+};
+use crate::{
+    automaton::Pattern,
+    dfa::{Dfa, Minterms},
+};
+
+/// More minterms than this say too little each to learn from.
+const MAX_MINTERMS: usize = 256;
+
+/// The values that [`Observation::progress`] and [`Observation::minterm`] take for one pattern.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pattern: Arc<Pattern>,
+    alphabet: Alphabet,
+}
+
+#[derive(Clone, Debug)]
+enum Alphabet {
+    Exact(Arc<Dfa>),
+    Approximate(Option<Arc<Minterms>>),
+}
+
+impl Progress {
+    /// The DFA whose states the progress ids are, if it accepts at the very events where a match is reported.
+    /// Otherwise an id is 0 for no partial match, 1 more than the position closest to a match, or the last for a match that waits.
+    pub fn dfa(&self) -> Option<&Arc<Dfa>> {
+        if let Alphabet::Exact(dfa) = &self.alphabet { Some(dfa) } else { None }
+    }
+
+    /// The minterms, unless there would be too many; then every event's is 0.
+    #[inline]
+    pub fn alphabet(&self) -> Option<&Minterms> {
+        match &self.alphabet {
+            Alphabet::Exact(dfa) => Some(dfa.minterms()),
+            Alphabet::Approximate(minterms) => minterms.as_deref(),
+        }
+    }
+
+    /// The number of progress ids.
+    pub fn states(&self) -> usize {
+        self.dfa().map_or(self.pattern.positions.len() + 2, |dfa| dfa.len())
+    }
+
+    /// The number of minterms.
+    pub fn minterms(&self) -> usize {
+        self.alphabet().map_or(1, Minterms::len)
+    }
+
+    /// A progress id in words.
+    pub fn describe(&self, progress: u32) -> String {
+        match (self.dfa(), progress as usize) {
+            (Some(dfa), _) => dfa.describe(progress),
+            (None, 0) => "no partial match".to_owned(),
+            (None, id) if id <= self.pattern.positions.len() => format!("after {}", self.pattern.guard_of(id - 1)),
+            (None, _) => "a match is waiting to be decided".to_owned(),
+        }
+    }
+}
+
+/// An event that a watched pattern has seen.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation<'a> {
+    pub(super) watch: &'a Watch,
+    pub(super) key_id: KeyId,
+    pub(super) key: &'a [Value],
+    pub(super) event: EventRef<'a>,
+    pub(super) row: u64,
+    pub(super) time: Time,
+    pub(super) standing: Standing,
+    pub(super) matched: bool,
+    /// Feature `i` is at `i * stride`.
+    pub(super) numbers: &'a [f64],
+    pub(super) stride: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Standing {
+    minterm: usize,
+    progress: u32,
+    age: Option<Span>,
+}
+
+impl<'a> Observation<'a> {
+    /// The name of the pattern.
+    #[inline]
+    pub fn pattern(&self) -> &'a str {
+        &self.watch.progress.pattern.name
+    }
+
+    /// The id of the event's key, which it keeps until [`Sink::on_key_end`](super::Sink::on_key_end).
+    #[inline]
+    pub fn key_id(&self) -> KeyId {
+        self.key_id
+    }
+
+    /// The values of the `by` fields.
+    #[inline]
+    pub fn key(&self) -> &'a [Value] {
+        self.key
+    }
+
+    /// The event.
+    #[inline]
+    pub fn event(&self) -> EventRef<'a> {
+        self.event
+    }
+
+    /// The event's row; for another pattern's match, the last row beneath it.
+    #[inline]
+    pub fn row(&self) -> u64 {
+        match self.event {
+            EventRef::Owned(event) => event.rows().last().copied(),
+            in_batch => in_batch.row(),
+        }
+        .unwrap_or(self.row)
+    }
+
+    /// The event's time.
+    #[inline]
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// Which of the pattern's conditions the event satisfies.
+    #[inline]
+    pub fn minterm(&self) -> usize {
+        self.standing.minterm
+    }
+
+    /// How far the key has come, this event included; see [`Progress`].
+    #[inline]
+    pub fn progress(&self) -> u32 {
+        self.standing.progress
+    }
+
+    /// How long ago the furthest partial match began, where the progress is not a DFA state.
+    #[inline]
+    pub fn age(&self) -> Option<Span> {
+        self.standing.age
+    }
+
+    /// Whether a match was reported at this event.
+    #[inline]
+    pub fn matched(&self) -> bool {
+        self.matched
+    }
+
+    /// A feature as a number, or NaN.
+    #[inline]
+    pub fn number(&self, feature: usize) -> f64 {
+        self.numbers[feature * self.stride]
+    }
+
+    /// A feature's value. This is slower than [`number`](Self::number).
+    pub fn value(&self, feature: usize) -> Value {
+        self.watch.features[feature].evaluate(&self.event)
+    }
+}
+
+/// What is tracked for each key of a watched pattern.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tracked {
+    dfa_state: u32,
+    /// For ways that do not know their partial matches: for each position, going by tests alone,
+    /// the latest start that has reached it and the event with which it did.
+    reached: Vec<Option<(Start, u64)>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Watch {
+    pub progress: Progress,
+    pub features: Vec<Expr>,
+    pub outputs: Vec<OutputId>,
+    projection: Projection,
+}
+
+impl Watch {
+    pub fn new(plan: &Plan, features: &[Expr], program: &mut Program) -> Self {
+        let exact = Dfa::new(&plan.pattern, plan.options.limits.dfa_states).ok().filter(Dfa::is_exact);
+        let exact = exact.and_then(|dfa| Some((plan.tests.project(dfa.minterms())?, Alphabet::Exact(Arc::new(dfa)))));
+        let (projection, alphabet) = exact.unwrap_or_else(|| {
+            let minterms = Minterms::new(plan.tests.conditions(), MAX_MINTERMS).ok().map(Arc::new);
+            let projection = minterms.as_ref().and_then(|minterms| plan.tests.project(minterms));
+            (projection.unwrap_or_default(), Alphabet::Approximate(minterms))
+        });
+        Self {
+            progress: Progress { pattern: Arc::clone(&plan.pattern), alphabet },
+            features: features.to_vec(),
+            outputs: features.iter().map(|feature| program.add(feature)).collect(),
+            projection,
+        }
+    }
+
+    /// Where a key stands after an event. `positions` visits its partial matches, if the way knows them.
+    #[inline]
+    pub fn stand(
+        &self,
+        plan: &Plan,
+        tracked: &mut Tracked,
+        now: &Entry,
+        inexact: impl FnOnce() -> (Horizon, bool),
+        positions: impl FnOnce(&mut dyn FnMut(u32, Start)) -> bool,
+    ) -> Standing {
+        let minterm = self.progress.alphabet().map_or(0, |minterms| minterms.classify(self.projection.apply(now.mask)));
+        if let Alphabet::Exact(dfa) = &self.progress.alphabet {
+            // A snapshot is not trusted to hold a state of this DFA.
+            let from = if (tracked.dfa_state as usize) < dfa.len() { tracked.dfa_state } else { Dfa::START };
+            tracked.dfa_state = dfa.next(from, minterm);
+            return Standing { minterm, progress: tracked.dfa_state, age: None };
+        }
+        let (horizon, is_waiting) = inexact();
+        let mut furthest: Option<(usize, std::cmp::Reverse<Start>, u32)> = None;
+        let mut consider = |position: u32, start: Start| {
+            let candidate = (plan.points[position as usize].distance, std::cmp::Reverse(start), position);
+            if horizon.admits(start) && furthest.is_none_or(|best| candidate < best) {
+                furthest = Some(candidate);
+            }
+        };
+        if !positions(&mut consider) {
+            tracked.follow(plan, now, &mut consider);
+        }
+        let progress =
+            if is_waiting { plan.points.len() as u32 + 1 } else { furthest.map_or(0, |(.., position)| position + 1) };
+        Standing { minterm, progress, age: furthest.map(|(_, start, _)| now.time - start.0.time) }
+    }
+}
+
+impl Tracked {
+    fn follow(&mut self, plan: &Plan, now: &Entry, visit: &mut impl FnMut(u32, Start)) {
+        self.reached.resize(plan.points.len(), None);
+        let onward =
+            self.reached.iter().zip(&plan.points).filter_map(|(reached, point)| Some((reached.as_ref()?, point)));
+        let onward = onward.flat_map(|(&(start, seq), point)| {
+            point
+                .hops
+                .iter()
+                .filter(move |hop| hop.selection != STRICT || seq.wrapping_add(1) == now.seq)
+                .map(move |hop| (hop, start))
+        });
+        let hops = onward.chain(plan.starts.iter().map(|hop| (hop, now.start())));
+        for (hop, start) in hops.filter(|(hop, _)| now.mask & hop.bit != 0).collect::<Vec<_>>() {
+            self.reached[hop.to as usize] = self.reached[hop.to as usize].max(Some((start, now.seq)));
+        }
+        for (position, (reached, point)) in self.reached.iter_mut().zip(&plan.points).enumerate() {
+            *reached =
+                reached.filter(|&(_, seq)| point.hops.iter().any(|hop| hop.selection != STRICT || seq == now.seq));
+            if let Some((start, _)) = reached {
+                visit(position as u32, *start);
+            }
+        }
+    }
+}

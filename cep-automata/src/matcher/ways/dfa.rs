@@ -1,0 +1,90 @@
+//! Runs a strict pattern as one DFA state per key. The events since the oldest live start are logged,
+//! and looked at again only when the DFA accepts.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finder, paths::Paths, trim_log};
+use crate::{
+    dfa::Dfa,
+    matcher::{
+        plan::{EVERY, Plan, Projection},
+        report::Reporter,
+        store::{Entry, Horizon, Marks, Start, Store},
+    },
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    gate: u32,
+    log: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Gated {
+    #[serde(skip)]
+    paths: Paths,
+    #[serde(skip)]
+    projection: Projection,
+}
+
+impl Gated {
+    fn trim(&self, log: &mut Vec<Entry>, keep: impl Fn(Start) -> bool) {
+        let mut oldest = None;
+        self.paths.live_starts(log, |entry| oldest = keep(entry.start()).then_some(entry.seq).or(oldest));
+        trim_log(log, |entry| Some(entry.seq) == oldest);
+    }
+}
+
+impl Finder for Gated {
+    type State = State;
+
+    fn prepare(&mut self, plan: &Plan) {
+        self.paths = Paths::new(plan);
+        self.projection = plan.gate.as_ref().and_then(|dfa| plan.tests.project(dfa.minterms())).unwrap_or_default();
+    }
+
+    #[inline]
+    fn step(&mut self, state: &mut State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+        let Some(dfa) = &reporter.context.plan.gate else { return };
+        state.gate = dfa.next(state.gate, dfa.minterms().classify(self.projection.apply(now.mask)));
+        if state.gate == Dfa::START {
+            return state.log.clear();
+        }
+        if state.log.len() == state.log.capacity() {
+            self.trim(&mut state.log, |start| horizon.admits(start));
+            // Room for many more events than remain, so that trimming is rare.
+            state.log.reserve(4 * state.log.len() + 1);
+        }
+        state.log.push(*now);
+        reporter.keeps_event = true;
+        if dfa.is_accepting(state.gate) {
+            self.paths.offer_all(&state.log, horizon, reporter);
+        }
+    }
+
+    #[inline]
+    fn listens(&self, _: &Plan, state: &State) -> u64 {
+        EVERY * u64::from(state.gate != Dfa::START)
+    }
+
+    fn starts(&self, _: &Plan, state: &State, mut visit: impl FnMut(Start)) {
+        self.paths.live_starts(&state.log, |entry| visit(entry.start()));
+    }
+
+    fn retain(&self, _: &Plan, state: &mut State, keep: impl Fn(Start) -> bool) {
+        self.trim(&mut state.log, keep);
+        if state.log.is_empty() {
+            state.gate = Dfa::START;
+        }
+    }
+
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Marks) -> usize {
+        states.for_each(|state| events.mark_all(&state.log));
+        0
+    }
+
+    fn is_sound<'a>(&self, plan: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {
+        let gates = plan.gate.as_ref().map_or(0, Dfa::len);
+        states.all(|state| (state.gate as usize) < gates && store.has_all(&state.log))
+    }
+}

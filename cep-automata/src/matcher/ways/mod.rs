@@ -1,0 +1,85 @@
+//! The ways of finding matches. Each keeps a key's partial matches in its own form, and offers
+//! finished ones to the [`Reporter`]; keys, timers, filters, `report` and `emit` are not their business.
+
+mod count;
+mod dfa;
+mod paths;
+mod runs;
+mod search;
+mod shared;
+mod trails;
+
+use std::fmt::Debug;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+pub(super) use self::{count::Count, dfa::Gated, runs::Runs, search::Search, shared::Shared};
+use super::{
+    buckets::JoinValue,
+    plan::Plan,
+    report::Reporter,
+    store::{Entry, Horizon, Marks, Start, Store},
+};
+
+pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static {
+    /// One key's partial matches.
+    type State: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned;
+
+    /// Works out whatever is not saved in a snapshot.
+    fn prepare(&mut self, _plan: &Plan) {}
+
+    /// Takes a key's next event. Partial matches from before `horizon` are over.
+    fn step(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
+
+    /// The tests of the events that can change the partial matches: none if there are none.
+    fn listens(&self, plan: &Plan, state: &Self::State) -> u64;
+
+    /// Visits the start of each partial match, or of each group that is kept as one.
+    fn starts(&self, plan: &Plan, state: &Self::State, visit: impl FnMut(Start));
+
+    /// Drops partial matches by their start. A way that shares events among starts may only drop from the front.
+    fn retain(&self, plan: &Plan, state: &mut Self::State, keep: impl Fn(Start) -> bool);
+
+    /// Marks the events that all keys refer to, frees its own unused memory, and says how many items it still holds.
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Self::State>, events: &mut Marks) -> usize;
+
+    /// Reports and drops the partial matches from before `horizon`, among those in `which`.
+    fn expire(
+        &mut self,
+        _state: &mut Self::State,
+        _which: Which<'_>,
+        _horizon: Horizon,
+        _reporter: &mut Reporter<'_, '_>,
+    ) {
+    }
+
+    /// Visits the position and start of each partial match, and says whether this way knows them.
+    fn positions(&self, _state: &Self::State, _visit: impl FnMut(u32, Start)) -> bool {
+        false
+    }
+
+    /// Whether what a snapshot held has the shape that the rest relies on.
+    fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a Self::State>) -> bool;
+}
+
+/// Some of a key's partial matches.
+#[derive(Clone, Copy)]
+pub(super) enum Which<'a> {
+    All,
+    FiledUnder(Option<&'a JoinValue>),
+}
+
+/// Drops the events of a log that come before the first one from which a match may start.
+fn trim_log(log: &mut Vec<Entry>, may_start: impl Fn(&Entry) -> bool) {
+    match log.iter().position(may_start) {
+        Some(0) => {}
+        Some(first) => drop(log.drain(..first)),
+        None => log.clear(),
+    }
+}
+
+/// Whether a partial match may start at an event, going by its tests alone.
+#[inline]
+fn opens(plan: &Plan, entry: &Entry) -> bool {
+    entry.mask & plan.bits.opens != 0
+}

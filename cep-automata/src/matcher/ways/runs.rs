@@ -1,0 +1,327 @@
+//! Follows each partial match, or run, through the position automaton.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Finder, Which,
+    trails::{EMPTY, TrailId, Trails},
+};
+use crate::{
+    automaton::{AbsenceSet, Report},
+    matcher::{
+        buckets::{Buckets, JoinValue},
+        context::Context,
+        plan::{ALL_OPEN, Hop, Open, Plan, still_open},
+        report::{Reporter, Verdict},
+        store::{Entry, Horizon, Marks, Start, Store, Taken},
+        timers::Alarm,
+    },
+};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Run {
+    start: Start,
+    trail: TrailId,
+    position: u32,
+    /// The early absences that an event has broken since the last one taken.
+    broken: AbsenceSet,
+    /// Shared by the runs that have taken the same events.
+    list: u64,
+    open: Open,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    runs: Buckets<Run>,
+    /// At least the tests that the runs listen to.
+    #[serde(skip)]
+    listens: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Runs {
+    trails: Trails,
+    lists: u64,
+    /// The runs that take the current event. Until they are settled, `list` is their parent's.
+    #[serde(skip)]
+    children: Vec<Run>,
+    #[serde(skip)]
+    paths: Vec<Taken>,
+    /// Runs to report, each with its place in `paths`.
+    #[serde(skip)]
+    listed: Vec<(Run, Range<usize>)>,
+}
+
+impl Runs {
+    #[inline]
+    fn spawn(&mut self, context: Context<'_>, parent: &Run, hop: &Hop, now: &Entry) {
+        let trail = self.trails.extend(context, parent.trail, now.taken_by(hop.step, hop.absences));
+        self.children.push(Run { trail, position: hop.to, broken: AbsenceSet::EMPTY, open: ALL_OPEN, ..*parent });
+    }
+
+    /// Shows an event to some runs, and says what those that remain listen to.
+    #[inline]
+    fn advance(&mut self, runs: &mut Vec<Run>, context: Context<'_>, now: &Entry, horizon: Horizon) -> u64 {
+        let plan = context.plan;
+        let (mut listens, mut kept) = (0, 0);
+        for index in 0..runs.len() {
+            let mut run = runs[index];
+            let point = &plan.points[run.position as usize];
+            let mut is_alive = horizon.admits(run.start);
+            if is_alive & (now.mask & point.listens != 0) {
+                let mut accepted = false;
+                for hop in point.hops.iter().filter(|hop| (now.mask & hop.bit != 0) & (run.open & hop.selection != 0)) {
+                    if context.passes(&plan.steps[hop.step as usize], now, self.trails.frame(plan, run.trail)) {
+                        // A link over a broken absence leads to no match, but it still closes `next` links.
+                        accepted = true;
+                        if hop.absences.0 & run.broken.0 == 0 {
+                            self.spawn(context, &run, hop, now);
+                        }
+                    }
+                }
+                run.open = still_open(run.open, accepted);
+                if now.mask & point.guard_bits != 0 {
+                    run.broken.0 |= context.broken_by(point.guarded_by, now, self.trails.frame(plan, run.trail)).0;
+                }
+                is_alive = point.can_go_on(run.open, run.broken);
+            }
+            runs[kept] = run;
+            kept += usize::from(is_alive);
+            listens |= point.listens * u64::from(is_alive);
+        }
+        runs.truncate(kept);
+        listens
+    }
+
+    #[inline(never)]
+    fn advance_joined(&mut self, runs: &mut Buckets<Run>, context: Context<'_>, now: &Entry, horizon: Horizon) {
+        let mut values = Vec::new();
+        for probe in context.plan.joins.probes.iter().filter(|probe| now.mask & probe.bit != 0) {
+            let value = JoinValue(context.read(&probe.value, now.event, now.start()));
+            if !value.0.is_missing() && !values.contains(&value) {
+                runs.update(Some(&value), |runs| self.advance(runs, context, now, horizon));
+                values.push(value);
+            }
+        }
+    }
+
+    /// Of children that have taken the same events and have the same future, keeps the preferred one.
+    /// Otherwise a pattern such as `(A or B)+` would double its runs on every event that fits both.
+    #[inline(never)]
+    fn merge_siblings(&mut self, plan: &Plan) {
+        let trails = &mut self.trails;
+        self.children.sort_by(|a, b| a.list.cmp(&b.list).then_with(|| trails.preference(a.trail, b.trail)));
+        let (mut kept, mut first_sibling, mut parent_list) = (0, 0, None);
+        for index in 0..self.children.len() {
+            let child = self.children[index];
+            if parent_list.replace(child.list) != Some(child.list) {
+                first_sibling = kept;
+                self.lists = self.lists.wrapping_add(1);
+            }
+            let is_twin =
+                |other: &Run| other.position == child.position && trails.are_alike(plan, other.trail, child.trail);
+            if self.children[first_sibling..kept].iter().any(is_twin) {
+                trails.discard(child.trail);
+            } else {
+                self.children[kept] = Run { list: self.lists, ..child };
+                kept += 1;
+            }
+        }
+        self.children.truncate(kept);
+    }
+
+    #[inline]
+    fn list(&mut self, run: Run) {
+        let start = self.paths.len();
+        self.trails.append_to(&mut self.paths, run.trail);
+        self.listed.push((run, start..self.paths.len()));
+    }
+
+    /// Puts the listed runs in word order, and those with the same events in order of preference.
+    fn sort_listed(&mut self) {
+        let path = |range: &Range<usize>| self.paths[range.clone()].iter();
+        self.listed.sort_by(|(_, a), (_, b)| {
+            let by_events = path(a).map(|taken| taken.seq).cmp(path(b).map(|taken| taken.seq));
+            by_events.then_with(|| path(a).map(|taken| taken.step).cmp(path(b).map(|taken| taken.step)))
+        });
+    }
+
+    fn offer_listed(&mut self, reporter: &mut Reporter<'_, '_>) {
+        let plan = reporter.context.plan;
+        if self.listed.len() > 1 {
+            self.sort_listed();
+        }
+        let (mut previous, mut done_with) = (None, 0);
+        for (run, range) in self.listed.drain(..) {
+            let is_repeat = plan.is_ambiguous && previous.replace(run.list) == Some(run.list);
+            if run.start.seq > done_with {
+                match reporter.offer(&self.paths[range], self.trails.frame(plan, run.trail), run.position, is_repeat) {
+                    Verdict::Enough => break,
+                    Verdict::EnoughFromStart => done_with = run.start.seq,
+                    Verdict::Accepted | Verdict::Rejected => {}
+                }
+            }
+        }
+        self.paths.clear();
+    }
+
+    /// Reports the children that are finished, and files those that can go on.
+    #[inline]
+    fn settle_children(&mut self, state: &mut State, now: &Entry, reporter: &mut Reporter<'_, '_>) {
+        let plan = reporter.context.plan;
+        if plan.is_ambiguous {
+            self.merge_siblings(plan);
+        }
+        for index in 0..self.children.len() {
+            let child = self.children[index];
+            let point = &plan.points[child.position as usize];
+            if point.is_final {
+                self.list(child);
+            }
+            if point.hops.is_empty() {
+                // Nothing is allocated before it has been reported.
+                self.trails.discard(child.trail);
+                continue;
+            }
+            let register = plan.joins.positions[child.position as usize];
+            let value = register.map(|register| JoinValue(self.trails.frame(plan, child.trail)[register].clone()));
+            if plan.options.expired
+                && let Some(window) = plan.pattern.time_window()
+                && (child.start.seq == now.seq || !plan.joins.probes.is_empty())
+            {
+                reporter.set_alarm(child.start.time + window, Alarm::Expire(value.clone()));
+            }
+            state.runs.push(value, child);
+            state.listens |= point.listens;
+            reporter.keeps_event = true;
+            reporter.ledger.growth += 1;
+        }
+        self.children.clear();
+        if !self.listed.is_empty() {
+            self.offer_listed(reporter);
+        }
+    }
+
+    /// When only the first match at each end can be reported and no run ever expires, a run is worthless
+    /// beside an equal one that started earlier. This keeps `A+ then B` from holding a run per `A`.
+    #[inline(never)]
+    fn drop_later_twins(&mut self, plan: &Plan) {
+        let mut earliest = foldhash::HashMap::default();
+        let future = |run: &Run| (run.position, &self.trails.frame(plan, run.trail)[..plan.registers.significant()]);
+        for child in &self.children {
+            earliest
+                .entry(future(child))
+                .and_modify(|seq: &mut u64| *seq = child.start.seq.min(*seq))
+                .or_insert(child.start.seq);
+        }
+        self.children.retain(|child| earliest[&future(child)] == child.start.seq);
+    }
+}
+
+/// Whether [`Runs::drop_later_twins`] is sound.
+fn earlier_starts_dominate(plan: &Plan) -> bool {
+    matches!(plan.pattern.report, Report::Ends | Report::Earliest)
+        && plan.pattern.window.is_none()
+        && plan.late.0 | plan.trailing.0 == 0
+        && !plan.options.expired
+        && !plan.registers.has_hidden_state()
+}
+
+impl Finder for Runs {
+    type State = State;
+
+    #[inline]
+    fn step(&mut self, state: &mut State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+        let (context, plan) = (reporter.context, reporter.context.plan);
+        if now.mask & state.listens != 0 {
+            let listens = self.advance(&mut state.runs.loose, context, now, horizon);
+            if state.runs.has_joined() {
+                self.advance_joined(&mut state.runs, context, now, horizon);
+            }
+            if !state.runs.has_joined() {
+                state.listens = listens;
+            }
+        }
+        if now.mask & plan.bits.starts != 0 {
+            let root = Run {
+                start: now.start(),
+                trail: EMPTY,
+                position: 0,
+                broken: AbsenceSet::EMPTY,
+                list: 0,
+                open: ALL_OPEN,
+            };
+            for hop in plan.starts.iter().filter(|hop| context.may_start(hop, now)) {
+                self.spawn(context, &root, hop, now);
+            }
+        }
+        if self.children.len() > 8 && earlier_starts_dominate(plan) {
+            reporter.ledger.growth += self.children.len();
+            self.drop_later_twins(plan);
+        }
+        if !self.children.is_empty() {
+            self.settle_children(state, now, reporter);
+        }
+    }
+
+    #[inline]
+    fn listens(&self, _: &Plan, state: &State) -> u64 {
+        state.listens
+    }
+
+    fn starts(&self, _: &Plan, state: &State, mut visit: impl FnMut(Start)) {
+        state.runs.for_each(|run| visit(run.start));
+    }
+
+    #[inline]
+    fn retain(&self, plan: &Plan, state: &mut State, keep: impl Fn(Start) -> bool) {
+        state.runs.update_all(|runs| runs.retain(|run| keep(run.start)));
+        state.listens = 0;
+        state.runs.for_each(|run| state.listens |= plan.points[run.position as usize].listens);
+    }
+
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Marks) -> usize {
+        let mut nodes = self.trails.marks();
+        states.for_each(|state| state.runs.for_each(|run| self.trails.mark(run.trail, &mut nodes, events)));
+        self.trails.free_unmarked(&nodes)
+    }
+
+    fn expire(&mut self, state: &mut State, which: Which<'_>, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+        let (plan, floor) = (reporter.context.plan, reporter.reports.floor);
+        let mut list_expired = |runs: &mut Vec<Run>| {
+            for run in runs.extract_if(.., |run| !horizon.admits(run.start)) {
+                if run.start.seq > floor && !plan.points[run.position as usize].is_final {
+                    self.list(run);
+                }
+            }
+        };
+        match which {
+            Which::All => state.runs.update_all(list_expired),
+            Which::FiledUnder(value) => state.runs.update(value, &mut list_expired),
+        }
+        self.sort_listed();
+        self.listed.dedup_by(|(a, _), (b, _)| plan.is_ambiguous && a.list == b.list);
+        for (run, range) in self.listed.drain(..) {
+            reporter.expire(&self.paths[range], self.trails.frame(plan, run.trail));
+        }
+        self.paths.clear();
+        if state.runs.is_empty() {
+            state.listens = 0;
+        }
+    }
+
+    fn positions(&self, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
+        state.runs.for_each(|run| visit(run.position, run.start));
+        true
+    }
+
+    fn is_sound<'a>(&self, plan: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {
+        let mut checked = self.trails.marks();
+        let mut fits = |run: &Run| {
+            (run.position as usize) < plan.points.len() && self.trails.is_sound(plan, store, run.trail, &mut checked)
+        };
+        self.trails.has_frames_for(plan) && states.all(|state| state.runs.all(&mut fits))
+    }
+}
