@@ -1,1 +1,71 @@
-//! Complex event processing.
+//! Complex event processing that you embed: one pattern language to recognise, forecast, discover and verify.
+//!
+//! Compile [`Rules`], build an [`Engine`], and push it your own structs.
+//!
+//! ```
+//! use portent::{Engine, Output, Rules};
+//!
+//! #[derive(serde::Serialize)]
+//! enum Bank {
+//!     Login { time: u64, user: &'static str, ok: bool },
+//! }
+//!
+//! let rules = Rules::parse(
+//!     "pattern Guessed {
+//!          match  fails: Login(not ok){2,} then Login(ok)
+//!          by     user
+//!          within 10m
+//!          report earliest
+//!          emit   attempts = count(fails)
+//!      }",
+//! )?;
+//! let mut engine = Engine::builder(&rules).build()?;
+//! let mut alerts = Vec::new();
+//! for (time, ok) in [(0, false), (5, false), (9, false), (12, true)] {
+//!     for output in engine.push(&Bank::Login { time, user: "ada", ok })? {
+//!         if let Output::Match(found) = output {
+//!             alerts.push(format!("{}: {} attempts", found.get("user"), found.get("attempts")));
+//!         }
+//!     }
+//! }
+//! assert_eq!(alerts, ["ada: 3 attempts"]);
+//! # Ok::<(), portent::Error>(())
+//! ```
+//!
+//! | Feature | Module | Adds |
+//! |---|---|---|
+//! | `forecast` (default) | `forecast` | training models and forecasting matches |
+//! | `adapt` | `adapt` | keeping those models good under drift |
+//! | `discovery` | `discovery` | learning patterns from labelled history |
+//! | `uncertain` | `uncertain` | probabilities for matches over noisy events |
+//! | `verify` | `verify` | proofs about patterns, by Petri nets |
+//! | `io` | `io` | reading CSV, JSON and XES files |
+
+mod engine;
+mod error;
+mod output;
+
+#[cfg(feature = "adapt")]
+pub use cep_adapt as adapt;
+pub use cep_automata::{
+    Compiler, Diagnostic, Rules, RulesError,
+    matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, Statistics, Strategy, Unseen, Way},
+    syntax,
+};
+pub use cep_core::{
+    Batch, BatchError, Column, ConvertError, Event, EventRef, EventSource, Kind, ParseTimeError, Schema, Span, Text,
+    Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
+};
+#[cfg(feature = "discovery")]
+pub use cep_discovery as discovery;
+#[cfg(feature = "io")]
+pub use cep_io as io;
+#[cfg(feature = "verify")]
+pub use cep_petri as verify;
+#[cfg(feature = "forecast")]
+pub use cep_pst as forecast;
+#[cfg(feature = "uncertain")]
+pub use cep_uncertain as uncertain;
+pub use engine::{Engine, EngineBuilder};
+pub use error::{Error, Refused};
+pub use output::{Output, Outputs};

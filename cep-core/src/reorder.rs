@@ -62,6 +62,11 @@ impl ReorderBuffer {
         (oldest.key().0 <= self.watermark).then(|| oldest.remove())
     }
 
+    /// The time of the oldest event held.
+    pub fn oldest(&self) -> Option<Time> {
+        self.held.first_key_value().map(|((time, _), _)| *time)
+    }
+
     /// The time of the newest event held.
     pub fn newest(&self) -> Option<Time> {
         self.held.last_key_value().map(|((time, _), _)| *time)

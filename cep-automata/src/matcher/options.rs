@@ -241,6 +241,13 @@ pub enum MatchError {
     },
 }
 
+impl MatchError {
+    /// Whether the event was taken all the same, because the fault showed only in its matches.
+    pub fn event_was_taken(&self) -> bool {
+        matches!(self, Self::Limit { was_taken: true, .. } | Self::Intractable { .. })
+    }
+}
+
 fn describe(value: &Value) -> String {
     match value {
         Value::Text(text) => format!("the text {text:?}"),

@@ -1,0 +1,178 @@
+//! The engine that hosts embed. It composes the reorder buffer, the matcher and the optional capabilities.
+
+pub(crate) mod adapting;
+mod builder;
+pub(crate) mod forecasting;
+mod pipeline;
+mod snapshot;
+pub(crate) mod uncertainty;
+
+use std::ops::Range;
+
+use cep_core::EventConverter;
+use serde::Serialize;
+
+pub use self::builder::EngineBuilder;
+use self::{pipeline::Pipeline, snapshot::Snapshot};
+use crate::{Batch, Changes, Error, Event, Output, Outputs, Rules, Span, Statistics, Time, Unseen};
+
+/// Runs rules over a stream.
+///
+/// It is synchronous and `Send`, reads no clock and does no I/O: time moves with the events, or with
+/// [`advance_to`](Self::advance_to). The crate's front page has an example.
+#[derive(Debug)]
+pub struct Engine {
+    rules: Rules,
+    converter: EventConverter,
+    pipeline: Pipeline,
+    restored: Option<Changes>,
+    /// What has not been handed out yet. After an error, it waits for the next call.
+    outputs: Vec<Output<'static>>,
+}
+
+fn queue(outputs: &mut Vec<Output<'static>>) -> impl FnMut(Output<'_>) {
+    |output: Output<'_>| outputs.push(output.into_owned())
+}
+
+impl Engine {
+    /// Starts setting up an engine for these rules.
+    pub fn builder(rules: &Rules) -> EngineBuilder {
+        EngineBuilder::new(rules)
+    }
+
+    /// Takes one of the host's own values as an event.
+    ///
+    /// A struct or a map gives the fields, and an enum's variant name the type. Nested fields get dotted
+    /// names. The field `time` is ISO 8601 text (as date libraries serialise), a `SystemTime`, a [`Time`] or a number.
+    pub fn push<T: Serialize + ?Sized>(&mut self, event: &T) -> Result<Outputs<'_>, Error> {
+        let event = self.converter.convert(event)?;
+        self.pipeline.push(event.into(), None, &mut queue(&mut self.outputs))?;
+        Ok(Outputs(self.outputs.drain(..)))
+    }
+
+    /// Takes one [`Event`], and calls `deliver` with each output.
+    pub fn push_event(&mut self, event: &Event, mut deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
+        self.deliver_queued(&mut deliver);
+        self.pipeline.push(event.into(), None, &mut deliver)
+    }
+
+    /// Takes a batch, which is the fastest way in, and calls `deliver` with each output.
+    /// The outputs are the same however a stream is cut into batches.
+    ///
+    /// ```
+    /// use portent::{Batch, Engine, Output, Rules, Time};
+    ///
+    /// let rules = Rules::parse("pattern Speeding { match event(speed > 10){2}  select strict }")?;
+    /// let batch = Batch::new((1..=5).map(Time::from_secs).collect()).with_column("speed", vec![5.0, 3.0, 9.0, 14.0, 11.0])?;
+    /// let mut rows = Vec::new();
+    /// Engine::builder(&rules).build()?.push_batch(&batch, |output| {
+    ///     if let Output::Match(found) = output {
+    ///         rows.push(found.rows());
+    ///     }
+    /// })?;
+    /// assert_eq!(rows, [[4, 5]]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn push_batch(&mut self, batch: &Batch, deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
+        self.push_range(batch, 0..batch.len(), deliver)
+    }
+
+    /// Takes the events of a batch that are in a range, for example those after a [refused](crate::Refused::index) one.
+    pub fn push_range(
+        &mut self,
+        batch: &Batch,
+        range: Range<usize>,
+        mut deliver: impl FnMut(Output<'_>),
+    ) -> Result<(), Error> {
+        self.deliver_queued(&mut deliver);
+        self.pipeline.push_batch(batch, range.start..range.end.min(batch.len()), &mut deliver)
+    }
+
+    #[inline]
+    fn deliver_queued(&mut self, deliver: &mut impl FnMut(Output<'_>)) {
+        if !self.outputs.is_empty() {
+            self.outputs.drain(..).for_each(deliver);
+        }
+    }
+
+    /// Promises that no event older than `time` will come. The reorder buffer is released up to there,
+    /// and every deadline before it fires.
+    pub fn advance_to(&mut self, time: impl Into<Time>) -> Result<Outputs<'_>, Error> {
+        self.pipeline.advance_to(time.into(), &mut queue(&mut self.outputs))?;
+        Ok(Outputs(self.outputs.drain(..)))
+    }
+
+    /// Ends the input: the reorder buffer is emptied and `report longest` waits no more. Time does not move,
+    /// so matches that end in an open absence stay pending. To pause instead, take a snapshot.
+    pub fn finish(&mut self) -> Result<Outputs<'_>, Error> {
+        self.pipeline.end(false, &mut queue(&mut self.outputs))?;
+        Ok(Outputs(self.outputs.drain(..)))
+    }
+
+    /// Ends the input as if time ran on with no more events, so that open absences hold and are reported.
+    pub fn close(&mut self) -> Result<Outputs<'_>, Error> {
+        self.pipeline.end(true, &mut queue(&mut self.outputs))?;
+        Ok(Outputs(self.outputs.drain(..)))
+    }
+
+    /// Events older than this are late.
+    pub fn watermark(&self) -> Time {
+        self.pipeline.watermark()
+    }
+
+    /// The first time for which [`advance_to`](Self::advance_to) may have something to do, so that a host can sleep until then.
+    pub fn next_deadline(&self) -> Option<Time> {
+        [self.pipeline.matcher.next_deadline(), self.pipeline.reorder.oldest()].into_iter().flatten().min()
+    }
+
+    /// How long events are held back.
+    pub fn max_delay(&self) -> Span {
+        self.pipeline.reorder.max_delay()
+    }
+
+    /// The rules that it runs.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Adds, replaces and removes patterns while running. Those that are unchanged keep their state.
+    ///
+    /// ```
+    /// use portent::{Engine, Rules};
+    ///
+    /// let mut engine = Engine::builder(&Rules::parse("pattern P { match A then B }")?).build()?;
+    /// let changes = engine.set_rules(&Rules::parse("pattern P { match A then B }  pattern Q { match C }")?)?;
+    /// assert_eq!((changes.kept, changes.added), (vec!["P".into()], vec!["Q".into()]));
+    /// # Ok::<(), portent::Error>(())
+    /// ```
+    pub fn set_rules(&mut self, rules: &Rules) -> Result<Changes, Error> {
+        let Pipeline { matcher, weighing, forecasting, .. } = &mut self.pipeline;
+        forecasting.check_rules(rules)?;
+        let changes = weighing.set_rules(matcher, rules)?;
+        self.rules = rules.clone();
+        Ok(changes)
+    }
+
+    /// Saves everything that the engine remembers, for [`EngineBuilder::restore`].
+    pub fn snapshot(&self) -> Result<Vec<u8>, Error> {
+        Snapshot::seal(&self.pipeline)
+    }
+
+    /// If it was restored from a snapshot: which patterns kept their state, and which did not.
+    pub fn restored(&self) -> Option<&Changes> {
+        self.restored.as_ref()
+    }
+
+    /// The figures of each pattern, in the order in which they run. It takes time in proportion to the state.
+    pub fn statistics(&self) -> Vec<Statistics> {
+        let mut statistics = self.pipeline.matcher.statistics();
+        statistics.retain(|figures| self.rules.pattern(&figures.pattern).is_some());
+        self.pipeline.weighing.correct(&mut statistics);
+        statistics
+    }
+
+    /// The types and fields that the rules name and no event has had, which often means a misspelling.
+    pub fn unseen(&self) -> Unseen {
+        self.pipeline.matcher.unseen()
+    }
+}

@@ -1,0 +1,95 @@
+//! Why an engine could not do what it was asked.
+
+use std::fmt;
+
+use crate::{ConvertError, EnvelopeError, Event, MatchError, RestoreError, RulesError};
+
+/// Why an engine could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The rules have mistakes.
+    #[error(transparent)]
+    Rules(#[from] RulesError),
+    /// A host's value is not an event, or a match does not fit a host's type.
+    #[error(transparent)]
+    Convert(#[from] ConvertError),
+    /// An event was refused.
+    #[error(transparent)]
+    Refused(Box<Refused>),
+    /// A limit was reached while time moved on or the input ended.
+    #[error(transparent)]
+    Limit(Box<MatchError>),
+    /// The bytes are not a snapshot that this build can read.
+    #[error(transparent)]
+    Snapshot(#[from] EnvelopeError),
+    /// A snapshot does not fit the rules or the settings.
+    #[error(transparent)]
+    Restore(#[from] RestoreError),
+    /// The rules or the snapshot need a cargo feature that this build lacks.
+    #[error("{needed_by} the `{feature}` feature of the portent crate; turn it on in Cargo.toml")]
+    MissingFeature {
+        /// The feature.
+        feature: &'static str,
+        /// What needs it.
+        needed_by: &'static str,
+    },
+    /// A model does not fit the engine.
+    #[cfg(feature = "forecast")]
+    #[error(transparent)]
+    Forecast(crate::engine::forecasting::Failure),
+    /// Adaptation cannot be set up.
+    #[cfg(feature = "adapt")]
+    #[error(transparent)]
+    Adapt(crate::engine::adapting::Failure),
+    /// Uncertain rules cannot be set up.
+    #[cfg(feature = "uncertain")]
+    #[error(transparent)]
+    Uncertain(crate::engine::uncertainty::Failure),
+}
+
+/// An event that the engine did not take, handed back with the cause. The engine is as it was before that event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refused {
+    pub(crate) event: Event,
+    pub(crate) cause: MatchError,
+    pub(crate) index: Option<usize>,
+}
+
+impl Refused {
+    /// The event. With a `max_delay` it may be an earlier one, which met a limit as it left the reorder buffer.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// Why it was refused.
+    pub fn cause(&self) -> &MatchError {
+        &self.cause
+    }
+
+    /// Where a batch stopped. To go on, push the events after this index.
+    pub fn index(&self) -> Option<usize> {
+        self.index
+    }
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.event.row() {
+            Some(row) => write!(f, "row {row}: {}", self.cause),
+            None => write!(f, "the event at {}: {}", self.event.time(), self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Refused {}
+
+impl Error {
+    pub(crate) fn refused(event: Event, cause: MatchError, index: Option<usize>) -> Self {
+        Self::Refused(Box::new(Refused { event, cause, index }))
+    }
+
+    pub(crate) fn limit(cause: MatchError) -> Self {
+        Self::Limit(Box::new(cause))
+    }
+}

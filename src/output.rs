@@ -1,0 +1,61 @@
+//! What an engine hands back.
+
+use crate::{Event, Match};
+
+/// One result of pushing events or moving time.
+///
+/// What a callback receives may borrow from the engine; [`into_owned`](Self::into_owned) keeps it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Output<'a> {
+    /// A pattern has matched.
+    Match(Match<'a>),
+    /// A partial match has timed out. Ask for these with [`EngineBuilder::expired`](crate::EngineBuilder::expired).
+    Expired(Match<'a>),
+    /// The stream has done what an `assume never` says that it does not.
+    BrokenAssumption(Match<'a>),
+    /// An event came too late to be matched, and is handed back.
+    Late(Box<Event>),
+    /// The chance that a match is coming, after one event.
+    #[cfg(feature = "forecast")]
+    Forecast(crate::engine::forecasting::Forecast<'a>),
+    /// A decision about a forecasting model, with its reason.
+    #[cfg(feature = "adapt")]
+    Adaptation(Box<crate::engine::adapting::Entry>),
+}
+
+impl Output<'_> {
+    /// An output that outlives the call that delivered it.
+    pub fn into_owned(self) -> Output<'static> {
+        match self {
+            Self::Match(found) => Output::Match(found.into_owned()),
+            Self::Expired(partial) => Output::Expired(partial.into_owned()),
+            Self::BrokenAssumption(found) => Output::BrokenAssumption(found.into_owned()),
+            Self::Late(event) => Output::Late(event),
+            #[cfg(feature = "forecast")]
+            Self::Forecast(forecast) => Output::Forecast(crate::engine::forecasting::into_owned(forecast)),
+            #[cfg(feature = "adapt")]
+            Self::Adaptation(entry) => Output::Adaptation(entry),
+        }
+    }
+}
+
+/// The outputs of one call, in stream order.
+#[derive(Debug)]
+#[must_use = "outputs that are not read are dropped"]
+pub struct Outputs<'e>(pub(crate) std::vec::Drain<'e, Output<'static>>);
+
+impl Iterator for Outputs<'_> {
+    type Item = Output<'static>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Outputs<'_> {}
