@@ -1,0 +1,3 @@
+//! Forecasting beside recognising alone.
+
+fn main() {}
