@@ -27,6 +27,8 @@ struct FileCompiler<'a> {
     declarations: Vec<Declaration>,
     input_fields: Vec<(Option<Text>, InputField)>,
     used_lets: HashSet<Text>,
+    /// The names that stand alone somewhere. A `let` among them is checked where it is mentioned.
+    mentioned_lets: HashSet<&'a str>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -39,6 +41,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         declarations: Vec::new(),
         input_fields: Vec::new(),
         used_lets: HashSet::default(),
+        mentioned_lets: HashSet::default(),
         diagnostics,
     };
     compiler.define_lost_lets();
@@ -138,6 +141,7 @@ impl<'a> FileCompiler<'a> {
         });
         let needs: Vec<Vec<usize>> = needs.collect();
         let (order, cycles) = dependency_order(&needs);
+        self.mentioned_lets = mentions.iter().flat_map(|it| &it.words).map(|word| word.as_str()).collect();
 
         let in_cycle: HashSet<usize> = cycles.iter().flatten().copied().collect();
         let mut reads_others = vec![false; names.len()];
@@ -196,7 +200,7 @@ impl<'a> FileCompiler<'a> {
         resolver.setting = Setting { subject: vec![None], ..Setting::default() };
         for name in self.file.lets.iter().map(|it| &it.name).filter(|name| !self.used_lets.contains(&name.value)) {
             resolver.warn(&name.range, format!("no pattern uses `{}`", name.value), "");
-            if self.definitions.lets[&name.value].reads_one_event && !resolver.used_lets.contains(&name.value) {
+            if self.definitions.lets[&name.value].reads_one_event && !self.mentioned_lets.contains(name.as_str()) {
                 resolver.expand(name);
             }
         }

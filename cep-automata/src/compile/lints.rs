@@ -12,7 +12,7 @@ use super::{glushkov::reachable, resolver::Resolver, shape::Origin};
 use crate::{
     automaton::{NameId, Pattern, Report, Selection, Window},
     dfa::satisfiable,
-    syntax::{Body, Shape, ShapeKind},
+    syntax::{Body, Name, Shape, ShapeKind, did_you_mean},
 };
 
 /// Where the parts of a pattern are written.
@@ -41,6 +41,23 @@ impl Resolver<'_> {
                 let message = "a repetition at the start gives one match for each event that it could start at";
                 self.warn(repeat, message, "`report ends` is usually meant; or `report earliest` or `report longest`");
             }
+        }
+    }
+
+    /// Finds a type that is one slip away from a declared one. Short names are all close to each other.
+    pub fn lint_type(&mut self, name: &Name) {
+        let definitions = self.definitions;
+        let is_known =
+            definitions.patterns.contains(&name.value) || definitions.fields.contains_key(&Some(name.value.clone()));
+        if is_known || name.chars().count() < 4 {
+            return;
+        }
+        let declared = definitions.fields.keys().flatten().filter(|known| !definitions.patterns.contains(*known));
+        let mut declared: Vec<&str> = declared.map(|known| known.as_str()).collect();
+        declared.sort_unstable();
+        if let Some(close) = did_you_mean(name, declared) {
+            let message = format!("`{}` is not declared; did you mean `{close}`?", name.value);
+            self.warn(&name.range, message, "if it is a type of its own, declare it too");
         }
     }
 
@@ -111,9 +128,8 @@ impl Resolver<'_> {
             return;
         }
         let can_linger = pattern.links().any(|link| link.selection != Selection::Strict);
-        let holds_back = pattern.report == Report::Longest && pattern.links().next().is_some() && {
-            pattern.positions.iter().any(|position| !position.exits.is_empty() && !position.links.is_empty())
-        };
+        let holds_back = pattern.report == Report::Longest
+            && pattern.positions.iter().any(|position| !position.exits.is_empty() && !position.links.is_empty());
         let help = "give it a window, as in `within 1h`, or end its keys with `idle` or `until`";
         if pattern.window.is_none() && (can_linger || pattern.longest_match().is_none()) {
             let cause = if can_linger { "wait" } else { "grow" };

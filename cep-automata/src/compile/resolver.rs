@@ -178,6 +178,7 @@ impl<'a> Resolver<'a> {
         self.types.number(&event_type);
         if let Some(name) = &test.event_type {
             self.use_field(Schema::TYPE, std::slice::from_ref(&event_type), &name.range);
+            self.lint_type(name);
         }
         let setting = Setting { subject: vec![event_type.clone()], aggregate: None, ..self.setting.clone() };
         let condition = self.within(setting, |this| test.condition.as_ref().map(|it| this.condition(it)));

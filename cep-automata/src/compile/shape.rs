@@ -69,6 +69,9 @@ impl<'r, 'a> Parts<'r, 'a> {
             ShapeKind::Select(own, inner) => {
                 if self.complements > 0 && *own != Selection::Strict {
                     self.resolver.refuse(&shape.range, "inside `complement`, every link must be strict", "");
+                } else if !has_links(inner) {
+                    let help = "a group sets the selection between its own steps; put both neighbours inside it";
+                    self.resolver.warn(&shape.range, "this group has no link inside it, so it changes nothing", help);
                 }
                 self.form(inner, if self.complements > 0 { Selection::Strict } else { *own })
             }
@@ -175,5 +178,15 @@ impl<'r, 'a> Parts<'r, 'a> {
             Expr::compare(field, Comparison::Equal, Expr::Literal(name.into()))
         });
         Expr::all(type_test.into_iter().chain([guard.condition]))
+    }
+}
+
+/// Whether a shape might take more than one event.
+fn has_links(shape: &Shape) -> bool {
+    match &shape.value {
+        ShapeKind::Step { .. } | ShapeKind::Absence { .. } => false,
+        ShapeKind::Choice(parts) => parts.iter().any(has_links),
+        ShapeKind::Repeat { shape, max: Some(1), .. } => has_links(shape),
+        _ => true,
     }
 }
