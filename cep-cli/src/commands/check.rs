@@ -1,12 +1,98 @@
-//! `portent check`.
+//! `portent check`: compiles rules, prints their warnings, and says how each pattern will run.
 
-use crate::Status;
+use std::path::PathBuf;
 
-/// One line that says what the command does.
+use cep_automata::{
+    automaton::Pattern,
+    dfa::{Dfa, DfaError},
+};
+use portent::Strategy;
+use serde::Serialize;
+
+use crate::{
+    Status,
+    drawing::{self, Picture},
+    results::FormatArgs,
+    terminal::{self, counted},
+};
+
+/// A DFA with more states than this is not counted.
+const MAX_STATES: usize = 4096;
+
+/// Compile rules, warn about doubtful ones, and say how each pattern will run.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  portent check")]
-pub struct Args {}
+#[command(after_help = "Example:\n  portent check rules.cep --draw automata.svg")]
+pub struct Args {
+    /// The rules file.
+    rules: PathBuf,
+    /// Draw the automata into this SVG file.
+    #[arg(long, value_name = "FILE.svg")]
+    draw: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("`check` is not built yet")
+#[derive(Serialize)]
+struct Line<'a> {
+    pattern: &'a str,
+    positions: usize,
+    /// None if it has no DFA.
+    dfa_states: Option<usize>,
+    way: String,
+    indexed_joins: bool,
+    memory: &'static str,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let rules = portent::Compiler::new()
+        .file_name(&args.rules.display().to_string())
+        .parse(&std::fs::read_to_string(&args.rules)?)?;
+    rules.warnings().iter().for_each(terminal::warn);
+    let mut results = args.format.results();
+    let mut pictures = Vec::new();
+    for pattern in rules.patterns().iter().chain(rules.assumptions()) {
+        let dfa = Dfa::new(pattern, MAX_STATES);
+        let strategy = Strategy::of(pattern);
+        results.write(&Line {
+            pattern: &pattern.name,
+            positions: pattern.positions.len(),
+            dfa_states: dfa.as_ref().ok().map(Dfa::len),
+            way: strategy.way().to_string(),
+            indexed_joins: strategy.is_indexed(),
+            memory: match (strategy.is_bounded(), strategy.frees_keys()) {
+                (true, true) => "bounded",
+                (true, false) => "bounded per key",
+                (false, _) => "unbounded",
+            },
+        })?;
+        if args.draw.is_some() {
+            pictures.extend(draw(pattern, &dfa));
+        }
+    }
+    results.finish()?;
+
+    if let Some(path) = &args.draw {
+        cep_io::save(path, Picture::stacked(pictures).to_svg())?;
+    }
+    let mut counts = vec![counted(rules.patterns().len() as u64, "pattern", "patterns")];
+    if !rules.assumptions().is_empty() {
+        counts.push(counted(rules.assumptions().len() as u64, "assumption", "assumptions"));
+    }
+    counts.push(counted(rules.warnings().len() as u64, "warning", "warnings"));
+    terminal::summary(format_args!("{}: {}", args.rules.display(), counts.join(", ")));
+    Ok(Status::Done)
+}
+
+fn draw(pattern: &Pattern, dfa: &Result<Dfa, DfaError>) -> Vec<Picture> {
+    let name = &pattern.name;
+    let mut pictures = vec![Picture::heading(&format!("{name}: steps")), drawing::automaton(pattern)];
+    match dfa {
+        Ok(dfa) => {
+            pictures.extend([Picture::heading(&format!("{name}: DFA")), drawing::states(dfa)]);
+            let caveat = "It leaves out windows, `having`, `report longest` and absences at either end.";
+            pictures.extend((!dfa.is_exact()).then(|| Picture::note(caveat)));
+        }
+        Err(cause) => pictures.push(Picture::note(&format!("It has no DFA: {cause}."))),
+    }
+    pictures
 }
