@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cep_automata::Rules;
 use cep_core::{Batch, EventSource, Span, Time, TimeUnit};
 use cep_io::{ReadOptions, Reader};
 
@@ -26,6 +27,18 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    /// Opens the input for just the fields that the rules read.
+    pub fn open_only_for(&self, rules: &Rules) -> Result<Input> {
+        self.open_for(rules, ReadOptions::new().fields(rules.fields()))
+    }
+
+    /// Opens the input, and checks that it has the fields that the rules read.
+    pub fn open_for(&self, rules: &Rules, options: ReadOptions) -> Result<Input> {
+        let input = self.open(options.expect(rules.fields()))?;
+        input.header().map_or(Ok(()), |header| rules.check_fields(header))?;
+        Ok(input)
+    }
+
     /// Opens the input. `options` says which fields to read, and the flags add the rest.
     pub fn open(&self, mut options: ReadOptions) -> Result<Input> {
         if let Some(name) = &self.time {

@@ -3,5 +3,5 @@
 mod reader;
 mod save;
 
-pub use reader::{ReadError, ReadOptions, Reader};
+pub use reader::{ReadError, ReadOptions, Reader, read_text};
 pub use save::{SaveError, save};

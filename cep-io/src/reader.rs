@@ -187,3 +187,8 @@ impl EventSource for Reader {
         Ok((!events.is_empty()).then(|| events.iter().collect()))
     }
 }
+
+/// Reads a small text file, such as rules.
+pub fn read_text(path: impl AsRef<Path>) -> Result<String, ReadError> {
+    fs::read_to_string(&path).map_err(|cause| failure(format!("{}: {cause}", path.as_ref().display())))
+}
