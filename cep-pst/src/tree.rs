@@ -1,0 +1,165 @@
+//! The learned alphabet's decision tree, which sorts a feature row into a leaf.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Settings, features::MISSING};
+
+/// An index among a tree's leaves.
+pub(crate) type Leaf = u8;
+
+/// The bit of [`Test::Among`] that stands for a missing value.
+pub(crate) const MISSING_BIT: u32 = 63;
+
+/// A question about one feature.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Test {
+    /// At least the first and below the second. It takes in missing values if the first is [`MISSING`].
+    Between(f32, f32),
+    /// One of these codes, a bit each.
+    Among(u64),
+}
+
+/// Divides a leaf: rows that pass stay in it, and the rest go to a new last leaf.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Split {
+    pub leaf: Leaf,
+    pub feature: u32,
+    pub test: Test,
+    /// Whether the feature was ever missing here in training, so that a description should say where that goes.
+    pub saw_missing: bool,
+}
+
+/// A tree, as its splits in the order in which they were made. Any first few of them are a tree too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Split>", into = "Vec<Split>")]
+pub(crate) struct Tree {
+    splits: Vec<Split>,
+    /// For each split, where a row goes if it passes and if it fails.
+    branches: Vec<[Branch; 2]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Branch {
+    Split(u8),
+    Leaf(Leaf),
+}
+
+impl Test {
+    #[inline]
+    pub fn passes(self, value: f32) -> bool {
+        match self {
+            Self::Between(from, below) => (from <= value) & (value < below),
+            Self::Among(codes) => codes >> (value as i32 as u32).min(MISSING_BIT) & 1 == 1,
+        }
+    }
+
+    /// Values below a bound, and missing ones too if `with_missing`.
+    pub fn below(bound: f32, with_missing: bool) -> Self {
+        Self::Between(if with_missing { MISSING } else { MISSING.next_up() }, bound)
+    }
+}
+
+impl Tree {
+    pub fn new(splits: Vec<Split>) -> Self {
+        let mut branches: Vec<[Branch; 2]> = Vec::new();
+        // The branch that leads to each leaf.
+        let mut ways_in = vec![None::<(usize, usize)>];
+        for (index, split) in splits.iter().enumerate() {
+            if let Some((parent, side)) = ways_in[usize::from(split.leaf)].replace((index, 0)) {
+                branches[parent][side] = Branch::Split(index as u8);
+            }
+            ways_in.push(Some((index, 1)));
+            branches.push([Branch::Leaf(split.leaf), Branch::Leaf(index as Leaf + 1)]);
+        }
+        Self { splits, branches }
+    }
+
+    pub fn leaves(&self) -> usize {
+        self.splits.len() + 1
+    }
+
+    pub fn splits(&self) -> &[Split] {
+        &self.splits
+    }
+
+    #[inline]
+    pub fn leaf(&self, row: &[f32]) -> Leaf {
+        let mut at = 0;
+        while let (Some(split), Some(branches)) = (self.splits.get(at), self.branches.get(at)) {
+            match branches[usize::from(!split.test.passes(row[split.feature as usize]))] {
+                Branch::Split(next) => at = usize::from(next),
+                Branch::Leaf(leaf) => return leaf,
+            }
+        }
+        0
+    }
+
+    /// The tree as it was with at most this many leaves, and the leaf of that tree that holds each of this one's.
+    pub fn pruned(&self, leaves: usize) -> (Self, Vec<Leaf>) {
+        let mut holders = vec![0];
+        for (index, split) in self.splits.iter().enumerate() {
+            holders.push(if index + 1 < leaves { index as Leaf + 1 } else { holders[usize::from(split.leaf)] });
+        }
+        (Self::new(self.splits.iter().copied().take(leaves - 1).collect()), holders)
+    }
+
+    /// The splits on the way to a leaf, each with whether it is passed.
+    pub fn path(&self, mut leaf: Leaf) -> Vec<(Split, bool)> {
+        let mut path = Vec::new();
+        for (index, split) in self.splits.iter().enumerate().rev() {
+            if split.leaf == leaf || index + 1 == usize::from(leaf) {
+                path.push((*split, split.leaf == leaf));
+                leaf = split.leaf;
+            }
+        }
+        path.reverse();
+        path
+    }
+}
+
+impl From<Tree> for Vec<Split> {
+    fn from(tree: Tree) -> Self {
+        tree.splits
+    }
+}
+
+impl TryFrom<Vec<Split>> for Tree {
+    type Error = &'static str;
+
+    fn try_from(splits: Vec<Split>) -> Result<Self, Self::Error> {
+        let is_sound = splits.len() < Settings::MAX_LEAVES
+            && splits.iter().enumerate().all(|(index, split)| usize::from(split.leaf) <= index);
+        if is_sound { Ok(Self::new(splits)) } else { Err("its splits do not form a tree") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn descending_equals_applying_each_split_in_turn(
+            choices in prop::collection::vec((any::<u8>(), 0..2_u32, 0.0..8_f32, any::<bool>(), any::<u64>()), 0..30),
+            row in prop::array::uniform2(prop_oneof![Just(MISSING), (0..8_u8).prop_map(f32::from)]),
+            leaves in 1..40_usize,
+        ) {
+            let splits: Vec<_> = (1..).zip(choices).map(|(count, (leaf, feature, bound, with_missing, codes))| {
+                let test = if feature == 0 { Test::below(bound, with_missing) } else { Test::Among(codes) };
+                Split { leaf: leaf % count, feature, test, saw_missing: true }
+            }).collect();
+            let passes = |split: &Split| split.test.passes(row[split.feature as usize]);
+            let slow = |splits: &[Split]| (1..).zip(splits).fold(0, |leaf, (new, split)| {
+                if split.leaf == leaf && !passes(split) { new } else { leaf }
+            });
+            let tree = Tree::new(splits.clone());
+            let leaf = tree.leaf(&row);
+            prop_assert_eq!(leaf, slow(&splits));
+            prop_assert!(tree.path(leaf).iter().all(|(split, is_passed)| passes(split) == *is_passed));
+            let (pruned, holders) = tree.pruned(leaves);
+            prop_assert_eq!(holders[usize::from(leaf)], pruned.leaf(&row));
+        }
+    }
+}

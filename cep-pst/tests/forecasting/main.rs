@@ -1,0 +1,6 @@
+//! Training and forecasting through the public interface.
+
+mod harness;
+mod running;
+mod saving;
+mod training;

@@ -1,0 +1,151 @@
+//! Forecasts as they are made: their scores, their independence of later events, and swaps.
+
+use cep_core::Time;
+use cep_pst::{Features, Horizon, Recording, Score, Settings, Study};
+
+use crate::harness::{FULL, Run, Step, series, tanks, trainer};
+
+/// One pattern for each kind of clause, with the least MCC that its forecasts must reach.
+const PATTERNS: [(&str, f64); 10] = [
+    (FULL, 0.7),
+    ("pattern P { match Fill(level < 20) then Fill(level > 90)  by tank  report earliest }", 0.7),
+    ("pattern P { match Fill(level > 80) then Drain  by tank  select any  within 2m }", 0.7),
+    ("pattern P { match Fill(level > 80){2} then Drain  by tank  within 5 events }", 0.7),
+    ("pattern P { match Drain then no Fill(level > 10) for 20s  by tank }", 0.5),
+    ("pattern P { match a: Fill(level > 70) then Fill(level > a.level + 20)  by tank  within 3m  report ends }", 0.4),
+    ("pattern P { match Fill(level > 90)+  by tank  select strict  report longest }", 0.6),
+    ("pattern P { match Fill(level > 99)  by tank  until type = \"Drain\" }", 0.2),
+    ("pattern P { match Drain  by tank  idle 50s }", 0.6),
+    ("pattern Q { match Drain  by tank }  pattern P { match Q then Fill(level > 50)  by tank }", 0.7),
+];
+
+fn counts(score: &Score) -> [u64; 5] {
+    [score.tp(), score.fp(), score.tn(), score.fn_(), score.unscored()]
+}
+
+/// Looks ahead from each forecast, as the definition of scoring reads.
+fn counts_slow(run: &Run, horizon: Horizon) -> [u64; 5] {
+    let mut counts = [0; 5];
+    for (index, (key, step)) in run.log.steps.iter().enumerate() {
+        let Step::Forecast(forecast) = step else { continue };
+        let is_past = |time: Time| matches!(horizon, Horizon::Time(span) if time > forecast.time() + span);
+        let mut events = 0;
+        let later = run.log.steps[index + 1..].iter().filter(|(other, _)| other == key);
+        let outcome = later.into_iter().find_map(|(_, step)| match step {
+            Step::Match(time) => Some(!is_past(*time)),
+            Step::End => Some(false),
+            Step::Forecast(_) => {
+                events += 1;
+                (horizon == Horizon::events(events)).then_some(false)
+            }
+        });
+        counts[match (outcome.or(is_past(run.matcher.clock()).then_some(false)), forecast.is_positive()) {
+            (Some(true), true) => 0,
+            (Some(false), true) => 1,
+            (Some(false), false) => 2,
+            (Some(true), false) => 3,
+            (None, _) => 4,
+        }] += 1;
+    }
+    counts
+}
+
+#[test]
+fn every_kind_of_pattern_is_forecast_and_scored_by_the_definition() {
+    let (history, stream) = ([tanks(6000, 1)], tanks(3000, 2));
+    for (rules, least_mcc) in PATTERNS {
+        for horizon in ["4", "80s"] {
+            let name = if rules == FULL { "Full" } else { "P" };
+            let model = trainer(rules, horizon).pattern(name).fit_batches(&history).unwrap();
+            let mut run = Run::new(&model);
+            run.log.forecaster.start_recording();
+            run.push(&stream, 0..stream.len());
+
+            let live = run.log.forecaster.score(run.matcher.clock());
+            assert_eq!(counts(&live), counts_slow(&run, model.task().horizon()), "{rules} at {horizon}");
+            let offline = model.score(&run.log.forecaster.take_recording(run.matcher.clock()), Time::MIN);
+            assert_eq!(counts(&live), counts(&offline), "{rules} at {horizon}");
+            assert_eq!(live.eta_coverage_in_time(), offline.eta_coverage_in_time(), "{rules} at {horizon}");
+            assert_eq!(live.eta_coverage_in_events(), offline.eta_coverage_in_events(), "{rules} at {horizon}");
+            // In time, the random gaps between events blur the outcome.
+            let least_mcc = if horizon == "4" { least_mcc } else { least_mcc * 0.75 };
+            assert!(live.mcc() > Some(least_mcc), "{rules} at {horizon}: {:?}", live.mcc());
+        }
+    }
+}
+
+#[test]
+fn cutting_the_input_changes_no_earlier_forecast() {
+    let (history, stream) = ([tanks(3000, 1)], tanks(600, 2));
+    for (rules, _) in &PATTERNS[1..] {
+        let model = trainer(rules, "1m").pattern("P").fit_batches(&history).unwrap();
+        let lines = |events: usize| {
+            let mut run = Run::new(&model);
+            run.push(&stream.select(0..events), 0..events);
+            run.lines()
+        };
+        let whole = lines(stream.len());
+        for events in [1, 7, 130, 599] {
+            let early = lines(events);
+            assert!(early.len() >= events && whole.starts_with(&early), "{rules} cut at {events}");
+        }
+    }
+}
+
+#[test]
+fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
+    let (task, recording) = trainer(FULL, "4").record(&[tanks(6000, 1)]).unwrap();
+    let study = Study::new(&task, &recording).unwrap();
+    let [old, new] =
+        [(1, 3), (5, 8)].map(|(order, leaves)| study.fit(&Settings::new(order, 0.5, 0.0001, 0.0001, leaves)));
+    let stream = tanks(500, 2);
+    let mut all_along = Run::new(&new);
+    all_along.push(&stream, 0..500);
+
+    for cut in [2, 200, 333] {
+        let mut swapped = Run::new(&old);
+        swapped.push(&stream, 0..cut);
+        swapped.log.forecaster.swap(new.clone()).unwrap();
+        swapped.push(&stream, cut..500);
+        assert_ne!(swapped.lines()[..cut], all_along.lines()[..cut]);
+        assert_eq!(swapped.lines()[cut..], all_along.lines()[cut..]);
+        assert_eq!(counts(&swapped.log.forecaster.score(Time::MIN)), counts_slow(&swapped, Horizon::events(4)));
+    }
+
+    let other = trainer(FULL, "5").fit_batches(&[stream]).unwrap();
+    assert!(all_along.log.forecaster.swap(other).unwrap_err().to_string().contains("horizon"));
+}
+
+#[test]
+fn recordings_cut_by_time_join_up_again() {
+    let (task, whole) = trainer(FULL, "1m").record(&[tanks(3000, 1)]).unwrap();
+    let cuts = [Time::MIN, Time::from_secs(900), Time::from_secs(5000), Time::MAX];
+    let mut joined = Recording::default();
+    cuts.windows(2).for_each(|pair| joined.append(&whole.between(pair[0]..pair[1])));
+    assert_eq!(joined, whole);
+
+    // Forecasts that look past a cut are not taken for misses.
+    let model = Study::new(&task, &whole).unwrap().fit(&Settings::default());
+    let mut part = whole.between(cuts[0]..cuts[1]);
+    let once = model.score(&part, Time::MIN);
+    assert!(once.unscored() > 0);
+    part.close();
+    part.append(&whole.between(cuts[2]..cuts[3]));
+    assert_eq!(model.score(&part, Time::MIN).unscored(), once.unscored() + model.score(&whole, cuts[2]).unscored());
+}
+
+#[test]
+fn the_papers_table_1_ends_a_match_at_the_fifth_event() {
+    let rules = "pattern R { match event(x > 10){2}  select strict }";
+    let history = series([5, 3, 9, 14, 11, 2, 12, 4].repeat(30));
+    let mut run = Run::new(&trainer(rules, "1").features(Features::None).fit_batches(&[history]).unwrap());
+    run.push(&series([5, 3, 9, 14, 11]), 0..5);
+
+    let states: Vec<_> = run.forecasts().map(|forecast| forecast.explain()[..7].to_owned()).collect();
+    assert_eq!(states, ["state 0", "state 0", "state 0", "state 1", "state 2"]);
+    assert!(matches!(run.log.steps[4].1, Step::Match(time) if time == Time::from_secs(4)));
+    assert_eq!(
+        run.forecasts().map(|forecast| forecast.is_alert()).collect::<Vec<_>>(),
+        [false, false, false, true, false]
+    );
+}
