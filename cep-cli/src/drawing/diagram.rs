@@ -52,6 +52,19 @@ pub struct Picture {
     most: Point,
 }
 
+/// What layout-rs draws on. Labels are held back, to lie on top of the arrows.
+struct Canvas {
+    picture: Picture,
+    labels: Vec<Label>,
+}
+
+struct Label {
+    centre: Point,
+    lines: Vec<String>,
+    /// Whether it hides the arrow beneath it.
+    is_opaque: bool,
+}
+
 impl Diagram {
     /// More than this many boxes, or three times as many arrows, cannot be read and take long to place.
     pub const MAX_NODES: usize = 40;
@@ -84,7 +97,8 @@ impl Diagram {
                 Role::Match => r##"fill="#dff3e2" rx="16" stroke-width="2.5""##,
             };
             let shape = ShapeKind::Box(spaced(&lines));
-            let element = Element::create_with_properties(shape, look.clone(), Orientation::LeftToRight, size, paint);
+            let look = StyleAttr { fill_color: None, ..look.clone() };
+            let element = Element::create_with_properties(shape, look, Orientation::LeftToRight, size, paint);
             handles.push(graph.add_node(element));
         }
         for edge in &self.edges {
@@ -93,8 +107,10 @@ impl Diagram {
             let arrow = Arrow { line_style, look: look.clone(), ..Arrow::simple(&spaced(&lines)) };
             graph.add_edge(arrow, handles[edge.ends[0]], handles[edge.ends[1]]);
         }
-        let mut picture = Picture::empty();
-        graph.do_it(false, false, false, &mut picture);
+        let mut canvas = Canvas { picture: Picture::empty(), labels: Vec::new() };
+        graph.do_it(false, false, false, &mut canvas);
+        let Canvas { mut picture, labels } = canvas;
+        labels.iter().for_each(|label| picture.draw_label(label));
         picture.cover(picture.least, Point::splat(2.0 * MARGIN));
         picture.cover(picture.most, Point::splat(2.0 * MARGIN));
         Some(picture)
@@ -164,6 +180,18 @@ impl Picture {
         }
     }
 
+    fn draw_label(&mut self, Label { centre, lines, is_opaque }: &Label) {
+        let size = extent(lines);
+        let Point { x, y } = centre.sub(size.scale(0.5));
+        self.cover(*centre, size);
+        if *is_opaque {
+            let Point { x: width, y: height } = size;
+            self.elements +=
+                &format!("<rect x=\"{x:.0}\" y=\"{y:.0}\" width=\"{width}\" height=\"{height}\" fill=\"white\"/>\n");
+        }
+        self.write_lines(Point::new(centre.x, y), lines, r#" text-anchor="middle""#);
+    }
+
     fn draw_arrowhead(&mut self, tip: Point, behind: Point) {
         let (Point { x, y }, direction) = (tip, tip.sub(behind));
         let degrees = direction.y.atan2(direction.x).to_degrees();
@@ -173,20 +201,18 @@ impl Picture {
     }
 }
 
-impl RenderBackend for Picture {
+impl RenderBackend for Canvas {
     fn draw_rect(&mut self, corner: Point, size: Point, _: &StyleAttr, paint: Option<String>, _: Option<ClipHandle>) {
-        self.cover(corner.add(size.scale(0.5)), size);
+        self.picture.cover(corner.add(size.scale(0.5)), size);
         let (Point { x, y }, Point { x: width, y: height }, paint) = (corner, size, paint.unwrap_or_default());
-        self.elements += &format!(
+        self.picture.elements += &format!(
             "<rect x=\"{x:.0}\" y=\"{y:.0}\" width=\"{width:.0}\" height=\"{height:.0}\" stroke=\"{INK}\" {paint}/>\n"
         );
     }
 
-    fn draw_text(&mut self, centre: Point, text: &str, _: &StyleAttr) {
-        let lines: Vec<String> = text.lines().step_by(2).map(str::to_owned).collect();
-        let size = extent(&lines);
-        self.cover(centre, size);
-        self.write_lines(Point::new(centre.x, centre.y - size.y / 2.0), &lines, r#" text-anchor="middle""#);
+    fn draw_text(&mut self, centre: Point, text: &str, look: &StyleAttr) {
+        let lines = text.lines().step_by(2).map(str::to_owned).collect();
+        self.labels.push(Label { centre, lines, is_opaque: look.fill_color.is_some() });
     }
 
     /// The path is its start and that one's control point, then a control point and a point for each stretch.
@@ -204,15 +230,15 @@ impl RenderBackend for Picture {
         let mut curve = format!("M{} C{}", pair(start), pair(leaving));
         for (index, &(control, point)) in path[1..].iter().enumerate() {
             curve += &format!("{}{} {}", if index == 0 { " " } else { " S" }, pair(control), pair(point));
-            [control, point].into_iter().for_each(|corner| self.cover(corner, Point::zero()));
+            [control, point].into_iter().for_each(|corner| self.picture.cover(corner, Point::zero()));
         }
         let dashes = if is_dashed { r#" stroke-dasharray="5 4""# } else { "" };
-        self.elements += &format!("<path d=\"{curve}\" fill=\"none\" stroke=\"{INK}\"{dashes}/>\n");
+        self.picture.elements += &format!("<path d=\"{curve}\" fill=\"none\" stroke=\"{INK}\"{dashes}/>\n");
         if points_back {
-            self.draw_arrowhead(start, leaving);
+            self.picture.draw_arrowhead(start, leaving);
         }
         if points_on {
-            self.draw_arrowhead(end, arriving);
+            self.picture.draw_arrowhead(end, arriving);
         }
     }
 
