@@ -1,3 +1,22 @@
-//! Keeps Portent's forecasts good under drift.
+//! Keeps Portent's forecasts good under drift, after Pitsikalis, Alevizos, Giatrakos and Artikis,
+//! "Run-Time Adaptation of Complex Event Forecasting".
+//!
+//! - [`BayesianTuner`] chooses a model's settings, with the optimiser in [`optimise`].
+//! - [`Adaptation`] says how an engine keeps its models fresh, and a [`policy`] says when.
+//!   Each decision is logged as an [`Entry`].
+//! - The work is done by the parts in [`service`], which exchange messages. An [`Adapter`] runs them in one process.
 
+mod adaptation;
+mod adapter;
+mod log;
+mod measure;
 pub mod optimise;
+pub mod policy;
+pub mod service;
+mod tuner;
+
+pub use adaptation::{AdaptError, Adaptation};
+pub use adapter::Adapter;
+pub use log::{Entry, Outcome};
+pub use measure::measure;
+pub use tuner::BayesianTuner;

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bayesian::Bayesian;
 pub use random::RandomSearch;
+pub(crate) use space::Scale;
 pub use space::{BoundsError, Dimension};
 
 /// A point that was tried, and what it scored.

@@ -16,6 +16,7 @@ pub(crate) enum Scale {
     Linear,
     Logarithmic,
     Integer,
+    LogarithmicInteger,
 }
 
 /// Bounds that hold no range.
@@ -42,6 +43,11 @@ impl Dimension {
         Self::unchecked(low.into(), high.into(), Scale::Integer).checked()
     }
 
+    /// Positive whole numbers, with as much room for each order of magnitude.
+    pub fn logarithmic_integer(low: i32, high: i32) -> Result<Self, BoundsError> {
+        Self::unchecked(low.into(), high.into(), Scale::LogarithmicInteger).checked()
+    }
+
     pub(crate) const fn unchecked(low: f64, high: f64, scale: Scale) -> Self {
         Self { low, high, scale }
     }
@@ -52,30 +58,35 @@ impl Dimension {
         if is_range { Ok(self) } else { Err(BoundsError { low: self.low, high: self.high }) }
     }
 
-    /// The ends on the scale where the search is uniform. Each integer gets an equal share.
+    fn is_whole(self) -> bool {
+        matches!(self.scale, Scale::Integer | Scale::LogarithmicInteger)
+    }
+
+    fn is_logarithmic(self) -> bool {
+        matches!(self.scale, Scale::Logarithmic | Scale::LogarithmicInteger)
+    }
+
+    /// A value's place on the scale where the search is uniform.
+    fn position(self, value: f64) -> f64 {
+        if self.is_logarithmic() { value.ln() } else { value }
+    }
+
+    /// The positions of the ends. The first and last integer get a full share.
     fn extent(self) -> (f64, f64) {
-        match self.scale {
-            Scale::Linear => (self.low, self.high),
-            Scale::Logarithmic => (self.low.ln(), self.high.ln()),
-            Scale::Integer => (self.low - 0.5, self.high + 0.5),
-        }
+        let margin = if self.is_whole() { 0.5 } else { 0.0 };
+        (self.position(self.low - margin), self.position(self.high + margin))
     }
 
     fn decode(self, unit: f64) -> f64 {
         let (start, end) = self.extent();
         let position = start + unit * (end - start);
-        let value = match self.scale {
-            Scale::Linear => position,
-            Scale::Logarithmic => position.exp(),
-            Scale::Integer => position.round(),
-        };
-        value.max(self.low).min(self.high)
+        let value = if self.is_logarithmic() { position.exp() } else { position };
+        (if self.is_whole() { value.round() } else { value }).max(self.low).min(self.high)
     }
 
     fn encode(self, value: f64) -> f64 {
         let (start, end) = self.extent();
-        let value = value.max(self.low).min(self.high);
-        let position = if self.scale == Scale::Logarithmic { value.ln() } else { value };
+        let position = self.position(value.max(self.low).min(self.high));
         if end > start { (position - start) / (end - start) } else { 0.5 }
     }
 }
@@ -102,10 +113,7 @@ impl Space {
     /// Moves to the nearest place that can be evaluated, so that the model never expects a gain between two integers.
     pub(super) fn snap(&self, unit: &mut [f64]) {
         for (dimension, unit) in self.0.iter().zip(unit) {
-            *unit = match dimension.scale {
-                Scale::Integer => dimension.encode(dimension.decode(*unit)),
-                _ => unit.clamp(0.0, 1.0),
-            };
+            *unit = if dimension.is_whole() { dimension.encode(dimension.decode(*unit)) } else { unit.clamp(0.0, 1.0) };
         }
     }
 

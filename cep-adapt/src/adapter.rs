@@ -1,0 +1,131 @@
+//! Ties one forecaster to the adaptation loop.
+
+use cep_core::{Span, Time, envelope::Format};
+use cep_pst::{Forecaster, Task};
+
+use crate::{
+    AdaptError, Adaptation, Entry, Outcome,
+    adaptation::Venue,
+    log::Detail,
+    policy::Action,
+    service::{
+        self, Message,
+        reporter::Reporter,
+        workshop::{Saved, Workshop},
+    },
+};
+
+const FORMAT: Format = Format::new("adapter", 1);
+
+/// Keeps one forecaster's model fresh: it reports on each period, runs the other parts unless they are
+/// remote, and swaps in their models. Portent's `Engine` has one for each pattern; a host needs its own
+/// only if it drives a [`Forecaster`] itself.
+#[derive(Debug)]
+pub struct Adapter {
+    task: Task,
+    period: Span,
+    window: Span,
+    reporter: Reporter,
+    /// `None` if the services are remote.
+    workshop: Option<Workshop>,
+    /// Messages for remote services.
+    outbox: Vec<Message>,
+}
+
+impl Adapter {
+    /// Starts to adapt a forecaster's model.
+    pub fn new(adaptation: &Adaptation, forecaster: &mut Forecaster) -> Result<Self, AdaptError> {
+        Self::assemble(adaptation, forecaster, (Reporter::new(adaptation.start), None, Vec::new()))
+    }
+
+    /// Goes on from what [`save`](Self::save) returned, with the forecaster that was saved at the same moment.
+    pub fn restore(adaptation: &Adaptation, forecaster: &mut Forecaster, saved: &[u8]) -> Result<Self, AdaptError> {
+        let (period, window, state) = service::open(FORMAT, forecaster.model().task(), saved)?;
+        Self::assemble(&adaptation.clone().or_saved(period, window), forecaster, state)
+    }
+
+    fn assemble(
+        adaptation: &Adaptation,
+        forecaster: &mut Forecaster,
+        (reporter, saved, outbox): (Reporter, Option<Saved>, Vec<Message>),
+    ) -> Result<Self, AdaptError> {
+        let model = forecaster.model();
+        adaptation.check(model)?;
+        let mut workshop =
+            (adaptation.venue != Venue::Remote).then(|| Workshop::new(adaptation, model, saved)).transpose()?;
+        if let (Some(workshop), Venue::Background) = (&mut workshop, adaptation.venue) {
+            workshop.move_to_background()?;
+        }
+        let (period, window) = (adaptation.period_for(model), adaptation.window_for(model));
+        let task = model.task().clone();
+        forecaster.start_recording();
+        Ok(Self { task, period, window, reporter, workshop, outbox })
+    }
+
+    /// The buckets, the detector's history and any training under way. It does not wait for that training.
+    pub fn save(&self) -> Result<Vec<u8>, AdaptError> {
+        let workshop = self.workshop.as_ref().map(Workshop::save).transpose()?;
+        service::seal(FORMAT, &self.task, &(self.period, self.window, (&self.reporter, workshop, &self.outbox)))
+    }
+
+    /// The time from which [`advance`](Self::advance) has something to do: the end of the period,
+    /// or at once if the background thread has news.
+    #[inline]
+    pub fn due(&self) -> Time {
+        let has_mail = self.workshop.as_ref().is_some_and(Workshop::has_mail);
+        self.reporter.period_end().filter(|_| !has_mail).unwrap_or(Time::MIN)
+    }
+
+    /// Call this before the forecaster sees an event at `now`, if that is [`due`](Self::due). It ends the
+    /// period if it is over, swaps in any model that is ready, and passes on new lines of the decision log.
+    pub fn advance(&mut self, now: Time, forecaster: &mut Forecaster, mut log: impl FnMut(Entry)) {
+        let messages = self.reporter.advance(now, self.period, forecaster);
+        let Some(workshop) = &self.workshop else { return self.outbox.extend(messages) };
+        if let Some(time) = messages.first().map(Message::time)
+            && !workshop.post(messages)
+        {
+            log(self.failure(time, forecaster, "the thread that trains models has panicked".to_owned()));
+        }
+        if workshop.has_mail() {
+            for message in workshop.collect() {
+                match self.reporter.receive(&message, forecaster) {
+                    Ok(()) => message.entry().cloned().into_iter().for_each(&mut log),
+                    Err(error) => log(self.failure(message.time(), forecaster, error.to_string())),
+                }
+            }
+        }
+    }
+
+    /// Trouble in the loop must not stop the forecasts, so it goes to the log.
+    fn failure(&self, time: Time, forecaster: &Forecaster, reason: String) -> Entry {
+        let detail = Detail::Training { outcome: Outcome::Failed, settings: *forecaster.model().settings() };
+        Entry {
+            pattern: self.task.pattern().to_owned(),
+            time,
+            version: self.version(),
+            action: Action::Noop,
+            reason,
+            detail,
+        }
+    }
+
+    /// The pattern that is forecast.
+    pub fn pattern(&self) -> &str {
+        self.task.pattern()
+    }
+
+    /// The version of the model in use, counting from 1.
+    pub fn version(&self) -> u64 {
+        self.reporter.version
+    }
+
+    /// The messages to publish for [`remote`](Adaptation::remote) services.
+    pub fn take_messages(&mut self) -> Vec<Message> {
+        std::mem::take(&mut self.outbox)
+    }
+
+    /// Takes a message from a remote service, and swaps in its model if it has a newer one for this pattern.
+    pub fn deliver(&mut self, message: &Message, forecaster: &mut Forecaster) -> Result<(), AdaptError> {
+        self.reporter.receive(message, forecaster)
+    }
+}

@@ -1,0 +1,103 @@
+//! The decision log.
+
+use std::fmt;
+
+use cep_core::Time;
+use cep_pst::{Score, Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Action;
+
+/// A line of the decision log: what was decided when a period ended, or what came of that. It displays as a sentence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub(crate) pattern: String,
+    pub(crate) time: Time,
+    pub(crate) version: u64,
+    pub(crate) action: Action,
+    pub(crate) reason: String,
+    pub(crate) detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Detail {
+    Period { start: Time, score: Score },
+    Training { outcome: Outcome, settings: Settings },
+}
+
+/// What came of a retraining or an optimisation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The new model won, and goes to the engine.
+    Deployed,
+    /// The new model did not win, or there was too little to judge it on.
+    Kept,
+    /// No model could be trained.
+    Failed,
+}
+
+impl Entry {
+    /// The pattern that is forecast.
+    pub fn pattern(&self) -> &str {
+        &self.pattern
+    }
+
+    /// The end of the period.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// The version of the model in use, counting from 1: the one scored, or the one left standing after a training.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// What the policy asked for.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Why, in words.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// For a decision: when the period started, and the score of the forecasts settled in it.
+    pub fn period(&self) -> Option<(Time, &Score)> {
+        match &self.detail {
+            Detail::Period { start, score } => Some((*start, score)),
+            Detail::Training { .. } => None,
+        }
+    }
+
+    /// For a training: what came of it.
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self.detail {
+            Detail::Period { .. } => None,
+            Detail::Training { outcome, .. } => Some(outcome),
+        }
+    }
+
+    /// For a training: the settings of the model left standing.
+    pub fn settings(&self) -> Option<&Settings> {
+        match &self.detail {
+            Detail::Period { .. } => None,
+            Detail::Training { settings, .. } => Some(settings),
+        }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { pattern, time, version, action, reason, .. } = self;
+        write!(f, "{time} {}: ", pattern.escape_debug())?;
+        match self.outcome() {
+            None => write!(f, "{action}: {reason}"),
+            Some(Outcome::Deployed) => write!(f, "deployed model {version}: {reason}"),
+            Some(Outcome::Kept) => write!(f, "kept model {version}: {reason}"),
+            Some(Outcome::Failed) => write!(f, "kept model {version}, as training failed: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Champion against challenger: a new model must beat the one in use on recent data that neither was fitted on.
+
+use cep_core::{Span, Time};
+use cep_pst::{Goal, Model, Recording, Sample, Settings, Study, Task, TrainError, Tuner};
+
+use super::message::Dataset;
+use crate::{
+    Outcome,
+    measure::{measure, why_unmeasured},
+};
+
+/// The held-out data grows back, a period at a time, until it has this many matches.
+const ENOUGH_MATCHES: usize = 20;
+/// With fewer matches than this to judge on, the champion stays.
+const FEWEST_MATCHES: usize = 3;
+
+/// Why the champion stays.
+pub(super) struct Refusal {
+    pub(super) outcome: Outcome,
+    pub(super) reason: String,
+}
+
+impl Refusal {
+    fn kept(reason: String) -> Self {
+        Self { outcome: Outcome::Kept, reason }
+    }
+
+    pub(super) fn failed(reason: impl ToString) -> Self {
+        Self { outcome: Outcome::Failed, reason: reason.to_string() }
+    }
+}
+
+impl From<TrainError> for Refusal {
+    fn from(error: TrainError) -> Self {
+        Self::failed(error)
+    }
+}
+
+/// A dataset cut in two: challengers learn from the first part, and are judged on the second.
+pub(super) struct Contest {
+    recording: Recording,
+    cut: Time,
+    pub(super) study: Study,
+}
+
+/// Fits settings to a study's data. The threshold is tuned again, since one that suited other data can ruin a good model.
+pub(super) fn refit(study: &Study, settings: &Settings) -> Model {
+    study.fit(&study.evaluate(settings).best().settings)
+}
+
+/// A search that the controller has already made.
+struct Finished<'a>(&'a [Sample]);
+
+impl Tuner for Finished<'_> {
+    fn search(&self, _: &Study) -> Vec<Sample> {
+        self.0.to_vec()
+    }
+}
+
+impl Contest {
+    /// The model of the best sample, chosen just as in a first training.
+    pub(super) fn best_of(&self, samples: &[Sample]) -> Model {
+        self.study.tune(&Finished(samples))
+    }
+
+    /// Holds out the last period, but no more than half of what came after `champion_fitted_until`:
+    /// a challenger that has seen nothing new is the champion over again.
+    pub(super) fn new(task: &Task, dataset: &Dataset, champion_fitted_until: Time) -> Result<Self, Refusal> {
+        let recording = dataset.assemble();
+        let (Some(start), Some(end)) = (recording.start(), dataset.end()) else {
+            return Err(Refusal::kept("there are no events to learn from".to_owned()));
+        };
+        let unseen = (end - start.max(champion_fitted_until)).max(Span::ZERO);
+        let earliest = end - Span::from_nanos(unseen.as_nanos() / 2);
+        let mut matches = 0;
+        let enough = dataset.buckets.iter().rev().find(|bucket| {
+            matches += bucket.recording.matches();
+            matches >= ENOUGH_MATCHES
+        });
+        let cut = enough.map_or(earliest, |bucket| bucket.start.max(earliest));
+        let matches = recording.between(cut..Time::MAX).matches();
+        if matches < FEWEST_MATCHES {
+            return Err(Refusal::kept(format!("too few matches since {cut} to compare models on ({matches})")));
+        }
+        let study = Study::new(task, &recording.between(Time::MIN..cut))?;
+        Ok(Self { recording, cut, study })
+    }
+
+    /// The model that replaces the champion, and why. It is refitted on the held-out data too, or it would start stale.
+    pub(super) fn challenge(&self, champion: &Model, challenger: &Model) -> Result<(Model, String), Refusal> {
+        let (task, cut) = (champion.task(), self.cut);
+        let [old, new] = [champion, challenger].map(|model| model.score(&self.recording, cut));
+        let Some((old_value, new_value)) = measure(&old, task.goal()).zip(measure(&new, task.goal())) else {
+            return Err(Refusal::kept(format!("since {cut}, {}", why_unmeasured(&old))));
+        };
+        let name = match task.goal() {
+            Goal::Mcc => "MCC",
+            Goal::F1 => "F1",
+            _ => "score",
+        };
+        let mut reason = format!("since {cut}, the challenger's {name} is {new_value:.3} against {old_value:.3}");
+        // Two models that give the same answers are told apart by their probabilities.
+        let wins_tie = new_value == old_value && new.brier() < old.brier();
+        if wins_tie {
+            reason.push_str(", with a better Brier score");
+        }
+        if new_value > old_value || wins_tie {
+            let winner = refit(&Study::new(task, &self.recording)?, challenger.settings());
+            Ok((winner.with_samples(challenger.samples().to_vec()), reason))
+        } else {
+            Err(Refusal::kept(reason))
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The Controller: it leads the factory through a retraining, or the three phases of an optimisation.
+
+use cep_core::{Time, envelope::Format};
+use cep_pst::{Model, Sample, Settings, Task};
+use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Service,
+    message::{Body, Command, Message, Reply, Topic},
+};
+use crate::{AdaptError, Adaptation, BayesianTuner, optimise::generator, policy::Action, tuner::Search};
+
+const FORMAT: Format = Format::new("controller", 1);
+
+/// Runs one job at a time, and is the optimiser: it initialises a search with some of the last one's
+/// samples, steps it until the budget is spent or it converges, and finalises it. Instructions that
+/// arrive meanwhile are merged into one, which waits.
+#[derive(Clone, Debug)]
+pub struct Controller {
+    task: Task,
+    tuner: BayesianTuner,
+    retain_percentage: f64,
+    state: State,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct State {
+    /// Those of the model in use.
+    settings: Settings,
+    /// Those of the last optimisation.
+    samples: Vec<Sample>,
+    /// The time of the latest instruction.
+    instructed: Time,
+    /// What the instructions since the start of the job ask for.
+    waiting: Action,
+    job: Option<Job>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Job {
+    time: Time,
+    /// The number of the command whose reply is awaited.
+    step: u32,
+    command: Command,
+    search: Option<Search>,
+}
+
+impl Controller {
+    /// An idle controller that starts from this model's settings and samples.
+    pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
+        let (settings, samples) = (*model.settings(), model.samples().to_vec());
+        let state = State { settings, samples, instructed: Time::MIN, waiting: Action::Noop, job: None };
+        Self {
+            task: model.task().clone(),
+            tuner: adaptation.tuner,
+            retain_percentage: adaptation.retain_percentage,
+            state,
+        }
+    }
+
+    fn start_waiting_job(&mut self) {
+        let state = &mut self.state;
+        let command = match std::mem::replace(&mut state.waiting, Action::Noop) {
+            Action::Noop => return,
+            Action::Retrain => Command::Retrain { settings: state.settings, samples: state.samples.clone() },
+            Action::Optimise => Command::Initialise,
+        };
+        state.job = Some(Job { time: state.instructed, step: 0, command, search: None });
+    }
+
+    fn initialise(&self, time: Time, max_leaves: usize) -> Search {
+        let State { settings, samples, .. } = &self.state;
+        let seed = self.tuner.seed ^ time.as_nanos() as u64;
+        let count = (self.retain_percentage * samples.len() as f64) as usize;
+        let retained: Vec<Sample> = samples.sample(&mut generator(seed, 0), count).cloned().collect();
+        self.tuner.seed(seed).begin(max_leaves, settings, &retained)
+    }
+
+    fn proceed(&mut self, job: Job, reply: &Reply) {
+        let mut search = match (reply, job.search) {
+            (Reply::Locked { max_leaves }, _) => self.initialise(job.time, *max_leaves),
+            (Reply::Scores(samples), Some(mut search)) => {
+                search.tell(samples);
+                search
+            }
+            (Reply::Scores(_), None) => return,
+            (Reply::Done(settings), _) => return self.state.settings = *settings,
+        };
+        let command = if let Some(batch) = search.ask() {
+            Command::Step(batch)
+        } else {
+            self.state.samples.clone_from(&search.samples);
+            Command::Finalise(search.samples.clone())
+        };
+        self.state.job = Some(Job { time: job.time, step: job.step.saturating_add(1), command, search: Some(search) });
+    }
+}
+
+impl Service for Controller {
+    fn topics(&self) -> &'static [Topic] {
+        &[Topic::Instructions, Topic::Scores]
+    }
+
+    fn handle(&mut self, message: &Message) -> Vec<Message> {
+        match message.body_for(&self.task) {
+            Some(Body::Instruction(action)) if message.time > self.state.instructed => {
+                self.state.instructed = message.time;
+                self.state.waiting = self.state.waiting.max(*action);
+            }
+            Some(Body::Reply { step, reply }) => {
+                let Some(job) = self.state.job.take_if(|job| (job.time, job.step) == (message.time, *step)) else {
+                    return Vec::new();
+                };
+                self.proceed(job, reply);
+            }
+            _ => return Vec::new(),
+        }
+        if self.state.job.is_none() {
+            self.start_waiting_job();
+        }
+        // An instruction that finds a job under way repeats its command, in case the factory has lost it.
+        let command = |job: &Job| Body::Command { step: job.step, command: job.command.clone() };
+        self.state.job.iter().map(|job| Message::new(&self.task, job.time, command(job))).collect()
+    }
+
+    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+        super::seal(FORMAT, &self.task, &self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), AdaptError> {
+        super::open(FORMAT, &self.task, saved).map(|state| self.state = state)
+    }
+}

@@ -1,0 +1,79 @@
+//! The Change Detector: it turns each period's score into an instruction.
+
+use std::sync::Arc;
+
+use cep_core::{Time, envelope::Format};
+use cep_pst::{Model, Score, Task};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Service,
+    message::{Body, Message, Topic},
+};
+use crate::{
+    AdaptError, Adaptation, Entry,
+    log::Detail,
+    measure::{measure, why_unmeasured},
+    policy::{Action, Decision, MEMORY, Past, Policy},
+};
+
+const FORMAT: Format = Format::new("detector", 1);
+
+/// Keeps the history of scores, puts each new one to the [`Policy`], and logs the decision.
+#[derive(Clone, Debug)]
+pub struct ChangeDetector {
+    task: Task,
+    policy: Arc<dyn Policy>,
+    history: History,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct History {
+    until: Option<Time>,
+    periods: Vec<Past>,
+}
+
+impl ChangeDetector {
+    /// A detector with no history, for this model and its successors.
+    pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
+        Self { task: model.task().clone(), policy: Arc::clone(&adaptation.policy), history: History::default() }
+    }
+
+    fn decide(&mut self, score: &Score) -> Decision {
+        let Some(value) = measure(score, self.task.goal()) else {
+            return Decision::new(Action::Noop, format!("no score, as {}", why_unmeasured(score)));
+        };
+        let periods = &mut self.history.periods;
+        let decision = self.policy.decide(value, periods);
+        periods.push(Past::new(value, decision.action()));
+        periods.drain(..periods.len().saturating_sub(MEMORY));
+        decision
+    }
+}
+
+impl Service for ChangeDetector {
+    fn topics(&self) -> &'static [Topic] {
+        &[Topic::Reports]
+    }
+
+    fn handle(&mut self, message: &Message) -> Vec<Message> {
+        let time = message.time;
+        let report = message.body_for(&self.task).filter(|_| Some(time) > self.history.until);
+        let Some(&Body::Report { start, version, ref score }) = report else { return Vec::new() };
+        self.history.until = Some(time);
+        let decision = self.decide(score);
+        let (pattern, action, reason) = (message.pattern().to_owned(), decision.action(), decision.reason().to_owned());
+        let entry =
+            Entry { pattern, time, version, action, reason, detail: Detail::Period { start, score: score.clone() } };
+        let instruction = (action != Action::Noop).then_some(Body::Instruction(action));
+        [Body::Log(entry)].into_iter().chain(instruction).map(|body| Message::new(&self.task, time, body)).collect()
+    }
+
+    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+        super::seal(FORMAT, &self.task, &self.history)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), AdaptError> {
+        super::open(FORMAT, &self.task, saved).map(|history| self.history = history)
+    }
+}

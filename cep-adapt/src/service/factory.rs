@@ -1,0 +1,179 @@
+//! The Model Factory: it trains and tests models, and sends the engine those that win.
+
+use std::{fmt, sync::Arc};
+
+use cep_core::{Time, envelope::Format};
+use cep_pst::{Model, Task};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Service,
+    contest::{Contest, Refusal, refit},
+    message::{Body, Command, Dataset, Message, Reply, Topic},
+};
+use crate::{AdaptError, Adaptation, BayesianTuner, Entry, Outcome, log::Detail, policy::Action};
+
+const FORMAT: Format = Format::new("factory", 1);
+
+/// Carries out the controller's commands. One dataset is locked for the whole of an optimisation. A new
+/// model is published only if it beats the current one on recent data that neither was fitted on.
+#[derive(Clone)]
+pub struct ModelFactory {
+    task: Task,
+    tuner: BayesianTuner,
+    state: State,
+    /// Made from the locked dataset, and made again after a restart.
+    contest: Option<Arc<Contest>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct State {
+    champion: Model,
+    version: u64,
+    fitted_until: Time,
+    latest: Dataset,
+    /// The time of the job under way, and its dataset.
+    locked: Option<(Time, Dataset)>,
+    /// A command that has overtaken the dataset of its period.
+    deferred: Option<Message>,
+    /// The last command's time and step, and what it was answered.
+    answered: Option<((Time, u32), Reply)>,
+}
+
+impl fmt::Debug for ModelFactory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (pattern, version) = (self.task.pattern(), self.state.version);
+        f.debug_struct("ModelFactory").field("pattern", &pattern).field("version", &version).finish_non_exhaustive()
+    }
+}
+
+impl ModelFactory {
+    /// A factory whose first champion is this model.
+    pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
+        let state = State {
+            champion: model.clone(),
+            version: 1,
+            fitted_until: adaptation.start.unwrap_or(Time::MIN),
+            latest: Dataset::default(),
+            locked: None,
+            deferred: None,
+            answered: None,
+        };
+        Self { task: model.task().clone(), tuner: adaptation.tuner, state, contest: None }
+    }
+
+    /// Replaces the latest dataset, which a snapshot need not hold twice.
+    pub(super) fn replace_latest(&mut self, dataset: Dataset) {
+        self.state.latest = dataset;
+    }
+
+    fn lock(&mut self, job: Time) {
+        self.state.locked = Some((job, self.state.latest.clone()));
+        self.contest = None;
+    }
+
+    fn contest(&mut self, job: Time) -> Result<Arc<Contest>, Refusal> {
+        let Some((_, dataset)) = self.state.locked.as_ref().filter(|(locked_for, _)| *locked_for == job) else {
+            return Err(Refusal::failed("the factory restarted without the optimisation's dataset"));
+        };
+        let contest = match self.contest.take() {
+            Some(contest) => contest,
+            None => Arc::new(Contest::new(&self.task, dataset, self.state.fitted_until)?),
+        };
+        Ok(Arc::clone(self.contest.insert(contest)))
+    }
+
+    /// The reply to a command, after whatever else it gives rise to.
+    fn execute(&mut self, job: Time, command: &Command, said: &mut Vec<Body>) -> Reply {
+        if matches!(command, Command::Retrain { .. } | Command::Initialise) {
+            self.lock(job);
+        }
+        let result = match (self.contest(job), command) {
+            (Ok(contest), Command::Initialise) => return Reply::Locked { max_leaves: contest.study.max_leaves() },
+            (Ok(contest), Command::Step(batch)) => return Reply::Scores(self.tuner.evaluate(&contest.study, batch)),
+            (Ok(contest), Command::Finalise(samples)) => self.challenge(&contest, &contest.best_of(samples)),
+            (Ok(contest), Command::Retrain { settings, samples }) => {
+                self.challenge(&contest, &refit(&contest.study, settings).with_samples(samples.clone()))
+            }
+            (Err(refusal), _) => Err(refusal),
+        };
+        let (outcome, mut reason) = match result {
+            Ok(reason) => {
+                said.push(Body::Model { version: self.state.version, model: self.state.champion.clone() });
+                (Outcome::Deployed, reason)
+            }
+            Err(Refusal { outcome, reason }) => (outcome, reason),
+        };
+        self.contest = None;
+        if let Some((_, Dataset { version, buckets, is_cut_short })) = self.state.locked.take() {
+            let limit =
+                if is_cut_short { format!(", cut to {} periods by max_bytes", buckets.len()) } else { String::new() };
+            reason.push_str(&format!(" (dataset {version}{limit})"));
+        }
+        let action = if matches!(command, Command::Retrain { .. }) { Action::Retrain } else { Action::Optimise };
+        let (pattern, version, settings) =
+            (self.task.pattern().to_owned(), self.state.version, *self.state.champion.settings());
+        said.push(Body::Log(Entry {
+            pattern,
+            time: job,
+            version,
+            action,
+            reason,
+            detail: Detail::Training { outcome, settings },
+        }));
+        Reply::Done(settings)
+    }
+
+    /// Makes the challenger the champion if it wins, and says why.
+    fn challenge(&mut self, contest: &Contest, challenger: &Model) -> Result<String, Refusal> {
+        let state = &mut self.state;
+        let (model, reason) = contest.challenge(&state.champion, challenger)?;
+        state.champion = model;
+        state.version = state.version.saturating_add(1);
+        state.fitted_until = state.locked.as_ref().and_then(|(_, dataset)| dataset.end()).unwrap_or(state.fitted_until);
+        Ok(reason)
+    }
+
+    fn obey(&mut self, message: &Message, step: u32, command: &Command) -> Vec<Message> {
+        let (id, mut said) = ((message.time, step), Vec::new());
+        let reply = match &self.state.answered {
+            Some((last, _)) if id < *last => return Vec::new(),
+            Some((last, reply)) if id == *last => reply.clone(),
+            _ if self.state.latest.end() < Some(message.time) => {
+                self.state.deferred = Some(message.clone());
+                return Vec::new();
+            }
+            _ => self.execute(message.time, command, &mut said),
+        };
+        self.state.answered = Some((id, reply.clone()));
+        said.push(Body::Reply { step, reply });
+        said.into_iter().map(|body| Message::new(&self.task, message.time, body)).collect()
+    }
+}
+
+impl Service for ModelFactory {
+    fn topics(&self) -> &'static [Topic] {
+        &[Topic::Datasets, Topic::Commands]
+    }
+
+    fn handle(&mut self, message: &Message) -> Vec<Message> {
+        match message.body_for(&self.task) {
+            Some(Body::Dataset(dataset)) if dataset.end() > self.state.latest.end() => {
+                self.state.latest = dataset.clone();
+                self.state.deferred.take().map(|command| self.handle(&command)).unwrap_or_default()
+            }
+            Some(Body::Command { step, command }) => self.obey(message, *step, command),
+            _ => Vec::new(),
+        }
+    }
+
+    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+        super::seal(FORMAT, &self.task, &self.state)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), AdaptError> {
+        self.state = super::open(FORMAT, &self.task, saved)?;
+        self.contest = None;
+        Ok(())
+    }
+}

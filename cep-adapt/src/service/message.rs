@@ -1,0 +1,195 @@
+//! What the parts send each other.
+
+use std::sync::Arc;
+
+use cep_core::{Time, envelope::Format};
+use cep_pst::{Model, Recording, Sample, Score, Settings, Task};
+use serde::{Deserialize, Serialize};
+
+use crate::{AdaptError, Entry, policy::Action};
+
+const FORMAT: Format = Format::new("message", 1);
+
+/// A kind of message, and the queue that carries it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Topic {
+    /// What the engine saw in each period.
+    Buckets,
+    /// The engine's score in each period.
+    Reports,
+    /// Each version of the training data.
+    Datasets,
+    /// Requests to retrain or optimise.
+    Instructions,
+    /// The steps of a retraining or an optimisation.
+    Commands,
+    /// The results of those steps.
+    Scores,
+    /// Models for the engine.
+    Models,
+    /// The decision log.
+    Log,
+}
+
+impl Topic {
+    /// Every topic.
+    pub const ALL: &[Self] = &[
+        Self::Buckets,
+        Self::Reports,
+        Self::Datasets,
+        Self::Instructions,
+        Self::Commands,
+        Self::Scores,
+        Self::Models,
+        Self::Log,
+    ];
+
+    /// Its name, in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Buckets => "buckets",
+            Self::Reports => "reports",
+            Self::Datasets => "datasets",
+            Self::Instructions => "instructions",
+            Self::Commands => "commands",
+            Self::Scores => "scores",
+            Self::Models => "models",
+            Self::Log => "log",
+        }
+    }
+}
+
+/// A message from one part to another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message {
+    pattern: String,
+    /// The end of the period that led to it. It orders messages and tells repeats, with no counter to lose in a crash.
+    pub(super) time: Time,
+    pub(super) body: Body,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Body {
+    Bucket { start: Time, recording: Arc<Recording> },
+    Report { start: Time, version: u64, score: Score },
+    Dataset(Dataset),
+    Instruction(Action),
+    Command { step: u32, command: Command },
+    Reply { step: u32, reply: Reply },
+    Model { version: u64, model: Model },
+    Log(Entry),
+}
+
+/// One period of the stream.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Bucket {
+    pub(super) start: Time,
+    pub(super) end: Time,
+    /// Whether the same engine recorded it right after the bucket before.
+    pub(super) continues: bool,
+    pub(super) recording: Arc<Recording>,
+}
+
+/// The buckets of a window, oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Dataset {
+    pub(super) version: u64,
+    pub(super) buckets: Vec<Bucket>,
+    /// Whether the limit on memory has just dropped a bucket that was still in the window.
+    pub(super) is_cut_short: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Command {
+    /// Challenge the current model with these settings, on the latest dataset.
+    Retrain { settings: Settings, samples: Vec<Sample> },
+    /// Lock the latest dataset.
+    Initialise,
+    /// Train and test on the locked dataset.
+    Step(Vec<Settings>),
+    /// Challenge the current model with the best of these samples, on the locked dataset, and release it.
+    Finalise(Vec<Sample>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    Locked {
+        max_leaves: usize,
+    },
+    Scores(Vec<Sample>),
+    /// The job is over, and the model left standing has these settings.
+    Done(Settings),
+}
+
+impl Dataset {
+    pub(super) fn end(&self) -> Option<Time> {
+        self.buckets.last().map(|bucket| bucket.end)
+    }
+
+    pub(super) fn assemble(&self) -> Recording {
+        let mut whole = Recording::default();
+        for bucket in &self.buckets {
+            if !bucket.continues {
+                whole.close();
+            }
+            whole.append(&bucket.recording);
+        }
+        whole
+    }
+}
+
+impl Message {
+    pub(super) fn new(task: &Task, time: Time, body: Body) -> Self {
+        Self { pattern: task.pattern().to_owned(), time, body }
+    }
+
+    /// What it says, if it is about this task.
+    pub(super) fn body_for(&self, task: &Task) -> Option<&Body> {
+        (self.pattern == task.pattern()).then_some(&self.body)
+    }
+
+    /// The pattern that it is about.
+    pub fn pattern(&self) -> &str {
+        &self.pattern
+    }
+
+    /// The end of the period that led to it.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// Where it is to be published.
+    pub fn topic(&self) -> Topic {
+        match self.body {
+            Body::Bucket { .. } => Topic::Buckets,
+            Body::Report { .. } => Topic::Reports,
+            Body::Dataset(_) => Topic::Datasets,
+            Body::Instruction(_) => Topic::Instructions,
+            Body::Command { .. } => Topic::Commands,
+            Body::Reply { .. } => Topic::Scores,
+            Body::Model { .. } => Topic::Models,
+            Body::Log(_) => Topic::Log,
+        }
+    }
+
+    /// The line of the decision log that it carries, if its topic is [`Topic::Log`].
+    pub fn entry(&self) -> Option<&Entry> {
+        if let Body::Log(entry) = &self.body { Some(entry) } else { None }
+    }
+
+    /// The score that it carries, if its topic is [`Topic::Reports`].
+    pub fn score(&self) -> Option<&Score> {
+        if let Body::Report { score, .. } = &self.body { Some(score) } else { None }
+    }
+
+    /// Encodes it, with a format version and a checksum.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, AdaptError> {
+        Ok(FORMAT.seal(self)?)
+    }
+
+    /// Decodes what [`to_bytes`](Self::to_bytes) made.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, AdaptError> {
+        Ok(FORMAT.open(bytes)?)
+    }
+}
