@@ -1,1 +1,194 @@
-//! The flags that keep a forecaster fresh.
+//! The flags that keep a forecaster fresh, and the log of what they lead to.
+
+mod chart;
+mod comparison;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use portent::{
+    Batch, EngineBuilder, Span, Time,
+    adapt::{
+        Adaptation, BayesianTuner, Entry, Outcome,
+        policy::{self, Action, Never},
+    },
+};
+use serde_json::json;
+
+pub use self::comparison::{Comparison, replay};
+use crate::{
+    results::{Format, Results},
+    terminal::{self, counted},
+};
+
+pub const SECTION_TITLE: &str = "Adaptation";
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "adaptation")]
+#[command(next_help_heading = "Adaptation")]
+pub struct Args {
+    /// Keep the model fresh: score it each period, and replace it when a new one does better.
+    #[arg(long)]
+    adapt: bool,
+    /// How much time each score covers [default: about an eighth of the training data].
+    #[arg(long, value_name = "D", requires = "adapt", value_parser = positive_span)]
+    period: Option<Span>,
+    /// How much of the past new models learn from [default: as much as the first one, or 8 periods if that is more].
+    #[arg(long, value_name = "D", requires = "adapt", value_parser = positive_span)]
+    window: Option<Span>,
+    /// When to train a new model [default: auto].
+    #[arg(long, requires = "adapt", value_parser = PossibleValuesParser::new(policy::NAMES))]
+    policy: Option<String>,
+    /// Write each decision there, with its reason, as JSON Lines or CSV.
+    #[arg(long, value_name = "FILE", requires = "adapt")]
+    decisions: Option<PathBuf>,
+}
+
+fn positive_span(text: &str) -> Result<Span, String> {
+    let span = text.parse::<Span>().map_err(|error| error.to_string())?;
+    if span > Span::ZERO { Ok(span) } else { Err("it must be above zero".into()) }
+}
+
+/// The tuner of every command that trains.
+pub fn tuner(seed: u64) -> BayesianTuner {
+    BayesianTuner::new().seed(seed).parallel(true)
+}
+
+impl Args {
+    fn adaptation(&self, seed: u64) -> Adaptation {
+        let mut adaptation = Adaptation::new().tuner(tuner(seed));
+        if let Some(period) = self.period {
+            adaptation = adaptation.period(period);
+        }
+        if let Some(window) = self.window {
+            adaptation = adaptation.window(window);
+        }
+        if let Some(policy) = self.policy.as_deref().and_then(policy::named) {
+            adaptation = adaptation.policy(policy);
+        }
+        adaptation
+    }
+
+    /// A live input never waits for a training. A file would be over before the first one, so it waits for each.
+    pub fn forecast(&self, builder: EngineBuilder, seed: u64, is_live: bool) -> EngineBuilder {
+        match (self.adapt, is_live) {
+            (false, _) => builder,
+            (true, false) => builder.adapt(self.adaptation(seed)),
+            (true, true) => builder.adapt(self.adaptation(seed).background()),
+        }
+    }
+
+    /// For an engine that replays its training data, which ends at `cut`, and goes on from there.
+    pub fn backtest(&self, builder: EngineBuilder, seed: u64, cut: Time) -> EngineBuilder {
+        if self.adapt { builder.adapt(self.adaptation(seed).start_at(cut)) } else { builder }
+    }
+
+    pub fn log(&self) -> Result<Log> {
+        let file = self.decisions.as_deref().map(|path| Results::create(path, Format::for_file(path))).transpose()?;
+        Ok(Log { is_adapting: self.adapt, file, ..Log::default() })
+    }
+
+    /// Ends a backtest: runs the frozen models over the same periods, and says how the two compare.
+    /// Returns each pattern with the HTML of its section of the report.
+    pub fn conclude(
+        &self,
+        mut log: Log,
+        frozen: EngineBuilder,
+        cut: Time,
+        events: &[Batch],
+    ) -> Result<Vec<(String, String)>> {
+        let adaptive = log.kept.take().unwrap_or_default();
+        log.finish()?;
+        if adaptive.is_empty() {
+            return Ok(Vec::new());
+        }
+        let frozen = replay(frozen.adapt(self.adaptation(0).policy(Never).start_at(cut)), events)?;
+        let section = |comparison: Comparison| {
+            terminal::summary(format_args!("{}: {}", comparison.pattern, comparison.verdict()));
+            Ok((comparison.pattern.clone(), chart::section(&comparison)?))
+        };
+        Comparison::of_each_pattern(&frozen, &adaptive).into_iter().map(section).collect()
+    }
+}
+
+/// Takes the engine's decisions.
+#[derive(Default)]
+pub struct Log {
+    is_adapting: bool,
+    file: Option<Results>,
+    /// Every entry, if they are wanted at the end.
+    kept: Option<Vec<Entry>>,
+    periods: u64,
+    retrainings: u64,
+    optimisations: u64,
+    deployed: u64,
+    failed: u64,
+    error: Option<anyhow::Error>,
+}
+
+impl Log {
+    /// Keeps the entries for [`Args::conclude`]. An endless stream must not.
+    pub fn keeping(self) -> Self {
+        Self { kept: Some(Vec::new()), ..self }
+    }
+
+    /// If the file cannot be written, that is reported at once and again by [`finish`](Self::finish).
+    pub fn record(&mut self, entry: Entry) {
+        match (entry.outcome(), entry.action()) {
+            (None, _) => self.periods += 1,
+            (_, Action::Optimise) => self.optimisations += 1,
+            _ => self.retrainings += 1,
+        }
+        self.deployed += u64::from(entry.outcome() == Some(Outcome::Deployed));
+        if entry.outcome() == Some(Outcome::Failed) {
+            self.failed += 1;
+            if self.failed == 1 {
+                terminal::warn(&entry);
+            }
+        }
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(&row(&entry)).and_then(|()| file.flush())) {
+            terminal::warn(format_args!("{error:#}; forecasting goes on without the log"));
+            (self.file, self.error) = (None, Some(error));
+        }
+        self.kept.iter_mut().for_each(|kept| kept.push(entry.clone()));
+    }
+
+    /// Closes the file, and prints what was done.
+    pub fn finish(self) -> Result<()> {
+        if self.is_adapting && self.periods == 0 {
+            terminal::warn(
+                "no period was scored before the input ended, so nothing was adapted; try a shorter --period",
+            );
+        } else if self.is_adapting {
+            let failures = if self.failed > 0 { format!(", {} failed", self.failed) } else { String::new() };
+            terminal::summary(format_args!(
+                "adapted over {}: {}, {}, {} deployed{failures}",
+                counted(self.periods, "period", "periods"),
+                counted(self.retrainings, "retraining", "retrainings"),
+                counted(self.optimisations, "optimisation", "optimisations"),
+                counted(self.deployed, "model", "models"),
+            ));
+        }
+        self.error.map_or_else(|| self.file.map_or(Ok(()), Results::finish), Err)
+    }
+}
+
+/// Every line has every key, so that they make one table.
+fn row(entry: &Entry) -> serde_json::Value {
+    let (start, score) = entry.period().unzip();
+    json!({
+        "pattern": entry.pattern(),
+        "start": start,
+        "time": entry.time(),
+        "model": entry.version(),
+        "mcc": score.and_then(|score| score.mcc()),
+        "tp": score.map(|score| score.tp()),
+        "fp": score.map(|score| score.fp()),
+        "tn": score.map(|score| score.tn()),
+        "fn": score.map(|score| score.fn_()),
+        "action": entry.action(),
+        "outcome": entry.outcome(),
+        "reason": entry.reason(),
+    })
+}
