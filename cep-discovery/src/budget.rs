@@ -1,0 +1,251 @@
+//! Limits on a search, the reports of its progress, and the results that its threads share.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::ControlFlow,
+    sync::{
+        Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use crate::shape::{Shape, Term};
+
+/// Steps of work between two calls of the host's callback: about a millisecond.
+const BEATS_PER_REPORT: u32 = 1 << 15;
+
+/// What ended a search early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// The progress callback asked to stop, which is how a host limits time.
+    Stopped,
+    /// The search needed more than [`Discovery::max_memory`](crate::Discovery::max_memory), this many bytes.
+    Memory(usize),
+    /// There are more results than [`Discovery::max_results`](crate::Discovery::max_results), this many.
+    Results(usize),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopped => f.write_str("the search was stopped"),
+            Self::Memory(bytes) => write!(f, "the search needs more than {bytes} bytes (max_memory)"),
+            Self::Results(count) => write!(f, "there are more than {count} results (max_results)"),
+        }
+    }
+}
+
+/// How far a search has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Candidate queries matched against the traces.
+    pub tested: u64,
+    /// Strictest queries found.
+    pub found: usize,
+    /// Bytes in the search's tables.
+    pub memory: usize,
+}
+
+/// Unwinds a search. The [`Budget`] knows why.
+#[derive(Debug)]
+pub(crate) struct Halt;
+
+pub(crate) type Searched<T = ()> = Result<T, Halt>;
+
+type Callback<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
+
+/// How many cells of the frequent queries met each attribute's variables (`None`) and each constant fill.
+pub(crate) type Tally = BTreeMap<(usize, Option<u32>), u64>;
+
+/// What all threads of one search share.
+pub(crate) struct Budget<'a> {
+    max_memory: usize,
+    max_results: usize,
+    callback: Mutex<Box<Callback<'a>>>,
+    limit: OnceLock<Limit>,
+    tested: AtomicU64,
+    memory: AtomicUsize,
+    results: Mutex<BTreeSet<Shape>>,
+    tally: Mutex<Tally>,
+}
+
+/// A lock whose holder's panic is passed on by the thread pool, so that poisoning adds nothing.
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Budget<'a> {
+    pub fn new(
+        max_memory: usize,
+        max_results: usize,
+        callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        Self {
+            max_memory,
+            max_results,
+            callback: Mutex::new(Box::new(callback)),
+            limit: OnceLock::new(),
+            tested: AtomicU64::new(0),
+            memory: AtomicUsize::new(0),
+            results: Mutex::default(),
+            tally: Mutex::default(),
+        }
+    }
+
+    pub fn unlimited() -> Self {
+        Self::new(usize::MAX, usize::MAX, |_| ControlFlow::Continue(()))
+    }
+
+    /// Keeps a query that is proved strictest.
+    pub fn accept(&self, query: Shape) -> Searched {
+        let mut results = lock(&self.results);
+        if !results.contains(&query) {
+            if results.len() == self.max_results {
+                return Err(self.halt(Limit::Results(self.max_results)));
+            }
+            self.take(query.bytes())?;
+            results.insert(query);
+        }
+        Ok(())
+    }
+
+    /// Notes what a frequent query is made of, in case the search has to explain its size.
+    pub fn count(&self, frequent: &Shape) {
+        let mut tally = lock(&self.tally);
+        for (_, attribute, term) in frequent.filled() {
+            let constant = if let Term::Constant(constant) = term { Some(constant) } else { None };
+            *tally.entry((attribute, constant)).or_default() += 1;
+        }
+    }
+
+    pub fn limit(&self) -> Option<Limit> {
+        self.limit.get().copied()
+    }
+
+    pub fn tested(&self) -> u64 {
+        self.tested.load(Relaxed)
+    }
+
+    pub fn take_results(&self) -> (BTreeSet<Shape>, Tally) {
+        (std::mem::take(&mut lock(&self.results)), std::mem::take(&mut lock(&self.tally)))
+    }
+
+    fn halt(&self, limit: Limit) -> Halt {
+        self.limit.get_or_init(|| limit);
+        Halt
+    }
+
+    fn take(&self, bytes: usize) -> Searched {
+        let more = |held: usize| held.checked_add(bytes).filter(|&total| total <= self.max_memory);
+        match self.memory.fetch_update(Relaxed, Relaxed, more) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.halt(Limit::Memory(self.max_memory))),
+        }
+    }
+
+    #[cold]
+    fn report(&self) -> Searched {
+        let mut callback = lock(&self.callback);
+        if self.limit().is_some() {
+            return Err(Halt);
+        }
+        let found = lock(&self.results).len();
+        match callback(Progress { tested: self.tested(), found, memory: self.memory.load(Relaxed) }) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(self.halt(Limit::Stopped)),
+        }
+    }
+}
+
+/// The part of a [`Budget`] that loops and tables need, without its callback's lifetime.
+pub(crate) trait Meter: Sync {
+    fn poll(&self) -> Searched;
+    fn add_tested(&self, count: u64);
+    fn reserve(&self, bytes: usize) -> Searched;
+    fn release(&self, bytes: usize);
+}
+
+impl Meter for Budget<'_> {
+    fn poll(&self) -> Searched {
+        self.report()
+    }
+
+    fn add_tested(&self, count: u64) {
+        self.tested.fetch_add(count, Relaxed);
+    }
+
+    fn reserve(&self, bytes: usize) -> Searched {
+        self.take(bytes)
+    }
+
+    fn release(&self, bytes: usize) {
+        self.memory.fetch_sub(bytes, Relaxed);
+    }
+}
+
+/// One thread's count of work, so that every loop can afford to ask whether to go on.
+pub(crate) struct Pulse<'a> {
+    meter: &'a dyn Meter,
+    beats_left: u32,
+    tested: u64,
+}
+
+impl<'a> Pulse<'a> {
+    pub fn new(meter: &'a dyn Meter) -> Self {
+        Self { meter, beats_left: BEATS_PER_REPORT, tested: 0 }
+    }
+
+    #[inline]
+    pub fn beat(&mut self) -> Searched {
+        self.spend(1)
+    }
+
+    /// Counts work worth several beats.
+    #[inline]
+    pub fn spend(&mut self, beats: usize) -> Searched {
+        if beats < self.beats_left as usize {
+            self.beats_left -= beats as u32;
+            return Ok(());
+        }
+        self.beats_left = BEATS_PER_REPORT;
+        self.meter.add_tested(std::mem::take(&mut self.tested));
+        self.meter.poll()
+    }
+
+    pub fn count_test(&mut self) {
+        self.tested += 1;
+    }
+}
+
+impl Drop for Pulse<'_> {
+    fn drop(&mut self) {
+        self.meter.add_tested(self.tested);
+    }
+}
+
+/// Memory that counts against the budget until this is dropped.
+pub(crate) struct Lease<'a> {
+    meter: &'a dyn Meter,
+    bytes: usize,
+}
+
+impl<'a> Lease<'a> {
+    pub fn new(meter: &'a dyn Meter) -> Self {
+        Self { meter, bytes: 0 }
+    }
+
+    pub fn grow(&mut self, bytes: usize) -> Searched {
+        self.meter.reserve(bytes)?;
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.meter.release(self.bytes);
+    }
+}

@@ -1,0 +1,127 @@
+//! What a search returns: ranked queries, and why it stopped if it stopped early.
+
+mod assess;
+mod export;
+mod incomplete;
+mod query;
+mod score;
+
+use cep_core::{Span, Text, Time, Value};
+
+pub(crate) use assess::Assessor;
+pub use incomplete::{Culprit, Incomplete};
+pub use query::{Cell, Query};
+pub use score::Score;
+
+use crate::Algorithm;
+
+/// The answer to a [`Discovery`](crate::Discovery).
+#[derive(Clone, Debug)]
+pub struct Findings {
+    pub(crate) queries: Vec<Finding>,
+    pub(crate) incomplete: Option<Incomplete>,
+    pub(crate) algorithm: Algorithm,
+    pub(crate) reason: Option<String>,
+    pub(crate) needed: usize,
+    pub(crate) tested: u64,
+}
+
+impl Findings {
+    /// The strictest frequent queries: the most precise first, then by support, then the most detailed.
+    pub fn queries(&self) -> &[Finding] {
+        &self.queries
+    }
+
+    /// Why there may be more. The queries that are here are frequent and strictest all the same.
+    pub fn incomplete(&self) -> Option<&Incomplete> {
+        self.incomplete.as_ref()
+    }
+
+    /// The algorithm that ran.
+    pub fn algorithm(&self) -> Algorithm {
+        self.algorithm
+    }
+
+    /// Why [`Algorithm::Auto`] chose it.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    /// The number of positive traces that a query had to match.
+    pub fn min_support(&self) -> usize {
+        self.needed
+    }
+
+    /// The number of candidates that were matched against the traces.
+    pub fn tested(&self) -> u64 {
+        self.tested
+    }
+}
+
+/// A query and the evidence for it.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    query: Query,
+    score: Score,
+    held_out: Option<Score>,
+    tightest_window: Span,
+    example: Example,
+}
+
+impl Finding {
+    /// The query.
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
+    /// How it does on the traces that it was learned from.
+    pub fn score(&self) -> Score {
+        self.score
+    }
+
+    /// How it does on the held-out traces, if there are any.
+    pub fn held_out(&self) -> Option<Score> {
+        self.held_out
+    }
+
+    /// Whether its held-out recall or precision is worse than chance explains: whether the figure from training
+    /// lies above the held-out figure's one-sided 95% Wilson bound.
+    pub fn overfits(&self) -> Option<bool> {
+        Some(self.held_out?.falls_short_of(self.score))
+    }
+
+    /// The shortest window in which it still matches every positive trace that it matches now.
+    pub fn tightest_window(&self) -> Span {
+        self.tightest_window
+    }
+
+    /// One match in a positive trace.
+    pub fn example(&self) -> &Example {
+        &self.example
+    }
+}
+
+/// Where a query matched.
+#[derive(Clone, Debug, Default)]
+pub struct Example {
+    key: Vec<(Text, Value)>,
+    rows: Vec<u64>,
+    times: Vec<Time>,
+}
+
+impl Example {
+    /// The key fields of the trace.
+    pub fn key(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.key.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    /// The input row of each event taken, counted from 1.
+    pub fn rows(&self) -> &[u64] {
+        &self.rows
+    }
+
+    /// The time of each event taken.
+    pub fn times(&self) -> &[Time] {
+        &self.times
+    }
+}

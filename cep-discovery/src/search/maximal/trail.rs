@@ -1,0 +1,157 @@
+//! Incremental matching along one path of the search.
+//!
+//! Each level adds an item to the query of the level below, and remembers for each trace that it was asked about
+//! either a failure or a witness: the positions of one match. A failure is inherited outright. A witness is
+//! inherited if it happens to satisfy the new item. Only otherwise is the trace searched again.
+
+use super::Frame;
+use crate::{
+    budget::{Lease, Searched},
+    matching::{Matcher, Plan},
+    search::{Problem, judge::Judge},
+    shape::{Item, Shape},
+};
+
+/// Where the positions of a match are kept.
+#[derive(Clone, Copy)]
+struct Witness {
+    level: u32,
+    start: u32,
+}
+
+#[derive(Default)]
+struct Level {
+    item: Option<Item>,
+    shape: Shape,
+    plan: Plan,
+    /// Counts the queries that this level has held, which spares clearing `verdicts` for each.
+    generation: u64,
+    /// By trace, with the generation that it is about.
+    verdicts: Vec<(u64, Option<Witness>)>,
+    positions: Vec<u32>,
+}
+
+/// A stack of ever stricter queries.
+pub(super) struct Trail<'a, 'b> {
+    pub judge: Judge<'a, 'b>,
+    uses_all: bool,
+    /// Those above `depth` are kept for their memory.
+    levels: Vec<Level>,
+    depth: usize,
+    memory: Lease<'a>,
+}
+
+impl<'a, 'b> Trail<'a, 'b> {
+    /// A trail that holds the frame's empty query.
+    pub fn new(problem: &'a Problem<'a, 'b>, frame: &Frame) -> Self {
+        let shape = Shape::blank(frame.len, problem.index.width());
+        let mut root =
+            Level { shape, generation: 1, verdicts: vec![(0, None); problem.index.len()], ..Level::default() };
+        root.plan.compile(&root.shape, frame.uses_all);
+        let (judge, memory) = (Judge::new(problem), Lease::new(problem.budget));
+        Self { judge, uses_all: frame.uses_all, levels: vec![root], depth: 0, memory }
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.levels[self.depth].shape
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Drops the queries above `depth`.
+    pub fn truncate(&mut self, depth: usize) {
+        self.depth = depth;
+    }
+
+    /// Adds an item without testing the result; false, with nothing added, if it is contradictory or too long.
+    pub fn push(&mut self, item: Item) -> Searched<bool> {
+        let problem = self.judge.problem;
+        if self.levels.len() == self.depth + 1 {
+            let (traces, shape) = (problem.index.len(), self.shape());
+            let per_trace =
+                size_of::<(u64, Option<Witness>)>() + size_of::<u32>() * shape.len().min(problem.max_length);
+            self.memory.grow(traces * per_trace + 4 * shape.bytes())?;
+            self.levels.push(Level { verdicts: vec![(0, None); traces], ..Level::default() });
+        }
+        let (below, above) = self.levels.split_at_mut(self.depth + 1);
+        let level = &mut above[0];
+        self.judge.matcher.pulse.spend(below[self.depth].shape.len())?;
+        level.shape.assign(&below[self.depth].shape);
+        if !level.shape.add(item) {
+            return Ok(false);
+        }
+        level.plan.compile(&level.shape, self.uses_all);
+        if level.plan.len() > problem.max_length {
+            return Ok(false);
+        }
+        level.item = Some(item);
+        level.generation += 1;
+        level.positions.clear();
+        self.depth += 1;
+        Ok(true)
+    }
+
+    /// Adds an item if the result is frequent.
+    pub fn try_push(&mut self, item: Item) -> Searched<bool> {
+        if !self.push(item)? {
+            return Ok(false);
+        }
+        let Judge { problem, jury, matcher, .. } = &mut self.judge;
+        matcher.pulse.count_test();
+        let levels = &mut self.levels[..=self.depth];
+        let is_frequent = jury.vote(|trace| Ok(verdict(levels, trace, problem, matcher)?.is_some()))?;
+        self.depth -= usize::from(!is_frequent);
+        Ok(is_frequent)
+    }
+}
+
+/// Matches the last of `levels`, which has no verdict on `trace` yet.
+fn verdict(levels: &mut [Level], trace: usize, problem: &Problem, matcher: &mut Matcher) -> Searched<Option<Witness>> {
+    let depth = levels.len() - 1;
+    let mut inherited = None;
+    if let Some(item) = levels[depth].item {
+        let (generation, known) = levels[depth - 1].verdicts[trace];
+        let parent = if generation == levels[depth - 1].generation {
+            Some(known)
+        } else if problem.slack() > 0 {
+            // Worth finding out: a failure there answers for every query above it.
+            Some(verdict(&mut levels[..depth], trace, problem, matcher)?)
+        } else {
+            None
+        };
+        inherited =
+            parent.filter(|parent| parent.is_none_or(|witness| satisfies(levels, witness, item, trace, problem)));
+    }
+
+    let level = &mut levels[depth];
+    let verdict = match inherited {
+        Some(verdict) => verdict,
+        None => matcher.find(&level.plan, problem.index, trace, problem.window)?.then(|| {
+            let start = level.positions.len() as u32;
+            level.positions.extend_from_slice(matcher.places());
+            Witness { level: depth as u32, start }
+        }),
+    };
+    level.verdicts[trace] = (level.generation, verdict);
+    Ok(verdict)
+}
+
+#[inline]
+fn satisfies(levels: &[Level], witness: Witness, item: Item, trace: usize, problem: &Problem) -> bool {
+    let (owner, plan) = (&levels[witness.level as usize], &levels[levels.len() - 1].plan);
+    let symbol = |event, attribute| {
+        let position = owner.positions[witness.start as usize + plan.event(event)];
+        problem.index.symbol(trace, position as usize, attribute)
+    };
+    owner.plan.len() == plan.len()
+        && match item {
+            Item::Is { attribute, event, constant } => {
+                symbol(event, attribute) == Some(problem.constants[constant as usize])
+            }
+            Item::Same { attribute, first, second } => {
+                symbol(first, attribute).is_some_and(|value| Some(value) == symbol(second, attribute))
+            }
+        }
+}

@@ -1,0 +1,139 @@
+//! The sequence database: stretches of history with and without the situation, their values interned.
+
+mod attribute;
+mod cut;
+mod split;
+
+use std::{num::NonZeroU32, ops::Range};
+
+use cep_core::{Text, Time, Value};
+
+pub use attribute::{Attribute, Role};
+pub use cut::Cut;
+pub(crate) use cut::Scope;
+pub(crate) use split::{Sample, split};
+
+use crate::Cell;
+
+/// A value or a bin of one attribute. No two attributes share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Symbol(NonZeroU32);
+
+impl Symbol {
+    fn at(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Trace {
+    events: Range<usize>,
+    key: usize,
+    is_positive: bool,
+}
+
+/// An attribute as it was read.
+#[derive(Clone, Debug)]
+struct Domain {
+    name: Text,
+    role: Role,
+    edges: Option<Vec<f64>>,
+}
+
+/// What discovery learns from, as a [`Cut`] makes it.
+///
+/// The positives hold the situation and decide which queries are frequent. The negatives do not, and rank them.
+#[derive(Clone, Debug)]
+pub struct Traces {
+    domains: Vec<Domain>,
+    /// The attribute and the meaning of each symbol.
+    symbols: Vec<(usize, Cell)>,
+    /// By event and attribute. Events are ordered by key, then by time.
+    cells: Vec<Option<Symbol>>,
+    times: Vec<Time>,
+    rows: Vec<u64>,
+    traces: Vec<Trace>,
+    keys: Vec<Vec<Value>>,
+    scope: Scope,
+    bare_labels: usize,
+    unkeyed_events: usize,
+}
+
+impl Traces {
+    /// The number of traces with the situation.
+    pub fn positives(&self) -> usize {
+        self.traces.iter().filter(|trace| trace.is_positive).count()
+    }
+
+    /// The number of traces without it.
+    pub fn negatives(&self) -> usize {
+        self.traces.len() - self.positives()
+    }
+
+    /// The number of labels that gave no trace, because no event came with them.
+    pub fn bare_labels(&self) -> usize {
+        self.bare_labels
+    }
+
+    /// The number of events that are in no trace because a key field is missing.
+    pub fn unkeyed_events(&self) -> usize {
+        self.unkeyed_events
+    }
+
+    /// The attributes that were put in bins, each with the numbers at which a new bin starts.
+    pub fn bins(&self) -> impl Iterator<Item = (&str, &[f64])> {
+        self.domains.iter().filter_map(|domain| Some((domain.name.as_str(), domain.edges.as_deref()?)))
+    }
+
+    #[inline]
+    pub(crate) fn width(&self) -> usize {
+        self.domains.len()
+    }
+
+    pub(crate) fn name(&self, attribute: usize) -> &Text {
+        &self.domains[attribute].name
+    }
+
+    pub(crate) fn role(&self, attribute: usize) -> Role {
+        self.domains[attribute].role
+    }
+
+    pub(crate) fn events(&self, trace: usize) -> Range<usize> {
+        self.traces[trace].events.clone()
+    }
+
+    #[inline]
+    pub(crate) fn symbol(&self, event: usize, attribute: usize) -> Option<Symbol> {
+        self.cells[event * self.width() + attribute]
+    }
+
+    /// Every symbol in order, with its attribute.
+    pub(crate) fn symbols(&self) -> impl ExactSizeIterator<Item = (Symbol, usize)> {
+        self.symbols.iter().enumerate().map(|(index, (attribute, _))| (Symbol::at(index), *attribute))
+    }
+
+    pub(crate) fn meaning(&self, symbol: Symbol) -> &Cell {
+        &self.symbols[symbol.index()].1
+    }
+
+    #[inline]
+    pub(crate) fn times(&self) -> &[Time] {
+        &self.times
+    }
+
+    pub(crate) fn row(&self, event: usize) -> u64 {
+        self.rows[event]
+    }
+
+    pub(crate) fn key(&self, trace: usize) -> &[Value] {
+        &self.keys[self.traces[trace].key]
+    }
+
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.scope
+    }
+}
