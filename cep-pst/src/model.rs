@@ -59,7 +59,7 @@ impl Model {
         self.0.history
     }
 
-    /// The leaves of its alphabet, those that a match most often followed first.
+    /// The leaves of its alphabet, those that best announce matches first.
     pub fn conditions(&self) -> Vec<LearnedCondition> {
         words::conditions(self.task(), self.table())
     }

@@ -54,7 +54,9 @@ pub(crate) fn conditions(task: &Task, table: &Table) -> Vec<LearnedCondition> {
         hits,
     };
     let mut conditions: Vec<_> = table.evidence.iter().enumerate().map(of_leaf).collect();
-    conditions.sort_by(|a, b| b.rate().total_cmp(&a.rate()).then(b.events.cmp(&a.events)));
+    // Many matches and few misses both make a condition worth reading.
+    let weight = |condition: &LearnedCondition| condition.hits as f64 * condition.rate();
+    conditions.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     conditions
 }
 

@@ -1,12 +1,166 @@
 //! `portent backtest`.
 
-use crate::Status;
+use std::{path::PathBuf, str::FromStr};
 
-/// One line that says what the command does.
+use anyhow::{Result, bail};
+use portent::{
+    Batch, Engine, EngineBuilder, Output, Rules, Span,
+    forecast::{Model, Score},
+    io::ReadOptions,
+};
+
+use super::{
+    forecast::{Printer, rules_of},
+    train::{TrainingArgs, measures, settings_in_words},
+};
+use crate::{
+    Status,
+    input::InputArgs,
+    report::{self, Timelines},
+    results::{Format, FormatArgs, Results},
+    terminal::{self, counted},
+};
+
+/// Events go to the engine this many at a time, so that progress shows and output is written as it comes.
+const CHUNK: usize = 1 << 14;
+const TABLE_COLUMNS: [&str; 10] =
+    ["pattern", "mcc", "precision", "recall", "brier", "tp", "fp", "tn", "fn", "unscored"];
+
+/// Train on the first part of the input, forecast the rest, and score that.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  portent backtest")]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  portent backtest ferry.cep history.csv --horizon 10m --train 70% --report ferry.html"
+)]
+pub struct Args {
+    /// The rule file.
+    rules: PathBuf,
+    #[command(flatten)]
+    input: InputArgs,
+    /// The part to train on: a share of the events (70%), or a time from the first (73d).
+    #[arg(long, value_name = "PART", default_value = "70%")]
+    train: Part,
+    /// Write each scored forecast there, as JSON Lines.
+    #[arg(long, value_name = "FILE")]
+    forecasts: Option<PathBuf>,
+    /// Also write a page with charts.
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    training: TrainingArgs,
+    #[command(flatten)]
+    format: FormatArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("`backtest` is not built yet")
+/// The first part of an input.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Percent(f64),
+    First(Span),
+}
+
+impl FromStr for Part {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let part = match text.strip_suffix('%') {
+            Some(number) => number.parse().ok().filter(|&share| share > 0.0 && share < 100.0).map(Self::Percent),
+            None => text.parse().ok().filter(|&span| span > Span::ZERO).map(Self::First),
+        };
+        part.ok_or("expected a share between 0% and 100% such as 70%, or a duration such as 73d")
+    }
+}
+
+impl Part {
+    /// The events to train on, and the rest, which is not empty.
+    pub fn split(self, events: &Batch) -> Result<[Batch; 2]> {
+        let (Some(&first), Some(&last)) = (events.times().first(), events.times().last()) else {
+            bail!("the input has no events, so there is nothing to train on");
+        };
+        let cut = match self {
+            Self::Percent(share) => (events.len() as f64 * share / 100.0) as usize,
+            Self::First(span) => events.times().partition_point(|&time| time < first + span),
+        };
+        if cut == events.len() {
+            bail!("--train leaves nothing to forecast: the input runs from {first} to {last}; give a shorter part");
+        }
+        Ok([events.select(0..cut), events.select(cut..events.len())])
+    }
+}
+
+/// The builder of an engine that forecasts with these models.
+pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
+    models.iter().cloned().fold(Engine::builder(&rules_of(rules, models)), EngineBuilder::forecast)
+}
+
+/// Runs an engine over both parts, so that it meets the second with its partial matches and contexts in place.
+/// Only the second is delivered and scored. Returns each model's score.
+pub fn replay(
+    mut engine: Engine,
+    [training, test]: &[Batch; 2],
+    mut deliver: impl FnMut(Output<'_>),
+) -> Result<Vec<Score>> {
+    engine.push_batch(training, |_| {})?;
+    engine.restart_scores();
+    let bar = terminal::progress("forecasting", Some(test.len() as u64));
+    for start in (0..test.len()).step_by(CHUNK) {
+        engine.push_range(test, start..test.len().min(start + CHUNK), &mut deliver)?;
+        bar.inc(CHUNK as u64);
+    }
+    engine.finish()?.for_each(deliver);
+    Ok(engine.models().filter_map(|model| engine.score(model.task().pattern())).collect())
+}
+
+/// Prints one line for each model.
+pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> Result<()> {
+    let mut results = format.results();
+    if format.get() == Format::Table {
+        TABLE_COLUMNS.iter().for_each(|&key| results.column(key, &[key]));
+    }
+    for (model, score) in models.iter().zip(scores) {
+        let mut line = measures(model, score, format.get());
+        line["eta_coverage_events"] = score.eta_coverage_in_events().into();
+        line["eta_coverage_time"] = score.eta_coverage_in_time().into();
+        results.write(&line)?;
+    }
+    results.finish()
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let rules = args.training.rules(&crate::rules::load(&args.rules)?);
+    let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
+    let models = args.training.fit(&rules, &parts[..1])?;
+
+    let file = args.forecasts.as_deref().map(|path| Results::create(path, Format::Jsonl)).transpose()?;
+    let mut printer = file.map(|file| Printer::new(file, Format::Jsonl, false));
+    let mut timelines = Timelines::default();
+    let scores = replay(builder(&rules, &models).build()?, &parts, |output| {
+        if args.report.is_some() {
+            timelines.note(&output);
+        }
+        if let (Output::Forecast(forecast), Some(printer)) = (&output, &mut printer) {
+            printer.write(forecast);
+        }
+    })?;
+    // The scores come first, so that a file that cannot be written does not cost them.
+    let printed = print_scores(&models, &scores, args.format);
+    printer.map_or(Ok(()), Printer::finish)?;
+    if let Some(path) = &args.report {
+        report::save(
+            path,
+            &report::Backtest {
+                rules: &rules,
+                models: &models,
+                scores: &scores,
+                parts: &parts,
+                timelines: &timelines,
+                sections: &[],
+            },
+        )?;
+    }
+    printed?;
+
+    let [trained, tested] = parts.each_ref().map(|part| counted(part.len() as u64, "event", "events"));
+    let settings = if let [only] = &models[..] { format!(": {}", settings_in_words(only)) } else { String::new() };
+    terminal::summary(format_args!("trained on {trained}, forecast {tested}{settings}"));
+    Ok(Status::Done)
 }

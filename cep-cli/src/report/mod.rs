@@ -1,1 +1,163 @@
-//! HTML reports.
+//! The report of a backtest: one HTML file that needs nothing else.
+
+mod charts;
+mod timelines;
+
+use std::{fmt::Write, path::Path};
+
+use anyhow::{Context, Result};
+use cep_automata::dfa::Dfa;
+use portent::{
+    Batch, Rules,
+    forecast::{LearnedCondition, Model, Score},
+};
+
+pub use self::timelines::Timelines;
+use crate::{
+    commands::train::{figure, settings_in_words},
+    drawing,
+    terminal::{self, counted},
+};
+
+const SHOWN_KEYS: usize = 3;
+/// The rest are folded away.
+const SHOWN_CONDITIONS: usize = 8;
+/// A larger DFA is harder to read than the position automaton.
+const DRAWN_STATES: usize = 16;
+
+/// What a report tells of.
+pub struct Backtest<'a> {
+    pub rules: &'a Rules,
+    pub models: &'a [Model],
+    /// One for each model.
+    pub scores: &'a [Score],
+    /// The events that were trained on, and those that were forecast.
+    pub parts: &'a [Batch; 2],
+    pub timelines: &'a Timelines,
+    /// More HTML, each piece with the pattern that it belongs to and its title.
+    pub sections: &'a [(String, &'a str, String)],
+}
+
+/// Text that a browser will show as it is.
+fn escape(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(|line| terminal::harmless(&line.replace('\t', "    ")).into_owned()).collect();
+    lines.join("\n").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
+    let names: Vec<_> = backtest.models.iter().map(|model| model.task().pattern()).collect();
+    let mut page = format!(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>Forecasts of {}</title>\n<style>\n{}</style>\n",
+        escape(&names.join(", ")),
+        include_str!("style.css"),
+    );
+    for (model, score) in backtest.models.iter().zip(backtest.scores) {
+        let pattern = model.task().pattern();
+        write_scores(&mut page, backtest, model, score)?;
+        for (_, title, html) in backtest.sections.iter().filter(|(of, ..)| of == pattern) {
+            writeln!(page, "<h2>{}</h2>\n{html}", escape(title))?;
+        }
+        write_timelines(&mut page, backtest.timelines, model)?;
+        write_quality(&mut page, score)?;
+        write_conditions(&mut page, model)?;
+        write_pattern(&mut page, backtest.rules, pattern)?;
+    }
+    page.push_str("</html>\n");
+    portent::io::save(path, page.as_bytes()).context("the report was not saved")
+}
+
+fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score: &Score) -> Result<()> {
+    let [trained, tested] = backtest.parts.each_ref().map(|part| match part.times() {
+        [first, .., last] => format!("{} ({first} to {last})", counted(part.len() as u64, "event", "events")),
+        _ => "one event".to_owned(),
+    });
+    writeln!(page, "<h1>{} within {}</h1>", escape(model.task().pattern()), model.task().horizon())?;
+    writeln!(page, "<p>Trained on {trained}.<br>Tested on the next {tested}.</p>\n<div class=\"row\">")?;
+    let measures = [
+        ("MCC", score.mcc()),
+        ("precision", score.precision()),
+        ("recall", score.recall()),
+        ("Brier skill", score.brier_skill()),
+        ("came within eta", score.eta_coverage_in_time()),
+    ];
+    for (name, measure) in measures {
+        writeln!(page, "<div class=\"measure\"><b>{}</b>{name}</div>", figure(measure))?;
+    }
+    let [tp, fp, tn, fn_, open] =
+        [score.tp(), score.fp(), score.tn(), score.fn_(), score.unscored()].map(indicatif::HumanCount);
+    writeln!(
+        page,
+        "</div>\n<p>Positive forecasts: {tp} right, {fp} wrong. Negative: {tn} right, {fn_} wrong. Still open: {open}."
+    )?;
+    Ok(writeln!(page, "<br>The model: {}.</p>", settings_in_words(model))?)
+}
+
+fn write_timelines(page: &mut String, timelines: &Timelines, model: &Model) -> Result<()> {
+    page.push_str(
+        "<h2>Probability over time</h2>\n<p>The keys with most matches, each in its busiest stretch. Orange lines are \
+         matches, dots are positive forecasts, and the dashed line is the threshold. Times are UTC.</p>\n",
+    );
+    let mut keys: Vec<_> = timelines.of(model.task().pattern()).collect();
+    keys.sort_by_key(|(_, timeline)| std::cmp::Reverse((timeline.matches.len(), timeline.points.len())));
+    for (key, timeline) in keys.into_iter().take(SHOWN_KEYS) {
+        let (key, matches) = (if key.is_empty() { "All events" } else { key }, timeline.matches.len() as u64);
+        writeln!(page, "<h3>{}: {} in all</h3>", escape(key), counted(matches, "match", "matches"))?;
+        page.push_str(&charts::timeline(timeline, model.settings().threshold)?);
+    }
+    Ok(())
+}
+
+fn write_quality(page: &mut String, score: &Score) -> Result<()> {
+    let error = score.calibration_error(0.0).map_or("none".to_owned(), |error| format!("{error:.3}"));
+    Ok(writeln!(
+        page,
+        "<h2>Precision, recall and calibration</h2>\n<div class=\"row\">\n\
+         <figure>{}<figcaption>As the threshold falls. The dot is the model's own; the dashed line is chance.</figcaption></figure>\n\
+         <figure>{}<figcaption>On the dashed line, probabilities mean what they say. Mean error: {error}.</figcaption></figure>\n</div>",
+        charts::precision_recall(score)?,
+        charts::calibration(score)?,
+    )?)
+}
+
+fn write_conditions(page: &mut String, model: &Model) -> Result<()> {
+    page.push_str("<h2>Learned conditions</h2>\n");
+    let conditions = model.conditions();
+    if conditions.len() == 1 {
+        page.push_str("<p>None: the forecasts rest on the pattern's own conditions.</p>\n");
+        return Ok(());
+    }
+    page.push_str(
+        "<p>Each event satisfies exactly one row. Those that best announced matches in training are first.</p>\n",
+    );
+    let (shown, folded) = conditions.split_at(conditions.len().min(SHOWN_CONDITIONS));
+    page.push_str(&table(shown));
+    if !folded.is_empty() {
+        writeln!(page, "<details><summary>{} more</summary>\n{}</details>", folded.len(), table(folded))?;
+    }
+    Ok(())
+}
+
+fn table(conditions: &[LearnedCondition]) -> String {
+    let row = |condition: &LearnedCondition| {
+        let clauses: Vec<_> =
+            condition.clauses().iter().map(|clause| format!("<code>{}</code>", escape(clause))).collect();
+        let (percent, events) = (condition.rate() * 100.0, indicatif::HumanCount(condition.events()));
+        format!("<tr><td class=\"number\">{percent:.0}%<td class=\"number\">{events}<td>{}\n", clauses.join(" "))
+    };
+    let rows: String = conditions.iter().map(row).collect();
+    format!(
+        "<table>\n<tr><th class=\"number\">Matched<th class=\"number\">Events<th>When all of these hold\n{rows}</table>\n"
+    )
+}
+
+fn write_pattern(page: &mut String, rules: &Rules, name: &str) -> Result<()> {
+    let Some(pattern) = rules.pattern(name) else { return Ok(()) };
+    let drawing = match Dfa::new(pattern, DRAWN_STATES) {
+        Ok(dfa) if dfa.is_exact() => drawing::dfa_svg(&dfa),
+        _ => drawing::automaton_svg(pattern),
+    };
+    let text = escape(rules.subset(&[name]).source().trim());
+    Ok(writeln!(page, "<h2>The pattern and its automaton</h2>\n<pre>{text}</pre>\n{drawing}")?)
+}
