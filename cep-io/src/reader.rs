@@ -1,194 +1,165 @@
-//! Reads clean CSV and JSON Lines.
+//! The open input that a host or a command reads from.
 
-use std::{fs, io::Read, path::Path};
+use std::{fmt, io, sync::Arc};
 
-use cep_core::{Batch, Event, EventSource, Kind, Schema, Span, Text, TimeUnit, Value};
+use cep_core::{Batch, EventSource, Span, Text, Time};
 
-/// Why the input cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ReadError(String);
+use crate::{
+    Description, Position, ReadError, ReadOptions,
+    bytes::Origin,
+    journal::Journal,
+    order::{Merge, Part},
+    rows::Scan,
+    survey::{Plan, fields},
+};
 
-fn failure(cause: impl ToString) -> ReadError {
-    ReadError(cause.to_string())
-}
-
-/// How to read an input.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    fields: Vec<(Text, Option<Kind>)>,
-    only_named: bool,
-    time: Option<String>,
-    unit: Option<TimeUnit>,
-    event_type: Option<String>,
-    max_delay: Option<Span>,
-}
-
-impl ReadOptions {
-    /// Reads every field, and finds out the rest.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Reads only these fields, each as the kind given, if any.
-    pub fn fields(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
-        self.only_named = true;
-        self.expect(fields)
-    }
-
-    /// Like [`fields`](Self::fields), but leaves no other field out.
-    pub fn expect(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
-        self.fields.extend(fields.into_iter().map(|(name, kind)| (name.into(), kind)));
-        self
-    }
-
-    /// Names the time column.
-    pub fn time_column(mut self, name: &str) -> Self {
-        self.time = Some(name.into());
-        self
-    }
-
-    /// Sets the unit of a numeric time.
-    pub fn time_unit(mut self, unit: TimeUnit) -> Self {
-        self.unit = Some(unit);
-        self
-    }
-
-    /// Names the column that holds the event's type.
-    pub fn type_column(mut self, name: &str) -> Self {
-        self.event_type = Some(name.into());
-        self
-    }
-
-    /// Yields events as they come instead of sorting them.
-    pub fn max_delay(mut self, delay: Span) -> Self {
-        self.max_delay = Some(delay);
-        self
-    }
-
-    /// Opens files, where `-` is standard input.
-    pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
-        let mut reader = Reader::default();
-        for path in paths {
-            let path = path.as_ref();
-            let mut bytes = Vec::new();
-            let read = match path.to_str() {
-                Some("-") => std::io::stdin().read_to_end(&mut bytes),
-                _ => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-            };
-            read.map_err(|cause| failure(format!("{}: {cause}", path.display())))?;
-            self.parse(bytes, &mut reader)?;
-        }
-        Ok(reader)
-    }
-
-    /// Reads a file that is already in memory. The name is for messages.
-    pub fn open_bytes(&self, _name: &str, bytes: impl Into<Vec<u8>>) -> Result<Reader, ReadError> {
-        let mut reader = Reader::default();
-        self.parse(bytes.into(), &mut reader)?;
-        Ok(reader)
-    }
-
-    /// Reads a stream, such as a socket. The name is for messages.
-    pub fn open_stream(&self, name: &str, mut stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
-        let mut bytes = Vec::new();
-        stream.read_to_end(&mut bytes).map_err(failure)?;
-        self.open_bytes(name, bytes)
-    }
-
-    fn parse(&self, mut bytes: Vec<u8>, reader: &mut Reader) -> Result<(), ReadError> {
-        if bytes.starts_with(&[0x1f, 0x8b]) {
-            let packed = std::mem::take(&mut bytes);
-            flate2::read::MultiGzDecoder::new(&packed[..]).read_to_end(&mut bytes).map_err(failure)?;
-        }
-        if bytes.starts_with(b"{") {
-            for object in serde_json::Deserializer::from_slice(&bytes).into_iter() {
-                let object: std::collections::BTreeMap<Text, Value> = object.map_err(failure)?;
-                let layout = self.layout(&object.keys().cloned().collect::<Vec<_>>());
-                self.push(&layout, object.into_values().collect(), reader)?;
-            }
-        } else {
-            let mut table = csv::Reader::from_reader(&bytes[..]);
-            let names: Vec<Text> = table.headers().map_err(failure)?.iter().map(Text::from).collect();
-            let layout = self.layout(&names);
-            reader.header = Some(names.iter().chain(layout.0.names()).cloned().collect());
-            for record in table.records() {
-                let value = |cell: &str| match (cell.parse(), cell.parse(), cell.parse()) {
-                    (Ok(n), ..) => Value::Int(n),
-                    (_, Ok(x), _) => Value::Float(x),
-                    (.., Ok(truth)) => Value::Bool(truth),
-                    _ => Some(cell).filter(|cell| !cell.is_empty()).into(),
-                };
-                self.push(&layout, record.map_err(failure)?.iter().map(value).collect(), reader)?;
-            }
-        }
-        if self.max_delay.is_none() {
-            reader.events.make_contiguous().sort_by_key(Event::time);
-        }
-        Ok(())
-    }
-
-    fn layout(&self, names: &[Text]) -> (Schema, Vec<usize>, Option<usize>) {
-        let find = |chosen: &Option<String>, usual: &[&str]| {
-            let position = |wanted: &str| names.iter().position(|name| name == wanted);
-            chosen.as_deref().map_or_else(|| usual.iter().find_map(|name| position(name)), position)
-        };
-        let time = find(&self.time, &["time", "ts", "timestamp"]);
-        let event_type = find(&self.event_type, &["type", "event_type", "activity"]);
-        let name = |index: usize| if Some(index) == event_type { "type".into() } else { names[index].clone() };
-        let named = |index: usize| self.fields.iter().any(|(field, _)| *field == name(index));
-        let kept: Vec<_> = (0..names.len()).filter(|&i| named(i) || !self.only_named && Some(i) != time).collect();
-        (Schema::new(kept.iter().map(|&index| name(index))), kept, time)
-    }
-
-    fn push(
-        &self,
-        (schema, kept, time): &(Schema, Vec<usize>, Option<usize>),
-        values: Vec<Value>,
-        reader: &mut Reader,
-    ) -> Result<(), ReadError> {
-        let row = reader.events.len() as u64 + 1;
-        let time = time.map_or(Value::Int(row as i64), |index| values[index].clone());
-        let numeric = |x: f64| self.unit.unwrap_or(TimeUnit::by_magnitude(x)).time_f64(x);
-        let time = time.as_f64().map_or_else(|| time.as_time(), numeric);
-        let time = time.ok_or_else(|| failure(format!("row {row} has no time")))?;
-        reader
-            .events
-            .push_back(Event::from_values(time, schema, kept.iter().map(|&i| values[i].clone())).with_row(row));
-        Ok(())
-    }
-}
-
-/// An open input, which yields batches of events.
-#[derive(Debug, Default)]
+/// An open input, which yields batches of events that know their rows. [`ReadOptions`] opens one.
+///
+/// Files come in time order unless a [`max_delay`](ReadOptions::max_delay) is set. A bad row is an error, after the
+/// events before it, unless [`skip_bad_rows`](Self::skip_bad_rows) says otherwise.
 pub struct Reader {
+    parts: Merge<Part>,
+    journal: Journal,
+    descriptions: Vec<Description>,
     header: Option<Vec<Text>>,
-    events: std::collections::VecDeque<Event>,
+    delay: Span,
+    is_live: bool,
 }
 
 impl Reader {
-    /// The names of the fields that the input has, if it says so up front.
+    pub(crate) fn new(options: &ReadOptions, origins: Vec<Origin>) -> Result<Self, ReadError> {
+        let (options, count) = (Arc::new(options.clone()), origins.len());
+        let is_live = origins.iter().any(Origin::is_live);
+        let mut journal = Journal::default();
+        journal.position = options.resume.clone();
+        let (mut descriptions, mut header) = (Vec::new(), Some(Vec::new()));
+        let (mut parts, mut claimed, mut new_marks) = (Vec::new(), Vec::new(), Vec::new());
+        for mut origin in origins {
+            let mut notes = Vec::new();
+            let mut survey = || {
+                let plan = Plan::of(&mut origin, &options, &mut notes)?;
+                // Merging and numbering rows need to know each file's extent beforehand.
+                let scan = (count > 1).then(|| Scan::of(&plan, origin.preview()?, false)).transpose()?;
+                Ok((plan, scan))
+            };
+            let (plan, scan) = survey().map_err(|error: ReadError| error.in_input(&origin.name))?;
+            if plan.checksums.is_empty() {
+                notes = vec!["it holds no events".into()];
+            }
+            journal.note(&origin.name, notes);
+            descriptions.push(plan.describe(&origin.name));
+            header = header.zip(plan.format.header()).map(|(known, names)| with_names(known, &plan, names));
+
+            let (mark, is_known) = journal.position.claim(&plan.checksums, is_live && plan.time.is_some(), &claimed);
+            claimed.push(mark);
+            if journal.position.marks[mark].last.is_some() {
+                journal.note(&origin.name, ["it was read before, and goes on where it was left".into()]);
+            }
+            new_marks.extend((!is_known).then_some(mark));
+            if let Some(scan) = scan {
+                journal.position.marks[mark].rows = scan.rows;
+            }
+            parts.push((scan.map_or(Time::MIN, |scan| scan.earliest), Part::new(origin, plan, mark, scan, count)));
+        }
+        for mark in new_marks {
+            journal.position.marks[mark].base = journal.position.rows_before(mark);
+        }
+        let (parts, delay) = (Merge::new(parts, options.batch_size), options.max_delay.unwrap_or(Span::ZERO));
+        Ok(Self { parts, journal, descriptions, header, delay, is_live })
+    }
+
+    /// The names that fields can be asked for by, if the input has a header. `Rules::check_fields` takes them.
     pub fn header(&self) -> Option<&[Text]> {
         self.header.as_deref()
     }
 
+    /// How each file is read.
+    pub fn descriptions(&self) -> &[Description] {
+        &self.descriptions
+    }
+
+    /// Whether the input is a stream, which yields empty batches while it is quiet.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    /// What was decided or noticed since the last call, for the user to see.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.journal.notes)
+    }
+
+    /// Goes on past bad rows and late events, handing each to `report`. If that fails, so does reading.
+    ///
+    /// ```
+    /// let mut reader = cep_io::ReadOptions::new().open_bytes("log.csv", "time,type\n1,A\nsoon,B\n3,C\n")?;
+    /// reader.skip_bad_rows(|row| {
+    ///     assert_eq!((row.line(), row.text()), (Some(3), Some("soon,B")));
+    ///     Ok(())
+    /// });
+    /// assert_eq!(reader.read_all()?.len(), 2);
+    /// # Ok::<(), cep_io::ReadError>(())
+    /// ```
+    pub fn skip_bad_rows(&mut self, report: impl FnMut(&ReadError) -> io::Result<()> + Send + 'static) {
+        self.journal.on_reject = Some(Box::new(report));
+    }
+
+    /// Refuses events older than `time` from now on. Call it when the engine is advanced by a clock.
+    pub fn advance_to(&mut self, time: Time) {
+        self.journal.position.floor = self.journal.position.floor.max(Some(time));
+    }
+
+    /// The name of the file that holds a row, and its line there if that can be told. It reads the file again.
+    pub fn locate(&self, row: u64) -> Option<(&str, Option<u64>)> {
+        let earlier = self.parts.lanes().filter(|part| part.base(&self.journal) < row);
+        Some(earlier.max_by_key(|part| part.base(&self.journal))?.locate(row, &self.journal))
+    }
+
+    /// The place just after the last batch.
+    pub fn position(&self) -> Position {
+        self.journal.position.clone()
+    }
+
     /// Every remaining event, sorted by time.
     pub fn read_all(&mut self) -> Result<Batch, ReadError> {
-        self.events.make_contiguous().sort_by_key(Event::time);
-        Ok(std::mem::take(&mut self.events).iter().collect())
+        let mut all = Batch::default();
+        while let Some(batch) = self.next_batch()? {
+            batch.iter().for_each(|event| all.push(event));
+        }
+        if all.times().is_sorted() {
+            return Ok(all);
+        }
+        let mut order: Vec<usize> = (0..all.len()).collect();
+        order.sort_by_key(|&index| all.times()[index]);
+        Ok(all.select(order))
     }
+}
+
+/// Adds a header's names, and those that its columns are asked for by.
+fn with_names(mut known: Vec<Text>, plan: &Plan, names: &[Text]) -> Vec<Text> {
+    let aliases = fields::wanted(plan, names).into_iter().map(|(name, ..)| name);
+    let mut seen: foldhash::HashSet<Text> = known.iter().cloned().collect();
+    known.extend(names.iter().cloned().chain(aliases).filter(|name| seen.insert(name.clone())));
+    known
 }
 
 impl EventSource for Reader {
     type Error = ReadError;
 
     fn next_batch(&mut self) -> Result<Option<Batch>, ReadError> {
-        let events: Vec<Event> = self.events.drain(..self.events.len().min(4096)).collect();
-        Ok((!events.is_empty()).then(|| events.iter().collect()))
+        while let Some(batch) = self.parts.next(&mut self.journal)? {
+            match batch.times().iter().max() {
+                Some(&newest) if self.delay < Span::MAX => self.advance_to(newest - self.delay),
+                None if !self.is_live => continue,
+                _ => {}
+            }
+            return Ok(Some(batch));
+        }
+        Ok(None)
     }
 }
 
-/// Reads a small text file, such as rules.
-pub fn read_text(path: impl AsRef<Path>) -> Result<String, ReadError> {
-    fs::read_to_string(&path).map_err(|cause| failure(format!("{}: {cause}", path.as_ref().display())))
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").field("inputs", &self.descriptions).finish_non_exhaustive()
+    }
 }

@@ -1,0 +1,184 @@
+//! Where bytes come from, and how they are unpacked.
+
+mod pipe;
+mod window;
+
+use std::{
+    fs::File,
+    io::{self, Cursor, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use tempfile::{NamedTempFile, TempPath};
+
+use self::pipe::Pipe;
+pub use self::window::Window;
+use crate::{ErrorKind, ReadError, cells, limits, options::Progress};
+
+pub type Stream = Box<dyn Read + Send>;
+
+/// How other kinds of file begin, and what to do with them.
+const FOREIGN: [(&[u8], &str); 8] = [
+    (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"),
+    (b"\x28\xb5\x2f\xfd", "packed with zstd; pipe it through `zstd -dc`"),
+    (b"\xfd7zXZ", "packed with xz; pipe it through `xz -dc`"),
+    (b"BZh91AY", "packed with bzip2; pipe it through `bzip2 -dc`"),
+    (b"\xff\xfe\0\0", "in UTF-32; save it as UTF-8"),
+    (b"SQLite f", "an SQLite database; export the table as CSV"),
+    (b"PORTENT\0", "a saved model or checkpoint, not events"),
+];
+
+/// One file or stream.
+pub struct Origin {
+    pub name: String,
+    place: Place,
+    progress: Option<Progress>,
+}
+
+enum Place {
+    File(PathBuf),
+    /// The copy of a stream that is one of several inputs.
+    Spooled(TempPath),
+    Memory(Arc<[u8]>),
+    Pipe(Option<Pipe>),
+}
+
+impl Origin {
+    /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
+    pub fn at(path: &Path, alone: bool, progress: Option<Progress>) -> Result<Self, ReadError> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
+        let place = || -> io::Result<Place> {
+            let mut stream: Stream = match (is_stdin, path.metadata()) {
+                (true, _) => Box::new(io::stdin()),
+                (_, Ok(found)) if found.is_dir() => return Err(io::Error::other("this is a folder; name its files")),
+                (_, Ok(found)) if found.is_file() => return Ok(Place::File(path.to_owned())),
+                _ => Box::new(File::open(path)?),
+            };
+            if alone {
+                return Ok(Place::Pipe(Some(Pipe::new(stream))));
+            }
+            let mut copy = NamedTempFile::new()?;
+            io::copy(&mut stream, &mut copy)?;
+            Ok(Place::Spooled(copy.into_temp_path()))
+        };
+        let place = place().map_err(|error| ReadError::from(error).in_input(&name))?;
+        Ok(Self { name, place, progress })
+    }
+
+    pub fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: None }
+    }
+
+    pub fn streaming(name: &str, stream: Stream) -> Self {
+        Self { name: name.into(), place: Place::Pipe(Some(Pipe::new(stream))), progress: None }
+    }
+
+    /// Whether it can be read only once, and may make the reader wait.
+    pub fn is_live(&self) -> bool {
+        matches!(self.place, Place::Pipe(_))
+    }
+
+    /// Waits for more of a stream's beginning. Returns false if there is no more to wait for.
+    pub fn gather(&mut self) -> io::Result<bool> {
+        if let Place::Pipe(Some(pipe)) = &mut self.place { pipe.gather() } else { Ok(false) }
+    }
+
+    /// Whether so few lines have come that a fault in them may be only that they are few.
+    pub fn is_short(&self) -> bool {
+        matches!(&self.place, Place::Pipe(Some(pipe)) if memchr::memchr_iter(b'\n', pipe.head()).count() < 100)
+    }
+
+    /// The text from the start, or of a stream the whole lines gathered so far.
+    pub fn preview(&self) -> io::Result<Stream> {
+        match &self.place {
+            Place::File(path) => self.open_file(path),
+            Place::Spooled(path) => self.open_file(path),
+            Place::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone()))),
+            Place::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
+        }
+    }
+
+    /// The whole text. A stream gives it once.
+    pub fn open(&mut self) -> io::Result<Stream> {
+        match &mut self.place {
+            Place::Pipe(pipe) => Ok(Box::new(pipe.take().ok_or(io::ErrorKind::NotSeekable)?)),
+            _ => self.preview(),
+        }
+    }
+
+    fn open_file(&self, path: &Path) -> io::Result<Stream> {
+        let file = File::open(path)?;
+        let Some(progress) = self.progress.clone() else { return unpack(Box::new(file)) };
+        unpack(Box::new(Metered { size: file.metadata()?.len(), file, name: self.name.clone(), read: 0, progress }))
+    }
+}
+
+struct Metered {
+    file: File,
+    name: String,
+    read: u64,
+    size: u64,
+    progress: Progress,
+}
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.read += count as u64;
+        self.progress.0(&self.name, self.read, self.size);
+        Ok(count)
+    }
+}
+
+/// Undoes gzip and UTF-16, and drops a byte-order mark. Other bytes pass as they are, for [`cells::decode`].
+fn unpack(stream: Stream) -> io::Result<Stream> {
+    let (mut start, mut stream) = peek(stream)?;
+    if start.starts_with(&[0x1f, 0x8b]) {
+        (start, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
+    }
+    if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+        return Err(io::Error::other(format!("this file is {what}")));
+    }
+    let unmarked = match start[..] {
+        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
+        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok(Box::new(decoder.encoding(unmarked).utf8_passthru(true).strip_bom(true).build(stream)))
+}
+
+/// The first few bytes, and a stream that still yields them.
+fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(8).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
+}
+
+/// Reads a small text file, such as rules, in the encodings that event files may have.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("rules.cep");
+/// std::fs::write(&path, b"let cafe = place = \"Caf\xe9\"")?;
+/// assert_eq!(cep_io::read_text(&path)?, "let cafe = place = \"Café\"");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn read_text(path: impl AsRef<Path>) -> Result<String, ReadError> {
+    let read = || {
+        let mut bytes = Vec::new();
+        unpack(Box::new(File::open(&path)?))?.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > limits::TEXT_BYTES {
+            let reason = format!("the file is larger than the limit of {} MiB", limits::TEXT_BYTES >> 20);
+            return Err(ReadError::new(ErrorKind::Limit, reason));
+        }
+        Ok(cells::decode(&bytes).into_owned())
+    };
+    read().map_err(|error| error.in_input(&path.as_ref().display().to_string()))
+}

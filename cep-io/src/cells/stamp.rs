@@ -1,0 +1,279 @@
+//! Dates and times of day as people and programs write them.
+//!
+//! One scanner reads them all, so that a column may drop its seconds or its zone from one row to the next.
+
+use jiff::{civil::Date, tz::Offset};
+
+const SECOND: i64 = 1_000_000_000;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+/// Hours east of Greenwich. Abbreviations with several meanings, such as CST and IST, are left out.
+const ZONES: [(&str, i32); 16] = [
+    ("z", 0),
+    ("utc", 0),
+    ("gmt", 0),
+    ("wet", 0),
+    ("west", 1),
+    ("cet", 1),
+    ("cest", 2),
+    ("eet", 2),
+    ("eest", 3),
+    ("jst", 9),
+    ("edt", -4),
+    ("est", -5),
+    ("mdt", -6),
+    ("mst", -7),
+    ("pdt", -7),
+    ("pst", -8),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+impl DateOrder {
+    pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
+}
+
+/// A written date, with perhaps a time of day and an offset.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    /// The three numbers of the date, each with its count of digits.
+    parts: [(u32, usize); 3],
+    /// Their order, if the way of writing shows it.
+    pub order: Option<DateOrder>,
+    separator: u8,
+    /// Nanoseconds since midnight.
+    pub clock: Option<i64>,
+    pub offset: Option<Offset>,
+}
+
+impl Stamp {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut scan = Scanner(bytes.trim_ascii());
+        if scan.name(&WEEKDAYS).is_some() {
+            scan.skip(b" ,.");
+        }
+        let (mut stamp, is_compact) = scan.date()?;
+        if stamp.clock.is_none() && !scan.0.is_empty() {
+            scan.skip(b" ,T_:-");
+            scan.eat_word("at");
+            scan.skip(b" ");
+            stamp.clock = Some(scan.clock(is_compact)?);
+            stamp.offset = scan.zone();
+        }
+        // A zone's name in brackets only repeats the offset.
+        let is_annotation =
+            stamp.offset.is_some() && matches!(scan.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']);
+        (scan.0.is_empty() || is_annotation).then_some(stamp)
+    }
+
+    /// The date, if it is one with its numbers in this order.
+    pub fn date(&self, order: DateOrder) -> Option<Date> {
+        let [a, b, c] = self.parts;
+        let (year, month, day) = match self.order.unwrap_or(order) {
+            DateOrder::Dmy => (c, b, a),
+            DateOrder::Mdy => (c, a, b),
+            DateOrder::Ymd if self.order.is_none() && (self.separator != b'-' || c.1 > 2) => return None,
+            DateOrder::Ymd => (a, b, c),
+        };
+        let year = match year {
+            (year @ 0..69, 2) => 2000 + year,
+            (year, 2) => 1900 + year,
+            (year, 4) => year,
+            _ => return None,
+        };
+        Date::new(year.try_into().ok()?, month.0.try_into().ok()?, day.0.try_into().ok()?).ok()
+    }
+
+    /// Whether it could hardly be anything else, such as a version number.
+    pub fn is_distinct(&self) -> bool {
+        self.separator != 0 && (self.clock.is_some() || self.parts.iter().any(|part| part.1 == 4))
+    }
+
+    /// The strptime format that reads `text`, which this was parsed from, in an order.
+    pub fn format(&self, text: &str, order: DateOrder) -> String {
+        let year = if self.parts[2].1 == 4 { "%Y" } else { "%y" };
+        let lower = text.to_ascii_lowercase();
+        let has_meridiem = lower.ends_with("am") || lower.ends_with("pm");
+        let date = match order {
+            DateOrder::Dmy => ["%d", "%m", year],
+            DateOrder::Mdy => ["%m", "%d", year],
+            DateOrder::Ymd => [year, "%m", "%d"],
+        };
+        let mut fields = date.into_iter().chain([if has_meridiem { "%I" } else { "%H" }, "%M", "%S", "%f"]);
+        let body = if has_meridiem { &text[..text.len() - 2] } else { text };
+        let runs = body.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        let format: String = runs
+            .map(|run| if run[0].is_ascii_digit() { fields.next() } else { str::from_utf8(run).ok() }.unwrap_or(""))
+            .collect();
+        format + if has_meridiem { "%p" } else { "" }
+    }
+}
+
+/// Reads `18:00`, `18.00.00` or `6:00:05.25 pm` as nanoseconds since midnight, with the offset if there is one.
+pub fn time_of_day(bytes: &[u8]) -> Option<(i64, Option<Offset>)> {
+    let mut scan = Scanner(bytes.trim_ascii());
+    let read = (scan.clock(false)?, scan.zone());
+    scan.0.is_empty().then_some(read)
+}
+
+#[derive(Clone, Copy)]
+struct Scanner<'a>(&'a [u8]);
+
+impl<'a> Scanner<'a> {
+    /// Reads a date, and says whether it had no separators. `ctime` puts the time of day inside it.
+    fn date(&mut self) -> Option<(Stamp, bool)> {
+        let stamp = |parts, order, separator| Stamp { parts, order, separator, clock: None, offset: None };
+        let (first, month_leads) = self.date_part(8)?;
+        if first.1 == 8 {
+            let parts = [(first.0 / 10_000, 4), (first.0 / 100 % 100, 2), (first.0 % 100, 2)];
+            return Some((stamp(parts, Some(DateOrder::Ymd), 0), true));
+        }
+        let separator = *self.skip(b"-/. ").first()?;
+        let (second, month_follows) = self.date_part(2)?;
+        self.skip(b"-/., ").first()?;
+        let (mut clock, mut offset) = (None, None);
+        if month_leads && self.0.get(2) == Some(&b':') {
+            (clock, offset) = (Some(self.clock(false)?), self.zone());
+            self.skip(b" ");
+        }
+        let third = self.digits(4)?;
+        let order = match (first.1, separator) {
+            (4, _) => Some(DateOrder::Ymd),
+            _ if month_leads => Some(DateOrder::Mdy),
+            // Nobody writes the month first with dots.
+            _ if month_follows || separator == b'.' => Some(DateOrder::Dmy),
+            _ => None,
+        };
+        let is_spaced_digits = separator == b' ' && !month_leads && !month_follows;
+        (!is_spaced_digits)
+            .then_some((Stamp { clock, offset, ..stamp([first, second, third], order, separator) }, false))
+    }
+
+    /// A number or a month, and whether it was a month's name.
+    fn date_part(&mut self, most_digits: usize) -> Option<((u32, usize), bool)> {
+        let Some(number) = self.digits(most_digits) else { return Some(((self.name(&MONTHS)? + 1, 2), true)) };
+        if self.0.first().is_some_and(u8::is_ascii_lowercase) {
+            let _ = ["st", "nd", "rd", "th"].iter().any(|ordinal| self.eat_word(ordinal));
+        }
+        Some((number, false))
+    }
+
+    fn clock(&mut self, is_compact: bool) -> Option<i64> {
+        let (mut hour, _) = self.digits(2)?;
+        let minute = self.sixtieth(is_compact);
+        let second = minute.and_then(|_| self.sixtieth(is_compact));
+        let mut nanos = 0;
+        if second.is_some() && self.eat(b".,:") {
+            let (fraction, digits) = self.digits(9)?;
+            nanos = i64::from(fraction) * 10_i64.pow(9 - digits as u32);
+            self.skip(b"0123456789");
+        }
+        let mut ahead = *self;
+        ahead.skip(b" ");
+        let meridiem = ["am", "pm"].iter().position(|word| ahead.eat_word(word));
+        if let Some(half) = meridiem.filter(|_| (1..=12).contains(&hour)) {
+            (*self, hour) = (ahead, hour % 12 + 12 * half as u32);
+        }
+        let minute = minute.or(meridiem.map(|_| 0)).filter(|&minute| minute < 60)?;
+        // A leap second counts as the second before it.
+        let second = second.map_or(Some(0), |second| (second <= 60).then_some(second.min(59)))?;
+        let since_midnight = i64::from((hour * 60 + minute) * 60 + second) * SECOND + nanos;
+        (since_midnight <= 86_400 * SECOND).then_some(since_midnight)
+    }
+
+    /// Two digits after a colon or a dot.
+    fn sixtieth(&mut self, is_compact: bool) -> Option<u32> {
+        let mut ahead = *self;
+        let (number, 2) = (ahead.eat(b":.") || is_compact).then(|| ahead.digits(2))?? else { return None };
+        *self = ahead;
+        Some(number)
+    }
+
+    fn zone(&mut self) -> Option<Offset> {
+        let mut ahead = *self;
+        ahead.skip(b" ");
+        ahead.0.first()?;
+        let named = ZONES.iter().find(|(name, _)| ahead.eat_word(name)).map(|(_, hours)| hours * 3600);
+        let sign = if ahead.0.starts_with(b"-") { -1 } else { 1 };
+        let seconds = if ahead.eat(b"+-") {
+            let (hours, minutes) = (ahead.digits(2)?.0, ahead.sixtieth(true).unwrap_or(0));
+            // Go writes the abbreviation after the offset.
+            let mut after = ahead;
+            if !after.skip(b" ").is_empty() && !after.word().is_empty() {
+                ahead = after;
+            }
+            sign * (minutes < 60).then_some((hours * 60 + minutes) as i32 * 60)?
+        } else {
+            named?
+        };
+        let offset = Offset::from_seconds(seconds).ok()?;
+        *self = ahead;
+        Some(offset)
+    }
+
+    /// The index of the name that comes next, whole or cut to three letters or more.
+    fn name(&mut self, names: &[&str]) -> Option<u32> {
+        let mut ahead = *self;
+        let word = Some(ahead.word()).filter(|word| word.len() >= 3)?;
+        let starts =
+            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let index = names.iter().position(starts)?;
+        *self = ahead;
+        Some(index as u32)
+    }
+
+    #[inline]
+    fn digits(&mut self, most: usize) -> Option<(u32, usize)> {
+        let digits = self.take(self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count());
+        let number = digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));
+        (!digits.is_empty()).then_some((number, digits.len()))
+    }
+
+    fn word(&mut self) -> &'a [u8] {
+        self.take(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count())
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        let mut ahead = *self;
+        let found = ahead.word().eq_ignore_ascii_case(word.as_bytes());
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    #[inline]
+    fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> bool {
+        !self.take(self.0.first().is_some_and(|byte| any_of.iter().any(|one| one == byte)).into()).is_empty()
+    }
+
+    #[inline]
+    fn skip<const N: usize>(&mut self, any_of: &[u8; N]) -> &'a [u8] {
+        self.take(self.0.iter().take_while(|byte| any_of.iter().any(|one| one == *byte)).count())
+    }
+
+    #[inline]
+    fn take(&mut self, len: usize) -> &'a [u8] {
+        let taken;
+        (taken, self.0) = self.0.split_at(len);
+        taken
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads the rows of CSV and its relatives.
+
+use super::{
+    Cell, Record, Records, Step,
+    dialect::{Dialect, is_filler},
+    split::{Split, Splitter},
+};
+use crate::{ErrorKind, ReadError, bytes::Window};
+
+pub struct Delimited {
+    window: Window,
+    dialect: Dialect,
+    splitter: Splitter,
+    /// Bytes still to pass before the first row.
+    preamble: usize,
+}
+
+impl Delimited {
+    pub fn new(window: Window, dialect: Dialect) -> Self {
+        Self { window, preamble: dialect.header_end, dialect, splitter: Splitter::default() }
+    }
+}
+
+impl Records for Delimited {
+    #[inline]
+    fn next(&mut self) -> Result<Step<'_>, ReadError> {
+        let Self { window, dialect, splitter, preamble } = self;
+        loop {
+            if *preamble > 0 {
+                *preamble -= window.take(window.unread().len().min(*preamble)).len();
+            }
+            if window.unread().is_empty() && window.has_ended() {
+                return Ok(Step::End);
+            }
+            let line = window.line();
+            let (taken, is_quoted) = match splitter.split(window.unread(), dialect.delimiter, window.has_ended()) {
+                Split::Plain(len) => (window.take_line(len), false),
+                Split::Quoted(len) => (window.take(len), true),
+                Split::StrayQuote(len) => {
+                    let taken = window.take_line(len);
+                    let reason = "a quote is not closed; write a quote inside a quoted value twice";
+                    return Ok(bad_row(reason, line, window.get(taken)));
+                }
+                Split::Unfinished if window.refill()? => continue,
+                Split::Unfinished => return Ok(Step::Starved),
+            };
+            if is_quoted {
+                window.take_line(0);
+            }
+            let raw = window.get(taken.clone());
+            let data = if is_quoted { &splitter.unquoted } else { raw };
+            let is_blank = |cell: &Cell| cell.of(data).iter().all(|&byte| byte <= b' ');
+            if splitter.cells.iter().all(is_blank) || dialect.is_header(raw) {
+                continue;
+            }
+            let cells = &splitter.cells[usize::from(dialect.has_row_names)..];
+            let (found, named) = (cells.len(), dialect.names.len());
+            if found < named || !cells[named..].iter().all(|cell| is_filler(cell.of(data))) {
+                let advice = if found > named { "; put quotes around a value that holds the separator" } else { "" };
+                return Ok(bad_row(
+                    &format!("the header has {named} columns, and this row {found}{advice}"),
+                    line,
+                    raw,
+                ));
+            }
+            let raw = window.get(taken);
+            let data = if is_quoted { &splitter.unquoted } else { raw };
+            let cells = &splitter.cells[usize::from(dialect.has_row_names)..];
+            return Ok(Step::Record(Record { names: &dialect.names, cells, data, raw, line }));
+        }
+    }
+}
+
+#[cold]
+fn bad_row(reason: &str, line: u64, raw: &[u8]) -> Step<'static> {
+    Step::Bad(ReadError::new(ErrorKind::BadRow, reason).on_line(line).with_text(raw))
+}

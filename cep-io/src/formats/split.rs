@@ -1,0 +1,146 @@
+//! Splits one row of delimited text into cells.
+//!
+//! The `csv` crate is the twin in the tests. It is not used here because it copies each row, cannot hand over what it
+//! has while a pipe is quiet, and lets a stray quote swallow the following rows without a word.
+
+use super::{Cell, Form};
+
+/// How a row was split. Each length leaves out the line end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// The cells are places in the row itself.
+    Plain(usize),
+    /// The cells are places in [`Splitter::unquoted`], and the row may span lines.
+    Quoted(usize),
+    /// A quote opens on this line and is not closed where a cell ends.
+    StrayQuote(usize),
+    /// The row goes on past these bytes.
+    Unfinished,
+}
+
+#[derive(Default)]
+pub struct Splitter {
+    pub cells: Vec<Cell>,
+    pub unquoted: Vec<u8>,
+}
+
+/// Sets the top bit of each byte of `word` that equals `byte`.
+#[inline]
+fn matching(word: u64, byte: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let different = word ^ u64::from_ne_bytes([byte; 8]);
+    !(((different & LOW_BITS) + LOW_BITS) | different | LOW_BITS)
+}
+
+impl Splitter {
+    /// Splits the first row of `bytes`, looking at eight bytes at a time until it meets a quote.
+    #[inline]
+    pub fn split(&mut self, bytes: &[u8], delimiter: u8, is_last: bool) -> Split {
+        self.cells.clear();
+        let mut start = 0;
+        for (index, word) in bytes.as_chunks().0.iter().enumerate() {
+            let word = u64::from_le_bytes(*word);
+            let stops = matching(word, b'\n') | matching(word, b'\r') | matching(word, b'"');
+            let place = |bits: u64| index * 8 + bits.trailing_zeros() as usize / 8;
+            let mut delimiters = matching(word, delimiter) & (stops.wrapping_sub(1) & !stops);
+            while delimiters != 0 {
+                self.cells.push(Cell::new(start, place(delimiters), Form::Bare));
+                start = place(delimiters) + 1;
+                delimiters &= delimiters - 1;
+            }
+            if stops != 0 {
+                if bytes[place(stops)] == b'"' {
+                    break;
+                }
+                self.cells.push(Cell::new(start, place(stops), Form::Bare));
+                return Split::Plain(place(stops));
+            }
+        }
+        self.split_with_quotes(bytes, delimiter, is_last)
+    }
+
+    fn split_with_quotes(&mut self, bytes: &[u8], delimiter: u8, is_last: bool) -> Split {
+        self.cells.clear();
+        self.unquoted.clear();
+        let ends_cell = |byte: &u8| *byte == delimiter || matches!(byte, b'\n' | b'\r');
+        let cell_end = |from: usize| bytes[from..].iter().position(ends_cell).map_or(bytes.len(), |len| from + len);
+        let mut at = 0;
+        loop {
+            let start = self.unquoted.len();
+            let opening = at + bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
+            let is_quoted = bytes.get(opening) == Some(&b'"');
+            let Some(closed) = (if is_quoted { self.unquote(bytes, opening + 1) } else { Some(at) }) else {
+                return if is_last { stray_quote(bytes) } else { Split::Unfinished };
+            };
+            let end = cell_end(closed);
+            if end == bytes.len() && !is_last {
+                return Split::Unfinished;
+            }
+            if !is_quoted || !bytes[closed..end].trim_ascii().is_empty() {
+                if memchr::memchr2(b'\n', b'\r', &bytes[at..closed]).is_some() {
+                    return stray_quote(bytes);
+                }
+                // The quotes of `"Big" Joe` are part of the name.
+                self.unquoted.truncate(start);
+                self.unquoted.extend_from_slice(&bytes[at..end]);
+            }
+            self.cells.push(Cell::new(start, self.unquoted.len(), Form::Bare));
+            if bytes.get(end) != Some(&delimiter) {
+                return Split::Quoted(end);
+            }
+            at = end + 1;
+        }
+    }
+
+    /// Copies a quoted cell, and returns the place after its closing quote.
+    fn unquote(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
+        loop {
+            let quote = at + memchr::memchr(b'"', &bytes[at..])?;
+            let is_doubled = bytes.get(quote + 1) == Some(&b'"');
+            self.unquoted.extend_from_slice(&bytes[at..quote + usize::from(is_doubled)]);
+            if !is_doubled {
+                return Some(quote + 1);
+            }
+            at = quote + 2;
+        }
+    }
+}
+
+fn stray_quote(bytes: &[u8]) -> Split {
+    Split::StrayQuote(memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn split_all(mut bytes: &[u8], delimiter: u8) -> Vec<Vec<String>> {
+        let (mut splitter, mut rows) = (Splitter::default(), Vec::new());
+        while !bytes.is_empty() {
+            let (len, data) = match splitter.split(bytes, delimiter, true) {
+                Split::Plain(len) => (len, bytes),
+                Split::Quoted(len) => (len, &splitter.unquoted[..]),
+                other => panic!("{other:?}"),
+            };
+            rows.push(splitter.cells.iter().map(|cell| String::from_utf8(cell.of(data).to_vec()).unwrap()).collect());
+            bytes = &bytes[len + 1..];
+        }
+        rows
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn reads_what_the_csv_crate_writes(
+            rows in prop::collection::vec(prop::collection::vec("[a-c0-9é]{0,11}|[a,;\t|\"\r\n ]{0,5}", 1..7), 0..6),
+            delimiter in prop::sample::select(b",;\t|".to_vec()),
+        ) {
+            let mut writer = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+            rows.iter().for_each(|row| writer.write_record(row).unwrap());
+            prop_assert_eq!(split_all(&writer.into_inner().unwrap(), delimiter), rows);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What all the inputs of one reader share.
+
+use std::io;
+
+use cep_core::{Schema, Text};
+
+use crate::{Position, ReadError};
+
+pub type OnReject = Box<dyn FnMut(&ReadError) -> io::Result<()> + Send>;
+
+#[derive(Default)]
+pub struct Journal {
+    pub position: Position,
+    pub notes: Vec<String>,
+    pub on_reject: Option<OnReject>,
+    schema: Schema,
+}
+
+impl Journal {
+    /// A schema of these names, shared with the last input if that had the same.
+    pub fn schema(&mut self, names: impl IntoIterator<Item = Text>) -> Schema {
+        let schema = Schema::new(names);
+        if schema != self.schema {
+            self.schema = schema;
+        }
+        self.schema.clone()
+    }
+
+    pub fn note(&mut self, input: &str, notes: impl IntoIterator<Item = String>) {
+        self.notes.extend(notes.into_iter().map(|note| format!("{input}: {note}")));
+    }
+
+    /// Reports a row of the input with the mark at `index`, once. Returns the error if reading should stop.
+    pub fn reject(&mut self, index: usize, row: u64, error: ReadError) -> Result<(), ReadError> {
+        let mark = &mut self.position.marks[index];
+        if row <= mark.reported {
+            return Ok(());
+        }
+        let error = error.in_row(mark.base.saturating_add(row));
+        let Some(on_reject) = &mut self.on_reject else { return Err(error) };
+        on_reject(&error)?;
+        mark.reported = row;
+        Ok(())
+    }
+}

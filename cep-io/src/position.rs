@@ -1,0 +1,87 @@
+//! How far a reader has come, so that another can go on from there.
+
+use cep_core::Time;
+use serde::{Deserialize, Serialize};
+
+/// How far a [`Reader`](crate::Reader) has come. Save it with the engine's snapshot.
+///
+/// Inputs are known by their first rows, not by their names. On [resuming](crate::ReadOptions::resume), one that was
+/// met before goes on after its last event, even if it has grown. Any other is new, and its rows are numbered on.
+///
+/// ```
+/// use cep_io::ReadOptions;
+///
+/// let mut monday = ReadOptions::new().open_bytes("log.csv", "time,type\n1,A\n2,B\n")?;
+/// assert_eq!(monday.read_all()?.len(), 2);
+///
+/// let options = ReadOptions::new().resume(monday.position());
+/// let tuesday = options.open_bytes("log.csv", "time,type\n1,A\n2,B\n3,C\n")?.read_all()?;
+/// assert_eq!((tuesday.len(), tuesday.row(0)), (1, Some(3)));
+/// # Ok::<(), cep_io::ReadError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub(crate) marks: Vec<Mark>,
+    /// Events older than this are late.
+    pub(crate) floor: Option<Time>,
+}
+
+/// The progress through one input, whose rows count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// The checksum of the first row.
+    first: u32,
+    /// A number of first rows, and their checksum. They have all been read, so mending a later row keeps the mark.
+    sampled: (usize, u32),
+    /// The rows of the inputs before it.
+    pub base: u64,
+    /// How many rows it is known to have.
+    pub rows: u64,
+    /// Every row up to here is done with.
+    pub done: u64,
+    /// Of so many rows, those up to this time and row were yielded in sorted order.
+    pub sorted: Option<(u64, (Time, u64))>,
+    /// The time and row of the last event yielded.
+    pub last: Option<(Time, u64)>,
+    /// Bad rows up to here have been reported.
+    pub reported: u64,
+}
+
+impl Position {
+    /// The index of the mark of the input with these checksums, which is new unless an unclaimed one fits.
+    pub(crate) fn claim(&mut self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> (usize, bool) {
+        let fits = |mark: &Mark| match checksums.get(mark.sampled.0.wrapping_sub(1)) {
+            Some(&checksum) => checksum == mark.sampled.1,
+            // A stream that is played again may not have shown as many rows yet.
+            None => is_live && mark.sampled.0 > 0 && checksums.first() == Some(&mark.first),
+        };
+        let known = (0..self.marks.len()).rfind(|index| !claimed.contains(index) && fits(&self.marks[*index]));
+        if known.is_none() {
+            let first = checksums.first().copied().unwrap_or(0);
+            self.marks.push(Mark { first, sampled: (checksums.len().min(1), first), ..Mark::default() });
+        }
+        (known.unwrap_or(self.marks.len() - 1), known.is_some())
+    }
+
+    /// The number of rows in the inputs before the mark at `index`.
+    pub(crate) fn rows_before(&self, index: usize) -> u64 {
+        let end = |mark: &Mark| mark.base.saturating_add(mark.rows.max(mark.done).max(mark.reported));
+        self.marks[..index].iter().map(end).max().unwrap_or(0)
+    }
+}
+
+impl Mark {
+    /// Notes that the first `rows` rows have been read.
+    pub fn identify(&mut self, checksums: &[u32], rows: u64) {
+        let count = checksums.len().min(rows.try_into().unwrap_or(usize::MAX));
+        if count > self.sampled.0 {
+            self.sampled = (count, checksums[count - 1]);
+        }
+    }
+
+    /// Whether the event of this row has been yielded.
+    #[inline]
+    pub fn covers(&self, time: Time, row: u64) -> bool {
+        row <= self.done || self.sorted.is_some_and(|(rows, through)| row <= rows && (time, row) <= through)
+    }
+}

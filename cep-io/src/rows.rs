@@ -1,0 +1,301 @@
+//! Turns the records of one input into batches, in the order given.
+
+use std::sync::Arc;
+
+use cep_core::{Batch, Column, Schema, Span, Time};
+
+use crate::{
+    ErrorKind, ReadError,
+    bytes::Stream,
+    cells::{self, TimeReader},
+    error::quoted,
+    formats::{Record, Records, Step},
+    journal::Journal,
+    names,
+    position::Mark,
+    survey::{
+        Plan, TimeColumns,
+        fields::{self, Bound},
+    },
+};
+
+/// A batch ends early once its rows hold this many bytes.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// What a pass over the time column found.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub rows: u64,
+    pub earliest: Time,
+    pub is_sorted: bool,
+}
+
+impl Scan {
+    /// Faults are passed over: they are reported when the events are read.
+    pub fn of(plan: &Plan, stream: Stream, stop_if_unsorted: bool) -> Result<Self, ReadError> {
+        let mut records = plan.format.records(stream, &plan.names, &plan.keep(false))?;
+        let mut scan =
+            Self { rows: 0, earliest: if plan.time.is_some() { Time::MAX } else { Time::MIN }, is_sorted: true };
+        let (mut time, mut newest) = (plan.time.clone(), Time::MIN);
+        while scan.is_sorted || !stop_if_unsorted {
+            match records.next() {
+                Ok(Step::Record(record)) => {
+                    if let Some(Ok(time)) = time.as_mut().map(|(columns, reader)| read_time(*columns, reader, &record))
+                    {
+                        scan.is_sorted &= time >= newest;
+                        (scan.earliest, newest) = (scan.earliest.min(time), time);
+                    }
+                }
+                Ok(Step::Bad(_)) => {}
+                _ => break,
+            }
+            scan.rows += 1;
+        }
+        Ok(scan)
+    }
+}
+
+#[inline]
+fn read_time(columns: TimeColumns, reader: &mut TimeReader, record: &Record<'_>) -> Result<Time, String> {
+    reader.read(record.cell(columns.main).0, columns.clock.map(|clock| record.cell(clock).0))
+}
+
+pub struct Rows {
+    records: Box<dyn Records>,
+    builder: Builder,
+    /// Held back until the rows before it have been yielded.
+    failure: Option<ReadError>,
+    has_ended: bool,
+}
+
+/// The batch in the making.
+struct Builder {
+    plan: Arc<Plan>,
+    input: String,
+    time: Option<(TimeColumns, TimeReader)>,
+    bound: Vec<Bound>,
+    schema: Schema,
+    type_column: Option<usize>,
+    /// How many names `bound` was made from.
+    names_seen: usize,
+    /// The columns that a note has been made about. `usize::MAX` stands for the time.
+    is_noted: foldhash::HashSet<usize>,
+    mark_index: usize,
+    /// The input's mark when reading began.
+    resumed: Mark,
+    delay: Span,
+    newest: Time,
+    row: u64,
+    times: Vec<Time>,
+    rows: Vec<u64>,
+    columns: Vec<Column>,
+    /// Whether a row was left out after its cells were appended. Its number is zero.
+    has_gaps: bool,
+}
+
+impl Rows {
+    /// Events more than `delay` older than an earlier one are refused.
+    pub fn new(
+        plan: &Arc<Plan>,
+        input: &str,
+        stream: Stream,
+        mark_index: usize,
+        delay: Span,
+        journal: &mut Journal,
+    ) -> Result<Self, ReadError> {
+        let mut builder = Builder {
+            plan: plan.clone(),
+            input: input.into(),
+            time: plan.time.clone(),
+            bound: Vec::new(),
+            schema: Schema::default(),
+            type_column: None,
+            names_seen: 0,
+            is_noted: Default::default(),
+            mark_index,
+            resumed: journal.position.marks[mark_index],
+            delay,
+            newest: Time::MIN,
+            row: 0,
+            times: Vec::new(),
+            rows: Vec::new(),
+            columns: Vec::new(),
+            has_gaps: false,
+        };
+        builder.bind(&plan.names, journal)?;
+        let records = plan.format.records(stream, &plan.names, &plan.keep(plan.options.all_fields))?;
+        Ok(Self { records, builder, failure: None, has_ended: false })
+    }
+
+    /// The number of rows read so far.
+    pub fn count(&self) -> u64 {
+        self.builder.row
+    }
+
+    /// The next batch, which may be empty.
+    pub fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
+        if self.has_ended {
+            return self.failure.clone().map_or(Ok(None), Err);
+        }
+        if let Err(failure) = self.fill(journal) {
+            (self.failure, self.has_ended) = (Some(failure), true);
+        }
+        self.builder.finish(journal).map(Some)
+    }
+
+    fn fill(&mut self, journal: &mut Journal) -> Result<(), ReadError> {
+        let builder = &mut self.builder;
+        let mut bytes = 0;
+        for _ in 0..builder.plan.options.batch_size {
+            let added = match self.records.next()? {
+                Step::Record(record) => {
+                    if record.names.len() > builder.names_seen {
+                        builder.bind(record.names, journal)?;
+                    }
+                    builder.row += 1;
+                    bytes += record.raw.len();
+                    builder.add(&record, journal).map_err(|error| error.on_line(record.line).with_text(record.raw))
+                }
+                Step::Bad(error) => {
+                    builder.row += 1;
+                    Err(error)
+                }
+                Step::Starved => break,
+                Step::End if builder.row < builder.resumed.done => return Err(changed("it has fewer rows")),
+                Step::End => {
+                    self.has_ended = true;
+                    break;
+                }
+            };
+            match added {
+                Err(error) if error.kind() == ErrorKind::Malformed => return Err(error),
+                Err(error) if builder.row > builder.resumed.done => {
+                    journal.reject(builder.mark_index, builder.row, error.in_input(&builder.input))?;
+                }
+                _ if bytes > BATCH_BYTES => break,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Builder {
+    /// Adds the fields that these names give and earlier ones did not.
+    #[cold]
+    fn bind(&mut self, names: &[cep_core::Text], journal: &mut Journal) -> Result<(), ReadError> {
+        let mut notes = Vec::new();
+        for wanted in fields::wanted(&self.plan, names) {
+            if wanted.1 >= self.names_seen && self.schema.index_of(&wanted.0).is_none() {
+                let source = &names[wanted.1];
+                self.bound.push(fields::bind(&self.plan, wanted, source, &mut notes)?);
+                self.columns.push(Column::missing(self.times.len()));
+            }
+        }
+        journal.note(&self.input, notes);
+        self.schema = journal.schema(self.bound.iter().map(|bound| bound.name.clone()));
+        self.type_column = names::find_type(names, self.plan.options.type_column.as_deref());
+        self.names_seen = names.len();
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, record: &Record<'_>, journal: &mut Journal) -> Result<(), ReadError> {
+        let number = self.resumed.base.saturating_add(self.row);
+        let time = match &mut self.time {
+            Some((columns, reader)) => read_time(*columns, reader, record)
+                .map_err(|reason| ReadError::new(ErrorKind::BadRow, reason).in_column(&record.names[columns.main]))?,
+            None => Time::from_secs(number as i64),
+        };
+        let mut failure = None;
+        for index in 0..self.bound.len() {
+            let Bound { column, field, .. } = &mut self.bound[index];
+            let (bytes, form) = record.cell(*column);
+            let pushed = field.push(bytes, form, &mut self.columns[index]);
+            if pushed.is_err() || field.stray.is_some() {
+                failure = failure.or(self.mend(index, pushed.err(), record, journal));
+            }
+        }
+        let is_new = !self.resumed.covers(time, self.row);
+        let floor = journal.position.floor.filter(|_| is_new).unwrap_or(Time::MIN);
+        if failure.is_none() && (time < floor || time < self.newest - self.delay && self.delay < Span::MAX) {
+            failure = Some(self.late(time, floor));
+        }
+        if self.resumed.last.is_some_and(|last| last.1 == self.row && last.0 != time) {
+            failure = Some(changed("this row had another time"));
+        }
+        let is_kept = is_new && failure.is_none();
+        self.has_gaps |= !is_kept;
+        self.times.push(time);
+        self.rows.push(if is_kept { number } else { 0 });
+        failure.map_or(Ok(()), Err)?;
+        self.newest = self.newest.max(time);
+        Ok(())
+    }
+
+    /// Deals with a cell that is not what its column holds. Returns the error if it spoils the row.
+    #[cold]
+    fn mend(
+        &mut self,
+        index: usize,
+        refusal: Option<String>,
+        record: &Record<'_>,
+        journal: &mut Journal,
+    ) -> Option<ReadError> {
+        let bound = &mut self.bound[index];
+        let (name, text) = (&record.names[bound.column], cells::tidy(record.cell(bound.column).0));
+        bound.field.stray = None;
+        if let Some(reason) = refusal {
+            let event_type = self.type_column.map(|column| cells::tidy(record.cell(column).0));
+            if !event_type.is_some_and(|found| bound.wordy_types.iter().any(|wordy| *wordy == *found)) {
+                self.columns[index].push_missing();
+                return Some(ReadError::new(ErrorKind::BadRow, reason).in_column(name));
+            }
+            self.columns[index].push_text(&text);
+        }
+        if self.is_noted.insert(bound.column) {
+            let note = format!(
+                "line {} has {} in `{name}`, unlike other rows; such values are kept as text",
+                record.line,
+                quoted(&text)
+            );
+            journal.note(&self.input, [note]);
+        }
+        None
+    }
+
+    #[cold]
+    fn late(&self, time: Time, floor: Time) -> ReadError {
+        let reason = if time < self.newest - self.delay {
+            let lag = self.newest - time;
+            format!(
+                "the event at {time} is late, {lag} older than an earlier row; allow for that with --max-delay {lag}"
+            )
+        } else {
+            format!("the event at {time} is late: time has already moved on to {floor}; --max-delay holds it back")
+        };
+        ReadError::new(ErrorKind::Late, reason)
+    }
+
+    fn finish(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {
+        if self.time.as_ref().is_some_and(|(_, reader)| reader.met_clock_change) && self.is_noted.insert(usize::MAX) {
+            let note = "some times fall in the hour when the clocks change; the rows before them decide which is meant";
+            journal.note(&self.input, [note.into()]);
+        }
+        let capacity = self.times.len();
+        let times = std::mem::replace(&mut self.times, Vec::with_capacity(capacity));
+        let rows = std::mem::replace(&mut self.rows, Vec::with_capacity(capacity));
+        let columns = self.columns.iter_mut().map(std::mem::take).collect();
+        let batch = Batch::from_columns(&self.schema, times, columns).and_then(|batch| batch.with_rows(rows));
+        let batch = batch.map_err(|error| ReadError::new(ErrorKind::Malformed, error))?;
+        if std::mem::take(&mut self.has_gaps) {
+            return Ok(batch.select((0..batch.len()).filter(|&index| batch.row(index).is_some())));
+        }
+        Ok(batch)
+    }
+}
+
+fn changed(how: &str) -> ReadError {
+    let reason = format!("the input has changed since the checkpoint was made: {how}; put it back, or start afresh");
+    ReadError::new(ErrorKind::Malformed, reason)
+}
