@@ -1,6 +1,7 @@
 //! The `portent` command: a thin shell over the library.
 
 mod adaptation;
+mod checkpoint;
 mod commands;
 mod demos;
 mod drawing;

@@ -1,6 +1,7 @@
 //! Writes a command's results as a table, JSON Lines or CSV.
 
 mod cells;
+mod resumable;
 mod table;
 
 use std::{
@@ -10,9 +11,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
+pub use self::resumable::Written;
 use self::table::Table;
 use crate::terminal;
 
@@ -20,7 +22,7 @@ use crate::terminal;
 const MEASURED_ROWS: usize = 1000;
 const BUFFER_BYTES: usize = 1 << 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// Aligned columns, for people.
     Table,
@@ -83,15 +85,7 @@ impl Results {
 
     /// Writes to a new file.
     pub fn create(path: &Path, format: Format) -> Result<Self> {
-        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self::continuing(file, path, format, false))
-    }
-
-    /// Writes to an open file, which may already hold a header and rows.
-    pub fn continuing(file: File, path: &Path, format: Format, has_header: bool) -> Self {
-        let mut results = Self::stdout(format);
-        (results.file, results.has_header) = (Some((file, path.display().to_string())), has_header);
-        results
+        Self::stdout(format).into_file(path, None)
     }
 
     /// Adds a column to tables and CSV, for the value under these keys. With none, each key of the first rows is one.

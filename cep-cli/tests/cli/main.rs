@@ -2,8 +2,11 @@
 
 mod adapt;
 mod check;
+mod checkpoint;
 mod discover;
 mod forecast;
+mod inspect;
+mod run;
 mod sandbox;
 mod shell;
 mod uncertain;

@@ -1,0 +1,136 @@
+//! Sends each output of the engine to where it belongs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use portent::{Event, Match, Output, Rules, Statistics, Text};
+use serde::Serialize;
+
+use super::Args;
+use crate::{
+    checkpoint::Checkpoint,
+    results::{Format, Results, Written},
+    terminal,
+};
+
+const FIXED_COLUMNS: [&str; 6] = ["pattern", "start", "end", "rows", "probability", "standard_error"];
+
+pub struct Outlets {
+    format: Format,
+    matches: Results,
+    expired: Option<Results>,
+    late: Vec<Event>,
+    /// How often each assumption was broken.
+    broken: BTreeMap<String, u64>,
+    /// The engine's callback cannot fail, so the first error waits here.
+    failure: Option<anyhow::Error>,
+}
+
+#[derive(Serialize)]
+struct Count<'a, N> {
+    pattern: &'a str,
+    count: N,
+}
+
+impl Outlets {
+    pub fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
+        let format =
+            args.format.format.or(args.output.as_deref().map(Format::for_file)).unwrap_or_else(Format::for_stdout);
+        let mut matches = if args.count { Results::stdout(format) } else { for_matches(format, rules) };
+        if let Some(path) = &args.output {
+            matches = matches.into_file(path, saved.output.as_ref())?;
+        }
+        let expired = args
+            .expired
+            .as_ref()
+            .map(|path| for_matches(Format::for_file(path), rules).into_file(path, saved.expired.as_ref()));
+        Ok(Self {
+            format,
+            matches,
+            expired: expired.transpose()?,
+            late: Vec::new(),
+            broken: BTreeMap::new(),
+            failure: None,
+        })
+    }
+
+    pub fn take(&mut self, output: Output<'_>) {
+        match (output, &mut self.expired) {
+            _ if self.failure.is_some() => {}
+            (Output::Match(found), _) => self.failure = self.matches.write(&found).err(),
+            (Output::Expired(partial), Some(expired)) => self.failure = expired.write(&partial).err(),
+            (Output::BrokenAssumption(found), _) => self.warn_once(&found),
+            (Output::Late(event), _) => self.late.push(*event),
+            _ => {}
+        }
+    }
+
+    fn warn_once(&mut self, found: &Match<'_>) {
+        let count = self.broken.entry(found.pattern().into()).or_default();
+        *count += 1;
+        if *count == 1 {
+            let rows: Vec<String> = found.rows().iter().map(u64::to_string).collect();
+            terminal::warn(format_args!("the input breaks {} at rows {}", found.pattern(), rows.join(", ")));
+        }
+    }
+
+    /// Hands over what has been written, and returns the events that the engine found late.
+    pub fn flush(&mut self) -> Result<Vec<Event>> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        self.expired.iter_mut().chain([&mut self.matches]).try_for_each(Results::flush)?;
+        Ok(std::mem::take(&mut self.late))
+    }
+
+    /// Makes the files of matches and of expired ones last, and says how long they are.
+    pub fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
+        Ok((self.matches.commit()?, self.expired.as_mut().map(Results::commit).transpose()?.flatten()))
+    }
+
+    pub fn finish(mut self, counts: Option<&Vec<Statistics>>) -> Result<()> {
+        for Statistics { pattern, matches, .. } in counts.into_iter().flatten() {
+            // Tables and CSV hold numbers of up to 64 bits.
+            if self.format == Format::Jsonl || u64::try_from(*matches).is_ok() {
+                self.matches.write(&Count { pattern, count: matches })?;
+            } else {
+                self.matches.write(&Count { pattern, count: matches.to_string() })?;
+            }
+        }
+        for (assumption, count) in self.broken.iter().filter(|(_, count)| **count > 1) {
+            terminal::warn(format_args!("the input breaks {assumption} {count} times in all"));
+        }
+        self.expired.into_iter().chain([self.matches]).try_for_each(Results::finish)
+    }
+}
+
+/// A writer with a column for each `by` and `emit` field, or one for each of the two where that reads better.
+fn for_matches(format: Format, rules: &Rules) -> Results {
+    let (mut keys, mut fields) = (Vec::<&Text>::new(), Vec::<&Text>::new());
+    for pattern in rules.patterns() {
+        keys.extend(
+            pattern.key.iter().map(|field| &field.name).filter(|name| !keys.contains(name)).collect::<Vec<_>>(),
+        );
+        fields.extend(
+            pattern.emit.iter().map(|(name, _)| name).filter(|name| !fields.contains(name)).collect::<Vec<_>>(),
+        );
+    }
+    let spreads = format == Format::Csv || rules.patterns().len() == 1;
+    let mut results = Results::stdout(format);
+    let add_group = |results: &mut Results, group: &str, names: &[&Text], taken: &[&Text], spreads: bool| {
+        if !spreads && !names.is_empty() {
+            return results.column(group, &[group]);
+        }
+        for name in names {
+            let is_taken = FIXED_COLUMNS.contains(&name.as_str()) || taken.contains(name);
+            results.column(&if is_taken { format!("{group}.{name}") } else { name.to_string() }, &[group, name]);
+        }
+    };
+    results.column("pattern", &["pattern"]);
+    add_group(&mut results, "key", &keys, &[], spreads);
+    FIXED_COLUMNS[1..4].iter().for_each(|name| results.column(name, &[name]));
+    // An uncertain field brings its quantiles along, under names that the rules do not list.
+    add_group(&mut results, "fields", &fields, &keys, spreads && !rules.is_uncertain());
+    if rules.is_uncertain() && format == Format::Csv {
+        FIXED_COLUMNS[4..].iter().for_each(|name| results.column(name, &[name]));
+    }
+    results
+}

@@ -1,0 +1,123 @@
+//! `portent run --checkpoint`.
+
+use std::{fmt::Write, fs, thread, time::Duration};
+
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+const RULES: &str = "pattern Pair { match a: A then B(v > a.v)  by k  within 90s }
+    pattern Quiet { match A then no B for 40s  by k }";
+const RESUMABLE: [&str; 4] = ["--checkpoint", "state", "--output", "out.jsonl"];
+
+/// Rows that are up to four seconds out of order.
+fn events(rows: std::ops::Range<u64>) -> String {
+    rows.fold("time,type,k,v\n".into(), |mut text, row| {
+        let noise = (row + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33;
+        writeln!(text, "{},{},{},{}", row + noise % 5, ["A", "B", "C"][noise as usize % 3], noise % 11, noise % 97)
+            .unwrap();
+        text
+    })
+}
+
+fn run<'a>(input: &'a str, flags: &[&'a str]) -> Vec<&'a str> {
+    [&["run", "r.cep", input], flags].concat()
+}
+
+#[test]
+fn a_run_that_is_killed_again_and_again_ends_with_the_same_bytes() {
+    for flags in [&["--output", "out.csv"][..], &["--output", "out.csv", "--max-delay", "5s"]] {
+        let sandbox = Sandbox::new().with("r.cep", RULES).with("in.csv", events(0..4000));
+        sandbox.run(&run("in.csv", &[flags, &["--checkpoint", "whole"]].concat())).exits(0);
+        let expected = sandbox.read("out.csv");
+        fs::remove_file(sandbox.path("out.csv")).unwrap();
+
+        let args = run("in.csv", &[flags, &["--checkpoint", "state", "--checkpoint-every", "37"]].concat());
+        let written = || fs::metadata(sandbox.path("out.csv")).map_or(0, |found| found.len() as usize);
+        let mut kills = 0;
+        for sixth in 1..6 {
+            let mut child = sandbox.command(&args).spawn().unwrap();
+            while written() < expected.len() * sixth / 6 && child.try_wait().unwrap().is_none() {
+                thread::sleep(Duration::from_micros(300));
+            }
+            child.kill().unwrap();
+            kills += usize::from(!child.wait().unwrap().success());
+        }
+        assert!(kills > 0);
+        sandbox.run(&args).exits(0);
+        assert!(sandbox.read("out.csv") == expected);
+    }
+}
+
+#[test]
+fn tomorrows_file_continues_todays() {
+    let sandbox = Sandbox::new().with("r.cep", RULES).with("both.csv", events(0..600));
+    let sandbox = sandbox.with("today.csv", events(0..300)).with("tomorrow.csv", events(300..600));
+    let expected = sandbox.run(&run("both.csv", &["--max-delay", "5s", "--close-at-end"])).exits(0).stdout;
+    let flags = [&RESUMABLE[..], &["--max-delay", "5s"]].concat();
+    for input in ["today.csv", "today.csv", "tomorrow.csv"] {
+        sandbox.run(&run(input, &flags)).exits(0);
+    }
+    sandbox
+        .run(&run("today.csv", &[&flags[..], &["tomorrow.csv", "--close-at-end"]].concat()))
+        .exits(0)
+        .says("0 events");
+    assert_eq!(sandbox.read("out.jsonl"), expected);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_saves_and_stops() {
+    use std::io::{BufRead, BufReader, Write};
+
+    for signal in ["-TERM", "-INT"] {
+        let sandbox = Sandbox::new().with("r.cep", "pattern Seen { match A }  pattern Pair { match A then B }");
+        let args = run("-", &["--checkpoint", "state"]);
+        let mut child = sandbox.command(&args).spawn().unwrap();
+        let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        stdin.write_all(b"time,type\n1,A\n").unwrap();
+        BufReader::new(stdout).read_line(&mut String::new()).unwrap();
+        let kill = format!("kill {signal} {}", child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(child.wait().unwrap().success());
+        assert_eq!(sandbox.pipe("time,type\n2,B\n", &args).exits(0).lines()[0]["rows"], json!([1, 2]));
+    }
+}
+
+#[test]
+fn changed_rules_keep_the_other_patterns() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern Same { match A then B }  pattern Edited { match A then B }");
+    sandbox.pipe("time,type\n1,A\n", &run("-", &RESUMABLE[..2])).exits(0);
+    let sandbox =
+        sandbox.with("r.cep", "pattern Same { match A then B }  pattern Edited { match A then B  within 1h }");
+    let lines =
+        sandbox.pipe("time,type\n2,B\n", &run("-", &RESUMABLE[..2])).exits(0).says("Edited has changed").lines();
+    assert_eq!((lines.len(), &lines[0]["pattern"]), (1, &json!("Same")));
+}
+
+#[test]
+fn a_bad_checkpoint_is_refused_and_left_alone() {
+    let mut sandbox = Sandbox::new().with("r.cep", RULES).with("in.csv", events(0..50));
+    sandbox.run(&run("in.csv", &RESUMABLE)).exits(0);
+    let (good, output) = (fs::read(sandbox.path("state")).unwrap(), sandbox.read("out.jsonl"));
+    let (mut damaged, mut newer) = (good.clone(), good.clone());
+    damaged[40] ^= 1;
+    newer[20] = 200;
+    cep_core::envelope::reseal(&mut newer);
+    for (bytes, cause) in
+        [(&good[..good.len() / 2], "truncated"), (&damaged, "damaged"), (&newer, "newer"), (b"notes", "not a")]
+    {
+        sandbox = sandbox.with("state", bytes);
+        sandbox.run(&run("in.csv", &RESUMABLE)).exits(1).says("cannot resume from state").says(cause);
+        assert_eq!((&fs::read(sandbox.path("state")).unwrap()[..], &sandbox.read("out.jsonl")), (bytes, &output));
+    }
+}
+
+#[test]
+fn an_output_that_was_edited_is_not_cut() {
+    let sandbox = Sandbox::new().with("r.cep", RULES).with("in.csv", events(0..200));
+    sandbox.run(&run("in.csv", &RESUMABLE)).exits(0);
+    let sandbox = sandbox.with("out.jsonl", "my notes");
+    sandbox.run(&run("in.csv", &RESUMABLE)).exits(1).says("out.jsonl has changed");
+    assert_eq!(sandbox.read("out.jsonl"), "my notes");
+}
