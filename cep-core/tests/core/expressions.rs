@@ -1,0 +1,117 @@
+use cep_core::{
+    Batch, Column, Event, Span, Time, Value,
+    expr::{Arithmetic, Comparison, Expr, Functions, Lanes, Op, Program},
+};
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+pub fn config() -> ProptestConfig {
+    ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+pub fn is_identical(a: &Value, b: &Value) -> bool {
+    a.kind() == b.kind() && a == b
+}
+
+fn int() -> impl Strategy<Value = Value> + Clone {
+    select(vec![-1, 0, 2, (1 << 53) + 1, i64::MAX, i64::MIN]).prop_map(Value::Int)
+}
+
+fn float() -> impl Strategy<Value = Value> + Clone {
+    select(vec![-0.0, 0.5, 2.0, 9_007_199_254_740_992.0, f64::INFINITY, f64::NAN]).prop_map(Value::Float)
+}
+
+fn text() -> impl Strategy<Value = Value> + Clone {
+    select(vec!["a".into(), "b".into(), Value::Missing])
+}
+
+pub fn value() -> impl Strategy<Value = Value> + Clone {
+    let others = select(vec![true.into(), false.into(), Time::from_secs(2).into(), Span::from_secs(3).into()]);
+    prop_oneof![int(), float(), text(), others]
+}
+
+fn expression() -> impl Strategy<Value = Expr> {
+    use {Arithmetic::*, Comparison::*};
+    let field = select(vec!["int", "float", "text", "any", "absent"]).prop_map(Expr::field);
+    let comparisons = [Equal, NotEqual, Less, AtMost, Greater, AtLeast].map(Op::Compare);
+    let binary = [&comparisons[..], &[Add, Subtract, Multiply, Divide].map(Op::Arithmetic), &[Op::And, Op::Or]].concat();
+    prop_oneof![4 => field, 3 => value().prop_map(Expr::Literal), 1 => Just(Expr::Time)].prop_recursive(3, 12, 2, move |inner| {
+        prop_oneof![
+            2 => (select(vec![Op::Not, Op::Negate, Op::IsMissing, Op::IsTrue]), inner.clone()).prop_map(|(op, x)| Expr::Apply(op, vec![x])),
+            6 => (select(binary.clone()), inner.clone(), inner.clone()).prop_map(|(op, x, y)| Expr::Apply(op, vec![x, y])),
+            1 => prop::collection::vec(inner, 4).prop_map(|arguments| Functions::new().call("distance_km", arguments).unwrap()),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn columns_give_what_single_events_give(expr in expression(), rows in prop::collection::vec((int(), float(), text(), value()), 2..8)) {
+        let mut batch = Batch::new((0..rows.len() as i64).map(Time::from_secs).collect());
+        for (index, name) in ["int", "float", "text", "any"].into_iter().enumerate() {
+            let column: Column = rows.iter().map(|(a, b, c, d)| [a, b, c, d][index].clone()).collect();
+            batch = batch.with_column(name, column).unwrap();
+        }
+        let (mut program, mut lanes) = (Program::default(), Lanes::default());
+        let output = program.add(&expr);
+        program.run(&batch, 1..rows.len(), &mut lanes);
+        let mut masks = vec![0; rows.len() - 1];
+        lanes.mark_true(output, &batch, 4, &mut masks);
+        for (offset, event) in batch.iter().skip(1).enumerate() {
+            let (by_column, by_event) = (lanes.value(output, &batch, offset), expr.evaluate(&event));
+            prop_assert!(is_identical(&by_column, &by_event), "{expr}: {by_column:?} against {by_event:?}");
+            prop_assert_eq!(masks[offset] == 4, expr.holds(&event));
+        }
+    }
+}
+
+fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
+    let call = Functions::new().call(name, arguments.iter().cloned().map(Expr::Literal).collect());
+    Ok(call.map_err(|error| error.to_string())?.evaluate(&Event::default()))
+}
+
+#[test]
+fn functions_give_the_usual_answers() {
+    let sunday_night = Value::Time("2020-12-06T23:30:00Z".parse().unwrap());
+    let ring = "POLYGON((0 0, 4 0, 4 4, 0 4, 0 0), (1 1, 2 1, 2 2, 1 2, 1 1))";
+    let cases: [(&str, Vec<Value>, Value); 14] = [
+        ("abs", vec![(-3).into()], 3.into()),
+        ("sqrt", vec![(-1).into()], Value::Missing),
+        ("floor", vec![(-1.5).into()], (-2.0).into()),
+        ("round", vec![2.346.into(), 2.into()], 2.35.into()),
+        ("least", vec![3.into(), Value::Missing, 2.5.into()], 2.5.into()),
+        ("coalesce", vec![Value::Missing, "x".into()], "x".into()),
+        ("starts_with", vec!["error 5".into(), "err".into()], true.into()),
+        ("matches", vec!["error 5".into(), r"\d$".into()], true.into()),
+        ("lower", vec!["ÉA".into()], "éa".into()),
+        ("hour", vec![sunday_night.clone()], 23.into()),
+        ("weekday", vec![sunday_night.clone()], 7.into()),
+        ("weekday", vec![sunday_night, "Europe/Paris".into()], 1.into()),
+        ("in_polygon", vec![3.into(), 3.into(), ring.into()], true.into()),
+        ("in_polygon", vec![1.5.into(), 1.5.into(), ring.into()], false.into()),
+    ];
+    for (name, arguments, expected) in cases {
+        let found = call(name, &arguments).unwrap();
+        assert!(is_identical(&found, &expected), "{name}{arguments:?} gave {found:?}");
+    }
+    let quarter = call("distance_km", &[0.into(), 0.into(), 0.into(), 90.into()]).unwrap().as_f64().unwrap();
+    assert!((quarter - 6371.0088 * std::f64::consts::FRAC_PI_2).abs() < 1e-9);
+}
+
+#[test]
+fn bad_calls_say_why() {
+    assert_eq!(call("abs", &[]), Err("takes 1 argument, not 0".into()));
+    assert_eq!(call("matches", &["a".into(), "(".into()]), Err("not a regular expression: unclosed group".into()));
+    assert!(call("hour", &[0.into(), "Mars/Olympus".into()]).unwrap_err().starts_with("not a time zone"));
+    assert!(call("in_polygon", &[0.into(), 0.into(), "POLYGON((0 0, 1 1, 1 0))".into()]).unwrap_err().contains("end where it starts"));
+}
+
+#[test]
+fn numbers_compare_exactly_and_overflow_into_floats() {
+    let odd = Value::Int((1 << 53) + 1);
+    assert_eq!(Comparison::Greater.apply(&odd, &Value::Float(9_007_199_254_740_992.0)), Some(true));
+    assert!(is_identical(&Arithmetic::Add.apply(&i64::MAX.into(), &1.into()), &9.223_372_036_854_776e18.into()));
+    assert!(is_identical(&Arithmetic::Divide.apply(&Span::from_secs(90).into(), &Span::from_secs(60).into()), &1.5.into()));
+    assert!(Arithmetic::Divide.apply(&1.into(), &0.into()).is_missing());
+}

@@ -1,0 +1,75 @@
+use portent::{Batch, Error, Event, Limit, Limits, MatchError};
+
+use crate::{builder, event, push, run};
+
+fn limit_of(error: Error) -> (Option<usize>, Limit, usize) {
+    let Error::Refused(refused) = error else { panic!("{error}") };
+    let MatchError::Limit { limit, amount, .. } = refused.cause() else { panic!("{refused}") };
+    (refused.index(), *limit, *amount)
+}
+
+fn starts(count: i64) -> Vec<Event> {
+    (0..count).map(|second| event(second, "A").with("k", second)).collect()
+}
+
+#[test]
+fn the_partial_match_past_the_limit_is_refused_in_every_way() {
+    for body in ["A then B", "A then B  select any", "a: A then B(k > a.k)  select any", "A then B  by k  select strict", "A then no B for 1h"] {
+        let mut engine = builder(&format!("pattern P {{ match {body} }}")).limits(Limits::default().max_partial_matches(20)).build().unwrap();
+        let error = engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err();
+        assert!(error.to_string().contains("20 partial matches, and the limit is 20; narrow it with `within`, or raise max_partial_matches"), "{error}");
+        assert_eq!(limit_of(error), (Some(20), Limit::PartialMatches, 20), "{body}");
+    }
+}
+
+#[test]
+fn a_full_pattern_still_takes_what_finishes_its_matches() {
+    let mut engine = builder("pattern P { match A then B }").limits(Limits::default().max_partial_matches(2)).build().unwrap();
+    push(&mut engine, &starts(2));
+    let before = engine.snapshot().unwrap();
+    assert!(engine.push_event(&event(9, "A"), |_| {}).is_err());
+    assert_eq!(engine.snapshot().unwrap(), before);
+    assert_eq!(push(&mut engine, &[event(3, "B"), event(4, "A"), event(5, "B")]), ["P [1, 3]", "P [2, 3]", "P [4, 5]"]);
+}
+
+#[test]
+fn expired_state_counts_against_no_limit() {
+    let limits = Limits::default().max_partial_matches(4).max_keys(4).max_kept_events(4);
+    let mut events = starts(200);
+    events.push(event(200, "B").with("k", 199));
+    assert_eq!(run(builder("pattern P { match A then B  by k  within 3s }").limits(limits), &events), ["P [200, 201]"]);
+}
+
+#[test]
+fn the_key_past_the_limit_is_refused() {
+    let mut engine = builder("pattern P { match A then B  by k }").limits(Limits::default().max_keys(30)).build().unwrap();
+    assert_eq!(limit_of(engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err()), (Some(30), Limit::Keys, 30));
+    assert_eq!(push(&mut engine, &[event(40, "A").with("k", 0), event(41, "B").with("k", 99)]), [""; 0]);
+}
+
+#[test]
+fn one_endless_partial_match_meets_the_limit_on_kept_events() {
+    let mut engine = builder("pattern P { match S then A+ then B }").limits(Limits::default().max_kept_events(100)).build().unwrap();
+    push(&mut engine, &[event(0, "S")]);
+    assert_eq!(limit_of(engine.push_batch(&starts(500).iter().collect::<Batch>(), |_| {}).unwrap_err()), (Some(99), Limit::KeptEvents, 100));
+}
+
+#[test]
+fn shedding_keeps_the_newest_and_counts_the_rest() {
+    for limits in [Limits::default().max_partial_matches(10), Limits::default().max_keys(10)] {
+        let mut engine = builder("pattern P { match A then B  by k }").limits(limits.shed_oldest(true)).build().unwrap();
+        engine.push_batch(&starts(100).iter().collect::<Batch>(), |_| {}).unwrap();
+        let figures = &engine.statistics()[0];
+        assert!((9..=10).contains(&figures.partial_matches), "{figures:?}");
+        assert_eq!(figures.shed as usize + figures.partial_matches, 100);
+        assert_eq!(push(&mut engine, &[event(100, "B").with("k", 0), event(100, "B").with("k", 99)]), ["P [100, 102]"]);
+    }
+}
+
+#[test]
+fn a_hopeless_search_ends_with_an_error() {
+    let rules = "pattern P { match a: A+ then B  select any  having sum(a.v) < 0 }";
+    let mut engine = builder(rules).limits(Limits::default().max_search_steps(10_000)).build().unwrap();
+    push(&mut engine, &(0..40).map(|n| event(0, "A").with("v", 1_i64 << n)).collect::<Vec<_>>());
+    assert_eq!(limit_of(engine.push_event(&event(1, "B"), |_| {}).unwrap_err()).1, Limit::SearchSteps);
+}

@@ -1,0 +1,122 @@
+//! Long streams, on which sweeps run, and patterns that would blow up if run naively.
+
+use portent::{Batch, Event, Limits, Output, Way};
+
+use crate::{builder, event, handwritten::{self, E}, push, run, workload};
+
+fn check_workloads(events: u64, counts: [u64; 4]) {
+    let events: Vec<E> = workload::events(events, 1000).collect();
+    let batches = workload::batches(&events);
+    let by_hand = [handwritten::w1, handwritten::w2, handwritten::w3, handwritten::w4];
+    for ((name, by_hand), count) in ["W1", "W2", "W3", "W4"].into_iter().zip(by_hand).zip(counts) {
+        let (rules, expected) = (workload::rules(name), by_hand(&events));
+        let found = workload::recognise(&rules, &batches);
+        assert_eq!((found.n, found.sum), (count, expected.sum), "{name}");
+        assert_eq!(workload::count(&rules, &batches).n, count, "counting {name}");
+    }
+    assert_eq!(handwritten::w3count(&events).n, counts[2]);
+}
+
+#[test]
+fn the_workloads_give_their_counts_and_the_hand_written_checksums() {
+    check_workloads(100_000, [755, 4714, 2_828_888, 7295]);
+}
+
+#[test]
+#[ignore = "takes some seconds"]
+fn the_workloads_do_so_on_a_million_events() {
+    check_workloads(1_000_000, [7587, 50_671, 34_317_202, 74_860]);
+}
+
+#[test]
+fn state_stays_flat_when_keys_never_return() {
+    for body in ["A then B  within 1s", "A then B  select strict  idle 1s", "A then no B for 1s", "A(count(recent(B, 1s)) > 0)"] {
+        let mut engine = builder(&format!("pattern P {{ match {body}  by key }}")).build().unwrap();
+        let events: Vec<_> = workload::events(120_000, 1).map(|event| E { key: event.ts as u32, ..event }).collect();
+        let mut size_after = |events: &[E]| {
+            workload::batches(events).iter().for_each(|batch| engine.push_batch(batch, |_| {}).unwrap());
+            engine.snapshot().unwrap().len()
+        };
+        let (early, late) = (size_after(&events[..40_000]), size_after(&events[40_000..]));
+        assert!(late < early + early / 4, "{body}: {early} bytes, then {late}");
+    }
+}
+
+fn burst(count: i64) -> Vec<Event> {
+    let rising = (1..=count).map(|v| event(0, "B").with("v", v));
+    [event(0, "A").with("v", 0)].into_iter().chain(rising).chain([event(0, "C").with("v", 0)]).collect()
+}
+
+#[test]
+fn combinations_are_counted_without_being_listed() {
+    for shape in ["A then B+ then C", "A then no X then (B or B(v > 0))+ then next(C)"] {
+        let mut engine = builder(&format!("pattern P {{ match {shape}  select any }}")).count_only(true).build().unwrap();
+        push(&mut engine, &burst(100));
+        assert_eq!(engine.statistics()[0].matches, (1 << 100) - 1);
+    }
+}
+
+#[test]
+fn combinations_are_not_held_or_tried_one_by_one() {
+    let small = Limits::default().max_partial_matches(10).max_search_steps(100_000);
+    let first = format!("P {:?}", (1..=102).collect::<Vec<_>>());
+    for (body, expected) in [
+        ("A then B+ then C  report ends", vec![first.as_str()]),
+        ("A then B(v > prev.v)+ then C  report longest", vec![&first]),
+        ("A then B(v > prev.v)+ then C(v > prev.v)", vec![]),
+    ] {
+        assert_eq!(run(builder(&format!("pattern P {{ match {body}  select any }}")).limits(small), &burst(100)), expected, "{body}");
+    }
+}
+
+#[test]
+fn ambiguous_and_redundant_runs_are_merged() {
+    let small = Limits::default().max_partial_matches(20);
+    for body in ["A then (B(v > 0) or B(v < 999))+ then C", "B+ then C  report earliest"] {
+        assert_eq!(run(builder(&format!("pattern P {{ match {body} }}")).limits(small), &burst(200)).len(), 1, "{body}");
+    }
+}
+
+#[test]
+fn a_pattern_whose_dfa_is_exponential_still_runs() {
+    let mut engine = builder("pattern P { match A then event{40} then B  select strict }").build().unwrap();
+    let events: Vec<_> = (0..43).map(|n| event(n, if n == 42 { "B" } else { "A" })).collect();
+    assert_eq!(push(&mut engine, &events), [format!("P {:?}", (2..=43).collect::<Vec<_>>())]);
+    assert_eq!(engine.statistics()[0].way, Some(Way::Runs));
+}
+
+#[test]
+fn a_pattern_may_have_more_conditions_than_a_mask_has_bits() {
+    let steps: Vec<_> = (0..80).map(|n| format!("T{n}")).collect();
+    let events: Vec<_> = steps.iter().flat_map(|name| [event(0, name), event(0, "T79x")]).collect();
+    let rows: Vec<_> = (0..80).map(|n| 2 * n + 1).collect();
+    assert_eq!(run(builder(&format!("pattern P {{ match {} }}", steps.join(" then "))), &events), [format!("P {rows:?}")]);
+}
+
+#[test]
+fn a_very_long_match_needs_no_deep_stack() {
+    for body in ["A then B+ then C  select strict", "A then B(v > prev.v)+ then C", "A then any(B+) then C  report ends"] {
+        let mut engine = builder(&format!("pattern P {{ match {body} }}")).build().unwrap();
+        let mut lengths = Vec::new();
+        let measure = |output: Output<'_>| {
+            if let Output::Match(found) = output {
+                lengths.push(found.events().len());
+            }
+        };
+        engine.push_batch(&burst(50_000).iter().collect::<Batch>(), measure).unwrap();
+        assert_eq!(lengths, [50_002], "{body}");
+    }
+}
+
+/// With 20,000 jobs open at once, scanning would take 200 million comparisons.
+#[test]
+fn equality_joins_pair_each_job_with_its_own() {
+    let of_type = |name| (0..20_000).map(move |job| event(0, name).with("job", job));
+    let batch: Batch = of_type("Start").chain(of_type("End").skip(1)).collect::<Vec<_>>().iter().collect();
+    for (body, expected) in [("End(job = a.job)", 19_999), ("End(job = a.job)+  select any", 19_999), ("no End(job = a.job) for 1s", 1)] {
+        let mut engine = builder(&format!("pattern P {{ match a: Start then {body} }}")).build().unwrap();
+        engine.push_batch(&batch, |_| {}).unwrap();
+        engine.close().unwrap().for_each(drop);
+        assert_eq!(engine.statistics()[0].matches, expected, "{body}");
+    }
+}

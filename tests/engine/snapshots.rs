@@ -1,0 +1,95 @@
+use portent::{Engine, EngineBuilder, EnvelopeError, Error, Event, RestoreError, Span};
+
+use crate::{builder, event, line, push};
+
+/// One pattern for each way of running, and for each kind of state.
+const RULES: &str = r#"
+pattern Strict  { match A then B  by k  select strict }
+pattern Any     { match A then B+ then C  by k  select any  within 1m  report ends }
+pattern Search  { match a: A then C(k = a.k)  select any  within 1m }
+pattern Runs    { match no X then a: A then no X then C(v > a.v)  by k  idle 1h  emit n = count(recent(B, 1m)) }
+pattern Silent  { match b: B then no X(k = b.k) for 10s }
+pattern Longest { match B+  by k  within 20s  report longest }
+pattern Above   { match Strict then Runs  by k }
+"#;
+
+fn settings() -> EngineBuilder {
+    builder(RULES).max_delay(Span::from_secs(2))
+}
+
+fn events() -> Vec<Event> {
+    let stream = [(1, "A", "x"), (2, "B", "x"), (4, "A", "y"), (3, "B", "x"), (7, "A", "x"), (8, "B", "y"), (7, "B", "x"), (9, "C", "x"), (40, "C", "y")];
+    stream.map(|(second, name, key)| event(second, name).with("k", key).with("v", second)).into()
+}
+
+const CUT: usize = 6;
+
+fn rest(engine: &mut Engine, from: usize) -> Vec<String> {
+    let mut lines = push(engine, &events()[from..]);
+    lines.extend(engine.close().unwrap().map(line));
+    lines
+}
+
+fn cut_at(settings: EngineBuilder, cut: usize) -> Engine {
+    let mut engine = settings.build().unwrap();
+    push(&mut engine, &events()[..cut]);
+    engine
+}
+
+#[test]
+fn a_restored_engine_goes_on_as_the_first_would() {
+    for (cut, count_only) in (0..events().len()).flat_map(|cut| [(cut, false), (cut, true)]) {
+        let mut first = cut_at(settings().count_only(count_only), cut);
+        let mut second = settings().count_only(count_only).restore(&first.snapshot().unwrap()).unwrap();
+        assert_eq!(rest(&mut second, cut), rest(&mut first, cut));
+        assert_eq!(second.statistics(), first.statistics());
+        assert!(first.statistics().iter().all(|figures| figures.matches > 0));
+    }
+}
+
+/// The fixture is `cut_at(settings(), CUT).snapshot()`, as format version 1 wrote it. It must never be rewritten.
+#[test]
+fn a_version_1_snapshot_opens_whole() {
+    let mut restored = settings().restore(include_bytes!("fixtures/snapshot-v1.bin")).unwrap();
+    assert_eq!(restored.restored().unwrap().kept.len(), 7);
+    assert_eq!(rest(&mut restored, CUT), rest(&mut cut_at(settings(), CUT), CUT));
+}
+
+#[test]
+fn changed_rules_keep_the_unchanged_patterns() {
+    let snapshot = cut_at(settings(), CUT).snapshot().unwrap();
+    let rules = "pattern Strict {\n match A then B # as before\n select strict  by k }  pattern Any { match A then C }  pattern New { match C }";
+    let mut engine = builder(rules).max_delay(Span::from_secs(2)).restore(&snapshot).unwrap();
+    let changes = engine.restored().unwrap();
+    assert_eq!([&changes.kept, &changes.changed, &changes.added].map(|names| names[0].as_str()), ["Strict", "Any", "New"]);
+    assert_eq!(changes.removed.len(), 5);
+    assert!(rest(&mut engine, CUT).contains(&"Strict [3, 6]".to_owned()));
+}
+
+#[test]
+fn tallies_cannot_be_resumed_as_matches() {
+    let settings = builder("pattern P { match A then B+  select any }");
+    let snapshot = cut_at(settings.clone().count_only(true), 3).snapshot().unwrap();
+    assert!(matches!(settings.restore(&snapshot), Err(Error::Restore(RestoreError::OtherSettings(_)))));
+}
+
+#[test]
+fn no_damage_causes_a_panic_even_behind_a_good_checksum() {
+    let (settings, events) = (settings(), events());
+    let snapshot = cut_at(settings.clone(), CUT).snapshot().unwrap();
+    assert!(matches!(settings.clone().restore(&snapshot[..100]), Err(Error::Snapshot(EnvelopeError::Truncated { .. }))));
+    let mut refused = 0;
+    for index in 0..snapshot.len() {
+        let mut damaged = snapshot.clone();
+        damaged[index] ^= [1, 2, 0x40][index % 3];
+        cep_core::envelope::reseal(&mut damaged);
+        match settings.clone().restore(&damaged) {
+            Ok(mut engine) => {
+                events[CUT..].iter().for_each(|event| _ = engine.push_event(event, |output| drop(line(output))));
+                _ = engine.close().map(Iterator::count);
+            }
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 100);
+}
