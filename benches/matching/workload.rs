@@ -46,6 +46,20 @@ pub fn rules(name: &str) -> Rules {
     Rules::parse(line.unwrap()).unwrap()
 }
 
+/// Runs the engine, delivering every match to a callback that reads its length and both its ends.
+pub fn deliver(rules: &Rules, batches: &[Batch]) -> Out {
+    let (mut engine, mut out) = (Engine::builder(rules).build().unwrap(), Out::default());
+    for batch in batches {
+        let read = |output: Output<'_>| {
+            if let Output::Match(found) = output {
+                out.add(h((found.end() - found.start()).as_nanos() as u64, found.times().len() as u64));
+            }
+        };
+        engine.push_batch(batch, read).unwrap();
+    }
+    out
+}
+
 /// Runs the engine, and hashes the times of each match as the hand-written matchers do.
 pub fn recognise(rules: &Rules, batches: &[Batch]) -> Out {
     let (mut engine, mut out) = (Engine::builder(rules).build().unwrap(), Out::default());

@@ -1,5 +1,7 @@
 //! Many events stored by column, which is the fast way into the engine.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Column, Event, EventRef, Schema, Time};
@@ -15,20 +17,17 @@ use crate::{Column, Event, EventRef, Schema, Time};
 /// assert_eq!(batch.event(1).get("speed"), 0.2.into());
 /// # Ok::<(), cep_core::BatchError>(())
 /// ```
+///
+/// Clones share their memory, and the engine keeps one for as long as that saves it copying events.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Parts")]
-pub struct Batch {
-    schema: Schema,
-    times: Vec<Time>,
-    /// Empty until some event has a row; zero stands for none.
-    rows: Vec<u64>,
-    columns: Vec<Column>,
-}
+pub struct Batch(Arc<Parts>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Parts {
     schema: Schema,
     times: Vec<Time>,
+    /// Empty until some event has a row; zero stands for none.
     rows: Vec<u64>,
     columns: Vec<Column>,
 }
@@ -57,59 +56,25 @@ pub enum BatchError {
     },
 }
 
-impl Batch {
-    /// Events at these times, with no fields yet.
-    pub fn new(times: Vec<Time>) -> Self {
-        Self { times, ..Self::default() }
-    }
-
-    /// Events with one column for each field of `schema`.
-    pub fn from_columns(schema: &Schema, times: Vec<Time>, columns: Vec<Column>) -> Result<Self, BatchError> {
-        if schema.names().len() != columns.len() {
-            return Err(BatchError::Width { names: schema.names().len(), columns: columns.len() });
-        }
-        let batch = Self { schema: schema.clone(), times, rows: Vec::new(), columns };
-        for (name, column) in schema.names().iter().zip(&batch.columns) {
-            batch.check_length(name, column.len())?;
-        }
-        Ok(batch)
-    }
-
-    /// Adds or replaces a column. The one called `type` holds the events' types.
-    pub fn with_column(mut self, name: &str, column: impl Into<Column>) -> Result<Self, BatchError> {
-        let column = column.into();
-        self.check_length(name, column.len())?;
-        let index = self.column_index(name);
-        self.columns[index] = column;
-        Ok(self)
-    }
-
-    /// Sets each event's 1-based position in the input. Otherwise the engine numbers them as they arrive.
-    pub fn with_rows(mut self, rows: Vec<u64>) -> Result<Self, BatchError> {
-        self.check_length("row", rows.len())?;
-        self.rows = rows;
-        Ok(self)
-    }
-
+impl Parts {
     fn check_length(&self, name: &str, len: usize) -> Result<(), BatchError> {
-        if len == self.len() {
+        if len == self.times.len() {
             return Ok(());
         }
-        Err(BatchError::Length { name: name.to_owned(), len, events: self.len() })
+        Err(BatchError::Length { name: name.to_owned(), len, events: self.times.len() })
     }
 
     /// The index of a column, which starts out all missing if it is new.
     fn column_index(&mut self, name: &str) -> usize {
         self.schema.index_of(name).unwrap_or_else(|| {
             self.schema = self.schema.with(name.into());
-            self.columns.push(Column::missing(self.len()));
+            self.columns.push(Column::missing(self.times.len()));
             self.columns.len() - 1
         })
     }
 
-    /// Appends an event. Fields that the batch has not seen become new columns.
-    pub fn push<'a>(&mut self, event: impl Into<EventRef<'a>>) {
-        let (event, len) = (event.into(), self.len());
+    fn push(&mut self, event: EventRef<'_>) {
+        let len = self.times.len();
         if len == 0 && !self.schema.is_clone_of(event.schema()) {
             self.schema = event.schema().clone();
             self.columns.resize_with(self.schema.names().len(), Column::new);
@@ -134,61 +99,101 @@ impl Batch {
         self.times.push(event.time());
     }
 
-    /// Removes every event and keeps the memory.
+    fn emptied(&self) -> Self {
+        Self { schema: self.schema.clone(), columns: vec![Column::new(); self.columns.len()], ..Self::default() }
+    }
+
+    fn extended<'a>(mut self, events: impl IntoIterator<Item = EventRef<'a>>) -> Batch {
+        events.into_iter().for_each(|event| self.push(event));
+        Batch(Arc::new(self))
+    }
+}
+
+impl Batch {
+    /// Events at these times, with no fields yet.
+    pub fn new(times: Vec<Time>) -> Self {
+        Self(Arc::new(Parts { times, ..Parts::default() }))
+    }
+
+    /// Events with one column for each field of `schema`.
+    pub fn from_columns(schema: &Schema, times: Vec<Time>, columns: Vec<Column>) -> Result<Self, BatchError> {
+        Parts { schema: schema.clone(), times, rows: Vec::new(), columns }.try_into()
+    }
+
+    /// Adds or replaces a column. The one called `type` holds the events' types.
+    pub fn with_column(mut self, name: &str, column: impl Into<Column>) -> Result<Self, BatchError> {
+        let (parts, column) = (Arc::make_mut(&mut self.0), column.into());
+        parts.check_length(name, column.len())?;
+        let index = parts.column_index(name);
+        parts.columns[index] = column;
+        Ok(self)
+    }
+
+    /// Sets each event's 1-based position in the input. Otherwise the engine numbers them as they arrive.
+    pub fn with_rows(mut self, rows: Vec<u64>) -> Result<Self, BatchError> {
+        self.0.check_length("row", rows.len())?;
+        Arc::make_mut(&mut self.0).rows = rows;
+        Ok(self)
+    }
+
+    /// Appends an event. Fields that the batch has not seen become new columns.
+    pub fn push<'a>(&mut self, event: impl Into<EventRef<'a>>) {
+        Arc::make_mut(&mut self.0).push(event.into());
+    }
+
+    /// Removes every event, and keeps the memory unless it is shared.
     pub fn clear(&mut self) {
-        self.times.clear();
-        self.rows.clear();
-        self.columns.iter_mut().for_each(Column::clear);
+        let Some(parts) = Arc::get_mut(&mut self.0) else { return self.0 = Arc::new(self.0.emptied()) };
+        parts.times.clear();
+        parts.rows.clear();
+        parts.columns.iter_mut().for_each(Column::clear);
     }
 
     /// A new batch of the events at these indices, such as a range.
     #[must_use]
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        let columns = vec![Column::new(); self.columns.len()];
-        let mut selected = Self { schema: self.schema.clone(), columns, ..Self::default() };
-        indices.into_iter().for_each(|index| selected.push(self.event(index)));
-        selected
+        self.0.emptied().extended(indices.into_iter().map(|index| self.event(index)))
     }
 
     /// The number of events.
     #[inline]
     pub fn len(&self) -> usize {
-        self.times.len()
+        self.0.times.len()
     }
 
     /// Whether there are no events.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.times.is_empty()
+        self.0.times.is_empty()
     }
 
     /// The names of the columns.
     #[inline]
     pub fn schema(&self) -> &Schema {
-        &self.schema
+        &self.0.schema
     }
 
     /// The events' times.
     #[inline]
     pub fn times(&self) -> &[Time] {
-        &self.times
+        &self.0.times
     }
 
     /// The position in the input of the event at an index, if it has one.
     #[inline]
     pub fn row(&self, index: usize) -> Option<u64> {
-        self.rows.get(index).copied().filter(|&row| row != 0)
+        self.0.rows.get(index).copied().filter(|&row| row != 0)
     }
 
     /// The columns, in the order of the schema.
     #[inline]
     pub fn columns(&self) -> &[Column] {
-        &self.columns
+        &self.0.columns
     }
 
     /// The column with this name.
     pub fn column(&self, name: &str) -> Option<&Column> {
-        self.columns.get(self.schema.index_of(name)?)
+        self.0.columns.get(self.0.schema.index_of(name)?)
     }
 
     /// The event at an index.
@@ -212,16 +217,21 @@ impl TryFrom<Parts> for Batch {
     type Error = BatchError;
 
     fn try_from(parts: Parts) -> Result<Self, BatchError> {
-        let batch = Self::from_columns(&parts.schema, parts.times, parts.columns)?;
-        if parts.rows.is_empty() { Ok(batch) } else { batch.with_rows(parts.rows) }
+        let names = parts.schema.names();
+        if names.len() != parts.columns.len() {
+            return Err(BatchError::Width { names: names.len(), columns: parts.columns.len() });
+        }
+        names.iter().zip(&parts.columns).try_for_each(|(name, column)| parts.check_length(name, column.len()))?;
+        if !parts.rows.is_empty() {
+            parts.check_length("row", parts.rows.len())?;
+        }
+        Ok(Self(Arc::new(parts)))
     }
 }
 
 impl<'a> FromIterator<EventRef<'a>> for Batch {
     fn from_iter<I: IntoIterator<Item = EventRef<'a>>>(events: I) -> Self {
-        let mut batch = Self::default();
-        events.into_iter().for_each(|event| batch.push(event));
-        batch
+        Parts::default().extended(events)
     }
 }
 

@@ -82,7 +82,11 @@ impl Pipeline {
     }
 
     fn match_event(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
-        self.adapt(event.time(), deliver);
+        if event.time() >= self.adapting.due() {
+            // An event that will be refused must end no period.
+            self.matcher.check(event)?;
+            self.adapt(event.time(), deliver);
+        }
         self.drive(deliver, |weighing, matcher, sink| weighing.push(matcher, event, sink))
     }
 
@@ -127,12 +131,11 @@ impl Pipeline {
         let mut next = range.start;
         while next < range.end {
             let time = batch.times()[next];
-            if !self.is_direct() || time < self.watermark() {
+            if !self.is_direct() || time < self.watermark() || time >= self.adapting.due() {
                 self.push(batch.event(next), Some(next), deliver)?;
                 next += 1;
                 continue;
             }
-            self.adapt(time, deliver);
             let due = self.adapting.due();
             let is_due = |&index: &usize| batch.times()[index] >= due;
             let end =

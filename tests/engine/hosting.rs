@@ -28,14 +28,20 @@ fn a_hosts_types_go_in_and_come_out() {
     // Fields that no condition reads are kept too.
     assert_eq!(found.step("o").map(|order| order.get("total")).collect::<Vec<_>>(), [&Value::Float(9.5)]);
     let printed = serde_json::to_string(found).unwrap();
-    assert!(printed.starts_with(r#"{"pattern":"Regret","key":{"user":"ada"},"start":"1970-01-01T00:00:10Z","end":"#), "{printed}");
+    assert!(
+        printed.starts_with(r#"{"pattern":"Regret","key":{"user":"ada"},"start":"1970-01-01T00:00:10Z","end":"#),
+        "{printed}"
+    );
     std::thread::spawn(move || drop((engine, outputs))).join().unwrap();
 }
 
 #[test]
 fn a_hosts_function_runs_in_conditions() {
     let functions = Functions::new().with("is_odd", 1, |arguments| arguments[0].as_i64().map(|n| n % 2 == 1).into());
-    let rules = Compiler::new().functions(functions).parse("pattern P { match a: A(is_odd(v)) then A(is_odd(v + a.v)) }").unwrap();
+    let rules = Compiler::new()
+        .functions(functions)
+        .parse("pattern P { match a: A(is_odd(v)) then A(is_odd(v + a.v)) }")
+        .unwrap();
     let events = [1, 3, 4, 6, 8].map(|v| event(0, "A").with("v", v));
     assert_eq!(run(Engine::builder(&rules), &events), ["P [1, 3]", "P [2, 3]"]);
 }
@@ -56,7 +62,8 @@ fn advancing_time_fires_a_deadline_only_once_past_it() {
 
 #[test]
 fn events_are_reordered_and_late_ones_handed_back() {
-    let events = [event(5, "B"), event(3, "A"), event(20, "X"), event(4, "A"), event(22, "B"), event(21, "A"), event(23, "X")];
+    let events =
+        [event(5, "B"), event(3, "A"), event(20, "X"), event(4, "A"), event(22, "B"), event(21, "A"), event(23, "X")];
     let rules = "pattern P { match A then B }";
     assert_eq!(run(builder(rules).max_delay(Duration::from_secs(5)), &events), ["P [2, 1]", "late [4]", "P [6, 5]"]);
     assert_eq!(run(builder(rules), &events), ["late [2]", "late [4]", "late [6]"]);
@@ -65,21 +72,35 @@ fn events_are_reordered_and_late_ones_handed_back() {
 #[test]
 fn partial_matches_that_time_out_are_delivered() {
     let events = [event(0, "A"), event(1, "B"), event(2, "A"), event(3, "X"), event(30, "A"), event(31, "X")];
-    let expired = |clause| run(builder(&format!("pattern P {{ match A then B then C  {clause} }}")).expired(true), &events);
+    let expired =
+        |clause| run(builder(&format!("pattern P {{ match A then B then C  {clause} }}")).expired(true), &events);
     assert_eq!(expired("within 10s"), ["expired [1, 2] at 10s", "expired [3] at 12s"]);
     assert_eq!(expired("within 3 events"), ["expired [1, 2] at 2s", "expired [3] at 30s"]);
     assert_eq!(expired("idle 10s"), ["expired [1, 2] at 13s", "expired [3] at 13s"]);
-    assert_eq!(expired("within 10s  select any"), ["expired [1] at 10s", "expired [1, 2] at 10s", "expired [3] at 12s"]);
+    assert_eq!(
+        expired("within 10s  select any"),
+        ["expired [1] at 10s", "expired [1, 2] at 10s", "expired [3] at 12s"]
+    );
 }
 
 #[test]
 fn patterns_change_while_the_others_keep_their_state() {
-    let rules = Rules::parse("pattern Kept { match A then B }  pattern Changed { match A then B }  pattern Gone { match A then B }").unwrap();
+    let rules = Rules::parse(
+        "pattern Kept { match A then B }  pattern Changed { match A then B }  pattern Gone { match A then B }",
+    )
+    .unwrap();
     let mut engine = Engine::builder(&rules).build().unwrap();
     push(&mut engine, &[event(1, "A")]);
-    let rules = rules.with("pattern Changed { match A then B  within 1h }  pattern New { match Kept }").unwrap().without("Gone").unwrap();
+    let rules = rules
+        .with("pattern Changed { match A then B  within 1h }  pattern New { match Kept }")
+        .unwrap()
+        .without("Gone")
+        .unwrap();
     let changes = engine.set_rules(&rules).unwrap();
-    assert_eq!([changes.kept, changes.changed, changes.added, changes.removed].map(|names| names[0].to_string()), ["Kept", "Changed", "New", "Gone"]);
+    assert_eq!(
+        [changes.kept, changes.changed, changes.added, changes.removed].map(|names| names[0].to_string()),
+        ["Kept", "Changed", "New", "Gone"]
+    );
     assert_eq!(push(&mut engine, &[event(2, "B")]), ["Kept [1, 2]", "New [1, 2]"]);
 }
 
@@ -120,10 +141,15 @@ fn each_pattern_gets_the_cheapest_way() {
         ("A then B  select strict", Way::Dfa, false, true),
         ("A then B+ then C  select any  within 1m", Way::Shared, false, true),
         ("a: A then B(job = a.job)+ then C(job = a.job)  select any  within 1m", Way::Search, true, true),
+        ("a: A then no D then C(v > a.v)  within 1m", Way::Chain, false, true),
         ("a: A then B(job = a.job)", Way::Runs, true, false),
         ("a: A then no B(job = a.job) for 1m", Way::Dfa, true, true),
     ] {
         let strategy = Strategy::of(&Rules::parse(&format!("pattern P {{ match {body} }}")).unwrap().patterns()[0]);
-        assert_eq!((strategy.way(), strategy.is_indexed(), strategy.is_bounded()), (way, is_indexed, is_bounded), "{body}");
+        assert_eq!(
+            (strategy.way(), strategy.is_indexed(), strategy.is_bounded()),
+            (way, is_indexed, is_bounded),
+            "{body}"
+        );
     }
 }

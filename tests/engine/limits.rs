@@ -14,17 +14,33 @@ fn starts(count: i64) -> Vec<Event> {
 
 #[test]
 fn the_partial_match_past_the_limit_is_refused_in_every_way() {
-    for body in ["A then B", "A then B  select any", "a: A then B(k > a.k)  select any", "A then B  by k  select strict", "A then no B for 1h"] {
-        let mut engine = builder(&format!("pattern P {{ match {body} }}")).limits(Limits::default().max_partial_matches(20)).build().unwrap();
+    for body in [
+        "A then B",
+        "A then B+",
+        "A then B  select any",
+        "a: A then B(k > a.k)  select any",
+        "A then B  by k  select strict",
+        "A then no B for 1h",
+    ] {
+        let mut engine = builder(&format!("pattern P {{ match {body} }}"))
+            .limits(Limits::default().max_partial_matches(20))
+            .build()
+            .unwrap();
         let error = engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err();
-        assert!(error.to_string().contains("20 partial matches, and the limit is 20; narrow it with `within`, or raise max_partial_matches"), "{error}");
+        assert!(
+            error.to_string().contains(
+                "20 partial matches, and the limit is 20; narrow it with `within`, or raise max_partial_matches"
+            ),
+            "{error}"
+        );
         assert_eq!(limit_of(error), (Some(20), Limit::PartialMatches, 20), "{body}");
     }
 }
 
 #[test]
 fn a_full_pattern_still_takes_what_finishes_its_matches() {
-    let mut engine = builder("pattern P { match A then B }").limits(Limits::default().max_partial_matches(2)).build().unwrap();
+    let mut engine =
+        builder("pattern P { match A then B }").limits(Limits::default().max_partial_matches(2)).build().unwrap();
     push(&mut engine, &starts(2));
     let before = engine.snapshot().unwrap();
     assert!(engine.push_event(&event(9, "A"), |_| {}).is_err());
@@ -42,22 +58,31 @@ fn expired_state_counts_against_no_limit() {
 
 #[test]
 fn the_key_past_the_limit_is_refused() {
-    let mut engine = builder("pattern P { match A then B  by k }").limits(Limits::default().max_keys(30)).build().unwrap();
-    assert_eq!(limit_of(engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err()), (Some(30), Limit::Keys, 30));
+    let mut engine =
+        builder("pattern P { match A then B  by k }").limits(Limits::default().max_keys(30)).build().unwrap();
+    assert_eq!(
+        limit_of(engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err()),
+        (Some(30), Limit::Keys, 30)
+    );
     assert_eq!(push(&mut engine, &[event(40, "A").with("k", 0), event(41, "B").with("k", 99)]), [""; 0]);
 }
 
 #[test]
 fn one_endless_partial_match_meets_the_limit_on_kept_events() {
-    let mut engine = builder("pattern P { match S then A+ then B }").limits(Limits::default().max_kept_events(100)).build().unwrap();
+    let mut engine =
+        builder("pattern P { match S then A+ then B }").limits(Limits::default().max_kept_events(100)).build().unwrap();
     push(&mut engine, &[event(0, "S")]);
-    assert_eq!(limit_of(engine.push_batch(&starts(500).iter().collect::<Batch>(), |_| {}).unwrap_err()), (Some(99), Limit::KeptEvents, 100));
+    assert_eq!(
+        limit_of(engine.push_batch(&starts(500).iter().collect::<Batch>(), |_| {}).unwrap_err()),
+        (Some(99), Limit::KeptEvents, 100)
+    );
 }
 
 #[test]
 fn shedding_keeps_the_newest_and_counts_the_rest() {
     for limits in [Limits::default().max_partial_matches(10), Limits::default().max_keys(10)] {
-        let mut engine = builder("pattern P { match A then B  by k }").limits(limits.shed_oldest(true)).build().unwrap();
+        let mut engine =
+            builder("pattern P { match A then B  by k }").limits(limits.shed_oldest(true)).build().unwrap();
         engine.push_batch(&starts(100).iter().collect::<Batch>(), |_| {}).unwrap();
         let figures = &engine.statistics()[0];
         assert!((9..=10).contains(&figures.partial_matches), "{figures:?}");

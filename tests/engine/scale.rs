@@ -2,7 +2,11 @@
 
 use portent::{Batch, Event, Limits, Output, Way};
 
-use crate::{builder, event, handwritten::{self, E}, push, run, workload};
+use crate::{
+    builder, event,
+    handwritten::{self, E},
+    push, run, workload,
+};
 
 fn check_workloads(events: u64, counts: [u64; 4]) {
     let events: Vec<E> = workload::events(events, 1000).collect();
@@ -30,7 +34,9 @@ fn the_workloads_do_so_on_a_million_events() {
 
 #[test]
 fn state_stays_flat_when_keys_never_return() {
-    for body in ["A then B  within 1s", "A then B  select strict  idle 1s", "A then no B for 1s", "A(count(recent(B, 1s)) > 0)"] {
+    for body in
+        ["A then B  within 1s", "A then B  select strict  idle 1s", "A then no B for 1s", "A(count(recent(B, 1s)) > 0)"]
+    {
         let mut engine = builder(&format!("pattern P {{ match {body}  by key }}")).build().unwrap();
         let events: Vec<_> = workload::events(120_000, 1).map(|event| E { key: event.ts as u32, ..event }).collect();
         let mut size_after = |events: &[E]| {
@@ -50,7 +56,8 @@ fn burst(count: i64) -> Vec<Event> {
 #[test]
 fn combinations_are_counted_without_being_listed() {
     for shape in ["A then B+ then C", "A then no X then (B or B(v > 0))+ then next(C)"] {
-        let mut engine = builder(&format!("pattern P {{ match {shape}  select any }}")).count_only(true).build().unwrap();
+        let mut engine =
+            builder(&format!("pattern P {{ match {shape}  select any }}")).count_only(true).build().unwrap();
         push(&mut engine, &burst(100));
         assert_eq!(engine.statistics()[0].matches, (1 << 100) - 1);
     }
@@ -65,7 +72,11 @@ fn combinations_are_not_held_or_tried_one_by_one() {
         ("A then B(v > prev.v)+ then C  report longest", vec![&first]),
         ("A then B(v > prev.v)+ then C(v > prev.v)", vec![]),
     ] {
-        assert_eq!(run(builder(&format!("pattern P {{ match {body}  select any }}")).limits(small), &burst(100)), expected, "{body}");
+        assert_eq!(
+            run(builder(&format!("pattern P {{ match {body}  select any }}")).limits(small), &burst(100)),
+            expected,
+            "{body}"
+        );
     }
 }
 
@@ -73,7 +84,11 @@ fn combinations_are_not_held_or_tried_one_by_one() {
 fn ambiguous_and_redundant_runs_are_merged() {
     let small = Limits::default().max_partial_matches(20);
     for body in ["A then (B(v > 0) or B(v < 999))+ then C", "B+ then C  report earliest"] {
-        assert_eq!(run(builder(&format!("pattern P {{ match {body} }}")).limits(small), &burst(200)).len(), 1, "{body}");
+        assert_eq!(
+            run(builder(&format!("pattern P {{ match {body} }}")).limits(small), &burst(200)).len(),
+            1,
+            "{body}"
+        );
     }
 }
 
@@ -90,12 +105,17 @@ fn a_pattern_may_have_more_conditions_than_a_mask_has_bits() {
     let steps: Vec<_> = (0..80).map(|n| format!("T{n}")).collect();
     let events: Vec<_> = steps.iter().flat_map(|name| [event(0, name), event(0, "T79x")]).collect();
     let rows: Vec<_> = (0..80).map(|n| 2 * n + 1).collect();
-    assert_eq!(run(builder(&format!("pattern P {{ match {} }}", steps.join(" then "))), &events), [format!("P {rows:?}")]);
+    assert_eq!(
+        run(builder(&format!("pattern P {{ match {} }}", steps.join(" then "))), &events),
+        [format!("P {rows:?}")]
+    );
 }
 
 #[test]
 fn a_very_long_match_needs_no_deep_stack() {
-    for body in ["A then B+ then C  select strict", "A then B(v > prev.v)+ then C", "A then any(B+) then C  report ends"] {
+    for body in
+        ["A then B+ then C  select strict", "A then B(v > prev.v)+ then C", "A then any(B+) then C  report ends"]
+    {
         let mut engine = builder(&format!("pattern P {{ match {body} }}")).build().unwrap();
         let mut lengths = Vec::new();
         let measure = |output: Output<'_>| {
@@ -113,7 +133,9 @@ fn a_very_long_match_needs_no_deep_stack() {
 fn equality_joins_pair_each_job_with_its_own() {
     let of_type = |name| (0..20_000).map(move |job| event(0, name).with("job", job));
     let batch: Batch = of_type("Start").chain(of_type("End").skip(1)).collect::<Vec<_>>().iter().collect();
-    for (body, expected) in [("End(job = a.job)", 19_999), ("End(job = a.job)+  select any", 19_999), ("no End(job = a.job) for 1s", 1)] {
+    for (body, expected) in
+        [("End(job = a.job)", 19_999), ("End(job = a.job)+  select any", 19_999), ("no End(job = a.job) for 1s", 1)]
+    {
         let mut engine = builder(&format!("pattern P {{ match a: Start then {body} }}")).build().unwrap();
         engine.push_batch(&batch, |_| {}).unwrap();
         engine.close().unwrap().for_each(drop);

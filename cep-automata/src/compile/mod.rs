@@ -8,6 +8,7 @@ mod complement;
 mod declarations;
 mod definitions;
 mod display;
+mod edit;
 mod file;
 mod form;
 mod glushkov;

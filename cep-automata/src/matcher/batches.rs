@@ -6,10 +6,8 @@ use std::ops::Range;
 
 use cep_core::{Batch, ColumnView, Time};
 
-use super::{MatchError, Matcher, Refusal, Sink, expectations::first_misfit, sink::Outlet};
+use super::{MatchError, Matcher, Refusal, Sink, expectations::first_misfit, sink::Outlet, store::CHUNK};
 
-/// Small enough for a chunk's columns to stay in the processor's cache.
-const CHUNK: usize = 1024;
 /// Below this, working by column costs more than it saves.
 const MIN_CHUNK: usize = 4;
 /// A pattern that sees less than one event in so many tests them one by one.
@@ -87,7 +85,7 @@ impl Matcher {
             return None;
         }
         let times = &batch.times()[start..end];
-        if !times.is_sorted() {
+        if times.iter().zip(&times[1..]).fold(false, |any, (earlier, later)| any | (earlier > later)) {
             end = start + 1 + times.windows(2).take_while(|pair| pair[0] <= pair[1]).count();
         }
         if types.has_reserved {
@@ -128,7 +126,8 @@ impl Matcher {
     ) -> Result<(), MatchError> {
         let dense = self.dense_members(types, &chunk);
         for &member in &dense {
-            self.members[member].operator.prepare(batch, chunk.clone());
+            let row = self.next_row();
+            self.members[member].operator.prepare(batch, chunk.clone(), row, self.clock);
             self.members[member].is_prepared = true;
         }
         let sole = if let ([only], 0 | 1) = (&dense[..], types.members.len()) { Some(*only) } else { None };
@@ -159,8 +158,7 @@ impl Matcher {
         deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> usize {
-        let row = self.next_row();
-        let (end, status) = self.members[member].operator.push_prepared(batch, range, row, deadline, outlet);
+        let (end, status) = self.members[member].operator.push_prepared(batch, range, deadline, outlet);
         self.note(member, status);
         end
     }

@@ -36,7 +36,11 @@ impl Scope for Tested<'_> {
 
     #[inline]
     fn field(&self, field: &Field) -> Value {
-        self.context.store.field(self.event, field.index).clone()
+        // The type tests that guards add are not among the pattern's fields.
+        if field.index >= self.context.plan.pattern.fields.len() {
+            return self.context.store.get(self.event).get(&field.name);
+        }
+        self.context.store.field(self.event, field.index).into_owned()
     }
 
     #[inline]
@@ -70,7 +74,7 @@ impl Context<'_> {
         entry.mask & check.bit != 0
             && check.rest.iter().all(|residual| match residual {
                 Residual::FieldVersusRegister(field, comparison, register) => {
-                    comparison.apply(self.store.field(entry.event, *field), &frame[*register]) == Some(true)
+                    comparison.apply(&self.store.field(entry.event, *field), &frame[*register]) == Some(true)
                 }
                 Residual::General(condition) => {
                     self.evaluate(condition, entry.event, entry.start(), frame).as_bool() == Some(true)
@@ -95,7 +99,7 @@ impl Context<'_> {
     #[inline]
     pub fn read(&self, expr: &Expr, event: EventId, at: Start) -> Value {
         match expr {
-            Expr::Field(field) => self.store.field(event, field.index).clone(),
+            Expr::Field(field) => self.store.field(event, field.index).into_owned(),
             _ => self.evaluate(expr, event, at, &[]),
         }
     }

@@ -2,10 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use cep_core::{ConvertError, Event, Text, Time, Value, deserialize_fields};
+use cep_core::{ConvertError, Event, EventRef, Text, Time, Value, deserialize_fields};
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 
-use super::{KeyId, store::Taken};
+use super::{
+    KeyId,
+    store::{Store, Taken},
+};
 use crate::automaton::{AbsenceSet, Pattern, StepId};
 
 /// The events that spell a pattern, with the fields that it emits.
@@ -17,19 +20,17 @@ pub struct Match<'a>(Repr<'a>);
 
 #[derive(Clone)]
 enum Repr<'a> {
-    Borrowed(&'a View<'a>),
+    Borrowed(&'a View<'a>, &'a [Taken]),
     Owned(Box<Owned>),
 }
 
+/// All of a match but its list of events, so that many matches can share one.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub pattern: &'a Arc<Pattern>,
     pub key_id: KeyId,
     pub key: &'a [Value],
-    /// Never empty.
-    pub taken: &'a [Taken],
-    /// What [`Taken::event`] indexes.
-    pub events: &'a [Event],
+    pub store: &'a Store,
     pub names: &'a [Text],
     pub fields: &'a [Value],
     pub time: Time,
@@ -43,7 +44,7 @@ struct Owned {
     key_id: KeyId,
     key: Vec<Value>,
     taken: Vec<Taken>,
-    events: Vec<Event>,
+    store: Store,
     names: Vec<Text>,
     fields: Vec<Value>,
     time: Time,
@@ -66,13 +67,13 @@ impl Match<'static> {
         });
         let (taken, events) = numbered.unzip();
         let (names, fields) = fields.into_iter().unzip();
-        let key_id = KeyId::NONE;
+        let (key_id, store) = (KeyId::NONE, Store::of(events));
         Self(Repr::Owned(Box::new(Owned {
             pattern,
             key_id,
             key,
             taken,
-            events,
+            store,
             names,
             fields,
             time,
@@ -83,42 +84,40 @@ impl Match<'static> {
 
 impl<'a> Match<'a> {
     #[inline]
-    pub(super) fn borrowed(view: &'a View<'a>) -> Self {
-        Self(Repr::Borrowed(view))
+    pub(super) fn borrowed(view: &'a View<'a>, path: &'a [Taken]) -> Self {
+        Self(Repr::Borrowed(view, path))
     }
 
     #[inline]
     fn view(&self) -> View<'_> {
         match &self.0 {
-            Repr::Borrowed(view) => **view,
+            Repr::Borrowed(view, _) => **view,
             Repr::Owned(owned) => {
-                let Owned { pattern, key_id, key, taken, events, names, fields, time, probability } = &**owned;
-                View {
-                    pattern,
-                    key_id: *key_id,
-                    key,
-                    taken,
-                    events,
-                    names,
-                    fields,
-                    time: *time,
-                    probability: *probability,
-                }
+                let Owned { pattern, key_id, key, store, names, fields, time, probability, .. } = &**owned;
+                View { pattern, key_id: *key_id, key, store, names, fields, time: *time, probability: *probability }
             }
         }
     }
 
+    #[inline]
+    fn path(&self) -> &[Taken] {
+        match &self.0 {
+            Repr::Borrowed(_, path) => path,
+            Repr::Owned(owned) => &owned.taken,
+        }
+    }
+
     fn into_box(self) -> Box<Owned> {
-        let view = match self.0 {
+        let (view, path) = match self.0 {
             Repr::Owned(owned) => return owned,
-            Repr::Borrowed(view) => view,
+            Repr::Borrowed(view, path) => (view, path),
         };
         Box::new(Owned {
             pattern: Arc::clone(view.pattern),
             key_id: view.key_id,
             key: view.key.to_vec(),
-            taken: (0..).zip(view.taken).map(|(event, taken)| Taken { event, ..*taken }).collect(),
-            events: self.events().cloned().collect(),
+            taken: (0..).zip(path).map(|(event, taken)| Taken { event, ..*taken }).collect(),
+            store: Store::of(path.iter().map(|taken| view.store.to_event(taken.event)).collect()),
             names: view.names.to_vec(),
             fields: view.fields.to_vec(),
             time: view.time,
@@ -150,13 +149,20 @@ impl<'a> Match<'a> {
     ) {
         let view = self.view();
         let (names, fields) = fields.unwrap_or((view.names, view.fields));
-        receive(Match::borrowed(&View { probability: Some(probability), names, fields, ..view }));
+        receive(Match::borrowed(&View { probability: Some(probability), names, fields, ..view }, self.path()));
     }
 
     /// Its events, each with the step that took it.
     #[doc(hidden)]
     pub fn taken(&self) -> impl ExactSizeIterator<Item = (StepId, &Event)> + DoubleEndedIterator {
-        self.view().taken.iter().map(|taken| taken.step as usize).zip(self.events())
+        self.path().iter().map(|taken| taken.step as usize).zip(self.events())
+    }
+
+    /// The same with each event left where it is, which copies nothing. Its row may then be unknown.
+    #[doc(hidden)]
+    pub fn taken_in_place(&self) -> impl ExactSizeIterator<Item = (StepId, EventRef<'_>)> + DoubleEndedIterator {
+        let store = self.view().store;
+        self.path().iter().map(move |taken| (taken.step as usize, store.get(taken.event)))
     }
 
     /// The name of the pattern.
@@ -192,13 +198,13 @@ impl<'a> Match<'a> {
     /// The time of its first event.
     #[inline]
     pub fn start(&self) -> Time {
-        self.times().next().unwrap_or(self.time())
+        self.times().next().unwrap_or_default()
     }
 
     /// The time of its last event.
     #[inline]
     pub fn end(&self) -> Time {
-        self.times().next_back().unwrap_or(self.time())
+        self.times().next_back().unwrap_or_default()
     }
 
     /// When it was decided: at its last event, at an absence's deadline, or when `report` released it.
@@ -210,28 +216,36 @@ impl<'a> Match<'a> {
     /// The times of its events, in order.
     #[inline]
     pub fn times(&self) -> impl ExactSizeIterator<Item = Time> + DoubleEndedIterator {
-        self.view().taken.iter().map(|taken| taken.time)
+        self.path().iter().map(|taken| taken.time)
     }
 
     /// Its events, in order.
     #[inline]
     pub fn events(&self) -> impl ExactSizeIterator<Item = &Event> + DoubleEndedIterator {
-        let view = self.view();
-        view.taken.iter().map(move |taken| &view.events[taken.event as usize])
+        let store = self.view().store;
+        self.path().iter().map(move |taken| store.event(taken.event))
     }
 
     /// The events that the steps with this name took, in order.
     pub fn step(&self, name: &str) -> impl DoubleEndedIterator<Item = &Event> {
-        let View { pattern, taken, events, .. } = self.view();
+        let View { pattern, store, .. } = self.view();
         let wanted = pattern.names.iter().position(|known| known == name);
         let is_named = move |taken: &&Taken| wanted.is_some() && pattern.steps[taken.step as usize].name == wanted;
-        taken.iter().filter(is_named).map(move |taken| &events[taken.event as usize])
+        self.path().iter().filter(is_named).map(move |taken| store.event(taken.event))
     }
 
     /// The input rows beneath it, in the order of its events, each once.
     pub fn rows(&self) -> Vec<u64> {
-        let mut rows: Vec<u64> = self.events().flat_map(Event::rows).copied().collect();
-        if self.events().any(|event| event.row().is_none()) {
+        let (store, mut rows, mut is_composite) = (self.view().store, Vec::with_capacity(self.path().len()), false);
+        for taken in self.path() {
+            if let Some(row) = store.row(taken.event) {
+                rows.push(row);
+            } else {
+                rows.extend(store.event(taken.event).rows());
+                is_composite = true;
+            }
+        }
+        if is_composite {
             // The matches of other patterns may overlap and interleave.
             rows.sort_unstable();
             rows.dedup();

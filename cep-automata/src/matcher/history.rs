@@ -26,6 +26,10 @@ impl History {
         self.0.as_ref().map_or(&[], |remembered| &remembered.entries)
     }
 
+    pub fn entries_mut(&mut self) -> &mut [Entry] {
+        self.0.as_mut().map_or(&mut [], |remembered| &mut remembered.entries)
+    }
+
     /// The entries before the event numbered `seq` that are no older than `since`.
     pub fn before(&self, seq: u64, since: Time) -> &[Entry] {
         let earlier = &self.entries()[..self.entries().partition_point(|entry| entry.seq < seq)];

@@ -25,6 +25,8 @@ pub(super) struct KeyTable {
 struct Index {
     /// Keys that are one whole number, which need no second look to compare.
     numbers: HashMap<i64, KeyId>,
+    /// The same again for small numbers, by value, as far as chunks have needed them.
+    small: Vec<KeyId>,
     others: HashTable<KeyId>,
     hasher: RandomState,
     free: Vec<KeyId>,
@@ -33,6 +35,9 @@ struct Index {
     /// The ids of a text column's dictionary, as far as they have been needed.
     of_code: Vec<KeyId>,
 }
+
+/// Numbers up to so many times the count of keys are worth a place in a table.
+const SPARSEST_TABLE: usize = 16;
 
 fn as_number(key: &[Value]) -> Option<i64> {
     if let [only] = key { only.as_i64() } else { None }
@@ -112,9 +117,18 @@ impl KeyTable {
         match only {
             _ if columns.is_empty() => ids.resize(range.len(), slowly(self, range.start)),
             Some(ColumnView::Ints(numbers)) => {
-                ids.extend(range.map(|index| {
-                    self.index.numbers.get(&numbers[index]).copied().unwrap_or_else(|| slowly(self, index))
-                }))
+                let (numbers, small) = (&numbers[range.clone()], &self.index.small);
+                ids.extend(numbers.iter().map(|&number| {
+                    usize::try_from(number).ok().and_then(|number| small.get(number).copied()).unwrap_or(KeyId::NONE)
+                }));
+                if ids.iter().fold(false, |any, &id| any | (id == KeyId::NONE)) {
+                    for ((id, &number), index) in
+                        ids.iter_mut().zip(numbers).zip(range).filter(|((id, _), _)| **id == KeyId::NONE)
+                    {
+                        *id = self.index.numbers.get(&number).copied().unwrap_or_else(|| slowly(self, index));
+                        self.remember_small(number, *id);
+                    }
+                }
             }
             Some(ColumnView::Texts { codes, texts }) if texts.len() <= 8 * range.len() => {
                 let mut of_code = std::mem::take(&mut self.index.of_code);
@@ -133,9 +147,18 @@ impl KeyTable {
         }
     }
 
+    #[inline]
+    fn remember_small(&mut self, number: i64, id: KeyId) {
+        if let Some(number) = usize::try_from(number).ok().filter(|&number| number < SPARSEST_TABLE * self.len()) {
+            self.index.small.resize(self.index.small.len().max(number + 1), KeyId::NONE);
+            self.index.small[number] = id;
+        }
+    }
+
     /// Frees every key that `keep` turns down.
     pub fn retain(&mut self, mut keep: impl FnMut(KeyId) -> bool) {
         self.index.numbers.clear();
+        self.index.small.clear();
         self.index.others.clear();
         self.index.free.clear();
         for id in (1..self.id_limit() as u32).rev().map(KeyId) {

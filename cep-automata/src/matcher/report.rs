@@ -64,8 +64,6 @@ pub(super) struct Reporter<'a, 's> {
     pub ledger: &'a mut Ledger,
     pub outlet: &'a mut Outlet<'s>,
     pub time: Time,
-    /// Whether something now refers to the current event.
-    pub keeps_event: bool,
     /// Partial matches that start after the first of these events and up to the second can no longer be reported.
     pub covered: Option<(u64, u64)>,
     pub rivals: Rivals,
@@ -80,7 +78,7 @@ pub(super) struct Rivals {
     group: Option<(u64, Time)>,
 }
 
-impl Reporter<'_, '_> {
+impl<'a> Reporter<'a, '_> {
     /// Takes a match that ends at the current event. Matches must come in word order, and the ways
     /// of sharing out the same events in order of preference, with `is_repeat` on all but the first.
     #[inline]
@@ -166,7 +164,6 @@ impl Reporter<'_, '_> {
     fn finish(&mut self, path: &[Taken], frame: &[Value]) -> Finished {
         let mut fields = Vec::new();
         self.context.emit(path, frame, &mut fields);
-        self.keeps_event = true;
         self.ledger.growth += 1;
         Finished { path: path.to_vec(), fields }
     }
@@ -264,35 +261,53 @@ impl Reporter<'_, '_> {
     }
 
     #[inline]
-    fn deliver(&mut self, path: &[Taken], fields: &[Value]) {
+    fn view<'v>(&self, fields: &'v [Value]) -> View<'v>
+    where
+        'a: 'v,
+    {
         let Self { context: Context { plan, store, .. }, key_id, table, time, .. } = *self;
-        let view = View {
+        View {
             pattern: &plan.pattern,
             key_id,
             key: table.values(key_id),
-            taken: path,
-            events: store.events(),
+            store,
             names: &plan.emitted_names,
             fields,
             time,
             probability: None,
-        };
+        }
+    }
+
+    /// Whether each match would just be counted and handed to the sink, so that a way may do that itself.
+    #[inline]
+    pub fn is_transparent(&self) -> bool {
+        self.context.plan.is_transparent && !self.ledger.feeds
+    }
+
+    /// For a transparent reporter that delivers: what all the matches at this event share.
+    pub fn shared_view(&self) -> View<'a> {
+        self.view(&[])
+    }
+
+    #[inline]
+    fn deliver(&mut self, path: &[Taken], fields: &[Value]) {
+        let (plan, view) = (self.context.plan, self.view(fields));
         self.count(1);
         if plan.pattern.is_assumption {
-            self.outlet.sink.on_broken_assumption(Match::borrowed(&view));
+            self.outlet.sink.on_broken_assumption(Match::borrowed(&view, path));
         } else if !plan.options.count_only {
-            self.outlet.sink.on_match(Match::borrowed(&view));
+            self.outlet.sink.on_match(Match::borrowed(&view, path));
         }
         if self.ledger.feeds {
-            self.feed(&view);
+            self.feed(&view, path);
         }
     }
 
     #[cold]
-    fn feed(&mut self, view: &View<'_>) {
+    fn feed(&mut self, view: &View<'_>, path: &[Taken]) {
         let values = [view.pattern.name.clone().into()].into_iter().chain(view.fields.iter().chain(view.key).cloned());
         let event = Event::from_values(view.time, &self.context.plan.match_schema, values);
-        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(view).rows()));
+        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(view, path).rows()));
         let queued = self.outlet.derived.len();
         if queued > self.context.plan.options.limits.get(Limit::KeptEvents) {
             self.fail(Limit::KeptEvents, queued);
@@ -306,20 +321,9 @@ impl Reporter<'_, '_> {
 
     /// Delivers a partial match that has timed out.
     pub fn expire(&mut self, path: &[Taken], frame: &[Value]) {
-        let Self { context: Context { plan, store, .. }, key_id, table, time, .. } = *self;
         let mut fields = Vec::new();
         self.context.emit(path, frame, &mut fields);
-        let view = View {
-            pattern: &plan.pattern,
-            key_id,
-            key: table.values(key_id),
-            taken: path,
-            events: store.events(),
-            names: &plan.emitted_names,
-            fields: &fields,
-            time,
-            probability: None,
-        };
-        self.outlet.sink.on_expired(Match::borrowed(&view));
+        let view = self.view(&fields);
+        self.outlet.sink.on_expired(Match::borrowed(&view, path));
     }
 }

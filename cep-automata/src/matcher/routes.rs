@@ -51,7 +51,11 @@ impl Routes {
         }
         for (index, member) in members.iter().enumerate() {
             let pattern = member.pattern();
-            let names: BTreeSet<_> = pattern.guards().map(|guard| guard.event_type.as_ref()).collect();
+            let names: BTreeSet<_> = pattern
+                .guards()
+                .map(|guard| guard.event_type.as_ref())
+                .chain(pattern.inputs.iter().map(Some))
+                .collect();
             let sees_all = pattern.sees_input && (names.contains(&None) || member.operator.is_watched());
             for route in routes.all.iter_mut().filter(|route| sees_all && !route.is_pattern) {
                 route.members.push(index);

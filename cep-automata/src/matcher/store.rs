@@ -1,8 +1,11 @@
 //! The events that a pattern keeps, and plain-data references to them.
 //!
-//! Nothing counts references: a sweep marks what is still reachable and frees the rest for reuse.
+//! An event of a batch is not copied: the store holds on to the batch. Nothing counts references either.
+//! A sweep copies the few events that are still reachable out of their batches, and frees the rest for reuse.
 
-use cep_core::{Event, EventRef, Schema, Text, Time, Value};
+use std::{borrow::Cow, sync::OnceLock};
+
+use cep_core::{Batch, ColumnView, Event, EventRef, Schema, Text, Time, Value};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +14,12 @@ use crate::automaton::AbsenceSet;
 
 /// An index into the [`Store`].
 pub(super) type EventId = u32;
+
+/// Set in the id of an event that is still in its batch.
+const IN_BATCH: EventId = 1 << 31;
+
+/// The most events in a segment. So many are small enough for their columns to stay in the processor's cache.
+pub(super) const CHUNK: usize = 1024;
 
 /// Past this many schemas, a sweep forgets those that no kept event has.
 const REMEMBERED_SCHEMAS: usize = 256;
@@ -92,10 +101,6 @@ impl Marks {
         !std::mem::replace(&mut self.0[id as usize], true)
     }
 
-    pub fn mark_all(&mut self, entries: &[Entry]) {
-        entries.iter().for_each(|entry| self.0[entry.event as usize] = true);
-    }
-
     /// Lists the unmarked ids so that the lowest is reused first, which keeps writes sequential.
     pub fn list_free(&self, free: &mut Vec<u32>) {
         free.clear();
@@ -146,6 +151,18 @@ impl Bindings {
     }
 }
 
+/// Up to [`CHUNK`] events of a batch.
+#[derive(Clone, Debug)]
+struct Segment {
+    batch: Batch,
+    start: usize,
+    /// The row of the first, if the batch has no rows of its own.
+    first_row: u64,
+    binding: u32,
+    /// Made only for a host that asks a match for its events.
+    copies: OnceLock<Box<[OnceLock<Box<Event>>]>>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Store {
     events: Vec<Event>,
@@ -154,44 +171,118 @@ pub(super) struct Store {
     #[serde(skip)]
     free: Vec<EventId>,
     #[serde(skip)]
+    segments: Vec<Segment>,
+    #[serde(skip)]
     pub bindings: Bindings,
 }
 
+/// Every whole number up to this size is exact as an `f64`.
+const EXACT_AS_FLOAT: u64 = 1 << 53;
+
+#[inline]
+fn exact_number(number: i64) -> f64 {
+    if number.unsigned_abs() <= EXACT_AS_FLOAT { number as f64 } else { f64::NAN }
+}
+
 impl Store {
-    #[inline]
+    /// A store of these events, whose fields are never looked up.
+    pub fn of(events: Vec<Event>) -> Self {
+        Self { events, ..Self::default() }
+    }
+
+    /// Copies an event in.
     pub fn insert(&mut self, event: EventRef<'_>, row: u64, binding: u32) -> EventId {
-        let id = self.free.pop().unwrap_or_else(|| self.grow(event.schema()));
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.events.push(Event::from_values(Time::default(), event.schema(), []));
+            self.binding_of.push(0);
+            self.events.len() as u32 - 1
+        });
         self.events[id as usize].copy_from(event, row);
         self.binding_of[id as usize] = binding;
         id
     }
 
-    #[cold]
-    fn grow(&mut self, schema: &Schema) -> EventId {
-        self.events.push(Event::from_values(Time::default(), schema, []));
-        self.binding_of.push(0);
-        self.events.len() as u32 - 1
+    /// Holds on to a batch, whose events from `start` on become the newest segment.
+    pub fn add_segment(&mut self, batch: &Batch, start: usize, first_row: u64, binding: u32) {
+        self.segments.push(Segment { batch: batch.clone(), start, first_row, binding, copies: OnceLock::new() });
     }
 
-    /// Frees an event that nothing has referred to.
+    /// The id of an event of the newest segment.
     #[inline]
-    pub fn remove(&mut self, id: EventId) {
-        self.free.push(id);
+    pub fn id_in_segment(&self, offset: usize) -> EventId {
+        IN_BATCH | ((self.segments.len() - 1) * CHUNK + offset) as u32
     }
 
-    #[inline]
-    pub fn events(&self) -> &[Event] {
-        &self.events
+    pub fn segments(&self) -> usize {
+        self.segments.len()
     }
 
     #[inline]
-    pub fn field(&self, id: EventId, field: usize) -> &Value {
+    fn segment_of(&self, id: EventId) -> Option<(&Segment, usize)> {
+        let index = id.checked_sub(IN_BATCH)? as usize;
+        Some((&self.segments[index / CHUNK], index % CHUNK))
+    }
+
+    #[inline]
+    pub fn get(&self, id: EventId) -> EventRef<'_> {
+        match self.segment_of(id) {
+            Some((segment, offset)) => EventRef::InBatch(&segment.batch, segment.start + offset),
+            None => EventRef::Owned(&self.events[id as usize]),
+        }
+    }
+
+    /// An event's row, unless it stands for a match.
+    #[inline]
+    pub fn row(&self, id: EventId) -> Option<u64> {
+        self.get(id).row().or_else(|| self.segment_of(id).map(|(segment, offset)| segment.first_row + offset as u64))
+    }
+
+    pub fn to_event(&self, id: EventId) -> Event {
+        let event = self.get(id).to_event();
+        if let Some(row) = self.row(id) { event.with_row(row) } else { event }
+    }
+
+    /// The same as [`get`](Self::get), as an [`Event`] with its row.
+    pub fn event(&self, id: EventId) -> &Event {
+        let Some((segment, offset)) = self.segment_of(id) else { return &self.events[id as usize] };
+        let copies = segment.copies.get_or_init(|| vec![OnceLock::new(); CHUNK].into());
+        copies[offset].get_or_init(|| Box::new(self.to_event(id)))
+    }
+
+    #[inline]
+    pub fn field(&self, id: EventId, field: usize) -> Cow<'_, Value> {
+        if let Some((segment, _)) = self.segment_of(id) {
+            return Cow::Owned(self.get(id).value(self.bindings.columns(segment.binding)[field]));
+        }
         let column = self.bindings.columns(self.binding_of[id as usize])[field];
-        self.events[id as usize].values().get(column).unwrap_or(&Value::Missing)
+        Cow::Borrowed(self.events[id as usize].values().get(column).unwrap_or(&Value::Missing))
     }
 
-    pub fn in_use(&self) -> usize {
-        self.events.len() - self.free.len()
+    /// A field as a number, or NaN if it is anything that an `f64` does not hold exactly.
+    #[inline(always)]
+    pub fn number(&self, id: EventId, field: usize) -> f64 {
+        let in_place = self.segment_of(id).and_then(|(segment, offset)| {
+            match segment.batch.columns().get(self.bindings.columns(segment.binding)[field])?.view() {
+                ColumnView::Ints(numbers) => Some(exact_number(numbers[segment.start + offset])),
+                ColumnView::Floats(numbers) => Some(numbers[segment.start + offset]),
+                _ => None,
+            }
+        });
+        in_place.unwrap_or_else(|| self.number_of_value(id, field))
+    }
+
+    #[inline(never)]
+    fn number_of_value(&self, id: EventId, field: usize) -> f64 {
+        match *self.field(id, field) {
+            Value::Int(number) => exact_number(number),
+            Value::Float(number) => number,
+            _ => f64::NAN,
+        }
+    }
+
+    /// How many events it has room for without growing.
+    pub fn capacity(&self) -> usize {
+        self.events.len()
     }
 
     pub fn has(&self, id: EventId) -> bool {
@@ -202,15 +293,44 @@ impl Store {
         entries.iter().all(|entry| self.has(entry.event))
     }
 
-    pub fn free_unmarked(&mut self, marks: &Marks) {
+    /// Starts a sweep.
+    pub fn collect(&mut self) -> Collector {
+        let segments = std::mem::take(&mut self.segments);
+        Collector {
+            marks: Marks::new(self.events.len()),
+            moved: vec![IN_BATCH; segments.len() * CHUNK],
+            movers: Vec::new(),
+            segments,
+            free: std::mem::take(&mut self.free),
+        }
+    }
+
+    /// Ends a sweep, and says how many events are left. The newest segment stays if it is still being read.
+    pub fn finish(&mut self, collector: Collector, keeps_segment: bool) -> usize {
+        let Collector { marks, movers, mut segments, .. } = collector;
+        self.events.resize_with(marks.0.len(), {
+            let blank = Event::default();
+            move || blank.clone()
+        });
+        self.binding_of.resize(marks.0.len(), 0);
+        for (index, id) in movers {
+            let (segment, offset) = (&segments[index / CHUNK], index % CHUNK);
+            self.events[id as usize].copy_from(
+                EventRef::InBatch(&segment.batch, segment.start + offset),
+                segment.first_row + offset as u64,
+            );
+            self.binding_of[id as usize] = segment.binding;
+        }
+        self.segments.extend(segments.pop().filter(|_| keeps_segment));
         marks.list_free(&mut self.free);
+        self.events.len() - self.free.len()
     }
 
     pub fn has_stale_bindings(&self) -> bool {
         self.bindings.columns.len() > REMEMBERED_SCHEMAS + 2 * self.events.len()
     }
 
-    /// Looks the fields of every kept event up afresh.
+    /// Looks the fields of every kept event up afresh. There must be no segments.
     pub fn rebind(&mut self, fields: &[Text]) {
         self.bindings = Bindings::default();
         self.binding_of = self.events.iter().map(|event| self.bindings.bind(event.schema(), fields)).collect();
@@ -219,5 +339,37 @@ impl Store {
     /// Wipes the freed events, which do not belong in a snapshot.
     pub fn wipe_free(&mut self) {
         self.free.iter().for_each(|&id| self.events[id as usize] = Event::default());
+    }
+}
+
+/// Is shown every reference to an event during a sweep.
+pub(super) struct Collector {
+    marks: Marks,
+    segments: Vec<Segment>,
+    /// For each event of the segments, its new id once it has one.
+    moved: Vec<EventId>,
+    movers: Vec<(usize, EventId)>,
+    free: Vec<EventId>,
+}
+
+impl Collector {
+    /// Keeps an event, changing its id if it has to move out of a batch.
+    #[inline]
+    pub fn keep(&mut self, id: &mut EventId) {
+        if let Some(index) = id.checked_sub(IN_BATCH).map(|index| index as usize) {
+            if self.moved[index] == IN_BATCH {
+                self.moved[index] = self.free.pop().unwrap_or_else(|| {
+                    self.marks.0.push(false);
+                    self.marks.0.len() as u32 - 1
+                });
+                self.movers.push((index, self.moved[index]));
+            }
+            *id = self.moved[index];
+        }
+        self.marks.mark(*id);
+    }
+
+    pub fn keep_all(&mut self, entries: &mut [Entry]) {
+        entries.iter_mut().for_each(|entry| self.keep(&mut entry.event));
     }
 }

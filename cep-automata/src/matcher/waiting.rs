@@ -81,6 +81,10 @@ impl Waiting {
         self.pending().map(|pending| &pending.found).chain(self.held.values())
     }
 
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Finished> {
+        self.pending.values_mut().map(|pending| &mut pending.found).chain(self.held.values_mut())
+    }
+
     pub fn add(&mut self, plan: &Plan, id: u64, pending: Pending) {
         if let Some(value) = join_value(plan, &pending) {
             self.joined.push(Some(value), id);

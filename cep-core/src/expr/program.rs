@@ -104,16 +104,16 @@ impl Lanes {
         self.operand(id, batch).value(offset)
     }
 
-    /// Sets `bit` in the mask of each event for which a condition is true.
-    pub fn mark_true(&self, id: OutputId, batch: &Batch, bit: u64, masks: &mut [u64]) {
+    /// Sets `bit` in the mask of each event for which a condition is true. Masks are bytes so that the loop vectorises.
+    pub fn mark_true(&self, id: OutputId, batch: &Batch, bit: u8, masks: &mut [u8]) {
         match self.operand(id, batch) {
             Operand::Truths(truths) => {
-                masks.iter_mut().zip(truths).for_each(|(mask, &truth)| *mask |= bit * u64::from(truth == TRUE));
+                masks.iter_mut().zip(truths).for_each(|(mask, &truth)| *mask |= if truth == TRUE { bit } else { 0 });
             }
             Operand::Constant(Value::Bool(true)) => masks.iter_mut().for_each(|mask| *mask |= bit),
             other => {
                 for (offset, mask) in masks.iter_mut().enumerate() {
-                    *mask |= bit * u64::from(other.value(offset).as_bool() == Some(true));
+                    *mask |= bit * u8::from(other.value(offset).as_bool() == Some(true));
                 }
             }
         }

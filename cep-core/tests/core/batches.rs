@@ -5,7 +5,8 @@ use crate::expressions::{config, is_identical, value};
 
 #[test]
 fn events_of_different_shapes_share_a_batch() {
-    let events = [Event::new(Time::from_secs(1)).with("a", 1), Event::new(Time::from_secs(2)).with("b", "x").with_row(9)];
+    let events =
+        [Event::new(Time::from_secs(1)).with("a", 1), Event::new(Time::from_secs(2)).with("b", "x").with_row(9)];
     let batch: Batch = events.iter().collect();
     let cells: Vec<_> = batch.iter().map(|event| (event.get("a"), event.get("b"), event.row())).collect();
     assert_eq!(cells, [(1.into(), Value::Missing, None), (Value::Missing, "x".into(), Some(9))]);

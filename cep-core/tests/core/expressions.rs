@@ -33,7 +33,8 @@ fn expression() -> impl Strategy<Value = Expr> {
     use {Arithmetic::*, Comparison::*};
     let field = select(vec!["int", "float", "text", "any", "absent"]).prop_map(Expr::field);
     let comparisons = [Equal, NotEqual, Less, AtMost, Greater, AtLeast].map(Op::Compare);
-    let binary = [&comparisons[..], &[Add, Subtract, Multiply, Divide].map(Op::Arithmetic), &[Op::And, Op::Or]].concat();
+    let binary =
+        [&comparisons[..], &[Add, Subtract, Multiply, Divide].map(Op::Arithmetic), &[Op::And, Op::Or]].concat();
     prop_oneof![4 => field, 3 => value().prop_map(Expr::Literal), 1 => Just(Expr::Time)].prop_recursive(3, 12, 2, move |inner| {
         prop_oneof![
             2 => (select(vec![Op::Not, Op::Negate, Op::IsMissing, Op::IsTrue]), inner.clone()).prop_map(|(op, x)| Expr::Apply(op, vec![x])),
@@ -104,7 +105,11 @@ fn bad_calls_say_why() {
     assert_eq!(call("abs", &[]), Err("takes 1 argument, not 0".into()));
     assert_eq!(call("matches", &["a".into(), "(".into()]), Err("not a regular expression: unclosed group".into()));
     assert!(call("hour", &[0.into(), "Mars/Olympus".into()]).unwrap_err().starts_with("not a time zone"));
-    assert!(call("in_polygon", &[0.into(), 0.into(), "POLYGON((0 0, 1 1, 1 0))".into()]).unwrap_err().contains("end where it starts"));
+    assert!(
+        call("in_polygon", &[0.into(), 0.into(), "POLYGON((0 0, 1 1, 1 0))".into()])
+            .unwrap_err()
+            .contains("end where it starts")
+    );
 }
 
 #[test]
@@ -112,6 +117,9 @@ fn numbers_compare_exactly_and_overflow_into_floats() {
     let odd = Value::Int((1 << 53) + 1);
     assert_eq!(Comparison::Greater.apply(&odd, &Value::Float(9_007_199_254_740_992.0)), Some(true));
     assert!(is_identical(&Arithmetic::Add.apply(&i64::MAX.into(), &1.into()), &9.223_372_036_854_776e18.into()));
-    assert!(is_identical(&Arithmetic::Divide.apply(&Span::from_secs(90).into(), &Span::from_secs(60).into()), &1.5.into()));
+    assert!(is_identical(
+        &Arithmetic::Divide.apply(&Span::from_secs(90).into(), &Span::from_secs(60).into()),
+        &1.5.into()
+    ));
     assert!(Arithmetic::Divide.apply(&1.into(), &0.into()).is_missing());
 }

@@ -2,7 +2,12 @@ use cep_core::{Event, ReorderBuffer, Span, Time, TimeUnit};
 
 #[test]
 fn durations_read_exactly_and_print_back() {
-    for (text, nanos, printed) in [("500ms", 500_000_000, "500ms"), ("0.1s", 100_000_000, "100ms"), ("1.5h", 5_400_000_000_000, "90m"), ("0d", 0, "0s")] {
+    for (text, nanos, printed) in [
+        ("500ms", 500_000_000, "500ms"),
+        ("0.1s", 100_000_000, "100ms"),
+        ("1.5h", 5_400_000_000_000, "90m"),
+        ("0d", 0, "0s"),
+    ] {
         let span: Span = text.parse().unwrap();
         assert_eq!((span.as_nanos(), span.to_string().as_str()), (nanos, printed));
     }

@@ -68,6 +68,11 @@ impl<'a> Analysis<'a> {
         self.pattern.links().any(|link| link.selection == selection)
     }
 
+    /// Whether the matches can be counted as paths through `any` links.
+    pub fn paths_are_matches(&self) -> bool {
+        !self.is_ambiguous && !self.has(Selection::Strict) && !self.has(Selection::Next)
+    }
+
     pub fn look_back(&self) -> Span {
         let leading = self.pattern.absences.iter().filter(|absence| absence.place == Place::Leading);
         let before_start = leading.filter_map(|absence| absence.duration.or(self.pattern.time_window())).max();

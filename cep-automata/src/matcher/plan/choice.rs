@@ -26,12 +26,14 @@ pub enum Way {
     Runs,
     /// Keeps tallies and no events. For counting, with conditions that read one event.
     Count,
+    /// Keeps one small record per start. For a short plain sequence under `select next`.
+    Chain,
 }
 
 impl Way {
     /// Every way, cheapest first.
     #[doc(hidden)]
-    pub const ALL: [Self; 5] = [Self::Count, Self::Dfa, Self::Shared, Self::Search, Self::Runs];
+    pub const ALL: [Self; 6] = [Self::Count, Self::Dfa, Self::Chain, Self::Shared, Self::Search, Self::Runs];
 }
 
 impl fmt::Display for Way {
@@ -42,6 +44,7 @@ impl fmt::Display for Way {
             Self::Search => "search",
             Self::Runs => "runs",
             Self::Count => "count",
+            Self::Chain => "chain",
         })
     }
 }
@@ -110,6 +113,7 @@ pub(super) fn choose(
     pattern: &Pattern,
     analysis: &Analysis<'_>,
     joins: &Joins,
+    is_chain: bool,
     options: &Options,
     may_count: bool,
 ) -> (Way, Option<Dfa>) {
@@ -128,6 +132,7 @@ pub(super) fn choose(
         Way::Runs => true,
         _ if lists_expired => false,
         Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
+        Way::Chain => is_chain,
         Way::Shared => fits_bit_sets && waits_for_starts,
         Way::Search => !is_longest || only(Selection::Any),
         Way::Count => {
@@ -139,7 +144,18 @@ pub(super) fn choose(
         }
     };
     let pays = |way| match way {
-        Way::Shared => analysis.has(Selection::Any),
+        // Within a window, counting over the shared log at each last event is quicker than keeping tallies.
+        Way::Count => {
+            !(fits_bit_sets
+                && analysis.has(Selection::Any)
+                && analysis.paths_are_matches()
+                && pattern.window.is_some()
+                && pattern.emit.is_empty()
+                && pattern.absences.is_empty())
+        }
+        Way::Chain => joins.probes.is_empty(),
+        // A filter may turn down every combination, and only a search learns from that.
+        Way::Shared => analysis.has(Selection::Any) && pattern.having.is_none() && analysis.placed(Place::Leading).is_empty(),
         Way::Search => {
             let runs_are_indexed = !joins.probes.is_empty() && joins.partition.is_none();
             analysis.has(Selection::Any) && !(runs_are_indexed && pattern.longest_match().is_some())

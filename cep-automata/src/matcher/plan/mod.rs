@@ -4,6 +4,7 @@ mod analysis;
 mod checks;
 mod choice;
 mod joins;
+mod stages;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use cep_core::{Schema, Span, Text, Time};
 pub(super) use self::{
     checks::{Check, EVERY, Projection, Residual, Tests},
     joins::Joins,
+    stages::{MAX_STAGES, Stage},
 };
 pub use choice::{Strategy, Way};
 
@@ -80,6 +82,8 @@ pub(super) struct Plan {
     pub way: Way,
     /// Says when a strict pattern may have matched, if it runs that way.
     pub gate: Option<Dfa>,
+    /// Its steps in order, if it is a plain sequence.
+    pub stages: Vec<Stage>,
     pub tests: Tests,
     pub steps: Vec<Check>,
     pub absences: Vec<Check>,
@@ -101,6 +105,12 @@ pub(super) struct Plan {
     pub has_uniform_exits: bool,
     /// Whether every finished match is delivered at once, untested.
     pub is_direct: bool,
+    /// Whether, besides, matches have no fields and go to the sink as matches.
+    pub is_transparent: bool,
+    /// Whether matches are only counted, and each is one path through `any` links.
+    pub counts_paths: bool,
+    /// Whether passing a first step's test is all it takes to start.
+    pub starts_freely: bool,
     /// Whether a key with state needs all its events, not just those that pass a test.
     pub is_attentive: bool,
     /// Whether anything is left to do for an event once the way has taken it.
@@ -165,9 +175,10 @@ impl Plan {
 
         let analysis = Analysis::new(pattern, &steps, &absences, &registers);
         let joins = Joins::new(pattern, &steps, &absences, &registers, analysis.early_inner);
-        let (way, gate) = choice::choose(pattern, &analysis, &joins, options, may_count);
+        let stages = stages::of(pattern, &steps, &absences, &registers, &analysis);
+        let (way, gate) = choice::choose(pattern, &analysis, &joins, stages.is_some(), options, may_count);
         let early = match way {
-            Way::Runs | Way::Count => AbsenceSet(analysis.early_inner.0 | analysis.early_leading.0),
+            Way::Runs | Way::Count | Way::Chain => AbsenceSet(analysis.early_inner.0 | analysis.early_leading.0),
             Way::Search => analysis.early_inner,
             // These cross inner absences only on strict links, where there is nothing between.
             Way::Dfa | Way::Shared => analysis.placed(Place::Inner),
@@ -208,6 +219,12 @@ impl Plan {
                 || pattern.idle.is_some()
                 || until.is_some(),
             has_aftermath: false,
+            starts_freely: pattern
+                .starts
+                .iter()
+                .all(|link| link.absences.is_empty() && steps[pattern.positions[link.to].step].rest.is_empty()),
+            is_transparent: false,
+            counts_paths: options.count_only && analysis.paths_are_matches(),
             revisits_history: way == Way::Search || !late.is_empty(),
             bits: Bits::default(),
             look_back: analysis.look_back(),
@@ -219,6 +236,7 @@ impl Plan {
             options: options.clone(),
             way,
             gate,
+            stages: stages.unwrap_or_default(),
             tests,
             steps,
             absences,
@@ -232,6 +250,7 @@ impl Plan {
             event_window,
         };
         plan.bits = plan.sort_bits();
+        plan.is_transparent = plan.is_direct && pattern.emit.is_empty() && !pattern.is_assumption;
         plan.has_aftermath = matches!(pattern.report, Report::Earliest | Report::Longest)
             || plan.bits.remembered | plan.unlimited.0 | trailing.0 != 0
             || pattern.idle.is_some()

@@ -8,7 +8,7 @@ use cep_core::{
 };
 
 use super::{Runner, step::Arrival};
-use crate::matcher::{KeyId, plan::EVERY, sink::Outlet, ways::Finder};
+use crate::matcher::{KeyId, context::Context, plan::EVERY, sink::Outlet, store::Entry, ways::Finder};
 
 /// An event whose fields have been looked up.
 struct Bound<'a> {
@@ -72,27 +72,35 @@ impl<F: Finder> Runner<F> {
             }
         };
         if mask & self.listens[id.index()] != 0 {
-            self.step(Arrival { event, time, row, binding, id, mask, offset: None }, outlet);
+            let stored =
+                if mask & self.plan.bits.stored == 0 { u32::MAX } else { self.state.store.insert(event, row, binding) };
+            self.step(Arrival { event, time, row, stored, id, mask, offset: None }, outlet);
             self.sweep_if_due(time);
         }
     }
 
-    pub(super) fn prepare_chunk(&mut self, batch: &Batch, range: Range<usize>) {
+    pub(super) fn prepare_chunk(&mut self, batch: &Batch, range: Range<usize>, first_row: u64) {
         let (chunk, pattern) = (&mut self.chunk, &self.plan.pattern);
         chunk.is_pinned = true;
-        chunk.start = range.start;
+        (chunk.start, chunk.first_row) = (range.start, first_row);
         self.program.run(batch, range.clone(), &mut chunk.lanes);
         chunk.masks.clear();
         chunk.masks.resize(range.len(), EVERY);
-        for (index, &output) in self.test_outputs.iter().enumerate() {
-            chunk.lanes.mark_true(output, batch, 1 << index, &mut chunk.masks);
+        for (byte, outputs) in self.test_outputs.chunks(8).enumerate() {
+            chunk.bytes.clear();
+            chunk.bytes.resize(range.len(), 0);
+            (0..)
+                .zip(outputs)
+                .for_each(|(bit, &output)| chunk.lanes.mark_true(output, batch, 1 << bit, &mut chunk.bytes));
+            chunk.masks.iter_mut().zip(&chunk.bytes).for_each(|(mask, &bits)| *mask |= u64::from(bits) << (8 * byte));
         }
         chunk.numbers.clear();
         for &output in self.watch.iter().flat_map(|watch| &watch.outputs) {
             chunk.lanes.append_numbers(output, batch, &mut chunk.numbers);
         }
-        chunk.binding = self.state.store.bindings.bind(batch.schema(), &pattern.fields);
-        let columns = self.state.store.bindings.columns(chunk.binding);
+        let binding = self.state.store.bindings.bind(batch.schema(), &pattern.fields);
+        self.state.store.add_segment(batch, range.start, first_row, binding);
+        let columns = self.state.store.bindings.columns(binding);
         let key_columns: Vec<_> = pattern.key.iter().map(|field| columns[field.index]).collect();
         self.state.table.resolve(batch, range, &key_columns, &mut chunk.ids);
         self.add_key_slots();
@@ -102,11 +110,12 @@ impl<F: Finder> Runner<F> {
         &mut self,
         batch: &Batch,
         range: Range<usize>,
-        row: u64,
         mut deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> usize {
-        let (first, binding) = (range.start, self.chunk.binding);
+        if !self.plan.has_aftermath && self.watch.is_none() {
+            return self.push_plain_chunk(batch, range, deadline, outlet);
+        }
         for (index, &time) in range.clone().zip(&batch.times()[range.clone()]) {
             if time > deadline {
                 return index;
@@ -114,15 +123,83 @@ impl<F: Finder> Runner<F> {
             let offset = index - self.chunk.start;
             let (id, mask) = (self.chunk.ids[offset], self.chunk.masks[offset]);
             if mask & self.listens[id.index()] != 0 {
-                let (event, row) = (EventRef::InBatch(batch, index), row + (index - first) as u64);
-                self.step(Arrival { event, time, row, binding, id, mask, offset: Some(offset) }, outlet);
+                let (event, row) = (EventRef::InBatch(batch, index), self.chunk.first_row + offset as u64);
+                let stored = self.state.store.id_in_segment(offset);
+                self.step(Arrival { event, time, row, stored, id, mask, offset: Some(offset) }, outlet);
                 self.sweep_if_due(time);
-                if self.load.is_full | !outlet.derived.is_empty() | outlet.failure.is_some() {
+                if self.must_stop(outlet) {
                     return index + 1;
                 }
                 deadline = deadline.min(self.state.ledger.timers.next_deadline());
             }
         }
         range.end
+    }
+
+    #[inline]
+    fn must_stop(&self, outlet: &Outlet<'_>) -> bool {
+        self.load.is_full | !outlet.derived.is_empty() | outlet.failure.is_some()
+    }
+
+    /// The same for a pattern that needs only its way: no alarms, no history, no watcher.
+    fn push_plain_chunk(
+        &mut self,
+        batch: &Batch,
+        range: Range<usize>,
+        deadline: Time,
+        outlet: &mut Outlet<'_>,
+    ) -> usize {
+        let (start, times) = (self.chunk.start, &batch.times()[self.chunk.start..range.end]);
+        let end = if deadline == Time::MAX { times.len() } else { times.partition_point(|&time| time <= deadline) };
+        let mut offset = range.start - start;
+        while let Some((now, reports)) = self.take_quietly(&times[..end], &mut offset) {
+            let id = self.chunk.ids[offset - 1];
+            if reports {
+                self.report(id, &now, outlet);
+                self.update_listens(id);
+            }
+            self.sweep_if_due(now.time);
+            if self.must_stop(outlet) {
+                break;
+            }
+        }
+        start + offset
+    }
+
+    /// The innermost loop. It goes on until the way has something to report or a sweep is due, and says which.
+    #[inline(always)]
+    fn take_quietly(&mut self, times: &[Time], next: &mut usize) -> Option<(Entry, bool)> {
+        let (plan, state, listens) = (&*self.plan, &mut self.state, &mut self.listens[..]);
+        let (ids, masks, keys) =
+            (&self.chunk.ids[..times.len()], &self.chunk.masks[..times.len()], &mut state.keys[..]);
+        let (waking, attention, first_id) =
+            (plan.bits.waking, EVERY * u64::from(plan.is_attentive), state.store.id_in_segment(0));
+        let (mut growth, mut attending, mut stop) = (state.ledger.growth, self.attending, None);
+        let mut offset = *next;
+        while offset < times.len() {
+            let (id, mask, current) = (ids[offset].index(), masks[offset], offset);
+            offset += 1;
+            let before = listens[id];
+            if mask & before == 0 {
+                continue;
+            }
+            let (key, time) = (&mut keys[id], times[current]);
+            let horizon = key.horizon(plan, time);
+            (key.seen, key.last_time) = (key.seen + 1, time);
+            let now = Entry { time, seq: key.seen, mask, event: first_id + current as u32 };
+            let context = Context { plan, store: &state.store, history: &key.history };
+            let reports = state.finder.take(&mut key.partials, &now, horizon, context);
+            let own = state.finder.listens(plan, &key.partials);
+            let after = waking | own | if own == 0 { 0 } else { attention };
+            listens[id] = after;
+            attending = attending + usize::from(after & EVERY != 0) - usize::from(before & EVERY != 0);
+            growth += 1;
+            if reports | (growth >= self.load.growth_allowed) {
+                stop = Some((now, reports));
+                break;
+            }
+        }
+        (*next, state.ledger.growth, self.attending) = (offset, growth, attending);
+        stop
     }
 }

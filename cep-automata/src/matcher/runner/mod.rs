@@ -22,7 +22,7 @@ use super::{
     sink::Outlet,
     store::Store,
     watch::{Progress, Tracked, Watch},
-    ways::{Count, Finder, Gated, Runs, Search, Shared},
+    ways::{Chain, Count, Finder, Gated, Runs, Search, Shared},
 };
 
 /// What the matcher must know of a pattern to route events and time to it.
@@ -52,14 +52,13 @@ pub(super) trait Operator: Debug + Send + Sync {
     /// Whether so many more keys cannot reach the limit.
     fn has_room_for(&mut self, keys: usize, clock: Time) -> bool;
     /// Tests a chunk of a batch and finds its keys, which then keep their ids until `unpin`.
-    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>);
-    /// Takes prepared events, numbered from `row`, and says where it stopped: before one that passes a
+    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>, first_row: u64, clock: Time);
+    /// Takes prepared events, and says where it stopped: before one that passes a
     /// deadline, its own or the one given, or after one that needs the matcher's attention.
     fn push_prepared(
         &mut self,
         batch: &Batch,
         range: Range<usize>,
-        row: u64,
         deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> (usize, Status);
@@ -113,6 +112,7 @@ pub(super) enum Saved {
     Search(Box<State<Search>>),
     Runs(Box<State<Runs>>),
     Count(Box<State<Count>>),
+    Chain(Box<State<Chain>>),
 }
 
 #[derive(Clone, Debug)]
@@ -136,7 +136,9 @@ struct Runner<F: Finder> {
 struct Chunk {
     is_pinned: bool,
     start: usize,
-    binding: u32,
+    first_row: u64,
+    /// The masks of eight tests at a time.
+    bytes: Vec<u8>,
     lanes: Lanes,
     masks: Vec<u64>,
     ids: Vec<KeyId>,
@@ -152,6 +154,7 @@ impl Saved {
             Self::Search(_) => Way::Search,
             Self::Runs(_) => Way::Runs,
             Self::Count(_) => Way::Count,
+            Self::Chain(_) => Way::Chain,
         }
     }
 
@@ -167,6 +170,7 @@ impl Saved {
             Way::Search => Self::Search(empty(plan)),
             Way::Runs => Self::Runs(empty(plan)),
             Way::Count => Self::Count(empty(plan)),
+            Way::Chain => Self::Chain(empty(plan)),
         }
     }
 
@@ -179,6 +183,7 @@ impl Saved {
                 Self::Search(state) => state.is_sound(plan),
                 Self::Runs(state) => state.is_sound(plan),
                 Self::Count(state) => state.is_sound(plan),
+                Self::Chain(state) => state.is_sound(plan),
             }
     }
 
@@ -190,6 +195,7 @@ impl Saved {
             Self::Search(state) => Runner::resume(plan, *state, Self::Search, clock),
             Self::Runs(state) => Runner::resume(plan, *state, Self::Runs, clock),
             Self::Count(state) => Runner::resume(plan, *state, Self::Count, clock),
+            Self::Chain(state) => Runner::resume(plan, *state, Self::Chain, clock),
         }
     }
 }
@@ -297,19 +303,19 @@ impl<F: Finder> Operator for Runner<F> {
         self.state.table.len() + keys < self.plan.options.limits.get(super::Limit::Keys)
     }
 
-    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>) {
-        self.prepare_chunk(batch, chunk);
+    fn prepare(&mut self, batch: &Batch, chunk: Range<usize>, first_row: u64, clock: Time) {
+        self.release_batches_if_due(clock);
+        self.prepare_chunk(batch, chunk, first_row);
     }
 
     fn push_prepared(
         &mut self,
         batch: &Batch,
         range: Range<usize>,
-        row: u64,
         deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> (usize, Status) {
-        (self.push_chunk(batch, range, row, deadline, outlet), self.status())
+        (self.push_chunk(batch, range, deadline, outlet), self.status())
     }
 
     fn unpin(&mut self) {

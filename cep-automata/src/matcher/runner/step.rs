@@ -12,7 +12,7 @@ use crate::{
         plan::{EVERY, Plan},
         report::{Reporter, Rivals},
         sink::Outlet,
-        store::{Entry, Horizon, Start},
+        store::{Entry, EventId, Horizon, Start},
         timers::Alarm,
         ways::{Finder, Which},
     },
@@ -27,7 +27,8 @@ pub(super) struct Arrival<'a> {
     pub event: EventRef<'a>,
     pub time: Time,
     pub row: u64,
-    pub binding: u32,
+    /// Its id in the store, unless nothing can ask for its fields.
+    pub stored: EventId,
     pub id: KeyId,
     pub mask: u64,
     /// Its place in the prepared chunk, if it is in one.
@@ -90,7 +91,6 @@ impl<F: Finder> Runner<F> {
             ledger: &mut state.ledger,
             outlet,
             time,
-            keeps_event: false,
             covered: None,
             rivals: Rivals::default(),
         };
@@ -99,41 +99,47 @@ impl<F: Finder> Runner<F> {
 
     #[inline(always)]
     pub(super) fn step(&mut self, arrival: Arrival<'_>, outlet: &mut Outlet<'_>) {
-        let Arrival { event, time, row, binding, id, mask, .. } = arrival;
-        let key = &mut self.state.keys[id.index()];
-        let horizon = key.horizon(&self.plan, time);
-        key.seen += 1;
-        key.last_time = time;
-        let is_stored = mask & self.plan.bits.stored != 0;
-        let stored = if is_stored { self.state.store.insert(event, row, binding) } else { u32::MAX };
+        let Arrival { time, stored, id, mask, .. } = arrival;
+        let (plan, state) = (&*self.plan, &mut self.state);
+        let key = &mut state.keys[id.index()];
+        let horizon = key.horizon(plan, time);
+        (key.seen, key.last_time) = (key.seen + 1, time);
         let now = Entry { time, seq: key.seen, mask, event: stored };
-        let matches_before = self.state.ledger.matches;
-
-        let (mut is_kept, covered) = self.with_key(id, time, outlet, |finder, partials, reporter| {
-            if mask & reporter.context.plan.bits.trailing != 0
-                && let Some(waiting) = &mut reporter.reports.waiting
-            {
-                waiting.drop_broken(reporter.context, &now);
-            }
-            finder.step(partials, &now, horizon, reporter);
-            (reporter.keeps_event, reporter.covered)
-        });
+        let context = Context { plan, store: &state.store, history: &key.history };
+        if mask & plan.bits.trailing != 0
+            && let Some(waiting) = &mut key.reports.waiting
+        {
+            waiting.drop_broken(context, &now);
+        }
+        state.ledger.growth += 1;
+        let (mut covered, mut matched) = (None, false);
+        if state.finder.take(&mut key.partials, &now, horizon, context) {
+            (covered, matched) = self.report(id, &now, outlet);
+        }
         let mut ends_key = false;
         if self.plan.has_aftermath {
-            (is_kept, ends_key) =
-                (is_kept | (mask & self.plan.bits.remembered != 0), self.follow_up(id, &now, covered, outlet));
+            let matches_before = self.state.ledger.matches;
+            ends_key = self.follow_up(id, &now, covered, outlet);
+            matched |= self.state.ledger.matches != matches_before;
         }
         if self.watch.is_some() {
-            self.observe(&arrival, &now, self.state.ledger.matches != matches_before, outlet);
+            self.observe(&arrival, &now, matched, outlet);
         }
         if ends_key {
             self.end_key(id, time, outlet);
         }
-        if is_stored & !is_kept {
-            self.state.store.remove(stored);
-        }
-        self.state.ledger.growth += usize::from(is_kept);
         self.update_listens(id);
+    }
+
+    /// Has the way report on the event that it has just taken. Says what that covered, and whether anything matched.
+    #[inline(never)]
+    pub(super) fn report(&mut self, id: KeyId, now: &Entry, outlet: &mut Outlet<'_>) -> (Option<(u64, u64)>, bool) {
+        self.with_key(id, now.time, outlet, |finder, partials, reporter| {
+            let (horizon, before) =
+                (reporter.context.plan.horizon(now.time, now.seq, reporter.reports.floor), reporter.ledger.matches);
+            finder.report(partials, now, horizon, reporter);
+            (reporter.covered, reporter.ledger.matches != before)
+        })
     }
 
     /// Applies the clauses that most patterns lack, and says whether `until` ends the key.
@@ -189,8 +195,8 @@ impl<F: Finder> Runner<F> {
         let key = &mut self.state.keys[key_id.index()];
         let mut tracked = key.tracked.take().unwrap_or_default();
         let inexact = || (key.horizon(plan, time), key.is_waiting());
-        let standing =
-            watch.stand(plan, &mut tracked, now, inexact, |visit| self.state.finder.positions(&key.partials, visit));
+        let standing = watch
+            .stand(plan, &mut tracked, now, inexact, |visit| self.state.finder.positions(plan, &key.partials, visit));
         key.tracked = Some(tracked);
         let own_numbers: Vec<f64>;
         let (numbers, stride) = if let Some(offset) = arrival.offset {

@@ -6,10 +6,15 @@
 use cep_core::Time;
 
 use super::{Key, Runner, step::history_needed_since};
-use crate::matcher::{KeyId, Limit, store::Marks, ways::Finder};
+use crate::matcher::{KeyId, Limit, store::CHUNK, ways::Finder};
 
 /// So much may be added between sweeps however little is live.
-const MIN_GROWTH: usize = 1024;
+const MIN_GROWTH: usize = 4096;
+/// And so many chunks of batches may be held on to.
+const MIN_SEGMENTS: usize = 32;
+/// Small state is swept less often still, since the memory that this costs does not matter.
+const GROWTH_PER_ITEM: usize = 16;
+const MOST_ITEMS_SCALED: usize = 1 << 14;
 /// Empty keys stay until there are this many for each live one, since most keys come back.
 const KEYS_PER_LIVE_KEY: usize = 8;
 const MIN_KEYS: usize = 8192;
@@ -19,7 +24,8 @@ const MIN_KEYS: usize = 8192;
 pub(super) struct Load {
     pub kept_events: usize,
     pub is_full: bool,
-    growth_allowed: usize,
+    pub growth_allowed: usize,
+    segments_allowed: usize,
     keys_allowed: usize,
 }
 
@@ -61,9 +67,15 @@ impl<F: Finder> Runner<F> {
         }
     }
 
+    pub(super) fn release_batches_if_due(&mut self, clock: Time) {
+        if self.state.store.segments() >= self.load.segments_allowed {
+            self.sweep(clock);
+        }
+    }
+
     #[inline(never)]
     pub(super) fn sweep(&mut self, clock: Time) {
-        let mut events = Marks::new(self.state.store.events().len());
+        let mut events = self.state.store.collect();
         let (mut partials, mut finished_events) = (0, 0);
         for id in 0..self.state.keys.len() {
             let (plan, finder, key) = (&*self.plan, &self.state.finder, &mut self.state.keys[id]);
@@ -73,11 +85,11 @@ impl<F: Finder> Runner<F> {
             if !key.history.is_empty() {
                 let since = history_needed_since(finder, plan, &key.partials, horizon, clock);
                 key.history.retain(|entry| entry.time >= since);
-                events.mark_all(key.history.entries());
+                events.keep_all(key.history.entries_mut());
             }
             key.reports.waiting.take_if(|waiting| waiting.is_empty());
-            for found in key.reports.waiting.iter().flat_map(|waiting| waiting.all()) {
-                found.path.iter().for_each(|taken| _ = events.mark(taken.event));
+            for found in key.reports.waiting.iter_mut().flat_map(|waiting| waiting.all_mut()) {
+                found.path.iter_mut().for_each(|taken| events.keep(&mut taken.event));
                 (partials, finished_events) = (partials + 1, finished_events + found.path.len());
             }
             if id != KeyId::NONE.index() {
@@ -86,19 +98,27 @@ impl<F: Finder> Runner<F> {
         }
         let state = &mut self.state;
         let own = state.finder.sweep(state.keys.iter_mut().map(|key| &mut key.partials), &mut events);
-        state.store.free_unmarked(&events);
+        let stored = state.store.finish(events, self.chunk.is_pinned);
         state.ledger.growth = 0;
 
         let limits = &self.plan.options.limits;
-        let kept_events = state.store.in_use().max(own + finished_events);
+        let kept_events = stored.max(own + finished_events);
         // Growth bounds both counts from above, so sweeping when the headroom is used up finds a limit at once.
         let headroom = limits
             .get(Limit::PartialMatches)
             .saturating_sub(partials)
             .min(limits.get(Limit::KeptEvents).saturating_sub(kept_events));
-        let paid_for =
-            MIN_GROWTH + 2 * kept_events.max(partials) + state.keys.len().max(state.store.events().len()) / 2;
-        self.load = Load { kept_events, is_full: headroom == 0, growth_allowed: paid_for.min(headroom), ..self.load };
+        let paid_for = MIN_GROWTH
+            + GROWTH_PER_ITEM * kept_events.max(partials).min(MOST_ITEMS_SCALED)
+            + kept_events.max(partials)
+            + state.keys.len().max(state.store.capacity()) / 2;
+        self.load = Load {
+            kept_events,
+            is_full: headroom == 0,
+            growth_allowed: paid_for.min(headroom),
+            segments_allowed: MIN_SEGMENTS + paid_for / CHUNK,
+            ..self.load
+        };
     }
 
     #[inline]

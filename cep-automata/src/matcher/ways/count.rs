@@ -11,7 +11,7 @@ use crate::{
         context::Context,
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         report::Reporter,
-        store::{Entry, Horizon, Marks, Start, Store},
+        store::{Collector, Entry, Horizon, Start, Store},
     },
 };
 
@@ -132,8 +132,12 @@ impl Finder for Count {
         self.subsets.ids = self.subsets.all.iter().cloned().zip(0..).collect();
     }
 
+    fn take(&mut self, _: &mut Vec<Tally>, _: &Entry, _: Horizon, _: Context<'_>) -> bool {
+        true
+    }
+
     #[inline]
-    fn step(&mut self, tallies: &mut Vec<Tally>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+    fn report(&mut self, tallies: &mut Vec<Tally>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         let (context, plan) = (reporter.context, reporter.context.plan);
         let known_before = self.subsets.all.len() + self.moves.len();
         let moves = self.moves.entry(now.mask).or_default();
@@ -180,7 +184,7 @@ impl Finder for Count {
         tallies.retain(|tally| keep(tally.start));
     }
 
-    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Vec<Tally>>, _: &mut Marks) -> usize {
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Vec<Tally>>, _: &mut Collector) -> usize {
         if self.subsets.all.len() + self.moves.len() > SMALL_TABLES {
             let old = std::mem::take(&mut self.subsets);
             self.moves.clear();

@@ -7,9 +7,10 @@ use super::{Finder, paths::Paths, trim_log};
 use crate::{
     dfa::Dfa,
     matcher::{
+        context::Context,
         plan::{EVERY, Plan, Projection},
         report::Reporter,
-        store::{Entry, Horizon, Marks, Start, Store},
+        store::{Collector, Entry, Horizon, Start, Store},
     },
 };
 
@@ -28,6 +29,13 @@ pub struct Gated {
 }
 
 impl Gated {
+    #[inline(never)]
+    fn make_room(&self, log: &mut Vec<Entry>, horizon: Horizon) {
+        self.trim(log, |start| horizon.admits(start));
+        // Room for many more events than remain, so that trimming is rare.
+        log.reserve(4 * log.len() + 1);
+    }
+
     fn trim(&self, log: &mut Vec<Entry>, keep: impl Fn(Start) -> bool) {
         let mut oldest = None;
         self.paths.live_starts(log, |entry| oldest = keep(entry.start()).then_some(entry.seq).or(oldest));
@@ -43,23 +51,21 @@ impl Finder for Gated {
         self.projection = plan.gate.as_ref().and_then(|dfa| plan.tests.project(dfa.minterms())).unwrap_or_default();
     }
 
-    #[inline]
-    fn step(&mut self, state: &mut State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
-        let Some(dfa) = &reporter.context.plan.gate else { return };
+    #[inline(always)]
+    fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
+        let Some(dfa) = &context.plan.gate else { return false };
         state.gate = dfa.next(state.gate, dfa.minterms().classify(self.projection.apply(now.mask)));
-        if state.gate == Dfa::START {
-            return state.log.clear();
-        }
         if state.log.len() == state.log.capacity() {
-            self.trim(&mut state.log, |start| horizon.admits(start));
-            // Room for many more events than remain, so that trimming is rare.
-            state.log.reserve(4 * state.log.len() + 1);
+            self.make_room(&mut state.log, horizon);
         }
+        // Pushing and then clearing avoids a branch that would mispredict.
         state.log.push(*now);
-        reporter.keeps_event = true;
-        if dfa.is_accepting(state.gate) {
-            self.paths.offer_all(&state.log, horizon, reporter);
-        }
+        state.log.truncate(state.log.len() * usize::from(state.gate != Dfa::START));
+        dfa.is_accepting(state.gate)
+    }
+
+    fn report(&mut self, state: &mut State, _: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+        self.paths.offer_all(&state.log, horizon, reporter);
     }
 
     #[inline]
@@ -78,8 +84,8 @@ impl Finder for Gated {
         }
     }
 
-    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Marks) -> usize {
-        states.for_each(|state| events.mark_all(&state.log));
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
+        states.for_each(|state| events.keep_all(&mut state.log));
         0
     }
 

@@ -1,6 +1,7 @@
 //! The ways of finding matches. Each keeps a key's partial matches in its own form, and offers
 //! finished ones to the [`Reporter`]; keys, timers, filters, `report` and `emit` are not their business.
 
+mod chain;
 mod count;
 mod dfa;
 mod paths;
@@ -13,12 +14,13 @@ use std::fmt::Debug;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(super) use self::{count::Count, dfa::Gated, runs::Runs, search::Search, shared::Shared};
+pub(super) use self::{chain::Chain, count::Count, dfa::Gated, runs::Runs, search::Search, shared::Shared};
 use super::{
     buckets::JoinValue,
+    context::Context,
     plan::Plan,
     report::Reporter,
-    store::{Entry, Horizon, Marks, Start, Store},
+    store::{Collector, Entry, Horizon, Start, Store},
 };
 
 pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static {
@@ -28,8 +30,12 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
     /// Works out whatever is not saved in a snapshot.
     fn prepare(&mut self, _plan: &Plan) {}
 
-    /// Takes a key's next event. Partial matches from before `horizon` are over.
-    fn step(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
+    /// Takes a key's next event, and says whether to call [`report`](Self::report), which is much slower to set up.
+    /// Partial matches from before `horizon` are over. The runner counts one item of growth for the event.
+    fn take(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool;
+
+    /// Offers the matches that the event has finished, and does whatever else it left to do.
+    fn report(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
 
     /// The tests of the events that can change the partial matches: none if there are none.
     fn listens(&self, plan: &Plan, state: &Self::State) -> u64;
@@ -40,8 +46,8 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
     /// Drops partial matches by their start. A way that shares events among starts may only drop from the front.
     fn retain(&self, plan: &Plan, state: &mut Self::State, keep: impl Fn(Start) -> bool);
 
-    /// Marks the events that all keys refer to, frees its own unused memory, and says how many items it still holds.
-    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Self::State>, events: &mut Marks) -> usize;
+    /// Shows the collector every reference to an event, frees its own unused memory, and says how many items it still holds.
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Self::State>, events: &mut Collector) -> usize;
 
     /// Reports and drops the partial matches from before `horizon`, among those in `which`.
     fn expire(
@@ -54,7 +60,7 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
     }
 
     /// Visits the position and start of each partial match, and says whether this way knows them.
-    fn positions(&self, _state: &Self::State, _visit: impl FnMut(u32, Start)) -> bool {
+    fn positions(&self, _plan: &Plan, _state: &Self::State, _visit: impl FnMut(u32, Start)) -> bool {
         false
     }
 

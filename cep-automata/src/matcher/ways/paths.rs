@@ -9,11 +9,16 @@ use cep_core::Value;
 use crate::{
     automaton::{AbsenceSet, set_bits},
     matcher::{
-        plan::{Plan, STRICT},
+        Match,
+        plan::{EVERY, Plan, STRICT},
         report::{Reporter, Verdict},
         store::{Entry, Horizon, Taken},
     },
 };
+
+const TABULATED_TESTS: usize = 8;
+/// So many counts fit in the processor's registers.
+const FEW_POSITIONS: usize = 4;
 
 /// A set of positions.
 type Set = u64;
@@ -66,6 +71,8 @@ struct Level {
 pub(super) struct Paths {
     /// Each step test, and the positions that it opens.
     tests: Vec<(u64, Set)>,
+    /// The positions that each mask opens, if there are few enough masks to list.
+    of_mask: Vec<Set>,
     starts: Set,
     finals: Set,
     unfinished: Set,
@@ -76,6 +83,7 @@ pub(super) struct Paths {
     leading: Vec<AbsenceSet>,
     usable: Vec<Usable>,
     levels: Vec<Level>,
+    events: Vec<Taken>,
     path: Vec<Taken>,
     frame: Vec<Value>,
 }
@@ -107,13 +115,50 @@ impl Paths {
                 paths.precede[hop.to as usize].add(hop.selection == STRICT, position);
             }
         }
+        let tests = plan.tests.conditions().len();
+        if tests <= TABULATED_TESTS {
+            paths.of_mask = (0..1 << tests).map(|mask| paths.work_out_accepting(mask)).collect();
+        }
         paths
+    }
+
+    fn work_out_accepting(&self, mask: u64) -> Set {
+        self.tests.iter().filter(|(bit, _)| mask & bit != 0).fold(0, |all, (_, positions)| all | positions)
     }
 
     /// The positions whose step accepts an event.
     #[inline]
     fn accepting(&self, entry: &Entry) -> Set {
-        self.tests.iter().fold(0, |all, &(bit, positions)| all | (positions * u64::from(entry.mask & bit != 0)))
+        self.of_mask.get((entry.mask & !EVERY) as usize).copied().unwrap_or_else(|| self.work_out_accepting(entry.mask))
+    }
+
+    /// Counts the matches that end at a log's last event. The pattern must be unambiguous, and all its links `any`.
+    pub fn count(&self, log: &[Entry]) -> u128 {
+        // Few events cannot make more lists than a machine word counts.
+        if log.len() < 64 && self.steps.len() <= FEW_POSITIONS {
+            self.count_in::<u64, FEW_POSITIONS>(log, u64::wrapping_add).into()
+        } else {
+            self.count_in::<u128, 64>(log, u128::saturating_add)
+        }
+    }
+
+    #[inline]
+    fn count_in<N: Copy + From<bool>, const POSITIONS: usize>(&self, log: &[Entry], add: impl Fn(N, N) -> N) -> N {
+        let zero = N::from(false);
+        let Some((last, earlier)) = log.split_last() else { return zero };
+        // For each position, how many lists could enter it next.
+        let mut waiting: [N; POSITIONS] = std::array::from_fn(|position| N::from(self.starts >> position & 1 == 1));
+        let used = if POSITIONS == FEW_POSITIONS { POSITIONS } else { self.steps.len() };
+        for entry in earlier {
+            let before = waiting;
+            for position in set_bits(self.accepting(entry)) {
+                let (lists, onward) = (before[position % POSITIONS], self.follow[position].anywhere);
+                for (to, count) in waiting[..used].iter_mut().enumerate() {
+                    *count = add(*count, std::hint::select_unpredictable(onward >> to & 1 == 1, lists, zero));
+                }
+            }
+        }
+        set_bits(self.accepting(last) & self.finals).fold(zero, |all, position| add(all, waiting[position % POSITIONS]))
     }
 
     /// Visits the events of a log from which its last event can be reached at one of `targets`, newest first.
@@ -151,6 +196,11 @@ impl Paths {
         let recent = &log[log.partition_point(|entry| !horizon.admits(entry.start()))..];
         self.backward(recent, self.finals, |event| usable.extend((event.positions != 0).then_some(event)));
         usable.reverse();
+        let is_simple = usable.len() <= 64 && usable.iter().all(|event| event.positions.is_power_of_two());
+        if is_simple && reporter.is_transparent() && !reporter.context.plan.options.count_only {
+            self.deliver_all(&usable, reporter);
+            usable.clear();
+        }
         for first in 0..usable.len() {
             let positions = usable[first].positions & self.starts;
             if positions != 0 && self.offer_from(&usable, first, positions, reporter) == Verdict::Enough {
@@ -158,6 +208,44 @@ impl Paths {
             }
         }
         self.usable = usable;
+    }
+
+    /// The common case, at a few instructions a match: each event has one position, so sets of events are bits too.
+    fn deliver_all(&mut self, usable: &[Usable], reporter: &mut Reporter<'_, '_>) {
+        let Some(last) = usable.len().checked_sub(1) else { return };
+        let position = |event: &Usable| event.positions.trailing_zeros() as usize;
+        let (mut successors, mut firsts) = ([0_u64; 64], 0);
+        self.events.clear();
+        for (index, event) in usable.iter().enumerate() {
+            let onward = self.follow[position(event)];
+            let follows = |(later, next): (usize, &Usable)| {
+                u64::from(onward.between(event.entry.seq, next.entry.seq) & next.positions != 0) << later
+            };
+            successors[index] = usable.iter().enumerate().skip(index + 1).map(follows).sum();
+            firsts |= u64::from(event.positions & self.starts != 0) << index;
+            self.events.push(event.entry.taken_by(self.steps[position(event)], AbsenceSet::EMPTY));
+        }
+        self.path.clone_from(&self.events);
+        let (view, sink, events, path) =
+            (reporter.shared_view(), &mut *reporter.outlet.sink, &self.events[..], &mut self.path[..]);
+        // `untried` is what may come next at `depth`, and `stack` holds the same for the depths above.
+        let (mut untried, mut depth, mut stack, mut count) = (firsts, 0, [0_u64; 64], 0_u64);
+        loop {
+            while untried & !(1 << last) != 0 {
+                let next = untried.trailing_zeros() as usize;
+                path[depth] = events[next];
+                stack[depth % 64] = untried & (untried - 1);
+                (untried, depth) = (successors[next % 64], depth + 1);
+            }
+            if untried != 0 {
+                path[depth] = events[last];
+                sink.on_match(Match::borrowed(&view, &path[..=depth]));
+                count += 1;
+            }
+            let Some(above) = depth.checked_sub(1) else { break };
+            (untried, depth) = (stack[above % 64], above);
+        }
+        reporter.count(count.into());
     }
 
     /// Walks depth first from one event. The stack is explicit, since a match may be very long.

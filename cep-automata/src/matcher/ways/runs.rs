@@ -15,7 +15,7 @@ use crate::{
         context::Context,
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         report::{Reporter, Verdict},
-        store::{Entry, Horizon, Marks, Start, Store, Taken},
+        store::{Collector, Entry, Horizon, Start, Store, Taken},
         timers::Alarm,
     },
 };
@@ -195,8 +195,6 @@ impl Runs {
             }
             state.runs.push(value, child);
             state.listens |= point.listens;
-            reporter.keeps_event = true;
-            reporter.ledger.growth += 1;
         }
         self.children.clear();
         if !self.listed.is_empty() {
@@ -233,8 +231,8 @@ impl Finder for Runs {
     type State = State;
 
     #[inline]
-    fn step(&mut self, state: &mut State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
-        let (context, plan) = (reporter.context, reporter.context.plan);
+    fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
+        let plan = context.plan;
         if now.mask & state.listens != 0 {
             let listens = self.advance(&mut state.runs.loose, context, now, horizon);
             if state.runs.has_joined() {
@@ -257,13 +255,16 @@ impl Finder for Runs {
                 self.spawn(context, &root, hop, now);
             }
         }
-        if self.children.len() > 8 && earlier_starts_dominate(plan) {
-            reporter.ledger.growth += self.children.len();
-            self.drop_later_twins(plan);
+        !self.children.is_empty()
+    }
+
+    #[inline]
+    fn report(&mut self, state: &mut State, now: &Entry, _: Horizon, reporter: &mut Reporter<'_, '_>) {
+        reporter.ledger.growth += self.children.len() - 1;
+        if self.children.len() > 8 && earlier_starts_dominate(reporter.context.plan) {
+            self.drop_later_twins(reporter.context.plan);
         }
-        if !self.children.is_empty() {
-            self.settle_children(state, now, reporter);
-        }
+        self.settle_children(state, now, reporter);
     }
 
     #[inline]
@@ -282,7 +283,7 @@ impl Finder for Runs {
         state.runs.for_each(|run| state.listens |= plan.points[run.position as usize].listens);
     }
 
-    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Marks) -> usize {
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
         let mut nodes = self.trails.marks();
         states.for_each(|state| state.runs.for_each(|run| self.trails.mark(run.trail, &mut nodes, events)));
         self.trails.free_unmarked(&nodes)
@@ -312,7 +313,7 @@ impl Finder for Runs {
         }
     }
 
-    fn positions(&self, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
+    fn positions(&self, _: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
         state.runs.for_each(|run| visit(run.position, run.start));
         true
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Finder, opens,
-    shared::log_event,
+    shared::{finish_with, log_event},
     trails::{EMPTY, TrailId, Trails},
     trim_log,
 };
@@ -19,7 +19,7 @@ use crate::{
         context::Context,
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         report::{Reporter, Verdict},
-        store::{Entry, Horizon, Marks, Start, Store, Taken},
+        store::{Collector, Entry, Horizon, Start, Store, Taken},
     },
 };
 
@@ -244,17 +244,22 @@ impl Finder for Search {
         self.walk.remembers = only_leading && starts_alike && !plan.registers.has_hidden_state();
     }
 
-    fn step(&mut self, logs: &mut Buckets<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+    fn take(&mut self, _: &mut Buckets<Entry>, now: &Entry, _: Horizon, context: Context<'_>) -> bool {
+        now.mask & context.plan.bits.steps != 0
+    }
+
+    fn report(&mut self, logs: &mut Buckets<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         let (context, plan) = (reporter.context, reporter.context.plan);
-        if now.mask & plan.bits.steps == 0 {
-            return;
-        }
         let mut value = None;
         if let Some(probe) = plan.joins.partition.iter().flatten().find(|probe| now.mask & probe.bit != 0) {
             value = Some(JoinValue(context.read(&probe.value, now.event, now.start())));
         }
         logs.update(value.as_ref(), |log| {
-            log_event(log, now, horizon, reporter, |log, reporter| self.walk.offer_all(log, horizon, reporter));
+            if now.mask & plan.bits.finals == 0 {
+                log_event(log, now, horizon, plan);
+            } else {
+                finish_with(log, now, horizon, plan, |log| self.walk.offer_all(log, horizon, reporter));
+            }
         });
     }
 
@@ -274,8 +279,8 @@ impl Finder for Search {
         logs.update_all(|log| trim_log(log, |entry| opens(plan, entry) && keep(entry.start())));
     }
 
-    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Buckets<Entry>>, events: &mut Marks) -> usize {
-        states.for_each(|logs| logs.update_all(|log| events.mark_all(log)));
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Buckets<Entry>>, events: &mut Collector) -> usize {
+        states.for_each(|logs| logs.update_all(|log| events.keep_all(log)));
         0
     }
 

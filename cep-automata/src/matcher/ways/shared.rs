@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finder, opens, paths::Paths, trim_log};
 use crate::matcher::{
+    context::Context,
     plan::Plan,
     report::Reporter,
-    store::{Entry, Horizon, Marks, Start, Store},
+    store::{Collector, Entry, Horizon, Start, Store},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,31 +17,37 @@ pub struct Shared {
     paths: Paths,
 }
 
-/// Logs an event, and has `offer` list the matches if it may end any.
 #[inline]
-pub(super) fn log_event(
+fn trim(log: &mut Vec<Entry>, plan: &Plan, horizon: Horizon) {
+    trim_log(log, |entry| opens(plan, entry) & horizon.admits(entry.start()));
+}
+
+/// Logs an event, if a later match may depend on it.
+#[inline]
+pub(super) fn log_event(log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, plan: &Plan) {
+    if log.len() == log.capacity() {
+        trim(log, plan, horizon);
+        log.reserve(log.len());
+    }
+    if now.mask & if log.is_empty() { plan.bits.opens } else { plan.bits.logged } != 0 {
+        log.push(*now);
+    }
+}
+
+/// Has `offer` list the matches that an event may end, and then logs it.
+#[inline]
+pub(super) fn finish_with(
     log: &mut Vec<Entry>,
     now: &Entry,
     horizon: Horizon,
-    reporter: &mut Reporter<'_, '_>,
-    offer: impl FnOnce(&[Entry], &mut Reporter<'_, '_>),
+    plan: &Plan,
+    offer: impl FnOnce(&[Entry]),
 ) {
-    let plan = reporter.context.plan;
-    let may_finish = now.mask & plan.bits.finals != 0;
-    if may_finish || log.len() == log.capacity() {
-        trim_log(log, |entry| opens(plan, entry) && horizon.admits(entry.start()));
-        log.reserve(log.len());
-    }
+    trim(log, plan, horizon);
     log.push(*now);
-    if may_finish {
-        offer(log, reporter);
-    }
-    let is_useful = if log.len() == 1 { opens(plan, now) } else { now.mask & plan.bits.logged != 0 };
-    if is_useful {
-        reporter.keeps_event = true;
-    } else {
-        log.pop();
-    }
+    offer(log);
+    log.pop();
+    log_event(log, now, horizon, plan);
 }
 
 impl Finder for Shared {
@@ -50,11 +57,24 @@ impl Finder for Shared {
         self.paths = Paths::new(plan);
     }
 
-    #[inline]
-    fn step(&mut self, log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
-        if now.mask & reporter.context.plan.bits.steps != 0 {
-            log_event(log, now, horizon, reporter, |log, reporter| self.paths.offer_all(log, horizon, reporter));
+    #[inline(always)]
+    fn take(&mut self, log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
+        let may_finish = now.mask & context.plan.bits.finals != 0;
+        if !may_finish {
+            log_event(log, now, horizon, context.plan);
         }
+        may_finish
+    }
+
+    fn report(&mut self, log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
+        let plan = reporter.context.plan;
+        finish_with(log, now, horizon, plan, |log| {
+            if plan.counts_paths && reporter.is_transparent() {
+                reporter.count(self.paths.count(log));
+            } else {
+                self.paths.offer_all(log, horizon, reporter);
+            }
+        });
     }
 
     #[inline]
@@ -70,8 +90,8 @@ impl Finder for Shared {
         trim_log(log, |entry| opens(plan, entry) && keep(entry.start()));
     }
 
-    fn sweep<'a>(&mut self, logs: impl Iterator<Item = &'a mut Vec<Entry>>, events: &mut Marks) -> usize {
-        logs.for_each(|log| events.mark_all(log));
+    fn sweep<'a>(&mut self, logs: impl Iterator<Item = &'a mut Vec<Entry>>, events: &mut Collector) -> usize {
+        logs.for_each(|log| events.keep_all(log));
         0
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::matcher::{
     context::Context,
     plan::Plan,
-    store::{Marks, Store, Taken},
+    store::{Collector, Marks, Store, Taken},
 };
 
 /// Names a list of taken events by its last node.
@@ -111,10 +111,10 @@ impl Trails {
     }
 
     #[inline]
-    pub fn mark(&self, mut trail: TrailId, nodes: &mut Marks, events: &mut Marks) {
+    pub fn mark(&mut self, mut trail: TrailId, nodes: &mut Marks, events: &mut Collector) {
         while trail != EMPTY && nodes.mark(trail) {
-            let node = &self.nodes[trail as usize];
-            events.mark(node.taken.event);
+            let node = &mut self.nodes[trail as usize];
+            events.keep(&mut node.taken.event);
             trail = node.parent;
         }
     }

@@ -1,0 +1,166 @@
+//! Runs a short plain sequence under `select next`. Each start leads to one run, which is updated in
+//! place and carries the number that its next step compares with, so most events touch nothing else.
+
+use cep_core::Value;
+use serde::{Deserialize, Serialize};
+
+use super::Finder;
+use crate::{
+    automaton::AbsenceSet,
+    matcher::{
+        context::Context,
+        plan::{MAX_STAGES, Plan, Stage},
+        report::{Reporter, Verdict},
+        store::{Collector, Entry, EventId, Horizon, Start, Store, Taken},
+    },
+};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Run {
+    start: Start,
+    /// What the next step compares with; NaN if that is not a plain number.
+    bound: f64,
+    /// How many events it has taken, which is also its next stage.
+    taken: u32,
+    events: [EventId; MAX_STAGES - 1],
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    /// In order of start.
+    runs: Vec<Run>,
+    #[serde(skip)]
+    listens: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Chain {
+    /// The runs that the current event has finished.
+    #[serde(skip)]
+    finished: Vec<Run>,
+    #[serde(skip)]
+    frame: Vec<Value>,
+}
+
+impl Run {
+    /// Takes an event on the way to `next`.
+    #[inline(always)]
+    fn take(&mut self, event: EventId, next: &Stage, store: &Store) {
+        self.events[self.taken as usize] = event;
+        self.taken += 1;
+        if let Some(test) = next.comparison {
+            self.bound = store.number(self.events[test.other_stage], test.other_field);
+        }
+    }
+
+    #[inline(always)]
+    fn is_accepted_by(&self, stage: &Stage, event: EventId, store: &Store) -> bool {
+        stage.comparison.is_none_or(|test| match store.number(event, test.field).partial_cmp(&self.bound) {
+            Some(order) => test.comparison.accepts(order),
+            None => self.compares_as_values(stage, event, store),
+        })
+    }
+
+    #[inline(never)]
+    fn compares_as_values(self, stage: &Stage, event: EventId, store: &Store) -> bool {
+        stage.comparison.is_some_and(|test| {
+            let other = store.field(self.events[test.other_stage], test.other_field);
+            test.comparison.apply(&store.field(event, test.field), &other) == Some(true)
+        })
+    }
+}
+
+impl Finder for Chain {
+    type State = State;
+
+    #[inline(always)]
+    fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
+        let (stages, store) = (&context.plan.stages[..], context.store);
+        if now.mask & state.listens != 0 {
+            let (runs, mut kept, mut listens) = (&mut state.runs[..], 0, 0);
+            for index in 0..runs.len() {
+                let run = &mut runs[index];
+                let mut stage = &stages[run.taken as usize];
+                let mut is_alive = horizon.admits(run.start);
+                if is_alive & (now.mask & stage.bit != 0) && run.is_accepted_by(stage, now.event, store) {
+                    if let Some(next) = stages.get(run.taken as usize + 1) {
+                        run.take(now.event, next, store);
+                        stage = next;
+                    } else {
+                        self.finished.push(*run);
+                        is_alive = false;
+                    }
+                } else {
+                    is_alive &= now.mask & stage.breaks == 0;
+                }
+                listens |= (stage.bit | stage.breaks) * u64::from(is_alive);
+                runs[kept] = runs[index];
+                kept += usize::from(is_alive);
+            }
+            state.runs.truncate(kept);
+            state.listens = listens;
+        }
+        if now.mask & stages[0].bit != 0
+            && (context.plan.starts_freely || context.may_start(&context.plan.starts[0], now))
+        {
+            let mut run = Run { start: now.start(), bound: f64::NAN, taken: 0, events: Default::default() };
+            run.take(now.event, &stages[1], store);
+            state.runs.push(run);
+            state.listens |= stages[1].bit | stages[1].breaks;
+        }
+        !self.finished.is_empty()
+    }
+
+    fn report(&mut self, _: &mut State, now: &Entry, _: Horizon, reporter: &mut Reporter<'_, '_>) {
+        let Context { plan, store, .. } = reporter.context;
+        let Some((last, earlier)) = plan.stages.split_last() else { return };
+        let mut path = [now.taken_by(last.step, AbsenceSet::EMPTY); MAX_STAGES];
+        for run in self.finished.drain(..) {
+            // No two matches share a start, so nothing needs the positions of the events in the middle.
+            for ((taken, stage), event) in path.iter_mut().zip(earlier).zip(run.events) {
+                *taken = Taken { time: store.get(event).time(), seq: run.start.seq, event, step: stage.step, ..*taken };
+            }
+            let path = &path[..plan.stages.len()];
+            if !plan.is_transparent {
+                reporter.context.replay(path, &mut self.frame);
+            }
+            if reporter.offer(path, &self.frame, last.position, false) == Verdict::Enough {
+                break;
+            }
+        }
+    }
+
+    #[inline]
+    fn listens(&self, _: &Plan, state: &State) -> u64 {
+        state.listens
+    }
+
+    fn starts(&self, _: &Plan, state: &State, visit: impl FnMut(Start)) {
+        state.runs.iter().map(|run| run.start).for_each(visit);
+    }
+
+    fn retain(&self, plan: &Plan, state: &mut State, keep: impl Fn(Start) -> bool) {
+        state.runs.retain(|run| keep(run.start));
+        let stages = state.runs.iter().map(|run| &plan.stages[run.taken as usize]);
+        state.listens = stages.fold(0, |bits, stage| bits | stage.bit | stage.breaks);
+    }
+
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
+        for run in states.flat_map(|state| &mut state.runs) {
+            run.events[..run.taken as usize].iter_mut().for_each(|event| events.keep(event));
+        }
+        0
+    }
+
+    fn positions(&self, plan: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
+        state.runs.iter().for_each(|run| visit(plan.stages[run.taken as usize - 1].position, run.start));
+        true
+    }
+
+    fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a State>) -> bool {
+        states.flat_map(|state| &state.runs).all(|run| {
+            (1..plan.stages.len()).contains(&(run.taken as usize))
+                && run.events[..run.taken as usize].iter().all(|&event| store.has(event))
+        })
+    }
+}
