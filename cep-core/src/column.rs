@@ -67,7 +67,7 @@ pub enum ColumnView<'a> {
     Floats(&'a [f64]),
     /// Text, each distinct one stored once.
     Texts {
-        /// Indices into `texts`. One past its end stands for a missing value.
+        /// Indices into `texts`. `u32::MAX` stands for a missing value.
         codes: &'a [u32],
         /// The distinct texts.
         texts: &'a [Text],

@@ -21,7 +21,7 @@ pub struct Match<'a>(Repr<'a>);
 #[derive(Clone)]
 enum Repr<'a> {
     Borrowed(&'a View<'a>, &'a [Taken]),
-    Owned(Box<Owned>),
+    Owned(Arc<Owned>),
 }
 
 /// All of a match but its list of events, so that many matches can share one.
@@ -68,7 +68,7 @@ impl Match<'static> {
         let (taken, events) = numbered.unzip();
         let (names, fields) = fields.into_iter().unzip();
         let (key_id, store) = (KeyId::NONE, Store::of(events));
-        Self(Repr::Owned(Box::new(Owned {
+        Self(Repr::Owned(Arc::new(Owned {
             pattern,
             key_id,
             key,
@@ -107,12 +107,12 @@ impl<'a> Match<'a> {
         }
     }
 
-    fn into_box(self) -> Box<Owned> {
+    fn into_shared(self) -> Arc<Owned> {
         let (view, path) = match self.0 {
             Repr::Owned(owned) => return owned,
             Repr::Borrowed(view, path) => (view, path),
         };
-        Box::new(Owned {
+        Arc::new(Owned {
             pattern: Arc::clone(view.pattern),
             key_id: view.key_id,
             key: view.key.to_vec(),
@@ -127,15 +127,15 @@ impl<'a> Match<'a> {
 
     /// A match that outlives the call that delivered it.
     pub fn into_owned(self) -> Match<'static> {
-        Match(Repr::Owned(self.into_box()))
+        Match(Repr::Owned(self.into_shared()))
     }
 
     /// Gives it a probability, and a standard error if that was sampled.
     #[doc(hidden)]
     #[must_use]
     pub fn with_probability(self, probability: f64, standard_error: Option<f64>) -> Match<'static> {
-        let mut owned = self.into_box();
-        owned.probability = Some((probability, standard_error));
+        let mut owned = self.into_shared();
+        Arc::make_mut(&mut owned).probability = Some((probability, standard_error));
         Match(Repr::Owned(owned))
     }
 

@@ -191,11 +191,12 @@ fn compare(comparison: Comparison, left: Operand<'_>, right: Operand<'_>, len: u
         (Operand::Texts(codes, texts), Operand::Constant(Value::Text(wanted)))
             if comparison == Comparison::Equal && texts.len() <= len =>
         {
-            let known = texts.len() as u32;
-            let wanted = texts.iter().position(|text| text == wanted).map_or(known, |code| code as u32);
-            truths.extend(
-                codes.iter().map(|&code| if code >= known { UNKNOWN } else { TRUE * u8::from(code == wanted) }),
-            );
+            let wanted = texts.iter().position(|text| text == wanted).unwrap_or(texts.len()) as u32;
+            // Written without a branch, so that it vectorises.
+            truths.resize(codes.len(), FALSE);
+            for (truth, &code) in truths.iter_mut().zip(codes) {
+                *truth = (TRUE * u8::from(code == wanted)) | (UNKNOWN * u8::from(code == u32::MAX));
+            }
         }
         _ => truths.extend((0..len).map(|offset| truth(comparison.apply(&left.value(offset), &right.value(offset))))),
     }

@@ -155,7 +155,9 @@ pub(super) fn choose(
         }
         Way::Chain => joins.probes.is_empty(),
         // A filter may turn down every combination, and only a search learns from that.
-        Way::Shared => analysis.has(Selection::Any) && pattern.having.is_none() && analysis.placed(Place::Leading).is_empty(),
+        Way::Shared => {
+            analysis.has(Selection::Any) && pattern.having.is_none() && analysis.placed(Place::Leading).is_empty()
+        }
         Way::Search => {
             let runs_are_indexed = !joins.probes.is_empty() && joins.partition.is_none();
             analysis.has(Selection::Any) && !(runs_are_indexed && pattern.longest_match().is_some())

@@ -8,6 +8,7 @@ use cep_core::{
 };
 
 use super::{Runner, step::Arrival};
+use crate::automaton::set_bits;
 use crate::matcher::{KeyId, context::Context, plan::EVERY, sink::Outlet, store::Entry, ways::Finder};
 
 /// An event whose fields have been looked up.
@@ -30,6 +31,46 @@ impl Scope for Bound<'_> {
             None => self.event.field(field),
         }
     }
+}
+
+/// Skips the events that do not matter to their key. Testing each in turn would mispredict on
+/// a great many, so it tests a block at a time without branching, and may let a few too many through.
+struct Cursor {
+    /// Where the current block begins.
+    block: usize,
+    /// Its events that may matter and have not been visited.
+    upcoming: u64,
+    scanned: usize,
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn next(&mut self, ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> Option<usize> {
+        while self.upcoming == 0 {
+            if self.scanned >= ids.len() {
+                return None;
+            }
+            let block = self.scanned..ids.len().min(self.scanned + 64);
+            (self.block, self.scanned) = (block.start, block.end);
+            self.upcoming = scan(&ids[block.clone()], &masks[block], listens, stamps);
+        }
+        let offset = self.block + self.upcoming.trailing_zeros() as usize;
+        self.upcoming &= self.upcoming - 1;
+        Some(offset)
+    }
+}
+
+/// One bit for each event that may matter. After one that does, all of its key may; `stamps` is all zeros between calls.
+#[inline(never)]
+fn scan(ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> u64 {
+    let (stamps, mut found) = (&mut stamps[..listens.len()], 0);
+    for (bit, (id, mask)) in ids.iter().zip(masks).enumerate() {
+        let matters = u8::from(mask & listens[id.index()] != 0) | stamps[id.index()];
+        stamps[id.index()] = matters;
+        found |= u64::from(matters) << bit;
+    }
+    set_bits(found).for_each(|bit| stamps[ids[bit].index()] = 0);
+    found
 }
 
 impl<F: Finder> Runner<F> {
@@ -85,14 +126,21 @@ impl<F: Finder> Runner<F> {
         (chunk.start, chunk.first_row) = (range.start, first_row);
         self.program.run(batch, range.clone(), &mut chunk.lanes);
         chunk.masks.clear();
-        chunk.masks.resize(range.len(), EVERY);
         for (byte, outputs) in self.test_outputs.chunks(8).enumerate() {
             chunk.bytes.clear();
             chunk.bytes.resize(range.len(), 0);
             (0..)
                 .zip(outputs)
                 .for_each(|(bit, &output)| chunk.lanes.mark_true(output, batch, 1 << bit, &mut chunk.bytes));
-            chunk.masks.iter_mut().zip(&chunk.bytes).for_each(|(mask, &bits)| *mask |= u64::from(bits) << (8 * byte));
+            if byte == 0 {
+                chunk.masks.extend(chunk.bytes.iter().map(|&bits| EVERY | u64::from(bits)));
+            } else {
+                chunk
+                    .masks
+                    .iter_mut()
+                    .zip(&chunk.bytes)
+                    .for_each(|(mask, &bits)| *mask |= u64::from(bits) << (8 * byte));
+            }
         }
         chunk.numbers.clear();
         for &output in self.watch.iter().flat_map(|watch| &watch.outputs) {
@@ -151,34 +199,33 @@ impl<F: Finder> Runner<F> {
     ) -> usize {
         let (start, times) = (self.chunk.start, &batch.times()[self.chunk.start..range.end]);
         let end = if deadline == Time::MAX { times.len() } else { times.partition_point(|&time| time <= deadline) };
-        let mut offset = range.start - start;
-        while let Some((now, reports)) = self.take_quietly(&times[..end], &mut offset) {
-            let id = self.chunk.ids[offset - 1];
+        let mut cursor = Cursor { block: 0, upcoming: 0, scanned: range.start - start };
+        self.chunk.stamps.resize(self.listens.len(), 0);
+        while let Some((offset, now, reports)) = self.take_quietly(&times[..end], &mut cursor) {
+            let id = self.chunk.ids[offset];
             if reports {
                 self.report(id, &now, outlet);
                 self.update_listens(id);
             }
             self.sweep_if_due(now.time);
             if self.must_stop(outlet) {
-                break;
+                return start + offset + 1;
             }
         }
-        start + offset
+        start + end
     }
 
     /// The innermost loop. It goes on until the way has something to report or a sweep is due, and says which.
     #[inline(always)]
-    fn take_quietly(&mut self, times: &[Time], next: &mut usize) -> Option<(Entry, bool)> {
+    fn take_quietly(&mut self, times: &[Time], cursor: &mut Cursor) -> Option<(usize, Entry, bool)> {
         let (plan, state, listens) = (&*self.plan, &mut self.state, &mut self.listens[..]);
         let (ids, masks, keys) =
             (&self.chunk.ids[..times.len()], &self.chunk.masks[..times.len()], &mut state.keys[..]);
         let (waking, attention, first_id) =
             (plan.bits.waking, EVERY * u64::from(plan.is_attentive), state.store.id_in_segment(0));
         let (mut growth, mut attending, mut stop) = (state.ledger.growth, self.attending, None);
-        let mut offset = *next;
-        while offset < times.len() {
-            let (id, mask, current) = (ids[offset].index(), masks[offset], offset);
-            offset += 1;
+        while let Some(current) = cursor.next(ids, masks, listens, &mut self.chunk.stamps) {
+            let (id, mask) = (ids[current].index(), masks[current]);
             let before = listens[id];
             if mask & before == 0 {
                 continue;
@@ -195,11 +242,11 @@ impl<F: Finder> Runner<F> {
             attending = attending + usize::from(after & EVERY != 0) - usize::from(before & EVERY != 0);
             growth += 1;
             if reports | (growth >= self.load.growth_allowed) {
-                stop = Some((now, reports));
+                stop = Some((current, now, reports));
                 break;
             }
         }
-        (*next, state.ledger.growth, self.attending) = (offset, growth, attending);
+        (state.ledger.growth, self.attending) = (growth, attending);
         stop
     }
 }

@@ -142,6 +142,8 @@ struct Chunk {
     lanes: Lanes,
     masks: Vec<u64>,
     ids: Vec<KeyId>,
+    /// By key id, scratch space for finding the events that matter.
+    stamps: Vec<u8>,
     /// The watched features, one after the other.
     numbers: Vec<f64>,
 }

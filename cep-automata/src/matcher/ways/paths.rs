@@ -132,33 +132,51 @@ impl Paths {
         self.of_mask.get((entry.mask & !EVERY) as usize).copied().unwrap_or_else(|| self.work_out_accepting(entry.mask))
     }
 
-    /// Counts the matches that end at a log's last event. The pattern must be unambiguous, and all its links `any`.
-    pub fn count(&self, log: &[Entry]) -> u128 {
+    /// Counts the matches that `last` ends. The pattern must be unambiguous, and all its links `any`.
+    #[inline]
+    pub fn count(&self, log: &[Entry], last: &Entry, horizon: Horizon) -> u128 {
         // Few events cannot make more lists than a machine word counts.
         if log.len() < 64 && self.steps.len() <= FEW_POSITIONS {
-            self.count_in::<u64, FEW_POSITIONS>(log, u64::wrapping_add).into()
-        } else {
-            self.count_in::<u128, 64>(log, u128::saturating_add)
+            return self.count_few(log, last, horizon).into();
         }
-    }
-
-    #[inline]
-    fn count_in<N: Copy + From<bool>, const POSITIONS: usize>(&self, log: &[Entry], add: impl Fn(N, N) -> N) -> N {
-        let zero = N::from(false);
-        let Some((last, earlier)) = log.split_last() else { return zero };
         // For each position, how many lists could enter it next.
-        let mut waiting: [N; POSITIONS] = std::array::from_fn(|position| N::from(self.starts >> position & 1 == 1));
-        let used = if POSITIONS == FEW_POSITIONS { POSITIONS } else { self.steps.len() };
-        for entry in earlier {
-            let before = waiting;
-            for position in set_bits(self.accepting(entry)) {
-                let (lists, onward) = (before[position % POSITIONS], self.follow[position].anywhere);
-                for (to, count) in waiting[..used].iter_mut().enumerate() {
-                    *count = add(*count, std::hint::select_unpredictable(onward >> to & 1 == 1, lists, zero));
-                }
+        let mut waiting: [u128; 64] = std::array::from_fn(|position| (self.starts >> position & 1).into());
+        let mut entering = Vec::new();
+        for entry in log.iter().filter(|entry| horizon.admits(entry.start())) {
+            entering.extend(set_bits(self.accepting(entry)).map(|position| (position, waiting[position])));
+            for (position, lists) in entering.drain(..) {
+                set_bits(self.follow[position].anywhere).for_each(|to| waiting[to] = waiting[to].saturating_add(lists));
             }
         }
-        set_bits(self.accepting(last) & self.finals).fold(zero, |all, position| add(all, waiting[position % POSITIONS]))
+        set_bits(self.accepting(last) & self.finals).fold(0, |all, position| all.saturating_add(waiting[position]))
+    }
+
+    /// The same in registers and with no branch: a set of positions becomes one all-or-nothing word for each.
+    #[inline]
+    fn count_few(&self, log: &[Entry], last: &Entry, horizon: Horizon) -> u64 {
+        const WORDS: [[u64; FEW_POSITIONS]; 1 << FEW_POSITIONS] = {
+            let (mut words, mut cell) = ([[0; FEW_POSITIONS]; 1 << FEW_POSITIONS], 0);
+            while cell < FEW_POSITIONS << FEW_POSITIONS {
+                let (set, position) = (cell / FEW_POSITIONS, cell % FEW_POSITIONS);
+                words[set][position] = (set as u64 >> position & 1).wrapping_neg();
+                cell += 1;
+            }
+            words
+        };
+        let words = |set: Set| &WORDS[set as usize % WORDS.len()];
+        let entering = |waiting: [u64; FEW_POSITIONS], set| -> [u64; FEW_POSITIONS] {
+            std::array::from_fn(|at| waiting[at] & words(set)[at])
+        };
+        let onward: [_; FEW_POSITIONS] =
+            std::array::from_fn(|at| words(self.follow.get(at).map_or(0, |reach| reach.anywhere)));
+        let mut waiting = words(self.starts).map(|word| word & 1);
+        for entry in &log[log.iter().take_while(|entry| !horizon.admits(entry.start())).count()..] {
+            let lists = entering(waiting, self.accepting(entry));
+            waiting = std::array::from_fn(|to| {
+                (0..FEW_POSITIONS).fold(waiting[to], |sum, at| sum + (lists[at] & onward[at][to]))
+            });
+        }
+        entering(waiting, self.accepting(last) & self.finals).iter().sum()
     }
 
     /// Visits the events of a log from which its last event can be reached at one of `targets`, newest first.

@@ -68,13 +68,12 @@ impl Finder for Shared {
 
     fn report(&mut self, log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         let plan = reporter.context.plan;
-        finish_with(log, now, horizon, plan, |log| {
-            if plan.counts_paths && reporter.is_transparent() {
-                reporter.count(self.paths.count(log));
-            } else {
-                self.paths.offer_all(log, horizon, reporter);
-            }
-        });
+        if plan.counts_paths && reporter.is_transparent() {
+            reporter.count(self.paths.count(log, now, horizon));
+            log_event(log, now, horizon, plan);
+        } else {
+            finish_with(log, now, horizon, plan, |log| self.paths.offer_all(log, horizon, reporter));
+        }
     }
 
     #[inline]
