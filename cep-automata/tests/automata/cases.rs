@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use cep_automata::syntax;
+use cep_automata::{Rules, matcher::Way, syntax};
 use cep_core::{Event, Time, TimeUnit, Value};
 
-use crate::twin::{self, Answer};
+use crate::{
+    drive::{Trial, compare},
+    twin::{self, Answer},
+};
 
 #[derive(serde::Deserialize)]
 struct Case {
@@ -37,18 +40,26 @@ impl Case {
     }
 }
 
-/// Puts answers in one order, so that lists of them can be compared.
-pub fn sorted(mut answers: Vec<Answer>) -> Vec<Answer> {
-    answers.sort_by_cached_key(|answer| (answer.pattern.clone(), answer.rows.clone(), format!("{:?}", answer.fields)));
-    answers
-}
-
 #[test]
 fn the_twin_gives_every_worked_answer() {
     for case in Case::all() {
         let events = case.events();
         let now = events.last().map_or(Time::MIN, Event::time);
         let answers = twin::run(&syntax::parse(&case.rules).unwrap(), &events, now, u64::MAX).unwrap();
-        assert_eq!(sorted(answers), sorted(case.matches), "{}\n{}", case.name, case.rules);
+        assert_eq!(compare(&answers, &case.matches), Ok(()), "{}\n{}", case.name, case.rules);
     }
+}
+
+#[test]
+fn every_way_gives_every_worked_answer() {
+    let (mut failures, mut ways) = (Vec::new(), Vec::new());
+    for case in Case::all() {
+        let rules = Rules::parse(&case.rules).unwrap();
+        match (Trial { rules: &rules, events: &case.events(), closes: false }).check(&case.matches) {
+            Ok(tried) => ways.extend(tried),
+            Err(difference) => failures.push(format!("{}\n{}{difference}", case.name, case.rules)),
+        }
+    }
+    assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), failures.join("\n\n"));
+    assert!(Way::ALL.iter().all(|way| ways.contains(way)), "a way was never tried");
 }

@@ -2,8 +2,11 @@
 
 mod cases;
 mod compile;
+mod drive;
+mod generate;
 mod matcher;
 mod printer;
+mod random;
 mod syntax;
 mod twin;
 

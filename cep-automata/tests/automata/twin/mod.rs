@@ -20,10 +20,13 @@ pub struct Answer {
     pub pattern: String,
     pub rows: Vec<u64>,
     pub fields: BTreeMap<String, Value>,
+    /// When it is reported, if that is known.
+    pub time: Option<Time>,
 }
 
-/// When something happens: its time, the input event that set it off, and then which pattern's which match it is.
-type Moment = (Time, usize, usize, usize);
+/// When something happens: its time, and a path that orders it among the rest at that time. An input event's path is
+/// its index. A match's is that of the event or deadline that finished it, its pattern's rank, and its own index.
+type Moment = (Time, Vec<usize>);
 
 /// Deadlines fire after every event of their own time.
 const AFTER_ALL: usize = usize::MAX;
@@ -40,7 +43,7 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<A
     let effort = Cell::new(effort);
     let input = input.iter().enumerate().map(|(index, event)| Placed {
         event: event.clone().with_row(index as u64 + 1),
-        moment: (event.time(), index, 0, 0),
+        moment: (event.time(), vec![index]),
     });
     let mut stream: Vec<_> = input.collect();
     let mut answers = Vec::new();
@@ -54,21 +57,24 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<A
         };
         let mut matches = Vec::new();
         for events in split_into_keys(&pattern.body, stream.iter().filter(sees)) {
-            let key = Key::new(file, &pattern.body, events, now, &effort);
+            let key = Key::new(file, &pattern.body, rank, events, now, &effort);
             for found in report(&pattern.body, key.matches()?) {
-                let moments: Vec<_> = found.taken.iter().map(|taken| key.events[taken.at].moment).collect();
-                matches.push((found.finished, moments, as_event(pattern, &key, &found)));
+                let moments: Vec<_> = found.taken.iter().map(|taken| key.events[taken.at].moment.clone()).collect();
+                matches.push((found.finished.clone(), moments, as_event(pattern, &key, &found)));
             }
         }
-        matches.sort_by_key(|(finished, moments, _)| (*finished, moments.last().copied(), moments.clone()));
-        for (index, ((time, cause, ..), _, event)) in matches.into_iter().enumerate() {
+        matches
+            .sort_by_cached_key(|(finished, moments, _)| (finished.clone(), moments.last().cloned(), moments.clone()));
+        for (index, ((time, path), _, event)) in matches.into_iter().enumerate() {
             let emitted =
                 pattern.body.emit.iter().map(|field| (field.name.to_string(), event.get(&field.name).clone()));
             let (name, rows) = (pattern.name.to_string(), event.rows().to_vec());
-            answers.push(Answer { pattern: name, rows, fields: emitted.collect() });
-            stream.push(Placed { event, moment: (time, cause, rank + 1, index) });
+            // When `longest` lets a match go depends on how soon one can tell that no better one will come.
+            let is_timed = pattern.body.report.as_ref().is_none_or(|report| report.value != Report::Longest);
+            answers.push(Answer { pattern: name, rows, fields: emitted.collect(), time: is_timed.then_some(time) });
+            stream.push(Placed { event, moment: (time, [path, vec![rank, index]].concat()) });
         }
-        stream.sort_by_key(|placed| placed.moment);
+        stream.sort_by(|a, b| a.moment.cmp(&b.moment));
     }
     Some(answers)
 }
@@ -127,7 +133,7 @@ fn split_into_keys<'a>(body: &Body, stream: impl Iterator<Item = &'a Placed>) ->
 fn report<'a>(body: &Body, mut matches: Vec<Found<'a>>) -> Vec<Found<'a>> {
     match body.report.as_ref().map_or(Report::All, |report| report.value) {
         Report::All | Report::Ends => return matches,
-        Report::Earliest => matches.sort_by_key(|found| (found.finished, found.last())),
+        Report::Earliest => matches.sort_by_cached_key(|found| (found.finished.clone(), found.last())),
         Report::Longest => matches.sort_by_key(|found| (found.first(), Reverse(found.last()))),
     }
     matches.dedup_by(|next, kept| next.first() <= kept.last());

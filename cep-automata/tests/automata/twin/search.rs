@@ -18,6 +18,8 @@ pub struct Key<'a> {
     pub events: Vec<Placed>,
     /// For each event, the first one since the key last ended.
     pub born: Vec<usize>,
+    /// The pattern's place in the running order.
+    rank: usize,
     now: Time,
     effort: &'a Cell<u64>,
 }
@@ -50,8 +52,15 @@ impl Found<'_> {
 }
 
 impl<'a> Key<'a> {
-    pub fn new(file: &'a File, body: &'a Body, events: Vec<Placed>, now: Time, effort: &'a Cell<u64>) -> Self {
-        let mut key = Self { file, body, events, born: vec![0], now, effort };
+    pub fn new(
+        file: &'a File,
+        body: &'a Body,
+        rank: usize,
+        events: Vec<Placed>,
+        now: Time,
+        effort: &'a Cell<u64>,
+    ) -> Self {
+        let mut key = Self { file, body, rank, events, born: vec![0], now, effort };
         for at in 1..key.events.len() {
             let before = Scope { key: &key, taken: &[], at: at - 1 };
             let has_ended = body.until.as_ref().is_some_and(|until| before.holds(until))
@@ -79,12 +88,12 @@ impl<'a> Key<'a> {
         let is_ends = self.body.report.as_ref().is_some_and(|report| report.value == Report::Ends);
         let events = |found: &Found<'_>| found.taken.iter().map(|taken| taken.at).collect::<Vec<_>>();
         let steps = |found: &Found<'_>| found.taken.iter().map(|taken| taken.step.range.start).collect::<Vec<_>>();
-        found.sort_by_cached_key(|found| (found.last(), events(found), steps(found), found.finished));
+        found.sort_by_cached_key(|found| (found.last(), events(found), steps(found), found.finished.clone()));
         let groups = found.chunk_by(|a, b| if is_ends { a.last() == b.last() } else { events(a) == events(b) });
         let winners = groups.filter_map(|rivals| {
             let winner = rivals.iter().position(|rival| !rival.is_broken)?;
-            let finished = rivals[..=winner].iter().map(|rival| rival.finished).max()?;
-            let is_pending = finished.1 == AFTER_ALL && finished.0 >= self.now;
+            let finished = rivals[..=winner].iter().map(|rival| rival.finished.clone()).max()?;
+            let is_pending = finished.1[0] == AFTER_ALL && finished.0 >= self.now;
             (!is_pending).then(|| Found { finished, ..rivals[winner].clone() })
         });
         let mut winners: Vec<_> = winners.collect();
@@ -177,12 +186,12 @@ impl<'a> Key<'a> {
         if is_broken {
             return None;
         }
-        let mut finished = self.events[last].moment;
+        let mut finished = self.events[last].moment.clone();
         for (test, duration) in trailing.iter().copied().map(parts) {
             let deadline = duration.map(|span| self.time(last) + span);
             let deadline = deadline.or(self.time_window().map(|span| self.time(first) + span)).expect("a deadline");
             is_broken |= (last + 1..self.events.len()).any(|at| self.time(at) <= deadline && scope(at).passes(test));
-            finished = finished.max((deadline, AFTER_ALL, AFTER_ALL, 0));
+            finished = finished.max((deadline, vec![AFTER_ALL, self.rank]));
         }
         Some(Found { taken: taken.to_vec(), finished, is_broken })
     }

@@ -78,11 +78,20 @@ impl<'a> Walk<'a, '_> {
         if way.point.len() < way.outer {
             way.outer = way.point.len();
             way.selection = Some(selection);
-        } else if let Rest::Repeat { min: 0, max: None, .. } = rest {
-            // This round took nothing, and neither would the next.
-            return self.leave(way);
+        } else if let Rest::All(..) | Rest::Repeat { .. } = rest {
+            // Parts and rounds that take nothing come last: see `skip`.
+            return;
         }
         self.go_on(rest, selection, way);
+    }
+
+    /// Leaves a shape, if what is left of it can all take nothing.
+    fn skip(&mut self, left: &[&'a Shape], selection: Selection, way: Move<'a>) {
+        let Some((part, others)) = left.split_first() else { return self.leave(way) };
+        let alone = Walk { moves: Vec::new(), ..*self }.start(part, selection);
+        for empty in alone.into_iter().filter(|way| way.step.is_none()) {
+            self.skip(others, selection, Move { absences: [&*way.absences, &empty.absences].concat(), ..way.clone() });
+        }
     }
 
     fn go_on(&mut self, rest: Rest<'a>, selection: Selection, way: Move<'a>) {
@@ -91,29 +100,27 @@ impl<'a> Walk<'a, '_> {
             way.point.push((rest, selection));
             way
         };
-        let may_end = match rest {
-            Rest::Sequence([]) => true,
-            Rest::Sequence([first, others @ ..]) => return self.enter(first, selection, with(Rest::Sequence(others))),
+        match rest {
+            Rest::Sequence([]) => self.leave(way),
+            Rest::Sequence([first, others @ ..]) => self.enter(first, selection, with(Rest::Sequence(others))),
             Rest::All(parts, done) => {
-                for (index, part) in parts.iter().enumerate().filter(|(index, _)| done >> index & 1 == 0) {
-                    self.enter(part, selection, with(Rest::All(parts, done | 1 << index)));
-                }
-                done.count_ones() as usize == parts.len()
+                let left = (0..parts.len()).filter(|index| done >> index & 1 == 0);
+                left.clone().for_each(|at| self.enter(&parts[at], selection, with(Rest::All(parts, done | 1 << at))));
+                self.skip(&left.map(|at| &parts[at]).collect::<Vec<_>>(), selection, way);
             }
             Rest::Repeat { shape, min, max } => {
                 if max != Some(0) {
                     let again = Rest::Repeat { shape, min: min.saturating_sub(1), max: max.map(|max| max - 1) };
                     self.enter(shape, selection, with(again));
                 }
-                min == 0
+                self.skip(&vec![shape; min as usize], selection, way);
             }
             Rest::Complement(whole, inner, from) => {
                 self.moves.push(Move { step: Some(whole), ..with(rest) });
-                !(self.describes)(inner, from)
+                if !(self.describes)(inner, from) {
+                    self.leave(way);
+                }
             }
-        };
-        if may_end {
-            self.leave(way);
         }
     }
 }

@@ -1,0 +1,300 @@
+//! Random rules and streams that cover the whole language.
+//!
+//! Rules are read off a tape of random bytes, in which 0 is always the plainest choice, so shrinking the tape
+//! simplifies the rules. Each pattern uses only some features: the fast ways run only patterns without the rest.
+
+use std::ops::RangeInclusive;
+
+use cep_core::{Event, Time, Value};
+use proptest::{collection::vec, prelude::*};
+
+/// Rules for one to three patterns, of which later ones may name earlier ones. Some are refused by the compiler.
+pub fn rules() -> impl Strategy<Value = String> {
+    let tape = || vec(any::<u8>(), 120);
+    prop_oneof![5 => vec(tape(), 1), 1 => vec(tape(), 2..=3)].prop_map(|tapes| {
+        let count = tapes.len();
+        let patterns =
+            tapes.into_iter().enumerate().map(|(index, tape)| Writer::new(tape, index).pattern(index + 1 < count));
+        format!("let high = v > 2\n{}", patterns.collect::<String>())
+    })
+}
+
+/// A stream with equal times, gaps, missing types, values and keys, and whole numbers written as reals.
+/// Its keys change after every `keys_last` events, never to return.
+pub fn events(length: RangeInclusive<usize>, keys_last: usize) -> impl Strategy<Value = Vec<Event>> {
+    vec(any::<[u8; 5]>(), length).prop_map(move |rows| {
+        let mut seconds = 0;
+        let event = |(index, [gap, event_type, key, v, j]): (usize, [u8; 5])| {
+            seconds += pick(gap, &[1, 1, 1, 0, 0, 0, 1, 1, 0, 2, 2, 4]);
+            let event_type =
+                (event_type < 250).then(|| pick(event_type, &["A", "B", "C", "A", "B", "A", "B", "C", "D"]));
+            let key = (key < 240).then(|| pick(key, &['x', 'x', 'x', 'y']));
+            let key = key.map(|key| format!("{key}{}", (index + usize::from(gap % 8)).saturating_sub(8) / keys_last));
+            let v = match v % 16 {
+                15 => Value::Missing,
+                14 => Value::Float(2.0),
+                13 => Value::Float(2.5),
+                whole => Value::Int((whole % 6).into()),
+            };
+            let event = Event::new(Time::from_secs(seconds)).with("type", event_type).with("k", key).with("v", v);
+            // An absent field and a missing value must come to the same.
+            if j % 8 == 7 { event } else { event.with("j", i32::from(j % 2)) }
+        };
+        rows.into_iter().enumerate().map(event).collect()
+    })
+}
+
+fn pick<T: Copy>(byte: u8, options: &[T]) -> T {
+    options[usize::from(byte) % options.len()]
+}
+
+/// Stands for a step's name until it is known which names the pattern has.
+const SOME_STEP: char = '@';
+
+#[derive(Clone, Copy)]
+enum Feature {
+    Names,
+    Joins,
+    LookBacks,
+    Absences,
+    Groups,
+    Selections,
+    Complements,
+    Endings,
+}
+
+struct Writer {
+    tape: std::vec::IntoIter<u8>,
+    features: [bool; 8],
+    /// How many patterns come before this one.
+    index: usize,
+    names: Vec<&'static str>,
+    /// How many more steps may be written.
+    steps_left: usize,
+}
+
+impl Writer {
+    fn new(tape: Vec<u8>, index: usize) -> Self {
+        let mut writer = Self { tape: tape.into_iter(), features: [false; 8], index, names: Vec::new(), steps_left: 6 };
+        writer.features = [35, 40, 20, 45, 50, 25, 10, 20].map(|percent| writer.chance(percent));
+        writer.features[Feature::Names as usize] |= writer.features[Feature::Joins as usize];
+        writer
+    }
+
+    fn chance(&mut self, percent: usize) -> bool {
+        usize::from(255 - self.tape.next().unwrap_or(0)) * 100 < percent * 255
+    }
+
+    fn one_of<T: Copy>(&mut self, options: &[T]) -> T {
+        options[usize::from(self.tape.next().unwrap_or(0)) * options.len() / 256]
+    }
+
+    fn uses(&mut self, feature: Feature, percent: usize) -> bool {
+        self.chance(percent) && self.features[feature as usize]
+    }
+
+    fn pattern(mut self, may_be_named: bool) -> String {
+        let is_strict = self.features[Feature::Complements as usize];
+        let mut clauses =
+            vec![format!("select {}", if is_strict { "strict" } else { self.one_of(&["next", "strict", "any"]) })];
+        let window = self.one_of(&[
+            "",
+            "",
+            "within 6s",
+            "within 3s",
+            "within 10s",
+            "within 4 events",
+            "within 7 events",
+            "within 0s",
+        ]);
+        // When `longest` releases a match depends on how soon the matcher sees that none can be better.
+        let reports = ["all", "all", "all", "ends", "earliest", "longest"];
+        clauses.push(format!("report {}", self.one_of(&reports[..reports.len() - usize::from(may_be_named)])));
+        let key = self.one_of(&["", "", "", "by k", "by k", "by k", "by k, j"]);
+        clauses.extend([window, key].map(String::from));
+        if self.uses(Feature::Endings, 60) {
+            clauses.push(format!("until {}", self.one_of(&["type = \"C\"", "v = 0", "high and j = 1"])));
+        }
+        if self.uses(Feature::Endings, 60) {
+            clauses.push(format!("idle {}", self.one_of(&["2s", "1s", "3s"])));
+        }
+        let shape = self.whole_shape(window);
+        if self.uses(Feature::Names, 25) {
+            clauses.push(format!("having {}", self.condition(false)));
+        }
+        if may_be_named {
+            // Later patterns read the same fields of a match as of an input event.
+            let others = ["k", "j"].into_iter().filter(|name| !key.contains(name));
+            let others: String = others.map(|name| format!(", {name} = {name}")).collect();
+            clauses.push(format!("emit v = {}{others}", self.number(false)));
+        } else if self.uses(Feature::Names, 80) {
+            clauses.push(format!("emit v = {}, n = count(@), w = {}", self.number(false), self.number(false)));
+        }
+        clauses.retain(|clause| !clause.is_empty());
+        let text = format!("pattern P{} {{\n  match {shape}\n  {}\n}}\n", self.index, clauses.join("  "));
+        let names = self.names.clone();
+        let name = |c| match c {
+            SOME_STEP if !names.is_empty() => self.one_of(&names).to_owned(),
+            c => c.to_string(),
+        };
+        text.chars().map(name).collect::<String>().replace("count(@)", "1").replace("@.", "")
+    }
+
+    fn whole_shape(&mut self, window: &str) -> String {
+        let mut parts = Vec::new();
+        if self.uses(Feature::Absences, 30) {
+            parts.push(
+                self.absence()
+                    + self.one_of(&[" for 2s", " for 0s", if window.ends_with("events") { " for 5s" } else { "" }]),
+            );
+        }
+        let length = self.one_of(&[1, 2, 2, 2, 3, 3]);
+        parts.push(self.sequence(length, 2));
+        let has_time_window = !window.is_empty() && !window.ends_with("events");
+        for percent in [35, 5] {
+            if self.uses(Feature::Absences, percent) {
+                parts.push(
+                    self.absence() + self.one_of(&[" for 2s", " for 0s", if has_time_window { "" } else { " for 4s" }]),
+                );
+            }
+        }
+        if self.uses(Feature::Groups, 10) {
+            return format!("({}) or ({})", parts.join(" then "), self.whole_shape(window));
+        }
+        parts.join(" then ")
+    }
+
+    fn sequence(&mut self, length: usize, depth: usize) -> String {
+        let mut text = self.part(depth);
+        for _ in 1..length {
+            if self.uses(Feature::Absences, 30) {
+                text = format!("{text} then {}", self.absence());
+            }
+            text = format!("{text} then {}", self.part(depth));
+        }
+        text
+    }
+
+    fn part(&mut self, depth: usize) -> String {
+        let may_nest = depth > 0 && self.steps_left > 1;
+        let atom = if may_nest && self.uses(Feature::Complements, 35) {
+            let features = std::mem::take(&mut self.features);
+            self.features[Feature::Groups as usize] = true;
+            let inner = if self.chance(40) { format!("event* then {} then event*", self.step()) } else { self.part(1) };
+            self.features = features;
+            return format!("complement({inner})");
+        } else if may_nest && self.uses(Feature::Selections, 45) {
+            // Whether a `next` link into a complement closes would depend on how that is compiled.
+            let next = if self.features[Feature::Complements as usize] { "strict" } else { "next" };
+            let (selection, length) = (self.one_of(&["strict", "any", next]), self.one_of(&[1, 2]));
+            format!("{selection}({})", self.sequence(length, depth - 1))
+        } else if may_nest && self.uses(Feature::Groups, 40) {
+            match self.one_of(&["or", "then", "all", "or", "then", "all", "all of three"]) {
+                "or" => format!("({} or {})", self.part(depth - 1), self.part(depth - 1)),
+                "then" => format!("({})", self.sequence(2, depth - 1)),
+                "all" => format!("all({}, {})", self.part(depth - 1), self.part(depth - 1)),
+                _ => format!("all({}, {}, {})", self.step(), self.step(), self.part(0)),
+            }
+        } else {
+            self.step()
+        };
+        if self.chance(35) {
+            atom + self.one_of(&["+", "+", "*", "?", "{2}", "{1,2}", "{2,}", "{0,2}", "{1,3}"])
+        } else {
+            atom
+        }
+    }
+
+    fn step(&mut self) -> String {
+        self.steps_left = self.steps_left.saturating_sub(1);
+        let test = self.test(true);
+        if !self.uses(Feature::Names, 60) {
+            return test;
+        }
+        let name = ["a", "b", "c"][self.names.len() % 3];
+        let name = if self.chance(15) { "a" } else { name };
+        self.names.push(name);
+        format!("{name}: {test}")
+    }
+
+    fn absence(&mut self) -> String {
+        format!("no {}", self.test(false))
+    }
+
+    fn test(&mut self, is_step: bool) -> String {
+        let earlier = ["P0", "P1"];
+        let event_type = match self.index > 0 && self.chance(50) {
+            true => self.one_of(&earlier[..self.index]),
+            false => self.one_of(&["A", "B", "A", "B", "C", "event"]),
+        };
+        if self.chance(if self.features[Feature::Joins as usize] { 50 } else { 30 }) {
+            format!("{event_type}({})", self.condition(is_step))
+        } else {
+            event_type.to_owned()
+        }
+    }
+
+    fn condition(&mut self, may_read_prev: bool) -> String {
+        // Early steps would only compare with missing values, and so never match.
+        let has_past = !may_read_prev || self.steps_left < 5 || self.chance(15);
+        let test = if self.uses(Feature::Joins, 45) && has_past {
+            let other = if may_read_prev && self.chance(30) { "prev" } else { "@" };
+            self.one_of(&[
+                "j = ~.j",
+                "v > ~.v",
+                "~.j = j and v != 1",
+                "v = ~.v",
+                "time - ~.time <= 2s",
+                "k = ~.k",
+                "j = 1 - ~.j",
+            ])
+            .replace('~', other)
+        } else if self.uses(Feature::Joins, 40) && has_past || self.uses(Feature::LookBacks, 60) {
+            let left = self.one_of(&["v", "1", "2"]);
+            format!("{left} {} {}", self.one_of(&[">=", "<=", "!=", "<", ">"]), self.number(may_read_prev))
+        } else {
+            let local = [
+                "high",
+                "v < 4",
+                "not high",
+                "j = 1",
+                "v in (0, 2, 5)",
+                "v is missing",
+                "v * 2 - j >= 3",
+                "coalesce(j, 1) = 1",
+                "k = \"x0\"",
+            ];
+            self.one_of(&local).to_owned()
+        };
+        match self.chance(15) {
+            true => format!("({test}) {} {}", self.one_of(&["and", "or", "or not"]), self.condition(may_read_prev)),
+            false => test,
+        }
+    }
+
+    /// An aggregate over a step or a look-back.
+    fn number(&mut self, may_read_prev: bool) -> String {
+        let events = if self.uses(Feature::LookBacks, 70) {
+            let inner =
+                self.one_of(&["A", "B", "event", "event(high)", "A(j = @.j)", "event(v > @.v)", "B(v != prev.v)"]);
+            let inner = if may_read_prev { inner.to_owned() } else { inner.replace("prev", "@") };
+            format!("recent({inner}, {})", self.one_of(&["3s", "1s", "0s", "20s"]))
+        } else if self.names.is_empty() || self.chance(20) {
+            return self.one_of(&["@.v", "v", "@.j + j"]).to_owned();
+        } else {
+            SOME_STEP.to_string()
+        };
+        let forms = [
+            "count(~)",
+            "sum(~.v)",
+            "avg(~.v)",
+            "min(~.v)",
+            "max(~.v)",
+            "first(~.v)",
+            "last(~.v)",
+            "count(distinct ~.v)",
+            "count(~.j)",
+        ];
+        self.one_of(&forms).replace('~', &events)
+    }
+}
