@@ -1,8 +1,11 @@
 //! The tests of `cep-petri`, as one binary.
 
+mod cases;
 mod checker;
 mod contest;
 mod formats;
+mod short_streams;
+mod verdicts;
 
 /// Seeded settings for a property test. `PROPTEST_CASES` asks for more cases.
 fn seeded(cases: u32) -> proptest::test_runner::Config {

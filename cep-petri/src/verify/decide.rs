@@ -1,0 +1,226 @@
+//! Decides whether one goal can be reached, by searching one net after another.
+//!
+//! The wide net allows all that the engine can do, so exhausting it is a proof. Any net may suggest a
+//! witness, since none counts until it has been replayed.
+
+use cep_core::Span;
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::{
+    Settings, VerifyError, Witness,
+    model::{Composed, Goal, Model, has_unsure_report},
+    reach::{Reach, Stop},
+    realise::{Realiser, arrivals},
+    replay::Replay,
+};
+use crate::check::{Limits, OnProgress};
+
+/// Firing sequences replayed before a net is given up.
+const MAX_TRIES: usize = 48;
+/// The states allowed to a search that can only improve an answer.
+pub const SIDE_BUDGET: u64 = 50_000;
+/// With ages beyond this many ticks, coarser grids are searched for a witness first.
+const FINE: i64 = 200;
+
+pub enum Outcome {
+    Witness {
+        witness: Witness,
+        is_shortest: bool,
+        grid: Option<Span>,
+    },
+    /// On this grid of times, or with `None` at any times.
+    Proof {
+        grid: Option<Span>,
+    },
+    Open {
+        reason: String,
+        grid: Option<Span>,
+    },
+}
+
+/// How the search of one net ended.
+#[derive(Default)]
+struct Attempt {
+    witness: Option<Witness>,
+    /// The fewest events with which the net reaches its goal.
+    nearest: Option<usize>,
+    /// What stopped it short.
+    obstacle: Option<String>,
+}
+
+/// Which net to search, and how hard.
+#[derive(Clone, Copy)]
+struct Effort {
+    tick: Span,
+    is_narrow: bool,
+    limits: Limits,
+    /// Whether to give up once the shortest firing sequences have failed.
+    only_nearest: bool,
+}
+
+pub struct Prover<'a, 'b> {
+    pub settings: &'a Settings,
+    pub on_progress: &'a mut OnProgress<'b>,
+    /// Visited in all searches so far.
+    pub states: u64,
+}
+
+fn gcd(a: i64, b: i64) -> i64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// The coarsest tick that divides every duration.
+pub fn common_tick(durations: &[Span]) -> Span {
+    match durations.iter().fold(0, |tick, span| gcd(tick, span.as_nanos())) {
+        0 => Span::from_secs(1),
+        nanos => Span::from_nanos(nanos),
+    }
+}
+
+impl Prover<'_, '_> {
+    fn side_limits(&self) -> Limits {
+        self.settings.limits.states(self.settings.limits.states.min(SIDE_BUDGET))
+    }
+
+    /// Whether a small search proves the goal out of reach.
+    pub fn rules_out(&mut self, model: &Model, goal: &Goal, tick: Span) -> Result<bool, VerifyError> {
+        let effort = Effort { tick, is_narrow: false, limits: self.side_limits(), only_nearest: true };
+        let attempt = self.search(model, goal, None, effort)?;
+        Ok(attempt.nearest.is_none() && attempt.obstacle.is_none())
+    }
+
+    pub fn decide(&mut self, model: &Model, goal: &Goal, replay: &Replay) -> Result<Outcome, VerifyError> {
+        let mut durations = model.durations(goal);
+        let is_timed = !durations.is_empty();
+        let tick = self.settings.tick.unwrap_or_else(|| common_tick(&durations));
+        let limits = self.settings.limits;
+        if self.settings.tick.is_some() || !is_timed {
+            return self.decide_on(model, goal, replay, is_timed.then_some(tick), limits);
+        }
+        durations.sort();
+        durations.dedup();
+        if durations.iter().any(|span| span.as_nanos() / tick.as_nanos() > FINE) {
+            for coarse in durations.into_iter().filter(|&span| span > tick && model.deployment.admits(span)) {
+                if let found @ Outcome::Witness { .. } =
+                    self.decide_on(model, goal, replay, Some(coarse), self.side_limits())?
+                {
+                    return Ok(found);
+                }
+            }
+        }
+        let mut outcome = self.decide_on(model, goal, replay, Some(tick), limits)?;
+        // "More than 2h apart" is 3h on a grid of hours, so a proof is tried again on finer grids.
+        let mut grid = tick.as_nanos();
+        for divisor in [2, 3] {
+            if !matches!(outcome, Outcome::Proof { .. }) || grid % divisor != 0 {
+                continue;
+            }
+            grid /= divisor;
+            match self.decide_on(model, goal, replay, Some(Span::from_nanos(grid)), self.side_limits())? {
+                Outcome::Open { .. } => break,
+                finer => outcome = finer,
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn decide_on(
+        &mut self,
+        model: &Model,
+        goal: &Goal,
+        replay: &Replay,
+        grid: Option<Span>,
+        limits: Limits,
+    ) -> Result<Outcome, VerifyError> {
+        let can_narrow = model.can_narrow();
+        let effort =
+            Effort { tick: grid.unwrap_or(Span::from_secs(1)), is_narrow: false, limits, only_nearest: can_narrow };
+        let mut attempt = self.search(model, goal, Some(replay), effort)?;
+        let mut fewest = attempt.nearest;
+        if attempt.nearest.is_none() && attempt.obstacle.is_none() {
+            return Ok(Outcome::Proof { grid });
+        }
+        if attempt.witness.is_none() && can_narrow {
+            let narrow =
+                self.search(model, goal, Some(replay), Effort { is_narrow: true, only_nearest: false, ..effort })?;
+            // Exact conditions leave only the number of events in flight to narrow, and five events need at most three.
+            if !model.is_approximate() && !model.targets.iter().any(|it| has_unsure_report(it)) {
+                fewest = fewest.max(narrow.nearest.map(|events| events.min(5)));
+            }
+            attempt = Attempt { obstacle: attempt.obstacle.or(narrow.obstacle), nearest: attempt.nearest, ..narrow };
+        }
+        Ok(match attempt {
+            Attempt { witness: Some(witness), .. } => {
+                Outcome::Witness { is_shortest: Some(witness.events.len()) <= fewest, witness, grid }
+            }
+            Attempt { nearest: Some(events), obstacle, .. } => {
+                let also = obstacle.map_or(String::new(), |obstacle| format!("; then {obstacle}"));
+                let reason = format!(
+                    "no witness replayed (the shortest tried had length {events}): {}{also}",
+                    inexact_parts(model)
+                );
+                Outcome::Open { reason, grid }
+            }
+            Attempt { obstacle, .. } => Outcome::Open { reason: obstacle.unwrap_or_default(), grid },
+        })
+    }
+
+    fn search(
+        &mut self,
+        model: &Model,
+        goal: &Goal,
+        replay: Option<&Replay>,
+        effort: Effort,
+    ) -> Result<Attempt, VerifyError> {
+        let Effort { tick, is_narrow, limits, only_nearest } = effort;
+        let Composed { net, disorder_stage } = match model.compose(goal, tick, is_narrow) {
+            Ok(composed) => composed,
+            Err(limit) => return Ok(Attempt { obstacle: Some(limit), ..Attempt::default() }),
+        };
+        let max_events = self.settings.max_events.filter(|_| replay.is_some());
+        let mut reach = Reach::new(net, limits, max_events);
+        let random = Xoshiro256PlusPlus::seed_from_u64(self.settings.seed);
+        let mut realiser = replay.map(|replay| Realiser { model, replay, tick, max_events, random });
+        let mut attempt = Attempt::default();
+        let mut tried = Vec::new();
+        while attempt.witness.is_none() && tried.len() < MAX_TRIES {
+            let state = match reach.next_goal(self.on_progress) {
+                Ok(Some(state)) => state,
+                Ok(None) => break,
+                Err(Stop::Cancelled) => return Err(VerifyError::Cancelled),
+                Err(Stop::Limit(limit)) => {
+                    let hint = if model.durations(goal).is_empty() { "" } else { "; a coarser tick needs fewer" };
+                    attempt.obstacle = Some(format!("the search stopped at {limit}{hint}"));
+                    break;
+                }
+                Err(Stop::MaxEvents(most)) => {
+                    attempt.obstacle =
+                        Some(format!("no witness has up to {most} events (max-events), but longer streams remain"));
+                    break;
+                }
+            };
+            let nearest = *attempt.nearest.get_or_insert(reach.events);
+            let Some(realiser) = realiser.as_mut().filter(|_| !only_nearest || reach.events == nearest) else { break };
+            let events = arrivals(&reach.rounds_to(state), model, disorder_stage, tick);
+            if !tried.contains(&events) {
+                attempt.witness = realiser.realise(&events);
+                tried.push(events);
+            }
+        }
+        self.states += reach.states();
+        Ok(attempt)
+    }
+}
+
+/// Names what the wide net over-approximates.
+fn inexact_parts(model: &Model) -> String {
+    let mut parts: Vec<String> = model.alphabet.approximated.iter().map(|condition| format!("`{condition}`")).collect();
+    parts.extend(model.feeders.iter().map(|feeder| format!("the matches of `{}` as events", feeder.name)));
+    let unsure = model.targets.iter().any(|target| has_unsure_report(target));
+    parts.extend(unsure.then(|| "`report earliest` with absences of uneven length".to_owned()));
+    parts.extend(model.deployment.disorder.map(|_| "many late events at once".to_owned()));
+    if parts.is_empty() {
+        parts.push("the events of other keys, and assumptions that name patterns".to_owned());
+    }
+    format!("the net over-approximates {}", parts.join(", "))
+}

@@ -1,0 +1,371 @@
+//! Composes the net for one question from a stream net, pattern nets and an architecture net.
+
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+
+use cep_automata::{
+    Rules,
+    automaton::{Pattern, Report},
+};
+use cep_core::{Span, Text};
+
+use super::{
+    Intake, Settings, Split,
+    alphabet::{Alphabet, Identity, MAX_SYMBOLS, Origin, SymbolId},
+    deployment::Deployment,
+    stages::{
+        Engines, FIRST_WORKER, IDEAL, Mark,
+        disorder::{Arrival, Buffer},
+        monitor::{Monitor, Want},
+        producer::Producer,
+        split::{Deal, Partition, Slices},
+        stream::{Marker, Occurrence, Stream},
+        view::{self, View, ticks},
+        watch::{Harm, Watch},
+    },
+    unfolding::Unfolding,
+};
+
+const DEFAULT_KEYS: usize = 2;
+/// Each needs a bit of [`Engines`].
+const MAX_SLICES: i64 = 30;
+/// A signal goes down the line by recursion.
+const MAX_STAGES: usize = 1000;
+
+/// What marking `goal` means.
+#[derive(Clone, PartialEq)]
+pub enum Goal {
+    /// One of these symbols occurs.
+    Occurrence(Vec<bool>),
+    Match,
+    /// The architecture hides or delays an event that the pattern would see.
+    Disturbance,
+    /// The deployment reports what the ideal engine does not.
+    Extra,
+    /// The reverse.
+    Loss,
+    /// The two patterns report matches that share an event.
+    Conflict,
+}
+
+/// All that the nets for one question have in common.
+pub struct Model {
+    /// The pattern asked about; for a conflict, the two.
+    pub targets: Vec<Arc<Pattern>>,
+    /// The patterns that feed them, in dependency order.
+    pub feeders: Vec<Arc<Pattern>>,
+    pub assumptions: Vec<Arc<Pattern>>,
+    pub deployment: Deployment,
+    /// The feeders whose matches may come late.
+    pub lagging: Vec<Text>,
+    pub alphabet: Rc<Alphabet>,
+    pub key_fields: Vec<Text>,
+    /// Whether everything has the same key, so that one key stands for all.
+    pub is_per_key: bool,
+    /// How many values each key field has, unless the verdict holds for any number.
+    pub keys: Option<usize>,
+}
+
+/// A net, and which of its stages deals with late events.
+pub struct Composed {
+    pub net: Unfolding,
+    pub disorder_stage: Option<usize>,
+}
+
+pub fn key_fields(pattern: &Pattern) -> BTreeSet<Text> {
+    pattern.key.iter().map(|field| field.name.clone()).collect()
+}
+
+/// The patterns that feed some others, directly or not.
+pub fn feeders(rules: &Rules, targets: &[Arc<Pattern>]) -> Vec<Arc<Pattern>> {
+    let inputs: Vec<&str> = targets.iter().flat_map(|target| &target.inputs).map(Text::as_str).collect();
+    if inputs.is_empty() { Vec::new() } else { rules.subset(&inputs).patterns().to_vec() }
+}
+
+impl Model {
+    /// Fails with the limit that stands in the way.
+    pub fn new(
+        settings: &Settings,
+        targets: &[Arc<Pattern>],
+        assumptions: &[Arc<Pattern>],
+        deployment: Deployment,
+    ) -> Result<Self, String> {
+        let feeders = feeders(&settings.rules, targets);
+        // Leaving an assumption out only adds streams, and witnesses are checked against them all.
+        let assumptions: Vec<_> = assumptions.iter().filter(|it| it.inputs.is_empty()).cloned().collect();
+        let mut patterns = [&feeders[..], targets, &assumptions].concat();
+        let fields: BTreeSet<Text> = patterns.iter().flat_map(|pattern| key_fields(pattern)).collect();
+        let is_per_key = patterns.iter().all(|pattern| key_fields(pattern) == fields);
+        let keys = match is_per_key {
+            true => settings.keys.filter(|&keys| keys == 1 && !fields.is_empty()),
+            false => Some(settings.keys.unwrap_or(DEFAULT_KEYS)),
+        };
+        let values = keys.unwrap_or(1);
+        let mut identities: Vec<_> =
+            fields.iter().map(|field| Identity { field: field.clone(), values, may_be_missing: false }).collect();
+        match &deployment.split {
+            Some(Split::By(field)) if !fields.contains(field.as_str()) => {
+                // One value for the worker that is followed, and one for all the others.
+                identities.push(Identity { field: field.as_str().into(), values: 2, may_be_missing: true });
+            }
+            Some(Split::Slices { length, overlap }) if overlap.as_nanos() / length.as_nanos() >= MAX_SLICES - 1 => {
+                return Err(format!("more than {} slices overlap, which is the limit", MAX_SLICES - 1));
+            }
+            _ => {}
+        }
+        patterns.dedup_by(|a, b| a.name == b.name);
+        let bystanders = keys.is_none() && !fields.is_empty();
+        let alphabet =
+            Alphabet::new(patterns, &identities, bystanders, settings.seed).map(Rc::new).ok_or_else(|| {
+                format!("conditions and keys cut events into more than {MAX_SYMBOLS} classes, which is the limit")
+            })?;
+        let (targets, key_fields) = (targets.to_vec(), fields.into_iter().collect());
+        Ok(Self {
+            targets,
+            feeders,
+            assumptions,
+            deployment,
+            lagging: Vec::new(),
+            alphabet,
+            key_fields,
+            is_per_key,
+            keys,
+        })
+    }
+
+    /// The lengths of time that a goal depends on.
+    pub fn durations(&self, goal: &Goal) -> Vec<Span> {
+        let mut patterns = self.assumptions.clone();
+        if !matches!(goal, Goal::Disturbance | Goal::Occurrence(_)) {
+            patterns.extend(self.feeders.iter().chain(&self.targets).cloned());
+        }
+        patterns.iter().flat_map(|pattern| view::durations(pattern)).chain(self.deployment.durations()).collect()
+    }
+
+    /// Whether a witness may need other values or events than the net gives it.
+    pub fn is_approximate(&self) -> bool {
+        !self.alphabet.approximated.is_empty() || !self.feeders.is_empty()
+    }
+
+    /// Whether the narrow net, which allows only what can be replayed, differs from the wide one that proofs need.
+    pub fn can_narrow(&self) -> bool {
+        !self.feeders.is_empty()
+            || matches!(self.deployment.disorder, Some((_, Intake::ArrivalOrder)))
+            || self.targets.iter().any(|target| has_unsure_report(target))
+            || self.alphabet.symbols.iter().any(|symbol| !symbol.is_realised)
+    }
+
+    pub fn compose(&self, goal: &Goal, tick: Span, is_narrow: bool) -> Result<Composed, String> {
+        let mut line = Line { model: self, tick, is_narrow, net: Unfolding::new(self.alphabet.clone()), polls: 0 };
+        let disorder_stage = line.build(goal);
+        match line.net.stages() {
+            stages if stages > MAX_STAGES => {
+                Err(format!("the keys need {stages} subnets, and the limit is {MAX_STAGES}"))
+            }
+            _ => Ok(Composed { net: line.net, disorder_stage }),
+        }
+    }
+}
+
+/// Under `report earliest`, the net takes matches to finish in the order that they end.
+pub fn has_unsure_report(pattern: &Pattern) -> bool {
+    pattern.report == Report::Earliest && !view::finishes_in_order(pattern)
+}
+
+/// A net in the making.
+struct Line<'a> {
+    model: &'a Model,
+    tick: Span,
+    is_narrow: bool,
+    net: Unfolding,
+    polls: usize,
+}
+
+impl Line<'_> {
+    fn view(&self, pattern: &Arc<Pattern>) -> Rc<View> {
+        Rc::new(View::new(pattern, &self.model.alphabet, self.tick))
+    }
+
+    fn symbols(&self) -> std::ops::Range<SymbolId> {
+        0..self.model.alphabet.symbols.len() as SymbolId
+    }
+
+    fn poll(&mut self) -> usize {
+        self.polls += 1;
+        self.polls - 1
+    }
+
+    fn build(&mut self, goal: &Goal) -> Option<usize> {
+        let model = self.model;
+        let views: Vec<_> = model.targets.iter().map(|target| self.view(target)).collect();
+        self.stream(goal);
+        for assumption in &model.assumptions {
+            let view = self.view(assumption);
+            for key in view.all_keys() {
+                let label = self.label(&view, key);
+                self.net.add(Monitor {
+                    view: view.clone(),
+                    label,
+                    engine: IDEAL,
+                    want: Want::Kept,
+                    report: Report::All,
+                    key: Some(key),
+                });
+            }
+        }
+        match goal {
+            Goal::Occurrence(symbols) => _ = self.net.add(Occurrence(symbols.clone())),
+            Goal::Match => {
+                // Whatever `report` says, it keeps some match if there is one.
+                self.feeders(IDEAL);
+                self.monitor(&views[0], IDEAL, Want::Reported, Report::All);
+            }
+            Goal::Conflict => {
+                self.feeders(IDEAL);
+                let markable = self.symbols().map(|symbol| views.iter().all(|view| view.may_take(symbol))).collect();
+                self.net.add(Marker { markable, most: Some(1), others: Mark::Free });
+                views.iter().for_each(|view| self.monitor(view, IDEAL, Want::Reported, view.pattern.report));
+            }
+            Goal::Disturbance | Goal::Extra | Goal::Loss => return self.comparison(&views[0], goal),
+        }
+        None
+    }
+
+    fn stream(&mut self, goal: &Goal) {
+        let (model, alphabet) = (self.model, self.model.alphabet.clone());
+        let is_made = |&symbol: &SymbolId| {
+            let symbol = &alphabet.symbols[symbol as usize];
+            !matches!(symbol.origin, Origin::Pattern(_)) && (symbol.is_realised || !self.is_narrow)
+        };
+        let symbols: Vec<_> = self.symbols().filter(is_made).collect();
+        let fields: BTreeSet<Text> = model.targets.iter().flat_map(|target| key_fields(target)).collect();
+        let keys = alphabet.groups(&fields.iter().map(Text::as_str).collect::<Vec<_>>());
+        let own = symbols.iter().filter(|&&symbol| *alphabet.origin(symbol) == Origin::Input);
+        let starts = BTreeSet::from_iter(own.map(|&symbol| keys[symbol as usize])).into_iter().collect();
+        let is_timed = !model.durations(goal).is_empty();
+        let polls = usize::from(model.deployment.disorder.is_some()) + self.producers_needed();
+        self.net.add(Stream { alphabet, symbols, starts, only_key: model.is_per_key.then_some(keys), is_timed, polls });
+    }
+
+    /// No fewer than will be added: one for each feeder, key and engine.
+    fn producers_needed(&self) -> usize {
+        let instances: usize = self.model.feeders.iter().map(|feeder| self.view(feeder).all_keys().len()).sum();
+        instances * (1 + self.slices().map_or(1, |slices| slices.workers() as usize))
+    }
+
+    fn label(&self, view: &View, key: SymbolId) -> String {
+        let example = &self.model.alphabet.symbols[key as usize].example;
+        let values = view.pattern.key.iter().map(|field| format!(" {}={}", field.name, example.get(&field.name)));
+        view.pattern.name.to_string() + &values.filter(|_| view.all_keys().len() > 1).collect::<String>()
+    }
+
+    fn feeders(&mut self, engine: Engines) {
+        for feeder in &self.model.feeders {
+            let (view, origin) = (self.view(feeder), Origin::Pattern(feeder.name.clone()));
+            for key in view.all_keys() {
+                let is_its =
+                    |&it: &SymbolId| *view.alphabet.origin(it) == origin && view.key_groups[it as usize] == key;
+                let symbols = self.symbols().filter(is_its).collect();
+                let lags = engine != IDEAL && self.model.lagging.contains(&feeder.name);
+                let (label, poll, is_narrow) =
+                    (self.label(&view, key) + &engine_name(engine), self.poll(), self.is_narrow);
+                self.net.add(Producer { view: view.clone(), label, engine, key, poll, symbols, lags, is_narrow });
+            }
+        }
+    }
+
+    fn monitor(&mut self, view: &Rc<View>, engine: Engines, want: Want, report: Report) {
+        // The wide net must allow whatever `report` might do, and a feeder's wide net may add or lose events.
+        let is_unsure = !self.is_narrow && (has_unsure_report(&view.pattern) || want == Want::Silence);
+        if is_unsure && matches!(want, Want::Unreported | Want::Silence) {
+            return;
+        }
+        let report = if is_unsure || want == Want::Silence { Report::All } else { report };
+        let label = view.pattern.name.to_string() + &engine_name(engine);
+        self.net.add(Monitor { view: view.clone(), label, engine, want, report, key: None });
+    }
+
+    fn slices(&self) -> Option<Slices> {
+        let Some(Split::Slices { length, overlap }) = self.model.deployment.split else { return None };
+        let rounded_up = overlap + self.tick - Span::from_nanos(1);
+        Some(Slices { length: ticks(length, self.tick), overlap: ticks(rounded_up, self.tick) })
+    }
+
+    /// Runs the ideal engine and the deployment on one stream.
+    fn comparison(&mut self, view: &Rc<View>, goal: &Goal) -> Option<usize> {
+        let (model, pattern) = (self.model, &view.pattern);
+        let is_monotone = view::is_monotone(pattern);
+        // Two engines make different events from matches, so no marks can line those up. The narrow
+        // net then looks for a stream on which one has a match and the other has none.
+        let is_marked = model.feeders.is_empty();
+        let (report, negative) =
+            if is_marked { (pattern.report, Want::Unreported) } else { (Report::All, Want::Silence) };
+        let reorders = matches!(model.deployment.disorder, Some((_, Intake::ArrivalOrder)));
+        let (ideal, deployed) = match goal {
+            Goal::Extra => (negative, Want::Reported),
+            _ if is_monotone && !reorders => (Want::Reported, Want::Missed),
+            _ => (Want::Reported, negative),
+        };
+        if *goal != Goal::Disturbance {
+            if is_marked {
+                let markable = self.symbols().map(|symbol| view.may_take(symbol)).collect();
+                self.net.add(Marker { markable, most: pattern.longest_match().filter(|_| reorders), others: Mark::No });
+            }
+            self.feeders(IDEAL);
+            self.monitor(view, IDEAL, ideal, report);
+        }
+        let disorder_stage = self.disorder();
+        let workers = self.split(goal);
+        for worker in (0..workers).filter(|_| *goal != Goal::Disturbance) {
+            self.feeders(FIRST_WORKER << worker);
+            self.monitor(view, FIRST_WORKER << worker, deployed, report);
+        }
+        if *goal == Goal::Disturbance || deployed != Want::Missed {
+            let is_sharp = *goal == Goal::Extra && is_monotone && !reorders;
+            // When `longest` lets go of a match, and so where a reader sees it, can depend on other keys' events.
+            let is_held_back = model.feeders.iter().any(|feeder| feeder.report == Report::Longest);
+            let harms = if is_sharp { Harm::to_matches(view) } else { Harm::anywhere(view, is_held_back) };
+            let keys = is_marked.then(|| view.key_groups.clone());
+            self.net.add(Watch { alphabet: model.alphabet.clone(), harms, workers: (1 << workers) - 1, keys });
+        }
+        disorder_stage
+    }
+
+    fn disorder(&mut self) -> Option<usize> {
+        let (lateness, intake) = self.model.deployment.disorder?;
+        let lateness = ticks(lateness, self.tick);
+        Some(match intake {
+            Intake::MaxDelay(delay) => self.net.add(Buffer { lateness, max_delay: ticks(delay, self.tick) }),
+            Intake::ArrivalOrder => {
+                let delays_bystanders = matches!(self.model.deployment.split, Some(Split::RoundRobin(_)));
+                let (alphabet, poll) = (self.model.alphabet.clone(), self.poll());
+                self.net.add(Arrival { alphabet, lateness, poll, delays_bystanders, is_narrow: self.is_narrow })
+            }
+        })
+    }
+
+    /// Returns how many workers to follow: one is enough to report a match, but all must miss it.
+    fn split(&mut self, goal: &Goal) -> u32 {
+        if let Some(slices) = self.slices() {
+            let workers = if *goal == Goal::Extra { 1 } else { slices.workers() };
+            self.net.add(slices);
+            return workers;
+        }
+        let deal = match &self.model.deployment.split {
+            Some(Split::RoundRobin(workers)) => Deal::RoundRobin(*workers),
+            Some(Split::By(field)) => {
+                let alphabet = &self.model.alphabet;
+                let groups = alphabet.groups(&[field]);
+                let inputs = self.symbols().filter(|&symbol| *alphabet.origin(symbol) == Origin::Input);
+                let workers = BTreeSet::from_iter(inputs.map(|symbol| groups[symbol as usize]));
+                Deal::ByField(groups, workers.into_iter().collect())
+            }
+            _ => return 1,
+        };
+        self.net.add(Partition { deal, anchors: *goal != Goal::Extra });
+        1
+    }
+}
+
+fn engine_name(engine: Engines) -> String {
+    if engine == IDEAL { String::new() } else { format!(" on worker {}", engine.trailing_zeros() + 1) }
+}

@@ -1,0 +1,152 @@
+//! Plays the token game on a composed net, in order of the number of events made.
+//!
+//! Only the markings with a token in `ready` are stored. The others pass while one signal goes down the
+//! line, which takes a bounded number of firings. A marking is the state of each stage, two to a word.
+
+use std::ops::ControlFlow;
+
+use super::{
+    stages::Signal,
+    unfolding::{GOAL, Inbox, READY, Unfolding},
+};
+use crate::check::{
+    Limit, Limits, Progress,
+    store::{Store, hash},
+};
+
+/// The stages that a signal met, each with what it handed on.
+pub type Round = Vec<(usize, Signal)>;
+
+/// Why a search stopped short.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Limit(Limit),
+    MaxEvents(usize),
+    Cancelled,
+}
+
+pub struct Reach {
+    pub net: Unfolding,
+    store: Store,
+    limits: Limits,
+    max_events: Option<usize>,
+    /// The states that need `events` events, and no fewer, begin here.
+    layer: usize,
+    pub events: usize,
+    /// The next state to expand by the signals that are not events.
+    next: usize,
+}
+
+fn state_of(marking: &[u64], stage: usize) -> u32 {
+    (marking[stage / 2] >> (32 * (stage % 2))) as u32
+}
+
+fn set_state(marking: &mut [u64], stage: usize, state: u32) {
+    marking[stage / 2] ^= u64::from(state_of(marking, stage) ^ state) << (32 * (stage % 2));
+}
+
+/// Fires everything that can follow from a token in `inbox`, until the token is back in `ready` or in `goal`.
+fn play(
+    net: &mut Unfolding,
+    inbox: Inbox,
+    marking: &mut [u64],
+    round: &mut Round,
+    starts: &impl Fn(Signal) -> bool,
+    done: &mut impl FnMut(Inbox, &[u64], &Round),
+) {
+    let stage = net.stage_of(inbox);
+    let before = state_of(marking, stage);
+    for index in net.enabled(inbox, before) {
+        let transition = net.transition(index);
+        if inbox == READY && !starts(transition.signal) {
+            continue;
+        }
+        set_state(marking, stage, transition.state);
+        round.push((stage, transition.signal));
+        match transition.inbox {
+            READY | GOAL => done(transition.inbox, marking, round),
+            next => play(net, next, marking, round, starts, done),
+        }
+        round.pop();
+    }
+    set_state(marking, stage, before);
+}
+
+impl Reach {
+    pub fn new(net: Unfolding, limits: Limits, max_events: Option<usize>) -> Self {
+        let store = Store::new(net.stages().div_ceil(2), limits);
+        Self { net, store, limits, max_events, layer: 0, events: 0, next: 0 }
+    }
+
+    pub fn states(&self) -> u64 {
+        self.store.len() as u64
+    }
+
+    /// Goes on to the next state from which `goal` can be marked. `None` means that all have been visited.
+    pub fn next_goal(&mut self, report: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Option<usize>, Stop> {
+        if self.store.len() == 0 {
+            let initial = vec![0; self.net.stages().div_ceil(2)];
+            self.store.insert(&initial, hash(&initial), 0).map_err(Stop::Limit)?;
+        }
+        loop {
+            while self.next < self.store.len() {
+                self.next += 1;
+                if self.expand(self.next - 1, false, report)? {
+                    return Ok(Some(self.next - 1));
+                }
+            }
+            for state in self.layer..self.next {
+                self.expand(state, true, report)?;
+            }
+            if self.next == self.store.len() {
+                return Ok(None);
+            }
+            if self.max_events == Some(self.events) {
+                return Err(Stop::MaxEvents(self.events));
+            }
+            (self.layer, self.events) = (self.next, self.events + 1);
+        }
+    }
+
+    /// Stores the successors by events, or by the other signals, and says whether the goal is one.
+    fn expand(
+        &mut self,
+        state: usize,
+        by_events: bool,
+        report: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<bool, Stop> {
+        if state % 1024 == 1023 {
+            let (states, bytes) = (self.states(), self.store.bytes() + self.net.bytes());
+            if bytes > self.limits.bytes {
+                return Err(Stop::Limit(Limit::Memory(self.limits.bytes)));
+            }
+            if report(Progress { states, waiting: states - self.next as u64, bytes }).is_break() {
+                return Err(Stop::Cancelled);
+            }
+        }
+        let mut marking = self.store.marking(state).to_vec();
+        let (mut is_goal, mut failure) = (false, None);
+        let starts = |signal| matches!(signal, Signal::Event(_)) == by_events;
+        play(&mut self.net, READY, &mut marking, &mut Vec::new(), &starts, &mut |inbox, next, _| match inbox {
+            GOAL => is_goal = true,
+            _ => failure = failure.or(self.store.insert(next, hash(next), state as u32).err()),
+        });
+        failure.map_or(Ok(is_goal), |limit| Err(Stop::Limit(limit)))
+    }
+
+    /// The rounds that lead to a state.
+    pub fn rounds_to(&mut self, state: usize) -> Vec<Round> {
+        let path = self.store.path_to(state);
+        let step = |pair: &[usize]| {
+            let (mut marking, mut found) = (self.store.marking(pair[0]).to_vec(), None);
+            // The stream offers events last, so a round that needs none is preferred.
+            play(&mut self.net, READY, &mut marking, &mut Vec::new(), &|_| true, &mut |inbox, next, round| {
+                if found.is_none() && inbox == READY && next == self.store.marking(pair[1]) {
+                    found = Some(round.clone());
+                }
+            });
+            found
+        };
+        path.windows(2).filter_map(step).collect()
+    }
+}

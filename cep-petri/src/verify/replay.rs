@@ -1,0 +1,156 @@
+//! Runs a stream through the real engine, ideally and as deployed. Only this can say `possible`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use cep_automata::{
+    Rules,
+    automaton::Pattern,
+    matcher::{Match, Matcher, Options, Sink},
+};
+use cep_core::{Event, ReorderBuffer, Span, Text, Time};
+
+use super::{Intake, Question, Split, Witness, answer::Output, deployment::Deployment, schedules};
+
+pub type Matches = BTreeSet<Vec<u64>>;
+
+/// A match as a set of rows: one that takes the same events in another order is the same.
+pub fn rows_of(found: &Match<'_>) -> Vec<u64> {
+    BTreeSet::from_iter(found.rows()).into_iter().collect()
+}
+
+pub struct Replay {
+    rules: Rules,
+    pattern: Arc<Pattern>,
+    question: Question,
+    deployment: Deployment,
+    /// Fresh ones, to be cloned: for the pattern, and for the assumptions.
+    matcher: Matcher,
+    referee: Matcher,
+}
+
+struct Collector<'a> {
+    pattern: &'a str,
+    matches: Matches,
+    breaks_assumption: bool,
+}
+
+impl Sink for Collector<'_> {
+    fn on_match(&mut self, found: Match<'_>) {
+        self.matches.extend((found.pattern() == self.pattern).then(|| rows_of(&found)));
+    }
+
+    fn on_broken_assumption(&mut self, _: Match<'_>) {
+        self.breaks_assumption = true;
+    }
+}
+
+impl Replay {
+    pub fn new(rules: &Rules, pattern: &Arc<Pattern>, question: Question, deployment: &Deployment) -> Self {
+        let assumptions: Vec<&str> = rules.assumptions().iter().map(|it| it.name.as_str()).collect();
+        let matcher = |names: &[&str]| Matcher::new(&rules.subset(names), Options::default());
+        Self {
+            matcher: matcher(&[&pattern.name]),
+            referee: matcher(&assumptions),
+            rules: rules.clone(),
+            pattern: pattern.clone(),
+            question,
+            deployment: deployment.clone(),
+        }
+    }
+
+    /// `None` if the engine refuses an event or an assumption is broken.
+    fn run(&self, matcher: &Matcher, events: &[Event], end: Time) -> Option<Matches> {
+        let mut matcher = matcher.clone();
+        let mut sink = Collector { pattern: &self.pattern.name, matches: Matches::new(), breaks_assumption: false };
+        events.iter().try_for_each(|event| matcher.push(event.into(), &mut sink)).ok()?;
+        matcher.advance_to(end, &mut sink).ok()?;
+        matcher.finish(&mut sink).ok()?;
+        (!sink.breaks_assumption).then_some(sink.matches)
+    }
+
+    /// The witness that these events, in order of arrival, make; `None` if they make none.
+    pub fn judge(&self, arrivals: &[Event]) -> Option<Witness> {
+        let events: Vec<Event> = (1..).zip(arrivals).map(|(row, event)| event.clone().with_row(row)).collect();
+        let mut sorted = events.clone();
+        sorted.sort_by_key(Event::time);
+        let end = sorted.last()?.time();
+        let mut fates = vec![String::new(); events.len()];
+        let delivered = self.take_in(&events, &mut fates)?;
+        let ideal = self.run(&self.matcher, &sorted, end)?;
+        let output =
+            |label: &str, matches: Matches| Output { label: label.to_owned(), matches: matches.into_iter().collect() };
+        let (expected, actual) = match self.question {
+            Question::Match if ideal.is_empty() => return None,
+            Question::Match => (output("matches", ideal), None),
+            Question::Race => {
+                let [one, other] = schedules::differing(&self.rules, &self.pattern, self.deployment.consumes, &sorted)?;
+                (output(&one.0, one.1), Some(output(&other.0, other.1)))
+            }
+            Question::FalsePositive | Question::FalseNegative => {
+                let mut actual = Matches::new();
+                for share in self.share_out(delivered, &mut fates) {
+                    actual.extend(self.run(&self.matcher, &share, end)?);
+                }
+                let (more, fewer) =
+                    if self.question == Question::FalsePositive { (&actual, &ideal) } else { (&ideal, &actual) };
+                more.difference(fewer).next()?;
+                (output("expected", ideal), Some(output("actual", actual)))
+            }
+        };
+        self.run(&self.referee, &sorted, end)?;
+        Some(Witness { events, fates, expected, actual })
+    }
+
+    /// The events that reach the patterns, in order; `None` if one comes later than allowed.
+    fn take_in(&self, arrivals: &[Event], fates: &mut [String]) -> Option<Vec<Event>> {
+        let (lateness, intake) = self.deployment.disorder.unwrap_or((Span::ZERO, Intake::ArrivalOrder));
+        let mut buffer = ReorderBuffer::new(if let Intake::MaxDelay(delay) = intake { delay } else { Span::ZERO });
+        let mut newest = Time::MIN;
+        for (event, fate) in arrivals.iter().zip(fates) {
+            newest = newest.max(event.time());
+            let late = newest - event.time();
+            if late > lateness {
+                return None;
+            }
+            let stamp = if intake == Intake::ArrivalOrder { newest } else { event.time() };
+            match buffer.push(event.clone().with_time(stamp)) {
+                Err(_) => *fate = format!("{late} late: dropped"),
+                Ok(()) if late > Span::ZERO => *fate = format!("{late} late"),
+                Ok(()) => {}
+            }
+        }
+        buffer.advance_to(Time::MAX);
+        Some(std::iter::from_fn(|| buffer.pop()).collect())
+    }
+
+    /// Each worker's events.
+    fn share_out(&self, events: Vec<Event>, fates: &mut [String]) -> Vec<Vec<Event>> {
+        let Some(split) = &self.deployment.split else { return vec![events] };
+        let mut numbers: Vec<Text> = Vec::new();
+        let mut shares: BTreeMap<usize, Vec<Event>> = BTreeMap::new();
+        for (turn, event) in events.iter().enumerate() {
+            let workers: Vec<String> = match *split {
+                Split::By(ref field) => vec![format!("{:?}", event.get(field))],
+                Split::RoundRobin(workers) => vec![(turn % workers as usize).to_string()],
+                Split::Slices { length, overlap } => {
+                    let slice = |time: Time| time.as_nanos().div_euclid(length.as_nanos());
+                    (slice(event.time() - overlap)..=slice(event.time())).map(|slice| slice.to_string()).collect()
+                }
+            };
+            let mut names = Vec::new();
+            for worker in workers.into_iter().map(Text::from) {
+                numbers.extend((!numbers.contains(&worker)).then(|| worker.clone()));
+                let number = numbers.iter().take_while(|known| **known != worker).count();
+                shares.entry(number).or_default().push(event.clone());
+                names.push((number + 1).to_string());
+            }
+            if let Some(fate) = event.row().and_then(|row| fates.get_mut(row as usize - 1)) {
+                *fate += &format!("{}worker {}", if fate.is_empty() { "" } else { ", " }, names.join(", "));
+            }
+        }
+        shares.into_values().collect()
+    }
+}

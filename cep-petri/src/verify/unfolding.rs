@@ -1,0 +1,185 @@
+//! The composed place/transition net, built as far as its token game reaches.
+//!
+//! Each stage has a place for each of its states, and one for each signal that it can be handed. Every
+//! transition takes a state token and the one signal token, and gives one of each. A signal that
+//! has passed the last stage returns to `ready`, except `End`, which marks `goal`.
+
+use std::{ops::Range, rc::Rc};
+
+use foldhash::HashMap;
+
+use super::{
+    alphabet::Alphabet,
+    stages::{Signal, Stage},
+};
+use crate::net::{Net, NetError, PlaceId};
+
+/// What a state, with its runs and its entry in a table, is reckoned to cost.
+const BYTES_PER_STATE: usize = 400;
+const BYTES_PER_TRANSITION: usize = 48;
+
+/// A stage whose states have been numbered.
+trait Subnet {
+    fn name(&self) -> String;
+    fn heeds(&self, signal: Signal) -> bool;
+    fn moves(&mut self, state: u32, signal: Signal) -> Vec<(u32, Signal)>;
+    fn states(&self) -> usize;
+    fn describe(&self, state: u32) -> String;
+}
+
+struct Numbered<S: Stage> {
+    stage: S,
+    states: Vec<Rc<S::State>>,
+    numbers: HashMap<Rc<S::State>, u32>,
+}
+
+impl<S: Stage> Numbered<S> {
+    fn number(&mut self, state: S::State) -> u32 {
+        *self.numbers.entry(Rc::new(state)).or_insert_with_key(|state| {
+            self.states.push(state.clone());
+            self.states.len() as u32 - 1
+        })
+    }
+}
+
+impl<S: Stage> Subnet for Numbered<S> {
+    fn name(&self) -> String {
+        self.stage.name()
+    }
+
+    fn heeds(&self, signal: Signal) -> bool {
+        self.stage.heeds(signal)
+    }
+
+    fn moves(&mut self, state: u32, signal: Signal) -> Vec<(u32, Signal)> {
+        let moves = self.stage.moves(&self.states[state as usize], signal);
+        moves.into_iter().map(|(state, signal)| (self.number(state), signal)).collect()
+    }
+
+    fn states(&self) -> usize {
+        self.states.len()
+    }
+
+    fn describe(&self, state: u32) -> String {
+        self.stage.describe(&self.states[state as usize])
+    }
+}
+
+/// A place that can hold the signal token.
+pub type Inbox = u32;
+pub const READY: Inbox = 0;
+pub const GOAL: Inbox = 1;
+
+/// The outputs of a transition: a state of the stage that it belongs to, and an inbox.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Transition {
+    pub state: u32,
+    pub inbox: Inbox,
+    /// The signal handed on, even if no later stage heeds it.
+    pub signal: Signal,
+}
+
+pub struct Unfolding {
+    alphabet: Rc<Alphabet>,
+    subnets: Vec<Box<dyn Subnet>>,
+    /// Each one's stage and signal.
+    inboxes: Vec<(usize, Signal)>,
+    inbox_numbers: HashMap<(usize, Signal), Inbox>,
+    /// Where a signal goes from a stage.
+    routes: HashMap<(usize, Signal), Inbox>,
+    transitions: Vec<Transition>,
+    /// The transitions that have these inputs: an inbox, and a state of its stage.
+    takers: HashMap<(Inbox, u32), Range<u32>>,
+}
+
+impl Unfolding {
+    /// The first stage added must be the stream.
+    pub fn new(alphabet: Rc<Alphabet>) -> Self {
+        let inboxes = vec![(0, Signal::Ready), (0, Signal::End)];
+        let (subnets, inbox_numbers, routes, transitions, takers) = Default::default();
+        Self { alphabet, subnets, inboxes, inbox_numbers, routes, transitions, takers }
+    }
+
+    /// Adds a stage to the end of the line, and returns its number.
+    pub fn add(&mut self, stage: impl Stage + 'static) -> usize {
+        let mut subnet = Numbered { stage, states: Vec::new(), numbers: HashMap::default() };
+        subnet.number(Default::default());
+        self.subnets.push(Box::new(subnet));
+        self.subnets.len() - 1
+    }
+
+    pub fn stages(&self) -> usize {
+        self.subnets.len()
+    }
+
+    pub fn stage_of(&self, inbox: Inbox) -> usize {
+        self.inboxes[inbox as usize].0
+    }
+
+    pub fn transition(&self, index: u32) -> Transition {
+        self.transitions[index as usize]
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let states: usize = self.subnets.iter().map(|subnet| subnet.states()).sum();
+        (states * BYTES_PER_STATE + (self.transitions.len() + self.takers.len()) * BYTES_PER_TRANSITION) as u64
+    }
+
+    /// The transitions that are enabled when `inbox` and its stage's `state` are marked.
+    pub fn enabled(&mut self, inbox: Inbox, state: u32) -> Range<u32> {
+        if let Some(known) = self.takers.get(&(inbox, state)) {
+            return known.clone();
+        }
+        let (stage, signal) = self.inboxes[inbox as usize];
+        let first = self.transitions.len();
+        let mut seen = foldhash::HashSet::default();
+        for (state, signal) in self.subnets[stage].moves(state, signal).into_iter().filter(|&it| seen.insert(it)) {
+            let inbox = self.route(stage, signal);
+            self.transitions.push(Transition { state, inbox, signal });
+        }
+        let range = first as u32..self.transitions.len() as u32;
+        self.takers.insert((inbox, state), range.clone());
+        range
+    }
+
+    fn route(&mut self, from: usize, signal: Signal) -> Inbox {
+        *self.routes.entry((from, signal)).or_insert_with(|| {
+            match (from + 1..self.subnets.len()).find(|&stage| self.subnets[stage].heeds(signal)) {
+                Some(stage) => *self.inbox_numbers.entry((stage, signal)).or_insert_with(|| {
+                    self.inboxes.push((stage, signal));
+                    self.inboxes.len() as Inbox - 1
+                }),
+                None if signal == Signal::End => GOAL,
+                None => READY,
+            }
+        })
+    }
+
+    /// All that has been built, with names.
+    pub fn to_net(&self, name: &str) -> Result<Net, NetError> {
+        let mut net = Net::new(name);
+        let mut inboxes = vec![net.add_place("ready", 1), net.add_place("goal", 0)];
+        for &(stage, signal) in &self.inboxes[2..] {
+            inboxes.push(
+                net.add_place(format!("to {}: {}", self.subnets[stage].name(), signal.describe(&self.alphabet)), 0),
+            );
+        }
+        let mut states: Vec<Vec<PlaceId>> = Vec::new();
+        for subnet in &self.subnets {
+            let place =
+                |state| net.add_place(format!("{}: {}", subnet.name(), subnet.describe(state)), u32::from(state == 0));
+            states.push((0..subnet.states() as u32).map(place).collect());
+        }
+        let mut takers: Vec<_> = self.takers.iter().collect();
+        takers.sort_by_key(|(_, range)| range.start);
+        for (&(inbox, state), range) in takers {
+            let stage = self.stage_of(inbox);
+            let arcs = |inbox: Inbox, state: u32| [(inboxes[inbox as usize], 1), (states[stage][state as usize], 1)];
+            for transition in range.clone().map(|index| self.transition(index)) {
+                let name = format!("{}: {}", self.subnets[stage].name(), transition.signal.describe(&self.alphabet));
+                net.add_transition(name, &arcs(inbox, state), &arcs(transition.inbox, transition.state))?;
+            }
+        }
+        Ok(net)
+    }
+}

@@ -1,0 +1,179 @@
+//! Single situations, each with its right answer.
+
+use std::ops::ControlFlow;
+
+use cep_automata::Rules;
+use cep_core::Span;
+use cep_petri::{
+    Answer, Intake, Limits, Question, Schedule,
+    Verdict::{self, Impossible, Possible, Unknown, Vacuous},
+    Verifier, VerifyError,
+};
+
+fn verifier(text: &str) -> Verifier<'static> {
+    Verifier::new(&Rules::parse(text).unwrap())
+}
+
+fn span(text: &str) -> Span {
+    text.parse().unwrap()
+}
+
+#[track_caller]
+fn expect(mut verifier: Verifier, question: Question, verdict: Verdict) -> Answer {
+    let answer = verifier.ask("P", question).unwrap();
+    assert_eq!(answer.verdict(), verdict, "{answer}");
+    answer
+}
+
+#[track_caller]
+fn can_match(text: &str, verdict: Verdict) -> Answer {
+    expect(verifier(text), Question::Match, verdict)
+}
+
+#[track_caller]
+fn witness_length(text: &str) -> usize {
+    can_match(text, Possible).witness().unwrap().events().len()
+}
+
+#[test]
+fn constants_cut_values_into_ranges() {
+    can_match("pattern P { match A(x > 1 and x < 2) }", Possible);
+    can_match("event A { x: int } pattern P { match A(x > 1 and x < 2) }", Impossible);
+    can_match("pattern P { match A(x > 5) } assume never { match A(x >= 5.5) }", Possible);
+    can_match("pattern P { match A(x > 5) } assume never { match A(x >= 5) }", Vacuous);
+    can_match(r#"pattern P { match A(s > "a" and s < "a ") }"#, Possible);
+    // Neither assumption speaks of an event without `x`.
+    can_match("pattern P { match A } assume never { match A(x > 0) } assume never { match A(not x > 0) }", Possible);
+}
+
+#[test]
+fn values_are_found_for_what_the_net_leaves_open() {
+    assert_eq!(witness_length("pattern P { match a: A then b: B(x > a.x) then C(x > b.x) by k within 9999ms }"), 3);
+    assert_eq!(witness_length("pattern P { match a: A+ then B having count(a) >= 12 }"), 13);
+    assert_eq!(witness_length("pattern P { match A(count(recent(B, 5m)) >= 3) }"), 4);
+    assert_eq!(witness_length("pattern P { match a: A then B(time - a.time > 90m) }"), 2);
+    assert_eq!(witness_length("pattern P { match A(hour(time) = 23) }"), 1);
+    assert_eq!(witness_length(r#"pattern P { match a: A(contains(s, "err")) then B(u != a.u and u = "root") }"#), 2);
+    let ferry = "let docked = distance_km(lon, lat, -73.9705, 40.7438) < 0.3
+                 pattern P { match event(not docked){2} then event(docked) by vessel select strict }";
+    assert_eq!(witness_length(ferry), 3);
+    can_match(&format!("{ferry} assume never {{ match event(docked) by vessel }}"), Vacuous);
+}
+
+#[test]
+fn what_cannot_be_modelled_is_named_and_never_proved() {
+    let answer = can_match("pattern P { match a: A then B(x > a.x and x < a.x) }", Unknown);
+    assert!(answer.reason().unwrap().contains("`x > a.x`"), "{answer}");
+    // An absence that may or may not be broken forbids nothing for sure.
+    can_match("pattern P { match a: A then no B(x > a.x) then C } assume never { match A then no B then C }", Possible);
+}
+
+#[test]
+fn a_proof_on_a_coarse_grid_is_tried_on_finer_ones() {
+    let text = "pattern P { match A{3} within 5h } assume never { match A then A within 2h }";
+    can_match(text, Possible);
+    let coarse = expect(verifier(text).tick(span("1h")), Question::Match, Impossible);
+    assert!(coarse.scope().ends_with("multiples of 1h"), "{coarse}");
+}
+
+#[test]
+fn a_proof_says_how_many_keys_it_covers() {
+    let per_key = "pattern P { match A then no B then A by k } assume never { match A then no B then A by k }";
+    assert!(can_match(per_key, Impossible).scope().contains("any number of keys"));
+    let and_global = format!("{per_key} assume never {{ match C then C }}");
+    assert!(can_match(&and_global, Impossible).scope().contains("any number of keys"));
+    let global = "pattern P { match A then A by k } assume never { match A then A }";
+    assert!(can_match(global, Impossible).scope().contains("only 2 values of `k`"));
+}
+
+#[test]
+fn a_limit_gives_unknown_and_progress_can_cancel() {
+    let text = "pattern P { match A then A within 1h } assume never { match A then A within 3601s }";
+    let answer = expect(verifier(text).limits(Limits::default().states(100)), Question::Match, Unknown);
+    assert!(answer.reason().unwrap().contains("100 states"), "{answer}");
+    assert_eq!(verifier(text).on_progress(|_| ControlFlow::Break(())).verify(), Err(VerifyError::Cancelled));
+}
+
+#[test]
+fn the_smallest_buffer_is_named() {
+    let late = |text, intake| verifier(text).lateness(span("5m"), intake);
+    let text = "pattern P { match A then no B then C by k within 1h }";
+    for intake in [Intake::MaxDelay(span("1m")), Intake::ArrivalOrder] {
+        assert_eq!(expect(late(text, intake), Question::FalsePositive, Possible).cure(), Some(span("5m")));
+    }
+    // Only one event can overtake a B, and it follows within 2m.
+    let bounded = "pattern P { match A then no B then C select any }
+                   assume never { match B then no event for 2m }  assume never { match B then event then event }";
+    assert_eq!(
+        expect(late(bounded, Intake::MaxDelay(span("0s"))), Question::FalsePositive, Possible).cure(),
+        Some(span("2m"))
+    );
+    let split = late(text, Intake::MaxDelay(span("1m"))).split("round-robin:2".parse().unwrap());
+    assert_eq!(expect(split, Question::FalsePositive, Possible).cure(), None);
+}
+
+#[test]
+fn deployments_are_proved_safe_whatever_the_conditions() {
+    let text = "pattern P { match a: A then no D(x < a.x) then C(x > a.x) by k within 10s }";
+    for question in [Question::FalsePositive, Question::FalseNegative] {
+        expect(verifier(text).lateness(span("1s"), Intake::MaxDelay(span("1s"))), question, Impossible);
+        expect(verifier(text).lateness(span("2s"), Intake::MaxDelay(span("1999ms"))), question, Possible);
+        expect(verifier(text).split("by:k".parse().unwrap()), question, Impossible);
+        expect(verifier(text).split("by:region".parse().unwrap()), question, Possible);
+        expect(verifier(text).split("slices:1m+10s".parse().unwrap()), question, Impossible);
+    }
+    let positive = verifier("pattern P { match a: A then C(x > a.x) select any }");
+    expect(positive.split("round-robin:3".parse().unwrap()), Question::FalsePositive, Impossible);
+}
+
+#[test]
+fn a_pattern_that_feeds_another_races_with_the_input() {
+    let feeder = "pattern F { match A then B by k }";
+    let race = |reader: &str, schedule, verdict| {
+        expect(
+            verifier(&format!("{feeder} pattern P {{ match {reader} by k }}")).schedule(schedule),
+            Question::Race,
+            verdict,
+        )
+    };
+    let answer = race("F then C", Schedule::Concurrent, Possible);
+    let witness = answer.witness().unwrap();
+    assert_eq!((witness.expected(), witness.actual()), (&[vec![1, 2, 3]][..], &[][..]));
+    race("F then no C for 1h", Schedule::Concurrent, Possible);
+    race("F then C", Schedule::Priority, Impossible);
+    race("F then F", Schedule::Concurrent, Impossible);
+}
+
+#[test]
+fn patterns_compete_only_for_events_that_both_can_take() {
+    let compete = |text: &str, verdict| expect(verifier(text).shared_consumption(true), Question::Race, verdict);
+    compete("pattern P { match A(x > 5) then B } pattern Q { match A(x < 7) then C }", Possible);
+    compete("pattern P { match A(x > 5) then B } pattern Q { match A(x < 5) then C }", Impossible);
+    compete("pattern P { match A then B } pattern Q { match A then C } assume never { match all(B, C) }", Impossible);
+    compete("pattern F { match A } pattern Q { match A then B } pattern P { match F }", Possible);
+}
+
+#[test]
+fn a_feeder_that_cannot_match_starves_its_reader() {
+    let text = "pattern F { match a: A then B by k emit total = a.x } pattern P { match F(total > 100) then no C for 1h by k }";
+    assert_eq!(witness_length(text), 3);
+    expect(verifier(text).split("by:k".parse().unwrap()), Question::FalsePositive, Impossible);
+    can_match(&format!("{text} assume never {{ match A then B by k }}"), Impossible);
+    can_match(&format!("{text} assume never {{ match B by k }}"), Vacuous);
+}
+
+#[test]
+fn senseless_settings_are_refused() {
+    let plain = || verifier("pattern P { match A }");
+    let slices = |text: &str| plain().split(text.parse().unwrap());
+    for mut verifier in [
+        plain().keys(0),
+        plain().tick(Span::ZERO),
+        slices("slices:0s+1s"),
+        slices("slices:3s").tick(span("2s")),
+        slices("round-robin:0"),
+    ] {
+        assert!(matches!(verifier.verify(), Err(VerifyError::Setting(_))));
+    }
+    assert_eq!(plain().ask("Q", Question::Match), Err(VerifyError::UnknownPattern("Q".into())));
+}
