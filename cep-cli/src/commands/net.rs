@@ -1,12 +1,119 @@
 //! `portent net`.
 
-use crate::Status;
+use std::{
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+};
 
-/// One line that says what the command does.
+use anyhow::Context;
+use portent::verify::{Checker, Limits, Net, Progress, SearchError, TransitionId};
+use serde_json::{Value, json};
+
+use crate::{
+    Status,
+    results::FormatArgs,
+    terminal::{self, counted},
+};
+
+/// Explore any place/transition net.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  portent net")]
-pub struct Args {}
+#[command(after_help = "Example:\n  portent net kanban.pnml\n  portent net philosophers.pnml --deadlock")]
+pub struct Args {
+    /// The net, in PNML.
+    #[arg(value_name = "FILE.pnml")]
+    file: PathBuf,
+    /// Only look for a deadlock, which stubborn sets do in far fewer states.
+    #[arg(long)]
+    deadlock: bool,
+    /// Only look for a marking with a token in the place with this id.
+    #[arg(long, value_name = "PLACE", conflicts_with = "deadlock")]
+    reach: Option<String>,
+    /// Also draw the net.
+    #[arg(long, value_name = "FILE.svg")]
+    draw: Option<PathBuf>,
+    /// Give up after this many states [default: 200000000].
+    #[arg(long, value_name = "N")]
+    max_states: Option<u64>,
+    /// Give up after this many megabytes [default: 4000].
+    #[arg(long, value_name = "MB")]
+    max_memory: Option<u64>,
+    #[command(flatten)]
+    format: FormatArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("`net` is not built yet")
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let name = args.file.display();
+    let bytes = std::fs::read(&args.file).with_context(|| format!("cannot read {name}"))?;
+    // Some editors write Latin-1, but only in labels, which are not read.
+    let net = Net::from_pnml(&String::from_utf8_lossy(&bytes)).with_context(|| name.to_string())?;
+    if let Some(path) = &args.draw {
+        draw(&net, path)?;
+    }
+    let place = args.reach.as_ref().map(|id| net.place(id).with_context(|| format!("{name} has no place `{id}`")));
+    let checker = Checker::new(&net).limits(limits(args.max_states, args.max_memory)).on_progress(progress_bar());
+    let path = |firings: Option<Vec<TransitionId>>| firings.map(|firings| names(&net, &firings));
+    let outcome = match place.transpose()? {
+        Some(place) => checker.find_marked(place).map(|found| {
+            json!({ "reachable": found.witness.is_some(), "visited": found.states, "witness": path(found.witness) })
+        }),
+        None if args.deadlock => checker.find_deadlock().map(|found| {
+            json!({ "deadlock": found.witness.is_some(), "visited": found.states, "witness": path(found.witness) })
+        }),
+        None => checker.explore().map(|space| {
+            json!({
+                "states": space.states,
+                "edges": space.edges,
+                "max_tokens_in_place": space.max_tokens_in_place,
+                "max_tokens_per_marking": space.max_tokens_per_marking,
+                "deadlock": space.deadlock.is_some(),
+                "witness": path(space.deadlock),
+            })
+        }),
+    };
+    let mut results = args.format.results();
+    results.write(&outcome.as_ref().map_or_else(|error| incomplete(&net, error), Value::clone))?;
+    results.finish()?;
+    if let Err(error) = outcome {
+        terminal::warn(error);
+        return Ok(Status::Finding);
+    }
+    terminal::summary(size(&net));
+    Ok(Status::Done)
+}
+
+/// The row for a search that has no answer.
+fn incomplete(net: &Net, error: &SearchError) -> Value {
+    let mut row = json!({ "states": null, "edges": null, "deadlock": null, "reason": error.to_string() });
+    if let SearchError::Unbounded { place, stem, cycle } = error {
+        row["unbounded"] = json!({ "place": place, "stem": names(net, stem), "cycle": names(net, cycle) });
+    }
+    row
+}
+
+fn names<'a>(net: &'a Net, firings: &[TransitionId]) -> Vec<&'a str> {
+    firings.iter().map(|&transition| net.transition_name(transition)).collect()
+}
+
+pub fn size(net: &Net) -> String {
+    let places = counted(net.places().len() as u64, "place", "places");
+    format!("{places}, {}", counted(net.transitions().len() as u64, "transition", "transitions"))
+}
+
+pub fn draw(net: &Net, path: &Path) -> anyhow::Result<()> {
+    let picture = net.to_svg().with_context(|| format!("cannot draw {}", path.display()))?;
+    Ok(portent::io::save(path, picture)?)
+}
+
+pub fn limits(states: Option<u64>, megabytes: Option<u64>) -> Limits {
+    let limits = states.map_or(Limits::default(), |states| Limits::default().states(states));
+    megabytes.map_or(limits, |megabytes| limits.memory(megabytes.saturating_mul(1_000_000)))
+}
+
+/// Shows a search's progress until it is dropped.
+pub fn progress_bar() -> impl FnMut(Progress) -> ControlFlow<()> {
+    let bar = terminal::progress("states", None);
+    move |progress| {
+        bar.set_position(progress.states);
+        ControlFlow::Continue(())
+    }
 }

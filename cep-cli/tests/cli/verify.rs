@@ -1,1 +1,114 @@
-//! The command line's part in: verify.
+//! `verify`, `net` and the verification demo.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+const PATTERN: &str = "pattern Unchecked { match dose then no check then dose  by patient  within 2h }\n";
+const PROTOCOL: &str = "assume never { match dose then no check then dose  by patient }\n";
+
+fn ward() -> Sandbox {
+    Sandbox::new().with("free.cep", PATTERN).with("ward.cep", format!("{PATTERN}{PROTOCOL}"))
+}
+
+fn verdicts(lines: &[Value]) -> Vec<String> {
+    let text = |line: &Value, key| line[key].as_str().unwrap().to_owned();
+    lines.iter().map(|line| format!("{} {}", text(line, "question"), text(line, "verdict"))).collect()
+}
+
+#[test]
+fn a_pattern_that_cannot_match_is_a_finding() {
+    assert_eq!(verdicts(&ward().run(&["verify", "free.cep"]).exits(0).lines()), ["match possible"]);
+    let lines = ward().run(&["verify", "ward.cep"]).exits(3).says("1 finding").lines();
+    assert_eq!(verdicts(&lines), ["match impossible"]);
+    assert!(lines[0]["scope"].as_str().unwrap().contains("any number of keys"));
+    let bounded = ward().run(&["verify", "free.cep", "--max-events", "1"]).exits(3).lines();
+    assert_eq!(verdicts(&bounded), ["match unknown"]);
+}
+
+#[test]
+fn late_events_get_two_verdicts_and_a_cure() {
+    let late = |delay| ward().run(&["verify", "ward.cep", "--lateness", "30m", "--max-delay", delay]);
+    let lines = late("0s").exits(3).lines();
+    assert_eq!(verdicts(&lines), ["false-positive possible", "false-negative impossible"]);
+    let kinds: Vec<_> = lines[0]["witness"].as_array().unwrap().iter().map(|event| &event["type"]).collect();
+    assert_eq!(kinds, ["dose", "dose", "check"]);
+    assert_eq!(
+        [&lines[0]["expected"], &lines[0]["actual"], &lines[0]["cure"]],
+        [&json!([]), &json!([[1, 2]]), &json!("30m")]
+    );
+    assert_eq!(verdicts(&late("30m").exits(0).lines()), ["false-positive impossible", "false-negative impossible"]);
+}
+
+#[test]
+fn a_person_gets_a_timeline() {
+    let text = ward().run(&["verify", "ward.cep", "--split", "round-robin:2", "--format", "table"]).exits(3).stdout;
+    for part in
+        ["a false positive is possible", "check patient=1  worker 2", "expected: no match", "actual: rows [1, 3]"]
+    {
+        assert!(text.contains(part), "{text}");
+    }
+}
+
+#[test]
+fn competing_patterns_race_unless_they_have_priorities() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match A then B }  pattern Q { match A then C }");
+    let race = |schedule| sandbox.run(&["verify", "r.cep", "--schedule", schedule, "--consume", "shared"]);
+    assert_eq!(verdicts(&race("concurrent").exits(3).lines()), ["race possible"; 2]);
+    assert_eq!(verdicts(&race("priority").exits(0).lines()), ["race impossible"; 2]);
+}
+
+#[test]
+fn exported_nets_give_the_same_answers_under_net() {
+    let sandbox = ward();
+    sandbox.run(&["verify", "ward.cep", "--split", "round-robin:2", "--pnml", "n.pnml", "--draw", "n.svg"]).exits(3);
+    for (file, reachable) in [("n.pnml", true), ("n-2.pnml", false)] {
+        assert_eq!(sandbox.run(&["net", file, "--reach", "goal"]).exits(0).lines()[0]["reachable"], reachable);
+    }
+    assert!(sandbox.read("n-2.svg").contains("Unchecked on worker 1"));
+}
+
+#[test]
+fn flags_that_make_no_sense_are_usage_errors() {
+    for flags in [
+        &["--lateness", "5m"][..],
+        &["--max-delay", "5m"],
+        &["--lateness", "5m", "--max-delay", "1m", "--arrival-order"],
+        &["--split", "sideways"],
+        &["--split", "round-robin:0"],
+        &["--tick", "0s"],
+        &["--pattern", "Missing"],
+    ] {
+        ward().run(&[&["verify", "ward.cep"], flags].concat()).exits(2);
+    }
+}
+
+fn tank(arcs: &str) -> Sandbox {
+    let place = "<place id='tank'><initialMarking><text>2</text></initialMarking></place>";
+    Sandbox::new()
+        .with("n.pnml", format!("<pnml><net id='n'><page>{place}<transition id='t'/>\n{arcs}</page></net></pnml>"))
+}
+
+#[test]
+fn net_counts_states_and_finds_deadlocks() {
+    let draining = tank("<arc source='tank' target='t'/>");
+    let row = &draining.run(&["net", "n.pnml"]).exits(0).lines()[0];
+    assert_eq!([&row["states"], &row["edges"], &row["deadlock"]], [&json!(3), &json!(2), &json!(true)]);
+    assert_eq!(draining.run(&["net", "n.pnml", "--deadlock"]).exits(0).lines()[0]["witness"], json!(["t", "t"]));
+    draining.run(&["net", "n.pnml", "--max-states", "2"]).exits(3).says("limit of 2 states");
+}
+
+#[test]
+fn net_reports_what_it_cannot_explore() {
+    let row = &tank("<arc source='t' target='tank'/>").run(&["net", "n.pnml"]).exits(3).says("unbounded").lines()[0];
+    assert_eq!([&row["deadlock"], &row["unbounded"]["cycle"]], [&Value::Null, &json!(["t"])]);
+    tank("<arc source='t' target='bath'/>").run(&["net", "n.pnml"]).exits(1).says("line 2").says("`bath`");
+}
+
+#[test]
+fn the_demo_answers_the_papers_questions() {
+    let lines = Sandbox::new().run(&["demo", "verification"]).exits(0).lines();
+    let possible: Vec<bool> = lines.iter().map(|line| line["verdict"] == "possible").collect();
+    assert_eq!(possible, [true, false, true, false, true, false, false, false]);
+    assert!(lines.iter().all(|line| line["verdict"] != "unknown"));
+}
