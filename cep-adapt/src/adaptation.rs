@@ -101,7 +101,7 @@ impl Adaptation {
         Self::default()
     }
 
-    /// How much event time each score covers. The default is a round eighth or less of the model's training data.
+    /// How much event time each score covers. The default is a round length near an eighth of the model's training data.
     #[must_use]
     pub fn period(self, period: impl Into<Span>) -> Self {
         Self { period: Some(period.into()), ..self }
@@ -167,7 +167,9 @@ impl Adaptation {
     /// The period that is used with this model.
     pub fn period_for(&self, model: &Model) -> Span {
         let eighth = model.history().as_nanos() / PERIODS_IN_WINDOW;
-        let round = ROUND_PERIODS.map(Span::from_secs).into_iter().rfind(|period| period.as_nanos() <= eighth);
+        let misfit = |period: &Span| (period.as_nanos() as f64 / eighth as f64).ln().abs();
+        let round = ROUND_PERIODS.map(Span::from_secs).into_iter().min_by(|a, b| misfit(a).total_cmp(&misfit(b)));
+        let round = round.filter(|_| Span::from_nanos(eighth) >= Span::from_secs(1));
         self.period.or(round).unwrap_or(Span::from_nanos(eighth.max(1_000_000)))
     }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use portent::{
-    Batch, EngineBuilder, Span, Time,
+    Batch, EngineBuilder, Output, Span,
     adapt::{
         Adaptation, BayesianTuner, Entry, Outcome,
         policy::{self, Action, Never},
@@ -16,13 +16,11 @@ use portent::{
 };
 use serde_json::json;
 
-pub use self::comparison::{Comparison, replay};
+pub use self::comparison::{Comparison, decisions};
 use crate::{
     results::{Format, Results},
     terminal::{self, counted},
 };
-
-pub const SECTION_TITLE: &str = "Adaptation";
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "adaptation")]
@@ -42,12 +40,16 @@ pub struct Args {
     policy: Option<String>,
     /// Write each decision there, with its reason, as JSON Lines or CSV.
     #[arg(long, value_name = "FILE", requires = "adapt")]
-    decisions: Option<PathBuf>,
+    pub decisions: Option<PathBuf>,
 }
 
 fn positive_span(text: &str) -> Result<Span, String> {
     let span = text.parse::<Span>().map_err(|error| error.to_string())?;
     if span > Span::ZERO { Ok(span) } else { Err("it must be above zero".into()) }
+}
+
+fn starting_after_training(adaptation: Adaptation, [_, test]: &[Batch; 2]) -> Adaptation {
+    adaptation.start_at(test.times().first().copied().unwrap_or_default())
 }
 
 /// The tuner of every command that trains.
@@ -71,7 +73,8 @@ impl Args {
     }
 
     /// A live input never waits for a training. A file would be over before the first one, so it waits for each.
-    pub fn forecast(&self, builder: EngineBuilder, seed: u64, is_live: bool) -> EngineBuilder {
+    pub fn forecast(&self, builder: EngineBuilder, seed: u64, inputs: &[PathBuf]) -> EngineBuilder {
+        let is_live = !inputs.iter().all(|input| input.is_file());
         match (self.adapt, is_live) {
             (false, _) => builder,
             (true, false) => builder.adapt(self.adaptation(seed)),
@@ -79,9 +82,9 @@ impl Args {
         }
     }
 
-    /// For an engine that replays its training data, which ends at `cut`, and goes on from there.
-    pub fn backtest(&self, builder: EngineBuilder, seed: u64, cut: Time) -> EngineBuilder {
-        if self.adapt { builder.adapt(self.adaptation(seed).start_at(cut)) } else { builder }
+    /// For an engine that replays its training data, and goes on to the test data.
+    pub fn backtest(&self, builder: EngineBuilder, seed: u64, parts: &[Batch; 2]) -> EngineBuilder {
+        if self.adapt { builder.adapt(starting_after_training(self.adaptation(seed), parts)) } else { builder }
     }
 
     pub fn log(&self) -> Result<Log> {
@@ -90,23 +93,22 @@ impl Args {
     }
 
     /// Ends a backtest: runs the frozen models over the same periods, and says how the two compare.
-    /// Returns each pattern with the HTML of its section of the report.
+    /// Returns the report's sections, each with its pattern and title.
     pub fn conclude(
         &self,
         mut log: Log,
         frozen: EngineBuilder,
-        cut: Time,
-        events: &[Batch],
-    ) -> Result<Vec<(String, String)>> {
+        parts: &[Batch; 2],
+    ) -> Result<Vec<(String, &'static str, String)>> {
         let adaptive = log.kept.take().unwrap_or_default();
         log.finish()?;
         if adaptive.is_empty() {
             return Ok(Vec::new());
         }
-        let frozen = replay(frozen.adapt(self.adaptation(0).policy(Never).start_at(cut)), events)?;
+        let frozen = decisions(frozen.adapt(starting_after_training(self.adaptation(0).policy(Never), parts)), parts)?;
         let section = |comparison: Comparison| {
             terminal::summary(format_args!("{}: {}", comparison.pattern, comparison.verdict()));
-            Ok((comparison.pattern.clone(), chart::section(&comparison)?))
+            Ok((comparison.pattern.clone(), "Adaptation", chart::section(&comparison)?))
         };
         Comparison::of_each_pattern(&frozen, &adaptive).into_iter().map(section).collect()
     }
@@ -133,8 +135,16 @@ impl Log {
         Self { kept: Some(Vec::new()), ..self }
     }
 
+    /// Takes an output if it is a decision.
+    #[inline]
+    pub fn note(&mut self, output: &Output<'_>) {
+        if let Output::Adaptation(entry) = output {
+            self.record(entry);
+        }
+    }
+
     /// If the file cannot be written, that is reported at once and again by [`finish`](Self::finish).
-    pub fn record(&mut self, entry: Entry) {
+    fn record(&mut self, entry: &Entry) {
         match (entry.outcome(), entry.action()) {
             (None, _) => self.periods += 1,
             (_, Action::Optimise) => self.optimisations += 1,
@@ -144,10 +154,10 @@ impl Log {
         if entry.outcome() == Some(Outcome::Failed) {
             self.failed += 1;
             if self.failed == 1 {
-                terminal::warn(&entry);
+                terminal::warn(entry);
             }
         }
-        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(&row(&entry)).and_then(|()| file.flush())) {
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(&row(entry)).and_then(|()| file.flush())) {
             terminal::warn(format_args!("{error:#}; forecasting goes on without the log"));
             (self.file, self.error) = (None, Some(error));
         }

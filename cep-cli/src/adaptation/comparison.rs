@@ -9,18 +9,16 @@ use portent::{
     forecast::Goal,
 };
 
-use crate::terminal::counted;
+use crate::{commands::backtest::replay, terminal::counted};
 
-/// Runs an adapting engine over the events, for its decision log alone.
-pub fn replay(builder: EngineBuilder, events: &[Batch]) -> Result<Vec<Entry>> {
-    let (mut engine, mut log) = (builder.build()?, Vec::new());
-    for batch in events {
-        engine.push_batch(batch, |output| {
-            if let Output::Adaptation(entry) = output {
-                log.push(*entry);
-            }
-        })?;
-    }
+/// Backtests an adapting engine, for its decision log alone.
+pub fn decisions(builder: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Entry>> {
+    let mut log = Vec::new();
+    replay(builder.build()?, parts, |output| {
+        if let Output::Adaptation(entry) = output {
+            log.push(*entry);
+        }
+    })?;
     Ok(log)
 }
 

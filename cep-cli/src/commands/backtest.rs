@@ -14,7 +14,7 @@ use super::{
     train::{TrainingArgs, measures, settings_in_words},
 };
 use crate::{
-    Status,
+    Status, adaptation,
     input::InputArgs,
     report::{self, Timelines},
     results::{Format, FormatArgs, Results},
@@ -49,6 +49,8 @@ pub struct Args {
     training: TrainingArgs,
     #[command(flatten)]
     format: FormatArgs,
+    #[command(flatten)]
+    adaptation: adaptation::Args,
 }
 
 /// The first part of an input.
@@ -126,6 +128,7 @@ pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> R
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    args.input.check_distinct(&[&args.rules], &[&args.forecasts, &args.report, &args.adaptation.decisions])?;
     let rules = args.training.rules(&crate::rules::load(&args.rules)?);
     let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
     let models = args.training.fit(&rules, &parts[..1])?;
@@ -133,7 +136,10 @@ pub fn run(args: Args) -> Result<Status> {
     let file = args.forecasts.as_deref().map(|path| Results::create(path, Format::Jsonl)).transpose()?;
     let mut printer = file.map(|file| Printer::new(file, Format::Jsonl, false));
     let mut timelines = Timelines::default();
-    let scores = replay(builder(&rules, &models).build()?, &parts, |output| {
+    let (frozen, mut log) = (builder(&rules, &models), args.adaptation.log()?.keeping());
+    let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
+    let scores = replay(engine, &parts, |output| {
+        log.note(&output);
         if args.report.is_some() {
             timelines.note(&output);
         }
@@ -144,6 +150,7 @@ pub fn run(args: Args) -> Result<Status> {
     // The scores come first, so that a file that cannot be written does not cost them.
     let printed = print_scores(&models, &scores, args.format);
     printer.map_or(Ok(()), Printer::finish)?;
+    let sections = args.adaptation.conclude(log, frozen, &parts)?;
     if let Some(path) = &args.report {
         report::save(
             path,
@@ -153,7 +160,7 @@ pub fn run(args: Args) -> Result<Status> {
                 scores: &scores,
                 parts: &parts,
                 timelines: &timelines,
-                sections: &[],
+                sections: &sections,
             },
         )?;
     }

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::train::figure;
 use crate::{
-    Status,
+    Status, adaptation,
     input::InputArgs,
     results::{Format, FormatArgs, Results},
     terminal::{self, counted},
@@ -35,8 +35,13 @@ pub struct Args {
     /// Add what each forecast rests on: the state, the context and the learned conditions.
     #[arg(long)]
     explain: bool,
+    /// The seed of the searches for settings under --adapt.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     format: FormatArgs,
+    #[command(flatten)]
+    adaptation: adaptation::Args,
 }
 
 /// Writes forecasts from inside the engine's callback, which cannot fail, and keeps the first error for later.
@@ -114,6 +119,7 @@ fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()>
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    args.input.check_distinct(&[&args.model], &[&args.adaptation.decisions])?;
     let named = || args.model.display().to_string();
     let bytes = std::fs::read(&args.model).with_context(|| format!("cannot read the model {}", named()))?;
     let models = Model::all_from_bytes(&bytes).with_context(named)?;
@@ -128,10 +134,13 @@ pub fn run(args: Args) -> Result<Status> {
     let has_header = input.header().map(|header| check_fields(&rules, &models, header)).transpose()?.is_some();
 
     let builder = Engine::builder(&rules).max_delay(input.max_delay());
+    let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
+    let mut log = args.adaptation.log()?;
     let mut engine = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model)).build()?;
     let mut printer = Printer::new(args.format.results(), args.format.get(), args.explain);
     let (mut forecasts, mut alerts, mut seen) = (0, 0, BTreeSet::new());
     let mut take = |printer: &mut Printer, output: Output<'_>| {
+        log.note(&output);
         if let Output::Forecast(forecast) = output {
             (forecasts, alerts) = (forecasts + 1, alerts + u64::from(forecast.is_alert()));
             if forecast.is_alert() || !args.alerts {
@@ -150,6 +159,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
     engine.finish()?.for_each(|output| take(&mut printer, output));
     printer.finish()?;
+    log.finish()?;
 
     if !has_header && !seen.is_empty() {
         check_fields(&rules, &models, &Vec::from_iter(seen)).unwrap_or_else(terminal::warn);

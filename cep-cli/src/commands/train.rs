@@ -101,7 +101,7 @@ impl TrainingArgs {
             .features(self.features.clone())
             .ignore(self.ignore.iter().map(String::as_str))
             .goal(self.tune_for)
-            .tuner(portent::adapt::BayesianTuner::new().seed(self.seed).parallel(true));
+            .tuner(crate::adaptation::tuner(self.seed));
         let trainers: Vec<Trainer> = match (&self.pattern, rules.patterns()) {
             (Some(name), _) => vec![trainer.pattern(name)],
             (None, []) => vec![trainer],

@@ -10,7 +10,8 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::{
     Status,
-    adaptation::{Comparison, replay, tuner},
+    adaptation::{Comparison, decisions, tuner},
+    commands::backtest::Part,
     results::Format,
     terminal,
 };
@@ -48,14 +49,14 @@ fn readings() -> Batch {
 }
 
 pub fn run(args: &super::Args) -> Result<Status> {
-    let (rules, events) = (Rules::parse(RULES)?, [readings()]);
+    let rules = Rules::parse(RULES)?;
     let week = Span::from_secs(HOURS_IN_WEEK * 3600);
     let history = Span::from_secs(TRAINING_WEEKS * HOURS_IN_WEEK * 3600);
-    let training = events[0].select(0..events[0].times().partition_point(|&time| time < START + history));
-    let model = Trainer::new(&rules, Horizon::events(5)).tuner(tuner(0)).fit_batches(&[training])?;
+    let parts = Part::First(history).split(&readings())?;
+    let model = Trainer::new(&rules, Horizon::events(5)).tuner(tuner(0)).fit_batches(&parts[..1])?;
 
     let adaptation = Adaptation::new().period(week).window(history).start_at(START + history).tuner(tuner(0));
-    let log = |adaptation| replay(Engine::builder(&rules).forecast(model.clone()).adapt(adaptation), &events);
+    let log = |adaptation| decisions(Engine::builder(&rules).forecast(model.clone()).adapt(adaptation), &parts);
     let (frozen, adaptive) = (log(adaptation.clone().policy(Never))?, log(adaptation)?);
 
     if args.format.get() == Format::Table {

@@ -30,8 +30,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
     let events = ReadOptions::new().open_bytes("ais_demo.csv.gz", POSITIONS)?.read_all()?;
     let parts = Part::Percent(70.0).split(&events)?;
 
-    let trainer = Trainer::new(&rules, Horizon::events(HORIZON))
-        .tuner(portent::adapt::BayesianTuner::new().seed(0).parallel(true));
+    let trainer = Trainer::new(&rules, Horizon::events(HORIZON)).tuner(crate::adaptation::tuner(0));
     let (models, training_time) = timed(|| Ok([trainer.fit_batches(&parts[..1])?]))?;
     let mut timelines = Timelines::default();
     let scores = replay(builder(&rules, &models).build()?, &parts, |output| timelines.note(&output))?;
