@@ -1,1 +1,26 @@
 //! Probabilities for Portent matches over uncertain events and rules.
+//!
+//! A match's probability is the chance that the ordinary engine, run on the true events, would report it.
+//! The rules say which readings have errors, and the engine does the rest. [`Uncertainty`] holds the
+//! settings, and [`Network`] is the Bayesian network of a rule that may itself be wrong.
+//!
+//! The model is that of CEP2U (Cugola, Della Valle and Margara), whose shortcuts are kept as
+//! [`Method::Cep2u`]. Hosts depend on the `portent` crate, which re-exports this one as `portent::uncertain`.
+
+mod bayes;
+mod chance;
+mod direct;
+mod doubt;
+mod error;
+mod readings;
+mod roles;
+mod settings;
+mod symbolic;
+mod weigher;
+mod widen;
+
+pub use bayes::{Network, NetworkError, Posterior};
+pub use error::UncertaintyError;
+pub use settings::{Method, Uncertainty};
+#[doc(hidden)]
+pub use weigher::Weigher;

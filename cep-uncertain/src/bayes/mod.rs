@@ -1,0 +1,182 @@
+//! Discrete Bayesian networks: their text form, exact inference, and what they say about a rule.
+
+mod bif;
+mod elimination;
+mod rule;
+
+use std::{fmt, str::FromStr};
+
+pub(crate) use rule::Reliability;
+
+/// A discrete Bayesian network. It is read from and displayed as BIF.
+///
+/// ```
+/// use cep_uncertain::Network;
+///
+/// let network: Network = "
+///     variable Rain { type discrete [ 2 ] { yes, no }; }
+///     variable Wet  { type discrete [ 2 ] { yes, no }; }
+///     probability ( Rain ) { table 0.2, 0.8; }
+///     probability ( Wet | Rain ) { (yes) 0.9, 0.1; (no) 0.1, 0.9; }"
+///     .parse()?;
+/// let rain = network.posterior("Rain", &[("Wet", "yes")])?;
+/// assert!((rain.probability("yes").unwrap() - 0.18 / 0.26).abs() < 1e-12);
+/// # Ok::<(), cep_uncertain::NetworkError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Network {
+    name: String,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Node {
+    name: String,
+    states: Vec<String>,
+    parents: Vec<usize>,
+    /// One row for each combination of the parents' states, the last parent counting fastest.
+    table: Vec<f64>,
+}
+
+/// The distribution of one variable, given some evidence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Posterior {
+    states: Vec<(String, f64)>,
+    evidence_probability: f64,
+}
+
+/// Why a network cannot be read, or cannot answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NetworkError {
+    /// The text is not BIF, or its tables do not make a network.
+    #[error("line {line}: {cause}")]
+    Malformed {
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// A variable is among its own ancestors.
+    #[error("the network has a cycle through {}", quoted(.0))]
+    Cycle(Vec<String>),
+    /// No variable has that name.
+    #[error("no variable `{name}`{}", .suggestion.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?")))]
+    UnknownVariable {
+        /// The name asked for.
+        name: String,
+        /// A name that is close to it.
+        suggestion: Option<String>,
+    },
+    /// A variable has no such state.
+    #[error("`{variable}` has no state `{state}`; its states are {}", quoted(.states))]
+    UnknownState {
+        /// The variable.
+        variable: String,
+        /// The state asked for.
+        state: String,
+        /// The states that it has.
+        states: Vec<String>,
+    },
+    /// The evidence has probability 0.
+    #[error("the evidence is impossible in this network: {}", quoted(.0))]
+    ImpossibleEvidence(Vec<String>),
+    /// A table would be too large to hold.
+    #[error("this needs a table of {entries:e} entries, over the limit of {limit}; give nodes fewer parents")]
+    TooLarge {
+        /// The size needed.
+        entries: f64,
+        /// The largest size allowed.
+        limit: usize,
+    },
+}
+
+/// The most entries in one table, which then takes 128 MB.
+const MAX_TABLE: usize = 1 << 24;
+
+fn quoted(names: &[String]) -> String {
+    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// The size of a table over variables with these numbers of states.
+fn table_size(state_counts: impl Iterator<Item = usize>) -> Result<usize, NetworkError> {
+    let entries: f64 = state_counts.map(|count| count as f64).product();
+    if entries > MAX_TABLE as f64 {
+        Err(NetworkError::TooLarge { entries, limit: MAX_TABLE })
+    } else {
+        Ok(entries as usize)
+    }
+}
+
+impl Network {
+    /// The names of its variables, in the order written.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| node.name.as_str())
+    }
+
+    /// The exact distribution of `variable`, given pairs of a variable and its observed state.
+    pub fn posterior(&self, variable: &str, evidence: &[(&str, &str)]) -> Result<Posterior, NetworkError> {
+        let query = self.index_of(variable)?;
+        let observe = |&(name, state): &(&str, &str)| {
+            let node = self.index_of(name)?;
+            Ok((node, self.nodes[node].state(state)?))
+        };
+        let observed = evidence.iter().map(observe).collect::<Result<Vec<_>, NetworkError>>()?;
+        let Some((probabilities, evidence_probability)) = elimination::posterior(self, query, &observed)? else {
+            let pairs = evidence.iter().map(|(name, state)| format!("{name}={state}"));
+            return Err(NetworkError::ImpossibleEvidence(pairs.collect()));
+        };
+        let states = self.nodes[query].states.iter().cloned().zip(probabilities).collect();
+        Ok(Posterior { states, evidence_probability })
+    }
+
+    fn index_of(&self, name: &str) -> Result<usize, NetworkError> {
+        self.variables().position(|known| known == name).ok_or_else(|| {
+            let likeness = |known: &str| strsim::jaro(&known.to_lowercase(), &name.to_lowercase());
+            let closest = self.variables().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let suggestion = closest.filter(|known| likeness(known) > 0.8).map(str::to_owned);
+            NetworkError::UnknownVariable { name: name.to_owned(), suggestion }
+        })
+    }
+}
+
+impl Node {
+    /// A state by its exact name, or else by its name in another case: tools disagree on `TRUE`.
+    fn state(&self, name: &str) -> Result<usize, NetworkError> {
+        let exact = self.states.iter().position(|state| state == name);
+        exact.or_else(|| self.states.iter().position(|state| state.eq_ignore_ascii_case(name))).ok_or_else(|| {
+            NetworkError::UnknownState { variable: self.name.clone(), state: name.into(), states: self.states.clone() }
+        })
+    }
+}
+
+impl FromStr for Network {
+    type Err = NetworkError;
+
+    fn from_str(text: &str) -> Result<Self, NetworkError> {
+        bif::read(text)
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        bif::write(self, f)
+    }
+}
+
+impl Posterior {
+    /// Each state and its probability, in the order declared.
+    pub fn states(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.states.iter().map(|(state, probability)| (state.as_str(), *probability))
+    }
+
+    /// The probability of one state, if there is such a state.
+    pub fn probability(&self, state: &str) -> Option<f64> {
+        self.states().find(|(known, _)| *known == state).map(|(_, probability)| probability)
+    }
+
+    /// The probability of the evidence itself.
+    pub fn evidence_probability(&self) -> f64 {
+        self.evidence_probability
+    }
+}

@@ -1,0 +1,162 @@
+//! Integration over one variable: adaptive Gauss-Kronrod for a smooth integrand, and a search for the
+//! turning points of a condition that is not linear.
+
+use super::{
+    Chance, Formula,
+    law::{LAST_SCORE, Law, normal_density, normal_tails, turning_point},
+    tape::Tape,
+};
+
+/// The nodes of the 15-point Kronrod rule, with its weights and those of the 7-point Gauss rule inside it.
+const NODES: [(f64, f64, f64); 8] = [
+    (0.0, 0.209_482_141_084_727_83, 0.417_959_183_673_469_4),
+    (0.207_784_955_007_898_47, 0.204_432_940_075_298_89, 0.0),
+    (0.405_845_151_377_397_2, 0.190_350_578_064_785_42, 0.381_830_050_505_118_9),
+    (0.586_087_235_467_691_1, 0.169_004_726_639_267_9, 0.0),
+    (0.741_531_185_599_394_5, 0.140_653_259_715_525_92, 0.279_705_391_489_276_64),
+    (0.864_864_423_359_769_1, 0.104_790_010_322_250_19, 0.0),
+    (0.949_107_912_342_758_5, 0.063_092_092_629_978_56, 0.129_484_966_168_869_7),
+    (0.991_455_371_120_812_6, 0.022_935_322_010_529_224, 0.0),
+];
+/// How closely the two rules must agree. The finer one, which is the answer, is far closer than that.
+const TOLERANCE: f64 = 1e-6;
+const MAX_PANELS: usize = 200;
+
+struct Panel {
+    low: f64,
+    high: f64,
+    value: [f64; 2],
+    error: [f64; 2],
+}
+
+impl Panel {
+    fn new(low: f64, high: f64, integrand: &mut impl FnMut(f64) -> Option<[f64; 2]>) -> Option<Self> {
+        let (middle, radius) = (low.midpoint(high), (high - low) / 2.0);
+        let (mut value, mut error) = ([0.0; 2], [0.0; 2]);
+        for (node, fine, coarse) in NODES {
+            for side in if node == 0.0 { &[1.0][..] } else { &[-1.0, 1.0] } {
+                for (index, height) in integrand(middle + side * node * radius)?.into_iter().enumerate() {
+                    value[index] += radius * fine * height;
+                    error[index] += radius * (fine - coarse) * height;
+                }
+            }
+        }
+        Some(Self { low, high, value, error: error.map(f64::abs) })
+    }
+}
+
+/// Integrates two functions that are not negative, each to a small relative error, from the first of
+/// `cuts` to the last. `ceiling` may bound the integral over a stretch, which is then skipped unless it matters.
+pub(super) fn integrate(
+    cuts: &[f64],
+    ceiling: impl Fn(f64, f64) -> Option<f64>,
+    mut integrand: impl FnMut(f64) -> Option<[f64; 2]>,
+) -> Option<[f64; 2]> {
+    let mut panels = Vec::with_capacity(cuts.len() + 4);
+    for &[low, high] in cuts.array_windows().filter(|[low, high]| low < high) {
+        panels.push(match ceiling(low, high) {
+            Some(most) => Panel { low, high, value: [0.0; 2], error: [1e3 * most; 2] },
+            None => Panel::new(low, high, &mut integrand)?,
+        });
+    }
+    while panels.len() < MAX_PANELS {
+        let total = [0, 1].map(|index| panels.iter().map(|panel| panel.value[index]).sum::<f64>());
+        let share =
+            |panel: &Panel| f64::max(panel.error[0] / (total[0] + 1e-300), panel.error[1] / (total[1] + 1e-300));
+        if panels.iter().map(share).sum::<f64>() <= TOLERANCE {
+            return Some(total);
+        }
+        let worst = (0..panels.len()).max_by(|&a, &b| share(&panels[a]).total_cmp(&share(&panels[b])))?;
+        let Panel { low, high, .. } = panels.swap_remove(worst);
+        panels.push(Panel::new(low, low.midpoint(high), &mut integrand)?);
+        panels.push(Panel::new(low.midpoint(high), high, &mut integrand)?);
+    }
+    None
+}
+
+/// The mean, over a variable's values from `low` to `high`, of a chance that depends on it. Outside of
+/// those the chance is 0. `cuts` are values where it may bend or change fast.
+pub(super) fn expectation(
+    law: &Law,
+    (low, high): (f64, f64),
+    mut cuts: Vec<f64>,
+    mut chance_at: impl FnMut(f64) -> Option<Chance>,
+) -> Option<Chance> {
+    let outside = Chance::between(law.tails(low), law.tails(high)).no;
+    let is_uniform = matches!(law, Law::Uniform);
+    let (low, high) = if is_uniform { (low.max(0.0), high.min(1.0)) } else { (law.score(low), law.score(high)) };
+    if !is_uniform {
+        cuts.iter_mut().for_each(|cut| *cut = law.score(*cut));
+        cuts.extend([-16.0, -7.5, -3.0, 0.0, 3.0, 7.5, 16.0]);
+    }
+    cuts.retain(|cut| low < *cut && *cut < high);
+    cuts.extend([low, high.max(low)]);
+    cuts.sort_by(f64::total_cmp);
+    let far_tail = |low: f64, high: f64| {
+        let nearest = f64::max(low, -high);
+        (!is_uniform && nearest >= 7.5).then(|| normal_tails(nearest).no)
+    };
+    let [yes, no] = integrate(&cuts, far_tail, |point| {
+        let (value, density) = if is_uniform { (point, 1.0) } else { (law.at_score(point), normal_density(point)) };
+        chance_at(value).map(|chance| [density * chance.yes, density * chance.no])
+    })?;
+    Some(Chance::new(yes, no + outside))
+}
+
+/// The chance of a formula over one variable, from the points where it turns. None if it holds
+/// a function that could turn and turn back unseen.
+pub(super) fn by_turning_points(formula: &Formula) -> Option<Chance> {
+    let mut tape = Tape::default();
+    let condition = tape.add_formula(formula);
+    let law = tape.variables.first().filter(|_| tape.is_smooth())?.law.clone();
+    let mut probe = |z: f64| {
+        let point = [law.at_score(z)];
+        tape.run(&point);
+        (tape.holds(condition), tape.margins(&point))
+    };
+    let near = (-64..=64).map(|step| f64::from(step) / 8.0);
+    let far = (9..39).map(f64::from).chain([LAST_SCORE]);
+    let grid: Vec<f64> = far.clone().rev().map(|z| -z).chain(near).chain(far).collect();
+    let margins: Vec<Vec<f64>> = grid.iter().map(|&z| probe(z).1).collect();
+
+    let mut cuts = vec![-LAST_SCORE, LAST_SCORE];
+    for which in 0..margins[0].len() {
+        let mut margin = |z: f64| probe(z).1[which];
+        let mut points: Vec<(f64, f64)> = grid.iter().zip(&margins).map(|(&z, all)| (z, all[which])).collect();
+        // A margin may dip across zero and come back between two points of the grid.
+        for index in 1..grid.len() - 1 {
+            let [(before, left), (_, here), (after, right)] = [index - 1, index, index + 1].map(|index| points[index]);
+            if here.abs() < left.abs() && here.abs() <= right.abs() {
+                let lowest = least(before, after, |z| here.signum() * margin(z));
+                points.push((lowest, margin(lowest)));
+            }
+        }
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for &[(low, left), (high, right)] in points.array_windows() {
+            if left.partial_cmp(&0.0) != right.partial_cmp(&0.0) {
+                cuts.push(turning_point(low, high, |z| margin(z).partial_cmp(&0.0) != left.partial_cmp(&0.0)));
+            }
+        }
+    }
+    // A value that turns missing, such as a square root, need not show in a margin.
+    for &[low, high] in grid.array_windows() {
+        let before = probe(low).0;
+        if before != probe(high).0 {
+            cuts.push(turning_point(low, high, |z| probe(z).0 != before));
+        }
+    }
+    cuts.sort_by(f64::total_cmp);
+    Some(cuts.array_windows().fold(Chance::NOTHING, |sum, &[low, high]| {
+        let mass = Chance::between(normal_tails(low), normal_tails(high)).yes;
+        sum.plus(mass, Chance::CERTAIN.negated_if(!probe(low.midpoint(high)).0))
+    }))
+}
+
+/// Where a function with one dip is least, by ternary search.
+fn least(mut low: f64, mut high: f64, mut function: impl FnMut(f64) -> f64) -> f64 {
+    for _ in 0..60 {
+        let third = (high - low) / 3.0;
+        if function(low + third) < function(high - third) { high -= third } else { low += third }
+    }
+    low.midpoint(high)
+}

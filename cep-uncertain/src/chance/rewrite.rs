@@ -1,0 +1,177 @@
+//! Walks and rewrites formulas, visiting each shared part once.
+
+use cep_core::expr::Op;
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Formula, Linear, Term, compare,
+    form::Form,
+    formula::{Band, Node, Shape},
+    mix,
+    term::{Call, Operation},
+};
+
+/// Something learned about the variables.
+#[derive(Clone, Copy)]
+pub(super) enum Change<'a> {
+    /// A variable has a value.
+    Pin(u64, f64),
+    /// A form lies between two points, and no band on it ends between them.
+    Place(&'a Form, f64, f64),
+    /// Every variable gives way to an independent one like it, named after this number.
+    Relabel(u64),
+}
+
+pub(super) struct Rewriter<'a> {
+    change: Change<'a>,
+    done: HashMap<u64, Formula>,
+    /// How many parts were visited.
+    pub work: usize,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(change: Change<'a>) -> Self {
+        Self { change, done: HashMap::default(), work: 0 }
+    }
+
+    fn touches(&self, ids: &[u64]) -> bool {
+        match self.change {
+            Change::Pin(id, _) => ids.binary_search(&id).is_ok(),
+            Change::Place(form, ..) => form.ids().all(|id| ids.binary_search(&id).is_ok()),
+            Change::Relabel(_) => true,
+        }
+    }
+
+    pub fn formula(&mut self, formula: &Formula) -> Formula {
+        self.work += 1;
+        let Some(node) = formula.node().filter(|node| self.touches(&node.ids)) else { return formula.clone() };
+        let rewritten = match (&node.shape, self.change) {
+            (Shape::Band(band), Change::Place(form, ..)) if !band.form.is_same(form) => return formula.clone(),
+            (Shape::Band(band), Change::Place(_, low, high)) => (band.low <= low && high <= band.high).into(),
+            (Shape::Band(band), _) => {
+                Formula::band(self.linear(&Linear { constant: 0.0, form: band.form.clone() }), band.low, band.high, 0.0)
+            }
+            _ if let Some(done) = self.done.get(&node.fingerprint) => done.clone(),
+            _ => {
+                let rewritten = self.composite(node);
+                self.done.insert(node.fingerprint, rewritten.clone());
+                rewritten
+            }
+        };
+        rewritten.negated_if(formula.is_negated())
+    }
+
+    fn composite(&mut self, node: &Node) -> Formula {
+        match &node.shape {
+            Shape::All(members) => Formula::all(members.iter().map(|member| self.formula(member))),
+            Shape::Tally { members, least, most } => {
+                Formula::tally(members.iter().map(|member| self.formula(member)), *least, *most)
+            }
+            Shape::Test(term) => match term.operation() {
+                Some(Operation::Call(Call { op: Op::Compare(comparison), operands })) => {
+                    compare(&self.term(&operands[0]), *comparison, &self.term(&operands[1]), 0.0)
+                }
+                _ => self.term(term).is(true),
+            },
+            Shape::Band(_) => unreachable!("bands are rewritten in place"),
+        }
+    }
+
+    pub fn term(&mut self, term: &Term) -> Term {
+        self.work += 1;
+        match (term, term.operation()) {
+            (Term::Linear(linear), _) => self.linear(linear).into(),
+            (_, None) => term.clone(),
+            _ if !self.touches(&term.ids()) => term.clone(),
+            (_, Some(Operation::Call(Call { op, operands }))) => {
+                Term::apply(op, &operands.iter().map(|operand| self.term(operand)).collect::<Vec<_>>())
+            }
+            (_, Some(Operation::Gather(gather, members))) => Term::gather(
+                *gather,
+                members.iter().map(|(counts, term)| (self.formula(counts), self.term(term))).collect(),
+            ),
+        }
+    }
+
+    fn linear(&self, linear: &Linear) -> Linear {
+        match self.change {
+            Change::Pin(id, value) => linear.pinned(id, value),
+            Change::Place(..) => linear.clone(),
+            Change::Relabel(salt) => {
+                let mut linear = linear.clone();
+                linear.form.0.iter_mut().for_each(|(variable, _)| variable.id = mix(mix(0, salt), variable.id));
+                linear.form.0.sort_by_key(|(variable, _)| variable.id);
+                linear
+            }
+        }
+    }
+}
+
+impl Term {
+    /// A term with the same distribution that is independent of everything, if `salt` is new.
+    pub fn relabelled(&self, salt: u64) -> Self {
+        Rewriter::new(Change::Relabel(salt)).term(self)
+    }
+}
+
+/// Where a formula uses its variables.
+#[derive(Default)]
+pub(super) struct Uses<'a> {
+    pub bands: Vec<&'a Band>,
+    /// The forms inside terms that are not linear.
+    pub operands: Vec<&'a Form>,
+    /// Parts without this variable are left out.
+    only: Option<u64>,
+    seen: HashSet<u64>,
+}
+
+impl<'a> Uses<'a> {
+    pub fn of(formula: &'a Formula, only: Option<u64>) -> Self {
+        let mut uses = Self { only, ..Self::default() };
+        uses.formula(formula);
+        uses
+    }
+
+    fn formula(&mut self, formula: &'a Formula) {
+        let Some(node) = formula.node() else { return };
+        if self.only.is_some_and(|id| node.ids.binary_search(&id).is_err()) || !self.seen.insert(node.fingerprint) {
+            return;
+        }
+        match &node.shape {
+            Shape::Band(band) => self.bands.push(band),
+            Shape::All(members) | Shape::Tally { members, .. } => {
+                members.iter().for_each(|member| self.formula(member))
+            }
+            Shape::Test(term) => self.term(term),
+        }
+    }
+
+    fn term(&mut self, term: &'a Term) {
+        match (term, term.operation()) {
+            (Term::Linear(linear), _) => self.operands.push(&linear.form),
+            (_, Some(Operation::Call(call))) => call.operands.iter().for_each(|operand| self.term(operand)),
+            (_, Some(Operation::Gather(_, members))) => {
+                for (counts, term) in members {
+                    self.formula(counts);
+                    self.term(term);
+                }
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// The latest form whose variables are used nowhere but in bands on that very form. It can be
+    /// treated as a single variable with a few outcomes.
+    pub fn isolated_form(&self) -> Option<&'a Form> {
+        let mut user = HashMap::<u64, Option<&Form>>::default();
+        for form in self.bands.iter().map(|band| &band.form) {
+            for id in form.ids() {
+                let known = user.entry(id).or_insert(Some(form));
+                *known = known.filter(|known| known.is_same(form));
+            }
+        }
+        user.extend(self.operands.iter().flat_map(|form| form.ids()).map(|id| (id, None)));
+        let closed = self.bands.iter().filter(|band| band.mass.is_some()).map(|band| &band.form);
+        closed.filter(|form| form.ids().all(|id| user[&id].is_some())).max_by_key(|form| form.ids().last())
+    }
+}

@@ -1,0 +1,283 @@
+//! The chance of a formula, by the cheapest exact means that fits.
+//!
+//! 1. A conjunction is split into groups that share no variable, and their chances multiply.
+//! 2. A form whose variables appear nowhere else has only a few outcomes that matter. The formula is
+//!    solved for each (Shannon expansion), and what was solved is remembered.
+//! 3. Otherwise the most shared variable is integrated out, at most two deep.
+//! 4. A group that defeats all that, or the budget, is sampled.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{
+    Chance, Formula, Term, Variable,
+    form::Form,
+    formula::{Shape, are_independent},
+    law::Law,
+    quadrature,
+    rewrite::{Change, Rewriter, Uses},
+};
+
+/// The parts that an exact solution may visit: some tens of milliseconds.
+const BUDGET: usize = 1_000_000;
+/// How many integrals may nest.
+const MAX_DIMENSIONS: usize = 2;
+/// How many expansions may nest, which bounds the stack.
+const MAX_EXPANSIONS: usize = 300;
+/// About how many points one integral takes.
+const POINTS: usize = 100;
+
+/// How to sample, when it comes to that.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Solver {
+    pub seed: u64,
+    pub samples: u32,
+}
+
+impl Solver {
+    pub fn chance(&self, formula: &Formula) -> Chance {
+        let Some(node) = formula.node() else { return Chance::CERTAIN.negated_if(formula.is_false()) };
+        let independent = match &node.shape {
+            Shape::Band(band) => band.mass,
+            Shape::All(members) => groups(members, node.ids.len())
+                .map(|groups| groups.iter().map(|group| self.chance(group)).fold(Chance::CERTAIN, Chance::and)),
+            _ => None,
+        };
+        match independent {
+            Some(chance) => chance.negated_if(formula.is_negated()),
+            None => Exact::default().chance(formula).unwrap_or_else(|| self.sample(formula, &Term::MISSING, |_| {})),
+        }
+    }
+}
+
+/// The members of a conjunction over `variable_count` variables, gathered into independent groups;
+/// none if they are all one group.
+pub(super) fn groups(members: &[Formula], variable_count: usize) -> Option<SmallVec<[Formula; 4]>> {
+    if are_independent(members, variable_count) {
+        return Some(members.into());
+    }
+    // Union-find, where the root of a group is its first member.
+    let mut parent: Vec<usize> = (0..members.len()).collect();
+    let root = |parent: &mut [usize], mut index: usize| {
+        while parent[index] != index {
+            parent[index] = parent[parent[index]];
+            index = parent[index];
+        }
+        index
+    };
+    let (mut first_user, mut count) = (HashMap::default(), members.len());
+    for (index, member) in members.iter().enumerate() {
+        for &id in member.ids() {
+            let (a, b) = (root(&mut parent, *first_user.entry(id).or_insert(index)), root(&mut parent, index));
+            count -= usize::from(a != b);
+            parent[a.max(b)] = a.min(b);
+        }
+    }
+    if count == 1 {
+        return None;
+    }
+    let mut grouped = vec![Vec::new(); members.len()];
+    members.iter().enumerate().for_each(|(index, member)| grouped[root(&mut parent, index)].push(member.clone()));
+    Some(grouped.into_iter().filter(|group| !group.is_empty()).map(Formula::all).collect())
+}
+
+/// One attempt at exact solutions, within one budget.
+#[derive(Default)]
+pub(super) struct Exact {
+    solved: HashMap<u64, Chance>,
+    work: usize,
+    dimensions: usize,
+    expansions: usize,
+}
+
+impl Exact {
+    pub fn chance(&mut self, formula: &Formula) -> Option<Chance> {
+        let Some(node) = formula.node() else { return Some(Chance::CERTAIN.negated_if(formula.is_false())) };
+        self.work += node.ids.len();
+        let chance = match &node.shape {
+            Shape::Band(band) if let Some(mass) = band.mass => mass,
+            _ if self.work > BUDGET => return None,
+            _ if let Some(&known) = self.solved.get(&node.fingerprint) => known,
+            _ => {
+                let chance = self.solve(&formula.clone().negated_if(formula.is_negated()))?;
+                self.solved.insert(node.fingerprint, chance);
+                chance
+            }
+        };
+        Some(chance.negated_if(formula.is_negated()))
+    }
+
+    fn solve(&mut self, formula: &Formula) -> Option<Chance> {
+        let node = formula.node()?;
+        match &node.shape {
+            Shape::All(members) if let Some(groups) = groups(members, node.ids.len()) => {
+                return groups
+                    .iter()
+                    .try_fold(Chance::CERTAIN, |product, group| Some(product.and(self.chance(group)?)));
+            }
+            Shape::Tally { members, least, most } if are_independent(members, node.ids.len()) => {
+                return self.poisson_binomial(members, *least, *most);
+            }
+            _ => {}
+        }
+        let uses = Uses::of(formula, node.ids.last().copied().filter(|_| node.is_simple));
+        self.work += uses.bands.len() + uses.operands.len();
+        match uses.isolated_form() {
+            Some(form) => self.expand(formula, form, &uses),
+            None if node.ids.len() == 1 && self.dimensions == 0 => quadrature::by_turning_points(formula),
+            None if node.ids.len() == 1 => None,
+            None => self.integrate(formula, &uses),
+        }
+    }
+
+    fn poisson_binomial(&mut self, members: &[Formula], least: usize, most: usize) -> Option<Chance> {
+        let mut of_count = vec![0.0; members.len() + 1];
+        of_count[0] = 1.0;
+        for (index, member) in members.iter().enumerate() {
+            let chance = self.chance(member)?;
+            for count in (0..=index).rev() {
+                of_count[count + 1] += of_count[count] * chance.yes;
+                of_count[count] *= chance.no;
+            }
+        }
+        self.work += members.len().pow(2) / 32;
+        let case = |count| Chance::CERTAIN.negated_if(!(least..=most).contains(&count));
+        Some(of_count.iter().enumerate().fold(Chance::NOTHING, |sum, (count, &weight)| sum.plus(weight, case(count))))
+    }
+
+    fn rewritten(&mut self, formula: &Formula, change: Change<'_>) -> Option<Chance> {
+        let mut rewriter = Rewriter::new(change);
+        let rest = rewriter.formula(formula);
+        self.work += rewriter.work;
+        self.chance(&rest)
+    }
+
+    fn expand(&mut self, formula: &Formula, form: &Form, uses: &Uses<'_>) -> Option<Chance> {
+        if self.expansions == MAX_EXPANSIONS {
+            return None;
+        }
+        let on_form = uses.bands.iter().filter(|band| band.form.is_same(form));
+        let mut cuts: Vec<f64> =
+            on_form.flat_map(|band| [band.low, band.high]).chain([f64::NEG_INFINITY, f64::INFINITY]).collect();
+        cuts.sort_by(f64::total_cmp);
+        cuts.dedup();
+        self.expansions += 1;
+        let sum = cuts.array_windows().try_fold(Chance::NOTHING, |sum, &[low, high]| match form.mass(low, high)?.yes {
+            0.0 => Some(sum),
+            weight => Some(sum.plus(weight, self.rewritten(formula, Change::Place(form, low, high))?)),
+        });
+        self.expansions -= 1;
+        sum
+    }
+
+    fn integrate(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
+        if self.dimensions == MAX_DIMENSIONS {
+            return None;
+        }
+        self.dimensions += 1;
+        let tries = if uses.operands.is_empty() { 1 } else { 3 };
+        let chance = pivots(uses).into_iter().take(tries).find_map(|pivot| self.integrate_over(formula, pivot, uses));
+        self.dimensions -= 1;
+        chance
+    }
+
+    fn integrate_over(&mut self, formula: &Formula, pivot: &Variable, uses: &Uses<'_>) -> Option<Chance> {
+        let intervals = formula.conjuncts().iter().filter_map(Formula::interval);
+        let own = intervals.filter(|(form, ..)| form.ids().eq([pivot.id]));
+        let range =
+            own.fold((f64::NEG_INFINITY, f64::INFINITY), |range, (_, low, high)| (low.max(range.0), high.min(range.1)));
+        let cuts = bends(pivot, uses);
+        if let Some(rays) = rays(formula, pivot.id) {
+            return quadrature::expectation(&pivot.law, range, cuts, |value| {
+                self.work += rays.len().div_ceil(2);
+                rays.iter().try_fold(Chance::CERTAIN, |product, ray| Some(product.and(ray.chance(value)?)))
+            });
+        }
+        // What one point costs tells whether the rest are worth starting on.
+        let (before, mut points) = (self.work, 0);
+        quadrature::expectation(&pivot.law, range, cuts, |value| {
+            let chance = self.rewritten(formula, Change::Pin(pivot.id, value))?;
+            points += 1;
+            (points > 1 || before + (self.work - before) * POINTS <= BUDGET).then_some(chance)
+        })
+    }
+}
+
+/// The variables in the order in which integrating them out looks best: the most shared first,
+/// then those that no closed form covers, then those in the middle, which cuts a chain in half.
+fn pivots<'a>(uses: &Uses<'a>) -> Vec<&'a Variable> {
+    // A band on one variable ties it to no other, so it counts for less.
+    let in_bands = uses.bands.iter().map(|band| (&band.form, if band.form.0.len() == 1 { 1 } else { 4 }));
+    let forms = in_bands.chain(uses.operands.iter().map(|&form| (form, 4)));
+    let mut scored: Vec<(&Variable, usize)> =
+        forms.flat_map(|(form, score)| form.0.iter().map(move |(variable, _)| (variable, score))).collect();
+    scored.sort_by_key(|(variable, _)| variable.id);
+    let totals: Vec<(&Variable, usize)> = scored
+        .chunk_by(|a, b| a.0.id == b.0.id)
+        .map(|same| (same[0].0, same.iter().map(|(_, score)| score).sum()))
+        .collect();
+    let mut order: Vec<usize> = (0..totals.len()).collect();
+    order.sort_by_key(|&index| {
+        let (variable, score) = totals[index];
+        let bonus = 2 * usize::from(matches!(variable.law, Law::Other(_)));
+        (std::cmp::Reverse(score + bonus), (2 * index + 1).abs_diff(totals.len()))
+    });
+    order.into_iter().map(|index| totals[index].0).collect()
+}
+
+/// The values of the pivot where the chance of some band bends, or changes much faster than the pivot's density.
+fn bends(pivot: &Variable, uses: &Uses<'_>) -> Vec<f64> {
+    let own_spread = pivot.law.moments().map_or(1.0, |(_, variance)| variance.sqrt());
+    let mut cuts = Vec::new();
+    for band in &uses.bands {
+        let (weight, rest) = (band.form.weight_of(pivot.id), band.form.without(pivot.id));
+        if weight == 0.0 {
+            continue;
+        }
+        // Values of the rest: the ends of its support, and where its own bands end.
+        let mut marks = vec![0.0];
+        for (variable, weight) in rest.0.iter().take(3) {
+            let (low, high) = variable.law.support();
+            let own = uses.bands.iter().filter(|band| band.form.ids().eq([variable.id]));
+            let ends = own.flat_map(|band| [band.low, band.high]).chain([low, high]).filter(|end| end.is_finite());
+            marks = ends.flat_map(|end| marks.iter().map(move |mark| mark + weight * end)).take(16).collect();
+        }
+        if let Some((mean, spread)) = rest.moments().filter(|(_, spread)| (spread / weight).abs() < 0.2 * own_spread) {
+            marks.extend([-6.0, 0.0, 6.0].map(|steps| mean + steps * spread));
+        }
+        cuts.extend(marks.iter().flat_map(|mark| [band.low, band.high].map(|end| (end - mark) / weight)));
+    }
+    cuts.retain(|cut| cut.is_finite());
+    cuts
+}
+
+/// A band on the pivot and on variables that no other part uses.
+struct Ray<'a> {
+    weight: f64,
+    rest: Form,
+    formula: &'a Formula,
+    low: f64,
+    high: f64,
+}
+
+impl Ray<'_> {
+    fn chance(&self, pivot: f64) -> Option<Chance> {
+        let (low, high) = (self.low - self.weight * pivot, self.high - self.weight * pivot);
+        let is_inside = low < 0.0 && 0.0 < high;
+        let mass =
+            if self.rest.0.is_empty() { Chance::CERTAIN.negated_if(!is_inside) } else { self.rest.mass(low, high)? };
+        Some(mass.negated_if(self.formula.is_negated()))
+    }
+}
+
+/// The parts of a conjunction of bands that share nothing but the pivot. This, the usual shape under
+/// `select next` and of absences, is integrated without building a formula for each point.
+fn rays(formula: &Formula, pivot: u64) -> Option<Vec<Ray<'_>>> {
+    let ray = |formula| {
+        let Shape::Band(band) = &Formula::node(formula)?.shape else { return None };
+        let (weight, rest) = (band.form.weight_of(pivot), band.form.without(pivot));
+        (rest.0.len() < 2 || rest.is_normal()).then_some(Ray { weight, rest, formula, low: band.low, high: band.high })
+    };
+    let rays = formula.conjuncts().iter().map(ray).collect::<Option<Vec<_>>>()?;
+    (rays.iter().map(|ray| ray.rest.0.len()).sum::<usize>() + 1 == formula.ids().len()).then_some(rays)
+}

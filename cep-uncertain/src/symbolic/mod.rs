@@ -1,0 +1,18 @@
+//! The general way: runs a position automaton on symbolic values.
+//!
+//! Every partial match that is possible is kept with its lineage, the condition on the true readings
+//! under which the ordinary engine would hold it. A match's probability is the chance of its lineage,
+//! and a pattern that sees the match inherits the lineage itself.
+
+mod advance;
+mod key;
+mod lineage;
+mod merge;
+mod plan;
+mod report;
+mod runner;
+mod scope;
+
+pub(crate) use plan::{Audience, Plan};
+pub(crate) use report::{Outlet, as_event};
+pub(crate) use runner::{Runner, State};

@@ -1,0 +1,216 @@
+//! What is worked out about a pattern before the symbolic way runs it.
+
+use std::sync::Arc;
+
+use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report};
+use cep_core::{Span, Text, expr::Expr};
+
+use crate::{Method, Uncertainty, UncertaintyError, chance::Solver, doubt::Doubt, widen::Widener};
+
+/// Where many unlikely partial matches can add up, each is kept down to this share of the confidence.
+const KEPT_SHARE: f64 = 1e-6;
+/// An outcome with less than this share of the confidence is taken as impossible.
+const NEGLIGIBLE_SHARE: f64 = 1e-7;
+
+/// Who receives a pattern's matches.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Audience {
+    pub confidence: f64,
+    /// The least confidence of this pattern and of all that are built on it.
+    pub least_confidence: f64,
+    /// Whether another pattern sees its matches.
+    pub feeds: bool,
+}
+
+/// A guard, in the part that is the same for every partial match and the rest.
+#[derive(Debug)]
+pub(super) struct Check {
+    pub event_type: Option<Text>,
+    pub local: Expr,
+    pub rest: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub pattern: Arc<Pattern>,
+    pub audience: Audience,
+    pub(super) method: Method,
+    pub(super) solver: Solver,
+    pub(super) max_alternatives: usize,
+    /// A partial match that is less likely than this is dropped.
+    pub(super) floor: f64,
+    pub(super) negligible: f64,
+    /// A lineage that falls short of certainty by no more than this is taken as certain.
+    pub(super) shortfall: f64,
+    /// Those of the steps, then the absences, then the look-backs.
+    pub(super) checks: Vec<Check>,
+    /// For each slot that is a look-back, its check.
+    pub(super) look_backs: Vec<Option<usize>>,
+    /// For each position, the absences that can be applied to a partial match while it waits there.
+    pub(super) eager: Vec<AbsenceSet>,
+    /// The checks whose events must be remembered.
+    pub(super) remembered: Vec<usize>,
+    /// How long before a match's start an event can matter.
+    pub(super) memory: Span,
+    /// Which slots tell partial matches apart, if those that are alike are merged.
+    pub(super) merge_on: Option<Vec<usize>>,
+    /// Whether nothing can come back to an event that a partial match has passed over.
+    pub(super) forgets_passed: bool,
+    /// For each emitted field, whether it is reported as a distribution even when it happens to be known.
+    pub(super) is_distribution: Vec<bool>,
+    /// Conditions, one of which holds for each input event that matters.
+    pub relevant: Vec<Expr>,
+}
+
+impl Check {
+    fn new(guard: &Guard) -> Self {
+        let (local, rest): (Vec<_>, Vec<_>) =
+            guard.condition.conjuncts().into_iter().cloned().partition(Expr::is_local);
+        Self {
+            event_type: guard.event_type.clone(),
+            local: Expr::all(local),
+            rest: (!rest.is_empty()).then(|| Expr::all(rest)),
+        }
+    }
+}
+
+impl Plan {
+    pub fn new(
+        pattern: &Arc<Pattern>,
+        doubt: Doubt<'_>,
+        audience: Audience,
+        settings: &Uncertainty,
+    ) -> Result<Self, UncertaintyError> {
+        let is_ends = pattern.report == Report::Ends;
+        if audience.feeds && has_uncertain_deadline(doubt) {
+            let cause = "another pattern sees its matches, but when one is decided would depend on the true readings; \
+                         give each trailing absence the same `for`, on every way to finish";
+            return Err(UncertaintyError::unsupported(pattern, cause));
+        }
+        // Under CEP2U, a match below the confidence is not passed on either.
+        let passes_on_unlikely = audience.feeds && settings.method == Method::Exact;
+        let scale = audience.least_confidence.min(1e-3);
+        let floor = if is_ends || passes_on_unlikely { scale * KEPT_SHARE } else { audience.confidence * (1.0 - 1e-9) };
+        let negligible = scale * NEGLIGIBLE_SHARE;
+
+        let checks: Vec<Check> = pattern.guards().map(Check::new).collect();
+        let (first_absence, first_look_back) = (pattern.steps.len(), pattern.steps.len() + pattern.absences.len());
+        let mut numbers = first_look_back..;
+        let look_backs =
+            pattern.slots.iter().map(|slot| matches!(slot.over, Over::Recent(..)).then(|| numbers.next())?).collect();
+        let local: u64 =
+            (0..pattern.absences.len()).map(|a| u64::from(checks[first_absence + a].rest.is_none()) << a).sum();
+        let eager: Vec<_> = pattern
+            .positions
+            .iter()
+            .map(|from| AbsenceSet(from.links.iter().fold(local, |set, link| set & link.absences.0)))
+            .collect();
+        let late = pattern
+            .positions
+            .iter()
+            .zip(&eager)
+            .flat_map(|(from, eager)| from.links.iter().map(|link| link.absences.0 & !eager.0));
+        let late =
+            AbsenceSet(late.chain(pattern.starts.iter().map(|link| link.absences.0)).fold(0, |all, set| all | set));
+        let is_limited = |&a: &usize| !is_unlimited(pattern, a);
+        let remembered: Vec<_> =
+            late.iter().filter(is_limited).map(|a| first_absence + a).chain(first_look_back..checks.len()).collect();
+
+        let leading = pattern.absences.iter().filter(|absence| absence.place == Place::Leading);
+        let before_start =
+            leading.filter_map(|absence| absence.duration.or(pattern.time_window())).max().unwrap_or(Span::ZERO);
+        let spans = pattern
+            .slots
+            .iter()
+            .filter_map(|slot| if let Over::Recent(_, span) = slot.over { Some(span) } else { None });
+
+        let mut widener = Widener::new(doubt);
+        let mut widened = |event_type: Option<&Text>, condition: &Expr, floor: f64| {
+            Guard { event_type: event_type.cloned(), condition: widener.widen(condition, event_type, floor) }.to_expr()
+        };
+        let mut relevant: Vec<_> =
+            checks.iter().map(|check| widened(check.event_type.as_ref(), &check.local, negligible)).collect();
+        relevant.extend(pattern.until.iter().map(|until| widened(None, until, negligible)));
+        if doubt.counts_every_event() {
+            relevant = vec![Expr::TRUE];
+        }
+        Ok(Self {
+            pattern: Arc::clone(pattern),
+            audience,
+            method: settings.method,
+            solver: settings.solver,
+            max_alternatives: settings.max_alternatives,
+            floor,
+            negligible,
+            // A merged lineage can never make up for the partial matches that were dropped on the way to it.
+            shortfall: if is_ends { floor * pattern.positions.len() as f64 } else { negligible },
+            look_backs,
+            eager,
+            memory: before_start + spans.max().unwrap_or(Span::ZERO),
+            merge_on: merge_on(doubt, audience.feeds),
+            forgets_passed: !is_ends
+                && !audience.feeds
+                && !doubt.is_ambiguous()
+                && doubt.inputs.is_empty()
+                && late.is_empty()
+                && remembered.is_empty()
+                && !doubt.counts_every_event()
+                && pattern
+                    .positions
+                    .iter()
+                    .all(|from| from.links.iter().all(|link| link.selection == from.links[0].selection))
+                && pattern.until.is_none(),
+            remembered,
+            checks,
+            is_distribution: pattern
+                .emit
+                .iter()
+                .map(|(_, expr)| Doubt { inputs: &[], ..doubt }.expr(expr, &doubt.last_types()))
+                .collect(),
+            relevant: if pattern.sees_input { relevant } else { Vec::new() },
+        })
+    }
+
+    pub(super) fn check_of_absence(&self, absence: usize) -> usize {
+        self.pattern.steps.len() + absence
+    }
+}
+
+/// Whether a leading absence reaches back for ever.
+pub(super) fn is_unlimited(pattern: &Pattern, absence: usize) -> bool {
+    let absence = &pattern.absences[absence];
+    absence.place == Place::Leading && absence.duration.is_none() && pattern.window.is_none()
+}
+
+/// Whether the ways to report one match could be decided at different times.
+fn has_uncertain_deadline(doubt: Doubt<'_>) -> bool {
+    let pattern = doubt.pattern;
+    let wait = |exit: &AbsenceSet| {
+        let durations = || exit.iter().map(|absence| pattern.absences[absence].duration);
+        (durations().flatten().max(), durations().any(|duration| duration.is_none()))
+    };
+    let waits: Vec<_> = pattern.positions.iter().flat_map(|position| &position.exits).map(wait).collect();
+    let differ = waits.iter().any(|wait| *wait != waits[0]);
+    match pattern.report {
+        Report::Ends => {
+            differ || waits.iter().any(|(_, waits_for_window)| *waits_for_window) && pattern.longest_match() != Some(1)
+        }
+        _ => differ && doubt.is_ambiguous(),
+    }
+}
+
+fn merge_on(doubt: Doubt<'_>, feeds: bool) -> Option<Vec<usize>> {
+    let pattern = doubt.pattern;
+    let reads =
+        |expr: &Expr, index: usize| expr.contains(|part| matches!(part, Expr::Slot(slot) if slot.index == index));
+    let of_taken = (0..pattern.slots.len()).filter(|&index| !matches!(pattern.slots[index].over, Over::Recent(..)));
+    if pattern.report != Report::Ends {
+        return doubt.is_ambiguous().then(|| of_taken.collect());
+    }
+    // Another pattern must get the fields of the first match in each world, so those stay apart and in order.
+    if feeds && pattern.emit.iter().any(|(_, expr)| !expr.is_local()) {
+        return None;
+    }
+    let conditions = || pattern.guards().map(|guard| &guard.condition).chain(&pattern.having);
+    Some(of_taken.filter(|&index| conditions().any(|condition| reads(condition, index))).collect())
+}

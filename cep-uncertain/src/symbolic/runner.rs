@@ -1,0 +1,279 @@
+//! Runs one pattern the symbolic way: its keys, timers and limits.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
+
+use cep_automata::matcher::{Limit, Limits, MatchError};
+use cep_core::{Time, Value};
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Outlet, Plan,
+    advance::Turn,
+    key::{Candidate, Key, Way},
+    scope::Scope,
+};
+use crate::{
+    chance::{Formula, shared::Shared},
+    readings::Seen,
+};
+
+/// How deep a lineage may nest, which bounds the stack, and how many readings it may span.
+const MAX_DEPTH: u32 = 600;
+const MAX_READINGS: usize = 20_000;
+/// In the place of a finish's serial number, in a timer that only clears out what is too old.
+const CLEARING: u64 = u64::MAX;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Runner {
+    pub plan: Arc<Plan>,
+    pub state: State,
+    limits: Limits,
+    slots: HashMap<Vec<Value>, usize>,
+    totals: Load,
+    scratch: (Vec<Value>, Vec<Formula>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct State {
+    keys: Vec<Key>,
+    free: Vec<usize>,
+    /// Each rings once time has passed it: a time, the serial number of a finish, and a key.
+    timers: BTreeSet<(Time, u64, usize)>,
+    places: u64,
+    serial: u64,
+    pub shed: u64,
+    /// How many possible matches it has shown to other patterns.
+    pub passed_on: u64,
+}
+
+/// How much is held.
+#[derive(Clone, Copy, Debug, Default)]
+struct Load {
+    ways: usize,
+    pending: usize,
+    events: usize,
+}
+
+impl Load {
+    fn of(key: &Key) -> Self {
+        let events = key.history.len() + key.candidates().map(|candidate| candidate.path.len()).sum::<usize>();
+        Self { ways: key.ways.len(), pending: key.pending.len(), events }
+    }
+
+    fn change(&mut self, before: Self, after: Self) {
+        self.ways = self.ways + after.ways - before.ways;
+        self.pending = self.pending + after.pending - before.pending;
+        self.events = self.events + after.events - before.events;
+    }
+}
+
+impl Runner {
+    pub fn new(plan: Arc<Plan>, limits: Limits, state: State) -> Self {
+        let mut totals = Load::default();
+        state.keys.iter().for_each(|key| totals.change(Load::default(), Load::of(key)));
+        let live = state.keys.iter().enumerate().filter(|(_, key)| !key.is_empty());
+        let slots = live.map(|(slot, key)| (key.values.clone(), slot)).collect();
+        Self { plan, state, limits, slots, totals, scratch: Default::default() }
+    }
+
+    pub fn with_state(&self, state: State) -> Self {
+        Self::new(Arc::clone(&self.plan), self.limits, state)
+    }
+
+    /// Its live keys, partial matches and pending matches.
+    pub fn sizes(&self) -> [usize; 3] {
+        [self.slots.len(), self.totals.ways, self.totals.pending]
+    }
+
+    /// Refuses to go on once past a limit, or sheds the oldest keys if the limits say so.
+    pub fn admit(&mut self) -> Result<(), MatchError> {
+        while let Some(error) = self.excess() {
+            if !self.limits.sheds_oldest() {
+                return Err(error);
+            }
+            let start = |slot: usize| self.state.keys[slot].candidates().map(Candidate::start).min();
+            let mut oldest: Vec<_> = self.slots.values().map(|&slot| (start(slot), slot)).collect();
+            oldest.sort_unstable();
+            oldest.truncate(oldest.len().div_ceil(10));
+            oldest.into_iter().for_each(|(_, slot)| self.shed(slot));
+        }
+        Ok(())
+    }
+
+    /// Drops all that a key holds.
+    fn shed(&mut self, slot: usize) {
+        let Load { ways, pending, .. } = Load::of(&self.state.keys[slot]);
+        self.state.shed += (ways + pending) as u64;
+        self.update(slot, Time::MIN, |key, _| {
+            *key = Key { values: std::mem::take(&mut key.values), alarm: key.alarm, ..Key::default() }
+        });
+    }
+
+    fn excess(&self) -> Option<MatchError> {
+        let Load { ways, pending, events } = self.totals;
+        let amounts =
+            [(Limit::PartialMatches, ways + pending), (Limit::Keys, self.slots.len()), (Limit::KeptEvents, events)];
+        let (limit, amount) = amounts.into_iter().find(|&(limit, amount)| amount > self.limits.get(limit))?;
+        Some(self.limits.error(limit, &self.plan.pattern.name, amount))
+    }
+
+    pub fn push(&mut self, seen: &Shared<Seen>, outlet: &mut Outlet<'_>) -> Result<(), MatchError> {
+        let (mut values, mut passes) = std::mem::take(&mut self.scratch);
+        values.clear();
+        for field in &self.plan.pattern.key {
+            let Some(value) = seen.field(&field.name).known().cloned() else {
+                let cause =
+                    format!("is split by `{}`, whose value is uncertain; split it by an exact field", field.name);
+                return Err(MatchError::Intractable { pattern: self.plan.pattern.name.clone(), cause });
+            };
+            values.push(value);
+        }
+        if !seen.occurs.is_false() && !values.iter().any(Value::is_missing) {
+            self.state.places += 1;
+            let (plan, place, history) = (&*self.plan, self.state.places, &VecDeque::new());
+            let scope = Scope { plan, ids: outlet.ids, history, path: &[], tested: seen, place };
+            passes.clear();
+            passes.extend((0..plan.checks.len()).map(|check| scope.passes_locally(check)));
+            let slot = self.slots.get(&values).copied();
+            if slot.is_some() || !passes.iter().all(Formula::is_false) {
+                let slot = slot.unwrap_or_else(|| self.vacant_slot(&values));
+                self.advance(slot, seen, &passes, outlet);
+                // Such a key could only get slower, so it is dropped whether or not that is an error.
+                if let Some(cause) = overgrowth(&self.state.keys[slot], &self.plan) {
+                    self.shed(slot);
+                    if !self.limits.sheds_oldest() {
+                        return Err(MatchError::Intractable { pattern: self.plan.pattern.name.clone(), cause });
+                    }
+                }
+            }
+        }
+        self.scratch = (values, passes);
+        Ok(())
+    }
+
+    fn vacant_slot(&mut self, values: &[Value]) -> usize {
+        let slot = self.state.free.pop().unwrap_or_else(|| {
+            self.state.keys.push(Key::default());
+            self.state.keys.len() - 1
+        });
+        values.clone_into(&mut self.state.keys[slot].values);
+        slot
+    }
+
+    fn advance(&mut self, slot: usize, seen: &Shared<Seen>, passes: &[Formula], outlet: &mut Outlet<'_>) {
+        let (time, place, mut serial, mut timers) =
+            (seen.event.time(), self.state.places, self.state.serial, Vec::new());
+        self.update(slot, time, |key, plan| {
+            let turn = Turn { plan, ids: outlet.ids, seen, place, passes, types_matter: outlet.reliability.varies() };
+            let mut finishes = turn.advance(key, &mut serial);
+            finishes.sort_by(|a, b| a.endings[0].0.precedence(&b.endings[0].0));
+            for mut finish in finishes {
+                let Some(deadline) = finish.deadline else {
+                    outlet.report(
+                        plan,
+                        key,
+                        finish.endings.into_iter().map(|(candidate, _)| candidate).collect(),
+                        time,
+                    );
+                    continue;
+                };
+                serial += 1;
+                finish.serial = serial;
+                timers.push((deadline, serial, slot));
+                key.pending.push(finish);
+            }
+            turn.conclude(key);
+        });
+        self.state.serial = serial;
+        self.state.timers.extend(timers);
+    }
+
+    /// Changes a key, and then brings the totals, its timer and the index of keys up to date.
+    fn update(&mut self, slot: usize, now: Time, change: impl FnOnce(&mut Key, &Plan)) {
+        let State { keys, timers, free, .. } = &mut self.state;
+        let key = &mut keys[slot];
+        let (before, was_live) = (Load::of(key), !key.is_empty());
+        change(key, &self.plan);
+        key.forget(now, &self.plan);
+        self.totals.change(before, Load::of(key));
+        // A timer that rings too early does no harm, so one is only ever moved forward.
+        let alarm = if key.is_empty() { None } else { key.next_alarm(&self.plan).into_iter().chain(key.alarm).min() };
+        if alarm != key.alarm {
+            key.alarm.inspect(|&old| _ = timers.remove(&(old, CLEARING, slot)));
+            timers.extend(alarm.map(|time| (time, CLEARING, slot)));
+            key.alarm = alarm;
+        }
+        if key.is_empty() {
+            key.latest.clear();
+            free.push(slot);
+            was_live.then(|| self.slots.remove(&key.values));
+        } else if !was_live {
+            self.slots.insert(key.values.clone(), slot);
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<Time> {
+        self.state.timers.first().map(|&(time, ..)| time)
+    }
+
+    /// Rings the earliest timer.
+    pub fn ring(&mut self, outlet: &mut Outlet<'_>) {
+        let Some((time, serial, slot)) = self.state.timers.pop_first() else { return };
+        if self.state.keys[slot].is_empty() {
+            return;
+        }
+        let now = if serial == CLEARING { time + cep_core::Span::from_nanos(1) } else { time };
+        self.update(slot, now, |key, plan| {
+            if serial == CLEARING {
+                clear(key, plan, time, outlet);
+            } else if let Some(index) = key.pending.iter().position(|finish| finish.serial == serial) {
+                let endings = key.pending.remove(index).endings;
+                outlet.report(plan, key, endings.into_iter().map(|(candidate, _)| candidate).collect(), time);
+            }
+        });
+    }
+}
+
+/// Drops what is over once time has passed `time`.
+fn clear(key: &mut Key, plan: &Plan, time: Time, outlet: &mut Outlet<'_>) {
+    key.alarm = None;
+    let mut expire = |key: &mut Key, is_over: &dyn Fn(&Way) -> bool| {
+        let expired: Vec<_> = key.ways.extract_if(.., |way| is_over(way)).filter(|_| outlet.delivers_expired).collect();
+        for same in expired.chunk_by(|a, b| a.events == b.events) {
+            outlet.expire(plan, key, same.iter().map(|way| way.candidate.clone()).collect(), time);
+        }
+    };
+    if let Some(window) = plan.pattern.time_window() {
+        expire(key, &|way| way.candidate.start() + window <= time);
+    }
+    if plan.pattern.idle.zip(key.latest.last()).is_some_and(|(idle, (latest, _))| *latest + idle <= time) {
+        expire(key, &|_| true);
+        key.end(&Formula::True);
+        key.latest.clear();
+    }
+}
+
+fn overgrowth(key: &Key, plan: &Plan) -> Option<String> {
+    let (count, limit) = (key.ways.len(), plan.max_alternatives);
+    if count > limit {
+        return Some(format!(
+            "had to drop {count} possible partial matches in one key, and the limit is {limit}; \
+             narrow it with `within` or `select strict`, raise its `confidence`, or raise max_alternatives"
+        ));
+    }
+    let lineages =
+        key.candidates().map(|candidate| &candidate.lineage).chain(key.unbroken.iter().map(|(_, lineage)| lineage));
+    let tangled = lineages
+        .map(|lineage| &lineage.formula)
+        .find(|formula| formula.depth() > MAX_DEPTH || formula.ids().len() > MAX_READINGS)?;
+    Some(format!(
+        "had to drop a key with a partial match that depends on {} doubtful readings, nested {} deep, and the limits are \
+         {MAX_READINGS} and {MAX_DEPTH}; narrow it with `within`",
+        tangled.ids().len(),
+        tangled.depth(),
+    ))
+}

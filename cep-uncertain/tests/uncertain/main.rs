@@ -1,0 +1,9 @@
+//! Probabilities against worked answers, against their definition, and under bad input.
+
+mod cases;
+mod definition;
+mod fields;
+mod networks;
+mod solving;
+mod streams;
+mod support;

@@ -1,0 +1,77 @@
+//! A matcher with its weigher, as the engine holds them.
+
+use cep_automata::{
+    Rules,
+    matcher::{Match, MatchError, Matcher, Options, Statistics},
+};
+use cep_core::{Batch, Event, Time};
+use cep_uncertain::{Uncertainty, Weigher};
+
+pub struct Run {
+    pub matcher: Matcher,
+    pub weigher: Weigher,
+    pub found: Vec<Match<'static>>,
+}
+
+#[track_caller]
+pub fn rules(text: &str) -> Rules {
+    Rules::parse(text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+impl Run {
+    #[track_caller]
+    pub fn new(text: &str) -> Self {
+        Self::with(&rules(text), &Uncertainty::new(), Options::default())
+    }
+
+    #[track_caller]
+    pub fn with(rules: &Rules, settings: &Uncertainty, options: Options) -> Self {
+        let weigher = Weigher::new(rules, settings, &options).unwrap();
+        let mut matcher = Matcher::from_patterns(&[], options);
+        weigher.install(&mut matcher);
+        Self { matcher, weigher, found: Vec::new() }
+    }
+
+    pub fn push(&mut self, event: &Event) -> Result<(), MatchError> {
+        self.weigher.push(&mut self.matcher, event.into(), &mut |found: Match<'_>| self.found.push(found.into_owned()))
+    }
+
+    /// Pushes the events as a batch and closes the stream.
+    #[track_caller]
+    pub fn over(mut self, events: &[Event]) -> Vec<Match<'static>> {
+        let batch: Batch = events.iter().collect();
+        let sink = &mut |found: Match<'_>| self.found.push(found.into_owned());
+        self.weigher.push_batch(&mut self.matcher, &batch, 0..batch.len(), sink).unwrap();
+        self.weigher.finish(&mut self.matcher, true, sink).unwrap();
+        self.found
+    }
+
+    pub fn statistics(&self) -> Vec<Statistics> {
+        let mut statistics = self.matcher.statistics();
+        statistics.retain(|figures| !figures.pattern.starts_with('`'));
+        statistics.iter_mut().for_each(|figures| self.weigher.correct(figures));
+        statistics
+    }
+}
+
+pub fn event(second: i64, name: &str) -> Event {
+    Event::new(Time::from_secs(second)).with_type(name)
+}
+
+/// One `T` a second, with these readings of `v`.
+pub fn readings(values: impl IntoIterator<Item = f64>) -> Vec<Event> {
+    (0..).zip(values).map(|(second, value)| event(second, "T").with("v", value)).collect()
+}
+
+/// The matches of one pattern over readings that have one error.
+#[track_caller]
+pub fn weigh(error: &str, body: &str, values: &[f64]) -> Vec<Match<'static>> {
+    Run::new(&format!("event T {{ v: float error {error} }} pattern P {{ {body} }}"))
+        .over(&readings(values.iter().copied()))
+}
+
+/// To within a share of what is expected.
+#[track_caller]
+pub fn assert_close(found: f64, expected: f64, tolerance: f64) {
+    assert!((found - expected).abs() <= tolerance * expected.abs(), "{found:e} is not {expected:e}");
+}
