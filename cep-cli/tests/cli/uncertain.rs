@@ -1,1 +1,70 @@
-//! The command line's part in: uncertain.
+//! `portent bayes`, and `run` on uncertain rules.
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, data};
+
+const RULES: &str = "event Temp { value: float error normal(0, sd), sd: float, p: probability }
+                     pattern Mild { match Temp(value > 29.5 and value < 30.5) }";
+const READINGS: &str = "time,type,value,sd,p\n1,Temp,30,1,0.5\n";
+
+#[track_caller]
+fn assert_near(found: &Value, expected: f64) {
+    assert!(found.as_f64().is_some_and(|found| (found - expected).abs() < 1e-6), "{found} is not {expected}");
+}
+
+#[test]
+fn run_adds_a_probability_by_either_method() {
+    let sandbox = Sandbox::new().with("r.cep", RULES).with("in.csv", READINGS);
+    let lines = sandbox.run(&["run", "r.cep", "in.csv"]).exits(0).lines();
+    assert_near(&lines[0]["probability"], 0.5 * 0.382_924_9);
+    let lines = sandbox.run(&["run", "r.cep", "in.csv", "--uncertainty", "cep2u"]).exits(0).lines();
+    assert_near(&lines[0]["probability"], 0.478_120_3);
+    assert_eq!(sandbox.run(&["run", "r.cep", "in.csv", "--count"]).exits(0).lines()[0]["count"], 1);
+}
+
+#[test]
+fn run_names_a_bad_deviation_or_probability() {
+    for (row, message) in
+        [("2,Temp,30,-1,1", "standard deviation is negative"), ("2,Temp,30,1,1.5", "from 0 to 1, not 1.5")]
+    {
+        let sandbox = Sandbox::new().with("r.cep", RULES).with("in.csv", format!("{READINGS}{row}\n"));
+        sandbox.run(&["run", "r.cep", "in.csv"]).exits(1).says(message);
+    }
+}
+
+#[test]
+fn a_network_is_exported_enriched_and_attached() {
+    let rules = r#"pattern Fire { match Smoke then no Drill for 1s  network "fire.bif" }"#;
+    let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", "time,type\n1,Smoke\n5,Drill\n");
+    sandbox.run(&["run", "r.cep", "in.csv"]).exits(1).says("cannot read fire.bif");
+
+    let exported = sandbox.command(&["bayes", "r.cep", "--export", "Fire"]).output().unwrap().stdout;
+    let exported = String::from_utf8(exported).unwrap();
+    let sandbox = sandbox.with("fire.bif", &exported);
+    assert_near(&sandbox.run(&["run", "r.cep", "in.csv"]).exits(0).lines()[0]["probability"], 1.0);
+
+    let sandbox = sandbox.with("fire.bif", exported.replace("1.0, 0.0", "0.8, 0.2"));
+    assert_near(&sandbox.run(&["run", "r.cep", "in.csv"]).exits(0).lines()[0]["probability"], 0.8);
+    let lines = sandbox.run(&["bayes", "fire.bif", "Fire", "--given", "Smoke=true"]).exits(0).lines();
+    assert_near(&lines[0]["posterior"]["true"], 0.4);
+    sandbox.run(&["bayes", "fire.bif", "Smoke", "--given", "Fire=true", "Drill=true"]).exits(1).says("impossible");
+    sandbox.run(&["bayes", "fire.bif", "Fyre"]).exits(1).says("did you mean `Fire`?");
+    sandbox.run(&["bayes", "fire.bif", "Fire", "--given", "Smoke"]).exits(2).says("VAR=STATE");
+}
+
+#[test]
+fn the_demo_gives_the_corrected_figure_of_the_slides() {
+    let lines = Sandbox::new().run(&["demo", "uncertainty"]).exits(0).lines();
+    assert_near(&lines[0]["probability"], 0.915_866_2);
+    let alarm = lines.iter().find(|line| line["pattern"] == "Evacuate").unwrap();
+    assert!(alarm["cep2u"].as_f64() > alarm["probability"].as_f64());
+    assert!(lines.last().unwrap()["cep2u"].is_null());
+}
+
+#[test]
+#[ignore = "needs PORTENT_DATA"]
+fn bayes_answers_a_published_network() {
+    let lines = Sandbox::new().run(&["bayes", &data("bayes/asia.bif"), "dysp", "--given", "xray=yes"]).exits(0).lines();
+    assert_near(&lines[0]["posterior"]["yes"], 0.640_766);
+}

@@ -129,6 +129,7 @@ impl Session {
         let saved = args.checkpoint.load()?;
         let builder = Engine::builder(&rules).limits(args.limits.get()).max_delay(args.input.max_delay());
         let builder = builder.count_only(args.count).expired(args.expired.is_some());
+        let builder = uncertainty::configure(builder, &args.uncertainty, &rules, &args.rules)?;
         let engine = args.checkpoint.engine(builder, &saved)?;
 
         let batch_size = checkpoint_every.map_or(BATCH_EVENTS, |every| every.get().min(BATCH_EVENTS));
