@@ -13,7 +13,10 @@ pub(crate) const MISSING: f32 = f32::MIN;
 pub(crate) const MAX_CATEGORIES: usize = 32;
 /// The weight of the newest value in a recent average.
 const AVERAGE_WEIGHT: f64 = 0.2;
+/// Numbers are capped here, so that they and their differences fit a row.
+const LARGEST: f64 = 1e37;
 const HOUR: i64 = 3_600_000_000_000;
+const DAY: i64 = 24 * HOUR;
 
 /// An expression that is read from each event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,14 +97,6 @@ impl Memory {
 }
 
 #[inline]
-fn narrow(number: f64) -> f32 {
-    // Not `clamp`, which would keep NaN.
-    let number = number as f32;
-    let number = if number > MISSING { number } else { MISSING };
-    if number < f32::MAX { number } else { f32::MAX }
-}
-
-#[inline]
 fn seconds(span: Option<Span>) -> f32 {
     span.map_or(MISSING, |span| (span.as_nanos() as f64 * 1e-9) as f32)
 }
@@ -155,53 +150,68 @@ impl Layout {
         }
         let mut at = 0;
         for (index, (source, known)) in self.sources.iter().zip(&mut memory.known).enumerate() {
-            let number = match &source.kind {
-                SourceKind::Number => {
-                    row[at..at + 3].copy_from_slice(&number_features(seen.number(index), known));
-                    at += 3;
-                    continue;
-                }
-                SourceKind::Flag => seen.number(index),
-                SourceKind::Predicate => f64::from(seen.number(index) == 1.0),
-                SourceKind::Category(all) => code(&seen.value(index), all),
-            };
-            if number.is_finite() {
-                *known = Some([number; 2]);
+            if matches!(source.kind, SourceKind::Number) {
+                number_features(seen.number(index), known, &mut row[at..at + 3]);
+                at += 3;
+            } else {
+                row[at] = other_feature(&source.kind, seen, index, known);
+                at += 1;
             }
-            row[at] = known.map_or(MISSING, |[last, _]| narrow(last));
-            at += 1;
         }
         if self.has_circumstances {
             let time = seen.time();
-            let (day, of_day) = (time.as_nanos().div_euclid(24 * HOUR), time.as_nanos().rem_euclid(24 * HOUR));
+            // The epoch was a Thursday.
+            let of_week = time.as_nanos().wrapping_add(3 * DAY).rem_euclid(7 * DAY) as u64;
+            let (weekday, of_day) = ((of_week / DAY as u64) as u8 + 1, (of_week % DAY as u64) as i64);
             row[at..].copy_from_slice(&[
                 seconds(memory.previous_event.replace(time).map(|previous| time - previous)),
                 seconds(memory.last_match.map(|last| time - last)),
                 seconds(seen.age()),
                 (of_day as f64 * (1.0 / HOUR as f64)) as f32,
-                // The epoch was a Thursday.
-                ((day as i32 + 3).rem_euclid(7) + 1) as f32,
+                weekday.into(),
                 seen.progress() as f32,
             ]);
         }
     }
 }
 
+/// Writes a number's last known value, change and average.
 #[inline]
-fn number_features(number: f64, known: &mut Option<[f64; 2]>) -> [f32; 3] {
+fn number_features(number: f64, known: &mut Option<[f64; 2]>, features: &mut [f32]) {
     match known {
-        Some([last, average]) if number.is_finite() => {
+        Some([last, average]) if number.abs() <= LARGEST => {
             let change = number - std::mem::replace(last, number);
-            *average = (1.0 - AVERAGE_WEIGHT) * *average + AVERAGE_WEIGHT * number;
-            [number, change, *average].map(narrow)
+            *average += AVERAGE_WEIGHT * (number - *average);
+            features.copy_from_slice(&[number as f32, change as f32, *average as f32]);
         }
-        Some([last, average]) => [narrow(*last), MISSING, narrow(*average)],
-        None if number.is_finite() => {
-            *known = Some([number; 2]);
-            [narrow(number), MISSING, narrow(number)]
-        }
-        None => [MISSING; 3],
+        _ => unusual_number_features(number, known, features),
     }
+}
+
+/// The same for a number that is missing, huge or the first.
+#[inline(never)]
+fn unusual_number_features(number: f64, known: &mut Option<[f64; 2]>, features: &mut [f32]) {
+    let number = number.clamp(-LARGEST, LARGEST);
+    if !number.is_nan() {
+        if known.is_some() {
+            return number_features(number, known, features);
+        }
+        *known = Some([number; 2]);
+    }
+    features.copy_from_slice(&known.map_or([MISSING; 3], |[last, average]| [last as f32, MISSING, average as f32]));
+}
+
+#[inline(never)]
+fn other_feature(kind: &SourceKind, seen: &Observation<'_>, source: usize, known: &mut Option<[f64; 2]>) -> f32 {
+    let code = match kind {
+        SourceKind::Category(all) => code(&seen.value(source), all),
+        SourceKind::Predicate => f64::from(seen.number(source) == 1.0),
+        SourceKind::Flag | SourceKind::Number => seen.number(source).clamp(0.0, 1.0),
+    };
+    if !code.is_nan() {
+        *known = Some([code; 2]);
+    }
+    known.map_or(MISSING, |[last, _]| last as f32)
 }
 
 impl<'a> Feature<'a> {

@@ -34,13 +34,27 @@ pub(crate) struct Split {
 #[serde(try_from = "Vec<Split>", into = "Vec<Split>")]
 pub(crate) struct Tree {
     splits: Vec<Split>,
-    /// For each split, where a row goes if it passes and if it fails.
-    branches: Vec<[Branch; 2]>,
+    /// The root first, and each node just before the side that passes its test.
+    nodes: Vec<Node>,
 }
 
+/// A split or a leaf, packed for descending.
 #[derive(Clone, Copy, Debug)]
-enum Branch {
-    Split(u8),
+struct Node {
+    /// The bounds of a [`Test::Between`].
+    from: f32,
+    below: f32,
+    feature: u32,
+    kind: NodeKind,
+    /// The place of the side that fails.
+    otherwise: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum NodeKind {
+    Between,
+    /// With the index of its split.
+    Among(u8),
     Leaf(Leaf),
 }
 
@@ -61,17 +75,23 @@ impl Test {
 
 impl Tree {
     pub fn new(splits: Vec<Split>) -> Self {
-        let mut branches: Vec<[Branch; 2]> = Vec::new();
-        // The branch that leads to each leaf.
-        let mut ways_in = vec![None::<(usize, usize)>];
-        for (index, split) in splits.iter().enumerate() {
-            if let Some((parent, side)) = ways_in[usize::from(split.leaf)].replace((index, 0)) {
-                branches[parent][side] = Branch::Split(index as u8);
-            }
-            ways_in.push(Some((index, 1)));
-            branches.push([Branch::Leaf(split.leaf), Branch::Leaf(index as Leaf + 1)]);
-        }
-        Self { splits, branches }
+        let mut tree = Self { splits, nodes: Vec::new() };
+        tree.lay_out(0, 0);
+        tree
+    }
+
+    /// Appends the nodes of what the splits from `first` on make of a leaf.
+    fn lay_out(&mut self, leaf: Leaf, first: usize) {
+        let place = self.nodes.len();
+        self.nodes.push(Node { from: 0.0, below: 0.0, feature: 0, kind: NodeKind::Leaf(leaf), otherwise: 0 });
+        let Some(index) = (first..self.splits.len()).find(|&index| self.splits[index].leaf == leaf) else { return };
+        self.lay_out(leaf, index + 1);
+        let (Split { feature, test, .. }, otherwise) = (self.splits[index], self.nodes.len() as u16);
+        self.nodes[place] = match test {
+            Test::Between(from, below) => Node { from, below, feature, kind: NodeKind::Between, otherwise },
+            Test::Among(_) => Node { feature, kind: NodeKind::Among(index as u8), otherwise, ..self.nodes[place] },
+        };
+        self.lay_out(index as Leaf + 1, index + 1);
     }
 
     pub fn leaves(&self) -> usize {
@@ -85,13 +105,22 @@ impl Tree {
     #[inline]
     pub fn leaf(&self, row: &[f32]) -> Leaf {
         let mut at = 0;
-        while let (Some(split), Some(branches)) = (self.splits.get(at), self.branches.get(at)) {
-            match branches[usize::from(!split.test.passes(row[split.feature as usize]))] {
-                Branch::Split(next) => at = usize::from(next),
-                Branch::Leaf(leaf) => return leaf,
+        loop {
+            let node = &self.nodes[at];
+            let value = || row[node.feature as usize];
+            let passes = match node.kind {
+                NodeKind::Between => value() < node.below && node.from <= value(),
+                NodeKind::Among(split) => self.splits[usize::from(split)].test.passes(value()),
+                NodeKind::Leaf(leaf) => return leaf,
+            };
+            if passes {
+                at += 1;
+            } else {
+                // Keeps this a branch. Most events take a well-trodden path, and guessing it beats waiting for each test.
+                std::hint::black_box(());
+                at = node.otherwise.into();
             }
         }
-        0
     }
 
     /// The tree as it was with at most this many leaves, and the leaf of that tree that holds each of this one's.

@@ -147,9 +147,7 @@ fn table(conditions: &[LearnedCondition]) -> String {
         format!("<tr><td class=\"number\">{percent:.0}%<td class=\"number\">{events}<td>{}\n", clauses.join(" "))
     };
     let rows: String = conditions.iter().map(row).collect();
-    format!(
-        "<table>\n<tr><th class=\"number\">Matched<th class=\"number\">Events<th>When all of these hold\n{rows}</table>\n"
-    )
+    format!("<table>\n<tr><th class=\"number\">Matched<th class=\"number\">Events<th>When\n{rows}</table>\n")
 }
 
 fn write_pattern(page: &mut String, rules: &Rules, name: &str) -> Result<()> {

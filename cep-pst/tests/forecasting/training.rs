@@ -90,6 +90,22 @@ fn leaves_and_forecasts_read_as_conditions() {
 }
 
 #[test]
+fn weekdays_are_learned_and_huge_numbers_do_no_harm() {
+    // Day 3 after the epoch was a Sunday.
+    let event = |hour: i64| {
+        let is_busy = hour / 24 % 7 == 3 && hour * hour % 11 < 6;
+        serde_json::json!({ "time": hour * 3600, "busy": is_busy, "x": if hour % 5 == 0 { -1e300 } else { 1e300 } })
+    };
+    let model = trainer("pattern Busy { match event(busy) }", "1").fit((0..24 * 70).map(event)).unwrap();
+    assert!(model.validation().mcc() > Some(0.7));
+    assert!(
+        model.conditions().iter().any(|leaf| leaf.to_string().contains("weekday (UTC) = Sun")),
+        "{:?}",
+        model.conditions()
+    );
+}
+
+#[test]
 fn training_is_repeatable_and_sorts_a_hosts_events() {
     let events: Vec<_> = (0..400).map(|n| serde_json::json!({ "time": n, "x": n * 7 % 23 })).collect();
     let trainer = trainer("pattern Top { match event(x > 20) }", "2");
