@@ -149,7 +149,7 @@ impl Trainer {
         if !self.goal.is_valid() {
             return Err(TrainError::Goal);
         }
-        let matcher = Matcher::new(&rules, Options::default().limits(self.limits.clone()));
+        let matcher = Matcher::new(&rules, Options::default().limits(self.limits));
 
         let mut survey = Survey::new(&self.rules, pattern, &self.features)?;
         let (progress, _) = replay(matcher.clone(), pattern, &[], history, &mut survey)?;

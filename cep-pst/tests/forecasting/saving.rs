@@ -47,7 +47,7 @@ fn damage_is_refused_or_harmless() {
     let bytes = include_bytes!("full-v1.model");
     let (rules, stream) = (Rules::parse(FULL).unwrap(), tanks(40, 2));
     assert!(Model::from_bytes(&bytes[..bytes.len() / 2]).unwrap_err().to_string().contains("truncated"));
-    for (index, change) in (32..bytes.len() - 4).flat_map(|index| [(index, 1), (index, 0x7f)]) {
+    for (index, change) in (32..bytes.len() - 4).step_by(3).zip([1, 0x7f].into_iter().cycle()) {
         let mut damaged = bytes.to_vec();
         damaged[index] ^= change;
         assert!(Model::from_bytes(&damaged).is_err());

@@ -23,7 +23,6 @@ impl EngineBuilder {
     ///
     /// A restored engine goes on with the model in its snapshot, which may be a successor of this one, as long as both
     /// are of the same [task](crate::forecast::Task); [`Engine::swap_model`] replaces it.
-    #[must_use]
     pub fn forecast(mut self, model: Model) -> Self {
         self.forecasting.models.retain(|other| other.task().pattern() != model.task().pattern());
         self.forecasting.models.push(model);
