@@ -1,5 +1,6 @@
 //! Tests of the engine as a host uses it. The meaning of patterns is tested in `cep-automata`.
 
+mod docs;
 #[path = "../../benches/matching/handwritten.rs"]
 mod handwritten;
 mod hosting;

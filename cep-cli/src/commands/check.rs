@@ -44,10 +44,7 @@ struct Line<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let rules = portent::Compiler::new()
-        .file_name(&args.rules.display().to_string())
-        .parse(&std::fs::read_to_string(&args.rules)?)?;
-    rules.warnings().iter().for_each(terminal::warn);
+    let rules = crate::rules::load(&args.rules)?;
     let mut results = args.format.results();
     let mut pictures = Vec::new();
     for pattern in rules.patterns().iter().chain(rules.assumptions()) {

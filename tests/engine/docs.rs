@@ -1,0 +1,26 @@
+//! The rules in the manual and in `rules/` compile. The manual's Rust runs as documentation tests.
+
+use std::{fs, path::Path};
+
+use portent::Rules;
+
+fn files(folder: &str, extension: &str) -> Vec<(String, String)> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|found| found == extension));
+    paths.map(|path| (path.display().to_string(), fs::read_to_string(path).unwrap())).collect()
+}
+
+#[test]
+fn every_rule_that_we_show_compiles() {
+    let mut texts = files("rules", "cep");
+    for (name, page) in [files("docs", "md"), files(".", "md")].concat() {
+        let fenced = page.split("```cep\n").skip(1).filter_map(|rest| rest.split("```").next());
+        texts.extend(fenced.map(|text| (name.clone(), text.to_owned())));
+    }
+    assert!(texts.len() > 8);
+    for (name, text) in texts {
+        if let Err(error) = Rules::parse(&text) {
+            panic!("{name}:\n{error}");
+        }
+    }
+}
