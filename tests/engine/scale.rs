@@ -48,6 +48,13 @@ fn state_stays_flat_when_keys_never_return() {
     }
 }
 
+#[test]
+fn tiny_batches_give_what_large_ones_give() {
+    let events: Vec<E> = workload::events(60_000, 1000).collect();
+    let tiny: Vec<_> = events.chunks(5).map(workload::batch).collect();
+    assert_eq!(workload::recognise(&workload::rules("W2"), &tiny).sum, handwritten::w2(&events).sum);
+}
+
 fn burst(count: i64) -> Vec<Event> {
     let rising = (1..=count).map(|v| event(0, "B").with("v", v));
     [event(0, "A").with("v", 0)].into_iter().chain(rising).chain([event(0, "C").with("v", 0)]).collect()

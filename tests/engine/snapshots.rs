@@ -61,7 +61,6 @@ fn a_restored_engine_goes_on_as_the_first_would() {
 /// The fixture is `cut_at(settings(), CUT).snapshot()`, as format version 1 wrote it. It must never be rewritten.
 #[test]
 fn a_version_1_snapshot_opens_whole() {
-    
     let mut restored = settings().restore(include_bytes!("fixtures/snapshot-v1.bin")).unwrap();
     assert_eq!(restored.restored().unwrap().kept.len(), 8);
     assert_eq!(rest(&mut restored, CUT), rest(&mut cut_at(settings(), CUT), CUT));

@@ -4,6 +4,7 @@
 //! and memory, and leaves the finding of matches to the cheapest [`Way`] that can run the pattern.
 
 mod batches;
+mod bindings;
 mod buckets;
 mod context;
 mod expectations;

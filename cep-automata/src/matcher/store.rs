@@ -3,13 +3,12 @@
 //! An event of a batch is not copied: the store holds on to the batch. Nothing counts references either.
 //! A sweep copies the few events that are still reachable out of their batches, and frees the rest for reuse.
 
-use std::{borrow::Cow, sync::OnceLock};
+use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
-use cep_core::{Batch, ColumnView, Event, EventRef, Schema, Text, Time, Value};
-use foldhash::HashMap;
+use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value};
 use serde::{Deserialize, Serialize};
 
-use super::plan::Plan;
+use super::{bindings::Bindings, plan::Plan};
 use crate::automaton::AbsenceSet;
 
 /// An index into the [`Store`].
@@ -20,6 +19,9 @@ const IN_BATCH: EventId = 1 << 31;
 
 /// The most events in a segment. So many are small enough for their columns to stay in the processor's cache.
 pub(super) const CHUNK: usize = 1024;
+
+/// What a batch costs besides its events, in events.
+const SEGMENT_WEIGHT: usize = 32;
 
 /// Past this many schemas, a sweep forgets those that no kept event has.
 const REMEMBERED_SCHEMAS: usize = 256;
@@ -115,47 +117,12 @@ impl Marks {
     }
 }
 
-/// Where each field of a pattern sits in each schema seen.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Bindings {
-    columns: Vec<Vec<usize>>,
-    known: HashMap<Schema, u32>,
-    /// The schemas seen last, which are compared by address.
-    recent: Vec<(Schema, u32)>,
-}
-
-impl Bindings {
-    #[inline]
-    pub fn bind(&mut self, schema: &Schema, fields: &[Text]) -> u32 {
-        match self.recent.iter().find(|(recent, _)| recent.is_clone_of(schema)) {
-            Some((_, binding)) => *binding,
-            None => self.bind_new(schema, fields),
-        }
-    }
-
-    #[cold]
-    fn bind_new(&mut self, schema: &Schema, fields: &[Text]) -> u32 {
-        let binding = *self.known.entry(schema.clone()).or_insert_with(|| {
-            self.columns.push(fields.iter().map(|field| schema.index_of(field).unwrap_or(usize::MAX)).collect());
-            self.columns.len() as u32 - 1
-        });
-        self.recent.truncate(15);
-        self.recent.insert(0, (schema.clone(), binding));
-        binding
-    }
-
-    /// For each field its position in the schema, or one past any end.
-    #[inline]
-    pub fn columns(&self, binding: u32) -> &[usize] {
-        &self.columns[binding as usize]
-    }
-}
-
 /// Up to [`CHUNK`] events of a batch.
 #[derive(Clone, Debug)]
 struct Segment {
     batch: Batch,
     start: usize,
+    len: usize,
     /// The row of the first, if the batch has no rows of its own.
     first_row: u64,
     binding: u32,
@@ -172,6 +139,9 @@ pub(super) struct Store {
     free: Vec<EventId>,
     #[serde(skip)]
     segments: Vec<Segment>,
+    /// What the segments cost, in events.
+    #[serde(skip)]
+    weight: usize,
     #[serde(skip)]
     pub bindings: Bindings,
 }
@@ -202,9 +172,11 @@ impl Store {
         id
     }
 
-    /// Holds on to a batch, whose events from `start` on become the newest segment.
-    pub fn add_segment(&mut self, batch: &Batch, start: usize, first_row: u64, binding: u32) {
-        self.segments.push(Segment { batch: batch.clone(), start, first_row, binding, copies: OnceLock::new() });
+    /// Holds on to a batch, whose events in a range become the newest segment.
+    pub fn add_segment(&mut self, batch: &Batch, range: Range<usize>, first_row: u64, binding: u32) {
+        let (start, len) = (range.start, range.len());
+        self.weight += len + SEGMENT_WEIGHT;
+        self.segments.push(Segment { batch: batch.clone(), start, len, first_row, binding, copies: OnceLock::new() });
     }
 
     /// The id of an event of the newest segment.
@@ -213,8 +185,9 @@ impl Store {
         IN_BATCH | ((self.segments.len() - 1) * CHUNK + offset) as u32
     }
 
-    pub fn segments(&self) -> usize {
-        self.segments.len()
+    /// Whether the batches held are worth more than so many events, or ids are running out.
+    pub fn holds_more_than(&self, events: usize) -> bool {
+        self.weight > events || self.segments.len() + 1 >= IN_BATCH as usize / CHUNK
     }
 
     #[inline]
@@ -245,7 +218,7 @@ impl Store {
     /// The same as [`get`](Self::get), as an [`Event`] with its row.
     pub fn event(&self, id: EventId) -> &Event {
         let Some((segment, offset)) = self.segment_of(id) else { return &self.events[id as usize] };
-        let copies = segment.copies.get_or_init(|| vec![OnceLock::new(); CHUNK].into());
+        let copies = segment.copies.get_or_init(|| vec![OnceLock::new(); segment.len].into());
         copies[offset].get_or_init(|| Box::new(self.to_event(id)))
     }
 
@@ -296,9 +269,10 @@ impl Store {
     /// Starts a sweep.
     pub fn collect(&mut self) -> Collector {
         let segments = std::mem::take(&mut self.segments);
+        self.weight = 0;
         Collector {
             marks: Marks::new(self.events.len()),
-            moved: vec![IN_BATCH; segments.len() * CHUNK],
+            moved: segments.iter().map(|segment| vec![IN_BATCH; segment.len]).collect(),
             movers: Vec::new(),
             segments,
             free: std::mem::take(&mut self.free),
@@ -327,7 +301,7 @@ impl Store {
     }
 
     pub fn has_stale_bindings(&self) -> bool {
-        self.bindings.columns.len() > REMEMBERED_SCHEMAS + 2 * self.events.len()
+        self.bindings.len() > REMEMBERED_SCHEMAS + 2 * self.events.len()
     }
 
     /// Looks the fields of every kept event up afresh. There must be no segments.
@@ -347,7 +321,7 @@ pub(super) struct Collector {
     marks: Marks,
     segments: Vec<Segment>,
     /// For each event of the segments, its new id once it has one.
-    moved: Vec<EventId>,
+    moved: Vec<Vec<EventId>>,
     movers: Vec<(usize, EventId)>,
     free: Vec<EventId>,
 }
@@ -357,14 +331,15 @@ impl Collector {
     #[inline]
     pub fn keep(&mut self, id: &mut EventId) {
         if let Some(index) = id.checked_sub(IN_BATCH).map(|index| index as usize) {
-            if self.moved[index] == IN_BATCH {
-                self.moved[index] = self.free.pop().unwrap_or_else(|| {
+            let moved = &mut self.moved[index / CHUNK][index % CHUNK];
+            if *moved == IN_BATCH {
+                *moved = self.free.pop().unwrap_or_else(|| {
                     self.marks.0.push(false);
                     self.marks.0.len() as u32 - 1
                 });
-                self.movers.push((index, self.moved[index]));
+                self.movers.push((index, *moved));
             }
-            *id = self.moved[index];
+            *id = *moved;
         }
         self.marks.mark(*id);
     }

@@ -147,7 +147,7 @@ impl<F: Finder> Runner<F> {
             chunk.lanes.append_numbers(output, batch, &mut chunk.numbers);
         }
         let binding = self.state.store.bindings.bind(batch.schema(), &pattern.fields);
-        self.state.store.add_segment(batch, range.start, first_row, binding);
+        self.state.store.add_segment(batch, range.clone(), first_row, binding);
         let columns = self.state.store.bindings.columns(binding);
         let key_columns: Vec<_> = pattern.key.iter().map(|field| columns[field.index]).collect();
         self.state.table.resolve(batch, range, &key_columns, &mut chunk.ids);

@@ -6,12 +6,12 @@
 use cep_core::Time;
 
 use super::{Key, Runner, step::history_needed_since};
-use crate::matcher::{KeyId, Limit, store::CHUNK, ways::Finder};
+use crate::matcher::{KeyId, Limit, ways::Finder};
 
 /// So much may be added between sweeps however little is live.
 const MIN_GROWTH: usize = 4096;
-/// And so many chunks of batches may be held on to.
-const MIN_SEGMENTS: usize = 32;
+/// And batches of so many events may be held on to.
+const MIN_HELD_EVENTS: usize = 1 << 15;
 /// Small state is swept less often still, since the memory that this costs does not matter.
 const GROWTH_PER_ITEM: usize = 16;
 const MOST_ITEMS_SCALED: usize = 1 << 14;
@@ -25,7 +25,7 @@ pub(super) struct Load {
     pub kept_events: usize,
     pub is_full: bool,
     pub growth_allowed: usize,
-    segments_allowed: usize,
+    held_events_allowed: usize,
     keys_allowed: usize,
 }
 
@@ -68,7 +68,7 @@ impl<F: Finder> Runner<F> {
     }
 
     pub(super) fn release_batches_if_due(&mut self, clock: Time) {
-        if self.state.store.segments() >= self.load.segments_allowed {
+        if self.state.store.holds_more_than(self.load.held_events_allowed) {
             self.sweep(clock);
         }
     }
@@ -116,7 +116,7 @@ impl<F: Finder> Runner<F> {
             kept_events,
             is_full: headroom == 0,
             growth_allowed: paid_for.min(headroom),
-            segments_allowed: MIN_SEGMENTS + paid_for / CHUNK,
+            held_events_allowed: MIN_HELD_EVENTS + paid_for,
             ..self.load
         };
     }
