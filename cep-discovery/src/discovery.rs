@@ -7,7 +7,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{
     Algorithm, DiscoveryError, Findings, Incomplete, Progress, Traces,
-    budget::Budget,
+    budget::{Budget, Meter},
     findings::Assessor,
     matching::Index,
     search::{Problem, Vocabulary, choose},
@@ -171,6 +171,7 @@ impl Discovery {
         let (mut algorithm, mut reason) = (self.algorithm, None);
         // The budget remembers why a search halted.
         let _ = Index::new(traces, positives, &constants, &budget).and_then(|index| {
+            budget.poll()?;
             let (index, constants, vocabulary, budget) = (&index, &constants, &vocabulary, &budget);
             let problem = Problem { index, constants, vocabulary, needed, max_length, window: self.window, budget };
             if algorithm == Algorithm::Auto {

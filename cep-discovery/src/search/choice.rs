@@ -47,16 +47,18 @@ pub(crate) fn choose(problem: &Problem) -> Searched<(Algorithm, String)> {
     } else if 3 * spanned < usable {
         (ByLength, span)
     } else {
-        (ByTrace, format!("{span}, and at most {repeats}"))
+        (ByTrace, format!("{span}, and only {repeats}"))
     })
 }
 
-/// The largest share of the pairs of events that agree on one attribute.
+/// The share of the pairs of events that agree on an attribute, averaged over the attributes in use.
 fn agreement(top: &Shape) -> f64 {
     let pairs = || (0..top.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-    let agreeing =
-        |attribute| pairs().filter(|&(first, second)| top.implies(Item::Same { attribute, first, second })).count();
-    (0..top.width()).map(agreeing).max().unwrap_or(0) as f64 / pairs().count().max(1) as f64
+    let used = (0..top.width()).filter(|&attribute| top.filled().any(|(_, column, _)| column == attribute));
+    let items = used.flat_map(|attribute| pairs().map(move |(first, second)| Item::Same { attribute, first, second }));
+    let (agreeing, all) =
+        items.fold((0, 0), |(agreeing, all), item| (agreeing + usize::from(top.implies(item)), all + 1));
+    agreeing as f64 / all.max(1) as f64
 }
 
 /// The length of a frequent query grown greedily inside `top`, from whichever end gives more.

@@ -67,7 +67,7 @@ fn a_limit_leaves_only_what_is_certain() {
         let mut calls = 0;
         let stopped = discovery.run_with(&traces, |_| {
             calls += 1;
-            if calls < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if calls < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         let cramped = discovery.max_memory(12_000).run(&traces);
         for (findings, limit) in [(stopped.unwrap(), Limit::Stopped), (cramped.unwrap(), Limit::Memory(12_000))] {

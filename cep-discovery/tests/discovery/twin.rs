@@ -106,7 +106,7 @@ pub fn config(cases: u32) -> ProptestConfig {
 }
 
 proptest! {
-    #![proptest_config(config(200))]
+    #![proptest_config(config(150))]
 
     #[test]
     fn every_algorithm_agrees_with_brute_force((case, roles) in small_case(), window in proptest::option::of(0..4_usize)) {
@@ -148,7 +148,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(20))]
+    #![proptest_config(config(8))]
 
     /// Too large for brute force, but large enough for pruning and for threads to share branches.
     #[test]

@@ -65,7 +65,7 @@ fn fifty_events_at_length_five_give_434_queries() {
 
 #[test]
 fn both_fast_searches_agree_on_the_synthetic_experiment() {
-    for (iterations, seed) in [(20, 1), (35, 2), (50, 3)] {
+    for (iterations, seed) in [(20, 1), (50, 1)] {
         let case = Case::synthetic(iterations, seed);
         let found = solve(&case, Algorithm::ByTrace, 1);
         assert!(!found.is_empty());

@@ -31,6 +31,15 @@ struct Level {
     positions: Vec<u32>,
 }
 
+impl Level {
+    /// The witness or the failure on a trace, if it has been matched.
+    #[inline]
+    fn verdict(&self, trace: usize) -> Option<Option<Witness>> {
+        let (generation, verdict) = self.verdicts[trace];
+        (generation == self.generation).then_some(verdict)
+    }
+}
+
 /// A stack of ever stricter queries.
 pub(super) struct Trail<'a, 'b> {
     pub judge: Judge<'a, 'b>,
@@ -110,31 +119,24 @@ impl<'a, 'b> Trail<'a, 'b> {
 /// Matches the last of `levels`, which has no verdict on `trace` yet.
 fn verdict(levels: &mut [Level], trace: usize, problem: &Problem, matcher: &mut Matcher) -> Searched<Option<Witness>> {
     let depth = levels.len() - 1;
-    let mut inherited = None;
-    if let Some(item) = levels[depth].item {
-        let (generation, known) = levels[depth - 1].verdicts[trace];
-        let parent = if generation == levels[depth - 1].generation {
-            Some(known)
-        } else if problem.slack() > 0 {
-            // Worth finding out: a failure there answers for every query above it.
-            Some(verdict(&mut levels[..depth], trace, problem, matcher)?)
-        } else {
-            None
-        };
-        inherited =
-            parent.filter(|parent| parent.is_none_or(|witness| satisfies(levels, witness, item, trace, problem)));
-    }
-
-    let level = &mut levels[depth];
-    let verdict = match inherited {
-        Some(verdict) => verdict,
-        None => matcher.find(&level.plan, problem.index, trace, problem.window)?.then(|| {
-            let start = level.positions.len() as u32;
-            level.positions.extend_from_slice(matcher.places());
-            Witness { level: depth as u32, start }
-        }),
+    let parent = levels[depth].item.map(|item| (item, levels[depth - 1].verdict(trace)));
+    let verdict = match parent {
+        Some((_, Some(None))) => None,
+        Some((item, Some(Some(witness)))) if satisfies(levels, witness, item, trace, problem) => Some(witness),
+        _ => {
+            let level = &mut levels[depth];
+            matcher.find(&level.plan, problem.index, trace, problem.window)?.then(|| {
+                let start = level.positions.len() as u32;
+                level.positions.extend_from_slice(matcher.places());
+                Witness { level: depth as u32, start }
+            })
+        }
     };
-    level.verdicts[trace] = (level.generation, verdict);
+    // The parent may fail here too, which would answer for all its other children.
+    if verdict.is_none() && problem.slack() > 0 && matches!(parent, Some((_, None))) {
+        self::verdict(&mut levels[..depth], trace, problem, matcher)?;
+    }
+    levels[depth].verdicts[trace] = (levels[depth].generation, verdict);
     Ok(verdict)
 }
 
