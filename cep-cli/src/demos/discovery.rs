@@ -1,5 +1,87 @@
-//! The discovery demo.
+//! The discovery demo: a cause of failure is planted in a generated cluster log, and found again.
 
-pub fn run(_args: &super::Args) -> anyhow::Result<crate::Status> {
-    anyhow::bail!("the discovery demo is not built yet")
+use anyhow::{Context, Result};
+use cep_core::{Batch, Event, Time};
+use cep_discovery::{Attribute, Cut, Discovery, Role};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
+
+use crate::{
+    Status,
+    commands::discover::output::{evidence, print_rows},
+    results::Format,
+    terminal::{self, counted},
+};
+
+const JOBS: i64 = 2_000;
+const MACHINES: i64 = 12;
+const SHOWN: usize = 5;
+
+pub fn run(args: &super::Args) -> Result<Status> {
+    let history = cluster_log();
+    let attributes = [
+        Attribute::new("status").role(Role::Constants),
+        Attribute::new("machine").role(Role::Variables),
+        Attribute::new("memory").edges([0.5, 0.8]),
+    ];
+    let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, attributes)?;
+    let findings = Discovery::new().support(0.8).holdout(0.3).run(&traces)?;
+    let best = findings.queries().first().context("the demo found no query")?;
+
+    let format = args.format.get();
+    let tell = |text: String| if format == Format::Table { terminal::print(text) } else { Ok(()) };
+    tell(format!(
+        "A generated cluster log: {} of {}, of which {} fail. Nothing in it says why.\n\
+         These are the strictest queries that 80% of the failing jobs match, ranked against the other jobs,\n\
+         and checked on the 30% of all jobs that the search did not see.\n\n",
+        counted(history.len() as u64, "event", "events"),
+        counted(JOBS as u64, "job", "jobs"),
+        traces.positives(),
+    ))?;
+    print_rows(&findings, format, SHOWN, "Failure")?;
+    tell(format!(
+        "\nThe planted cause: a job is evicted while it uses over 80% of memory, then scheduled on the same machine.\n\
+         The best query is a pattern, ready for `portent run` and `portent train`:\n\n# {}\n{}\n\
+         On your own data:\n  portent discover jobs.csv --attributes status,machine,memory --trace-by job \\\n    \
+         --cut-after 'status = \"fail\"' --support 0.8 --holdout 30%",
+        evidence(best),
+        best.query().to_rules("Failure"),
+    ))?;
+    Ok(Status::Done)
+}
+
+/// Jobs that are scheduled, report, and are evicted at random. One that returns to a machine that it
+/// nearly filled usually fails, and any other rarely does.
+fn cluster_log() -> Batch {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut events = Vec::new();
+    for job in 0..JOBS {
+        let (mut seconds, mut machine) = (30 * job, random.random_range(0..MACHINES));
+        let (mut overfilled, mut is_doomed) = (Vec::new(), false);
+        let mut log = |status: &str, machine: i64, random: &mut Xoshiro256PlusPlus| {
+            seconds += random.random_range(5..120);
+            let memory = f64::from(random.random_range(10..100)) / 100.0;
+            let event = Event::new(Time::from_secs(seconds)).with("job", job).with("status", status);
+            events.push(event.with("machine", machine).with("memory", memory));
+            memory
+        };
+        for evictions_left in (0..random.random_range(1..=4)).rev() {
+            log("schedule", machine, &mut random);
+            is_doomed |= overfilled.contains(&machine);
+            for _ in 0..random.random_range(0..3) {
+                log(["report", "resize", "checkpoint"].choose(&mut random).unwrap_or(&"report"), machine, &mut random);
+            }
+            if evictions_left > 0 {
+                if log("evict", machine, &mut random) >= 0.8 {
+                    overfilled.push(machine);
+                }
+                if random.random_bool(0.6) {
+                    machine = random.random_range(0..MACHINES);
+                }
+            }
+        }
+        let fails = random.random_bool(if is_doomed { 0.9 } else { 0.01 });
+        log(if fails { "fail" } else { "finish" }, machine, &mut random);
+    }
+    events.sort_by_key(Event::time);
+    events.iter().collect()
 }

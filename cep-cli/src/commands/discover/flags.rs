@@ -1,0 +1,203 @@
+//! The flags of `discover` that say what to search, and how.
+
+use std::{num::NonZeroUsize, thread};
+
+use cep_automata::Rules;
+use cep_core::{Kind, Span, Text};
+use cep_discovery::{Algorithm, Attribute, Cut, Discovery, Role};
+
+use crate::{Usage, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Attributes")]
+pub struct AttributeArgs {
+    /// The fields that queries may speak of.
+    #[arg(long, required = true, value_name = "A,B", value_delimiter = ',')]
+    attributes: Vec<String>,
+    /// Attributes that may only be compared with values.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    constants: Vec<String>,
+    /// Attributes that may only be compared between events, such as ids.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    variables: Vec<String>,
+    /// Put a numeric attribute in N equally full bins [default: 4, for many different reals].
+    #[arg(long, value_name = "A=N", value_delimiter = ',', value_parser = parse_bins)]
+    bins: Vec<(String, usize)>,
+    /// Put a numeric attribute in bins cut at these numbers. May be repeated.
+    #[arg(long, value_name = "A=X,Y", value_parser = parse_edges)]
+    edges: Vec<(String, Vec<f64>)>,
+    /// Attributes that get no bins.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    exact: Vec<String>,
+}
+
+impl AttributeArgs {
+    pub fn attributes(&self) -> Result<Vec<Attribute>, Usage> {
+        let mut attributes: Vec<Attribute> = self.attributes.iter().map(Attribute::from).collect();
+        let mut done: Vec<(String, &str)> = Vec::new();
+        let mut set = |name: &str, flag: &str, what: &'static str, change: &dyn Fn(Attribute) -> Attribute| {
+            let Some(attribute) = attributes.iter_mut().find(|attribute| attribute.name() == name) else {
+                return Err(Usage(format!("{flag} names `{name}`, which is not among the --attributes")));
+            };
+            if done.contains(&(name.to_owned(), what)) {
+                return Err(Usage(format!("{flag} sets the {what} of `{name}` a second time")));
+            }
+            done.push((name.to_owned(), what));
+            *attribute = change(attribute.clone());
+            Ok(())
+        };
+        self.constants.iter().try_for_each(|name| set(name, "--constants", "role", &|it| it.role(Role::Constants)))?;
+        self.variables.iter().try_for_each(|name| set(name, "--variables", "role", &|it| it.role(Role::Variables)))?;
+        self.bins.iter().try_for_each(|(name, count)| set(name, "--bins", "bins", &|it| it.bins(*count)))?;
+        self.edges.iter().try_for_each(|(name, edges)| set(name, "--edges", "bins", &|it| it.edges(edges.clone())))?;
+        self.exact.iter().try_for_each(|name| set(name, "--exact", "bins", &Attribute::exact))?;
+        Ok(attributes)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Traces", group = clap::ArgGroup::new("labels").args(["cut_after", "before", "label"]))]
+pub struct CutArgs {
+    /// Make a trace of each key, or cut within each key [default: the cases of an XES log].
+    #[arg(long, value_name = "COL[,COL]", value_delimiter = ',')]
+    trace_by: Vec<String>,
+    /// End a positive trace at each event that meets the condition.
+    #[arg(long, value_name = "COND")]
+    cut_after: Option<String>,
+    /// Make a positive trace of the --window before each event that meets the condition.
+    #[arg(long, value_name = "COND", requires = "window")]
+    before: Option<String>,
+    /// How far back --before looks.
+    #[arg(long, value_name = "DURATION", requires = "before", conflicts_with_all = ["cut_after", "label"])]
+    window: Option<Span>,
+    /// Keep keys whole; those with an event that meets the condition are the positives.
+    #[arg(long, value_name = "COND")]
+    label: Option<String>,
+    /// Keep the labelled event in its trace.
+    #[arg(long, requires = "labels")]
+    keep_label: bool,
+    /// Take negatives only from keys that never have a label.
+    #[arg(long, requires = "labels")]
+    other_keys: bool,
+}
+
+impl CutArgs {
+    /// The fields of the key and the label. A label with a mistake has none; cutting reports it.
+    pub fn fields(&self) -> Vec<(Text, Option<Kind>)> {
+        let label = [&self.cut_after, &self.before, &self.label].into_iter().flatten();
+        let rules = label.filter_map(|label| Rules::parse(&format!("pattern Label {{ match event({label}\n) }}")).ok());
+        self.trace_by.iter().map(|key| (key.as_str().into(), None)).chain(rules.flat_map(|it| it.fields())).collect()
+    }
+
+    /// The cut asked for. Without `--trace-by`, the key is `case_field`.
+    pub fn cut(&self, case_field: Option<&str>) -> Cut {
+        let labelled = (self.cut_after.as_deref().map(Cut::after))
+            .or_else(|| Some(Cut::before(self.before.as_deref()?, self.window?)))
+            .or_else(|| self.label.as_deref().map(Cut::containing));
+        let mut keys: Vec<&str> = self.trace_by.iter().map(String::as_str).collect();
+        match case_field {
+            _ if !keys.is_empty() => {}
+            Some(field) => {
+                terminal::note(format_args!("the traces are the log's cases, by `{field}` (--trace-by)"));
+                keys.push(field);
+            }
+            None if self.cut_after.is_none() && self.before.is_none() => {
+                terminal::warn("the whole input is one trace; cut it with --trace-by, --cut-after or --before");
+            }
+            None => {}
+        }
+        labelled.unwrap_or_else(Cut::whole).by(keys).keep_label(self.keep_label).other_keys_only(self.other_keys)
+    }
+}
+
+/// A number of events, or none.
+#[derive(Clone, Copy)]
+struct MaxLength(Option<usize>);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Search")]
+pub struct SearchArgs {
+    /// The share of the positive traces that a query must match.
+    #[arg(long, value_name = "SHARE", default_value = "1.0", value_parser = parse_share)]
+    support: f64,
+    /// The most events in a query.
+    #[arg(long, value_name = "N|none", default_value = "4", value_parser = parse_length)]
+    max_length: MaxLength,
+    /// The most time from a match's first event to its last.
+    #[arg(long, value_name = "DURATION")]
+    within: Option<Span>,
+    /// Give each query the tightest window that keeps its support.
+    #[arg(long)]
+    tighten: bool,
+    /// Keep this share of the traces out of the search, and check each query on them.
+    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = parse_share)]
+    holdout: f64,
+    /// Seeds the draw of the held-out keys.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// auto, by-length, by-trace, or a list of: bottom-up|top-down, depth-first|breadth-first,
+    /// types-unified|types-separated, attributes-unified|attributes-separated.
+    #[arg(long, default_value = "auto")]
+    algorithm: Algorithm,
+    /// How many threads to search on [default: one for each core].
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Stop searching after this long, with what is certain by then.
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<Span>,
+    /// Stop when the search needs more memory than this.
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
+    max_memory: usize,
+    /// Stop when there are more queries than this.
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    max_results: usize,
+}
+
+impl SearchArgs {
+    pub fn discovery(&self) -> Discovery {
+        let discovery = Discovery::new()
+            .support(self.support)
+            .max_length(self.max_length.0)
+            .tighten(self.tighten)
+            .holdout(self.holdout)
+            .seed(self.seed)
+            .algorithm(self.algorithm)
+            .threads(self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get)))
+            .max_memory(self.max_memory)
+            .max_results(self.max_results);
+        self.within.into_iter().fold(discovery, Discovery::within)
+    }
+}
+
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    // Moving the point in the text keeps the decimal exact, which dividing by 100 would not.
+    let decimal = text.strip_suffix('%').map_or_else(|| text.to_owned(), |percent| format!("{percent}e-2"));
+    decimal.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share such as 0.8 or 80%")
+}
+
+fn parse_length(text: &str) -> Result<MaxLength, &'static str> {
+    match text.parse::<NonZeroUsize>() {
+        Ok(events) => Ok(MaxLength(Some(events.get()))),
+        Err(_) if text == "none" => Ok(MaxLength(None)),
+        Err(_) => Err("expected a number from 1 up, or none"),
+    }
+}
+
+fn parse_size(text: &str) -> Result<usize, &'static str> {
+    let text = text.to_ascii_uppercase();
+    let text = text.strip_suffix("IB").or_else(|| text.strip_suffix('B')).unwrap_or(&text);
+    let units = [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 1)];
+    let scale = |(suffix, unit): (&str, usize)| text.strip_suffix(suffix)?.parse::<usize>().ok()?.checked_mul(unit);
+    units.into_iter().find_map(scale).ok_or("expected a size such as 500M or 2G")
+}
+
+fn parse_bins(text: &str) -> Result<(String, usize), &'static str> {
+    let bins = text.rsplit_once('=').and_then(|(name, count)| Some((name.to_owned(), count.parse().ok()?)));
+    bins.ok_or("expected an attribute and a count, such as load=4")
+}
+
+fn parse_edges(text: &str) -> Result<(String, Vec<f64>), &'static str> {
+    let numbers = |list: &str| list.split(',').map(|edge| edge.trim().parse().ok()).collect::<Option<_>>();
+    let edges = text.rsplit_once('=').and_then(|(name, list)| Some((name.to_owned(), numbers(list)?)));
+    edges.ok_or("expected an attribute and numbers, such as load=0.5,0.9")
+}
