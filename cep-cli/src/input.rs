@@ -82,11 +82,6 @@ fn delay(text: &str) -> Result<Span> {
 }
 
 impl InputArgs {
-    /// Opens the input for just the fields that the rules read.
-    pub fn open_only_for(&self, rules: &Rules) -> Result<Input> {
-        self.open_for(rules, ReadOptions::new().fields(rules.fields()))
-    }
-
     /// Opens the input, and checks that it has the fields that the rules read.
     pub fn open_for(&self, rules: &Rules, options: ReadOptions) -> Result<Input> {
         self.resume(rules, options, None)
@@ -243,7 +238,7 @@ impl Input {
         self.rejects.iter().try_for_each(|rejects| lock(rejects).results.flush())?;
         read.map_err(|error| match error.kind() {
             ErrorKind::BadRow | ErrorKind::Late => {
-                anyhow!("{error}\nWith --rejects FILE, such rows are set aside there.")
+                anyhow!("{error} (--rejects FILE goes on past such rows)")
             }
             _ => error.into(),
         })

@@ -18,7 +18,11 @@ pub enum Framing {
 impl Framing {
     /// The framing of text that is JSON.
     pub fn of(head: &[u8], is_whole: bool, notes: &mut Vec<String>) -> Option<Self> {
-        let text = head.trim_ascii_start();
+        let mut text = head.trim_ascii_start();
+        // A comment or a code fence must not make JSON look like a table of one column.
+        while text.starts_with(b"//") || text.starts_with(b"```") {
+            text = text[memchr::memchr(b'\n', text)?..].trim_ascii_start();
+        }
         let offset = head.len() - text.len();
         let Some((first, rest)) = text.split_first() else { return Some(Self::Lines) };
         match (first, rest.trim_ascii_start().first()) {

@@ -14,6 +14,7 @@ fn json_comes_in_lines_or_arrays() {
     for text in [
         format!("{FIRST}\r\n\n{SECOND}"),
         format!("[{FIRST},{SECOND}]"),
+        format!("// exported\n[{FIRST},{SECOND}]"),
         format!("[\n  {FIRST},\n  {SECOND},\n]\n"),
         format!("{FIRST}{SECOND}").replace(',', ",\n  "),
         format!("{{\"count\":2,\"events\":[{FIRST},{SECOND}],\"next\":null}}"),
