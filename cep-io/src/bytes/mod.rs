@@ -79,6 +79,16 @@ impl Origin {
         Self { name: name.into(), place: Place::Pipe(Some(Pipe::new(stream))), progress: None }
     }
 
+    /// The file that holds it, if one does.
+    #[cfg(feature = "parquet")]
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::File(path) => Some(path),
+            Place::Spooled(path) => Some(path),
+            Place::Memory(_) | Place::Pipe(_) => None,
+        }
+    }
+
     /// Whether it can be read only once, and may make the reader wait.
     pub fn is_live(&self) -> bool {
         matches!(self.place, Place::Pipe(_))

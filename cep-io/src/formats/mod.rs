@@ -5,6 +5,8 @@ mod dialect;
 mod flat;
 mod json;
 mod json_frames;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod split;
 mod xes;
 
@@ -97,6 +99,8 @@ pub enum Format {
     Delimited(Dialect),
     Json(Framing),
     Xes,
+    #[cfg(feature = "parquet")]
+    Parquet(std::path::PathBuf),
 }
 
 impl Format {
@@ -105,8 +109,16 @@ impl Format {
         let (mut stream, mut head) = (origin.preview()?, Vec::new());
         let mut is_whole = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)? < HEAD_BYTES;
         if head.starts_with(b"PAR1") && head.get(4).is_some_and(u8::is_ascii_control) {
-            let reason = "this is a Parquet file; build Portent with the `parquet` feature to read it";
-            return Err(ReadError::new(ErrorKind::Malformed, reason));
+            #[cfg(feature = "parquet")]
+            if let Some(path) = origin.path() {
+                return Ok(Self::Parquet(path.to_owned()));
+            }
+            let advice = if cfg!(feature = "parquet") {
+                "name the file itself, unpacked"
+            } else {
+                "build Portent with the `parquet` feature"
+            };
+            return Err(ReadError::new(ErrorKind::Options, format_args!("this is Parquet; to read it, {advice}")));
         }
         if let Some(framing) = Framing::of(&head, is_whole && !origin.is_live(), notes) {
             return Ok(Self::Json(framing));
@@ -135,6 +147,8 @@ impl Format {
             Self::Delimited(dialect) => Box::new(Delimited::new(Window::new(stream), dialect.clone())),
             Self::Json(framing) => Box::new(Json::new(Window::new(stream), *framing, flat())),
             Self::Xes => Box::new(Xes::new(Window::new(stream), flat())),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(path) => Box::new(parquet::Parquet::open(path, flat())?),
         })
     }
 }
@@ -151,6 +165,8 @@ impl fmt::Display for Format {
             Self::Json(Framing::Lines) => "JSON Lines",
             Self::Json(_) => "JSON",
             Self::Xes => "XES",
+            #[cfg(feature = "parquet")]
+            Self::Parquet(_) => "Parquet",
         })
     }
 }

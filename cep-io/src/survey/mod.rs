@@ -180,7 +180,12 @@ impl Plan {
         let options = &self.options;
         let fields = options.fields.iter().map(|(name, _)| name.as_str());
         let times = options.time_column.iter().flat_map(|names| names.split(','));
-        Keep::new(all, fields.chain(times).chain(options.type_column.as_deref()))
+        let found = self.time_columns().map(Text::as_str);
+        Keep::new(all, fields.chain(times).chain(found).chain(options.type_column.as_deref()))
+    }
+
+    fn time_columns(&self) -> impl Iterator<Item = &Text> {
+        self.time.iter().flat_map(|(time, _)| [Some(time.main), time.clock]).flatten().map(|column| &self.names[column])
     }
 
     /// Whether a column says nothing but the time. An hour is a useful number of its own.
@@ -191,13 +196,12 @@ impl Plan {
     }
 
     pub fn describe(&self, name: &str) -> Description {
-        let time_columns = self.time.iter().flat_map(|(time, _)| [Some(time.main), time.clock]).flatten();
         let type_column = names::find_type(&self.names, self.options.type_column.as_deref());
         let commas = self.options.decimal_mark.or(self.mark) == Some(DecimalMark::Comma);
         Description {
             name: name.into(),
             format: format!("{}{}", self.format, if commas { ", decimal commas" } else { "" }),
-            time_columns: time_columns.map(|column| self.names[column].clone()).collect(),
+            time_columns: self.time_columns().cloned().collect(),
             time_notation: self.time.as_ref().map_or("row numbers".into(), |(_, reader)| reader.notation.to_string()),
             type_column: type_column.map(|column| self.names[column].clone()),
         }
