@@ -69,3 +69,18 @@ pub use cep_uncertain as uncertain;
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Refused};
 pub use output::{Output, Outputs};
+
+/// Runs the Rust in the manual as tests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident $(if $feature:literal)?),*) => {$(
+            $(#[cfg(feature = $feature)])?
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )*};
+    }
+
+    pages!(engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
+    pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify");
+}

@@ -8,10 +8,10 @@ mod workload;
 
 use std::{cell::LazyCell, hint::black_box, time::Duration};
 
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, measurement::WallTime};
+use criterion::{BatchSize, Bencher, BenchmarkGroup, Criterion, SamplingMode, Throughput, measurement::WallTime};
 use handwritten::{E, Out};
 use portent::{Batch, Engine, Rules, TimeUnit};
-use workload::{Reading, batches, count, deliver, events, recognise, rules};
+use workload::{Reading, batches, count, deliver, events, feed, recognise, rules};
 
 const MILLION: u64 = 1_000_000;
 
@@ -60,7 +60,16 @@ fn beside_handwritten(criterion: &mut Criterion) {
     }
 }
 
-/// Each case is to be compared with `W1/batches` and so on, or with its neighbour.
+/// Times the events alone, without building the engine.
+fn per_event(bencher: &mut Bencher<'_>, rules: &Rules, batches: &[Batch]) {
+    bencher.iter_batched_ref(
+        || Engine::builder(rules).build().unwrap(),
+        |engine| feed(engine, batches),
+        BatchSize::PerIteration,
+    );
+}
+
+/// Each case is to be compared with `alone`, or with its neighbour.
 fn as_work_grows(criterion: &mut Criterion) {
     let stream = |count, keys| LazyCell::new(move || batches(&events(count, keys).collect::<Vec<_>>()));
     let (short, long, many_keys) = (stream(MILLION, 1000), stream(10 * MILLION, 1000), stream(10 * MILLION, 100_000));
@@ -76,13 +85,13 @@ fn as_work_grows(criterion: &mut Criterion) {
             .map(|n| format!("pattern P{n} {{ match a: X{n} then Y{n}(value > a.value)  by key  within 10s }}\n"));
         let crowded = Rules::parse(&others.chain([alone.source().to_owned()]).collect::<String>()).unwrap();
         let mut group = group(criterion, &format!("growth/{name}"));
-        group.bench_function("alone", |bencher| bencher.iter(|| recognise(&alone, &short)));
-        group.bench_function("100 idle patterns", |bencher| bencher.iter(|| recognise(&crowded, &short)));
-        group.bench_function("100 busy patterns", |bencher| bencher.iter(|| recognise(&crowded, &mixed)));
+        group.bench_function("alone", |bencher| per_event(bencher, &alone, &short));
+        group.bench_function("100 idle patterns", |bencher| per_event(bencher, &crowded, &short));
+        group.bench_function("100 busy patterns", |bencher| per_event(bencher, &crowded, &mixed));
         group.throughput(Throughput::Elements(10 * MILLION));
-        group.bench_function("10M events", |bencher| bencher.iter(|| recognise(&alone, &long)));
+        group.bench_function("10M events", |bencher| per_event(bencher, &alone, &long));
         if name == "W1" {
-            group.bench_function("10M events, 100,000 keys", |bencher| bencher.iter(|| recognise(&alone, &many_keys)));
+            group.bench_function("10M events, 100,000 keys", |bencher| per_event(bencher, &alone, &many_keys));
         }
     }
 }

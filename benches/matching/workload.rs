@@ -62,7 +62,11 @@ pub fn deliver(rules: &Rules, batches: &[Batch]) -> Out {
 
 /// Runs the engine, and hashes the times of each match as the hand-written matchers do.
 pub fn recognise(rules: &Rules, batches: &[Batch]) -> Out {
-    let (mut engine, mut out) = (Engine::builder(rules).build().unwrap(), Out::default());
+    feed(&mut Engine::builder(rules).build().unwrap(), batches)
+}
+
+pub fn feed(engine: &mut Engine, batches: &[Batch]) -> Out {
+    let mut out = Out::default();
     for batch in batches {
         let hash = |output: Output<'_>| {
             if let Output::Match(found) = output {

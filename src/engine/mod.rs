@@ -122,7 +122,10 @@ impl Engine {
 
     /// The first time for which [`advance_to`](Self::advance_to) may have something to do, so that a host can sleep until then.
     pub fn next_deadline(&self) -> Option<Time> {
-        [self.pipeline.matcher.next_deadline(), self.pipeline.reorder.oldest()].into_iter().flatten().min()
+        [self.pipeline.matcher.next_deadline(), self.pipeline.weighing.next_deadline(), self.pipeline.reorder.oldest()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// How long events are held back.

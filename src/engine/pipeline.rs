@@ -81,10 +81,15 @@ impl Pipeline {
         }
     }
 
+    fn check(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+        self.matcher.check(event)?;
+        self.weighing.check(event)
+    }
+
     fn match_event(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
         if event.time() >= self.adapting.due() {
             // An event that will be refused must end no period.
-            self.matcher.check(event)?;
+            self.check(event)?;
             self.adapt(event.time(), deliver);
         }
         self.drive(deliver, |weighing, matcher, sink| weighing.push(matcher, event, sink))
@@ -106,7 +111,7 @@ impl Pipeline {
         if self.is_direct() {
             return self.match_event(event, deliver).map_err(refuse);
         }
-        self.matcher.check(event).map_err(refuse)?;
+        self.check(event).map_err(refuse)?;
         self.reorder.push(self.numbered(event)).unwrap_or_else(|late| deliver(Output::Late(Box::new(late))));
         self.release(index, deliver)
     }

@@ -13,6 +13,8 @@ const MIN_CHUNK: usize = 4;
 /// A pattern that sees less than one event in so many tests them one by one.
 const SPARSE: usize = 12;
 
+const LONGEST_STRETCH: usize = 64;
+
 /// The routes of a batch's events.
 struct Types<'a> {
     /// Empty if the events have no type.
@@ -130,13 +132,16 @@ impl Matcher {
             self.members[member].operator.prepare(batch, chunk.clone(), row, self.clock);
             self.members[member].is_prepared = true;
         }
-        let sole = if let ([only], 0 | 1) = (&dense[..], types.members.len()) { Some(*only) } else { None };
+        let sole = if let [only] = dense[..] { Some(only) } else { None };
         while *index < chunk.end && self.full == 0 && outlet.failure.is_none() {
             self.pass_time(batch.times()[*index], outlet);
             let first = *index;
-            *index = match sole.filter(|only| self.attending.iter().all(|member| member == only)) {
-                Some(only) => self.push_prepared(only, batch, first..chunk.end, self.next_deadline, outlet),
-                None => self.push_to_targets(batch, first, types.route(first), outlet),
+            let sole = sole.filter(|only| self.attending.iter().all(|member| member == only));
+            *index = match sole.map(|only| (only, self.stretch_for(only, types, first..chunk.end))) {
+                Some((only, stretch)) if !stretch.is_empty() => {
+                    self.push_prepared(only, batch, stretch, self.next_deadline, outlet)
+                }
+                _ => self.push_to_targets(batch, first, types.route(first), outlet),
             };
             self.events += (*index - first) as u64;
             self.clock = batch.times()[*index - 1];
@@ -147,6 +152,18 @@ impl Matcher {
             self.members[member].is_prepared = false;
         }
         outlet.take_failure()
+    }
+
+    /// The first events of a range, as far as no member but one sees them.
+    fn stretch_for(&self, only: usize, types: &Types<'_>, range: Range<usize>) -> Range<usize> {
+        if types.members.iter().all(|&member| member == only) {
+            return range;
+        }
+        // Bounded, so that a member that often stops early does not have the whole chunk scanned each time.
+        let end = range.end.min(range.start + LONGEST_STRETCH);
+        let concerns_others =
+            |&index: &usize| self.routes.all[types.route(index)].members.iter().any(|&member| member != only);
+        range.start..(range.start..end).find(concerns_others).unwrap_or(end)
     }
 
     #[inline]

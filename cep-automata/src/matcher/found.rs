@@ -20,9 +20,12 @@ pub struct Match<'a>(Repr<'a>);
 
 #[derive(Clone)]
 enum Repr<'a> {
-    Borrowed(&'a View<'a>, &'a [Taken]),
+    Borrowed(&'a Lent<'a>),
     Owned(Arc<Owned>),
 }
+
+/// Behind one pointer, so that a match is passed in registers.
+pub(super) struct Lent<'a>(pub &'a View<'a>, pub &'a [Taken]);
 
 /// All of a match but its list of events, so that many matches can share one.
 #[derive(Clone, Copy)]
@@ -84,14 +87,14 @@ impl Match<'static> {
 
 impl<'a> Match<'a> {
     #[inline]
-    pub(super) fn borrowed(view: &'a View<'a>, path: &'a [Taken]) -> Self {
-        Self(Repr::Borrowed(view, path))
+    pub(super) fn borrowed(lent: &'a Lent<'a>) -> Self {
+        Self(Repr::Borrowed(lent))
     }
 
     #[inline]
     fn view(&self) -> View<'_> {
         match &self.0 {
-            Repr::Borrowed(view, _) => **view,
+            Repr::Borrowed(Lent(view, _)) => **view,
             Repr::Owned(owned) => {
                 let Owned { pattern, key_id, key, store, names, fields, time, probability, .. } = &**owned;
                 View { pattern, key_id: *key_id, key, store, names, fields, time: *time, probability: *probability }
@@ -102,7 +105,7 @@ impl<'a> Match<'a> {
     #[inline]
     fn path(&self) -> &[Taken] {
         match &self.0 {
-            Repr::Borrowed(_, path) => path,
+            Repr::Borrowed(Lent(_, path)) => path,
             Repr::Owned(owned) => &owned.taken,
         }
     }
@@ -110,7 +113,7 @@ impl<'a> Match<'a> {
     fn into_shared(self) -> Arc<Owned> {
         let (view, path) = match self.0 {
             Repr::Owned(owned) => return owned,
-            Repr::Borrowed(view, path) => (view, path),
+            Repr::Borrowed(&Lent(view, path)) => (view, path),
         };
         Arc::new(Owned {
             pattern: Arc::clone(view.pattern),
@@ -149,7 +152,7 @@ impl<'a> Match<'a> {
     ) {
         let view = self.view();
         let (names, fields) = fields.unwrap_or((view.names, view.fields));
-        receive(Match::borrowed(&View { probability: Some(probability), names, fields, ..view }, self.path()));
+        receive(Match::borrowed(&Lent(&View { probability: Some(probability), names, fields, ..view }, self.path())));
     }
 
     /// Its events, each with the step that took it.

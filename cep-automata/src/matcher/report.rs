@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     KeyId, Limit, Match,
     context::Context,
-    found::View,
+    found::{Lent, View},
     keys::KeyTable,
     sink::Outlet,
     store::{Start, Taken},
@@ -294,9 +294,9 @@ impl<'a> Reporter<'a, '_> {
         let (plan, view) = (self.context.plan, self.view(fields));
         self.count(1);
         if plan.pattern.is_assumption {
-            self.outlet.sink.on_broken_assumption(Match::borrowed(&view, path));
+            self.outlet.sink.on_broken_assumption(Match::borrowed(&Lent(&view, path)));
         } else if !plan.options.count_only {
-            self.outlet.sink.on_match(Match::borrowed(&view, path));
+            self.outlet.sink.on_match(Match::borrowed(&Lent(&view, path)));
         }
         if self.ledger.feeds {
             self.feed(&view, path);
@@ -307,7 +307,7 @@ impl<'a> Reporter<'a, '_> {
     fn feed(&mut self, view: &View<'_>, path: &[Taken]) {
         let values = [view.pattern.name.clone().into()].into_iter().chain(view.fields.iter().chain(view.key).cloned());
         let event = Event::from_values(view.time, &self.context.plan.match_schema, values);
-        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(view, path).rows()));
+        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(&Lent(view, path)).rows()));
         let queued = self.outlet.derived.len();
         if queued > self.context.plan.options.limits.get(Limit::KeptEvents) {
             self.fail(Limit::KeptEvents, queued);
@@ -324,6 +324,6 @@ impl<'a> Reporter<'a, '_> {
         let mut fields = Vec::new();
         self.context.emit(path, frame, &mut fields);
         let view = self.view(&fields);
-        self.outlet.sink.on_expired(Match::borrowed(&view, path));
+        self.outlet.sink.on_expired(Match::borrowed(&Lent(&view, path)));
     }
 }

@@ -58,12 +58,10 @@ impl Weighing {
         matcher.close(sink)
     }
 
-    #[allow(dead_code)]
     pub fn check(&self, _: EventRef<'_>) -> Result<(), MatchError> {
         Ok(())
     }
 
-    #[allow(dead_code)]
     pub fn next_deadline(&self) -> Option<Time> {
         None
     }

@@ -124,12 +124,10 @@ impl Weighing {
         }
     }
 
-    #[allow(dead_code)]
     pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
         self.weigher.as_ref().map_or(Ok(()), |weigher| weigher.check(event))
     }
 
-    #[allow(dead_code)]
     pub fn next_deadline(&self) -> Option<Time> {
         self.weigher.as_ref()?.next_deadline()
     }

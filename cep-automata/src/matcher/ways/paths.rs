@@ -10,6 +10,7 @@ use crate::{
     automaton::{AbsenceSet, set_bits},
     matcher::{
         Match,
+        found::Lent,
         plan::{EVERY, Plan, STRICT},
         report::{Reporter, Verdict},
         store::{Entry, Horizon, Taken},
@@ -257,7 +258,7 @@ impl Paths {
             }
             if untried != 0 {
                 path[depth] = events[last];
-                sink.on_match(Match::borrowed(&view, &path[..=depth]));
+                sink.on_match(Match::borrowed(&Lent(&view, &path[..=depth])));
                 count += 1;
             }
             let Some(above) = depth.checked_sub(1) else { break };
