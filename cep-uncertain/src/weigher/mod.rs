@@ -32,8 +32,8 @@ const FORMAT: Format = Format::new("lineage", 1);
 /// How many events are screened at a time.
 const CHUNK: usize = 4096;
 /// The marks of an event that needs a closer look.
-const SUSPECT: u64 = 1;
-const RELEVANT: u64 = 2;
+const SUSPECT: u8 = 1;
+const RELEVANT: u8 = 2;
 
 /// Gives probabilities to the matches of a [`Matcher`] that it has been [installed](Weigher::install) in.
 #[derive(Clone, Debug)]
@@ -52,8 +52,8 @@ pub struct Weigher {
     /// An error that arose after its event had been taken.
     failure: Option<MatchError>,
     screen: Program,
-    marks: Vec<(OutputId, u64)>,
-    scratch: (Lanes, Vec<u64>),
+    marks: Vec<(OutputId, u8)>,
+    scratch: (Lanes, Vec<u8>),
     has_symbolic: bool,
 }
 
