@@ -105,6 +105,12 @@ fn patterns_change_while_the_others_keep_their_state() {
 }
 
 #[test]
+fn a_pattern_named_only_inside_a_complement_is_seen() {
+    let rules = "pattern P { match A }  pattern Q { match A then complement(P then event*) then B  select strict }";
+    assert_eq!(run(builder(rules), &[event(1, "A"), event(2, "B")]), ["P [1]"]);
+}
+
+#[test]
 fn statistics_count_what_is_live_now() {
     let mut engine = builder("pattern P { match A then B  by k  within 10s }").build().unwrap();
     let keyed = [(0, "A", 1), (5, "A", 2), (6, "A", 2), (7, "A", 3), (8, "B", 3), (12, "X", 4)];

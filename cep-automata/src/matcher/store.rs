@@ -142,6 +142,12 @@ pub(super) struct Store {
     /// What the segments cost, in events.
     #[serde(skip)]
     weight: usize,
+    /// By field, the newest segment's values as [`number`](Self::number) gives them, where they were asked for.
+    #[serde(skip)]
+    numbers: Vec<Vec<f64>>,
+    /// The id of the first of those.
+    #[serde(skip)]
+    first_numbered: EventId,
     #[serde(skip)]
     pub bindings: Bindings,
 }
@@ -177,6 +183,22 @@ impl Store {
         let (start, len) = (range.start, range.len());
         self.weight += len + SEGMENT_WEIGHT;
         self.segments.push(Segment { batch: batch.clone(), start, len, first_row, binding, copies: OnceLock::new() });
+        self.numbers.iter_mut().for_each(Vec::clear);
+        self.first_numbered = self.id_in_segment(0);
+    }
+
+    /// Reads a field of the whole newest segment as numbers, which is quicker than one event at a time.
+    pub fn read_numbers(&mut self, field: usize) {
+        self.numbers.resize_with(self.numbers.len().max(field + 1), Vec::new);
+        let Some(segment) = self.segments.last().filter(|_| self.numbers[field].is_empty()) else { return };
+        let range = segment.start..segment.start + segment.len;
+        match segment.batch.columns().get(self.bindings.columns(segment.binding)[field]).map(|column| column.view()) {
+            Some(ColumnView::Ints(values)) => {
+                self.numbers[field].extend(values[range].iter().map(|&value| exact_number(value)))
+            }
+            Some(ColumnView::Floats(values)) => self.numbers[field].extend_from_slice(&values[range]),
+            _ => {}
+        }
     }
 
     /// The id of an event of the newest segment.
@@ -234,14 +256,10 @@ impl Store {
     /// A field as a number, or NaN if it is anything that an `f64` does not hold exactly.
     #[inline(always)]
     pub fn number(&self, id: EventId, field: usize) -> f64 {
-        let in_place = self.segment_of(id).and_then(|(segment, offset)| {
-            match segment.batch.columns().get(self.bindings.columns(segment.binding)[field])?.view() {
-                ColumnView::Ints(numbers) => Some(exact_number(numbers[segment.start + offset])),
-                ColumnView::Floats(numbers) => Some(numbers[segment.start + offset]),
-                _ => None,
-            }
-        });
-        in_place.unwrap_or_else(|| self.number_of_value(id, field))
+        match self.numbers.get(field).and_then(|numbers| numbers.get(id.wrapping_sub(self.first_numbered) as usize)) {
+            Some(&number) => number,
+            None => self.number_of_value(id, field),
+        }
     }
 
     #[inline(never)]
@@ -296,6 +314,10 @@ impl Store {
             self.binding_of[id as usize] = segment.binding;
         }
         self.segments.extend(segments.pop().filter(|_| keeps_segment));
+        self.first_numbered = IN_BATCH;
+        if !keeps_segment {
+            self.numbers.clear();
+        }
         marks.list_free(&mut self.free);
         self.events.len() - self.free.len()
     }

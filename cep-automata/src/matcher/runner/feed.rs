@@ -148,6 +148,10 @@ impl<F: Finder> Runner<F> {
         }
         let binding = self.state.store.bindings.bind(batch.schema(), &pattern.fields);
         self.state.store.add_segment(batch, range.clone(), first_row, binding);
+        for test in self.plan.stages.iter().filter_map(|stage| stage.comparison) {
+            self.state.store.read_numbers(test.field);
+            self.state.store.read_numbers(test.other_field);
+        }
         let columns = self.state.store.bindings.columns(binding);
         let key_columns: Vec<_> = pattern.key.iter().map(|field| columns[field.index]).collect();
         self.state.table.resolve(batch, range, &key_columns, &mut chunk.ids);

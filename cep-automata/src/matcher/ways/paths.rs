@@ -152,7 +152,7 @@ impl Paths {
         set_bits(self.accepting(last) & self.finals).fold(0, |all, position| all.saturating_add(waiting[position]))
     }
 
-    /// The same in registers and with no branch: a set of positions becomes one all-or-nothing word for each.
+    /// The same in registers: a set of positions becomes one all-or-nothing word for each.
     #[inline]
     fn count_few(&self, log: &[Entry], last: &Entry, horizon: Horizon) -> u64 {
         const WORDS: [[u64; FEW_POSITIONS]; 1 << FEW_POSITIONS] = {
@@ -172,10 +172,15 @@ impl Paths {
             std::array::from_fn(|at| words(self.follow.get(at).map_or(0, |reach| reach.anywhere)));
         let mut waiting = words(self.starts).map(|word| word & 1);
         for entry in &log[log.iter().take_while(|entry| !horizon.admits(entry.start())).count()..] {
-            let lists = entering(waiting, self.accepting(entry));
-            waiting = std::array::from_fn(|to| {
-                (0..FEW_POSITIONS).fold(waiting[to], |sum, at| sum + (lists[at] & onward[at][to]))
-            });
+            let mut positions = self.accepting(entry);
+            // Nearly always one round, so the loop is predicted.
+            let before = waiting;
+            while positions != 0 {
+                let at = positions.trailing_zeros() as usize % FEW_POSITIONS;
+                let lists: u64 = entering(before, 1 << at).iter().sum();
+                waiting = std::array::from_fn(|to| waiting[to] + (lists & onward[at][to]));
+                positions &= positions - 1;
+            }
         }
         entering(waiting, self.accepting(last) & self.finals).iter().sum()
     }
