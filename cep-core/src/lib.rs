@@ -26,4 +26,4 @@ pub use source::EventSource;
 pub use text::Text;
 pub use time::{ParseTimeError, Span, Time, TimeUnit};
 pub use to_serde::deserialize_fields;
-pub use value::{Kind, Value};
+pub use value::{Kind, Value, exact_float};

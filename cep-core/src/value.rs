@@ -303,3 +303,9 @@ impl<'de> Deserialize<'de> for Value {
         })
     }
 }
+
+/// A whole number as a real one, if it is small enough that it and all below it are exact.
+#[inline]
+pub fn exact_float(number: i64) -> Option<f64> {
+    (number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then_some(number as f64)
+}

@@ -62,11 +62,29 @@ fn burst(count: i64) -> Vec<Event> {
 
 #[test]
 fn combinations_are_counted_without_being_listed() {
-    for shape in ["A then B+ then C", "A then no X then (B or B(v > 0))+ then next(C)"] {
+    for (body, way) in [
+        ("A then B+ then C", Way::Count),
+        ("A then no X then (B or B(v > 0))+ then next(C)", Way::Count),
+        ("no X then A then B+ then C  within 1m", Way::Count),
+        ("A then B+ then C  within 1m", Way::Recount),
+    ] {
         let mut engine =
-            builder(&format!("pattern P {{ match {shape}  select any }}")).count_only(true).build().unwrap();
+            builder(&format!("pattern P {{ match {body}  select any }}")).count_only(true).build().unwrap();
         push(&mut engine, &burst(100));
-        assert_eq!(engine.statistics()[0].matches, (1 << 100) - 1);
+        let figures = &engine.statistics()[0];
+        assert_eq!((figures.matches, figures.way), ((1 << 100) - 1, Some(way)), "{body}");
+    }
+}
+
+#[test]
+fn combinations_that_end_in_an_absence_wait_as_one_count() {
+    let settings = builder("pattern P { match A then B+ then C then no X for 5s  select any }").count_only(true);
+    for (second, matches) in [(5, 0), (6, (1 << 30) - 1)] {
+        let mut engine = settings.clone().build().unwrap();
+        push(&mut engine, &burst(30));
+        assert_eq!((engine.statistics()[0].matches, engine.statistics()[0].pending), (0, (1 << 30) - 1));
+        push(&mut engine, &[event(second, "X")]);
+        assert_eq!((engine.statistics()[0].matches, engine.statistics()[0].pending), (matches, 0));
     }
 }
 

@@ -11,6 +11,8 @@ pattern Runs    { match no X then a: A then no X then C(v > a.v)+  by k  idle 1h
 pattern Silent  { match b: B then no X(k = b.k) for 10s }
 pattern Longest { match B+  by k  within 20s  report longest }
 pattern Chain   { match a: A then C(v > a.v)  by k }
+pattern Paths   { match A then B+ then C  by k  select any  within 1m }
+pattern Quiet   { match A then B+ then no X for 10s  by k }
 pattern Above   { match Strict then Runs  by k }
 "#;
 
@@ -58,12 +60,17 @@ fn a_restored_engine_goes_on_as_the_first_would() {
     }
 }
 
-/// The fixture is `cut_at(settings(), CUT).snapshot()`, as format version 1 wrote it. It must never be rewritten.
+/// Each fixture is `cut_at(settings, CUT).snapshot()`, as format version 1 wrote it. They must never be rewritten.
 #[test]
 fn a_version_1_snapshot_opens_whole() {
-    let mut restored = settings().restore(include_bytes!("fixtures/snapshot-v1.bin")).unwrap();
-    assert_eq!(restored.restored().unwrap().kept.len(), 8);
-    assert_eq!(rest(&mut restored, CUT), rest(&mut cut_at(settings(), CUT), CUT));
+    for (name, count_only) in [("snapshot-v1", false), ("snapshot-v1-counting", true)] {
+        let bytes = std::fs::read(format!("{}/tests/engine/fixtures/{name}.bin", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let settings = settings().count_only(count_only);
+        let (mut restored, mut unbroken) = (settings.clone().restore(&bytes).unwrap(), cut_at(settings, CUT));
+        assert_eq!(restored.restored().unwrap().kept.len(), 10);
+        assert_eq!(rest(&mut restored, CUT), rest(&mut unbroken, CUT));
+        assert_eq!(restored.statistics(), unbroken.statistics());
+    }
 }
 
 #[test]
@@ -76,7 +83,7 @@ fn changed_rules_keep_the_unchanged_patterns() {
         [&changes.kept, &changes.changed, &changes.added].map(|names| names[0].as_str()),
         ["Strict", "Any", "New"]
     );
-    assert_eq!(changes.removed.len(), 6);
+    assert_eq!(changes.removed.len(), 8);
     assert!(rest(&mut engine, CUT).contains(&"Strict [3, 6]".to_owned()));
 }
 

@@ -32,6 +32,15 @@ impl Types<'_> {
     }
 }
 
+/// False only if the times are in order. It subtracts, since comparing whole words does not vectorise on every x86-64.
+fn may_go_back(times: &[Time]) -> bool {
+    let signs = times.iter().zip(&times[1..]).fold(0, |signs, (earlier, later)| {
+        let (earlier, later) = (earlier.as_nanos(), later.as_nanos());
+        signs | later.wrapping_sub(earlier) | (earlier ^ later)
+    });
+    signs < 0
+}
+
 impl Matcher {
     /// Takes a range of a batch's events.
     ///
@@ -87,7 +96,7 @@ impl Matcher {
             return None;
         }
         let times = &batch.times()[start..end];
-        if times.iter().zip(&times[1..]).fold(false, |any, (earlier, later)| any | (earlier > later)) {
+        if may_go_back(times) {
             end = start + 1 + times.windows(2).take_while(|pair| pair[0] <= pair[1]).count();
         }
         if types.has_reserved {

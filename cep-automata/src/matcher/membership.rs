@@ -7,7 +7,7 @@ use cep_core::{Text, Time, expr::Expr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Matcher, Member, Options, Progress, Unseen, Way,
+    Matcher, Member, Options, Progress, Unseen,
     plan::Plan,
     routes::Routes,
     runner::{Operator, Saved},
@@ -124,7 +124,7 @@ impl Matcher {
             let plan = plan(pattern, patterns, &self.options);
             let can_stay = |member: &Member| {
                 member.pattern().fingerprint == pattern.fingerprint
-                    && (member.operator.plan().way != Way::Count || plan.way == Way::Count)
+                    && (member.operator.plan().way.keeps_events() || !plan.way.keeps_events())
             };
             let list = match &namesake {
                 None => &mut changes.added,

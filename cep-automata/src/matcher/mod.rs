@@ -14,6 +14,7 @@ mod keys;
 mod membership;
 mod options;
 mod plan;
+mod prefetch;
 mod registers;
 mod report;
 mod routes;

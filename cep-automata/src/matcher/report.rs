@@ -10,7 +10,7 @@ use super::{
     found::{Lent, View},
     keys::KeyTable,
     sink::Outlet,
-    store::{Start, Taken},
+    store::{Entry, Start, Taken},
     timers::{Alarm, Timers},
     waiting::{Finished, Pending, Waiting},
 };
@@ -18,6 +18,7 @@ use crate::automaton::{AbsenceSet, Report};
 
 /// What reporting remembers for one key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub(super) struct KeyReports {
     /// A match must start after this event, so as not to overlap one already reported.
     pub floor: u64,
@@ -109,7 +110,10 @@ impl<'a> Reporter<'a, '_> {
             self.rivals.is_settled = true;
             return self.accept_now(path, frame);
         }
-        exits.iter().for_each(|&exit| self.postpone(path, frame, exit));
+        for &exit in exits {
+            let found = self.finish(path, frame);
+            self.postpone(found, frame, exit, 1);
+        }
         if report != Report::All && plan.has_uniform_exits { Verdict::EnoughFromStart } else { Verdict::Accepted }
     }
 
@@ -168,9 +172,31 @@ impl<'a> Reporter<'a, '_> {
         Finished { path: path.to_vec(), fields }
     }
 
-    fn postpone(&mut self, path: &[Taken], frame: &[Value], exit: AbsenceSet) {
+    /// Takes a number of matches from `start` to `now`, of a pattern whose matches all begin and end alike.
+    #[inline]
+    pub fn offer_count(&mut self, start: Start, now: &Entry, count: u128) {
+        if self.context.plan.is_direct { self.count(count) } else { self.judge_count(start, now, count) }
+    }
+
+    fn judge_count(&mut self, start: Start, now: &Entry, count: u128) {
+        let (context, plan) = (self.context, self.context.plan);
+        let frame = plan.registers.initial();
+        if !context.hold_before(plan.late, start, now.time, frame) {
+            return;
+        }
+        if plan.trailing.is_empty() {
+            return self.count(count);
+        }
+        // Only the start of what waits is ever looked at.
+        let first = Taken { time: start.time, seq: start.seq, ..now.taken_by(0, AbsenceSet::EMPTY) };
+        let found = Finished { path: vec![first], fields: vec![Value::Missing; plan.emitted_names.len()] };
+        (self.rivals, self.ledger.growth) = (Rivals::default(), self.ledger.growth + 1);
+        self.postpone(found, frame, plan.trailing, count);
+    }
+
+    fn postpone(&mut self, found: Finished, frame: &[Value], exit: AbsenceSet, count: u128) {
         let plan = self.context.plan;
-        let window_end = path[0].time + plan.pattern.time_window().unwrap_or_default();
+        let window_end = found.start().time + plan.pattern.time_window().unwrap_or_default();
         let until = |absence: usize| {
             plan.pattern.absences[absence].duration.map_or(window_end, |duration| self.time + duration)
         };
@@ -180,7 +206,7 @@ impl<'a> Reporter<'a, '_> {
         let (group, rivals_deadline) = self.rivals.group.unwrap_or((id, self.time));
         let deadline = absences.iter().map(|(_, until)| *until).fold(rivals_deadline, Time::max);
         self.rivals = Rivals { is_settled: self.rivals.is_settled || exit.is_empty(), group: Some((group, deadline)) };
-        let pending = Pending { found: self.finish(path, frame), frame: frame.to_vec(), absences, group };
+        let pending = Pending { found, frame: frame.to_vec(), absences, group, count };
         let waiting = self.reports.waiting.get_or_insert_default();
         waiting.add(plan, id, pending);
         let count = waiting.pending().len();
@@ -209,9 +235,11 @@ impl<'a> Reporter<'a, '_> {
     /// A pending match's deadline has passed.
     pub fn decide(&mut self, id: u64) {
         let plan = self.context.plan;
-        let Some(found) = self.reports.waiting.as_mut().and_then(|waiting| waiting.decide(plan, id)) else { return };
+        let decided = self.reports.waiting.as_mut().and_then(|waiting| waiting.decide(plan, id));
+        let Some(Pending { found, count, .. }) = decided else { return };
         match plan.pattern.report {
             _ if found.start().seq <= self.reports.floor => {}
+            _ if !plan.way.keeps_events() => self.count(count),
             Report::All | Report::Ends => self.deliver(&found.path, &found.fields),
             Report::Earliest => self.deliver_without_overlap(&found),
             Report::Longest => self.hold(found),

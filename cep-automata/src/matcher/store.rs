@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
-use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value};
+use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value, exact_float};
 use serde::{Deserialize, Serialize};
 
 use super::{bindings::Bindings, plan::Plan};
@@ -152,12 +152,21 @@ pub(super) struct Store {
     pub bindings: Bindings,
 }
 
-/// Every whole number up to this size is exact as an `f64`.
-const EXACT_AS_FLOAT: u64 = 1 << 53;
-
 #[inline]
 fn exact_number(number: i64) -> f64 {
-    if number.unsigned_abs() <= EXACT_AS_FLOAT { number as f64 } else { f64::NAN }
+    exact_float(number).unwrap_or(f64::NAN)
+}
+
+/// Small numbers are converted by adding them to the bits of a large one, which vectorises on any x86-64.
+fn append_exact_numbers(values: &[i64], numbers: &mut Vec<f64>) {
+    const SMALL_BITS: u32 = f64::MANTISSA_DIGITS - 2;
+    const LARGE: f64 = (3_u64 << SMALL_BITS) as f64;
+    let spread = values.iter().fold(0, |bits, value| bits | value.wrapping_add(1 << SMALL_BITS) as u64);
+    if spread >> (SMALL_BITS + 1) == 0 {
+        numbers.extend(values.iter().map(|&value| f64::from_bits(LARGE.to_bits().wrapping_add_signed(value)) - LARGE));
+    } else {
+        numbers.extend(values.iter().map(|&value| exact_number(value)));
+    }
 }
 
 impl Store {
@@ -193,9 +202,7 @@ impl Store {
         let Some(segment) = self.segments.last().filter(|_| self.numbers[field].is_empty()) else { return };
         let range = segment.start..segment.start + segment.len;
         match segment.batch.columns().get(self.bindings.columns(segment.binding)[field]).map(|column| column.view()) {
-            Some(ColumnView::Ints(values)) => {
-                self.numbers[field].extend(values[range].iter().map(|&value| exact_number(value)))
-            }
+            Some(ColumnView::Ints(values)) => append_exact_numbers(&values[range], &mut self.numbers[field]),
             Some(ColumnView::Floats(values)) => self.numbers[field].extend_from_slice(&values[range]),
             _ => {}
         }
@@ -368,5 +375,19 @@ impl Collector {
 
     pub fn keep_all(&mut self, entries: &mut [Entry]) {
         entries.iter_mut().for_each(|entry| self.keep(&mut entry.event));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_numbers_become_the_same_real_ones_or_nan() {
+        for value in (0..63).flat_map(|bits| [-1, 0, 1].map(|step| (1_i64 << bits) + step)).flat_map(|n| [n, -n]) {
+            let mut numbers = Vec::new();
+            append_exact_numbers(&[value], &mut numbers);
+            assert_eq!(numbers[0].to_bits(), exact_number(value).to_bits(), "{value}");
+        }
     }
 }

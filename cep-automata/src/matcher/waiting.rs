@@ -47,6 +47,8 @@ pub(super) struct Pending {
     pub absences: Vec<(usize, Time)>,
     /// Of the matches in one group, only the first that survives is reported.
     pub group: u64,
+    /// How many matches it stands for: one, unless they are only counted.
+    pub count: u128,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,6 +73,12 @@ impl Waiting {
 
     pub fn len(&self) -> usize {
         self.pending.len() + self.held.len()
+    }
+
+    pub fn matches(&self) -> u128 {
+        let mut last_group = None;
+        let rivals_once = self.pending().filter(|pending| last_group.replace(pending.group) != Some(pending.group));
+        rivals_once.map(|pending| pending.count).fold(self.held.len() as u128, u128::saturating_add)
     }
 
     pub fn pending(&self) -> impl ExactSizeIterator<Item = &Pending> {
@@ -101,12 +109,12 @@ impl Waiting {
     }
 
     /// Takes a pending match whose absences have held, and drops the rest of its group.
-    pub fn decide(&mut self, plan: &Plan, id: u64) -> Option<Finished> {
+    pub fn decide(&mut self, plan: &Plan, id: u64) -> Option<Pending> {
         let decided = self.remove(plan, id)?;
         while let Some((&next, _)) = self.pending.range(id..).next().filter(|(_, next)| next.group == decided.group) {
             self.remove(plan, next);
         }
-        Some(decided.found)
+        Some(decided)
     }
 
     /// Drops the pending matches whose absences an event breaks.

@@ -10,9 +10,6 @@ const FALSE: u8 = 0;
 const UNKNOWN: u8 = 1;
 pub(super) const TRUE: u8 = 2;
 
-/// Whole numbers up to this size are exact as `f64`.
-const EXACT_AS_FLOAT: u64 = 1 << 53;
-
 /// The result of one node over the range being run.
 #[derive(Clone, Debug)]
 pub(super) enum Lane {
@@ -185,7 +182,7 @@ fn compare(comparison: Comparison, left: Operand<'_>, right: Operand<'_>, len: u
         (Operand::Floats(values), Operand::Constant(Value::Float(bound))) if !bound.is_nan() => {
             compare_with(comparison, values, *bound, truths);
         }
-        (Operand::Floats(values), Operand::Constant(Value::Int(bound))) if bound.unsigned_abs() <= EXACT_AS_FLOAT => {
+        (Operand::Floats(values), Operand::Constant(Value::Int(bound))) if crate::exact_float(*bound).is_some() => {
             compare_with(comparison, values, *bound as f64, truths);
         }
         (Operand::Texts(codes, texts), Operand::Constant(Value::Text(wanted)))

@@ -24,6 +24,8 @@ pub(super) struct Analysis<'a> {
     pub unlimited: AbsenceSet,
     pub is_ambiguous: bool,
     pub has_uniform_exits: bool,
+    /// Whether the same absences lead to every first step.
+    pub has_uniform_starts: bool,
     /// Whether every step reads only the event being tested.
     pub steps_are_local: bool,
     pub absences_are_local: bool,
@@ -53,6 +55,7 @@ impl<'a> Analysis<'a> {
             unlimited,
             is_ambiguous: is_ambiguous(pattern),
             has_uniform_exits: exits.len() <= 1 && !exits.iter().flat_map(|exit| exit.iter()).any(reads_taken),
+            has_uniform_starts: start_absences.len() <= 1,
             steps_are_local: steps.iter().all(|check| check.rest.is_empty()),
             absences_are_local: absences.iter().all(|check| check.rest.is_empty()),
             filters_read_steps: registers.significant() > 0 || exits.len() > 1 || start_absences.len() > 1,

@@ -4,11 +4,11 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Joins, Plan};
+use super::{Analysis, Joins, Plan, Tests};
 use crate::{
     automaton::{Pattern, Place, Report, Selection},
     dfa::Dfa,
-    matcher::Options,
+    matcher::{Options, ways::MAX_RECOUNTED_TESTS},
 };
 
 /// A way of finding matches. All give the same answers.
@@ -28,12 +28,20 @@ pub enum Way {
     Count,
     /// Keeps one small record per start. For a short plain sequence under `select next`.
     Chain,
+    /// Keeps two words per event of the window, and counts from those. For counting under `select any`.
+    Recount,
 }
 
 impl Way {
     /// Every way, cheapest first.
     #[doc(hidden)]
-    pub const ALL: [Self; 6] = [Self::Count, Self::Dfa, Self::Chain, Self::Shared, Self::Search, Self::Runs];
+    pub const ALL: [Self; 7] =
+        [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Shared, Self::Search, Self::Runs];
+
+    /// Whether it can list its matches, and not just count them.
+    pub(in crate::matcher) fn keeps_events(self) -> bool {
+        !matches!(self, Self::Count | Self::Recount)
+    }
 }
 
 impl fmt::Display for Way {
@@ -45,6 +53,7 @@ impl fmt::Display for Way {
             Self::Runs => "runs",
             Self::Count => "count",
             Self::Chain => "chain",
+            Self::Recount => "recount",
         })
     }
 }
@@ -113,6 +122,7 @@ pub(super) fn choose(
     pattern: &Pattern,
     analysis: &Analysis<'_>,
     joins: &Joins,
+    tests: &Tests,
     is_chain: bool,
     options: &Options,
     may_count: bool,
@@ -128,6 +138,7 @@ pub(super) fn choose(
         && !crosses_absence
         && !(analysis.is_ambiguous && analysis.filters_read_steps);
     let waits_for_starts = !is_longest || only(Selection::Any) && !crosses_absence;
+    let only_counts = may_count && options.count_only && pattern.report == Report::All && pattern.having.is_none();
     let can_run = |way| match way {
         Way::Runs => true,
         _ if lists_expired => false,
@@ -136,23 +147,18 @@ pub(super) fn choose(
         Way::Shared => fits_bit_sets && waits_for_starts,
         Way::Search => !is_longest || only(Selection::Any),
         Way::Count => {
-            let is_unfiltered = pattern.having.is_none()
-                && analysis.placed(Place::Trailing).is_empty()
-                && analysis.placed(Place::Leading) == analysis.early_leading;
-            let is_local = analysis.steps_are_local && analysis.absences_are_local;
-            may_count && options.count_only && pattern.report == Report::All && is_unfiltered && is_local
+            let has_uniform_ends = analysis.has_uniform_exits
+                && (analysis.has_uniform_starts || analysis.placed(Place::Leading) == analysis.early_leading);
+            only_counts && has_uniform_ends && analysis.steps_are_local && analysis.absences_are_local
+        }
+        Way::Recount => {
+            let is_small = fits_bit_sets && tests.conditions().len() <= MAX_RECOUNTED_TESTS;
+            only_counts && is_small && analysis.paths_are_matches() && pattern.absences.is_empty()
         }
     };
     let pays = |way| match way {
-        // Within a window, counting over the shared log at each last event is quicker than keeping tallies.
-        Way::Count => {
-            !(fits_bit_sets
-                && analysis.has(Selection::Any)
-                && analysis.paths_are_matches()
-                && pattern.window.is_some()
-                && pattern.emit.is_empty()
-                && pattern.absences.is_empty())
-        }
+        // With no window the log would grow for ever, and tallies do not.
+        Way::Recount => analysis.has(Selection::Any) && pattern.window.is_some(),
         Way::Chain => joins.probes.is_empty(),
         // A filter may turn down every combination, and only a search learns from that.
         Way::Shared => {

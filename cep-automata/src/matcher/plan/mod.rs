@@ -107,8 +107,6 @@ pub(super) struct Plan {
     pub is_direct: bool,
     /// Whether, besides, matches have no fields and go to the sink as matches.
     pub is_transparent: bool,
-    /// Whether matches are only counted, and each is one path through `any` links.
-    pub counts_paths: bool,
     /// Whether passing a first step's test is all it takes to start.
     pub starts_freely: bool,
     /// Whether a key with state needs all its events, not just those that pass a test.
@@ -176,12 +174,12 @@ impl Plan {
         let analysis = Analysis::new(pattern, &steps, &absences, &registers);
         let joins = Joins::new(pattern, &steps, &absences, &registers, analysis.early_inner);
         let stages = stages::of(pattern, &steps, &absences, &registers, &analysis);
-        let (way, gate) = choice::choose(pattern, &analysis, &joins, stages.is_some(), options, may_count);
+        let (way, gate) = choice::choose(pattern, &analysis, &joins, &tests, stages.is_some(), options, may_count);
         let early = match way {
             Way::Runs | Way::Count | Way::Chain => AbsenceSet(analysis.early_inner.0 | analysis.early_leading.0),
             Way::Search => analysis.early_inner,
             // These cross inner absences only on strict links, where there is nothing between.
-            Way::Dfa | Way::Shared => analysis.placed(Place::Inner),
+            Way::Dfa | Way::Shared | Way::Recount => analysis.placed(Place::Inner),
         };
         let trailing = analysis.placed(Place::Trailing);
         let late = AbsenceSet((analysis.placed(Place::Leading).0 | analysis.placed(Place::Inner).0) & !early.0);
@@ -224,7 +222,6 @@ impl Plan {
                 .iter()
                 .all(|link| link.absences.is_empty() && steps[pattern.positions[link.to].step].rest.is_empty()),
             is_transparent: false,
-            counts_paths: options.count_only && analysis.paths_are_matches(),
             revisits_history: way == Way::Search || !late.is_empty(),
             bits: Bits::default(),
             look_back: analysis.look_back(),
@@ -291,7 +288,7 @@ impl Plan {
             remembered,
             waking: starts | remembered | of_absences(self.unlimited),
             trailing: of_absences(self.trailing),
-            stored: remembered | reads_fields | if self.way == Way::Count { 0 } else { steps },
+            stored: remembered | reads_fields | if self.way.keeps_events() || holds_matches { steps } else { 0 },
             growing: remembered | of_positions(&|point| holds_matches || !point.hops.is_empty()),
         }
     }

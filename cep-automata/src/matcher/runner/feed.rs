@@ -7,9 +7,14 @@ use cep_core::{
     expr::{Field, Scope},
 };
 
-use super::{Runner, step::Arrival};
+use super::{Key, Runner, step::Arrival};
 use crate::automaton::set_bits;
-use crate::matcher::{KeyId, context::Context, plan::EVERY, sink::Outlet, store::Entry, ways::Finder};
+use crate::matcher::{
+    KeyId, context::Context, plan::EVERY, prefetch::prefetch, sink::Outlet, store::Entry, ways::Finder,
+};
+
+/// So many bytes of keys are likely to be in the second-level cache already.
+const CACHED_BYTES: usize = 1 << 17;
 
 /// An event whose fields have been looked up.
 struct Bound<'a> {
@@ -45,14 +50,22 @@ struct Cursor {
 
 impl Cursor {
     #[inline(always)]
-    fn next(&mut self, ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> Option<usize> {
+    fn next<F: Finder>(
+        &mut self,
+        ids: &[KeyId],
+        masks: &[u64],
+        listens: &[u64],
+        stamps: &mut [u8],
+        keys: &[Key<F::State>],
+    ) -> Option<usize> {
         while self.upcoming == 0 {
             if self.scanned >= ids.len() {
                 return None;
             }
             let block = self.scanned..ids.len().min(self.scanned + 64);
             (self.block, self.scanned) = (block.start, block.end);
-            self.upcoming = scan(&ids[block.clone()], &masks[block], listens, stamps);
+            self.upcoming = scan(&ids[block.clone()], &masks[block.clone()], listens, stamps);
+            load_keys::<F>(&ids[block], self.upcoming, stamps, keys);
         }
         let offset = self.block + self.upcoming.trailing_zeros() as usize;
         self.upcoming &= self.upcoming - 1;
@@ -60,7 +73,7 @@ impl Cursor {
     }
 }
 
-/// One bit for each event that may matter. After one that does, all of its key may; `stamps` is all zeros between calls.
+/// One bit for each event that may matter. After one that does, all of its key may: `stamps`, zero before, marks those.
 #[inline(never)]
 fn scan(ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> u64 {
     let (stamps, mut found) = (&mut stamps[..listens.len()], 0);
@@ -69,8 +82,24 @@ fn scan(ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> u64
         stamps[id.index()] = matters;
         found |= u64::from(matters) << bit;
     }
-    set_bits(found).for_each(|bit| stamps[ids[bit].index()] = 0);
     found
+}
+
+/// Has the state of the keys that were found loaded all at once, and takes their stamps off.
+#[inline(never)]
+fn load_keys<F: Finder>(ids: &[KeyId], found: u64, stamps: &mut [u8], keys: &[Key<F::State>]) {
+    let found = || set_bits(found).map(|bit| ids[bit].index());
+    let is_cached = size_of_val(keys) <= CACHED_BYTES;
+    if !is_cached {
+        for key in found().map(|id| &keys[id]) {
+            prefetch(&key.partials);
+            prefetch(&key.reports.floor);
+        }
+    }
+    for id in found() {
+        stamps[id] = 0;
+        F::prefetch(&keys[id].partials);
+    }
 }
 
 impl<F: Finder> Runner<F> {
@@ -228,7 +257,7 @@ impl<F: Finder> Runner<F> {
         let (waking, attention, first_id) =
             (plan.bits.waking, EVERY * u64::from(plan.is_attentive), state.store.id_in_segment(0));
         let (mut growth, mut attending, mut stop) = (state.ledger.growth, self.attending, None);
-        while let Some(current) = cursor.next(ids, masks, listens, &mut self.chunk.stamps) {
+        while let Some(current) = cursor.next::<F>(ids, masks, listens, &mut self.chunk.stamps, keys) {
             let (id, mask) = (ids[current].index(), masks[current]);
             let before = listens[id];
             if mask & before == 0 {
@@ -239,7 +268,10 @@ impl<F: Finder> Runner<F> {
             (key.seen, key.last_time) = (key.seen + 1, time);
             let now = Entry { time, seq: key.seen, mask, event: first_id + current as u32 };
             let context = Context { plan, store: &state.store, history: &key.history };
-            let reports = state.finder.take(&mut key.partials, &now, horizon, context);
+            let mut reports = state.finder.take(&mut key.partials, &now, horizon, context);
+            if reports && let Some(count) = state.finder.counted() {
+                (state.ledger.matches, reports) = (state.ledger.matches.saturating_add(count), false);
+            }
             let own = state.finder.listens(plan, &key.partials);
             let after = waking | own | if own == 0 { 0 } else { attention };
             listens[id] = after;

@@ -22,7 +22,7 @@ use super::{
     sink::Outlet,
     store::Store,
     watch::{Progress, Tracked, Watch},
-    ways::{Chain, Count, Finder, Gated, Runs, Search, Shared},
+    ways::{Chain, Count, Finder, Gated, Recount, Runs, Search, Shared},
 };
 
 /// What the matcher must know of a pattern to route events and time to it.
@@ -79,8 +79,9 @@ impl Clone for Box<dyn Operator> {
     }
 }
 
-/// One key's state.
+/// One key's state, with what every event touches first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 struct Key<S> {
     partials: S,
     /// How many of its events have mattered. That is all of them for as long as it has strict links or a count window open.
@@ -113,6 +114,7 @@ pub(super) enum Saved {
     Runs(Box<State<Runs>>),
     Count(Box<State<Count>>),
     Chain(Box<State<Chain>>),
+    Recount(Box<State<Recount>>),
 }
 
 #[derive(Clone, Debug)]
@@ -157,6 +159,7 @@ impl Saved {
             Self::Runs(_) => Way::Runs,
             Self::Count(_) => Way::Count,
             Self::Chain(_) => Way::Chain,
+            Self::Recount(_) => Way::Recount,
         }
     }
 
@@ -173,6 +176,7 @@ impl Saved {
             Way::Runs => Self::Runs(empty(plan)),
             Way::Count => Self::Count(empty(plan)),
             Way::Chain => Self::Chain(empty(plan)),
+            Way::Recount => Self::Recount(empty(plan)),
         }
     }
 
@@ -186,6 +190,7 @@ impl Saved {
                 Self::Runs(state) => state.is_sound(plan),
                 Self::Count(state) => state.is_sound(plan),
                 Self::Chain(state) => state.is_sound(plan),
+                Self::Recount(state) => state.is_sound(plan),
             }
     }
 
@@ -198,6 +203,7 @@ impl Saved {
             Self::Runs(state) => Runner::resume(plan, *state, Self::Runs, clock),
             Self::Count(state) => Runner::resume(plan, *state, Self::Count, clock),
             Self::Chain(state) => Runner::resume(plan, *state, Self::Chain, clock),
+            Self::Recount(state) => Runner::resume(plan, *state, Self::Recount, clock),
         }
     }
 }
@@ -265,7 +271,7 @@ impl<F: Finder> Operator for Runner<F> {
         Statistics {
             live_keys: census.keys,
             partial_matches: census.partials,
-            pending: census.waiting,
+            pending: self.waiting_matches(),
             matches: self.state.ledger.matches,
             shed: self.state.ledger.shed,
             way: Some(self.plan.way),

@@ -13,8 +13,8 @@ const MIN_GROWTH: usize = 4096;
 /// And batches of so many events may be held on to.
 const MIN_HELD_EVENTS: usize = 1 << 15;
 /// Small state is swept less often still, since the memory that this costs does not matter.
-const GROWTH_PER_ITEM: usize = 16;
-const MOST_ITEMS_SCALED: usize = 1 << 14;
+const GROWTH_PER_ITEM: usize = 32;
+const MOST_ITEMS_SCALED: usize = 1 << 13;
 /// Empty keys stay until there are this many for each live one, since most keys come back.
 const KEYS_PER_LIVE_KEY: usize = 8;
 const MIN_KEYS: usize = 8192;
@@ -57,6 +57,12 @@ impl<F: Finder> Runner<F> {
             partials: all.partials + one.partials,
             waiting: all.waiting + one.waiting,
         })
+    }
+
+    /// How many finished matches wait to be decided, which is more than are held if they are only counted.
+    pub(super) fn waiting_matches(&self) -> usize {
+        let waiting = self.state.keys.iter().filter_map(|key| key.reports.waiting.as_ref());
+        waiting.map(|waiting| waiting.matches()).fold(0, u128::saturating_add).try_into().unwrap_or(usize::MAX)
     }
 
     #[inline]

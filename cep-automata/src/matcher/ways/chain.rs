@@ -10,6 +10,7 @@ use crate::{
     matcher::{
         context::Context,
         plan::{MAX_STAGES, Plan, Stage},
+        prefetch::prefetch,
         report::{Reporter, Verdict},
         store::{Collector, Entry, EventId, Horizon, Start, Store, Taken},
     },
@@ -38,6 +39,8 @@ pub struct Chain {
     /// The runs that the current event has finished.
     #[serde(skip)]
     finished: Vec<Run>,
+    #[serde(skip)]
+    path: Vec<Taken>,
     #[serde(skip)]
     frame: Vec<Value>,
 }
@@ -103,9 +106,8 @@ impl Finder for Chain {
         if now.mask & stages[0].bit != 0
             && (context.plan.starts_freely || context.may_start(&context.plan.starts[0], now))
         {
-            let mut run = Run { start: now.start(), bound: f64::NAN, taken: 0, events: Default::default() };
-            run.take(now.event, &stages[1], store);
-            state.runs.push(run);
+            let bound = stages[1].comparison.map_or(f64::NAN, |test| store.number(now.event, test.other_field));
+            state.runs.push(Run { start: now.start(), bound, taken: 1, events: [now.event; MAX_STAGES - 1] });
             state.listens |= stages[1].bit | stages[1].breaks;
         }
         !self.finished.is_empty()
@@ -114,20 +116,30 @@ impl Finder for Chain {
     fn report(&mut self, _: &mut State, now: &Entry, _: Horizon, reporter: &mut Reporter<'_, '_>) {
         let Context { plan, store, .. } = reporter.context;
         let Some((last, earlier)) = plan.stages.split_last() else { return };
-        let mut path = [now.taken_by(last.step, AbsenceSet::EMPTY); MAX_STAGES];
-        for run in self.finished.drain(..) {
-            // No two matches share a start, so nothing needs the positions of the events in the middle.
-            for ((taken, stage), event) in path.iter_mut().zip(earlier).zip(run.events) {
-                *taken = Taken { time: store.get(event).time(), seq: run.start.seq, event, step: stage.step, ..*taken };
+        self.path.resize(plan.stages.len(), now.taken_by(last.step, AbsenceSet::EMPTY));
+        let Some(end) = self.path.last_mut() else { return };
+        *end = now.taken_by(last.step, AbsenceSet::EMPTY);
+        for run in &self.finished {
+            for (index, (taken, stage)) in self.path.iter_mut().zip(earlier).enumerate() {
+                let event = run.events[index];
+                let time = if index == 0 { run.start.time } else { store.get(event).time() };
+                // No two matches share a start, so nothing needs the positions of the events in the middle.
+                *taken = Taken { time, seq: run.start.seq, event, step: stage.step, absences: AbsenceSet::EMPTY };
             }
-            let path = &path[..plan.stages.len()];
             if !plan.is_transparent {
-                reporter.context.replay(path, &mut self.frame);
+                reporter.context.replay(&self.path, &mut self.frame);
             }
-            if reporter.offer(path, &self.frame, last.position, false) == Verdict::Enough {
+            if reporter.offer(&self.path, &self.frame, last.position, false) == Verdict::Enough {
                 break;
             }
         }
+        self.finished.clear();
+    }
+
+    #[inline]
+    fn prefetch(state: &State) {
+        prefetch(state.runs.as_ptr());
+        prefetch(state.runs.as_ptr_range().end);
     }
 
     #[inline]

@@ -145,14 +145,15 @@ impl Finder for Count {
             reporter.ledger.growth += self.subsets.all.len() - moves.from.len();
             moves.from.resize(self.subsets.all.len(), None);
         }
-        let mut matches = 0_u128;
         self.next.list.clear();
         for tally in tallies.iter().filter(|tally| horizon.admits(tally.start)) {
             let step = *moves.from[tally.subset as usize]
                 .get_or_insert_with(|| self.subsets.work_out(context, tally.subset, now));
             self.next.add(tally.start, step.passing, tally.count);
             self.next.add(tally.start, step.taking, tally.count);
-            matches = matches.saturating_add(if step.finishes { tally.count } else { 0 });
+            if step.finishes {
+                reporter.offer_count(tally.start, now, tally.count);
+            }
         }
         if now.mask & plan.bits.starts != 0 {
             let mut work_out = || self.subsets.take(plan, plan.starts.iter().filter(|hop| context.may_start(hop, now)));
@@ -162,9 +163,10 @@ impl Finder for Count {
             let shared_start =
                 self.next.list.first().filter(|_| plan.pattern.window.is_none()).map(|tally| tally.start);
             self.next.add(shared_start.unwrap_or(now.start()), step.taking, 1);
-            matches = matches.saturating_add(step.finishes.into());
+            if step.finishes {
+                reporter.offer_count(now.start(), now, 1);
+            }
         }
-        reporter.count(matches);
         reporter.ledger.growth +=
             self.next.list.len().saturating_sub(tallies.len()) + self.subsets.all.len() + self.moves.len()
                 - known_before;

@@ -9,6 +9,7 @@ use crate::{
     matcher::{
         context::Context,
         plan::{EVERY, Plan, Projection},
+        prefetch::prefetch,
         report::Reporter,
         store::{Collector, Entry, Horizon, Start, Store},
     },
@@ -66,6 +67,11 @@ impl Finder for Gated {
 
     fn report(&mut self, state: &mut State, _: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         self.paths.offer_all(&state.log, horizon, reporter);
+    }
+
+    #[inline]
+    fn prefetch(state: &State) {
+        prefetch(state.log.as_ptr_range().end);
     }
 
     #[inline]

@@ -5,6 +5,7 @@ mod chain;
 mod count;
 mod dfa;
 mod paths;
+mod recount;
 mod runs;
 mod search;
 mod shared;
@@ -14,7 +15,15 @@ use std::fmt::Debug;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(super) use self::{chain::Chain, count::Count, dfa::Gated, runs::Runs, search::Search, shared::Shared};
+pub(super) use self::{
+    chain::Chain,
+    count::Count,
+    dfa::Gated,
+    recount::{MAX_TESTS as MAX_RECOUNTED_TESTS, Recount},
+    runs::Runs,
+    search::Search,
+    shared::Shared,
+};
 use super::{
     buckets::JoinValue,
     context::Context,
@@ -33,6 +42,16 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
     /// Takes a key's next event, and says whether to call [`report`](Self::report), which is much slower to set up.
     /// Partial matches from before `horizon` are over. The runner counts one item of growth for the event.
     fn take(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool;
+
+    /// How many matches the event has finished, if [`report`](Self::report) would do nothing but count them.
+    #[inline]
+    fn counted(&self) -> Option<u128> {
+        None
+    }
+
+    /// Starts loading the part of a key's state that its next event will touch.
+    #[inline]
+    fn prefetch(_state: &Self::State) {}
 
     /// Offers the matches that the event has finished, and does whatever else it left to do.
     fn report(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
@@ -76,7 +95,7 @@ pub(super) enum Which<'a> {
 }
 
 /// Drops the events of a log that come before the first one from which a match may start.
-fn trim_log(log: &mut Vec<Entry>, may_start: impl Fn(&Entry) -> bool) {
+fn trim_log<E>(log: &mut Vec<E>, may_start: impl Fn(&E) -> bool) {
     match log.iter().position(may_start) {
         Some(0) => {}
         Some(first) => drop(log.drain(..first)),

@@ -18,8 +18,6 @@ use crate::{
 };
 
 const TABULATED_TESTS: usize = 8;
-/// So many counts fit in the processor's registers.
-const FEW_POSITIONS: usize = 4;
 
 /// A set of positions.
 type Set = u64;
@@ -131,58 +129,6 @@ impl Paths {
     #[inline]
     fn accepting(&self, entry: &Entry) -> Set {
         self.of_mask.get((entry.mask & !EVERY) as usize).copied().unwrap_or_else(|| self.work_out_accepting(entry.mask))
-    }
-
-    /// Counts the matches that `last` ends. The pattern must be unambiguous, and all its links `any`.
-    #[inline]
-    pub fn count(&self, log: &[Entry], last: &Entry, horizon: Horizon) -> u128 {
-        // Few events cannot make more lists than a machine word counts.
-        if log.len() < 64 && self.steps.len() <= FEW_POSITIONS {
-            return self.count_few(log, last, horizon).into();
-        }
-        // For each position, how many lists could enter it next.
-        let mut waiting: [u128; 64] = std::array::from_fn(|position| (self.starts >> position & 1).into());
-        let mut entering = Vec::new();
-        for entry in log.iter().filter(|entry| horizon.admits(entry.start())) {
-            entering.extend(set_bits(self.accepting(entry)).map(|position| (position, waiting[position])));
-            for (position, lists) in entering.drain(..) {
-                set_bits(self.follow[position].anywhere).for_each(|to| waiting[to] = waiting[to].saturating_add(lists));
-            }
-        }
-        set_bits(self.accepting(last) & self.finals).fold(0, |all, position| all.saturating_add(waiting[position]))
-    }
-
-    /// The same in registers: a set of positions becomes one all-or-nothing word for each.
-    #[inline]
-    fn count_few(&self, log: &[Entry], last: &Entry, horizon: Horizon) -> u64 {
-        const WORDS: [[u64; FEW_POSITIONS]; 1 << FEW_POSITIONS] = {
-            let (mut words, mut cell) = ([[0; FEW_POSITIONS]; 1 << FEW_POSITIONS], 0);
-            while cell < FEW_POSITIONS << FEW_POSITIONS {
-                let (set, position) = (cell / FEW_POSITIONS, cell % FEW_POSITIONS);
-                words[set][position] = (set as u64 >> position & 1).wrapping_neg();
-                cell += 1;
-            }
-            words
-        };
-        let words = |set: Set| &WORDS[set as usize % WORDS.len()];
-        let entering = |waiting: [u64; FEW_POSITIONS], set| -> [u64; FEW_POSITIONS] {
-            std::array::from_fn(|at| waiting[at] & words(set)[at])
-        };
-        let onward: [_; FEW_POSITIONS] =
-            std::array::from_fn(|at| words(self.follow.get(at).map_or(0, |reach| reach.anywhere)));
-        let mut waiting = words(self.starts).map(|word| word & 1);
-        for entry in &log[log.iter().take_while(|entry| !horizon.admits(entry.start())).count()..] {
-            let mut positions = self.accepting(entry);
-            // Nearly always one round, so the loop is predicted.
-            let before = waiting;
-            while positions != 0 {
-                let at = positions.trailing_zeros() as usize % FEW_POSITIONS;
-                let lists: u64 = entering(before, 1 << at).iter().sum();
-                waiting = std::array::from_fn(|to| waiting[to] + (lists & onward[at][to]));
-                positions &= positions - 1;
-            }
-        }
-        entering(waiting, self.accepting(last) & self.finals).iter().sum()
     }
 
     /// Visits the events of a log from which its last event can be reached at one of `targets`, newest first.

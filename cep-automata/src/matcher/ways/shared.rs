@@ -7,6 +7,7 @@ use super::{Finder, opens, paths::Paths, trim_log};
 use crate::matcher::{
     context::Context,
     plan::Plan,
+    prefetch::prefetch,
     report::Reporter,
     store::{Collector, Entry, Horizon, Start, Store},
 };
@@ -68,12 +69,12 @@ impl Finder for Shared {
 
     fn report(&mut self, log: &mut Vec<Entry>, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         let plan = reporter.context.plan;
-        if plan.counts_paths && reporter.is_transparent() {
-            reporter.count(self.paths.count(log, now, horizon));
-            log_event(log, now, horizon, plan);
-        } else {
-            finish_with(log, now, horizon, plan, |log| self.paths.offer_all(log, horizon, reporter));
-        }
+        finish_with(log, now, horizon, plan, |log| self.paths.offer_all(log, horizon, reporter));
+    }
+
+    #[inline]
+    fn prefetch(log: &Vec<Entry>) {
+        prefetch(log.as_ptr_range().end);
     }
 
     #[inline]
