@@ -1,79 +1,94 @@
-//! Times `portent run` on a large CSV file against the `csv` crate, which only splits its rows.
+//! `portent run` with W1 on a CSV file of ten million rows, beside the `csv` crate only splitting them.
+
+#[allow(dead_code, reason = "the library's benchmarks use the rest")]
+#[path = "../../benches/matching/handwritten.rs"]
+mod handwritten;
+#[allow(dead_code, reason = "the library's benchmarks use the rest")]
+#[path = "../../benches/matching/workload.rs"]
+mod workload;
 
 use std::{
+    cell::LazyCell,
     fs::{self, File},
     io::{BufWriter, Write},
     path::Path,
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-const ROWS: u64 = 10_000_000;
-const ROUNDS: usize = 3;
-const W1: &str = "pattern W1 { match A(value > 50) then B then C  by key  select strict }";
+use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use handwritten::E;
 
-/// The stream of `benches/workload.py` with seed 1, or the same rows newest first.
-fn write_workload(path: &Path, rows: impl Iterator<Item = u64>) {
-    let draw = |index: u64| {
-        let z = (index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1);
-        let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        z ^ (z >> 31)
-    };
+const ROWS: u64 = 10_000_000;
+
+fn write_csv<'a>(path: &Path, events: impl Iterator<Item = &'a E>) {
     let mut file = BufWriter::new(File::create(path).unwrap());
     writeln!(file, "ts,type,key,value").unwrap();
-    for row in rows {
-        let event_type = ["A", "B", "C", "D"][draw(3 * row) as usize % 4];
-        writeln!(file, "{row},{event_type},{},{}", draw(3 * row + 1) % 1000, draw(3 * row + 2) % 100).unwrap();
+    for E { ts, ty, key, v } in events {
+        writeln!(file, "{ts},{},{key},{v}", char::from(*ty)).unwrap();
     }
     file.flush().unwrap();
 }
 
-fn split(path: &Path) -> Duration {
-    let started = Instant::now();
+fn split(path: &Path) {
     let mut reader = csv::ReaderBuilder::new().buffer_capacity(1 << 17).from_path(path).unwrap();
     let (mut record, mut rows) = (csv::ByteRecord::new(), 0);
     while reader.read_byte_record(&mut record).unwrap() {
         rows += 1;
     }
     assert_eq!(rows, ROWS);
-    started.elapsed()
 }
 
-/// The time of one run and, on Linux, its peak memory in kB.
-fn run(folder: &Path, flags: &[&str]) -> (Duration, u64) {
+fn start(folder: &Path, flags: &[&str]) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_portent"));
     command.current_dir(folder).args(["run", "w1.cep", "--time-unit", "ms"]).args(flags);
-    command.stdout(File::create(folder.join("matches.jsonl")).unwrap()).stderr(Stdio::null());
-    let (started, mut child, mut peak) = (Instant::now(), command.spawn().unwrap(), 0);
-    while child.try_wait().unwrap().is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-        peak = peak.max(kilobytes.unwrap_or(0));
-        thread::sleep(Duration::from_millis(2));
-    }
-    assert!(child.wait().unwrap().success());
-    (started.elapsed(), peak)
+    command.stdout(File::create(folder.join("matches.jsonl")).unwrap()).stderr(Stdio::null()).spawn().unwrap()
 }
 
-fn main() {
+/// Checks the matches of one run, and prints its peak memory where the system tells.
+fn check(folder: &Path, flags: &[&str], expected: u64) {
+    let (mut child, mut peak) = (start(folder, flags), None::<u64>);
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        peak = peak.max(kilobytes.and_then(|kilobytes| kilobytes.trim().parse().ok()));
+        thread::sleep(Duration::from_millis(2));
+    }
+    assert_eq!(fs::read_to_string(folder.join("matches.jsonl")).unwrap().lines().count() as u64, expected);
+    peak.inspect(|kilobytes| println!("peak memory of {flags:?}: {} MB", kilobytes / 1000));
+}
+
+fn beside_csv(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    fs::write(folder.join("w1.cep"), W1).unwrap();
-    write_workload(&folder.join("sorted.csv"), 0..ROWS);
-    write_workload(&folder.join("reversed.csv"), (0..ROWS).rev());
-    let baseline = (0..ROUNDS).map(|_| split(&folder.join("sorted.csv"))).min().unwrap();
-    println!("{:36} {baseline:.2?}", "csv crate, splitting only");
-    for flags in [&["sorted.csv", "--max-delay", "0s"][..], &["sorted.csv"], &["reversed.csv"]] {
-        let (time, peak) = (0..ROUNDS).map(|_| run(folder, flags)).min().unwrap();
-        let matches = fs::read_to_string(folder.join("matches.jsonl")).unwrap().lines().count();
-        let ratio = time.div_duration_f64(baseline);
-        println!(
-            "run {:32} {time:.2?}, {ratio:.1} times as long, {} MB, {matches} matches",
-            flags.join(" "),
-            peak / 1000
-        );
+    let events: Vec<E> = workload::events(ROWS, 1000).collect();
+    let expected = handwritten::w1(&events).n;
+    fs::write(folder.join("w1.cep"), workload::rules("W1").source()).unwrap();
+    write_csv(&folder.join("sorted.csv"), events.iter());
+    write_csv(&folder.join("reversed.csv"), events.iter().rev());
+    drop(events);
+
+    let mut group = criterion.benchmark_group("run");
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(ROWS));
+    group.bench_function("csv crate", |bencher| bencher.iter(|| split(&folder.join("sorted.csv"))));
+    let cases: [(_, &[_]); 3] = [
+        ("streamed", &["sorted.csv", "--max-delay", "0s"]),
+        ("sorted", &["sorted.csv"]),
+        ("newest first", &["reversed.csv"]),
+    ];
+    for (name, flags) in cases {
+        let checked = LazyCell::new(|| check(folder, flags, expected));
+        group.bench_function(name, |bencher| {
+            LazyCell::force(&checked);
+            bencher.iter(|| assert!(start(folder, flags).wait().unwrap().success()));
+        });
     }
 }
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).nresamples(2000);
+    targets = beside_csv
+}
+criterion_main!(benches);

@@ -117,7 +117,7 @@ impl Column {
     }
 
     /// Appends a whole number.
-    #[inline]
+    #[inline(always)]
     pub fn push_int(&mut self, number: i64) {
         let Storage::Ints { values, present } = &mut self.0 else {
             return self.push_retyped(Value::Int(number));
@@ -159,6 +159,38 @@ impl Column {
             Storage::Floats(values) => values.push(f64::NAN),
             Storage::Texts(dictionary) => dictionary.codes.push(u32::MAX),
             Storage::Mixed(values) => values.push(Value::Missing),
+        }
+    }
+
+    /// Appends the value at an index again, which for text is much quicker than looking it up.
+    ///
+    /// # Panics
+    ///
+    /// May panic if the index is past the end.
+    #[inline(always)]
+    pub fn repeat(&mut self, index: usize) {
+        match &mut self.0 {
+            Storage::Texts(dictionary) => dictionary.codes.push(dictionary.codes[index]),
+            _ => self.repeat_value(index),
+        }
+    }
+
+    #[inline(never)]
+    fn repeat_value(&mut self, index: usize) {
+        self.push(self.get(index));
+    }
+
+    /// Keeps only the first `len` values.
+    pub fn truncate(&mut self, len: usize) {
+        match &mut self.0 {
+            Storage::Missing(own) => *own = len.min(*own),
+            Storage::Ints { values, present } => {
+                values.truncate(len);
+                present.truncate(len);
+            }
+            Storage::Floats(values) => values.truncate(len),
+            Storage::Texts(dictionary) => dictionary.codes.truncate(len),
+            Storage::Mixed(values) => values.truncate(len),
         }
     }
 

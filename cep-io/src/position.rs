@@ -79,6 +79,12 @@ impl Mark {
         }
     }
 
+    /// No row after so many has been met before.
+    #[inline]
+    pub fn known_rows(&self) -> u64 {
+        self.done.max(self.sorted.map_or(0, |(rows, _)| rows)).max(self.last.map_or(0, |(_, row)| row))
+    }
+
     /// Whether the event of this row has been yielded.
     #[inline]
     pub fn covers(&self, time: Time, row: u64) -> bool {

@@ -69,6 +69,13 @@ impl Window {
         taken
     }
 
+    /// Takes so many lines, none of them empty, which with the line feeds that end them are `len` bytes.
+    pub fn take_lines(&mut self, lines: usize, len: usize) {
+        self.line += lines as u64;
+        self.after_return &= lines == 0;
+        self.unread.start += len;
+    }
+
     /// Takes bytes that may hold line ends.
     pub fn take(&mut self, len: usize) -> Range<usize> {
         let taken = self.unread.start..self.unread.start + len;

@@ -1,9 +1,12 @@
 //! Reads the cells of one column as values.
 
-use cep_core::{Column, Kind, Span, Value};
+use cep_core::{Column, Kind, Span, Value, exact_float};
 
-use super::{DecimalMark, Number, TimeReader, Written, is_not_available, text_of, truth};
-use crate::{error::quoted, formats::Form};
+use super::{DecimalMark, Number, TimeReader, Written, is_not_available, short_texts::ShortTexts, text_of, truth};
+use crate::{
+    error::quoted,
+    formats::{Cells, Form},
+};
 
 /// What a column's cells are taken for.
 #[derive(Clone, Debug)]
@@ -64,25 +67,67 @@ impl Field {
         }
     }
 
-    /// The fast path, for a number or a word with nothing odd about it. Returns whether the cell was one.
-    #[inline]
-    fn push_plain(&self, bytes: &[u8], form: Form, column: &mut Column) -> bool {
+    /// Appends cells as far as they are plain, and says how many were.
+    pub fn push_all_plain(&self, cells: Cells<'_>, column: &mut Column) -> usize {
+        let before = column.len();
         match self.reading {
-            _ if !self.missing.texts.is_empty() => return false,
-            Reading::Ints | Reading::Floats if form != Form::Text => match (Number::plain(bytes), &self.reading) {
+            Reading::Text => self.push_texts(cells, column),
+            Reading::Ints if self.missing.texts.is_empty() => self.push_counts(cells, column),
+            _ => _ = cells.take_while(|cell| self.push_plain(cell.bytes, Form::Bare, column)).count(),
+        }
+        column.len() - before
+    }
+
+    #[inline(never)]
+    fn push_counts(&self, cells: Cells<'_>, column: &mut Column) {
+        for cell in cells {
+            match Number::short_count(cell) {
+                Some(count) => column.push_int(count),
+                None if self.push_plain(cell.bytes, Form::Bare, column) => {}
+                None => return,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn push_texts(&self, cells: Cells<'_>, column: &mut Column) {
+        let mut seen = ShortTexts::default();
+        for cell in cells {
+            match seen.earlier(cell, || column.len()) {
+                Some(index) => column.repeat(index),
+                None => self.push_text(cell.bytes, Form::Bare, column),
+            }
+        }
+    }
+
+    /// The fast path, for a cell that is no fault and tells nothing new about its column. Returns whether it was one.
+    fn push_plain(&self, bytes: &[u8], form: Form, column: &mut Column) -> bool {
+        let mark = self.mark.filter(|_| form == Form::Bare).unwrap_or(DecimalMark::Point);
+        match self.reading {
+            Reading::Text => self.push_text(bytes, form, column),
+            _ if form == Form::Text => return false,
+            _ if bytes.is_empty() => column.push_missing(),
+            Reading::Ints | Reading::Floats => match (Number::plain_under(bytes, mark), &self.reading) {
+                (Some(number), _) if self.missing.numbers.contains(&number.as_f64()) => column.push_missing(),
                 (Some(Number::Int(n)), Reading::Ints) => column.push_int(n),
-                (Some(Number::Int(n)), _) if is_exact_as_float(n) => column.push_float(n as f64),
-                (Some(Number::Float(x)), Reading::Floats) if self.mark != Some(DecimalMark::Comma) => {
-                    column.push_float(x)
-                }
+                (Some(Number::Int(n)), _) => return exact_float(n).map(|x| column.push_float(x)).is_some(),
+                (Some(Number::Float(x)), Reading::Floats) => column.push_float(x),
+                (None, _) if str::from_utf8(bytes).is_ok_and(is_not_available) => column.push_missing(),
                 _ => return false,
             },
-            Reading::Text if bytes.iter().all(u8::is_ascii_graphic) && !bytes.is_empty() => {
-                column.push_text(str::from_utf8(bytes).unwrap_or_default());
-            }
             _ => return false,
         }
         true
+    }
+
+    fn push_text(&self, bytes: &[u8], form: Form, column: &mut Column) {
+        let is_tidy = bytes.first().zip(bytes.last()).is_some_and(|(first, last)| *first.min(last) > b' ');
+        let text =
+            if is_tidy && bytes.is_ascii() { str::from_utf8(bytes).ok().map(Into::into) } else { text_of(bytes, form) };
+        match text.filter(|text| !self.missing.spells(text)) {
+            Some(text) => column.push_text(&text),
+            None => column.push_missing(),
+        }
     }
 
     fn value(&mut self, bytes: &[u8], form: Form) -> Result<Value, String> {
@@ -148,8 +193,8 @@ impl Field {
         Ok(written.under(mark.unwrap_or(DecimalMark::Point)).and_then(|number| match (number, self.demanded) {
             _ if self.missing.numbers.contains(&number.as_f64()) => Some(Value::Missing),
             (_, Some(Kind::Int)) => Value::from(number).as_i64().map(Value::from),
-            (Number::Int(n), _) if matches!(self.reading, Reading::Floats) && is_exact_as_float(n) => {
-                Some((n as f64).into())
+            (Number::Int(n), _) if matches!(self.reading, Reading::Floats) => {
+                Some(exact_float(n).map_or(n.into(), Value::from))
             }
             (Number::Int(n), _) => Some(n.into()),
             (Number::Float(x), _) => {
@@ -170,11 +215,6 @@ impl Field {
         };
         format!("{} is not {what}{advice}", quoted(text))
     }
-}
-
-#[inline]
-fn is_exact_as_float(number: i64) -> bool {
-    number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS
 }
 
 /// The other ways to write a truth value, which count only where the rules need one.

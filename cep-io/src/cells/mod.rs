@@ -1,7 +1,9 @@
 //! Turns the bytes of one cell into text, a number or a time.
 
 mod field;
+mod iso;
 mod number;
+mod short_texts;
 mod stamp;
 mod times;
 

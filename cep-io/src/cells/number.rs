@@ -4,6 +4,8 @@ use std::net::Ipv4Addr;
 
 use cep_core::Value;
 
+use crate::formats::Padded;
+
 /// What comes before the decimals of a number. The other mark, if it is used, groups the thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -24,17 +26,27 @@ impl Number {
     /// number there is, and [`Written::parse`] reads the rest.
     #[inline]
     pub fn plain(bytes: &[u8]) -> Option<Self> {
+        Self::plain_under(bytes, DecimalMark::Point)
+    }
+
+    /// The same with either mark.
+    #[inline(always)]
+    pub fn plain_under(bytes: &[u8], mark: DecimalMark) -> Option<Self> {
         const POWERS: [f64; 16] =
             [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
         let (sign, digits) = bytes.strip_prefix(b"-").map_or((1, bytes), |digits| (-1, digits));
         if digits.len() > 18 || matches!(digits, [] | [b'0', b'0'..=b'9', ..]) {
             return None;
         }
-        let (mut mantissa, mut decimals) = (0, None);
-        for (index, &byte) in digits.iter().enumerate() {
+        let point = if mark == DecimalMark::Point { b'.' } else { b',' };
+        let first_eight = digits.first_chunk().and_then(|word| value_of_digits(u64::from_le_bytes(*word), 8));
+        let (mut mantissa, mut decimals) = (first_eight.unwrap_or(0), None);
+        for (index, &byte) in digits.iter().enumerate().skip(first_eight.map_or(0, |_| 8)) {
             match byte {
                 b'0'..=b'9' => mantissa = mantissa * 10 + i64::from(byte - b'0'),
-                b'.' if decimals.is_none() && index + 1 < digits.len() => decimals = Some(digits.len() - index - 1),
+                _ if byte == point && decimals.is_none() && index + 1 < digits.len() => {
+                    decimals = Some(digits.len() - index - 1);
+                }
                 _ => return None,
             }
         }
@@ -42,8 +54,16 @@ impl Number {
             None => Some(Self::Int(sign * mantissa)),
             // Both operands are exact, so the quotient is rounded correctly (Clinger's fast path).
             Some(decimals) if digits.len() <= 16 => Some(Self::Float(mantissa as f64 / POWERS[decimals] * sign as f64)),
-            Some(_) => str::from_utf8(bytes).ok()?.parse().ok().map(Self::Float),
+            Some(_) => long_decimal(bytes).map(Self::Float),
         }
+    }
+
+    /// Reads up to eight digits and nothing else, with no needless leading zero. Their number costs no branch.
+    #[inline(always)]
+    pub fn short_count(cell: Padded<'_>) -> Option<i64> {
+        let len = cell.bytes.len();
+        let is_short = (1..=8).contains(&len) & ((cell.word as u8 != b'0') | (len == 1));
+        if is_short { value_of_digits(cell.word, len) } else { None }
     }
 
     pub fn as_f64(self) -> f64 {
@@ -52,6 +72,26 @@ impl Number {
             Self::Float(x) => x,
         }
     }
+}
+
+/// The first `len` bytes of a little-endian word, from one to eight, as a number if they are all digits.
+#[inline(always)]
+fn value_of_digits(word: u64, len: usize) -> Option<i64> {
+    const fn each(byte: u8) -> u64 {
+        u64::from_ne_bytes([byte; 8])
+    }
+    let digits = (word ^ each(b'0')) << (64 - 8 * len);
+    let are_digits = (digits | digits.wrapping_add(each(0x80 - 10))) & each(0x80) == 0;
+    // Neighbours are joined into pairs, then fours, then all eight.
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    are_digits.then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
+}
+
+#[inline(never)]
+fn long_decimal(bytes: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(bytes).ok()?;
+    text.parse().or_else(|_| text.replace(',', ".").parse()).ok()
 }
 
 impl From<Number> for Value {
@@ -146,6 +186,15 @@ mod tests {
                 let written = Written::parse(&text).unwrap();
                 prop_assert_eq!((written.point, written.is_id), (Some(number), false));
             }
+            let with_comma = text.replace('.', ",");
+            prop_assert_eq!(Number::plain_under(with_comma.as_bytes(), DecimalMark::Comma), Number::plain(text.as_bytes()));
+        }
+
+        #[test]
+        fn a_short_count_is_read_whatever_follows_it(text in "[0-9]{0,9}|[/0-9:é]{1,4}", after in any::<[u8; 8]>()) {
+            let word = u64::from_le_bytes(*[text.as_bytes(), &after].concat().first_chunk().unwrap());
+            let expected = text.parse::<i64>().ok().filter(|count| count.to_string() == text && text.len() <= 8);
+            prop_assert_eq!(Number::short_count(Padded { bytes: text.as_bytes(), word }), expected);
         }
     }
 }

@@ -10,8 +10,8 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-use super::{DateOrder, DecimalMark, Number, Stamp, Written, tidy, time_of_day};
-use crate::error::quoted;
+use super::{DateOrder, DecimalMark, Number, Stamp, Written, iso::IsoReader, tidy, time_of_day};
+use crate::{error::quoted, formats::Cells};
 
 const HOUR: i64 = 3_600_000_000_000;
 /// Day zero of spreadsheets.
@@ -34,7 +34,9 @@ pub enum Notation {
 pub struct TimeReader {
     pub notation: Notation,
     zone: Option<TimeZone>,
-    previous: Time,
+    iso: IsoReader,
+    /// The last time read in a zone, which tells the two halves of a repeated hour apart.
+    pub previous: Time,
     /// Whether a time fell where the zone's clocks were changed.
     pub met_clock_change: bool,
 }
@@ -44,20 +46,46 @@ type Local = (Date, Option<i64>, Option<Offset>);
 
 impl TimeReader {
     pub fn new(notation: Notation, zone: Option<TimeZone>) -> Self {
-        Self { notation, zone, previous: Time::MIN, met_clock_change: false }
+        Self { notation, zone, iso: IsoReader::default(), previous: Time::MIN, met_clock_change: false }
     }
 
     /// Reads a time, or a date and the time of day from a second column. The error says why not.
     #[inline]
     pub fn read(&mut self, cell: &[u8], clock: Option<&[u8]>) -> Result<Time, String> {
-        if let Notation::Count { unit, is_guessed } = self.notation
+        if let Notation::Count { .. } = self.notation
             && let Some(Number::Int(count)) = Number::plain(cell)
-            && (!is_guessed || TimeUnit::by_magnitude(count as f64) == unit)
-            && let Some(time) = unit.time(count)
+            && let Some(time) = self.of_count(count)
+        {
+            return Ok(time);
+        }
+        if let (Notation::Dates(_), None) = (&self.notation, clock)
+            && let Some(time) = self.iso.read(cell, self.zone.is_none())
         {
             return Ok(time);
         }
         self.read_any(cell, clock)
+    }
+
+    /// Appends the times of cells, as far as they can be read.
+    pub fn read_all(&mut self, cells: Cells<'_>, clocks: Option<Cells<'_>>, times: &mut Vec<Time>) {
+        if let Some(clocks) = clocks {
+            return times
+                .extend(cells.zip(clocks).map_while(|(date, clock)| self.read(date.bytes, Some(clock.bytes)).ok()));
+        }
+        for cell in cells {
+            let time = match Number::short_count(cell).and_then(|count| self.of_count(count)) {
+                Some(time) => time,
+                None if let Ok(time) = self.read(cell.bytes, None) => time,
+                None => return,
+            };
+            times.push(time);
+        }
+    }
+
+    #[inline(always)]
+    fn of_count(&self, count: i64) -> Option<Time> {
+        let Notation::Count { unit, is_guessed } = self.notation else { return None };
+        unit.time(count).filter(|_| !is_guessed || TimeUnit::by_magnitude(count as f64) == unit)
     }
 
     fn read_any(&mut self, cell: &[u8], clock: Option<&[u8]>) -> Result<Time, String> {

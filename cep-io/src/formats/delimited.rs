@@ -1,7 +1,7 @@
 //! Reads the rows of CSV and its relatives.
 
 use super::{
-    Cell, Record, Records, Step,
+    Block, Cell, Record, Records, Step,
     dialect::{Dialect, is_filler},
     split::{Split, Splitter},
 };
@@ -13,18 +13,32 @@ pub struct Delimited {
     splitter: Splitter,
     /// Bytes still to pass before the first row.
     preamble: usize,
+    /// Scratch space for blocks.
+    starts: Vec<u32>,
 }
 
 impl Delimited {
     pub fn new(window: Window, dialect: Dialect) -> Self {
-        Self { window, preamble: dialect.header_end, dialect, splitter: Splitter::default() }
+        Self { window, preamble: dialect.header_end, dialect, splitter: Splitter::default(), starts: Vec::new() }
     }
 }
 
 impl Records for Delimited {
+    fn take_block(&mut self, rows: usize, read: &mut dyn FnMut(&Block<'_>) -> usize) -> (usize, usize) {
+        let widths = (usize::from(self.dialect.has_row_names), self.dialect.names.len());
+        if self.preamble > 0 || self.dialect.names.is_empty() {
+            return (0, 0);
+        }
+        let block = Block::split(self.window.unread(), self.dialect.delimiter, widths, rows, &mut self.starts);
+        let taken = read(&block);
+        let length = block.byte_len(taken);
+        self.window.take_lines(taken, length);
+        (taken, length)
+    }
+
     #[inline]
     fn next(&mut self) -> Result<Step<'_>, ReadError> {
-        let Self { window, dialect, splitter, preamble } = self;
+        let Self { window, dialect, splitter, preamble, .. } = self;
         loop {
             if *preamble > 0 {
                 *preamble -= window.take(window.unread().len().min(*preamble)).len();

@@ -1,5 +1,6 @@
 //! The file formats. Each splits its input into records of cells, and leaves the cells unparsed.
 
+mod block;
 mod delimited;
 mod dialect;
 mod flat;
@@ -14,6 +15,7 @@ use std::{fmt, io::Read};
 
 use cep_core::Text;
 
+pub use self::block::{Block, Cells, Padded};
 use self::{delimited::Delimited, dialect::Dialect, flat::Flat, json::Json, json_frames::Framing, xes::Xes};
 use crate::{
     ErrorKind, ReadError,
@@ -92,6 +94,12 @@ pub enum Step<'a> {
 
 pub trait Records: Send {
     fn next(&mut self) -> Result<Step<'_>, ReadError>;
+
+    /// Shows `read` up to `rows` of the next records at once, if they are regular, and passes over as many as it says
+    /// that it took. Returns their number, and their length in bytes.
+    fn take_block(&mut self, _rows: usize, _read: &mut dyn FnMut(&Block<'_>) -> usize) -> (usize, usize) {
+        (0, 0)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! Reads small inputs with the faults that real ones have.
 
+mod blocks;
 mod dialects;
 mod documents;
 mod order;

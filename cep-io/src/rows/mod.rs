@@ -1,9 +1,14 @@
 //! Turns the records of one input into batches, in the order given.
 
+mod bulk;
+mod scan;
+
 use std::sync::Arc;
 
 use cep_core::{Batch, Column, Schema, Span, Time};
 
+use self::bulk::Pace;
+pub use self::scan::Scan;
 use crate::{
     ErrorKind, ReadError,
     bytes::Stream,
@@ -22,39 +27,6 @@ use crate::{
 /// A batch ends early once its rows hold this many bytes.
 const BATCH_BYTES: usize = 4 << 20;
 
-/// What a pass over the time column found.
-#[derive(Clone, Copy, Debug)]
-pub struct Scan {
-    pub rows: u64,
-    pub earliest: Time,
-    pub is_sorted: bool,
-}
-
-impl Scan {
-    /// Faults are passed over: they are reported when the events are read.
-    pub fn of(plan: &Plan, stream: Stream, stop_if_unsorted: bool) -> Result<Self, ReadError> {
-        let mut records = plan.format.records(stream, &plan.names, &plan.keep(false))?;
-        let mut scan =
-            Self { rows: 0, earliest: if plan.time.is_some() { Time::MAX } else { Time::MIN }, is_sorted: true };
-        let (mut time, mut newest) = (plan.time.clone(), Time::MIN);
-        while scan.is_sorted || !stop_if_unsorted {
-            match records.next() {
-                Ok(Step::Record(record)) => {
-                    if let Some(Ok(time)) = time.as_mut().map(|(columns, reader)| read_time(*columns, reader, &record))
-                    {
-                        scan.is_sorted &= time >= newest;
-                        (scan.earliest, newest) = (scan.earliest.min(time), time);
-                    }
-                }
-                Ok(Step::Bad(_)) => {}
-                _ => break,
-            }
-            scan.rows += 1;
-        }
-        Ok(scan)
-    }
-}
-
 #[inline]
 fn read_time(columns: TimeColumns, reader: &mut TimeReader, record: &Record<'_>) -> Result<Time, String> {
     reader.read(record.cell(columns.main).0, columns.clock.map(|clock| record.cell(clock).0))
@@ -66,6 +38,7 @@ pub struct Rows {
     /// Held back until the rows before it have been yielded.
     failure: Option<ReadError>,
     has_ended: bool,
+    pace: Pace,
 }
 
 /// The batch in the making.
@@ -124,7 +97,7 @@ impl Rows {
         };
         builder.bind(&plan.names, journal)?;
         let records = plan.format.records(stream, &plan.names, &plan.keep(plan.options.all_fields))?;
-        Ok(Self { records, builder, failure: None, has_ended: false })
+        Ok(Self { records, builder, failure: None, has_ended: false, pace: Pace::default() })
     }
 
     /// The number of rows read so far.
@@ -145,8 +118,19 @@ impl Rows {
 
     fn fill(&mut self, journal: &mut Journal) -> Result<(), ReadError> {
         let builder = &mut self.builder;
-        let mut bytes = 0;
-        for _ in 0..builder.plan.options.batch_size {
+        let (mut bytes, last_row) = (0, builder.row.saturating_add(builder.plan.options.batch_size as u64));
+        while builder.row < last_row {
+            if let Some(tried) = self.pace.next().filter(|_| builder.takes_blocks()) {
+                let tried = (last_row - builder.row).min(tried as u64) as usize;
+                let (taken, length) = self.records.take_block(tried, &mut |block| builder.add_block(block, journal));
+                self.pace.note(taken, tried);
+                bytes += length;
+                if bytes > BATCH_BYTES {
+                    break;
+                } else if taken == tried {
+                    continue;
+                }
+            }
             let added = match self.records.next()? {
                 Step::Record(record) => {
                     if record.names.len() > builder.names_seen {

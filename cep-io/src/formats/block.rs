@@ -1,0 +1,150 @@
+//! Splits many regular rows of delimited text at once, so that they can be parsed by column.
+//!
+//! A row is regular if it has just the header's cells, and none of them holds a line end, a separator or a quote
+//! (but for a pair around it). Any other row ends the block, and is left to the [`Splitter`](super::split::Splitter).
+
+/// Bytes that are searched for separators at once, as simdjson does.
+const STRIDE: usize = u64::BITS as usize;
+/// A cell is read by the word, so this much must follow it.
+const PADDING: usize = size_of::<u64>();
+
+/// The first rows of some bytes.
+pub struct Block<'a> {
+    bytes: &'a [u8],
+    /// Where each cell starts, row by row, and then where the next row does.
+    starts: &'a [u32],
+    width: usize,
+    /// How many cells come before the first named one.
+    unnamed: usize,
+    has_quotes: bool,
+    has_returns: bool,
+}
+
+/// A cell of a block.
+#[derive(Clone, Copy)]
+pub struct Padded<'a> {
+    pub bytes: &'a [u8],
+    /// The eight bytes from its start, little-endian. Those past its end mean nothing.
+    pub word: u64,
+}
+
+/// One bit for each byte that ends a cell.
+#[inline]
+fn separators(bytes: &[u8; STRIDE], delimiter: u8) -> u64 {
+    /// Moves the lowest bit of each byte to the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags = bytes.map(|byte| u8::from((byte == delimiter) | (byte == b'\n')));
+    let words = flags.as_chunks().0.iter().map(|flags| u64::from_le_bytes(*flags).wrapping_mul(GATHER) >> 56);
+    words.rev().fold(0, |bits, byte| bits << 8 | byte)
+}
+
+impl<'a> Block<'a> {
+    /// Finds up to `rows` regular rows of `unnamed + named` cells. `starts` is scratch space.
+    pub fn split(
+        bytes: &'a [u8],
+        delimiter: u8,
+        (unnamed, named): (usize, usize),
+        rows: usize,
+        starts: &'a mut Vec<u32>,
+    ) -> Self {
+        let width = unnamed + named;
+        // No more cells than bytes, however wide the header is.
+        let wanted = (rows * width).min(bytes.len()) + 1;
+        starts.resize(starts.len().max(wanted + STRIDE), 0);
+        let mut found = 1;
+        for (index, stride) in bytes[..bytes.len().saturating_sub(PADDING)].as_chunks().0.iter().enumerate() {
+            let mut bits = separators(stride, delimiter);
+            let count = bits.count_ones() as usize;
+            // Eight at a time, past the last if need be, so that the loop's end is predicted.
+            for eight in starts[found..found + count.next_multiple_of(8)].as_chunks_mut::<8>().0 {
+                for start in eight {
+                    *start = (index * STRIDE) as u32 + bits.trailing_zeros() + 1;
+                    bits &= bits.wrapping_sub(1);
+                }
+            }
+            found += count;
+            if found >= wanted {
+                break;
+            }
+        }
+        let mut block =
+            Self { bytes, starts: &starts[..found.min(wanted)], width, unnamed, has_quotes: false, has_returns: false };
+        block.keep_regular_rows();
+        block
+    }
+
+    fn keep_regular_rows(&mut self) {
+        let Self { bytes, starts, width, .. } = *self;
+        let ends_line = |&next: &u32| bytes[next as usize - 1] == b'\n';
+        let rows = || starts[1..].chunks_exact(width);
+        self.truncate(rows().take_while(|row| ends_line(&row[width - 1])).count());
+        // A short row may hide inside one of those. Counting finds out sooner than looking at each cell.
+        if memchr::memchr_iter(b'\n', &bytes[..self.byte_len(self.rows())]).count() > self.rows() {
+            self.truncate(rows().take(self.rows()).take_while(|row| !row[..width - 1].iter().any(ends_line)).count());
+        }
+
+        let text = &bytes[..self.byte_len(self.rows())];
+        self.has_returns = memchr::memchr(b'\r', text).is_some();
+        if self.has_returns
+            && let Some(stray) = memchr::memchr_iter(b'\r', text).find(|&at| bytes[at + 1] != b'\n')
+        {
+            self.truncate((self.starts.partition_point(|&start| start as usize <= stray) - 1) / width);
+        }
+        self.has_quotes = memchr::memchr(b'"', text).is_some();
+        if self.has_quotes {
+            let cells = Cells { bytes, starts: self.starts, step: 1, needs_trimming: true };
+            self.truncate(cells.take_while(|cell| !cell.bytes.contains(&b'"')).count() / width);
+        }
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.starts = &self.starts[..=rows * self.width];
+    }
+
+    pub fn rows(&self) -> usize {
+        (self.starts.len() - 1) / self.width
+    }
+
+    /// The length of its first rows, with their line ends.
+    pub fn byte_len(&self, rows: usize) -> usize {
+        self.starts[rows * self.width] as usize
+    }
+
+    /// The cells under the name at an index, in the first rows.
+    #[inline]
+    pub fn column(&self, index: usize, rows: usize) -> Cells<'a> {
+        let first = self.unnamed + index;
+        Cells {
+            bytes: self.bytes,
+            starts: self.starts[..=rows * self.width].get(first..).unwrap_or_default(),
+            step: self.width,
+            needs_trimming: self.has_quotes || self.has_returns && first + 1 == self.width,
+        }
+    }
+}
+
+/// Every so many cells of a block.
+pub struct Cells<'a> {
+    bytes: &'a [u8],
+    starts: &'a [u32],
+    step: usize,
+    needs_trimming: bool,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Padded<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Padded<'a>> {
+        let &[start, next] = self.starts.first_chunk()?;
+        self.starts = self.starts.get(self.step..).unwrap_or_default();
+        let (mut start, mut bytes) = (start as usize, &self.bytes[start as usize..next as usize - 1]);
+        if self.needs_trimming {
+            bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+            if let [b'"', inner @ .., b'"'] = bytes {
+                (start, bytes) = (start + 1, inner);
+            }
+        }
+        Some(Padded { bytes, word: u64::from_le_bytes(*self.bytes.get(start..)?.first_chunk()?) })
+    }
+}

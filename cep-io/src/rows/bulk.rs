@@ -1,0 +1,89 @@
+//! The fast path: takes a block of rows by column, as far as nothing about them is odd.
+//!
+//! It changes nothing that a later row is read by, so the row that stops it is simply read again, one cell at a time.
+
+use cep_core::{Span, Time};
+
+use super::Builder;
+use crate::{cells::TimeReader, formats::Block, journal::Journal, survey::TimeColumns};
+
+/// The most rows in a block, whose bytes and places should stay in the processor's cache.
+const MOST_ROWS: usize = 512;
+/// A block with fewer rows than this did not pay for itself.
+const FEWEST_ROWS: usize = 8;
+
+/// Keeps the work that is lost on an input full of odd rows in proportion, by trying ever less often.
+#[derive(Default)]
+pub struct Pace {
+    /// How many rows the last block gave.
+    taken: usize,
+    /// How many rows to read singly after the next block that fails.
+    patience: usize,
+    singles_left: usize,
+}
+
+impl Pace {
+    /// How many rows to try as a block now, if any.
+    #[inline]
+    pub fn next(&mut self) -> Option<usize> {
+        let is_due = self.singles_left == 0;
+        self.singles_left = self.singles_left.saturating_sub(1);
+        is_due.then(|| (2 * self.taken).clamp(2 * FEWEST_ROWS, MOST_ROWS))
+    }
+
+    pub fn note(&mut self, taken: usize, tried: usize) {
+        if taken >= FEWEST_ROWS.min(tried) {
+            (self.taken, self.patience) = (taken.max(self.taken / 2), 0);
+        } else {
+            (self.singles_left, self.patience) = (self.patience, (2 * self.patience + 1).min(MOST_ROWS));
+        }
+    }
+}
+
+/// Appends the times of a block's first rows, as far as they can be read.
+pub fn read_times(
+    block: &Block<'_>,
+    rows: usize,
+    (columns, reader): &mut (TimeColumns, TimeReader),
+    times: &mut Vec<Time>,
+) {
+    reader.read_all(block.column(columns.main, rows), columns.clock.map(|clock| block.column(clock, rows)), times);
+}
+
+impl Builder {
+    /// Whether rows may be added in bulk: they have times, which tell blank rows and repeated headers from events,
+    /// and none of them was read before a checkpoint.
+    #[inline]
+    pub(super) fn takes_blocks(&self) -> bool {
+        self.time.is_some() && self.row >= self.resumed.known_rows()
+    }
+
+    /// Adds the first rows of a block, and says how many.
+    pub(super) fn add_block(&mut self, block: &Block<'_>, journal: &Journal) -> usize {
+        let (before, mut rows) = (self.times.len(), block.rows());
+        for (bound, column) in self.bound.iter().zip(&mut self.columns) {
+            rows = bound.field.push_all_plain(block.column(bound.column, rows), column);
+        }
+        let Some(time) = &mut self.time else { return 0 };
+        let earlier = time.1.previous;
+        read_times(block, rows, time, &mut self.times);
+        let (floor, delay, mut newest) = (journal.position.floor.unwrap_or(Time::MIN), self.delay, self.newest);
+        let is_in_time = |&&time: &&Time| {
+            newest = newest.max(time);
+            time >= floor && (time == newest || time >= newest - delay || delay == Span::MAX)
+        };
+        rows = self.times[before..].iter().take_while(is_in_time).count();
+        if before + rows < self.times.len() {
+            // The late row and those after it will be read again, so the reader must not have seen them.
+            self.times.truncate(before);
+            time.1.previous = earlier;
+            read_times(block, rows, time, &mut self.times);
+            newest = self.times[before..].iter().copied().fold(self.newest, Time::max);
+        }
+        self.columns.iter_mut().for_each(|column| column.truncate(before + rows));
+        let first = self.resumed.base.saturating_add(self.row);
+        self.rows.extend((1..rows as u64 + 1).map(|offset| first.saturating_add(offset)));
+        (self.newest, self.row) = (newest, self.row + rows as u64);
+        rows
+    }
+}

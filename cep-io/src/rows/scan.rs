@@ -1,0 +1,55 @@
+//! A quick pass over the time column of one input.
+
+use cep_core::Time;
+
+use super::{
+    bulk::{Pace, read_times},
+    read_time,
+};
+use crate::{ReadError, bytes::Stream, formats::Step, survey::Plan};
+
+/// What a pass over the time column found.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub rows: u64,
+    pub earliest: Time,
+    pub is_sorted: bool,
+    last: Time,
+}
+
+impl Scan {
+    /// Faults are passed over: they are reported when the events are read.
+    pub fn of(plan: &Plan, stream: Stream, stop_if_unsorted: bool) -> Result<Self, ReadError> {
+        let mut records = plan.format.records(stream, &plan.names, &plan.keep(false))?;
+        let earliest = if plan.time.is_some() { Time::MAX } else { Time::MIN };
+        let mut scan = Self { rows: 0, earliest, is_sorted: true, last: Time::MIN };
+        let (mut time, mut pace, mut times) = (plan.time.clone(), Pace::default(), Vec::new());
+        while scan.is_sorted || !stop_if_unsorted {
+            if let Some((time, tried)) = time.as_mut().zip(pace.next()) {
+                let (taken, _) = records.take_block(tried, &mut |block| {
+                    read_times(block, block.rows(), time, &mut times);
+                    times.len()
+                });
+                times.drain(..).for_each(|time| scan.add(time));
+                pace.note(taken, tried);
+                scan.rows += taken as u64;
+            }
+            match records.next() {
+                Ok(Step::Record(record)) => {
+                    let read = time.as_mut().map(|(columns, reader)| read_time(*columns, reader, &record));
+                    read.into_iter().flatten().for_each(|time| scan.add(time));
+                }
+                Ok(Step::Bad(_)) => {}
+                _ => break,
+            }
+            scan.rows += 1;
+        }
+        Ok(scan)
+    }
+
+    #[inline]
+    fn add(&mut self, time: Time) {
+        self.is_sorted &= time >= self.last;
+        (self.earliest, self.last) = (self.earliest.min(time), time);
+    }
+}
