@@ -152,7 +152,13 @@ impl Batch {
     /// A new batch of the events at these indices, such as a range.
     #[must_use]
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        self.0.emptied().extended(indices.into_iter().map(|index| self.event(index)))
+        let (Parts { schema, times, rows, columns }, indices) = (&*self.0, Vec::from_iter(indices));
+        Self(Arc::new(Parts {
+            schema: schema.clone(),
+            times: indices.iter().map(|&index| times[index]).collect(),
+            rows: if rows.is_empty() { Vec::new() } else { indices.iter().map(|&index| rows[index]).collect() },
+            columns: columns.iter().map(|column| column.select(&indices)).collect(),
+        }))
     }
 
     /// The number of events.

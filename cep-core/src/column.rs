@@ -51,6 +51,22 @@ impl Dictionary {
         self.codes.push(code);
     }
 
+    fn select(&self, indices: &[usize]) -> Self {
+        let (mut selected, mut new_codes) = (Self::default(), vec![u32::MAX; self.texts.len()]);
+        let recode = |&index: &usize| {
+            let code = self.codes[index] as usize;
+            let Some(new_code) = new_codes.get_mut(code) else { return u32::MAX };
+            if *new_code == u32::MAX {
+                *new_code = selected.texts.len() as u32;
+                selected.texts.push(self.texts[code].clone());
+                selected.code_of.insert(self.texts[code].clone(), *new_code);
+            }
+            *new_code
+        };
+        selected.codes = indices.iter().map(recode).collect();
+        selected
+    }
+
     #[inline]
     fn get(&self, index: usize) -> Option<&Text> {
         self.texts.get(self.codes[index] as usize)
@@ -265,6 +281,21 @@ impl Column {
             Storage::Texts(dictionary) => dictionary.get(index).map(Text::as_str),
             Storage::Mixed(values) => values[index].as_str(),
             _ => None,
+        }
+    }
+
+    /// A new column of the values at these indices.
+    pub(crate) fn select(&self, indices: &[usize]) -> Self {
+        match &self.0 {
+            Storage::Ints { values, present } if present.is_empty() => {
+                indices.iter().map(|&index| values[index]).collect::<Vec<_>>().into()
+            }
+            Storage::Floats(values) => indices.iter().map(|&index| values[index]).collect::<Vec<_>>().into(),
+            // A table of new codes pays unless most of the texts are left out.
+            Storage::Texts(dictionary) if dictionary.texts.len() <= 8 * indices.len() => {
+                Self(Storage::Texts(dictionary.select(indices)))
+            }
+            _ => indices.iter().map(|&index| self.get(index)).collect(),
         }
     }
 
