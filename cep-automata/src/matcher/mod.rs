@@ -21,6 +21,7 @@ mod routes;
 mod runner;
 mod sink;
 mod statistics;
+mod stepping;
 mod store;
 mod timers;
 mod waiting;

@@ -1,12 +1,12 @@
 //! What a pattern has done and what it holds.
 
 use cep_core::Text;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Way;
 
 /// The figures of one pattern.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Statistics {
     /// Its name.

@@ -46,6 +46,11 @@ impl Timers {
         self.alarms.first_key_value().map_or(Time::MAX, |((deadline, _), _)| *deadline)
     }
 
+    /// The deadline and the number of the alarm that rings next.
+    pub fn first(&self) -> Option<(Time, u64)> {
+        self.alarms.first_key_value().map(|(first, _)| *first)
+    }
+
     pub fn pop(&mut self) -> Option<(Time, KeyId, Alarm)> {
         self.alarms.pop_first().map(|((deadline, _), (key, alarm))| (deadline, key, alarm))
     }

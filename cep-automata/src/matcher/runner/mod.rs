@@ -21,6 +21,7 @@ use super::{
     report::{KeyReports, Ledger},
     sink::Outlet,
     store::Store,
+    timers::Timers,
     watch::{Progress, Tracked, Watch},
     ways::{Chain, Count, Finder, Gated, Recount, Runs, Search, Shared},
 };
@@ -64,6 +65,7 @@ pub(super) trait Operator: Debug + Send + Sync {
     ) -> (usize, Status);
     fn unpin(&mut self);
 
+    fn timers(&self) -> &Timers;
     /// Rings the first alarm.
     fn ring(&mut self, outlet: &mut Outlet<'_>) -> Status;
     /// Releases the matches that `report longest` holds back.
@@ -328,6 +330,10 @@ impl<F: Finder> Operator for Runner<F> {
 
     fn unpin(&mut self) {
         self.chunk.is_pinned = false;
+    }
+
+    fn timers(&self) -> &Timers {
+        &self.state.ledger.timers
     }
 
     fn ring(&mut self, outlet: &mut Outlet<'_>) -> Status {

@@ -1,0 +1,57 @@
+//! What it takes to run one pattern apart from those that feed it or that it feeds, and still in the same order.
+
+use cep_core::{Batch, ColumnView, Event, Time};
+
+use super::{MatchError, Matcher, Sink, expectations::first_misfit, sink::Outlet};
+
+impl Matcher {
+    /// The first event of a batch, from an index on, that [`check`](Self::check) refuses.
+    pub fn first_refused(&self, batch: &Batch, mut from: usize) -> Option<(usize, MatchError)> {
+        let is_reserved = |name: Option<&str>| self.routes.all[self.routes.find(name)].is_pattern;
+        let may_be_reserved = batch.schema().type_index().is_some_and(|index| match batch.columns()[index].view() {
+            ColumnView::Texts { texts, .. } => texts.iter().any(|text| is_reserved(Some(text))),
+            _ => true,
+        });
+        while from < batch.len() {
+            let reserved = || (from..batch.len()).find(|&index| is_reserved(batch.event(index).event_type()));
+            let end = may_be_reserved.then(reserved).flatten().unwrap_or(batch.len());
+            let readers = self.members.iter().map(|member| member.pattern()).filter(|pattern| pattern.sees_input);
+            let suspect = readers.fold(end, |end, pattern| first_misfit(pattern, batch, from..end));
+            if let Some(Err(error)) = (suspect < batch.len()).then(|| self.check(batch.event(suspect))) {
+                return Some((suspect, error));
+            }
+            from = suspect + 1;
+        }
+        None
+    }
+
+    /// Takes a match of a pattern that runs elsewhere, as the event that stands for it.
+    pub fn push_match(&mut self, event: Event, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        let mut outlet = Outlet::new(sink);
+        self.pass_time(event.time(), &mut outlet);
+        outlet.derived.push(event);
+        self.feed_matches(&mut outlet);
+        outlet.take_failure()
+    }
+
+    /// How many alarms its first pattern has set. They are numbered from zero.
+    pub fn alarms_set(&self) -> u64 {
+        self.members.first().map_or(0, |member| member.operator.timers().next_id())
+    }
+
+    /// The deadline and the number of the alarm of its first pattern that rings next.
+    pub fn next_alarm(&self) -> Option<(Time, u64)> {
+        self.members.first()?.operator.timers().first()
+    }
+
+    /// Rings that alarm alone.
+    pub fn ring_next_alarm(&mut self, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        let Some((deadline, _)) = self.next_alarm() else { return Ok(()) };
+        let mut outlet = Outlet::new(sink);
+        self.clock = self.clock.max(deadline);
+        let status = self.members[0].operator.ring(&mut outlet);
+        self.note(0, status);
+        self.feed_matches(&mut outlet);
+        outlet.take_failure()
+    }
+}
