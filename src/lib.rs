@@ -40,10 +40,18 @@
 //! | `uncertain` | `uncertain` | probabilities for matches over noisy events |
 //! | `verify` | `verify` | proofs about patterns, by Petri nets |
 //! | `io` | `io` | reading CSV, JSON and XES files |
+//! | `cluster` | `cluster` | one job on many threads and processes |
+//! | `kafka`, `kafka-tls` | `kafka` | topics as input and output; the second adds TLS and SCRAM |
+//! | `serve` | `serve` | the adaptation loop as services on Kafka |
 
+#[cfg(feature = "cluster")]
+pub mod cluster;
 mod engine;
 mod error;
+mod id;
 mod output;
+#[cfg(feature = "serve")]
+pub mod serve;
 
 #[cfg(feature = "adapt")]
 pub use cep_adapt as adapt;
@@ -60,6 +68,8 @@ pub use cep_core::{
 pub use cep_discovery as discovery;
 #[cfg(feature = "io")]
 pub use cep_io as io;
+#[cfg(feature = "kafka")]
+pub use cep_io::kafka;
 #[cfg(feature = "verify")]
 pub use cep_petri as verify;
 #[cfg(feature = "forecast")]
@@ -68,6 +78,7 @@ pub use cep_pst as forecast;
 pub use cep_uncertain as uncertain;
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, Refused};
+pub use id::Id;
 pub use output::{Output, Outputs};
 
 /// Runs the Rust in the manual as tests.
@@ -82,5 +93,5 @@ mod manual {
     }
 
     pages!(engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
-    pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify");
+    pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

@@ -89,6 +89,44 @@ impl Entry {
     }
 }
 
+/// Every line has every key, so that they make one table.
+#[derive(Serialize)]
+struct Row<'a> {
+    pattern: &'a str,
+    start: Option<Time>,
+    time: Time,
+    model: u64,
+    mcc: Option<f64>,
+    tp: Option<u64>,
+    fp: Option<u64>,
+    tn: Option<u64>,
+    r#fn: Option<u64>,
+    action: Action,
+    outcome: Option<Outcome>,
+    reason: &'a str,
+}
+
+impl Entry {
+    /// It as a flat record, for a file or a topic of decisions.
+    pub fn row(&self) -> impl Serialize {
+        let (start, score) = self.period().unzip();
+        Row {
+            pattern: &self.pattern,
+            start,
+            time: self.time,
+            model: self.version,
+            mcc: score.and_then(Score::mcc),
+            tp: score.map(Score::tp),
+            fp: score.map(Score::fp),
+            tn: score.map(Score::tn),
+            r#fn: score.map(Score::fn_),
+            action: self.action,
+            outcome: self.outcome(),
+            reason: &self.reason,
+        }
+    }
+}
+
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { pattern, time, version, action, reason, .. } = self;

@@ -2,16 +2,18 @@
 
 use std::{fmt, io};
 
+use serde::{Deserialize, Serialize};
+
 use crate::limits;
 
 /// The most characters of a value that a message quotes.
 const QUOTED_CHARS: usize = 60;
 
 /// An input, or one row of it, that cannot be read. It displays the place, the cause and a way out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReadError(Box<Details>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     reason: String,
@@ -23,7 +25,7 @@ struct Details {
 }
 
 /// The kinds of [`ReadError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The operating system refused, or compressed data is damaged.

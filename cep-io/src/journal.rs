@@ -13,6 +13,8 @@ pub struct Journal {
     pub position: Position,
     pub notes: Vec<String>,
     pub on_reject: Option<OnReject>,
+    /// What the notes that may repeat have been about.
+    subjects: foldhash::HashSet<String>,
     schema: Schema,
 }
 
@@ -28,6 +30,14 @@ impl Journal {
 
     pub fn note(&mut self, input: &str, notes: impl IntoIterator<Item = String>) {
         self.notes.extend(notes.into_iter().map(|note| format!("{input}: {note}")));
+    }
+
+    /// For an input that is read in stretches, each of which has its own note of an odd value in a column.
+    pub fn note_once(&mut self, note: String) {
+        let subject = note.rsplit_once(" in `").map_or(&*note, |(_, column)| column);
+        if self.subjects.insert(subject.to_owned()) {
+            self.notes.push(note);
+        }
     }
 
     /// Reports a row of the input with the mark at `index`, once. Returns the error if reading should stop.

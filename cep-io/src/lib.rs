@@ -23,12 +23,17 @@ mod cells;
 mod error;
 mod formats;
 mod journal;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 pub mod limits;
 mod names;
 mod options;
 mod order;
+#[doc(hidden)]
+pub mod pieces;
 mod position;
 mod reader;
+mod reject;
 mod rows;
 mod save;
 mod survey;
@@ -39,5 +44,6 @@ pub use error::{ErrorKind, ReadError};
 pub use options::ReadOptions;
 pub use position::Position;
 pub use reader::Reader;
+pub use reject::Reject;
 pub use save::{SaveError, save};
 pub use survey::Description;

@@ -1,5 +1,7 @@
 //! How far a reader has come, so that another can go on from there.
 
+use std::collections::BTreeMap;
+
 use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,8 @@ pub struct Position {
     pub(crate) marks: Vec<Mark>,
     /// Events older than this are late.
     pub(crate) floor: Option<Time>,
+    /// For each Kafka topic, the next offset of each partition.
+    pub(crate) offsets: BTreeMap<String, Vec<i64>>,
 }
 
 /// The progress through one input, whose rows count from 1.

@@ -18,12 +18,15 @@ use crate::{
 /// Files come in time order unless a [`max_delay`](ReadOptions::max_delay) is set. A bad row is an error, after the
 /// events before it, unless [`skip_bad_rows`](Self::skip_bad_rows) says otherwise.
 pub struct Reader {
-    parts: Merge<Part>,
-    journal: Journal,
+    pub(crate) parts: Merge<Part>,
+    pub(crate) journal: Journal,
     descriptions: Vec<Description>,
     header: Option<Vec<Text>>,
     delay: Span,
     is_live: bool,
+    /// In the place of the parts.
+    #[cfg(feature = "kafka")]
+    pub(crate) topic: Option<Box<crate::kafka::merge::Partitions>>,
 }
 
 impl Reader {
@@ -65,7 +68,34 @@ impl Reader {
             journal.position.marks[mark].base = journal.position.rows_before(mark);
         }
         let (parts, delay) = (Merge::new(parts, options.batch_size), options.max_delay.unwrap_or(Span::ZERO));
-        Ok(Self { parts, journal, descriptions, header, delay, is_live })
+        Ok(Self {
+            parts,
+            journal,
+            descriptions,
+            header,
+            delay,
+            is_live,
+            #[cfg(feature = "kafka")]
+            topic: None,
+        })
+    }
+
+    /// Makes a reader of no files one of a topic.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn follow(&mut self, topic: crate::kafka::merge::Partitions) {
+        (self.topic, self.header, self.is_live) = (Some(Box::new(topic)), None, true);
+    }
+
+    fn next_of_any(&mut self) -> Result<Option<Batch>, ReadError> {
+        #[cfg(feature = "kafka")]
+        if let Some(topic) = &mut self.topic {
+            let batch = topic.next(&mut self.journal);
+            if self.descriptions.is_empty() {
+                self.descriptions.extend(topic.description());
+            }
+            return batch;
+        }
+        self.parts.next(&mut self.journal)
     }
 
     /// The names that fields can be asked for by, if the input has a header. `Rules::check_fields` takes them.
@@ -146,7 +176,7 @@ impl EventSource for Reader {
     type Error = ReadError;
 
     fn next_batch(&mut self) -> Result<Option<Batch>, ReadError> {
-        while let Some(batch) = self.parts.next(&mut self.journal)? {
+        while let Some(batch) = self.next_of_any()? {
             match batch.times().iter().max() {
                 Some(&newest) if self.delay < Span::MAX => self.advance_to(newest - self.delay),
                 None if !self.is_live => continue,

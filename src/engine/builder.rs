@@ -25,8 +25,8 @@ use crate::{Error, Limits, Rules, Span, Text, TimeUnit};
 #[must_use]
 pub struct EngineBuilder {
     pub(super) rules: Rules,
-    max_delay: Span,
-    options: Options,
+    pub(super) max_delay: Span,
+    pub(super) options: Options,
     converter: EventConverter,
     pub(super) forecasting: forecasting::Settings,
     pub(super) adapting: adapting::Settings,

@@ -4,6 +4,8 @@ pub(crate) mod adapting;
 mod builder;
 pub(crate) mod forecasting;
 mod pipeline;
+#[cfg(feature = "cluster")]
+pub(crate) mod sharing;
 mod snapshot;
 pub(crate) mod uncertainty;
 

@@ -65,7 +65,7 @@ impl Pipeline {
             && self.reorder.watermark() <= self.matcher.clock()
     }
 
-    fn drive<R>(
+    pub fn drive<R>(
         &mut self,
         deliver: &mut impl Deliver,
         call: impl FnOnce(&mut Weighing, &mut Matcher, &mut dyn Sink) -> R,
@@ -81,7 +81,7 @@ impl Pipeline {
         }
     }
 
-    fn check(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+    pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
         self.matcher.check(event)?;
         self.weighing.check(event)
     }

@@ -159,3 +159,18 @@ fn each_pattern_gets_the_cheapest_way() {
         );
     }
 }
+
+#[cfg(all(feature = "forecast", feature = "uncertain"))]
+#[test]
+fn rules_cannot_turn_uncertain_under_a_forecaster() {
+    use portent::forecast::{Horizon, Trainer};
+
+    let text = "pattern Full { match event(level > 8) }";
+    let rules = portent::Rules::parse(text).unwrap();
+    let events: Vec<_> = (0..300).map(|n| event(n, "Tank").with("level", n % 10)).collect();
+    let model = Trainer::new(&rules, Horizon::events(2)).fit_batches(&[events.iter().collect()]).unwrap();
+    let mut engine = portent::Engine::builder(&rules).forecast(model).build().unwrap();
+    let uncertain = portent::Rules::parse(&format!("{text} pattern Unsure {{ match Tank  confidence 0.5 }}")).unwrap();
+    assert!(engine.set_rules(&uncertain).unwrap_err().to_string().contains("uncertainty"));
+    assert!(push(&mut engine, &[event(300, "Tank").with("level", 1)])[0].starts_with("Forecast"));
+}

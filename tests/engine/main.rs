@@ -7,6 +7,8 @@ mod hosting;
 mod limits;
 mod scale;
 mod snapshots;
+#[cfg(feature = "cluster")]
+mod workers;
 #[allow(dead_code, reason = "the benchmarks use the rest")]
 #[path = "../../benches/matching/workload.rs"]
 mod workload;

@@ -80,7 +80,6 @@ impl Origin {
     }
 
     /// The file that holds it, if one does.
-    #[cfg(feature = "parquet")]
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
             Place::File(path) => Some(path),

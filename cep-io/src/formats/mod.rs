@@ -16,7 +16,8 @@ use std::{fmt, io::Read};
 use cep_core::Text;
 
 pub use self::block::{Block, Cells, Padded};
-use self::{delimited::Delimited, dialect::Dialect, flat::Flat, json::Json, json_frames::Framing, xes::Xes};
+pub use self::json_frames::Framing;
+use self::{delimited::Delimited, dialect::Dialect, flat::Flat, json::Json, xes::Xes};
 use crate::{
     ErrorKind, ReadError,
     bytes::{Origin, Stream, Window},

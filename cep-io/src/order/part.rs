@@ -18,8 +18,8 @@ use crate::{
 };
 
 pub struct Part {
-    origin: Origin,
-    plan: Arc<Plan>,
+    pub origin: Origin,
+    pub plan: Arc<Plan>,
     mark: usize,
     scan: Option<Scan>,
     /// How many inputs share the memory for sorting.

@@ -1,6 +1,7 @@
 //! Turns the records of one input into batches, in the order given.
 
 mod bulk;
+pub mod excerpt;
 mod scan;
 
 use std::sync::Arc;

@@ -7,6 +7,11 @@ use crate::{Changes, Error, Match, Rules, Time, engine::pipeline::Deliver};
 #[derive(Clone, Debug, Default)]
 pub(in crate::engine) struct Settings;
 
+impl Settings {
+    #[cfg(feature = "cluster")]
+    pub fn keep_only(&mut self, _: &[crate::Text]) {}
+}
+
 #[derive(Debug)]
 pub(in crate::engine) struct Forecasting;
 

@@ -13,6 +13,14 @@ pub(in crate::engine) struct Settings {
     models: Vec<Model>,
 }
 
+impl Settings {
+    /// Drops the models of other patterns.
+    #[cfg(feature = "cluster")]
+    pub fn keep_only(&mut self, patterns: &[crate::Text]) {
+        self.models.retain(|model| patterns.iter().any(|name| name == model.task().pattern()));
+    }
+}
+
 #[derive(Debug)]
 pub(in crate::engine) struct Forecasting {
     forecasters: Vec<Forecaster>,
@@ -57,6 +65,12 @@ impl Engine {
     }
 }
 
+fn check_certain(rules: &Rules, pattern: &str) -> Result<(), Error> {
+    let because = "under rules with uncertainty; give it an engine of its own";
+    let refusal = || Error::Forecast(ModelError::Unsupported { pattern: pattern.to_owned(), because });
+    if rules.is_uncertain() { Err(refusal()) } else { Ok(()) }
+}
+
 impl Forecasting {
     /// `saved` is empty unless a snapshot held forecasters; `restored` says which patterns kept their state.
     pub fn new(
@@ -76,9 +90,7 @@ impl Forecasting {
             if options.is_count_only() {
                 return Err(refuse("while matches are only counted; turn `count_only` off"));
             }
-            if rules.is_uncertain() {
-                return Err(refuse("under rules with uncertainty; give it an engine of its own"));
-            }
+            check_certain(rules, pattern)?;
             let earlier = saved.iter().position(|it| is_kept(pattern) && it.model().task() == model.task());
             let forecaster = earlier.map_or_else(|| Forecaster::new(model), |index| saved.swap_remove(index));
             forecaster.watch(rules, matcher).map_err(Error::Forecast)?;
@@ -123,9 +135,12 @@ impl Forecasting {
         }
     }
 
-    /// Refuses rules that change or drop a pattern that is being forecast.
+    /// Refuses rules that change or drop a pattern that is being forecast, or make it uncertain.
     pub fn check_rules(&self, rules: &Rules) -> Result<(), Error> {
-        self.forecasters.iter().try_for_each(|it| it.model().task().check(rules)).map_err(Error::Forecast)
+        self.forecasters.iter().map(|forecaster| forecaster.model().task()).try_for_each(|task| {
+            check_certain(rules, task.pattern())?;
+            task.check(rules).map_err(Error::Forecast)
+        })
     }
 
     pub fn save(&self) -> Result<Vec<u8>, Error> {

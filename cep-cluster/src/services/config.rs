@@ -1,0 +1,237 @@
+//! The one TOML file that all the services read.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
+
+use cep_adapt::{Adaptation, BayesianTuner, policy, service};
+use cep_core::{Span, TimeUnit};
+use cep_io::{ReadOptions, kafka::Topic};
+use cep_pst::Model;
+use serde::{Deserialize, Deserializer, de::Error as _};
+
+use super::{Role, ServeError};
+
+/// The engine's port for metrics. The other services have those after it.
+const FIRST_PORT: u16 = 9464;
+const DEFAULT_CHECKPOINT: Duration = Duration::from_secs(10);
+
+/// The settings of all five services. The manual's page on deployment lists the keys.
+#[derive(Clone, Debug)]
+pub struct Config(#[doc(hidden)] pub Setup);
+
+/// What a [`Config`] says, checked.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// The first model of each pattern.
+    pub models: Vec<Model>,
+    /// The folder of the services' checkpoints.
+    pub state: PathBuf,
+    /// The events.
+    pub input: Topic,
+    /// How they are read.
+    pub read_options: ReadOptions,
+    /// How long they are held back.
+    pub max_delay: Span,
+    /// Where matches go.
+    pub matches: Topic,
+    /// Where forecasts go.
+    pub forecasts: Topic,
+    /// Where bad messages go.
+    pub rejects: Topic,
+    /// Whether only the forecasts with which a key turns positive are published.
+    pub only_alerts: bool,
+    /// How often the engine saves.
+    pub checkpoint_every: Duration,
+    /// How the models are kept fresh.
+    pub adaptation: Adaptation,
+    prefix: String,
+    metrics: BTreeMap<Role, SocketAddr>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    brokers: String,
+    prefix: Option<String>,
+    model: PathBuf,
+    state: PathBuf,
+    checkpoint_every: Option<Parsed<Span>>,
+    input: Input,
+    #[serde(default)]
+    output: Output,
+    #[serde(default)]
+    adaptation: Adapt,
+    #[serde(default)]
+    kafka: toml::Table,
+    #[serde(default)]
+    metrics: BTreeMap<Role, SocketAddr>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Input {
+    topic: String,
+    time: Option<String>,
+    time_unit: Option<Parsed<TimeUnit>>,
+    time_format: Option<String>,
+    time_zone: Option<String>,
+    r#type: Option<String>,
+    #[serde(default)]
+    missing: Vec<String>,
+    max_delay: Option<Parsed<Span>>,
+    idle: Option<Parsed<Span>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Output {
+    matches: Option<String>,
+    forecasts: Option<String>,
+    rejects: Option<String>,
+    alerts: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Adapt {
+    period: Option<Parsed<Span>>,
+    window: Option<Parsed<Span>>,
+    policy: Option<String>,
+    seed: u64,
+}
+
+/// A value that is written as on the command line.
+#[derive(Clone, Copy)]
+struct Parsed<T>(T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl Config {
+    /// Reads a file, and the model that it names. Paths in it are relative to its folder, and Kafka's settings in the
+    /// environment are added to its own.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ServeError> {
+        let path = path.as_ref();
+        let text = cep_io::read_text(path).map_err(|error| ServeError::Config(error.to_string()))?;
+        // The parser's own message quotes the line, which may hold a secret.
+        let file: File = toml::from_str(&text).map_err(|error| {
+            let start = error
+                .span()
+                .map(|span| span.start)
+                .filter(|&start| start > 0 || !error.message().starts_with("missing"));
+            let line =
+                start.map(|start| format!(", line {}", text.bytes().take(start).filter(|&it| it == b'\n').count() + 1));
+            ServeError::Config(format!("{}{}: {}", path.display(), line.unwrap_or_default(), error.message()))
+        })?;
+        let setup = file.check(path.parent().unwrap_or(Path::new("")));
+        setup.map(Self).map_err(|error| ServeError::Config(format!("{}: {error}", path.display())))
+    }
+}
+
+type Mistake = Box<dyn std::error::Error>;
+
+fn duration(key: &str, span: Option<Parsed<Span>>) -> Result<Option<Duration>, Mistake> {
+    let nanos = span.map(|span| u64::try_from(span.0.as_nanos())).transpose();
+    Ok(nanos.map_err(|_| format!("`{key}` cannot be negative"))?.map(Duration::from_nanos))
+}
+
+/// Dotted keys without quotes are nested tables in TOML.
+fn with_settings(topic: Topic, prefix: &str, table: &toml::Table) -> Result<Topic, Mistake> {
+    table.iter().try_fold(topic, |topic, (key, value)| {
+        let key = format!("{prefix}{key}");
+        let value = match value {
+            toml::Value::Table(nested) => return with_settings(topic, &format!("{key}."), nested),
+            toml::Value::String(text) => text.clone(),
+            toml::Value::Integer(number) => number.to_string(),
+            toml::Value::Float(number) => number.to_string(),
+            toml::Value::Boolean(truth) => truth.to_string(),
+            _ => return Err(format!("the Kafka setting `{key}` must be text, a number, true or false").into()),
+        };
+        Ok(topic.set_in_the_open(&key, &value)?)
+    })
+}
+
+impl Input {
+    fn read_options(&self) -> ReadOptions {
+        let options = self.time.as_deref().into_iter().fold(ReadOptions::new(), ReadOptions::time_column);
+        let options = self.time_unit.into_iter().fold(options, |options, unit| options.time_unit(unit.0));
+        let options = self.time_format.as_deref().into_iter().fold(options, ReadOptions::time_format);
+        let options = self.time_zone.as_deref().into_iter().fold(options, ReadOptions::time_zone);
+        let options = self.r#type.as_deref().into_iter().fold(options, ReadOptions::type_column);
+        self.missing.iter().map(String::as_str).fold(options, ReadOptions::missing)
+    }
+}
+
+impl Adapt {
+    fn adaptation(&self) -> Result<Adaptation, Mistake> {
+        let adaptation = Adaptation::new().tuner(BayesianTuner::new().seed(self.seed).parallel(true)).remote();
+        let adaptation = self.period.into_iter().fold(adaptation, |adaptation, period| adaptation.period(period.0));
+        let adaptation = self.window.into_iter().fold(adaptation, |adaptation, window| adaptation.window(window.0));
+        let Some(name) = &self.policy else { return Ok(adaptation) };
+        let unknown = || format!("there is no policy {name:?}; choose from {}", policy::NAMES.join(", "));
+        Ok(adaptation.policy(policy::named(name).ok_or_else(unknown)?))
+    }
+}
+
+impl File {
+    fn check(self, folder: &Path) -> Result<Setup, Mistake> {
+        let input = with_settings(Topic::new(&self.brokers, &self.input.topic)?, "", &self.kafka)?.with_environment();
+        let input = duration("idle", self.input.idle)?.into_iter().fold(input, Topic::idle);
+        let prefix = self.prefix.unwrap_or_else(|| "portent".into());
+        let output =
+            |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));
+        let max_delay = Span::from(duration("max_delay", self.input.max_delay)?.unwrap_or_default());
+
+        let path = folder.join(&self.model);
+        let read = || -> Result<_, Mistake> { Ok(Model::all_from_bytes(&std::fs::read(&path)?)?) };
+        let models = read().map_err(|error| format!("cannot read the model {}: {error}", path.display()))?;
+        let adaptation = self.adaptation.adaptation()?;
+        models.iter().try_for_each(|model| adaptation.check(model))?;
+
+        let setup = Setup {
+            models,
+            state: folder.join(self.state),
+            read_options: self.input.read_options().max_delay(max_delay),
+            max_delay,
+            matches: output(self.output.matches, "matches")?,
+            forecasts: output(self.output.forecasts, "forecasts")?,
+            rejects: output(self.output.rejects, "rejects")?,
+            only_alerts: self.output.alerts,
+            checkpoint_every: duration("checkpoint_every", self.checkpoint_every)?.unwrap_or(DEFAULT_CHECKPOINT),
+            adaptation,
+            input,
+            prefix,
+            metrics: self.metrics,
+        };
+        let mut taken = service::Topic::ALL.iter().map(|&kind| setup.topic(kind)).collect::<Result<Vec<_>, _>>()?;
+        for topic in [&setup.input, &setup.matches, &setup.forecasts, &setup.rejects] {
+            if taken.iter().any(|other| other.name() == topic.name()) {
+                return Err(format!("the topic {} has two uses; give each its own", topic.name()).into());
+            }
+            taken.push(topic.clone());
+        }
+        Ok(setup)
+    }
+}
+
+impl Setup {
+    /// The topic that carries one kind of message between the services.
+    pub(super) fn topic(&self, kind: service::Topic) -> Result<Topic, ServeError> {
+        // A service that was away for longer than messages are kept goes on with those that are left.
+        Ok(self.input.sibling(&format!("{}.{}", self.prefix, kind.name()))?.set("auto.offset.reset", "earliest"))
+    }
+
+    /// Where a service shows its metrics.
+    pub fn metrics_address(&self, role: Role) -> SocketAddr {
+        self.metrics.get(&role).copied().unwrap_or_else(|| (Ipv4Addr::LOCALHOST, FIRST_PORT + role as u16).into())
+    }
+}

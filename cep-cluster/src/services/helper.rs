@@ -1,0 +1,100 @@
+//! Runs one of the four services that help the engine.
+
+use std::time::Duration;
+
+use cep_adapt::{
+    Entry, Outcome,
+    service::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service, Topic},
+};
+use cep_pst::Model;
+use serde::{Deserialize, Serialize};
+
+use super::{Inbox, Monitor, Outbox, Role, ServeError, Setup, Store};
+
+/// How long it waits on one topic before it looks at the other.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Saved {
+    /// The state of each pattern's part.
+    parts: Vec<(String, Vec<u8>)>,
+    /// In the order of the topics that it reads.
+    offsets: Vec<i64>,
+}
+
+/// A role's part for one pattern, and the topics that it writes. None for the engine.
+fn part(role: Role, setup: &Setup, model: &Model) -> Option<(Box<dyn Service>, &'static [Topic])> {
+    let adaptation = &setup.adaptation;
+    Some(match role {
+        Role::Engine => return None,
+        Role::Collector => (Box::new(Collector::new(adaptation, model)), &[Topic::Datasets]),
+        Role::Detector => (Box::new(ChangeDetector::new(adaptation, model)), &[Topic::Instructions, Topic::Log]),
+        Role::Controller => (Box::new(Controller::new(adaptation, model)), &[Topic::Commands]),
+        Role::Factory => (Box::new(ModelFactory::new(adaptation, model)), &[Topic::Scores, Topic::Models, Topic::Log]),
+    })
+}
+
+/// Runs a role other than the engine's until `should_stop` says so.
+pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> bool) -> Result<(), ServeError> {
+    let store = Store::open(&setup.state, role)?;
+    let saved = store.load::<Saved>()?;
+    let (resumed, saved) = (saved.is_some(), saved.unwrap_or_default());
+    let (mut parts, mut reads, mut writes) = (Vec::new(), &[][..], &[][..]);
+    for (model, (mut part, written)) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?)))
+    {
+        let pattern = model.task().pattern();
+        if let Some((_, state)) = saved.parts.iter().find(|(name, _)| name == pattern) {
+            part.restore(state).map_err(|error| store.unfit(error))?;
+        }
+        (reads, writes) = (part.topics(), written);
+        parts.push((pattern, part));
+    }
+    let mut outbox = Outbox::open(setup, writes)?;
+    let open = |(index, &kind)| Inbox::open(setup, kind, saved.offsets.get::<usize>(index).copied());
+    let mut inboxes = reads.iter().enumerate().map(open).collect::<Result<Vec<_>, _>>()?;
+    tracing::info!(resumed, "started");
+
+    while !should_stop() {
+        monitor.status(role, inboxes.iter().map(Inbox::status));
+        let Some((index, message)) = receive(&mut inboxes)? else { continue };
+        tracing::debug!(topic = message.topic().name(), pattern = message.pattern(), period = %message.time(), "received");
+        for answer in parts.iter_mut().flat_map(|(_, part)| part.handle(&message)) {
+            answer.entry().into_iter().for_each(|entry| log(entry, monitor));
+            outbox.send(&answer)?;
+        }
+        outbox.confirm()?;
+        let states = parts.iter().map(|(pattern, part)| part.save().map(|state| (pattern.to_string(), state)));
+        store.save(&Saved {
+            parts: states.collect::<Result<_, _>>()?,
+            offsets: inboxes.iter().map(Inbox::offset).collect(),
+        })?;
+        inboxes[index].commit()?;
+        monitor.checkpoints.with_label_values(&[role.name()]).inc();
+    }
+    Ok(())
+}
+
+/// Earlier topics go first, so a factory that has fallen behind takes the latest data before its next command.
+fn receive(inboxes: &mut [Inbox]) -> Result<Option<(usize, Message)>, ServeError> {
+    for patience in [Duration::ZERO, PATIENCE] {
+        for (index, inbox) in inboxes.iter_mut().enumerate() {
+            if let Some(message) = inbox.receive(patience)? {
+                return Ok(Some((index, message)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn log(entry: &Entry, monitor: &Monitor) {
+    let (pattern, period, model, reason) = (entry.pattern(), entry.time(), entry.version(), entry.reason());
+    let (action, mcc) = (entry.action(), entry.period().and_then(|(_, score)| score.mcc()));
+    let outcome = match entry.outcome() {
+        None => return tracing::info!(pattern, %period, model, mcc, %action, reason, "scored a period"),
+        Some(Outcome::Deployed) => "deployed",
+        Some(Outcome::Kept) => "kept",
+        Some(_) => "failed",
+    };
+    monitor.trainings.with_label_values(&[pattern, outcome]).inc();
+    tracing::info!(pattern, %period, model, %action, outcome, reason, "trained");
+}

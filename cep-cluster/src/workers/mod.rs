@@ -1,0 +1,146 @@
+//! One job on many workers, with the results of one thread.
+//!
+//! ```text
+//! read a piece -> exchange by key -> stages of level 0 -> exchange matches -> level 1 … -> gather at process 0
+//! ```
+//!
+//! The input is cut into **rounds**, which are the dataflow's timestamps. A round holds events in time order, and a
+//! tick that tells every worker the event time at its end. Once timely's frontier has passed a round, a worker has all
+//! of its share: it matches that, and moves its clock to the tick, even if the share is empty.
+//!
+//! This module knows nothing of the engine but the traits [`Job`] and [`Evaluator`].
+
+mod dataflow;
+mod driver;
+mod error;
+mod job;
+mod link;
+mod network;
+mod parcel;
+mod plan;
+mod shares;
+mod source;
+mod stage;
+mod stamp;
+mod verdict;
+mod worker;
+
+use std::{sync::Arc, time::Duration};
+
+use cep_core::Text;
+
+use self::{driver::Driver, plan::Plan, verdict::Verdict};
+pub use self::{
+    error::{ClusterError, HostError},
+    job::{Evaluator, Fault, Job, Outbox, decode},
+    source::Source,
+};
+
+/// The most workers in one process.
+const MOST_THREADS: usize = 256;
+
+/// Where the workers of a job are.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// The workers in each process.
+    pub threads: usize,
+    /// The address of each process. With none, this is the only one.
+    pub hosts: Vec<String>,
+    /// This one's place among them.
+    pub process: usize,
+    /// How long another may take to start, or stay silent.
+    pub timeout: Duration,
+}
+
+impl Layout {
+    fn processes(&self) -> usize {
+        self.hosts.len().max(1)
+    }
+
+    fn check(&self) -> Result<(), ClusterError> {
+        let Self { threads, hosts, process, timeout } = self;
+        let repeated = hosts.iter().enumerate().find(|(index, host)| hosts[..*index].contains(host));
+        Err(ClusterError::Setup(if !(1..=MOST_THREADS).contains(threads) {
+            format!("a process has 1 to {MOST_THREADS} workers, not {threads}")
+        } else if *process >= self.processes() {
+            format!("there is no process {process}: the hosts are numbered from 0 to {}", self.processes() - 1)
+        } else if let Some((_, host)) = repeated {
+            format!("two processes have the address {host}")
+        } else if timeout.is_zero() {
+            "the timeout must be above zero".into()
+        } else {
+            return Ok(());
+        }))
+    }
+
+    /// How messages name a process.
+    fn name(&self, process: usize) -> String {
+        format!("process {process} ({})", self.hosts[process])
+    }
+}
+
+/// What is left when a job is done. Only process 0 has any of it.
+#[derive(Debug, Default)]
+pub struct Totals {
+    /// How many events were read.
+    pub events: u64,
+    /// The [tally](Evaluator::tally) of each evaluator, with the patterns that it ran.
+    pub tallies: Vec<(Vec<Text>, Vec<u8>)>,
+}
+
+/// Takes the [records](Outbox::record) of one round, in time order.
+pub type Deliver<'a> = dyn FnMut(&[&[u8]]) -> Result<(), HostError> + 'a;
+
+/// Runs this process's part of a job. `source` and `deliver` are used on the calling thread.
+pub fn run(
+    layout: &Layout,
+    job: Arc<dyn Job>,
+    source: &mut dyn Source,
+    deliver: &mut Deliver<'_>,
+) -> Result<Totals, ClusterError> {
+    layout.check()?;
+    let peers = layout.threads * layout.processes();
+    let plan = Arc::new(Plan::new(job.rules(), job.closes(), job.indivisible()));
+    if peers > 1 && layout.process == 0 {
+        plan.notes.iter().for_each(|note| source.note(note.clone()));
+    }
+    let verdict = Arc::new(Verdict::default());
+    let (allocators, network) = network::join(layout, job.fingerprint(), &verdict)?;
+    let (lanes, reports) = worker::start(allocators, &job, &plan, source.pieces(), &verdict);
+
+    let totals = {
+        // Declared first, so that it is dropped after the driver has hung up, also if the host's code panics.
+        let _cleanup = Cleanup { verdict: &verdict, threads: lanes.threads, network };
+        let driver = Driver::new(&*job, &plan, peers, lanes.inputs, reports, source, deliver);
+        let totals = if layout.process == 0 { driver.run() } else { Ok(Totals::default()) };
+        match &totals {
+            Ok(_) if layout.process == 0 => verdict.succeed(),
+            Ok(_) => {}
+            Err(error) => verdict.fail(error),
+        }
+        verdict.wait(Duration::MAX);
+        totals
+    };
+    match (totals, verdict.failure()) {
+        (Err(ClusterError::Host(error)), _) => Err(ClusterError::Host(error)),
+        (_, Some(failure)) => Err(failure.into()),
+        (totals, None) => totals,
+    }
+}
+
+/// Ends every thread of a job.
+struct Cleanup<'a> {
+    verdict: &'a Verdict,
+    threads: Vec<std::thread::JoinHandle<()>>,
+    network: network::Network,
+}
+
+impl Drop for Cleanup<'_> {
+    fn drop(&mut self) {
+        self.verdict.fail(&ClusterError::Failed("the host's code panicked".into()));
+        self.threads.iter().for_each(|handle| handle.thread().unpark());
+        // A worker catches its own panics, and makes them the verdict.
+        self.threads.drain(..).for_each(|handle| _ = handle.join());
+        self.network.leave();
+    }
+}

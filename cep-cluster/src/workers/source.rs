@@ -1,0 +1,95 @@
+//! Where a job's events come from.
+
+use cep_core::{Batch, Event, EventSource, Time};
+use cep_io::{
+    Reader,
+    pieces::{Pieces, Remarks},
+};
+
+use super::HostError;
+
+/// The input of a job on workers. Only process 0 takes events from it, on the calling thread.
+///
+/// A `Reader` is one, and its files are then read by all the workers at once where that gives the same events.
+/// So is an iterator of batches in memory, and `None`, for another process that has no copy of the input.
+pub trait Source {
+    /// The next events, or `None` at the end. A live source returns an empty batch when nothing has come for a moment.
+    fn next_events(&mut self) -> Result<Option<Batch>, HostError>;
+
+    /// After an empty batch: a time before which no event will come, if the source can promise one.
+    fn clock(&mut self) -> Option<Time> {
+        None
+    }
+
+    /// Hears of an event that is late or that the rules refuse. An error, which is the default, ends the job.
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        Err(format!("row {}: {reason}", event.row().unwrap_or_default()).into())
+    }
+
+    /// Hears how the job is run, where that may surprise, such as of a pattern that only one worker can run.
+    fn note(&mut self, _note: String) {}
+
+    /// The input as pieces that any worker can read, or why it cannot be cut, if that is worth a note.
+    #[doc(hidden)]
+    fn pieces(&self) -> Result<Pieces, Option<String>> {
+        Err(None)
+    }
+
+    /// Hears what was noticed in a piece.
+    #[doc(hidden)]
+    fn hear(&mut self, _remarks: Remarks) -> Result<(), HostError> {
+        Ok(())
+    }
+}
+
+impl Source for Reader {
+    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
+        Ok(self.next_batch()?)
+    }
+
+    fn note(&mut self, note: String) {
+        Reader::note(self, note);
+    }
+
+    fn pieces(&self) -> Result<Pieces, Option<String>> {
+        Reader::pieces(self).map_err(|why| (!self.is_live()).then_some(why))
+    }
+
+    fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {
+        Ok(Reader::hear(self, remarks)?)
+    }
+}
+
+impl Source for std::slice::Iter<'_, Batch> {
+    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
+        Ok(self.next().cloned())
+    }
+}
+
+impl<S: Source> Source for Option<S> {
+    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
+        self.as_mut().map_or(Ok(None), S::next_events)
+    }
+
+    fn clock(&mut self) -> Option<Time> {
+        self.as_mut()?.clock()
+    }
+
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        self.as_mut().map_or(Ok(()), |source| source.reject(event, reason))
+    }
+
+    fn note(&mut self, note: String) {
+        if let Some(source) = self {
+            source.note(note);
+        }
+    }
+
+    fn pieces(&self) -> Result<Pieces, Option<String>> {
+        self.as_ref().map_or(Err(None), S::pieces)
+    }
+
+    fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {
+        self.as_mut().map_or(Ok(()), |source| source.hear(remarks))
+    }
+}

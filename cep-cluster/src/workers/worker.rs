@@ -1,0 +1,253 @@
+//! The life of one worker: it agrees with the others on how the input is read, and then begins its rounds.
+
+use std::{
+    cell::RefCell,
+    panic::{self, AssertUnwindSafe},
+    rc::Rc,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender, SyncSender, TryRecvError},
+    },
+    thread::{self, JoinHandle, Thread},
+    time::{Duration, Instant},
+};
+
+use cep_core::{Batch, Time};
+use cep_io::pieces::{Piece, Pieces, Start};
+use timely::{WorkerConfig, dataflow::InputHandleVec, worker::Worker};
+
+use super::{
+    ClusterError, Job,
+    dataflow::{self, Step},
+    network::Connector,
+    parcel::{Body, Parcel, Reading, Round, Survey, Tick},
+    plan::Plan,
+    shares::deal,
+    verdict::Verdict,
+};
+
+/// The longest that a worker sleeps without looking for a verdict.
+const NAP: Duration = Duration::from_millis(100);
+/// How many rounds may be under way for each worker that begins them. It bounds the memory.
+pub(super) const ROUNDS_AHEAD: u64 = 3;
+
+/// What worker 0 tells the driver.
+pub(super) enum Report {
+    /// The workers read the input themselves.
+    Spread,
+    /// The driver must read it, for this reason if that is worth a note.
+    Whole(Option<String>),
+    /// All that one round has led to.
+    Round(Vec<Parcel>),
+}
+
+/// The way by which the driver gives a worker a round to begin.
+pub(super) struct Lane {
+    rounds: Sender<(Vec<Batch>, Tick)>,
+    thread: Thread,
+}
+
+impl Lane {
+    /// If the worker has gone, the verdict says why.
+    pub fn send(&self, batches: Vec<Batch>, tick: Tick) {
+        _ = self.rounds.send((batches, tick));
+        self.thread.unpark();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    pub inputs: Vec<Lane>,
+    pub threads: Vec<JoinHandle<()>>,
+}
+
+/// Starts the workers of this process.
+pub(super) fn start(
+    allocators: Vec<Connector>,
+    job: &Arc<dyn Job>,
+    plan: &Arc<Plan>,
+    pieces: Result<Pieces, Option<String>>,
+    verdict: &Arc<Verdict>,
+) -> (Lanes, Receiver<Report>) {
+    let (mut lanes, (reporter, reports)) = (Lanes::default(), mpsc::sync_channel(4));
+    let (threads, mut reporter) = (allocators.len(), Some(reporter));
+    for allocator in allocators {
+        let (sender, rounds) = mpsc::channel();
+        let duty = Duty { job: job.clone(), plan: plan.clone(), verdict: verdict.clone(), threads, rounds };
+        let (pieces, reporter) = (pieces.clone(), reporter.take());
+        match thread::Builder::new().name("portent-worker".into()).spawn(move || duty.live(allocator, pieces, reporter))
+        {
+            Ok(handle) => {
+                lanes.inputs.push(Lane { rounds: sender, thread: handle.thread().clone() });
+                lanes.threads.push(handle);
+            }
+            Err(error) => verdict.fail(&ClusterError::Setup(format!("cannot start a worker: {error}"))),
+        }
+    }
+    (lanes, reports)
+}
+
+struct Duty {
+    job: Arc<dyn Job>,
+    plan: Arc<Plan>,
+    verdict: Arc<Verdict>,
+    /// The workers in each process.
+    threads: usize,
+    rounds: Receiver<(Vec<Batch>, Tick)>,
+}
+
+/// Why a worker stops early.
+enum Stop {
+    /// There is a verdict.
+    Over,
+    Failed(ClusterError),
+}
+
+impl Duty {
+    fn live(self, allocator: Connector, pieces: Result<Pieces, Option<String>>, reporter: Option<SyncSender<Report>>) {
+        // The worker outlives a panic, which would otherwise spread through timely's queues to its other threads.
+        let mut worker = Worker::new(WorkerConfig::default(), allocator(), Some(Instant::now()));
+        let reporter = reporter.filter(|_| worker.index() == 0);
+        let lived = panic::catch_unwind(AssertUnwindSafe(|| self.work(&mut worker, pieces, reporter.clone())));
+        match lived {
+            Ok(Ok(()) | Err(Stop::Over)) => {}
+            Ok(Err(Stop::Failed(error))) => self.verdict.fail(&error),
+            Err(_) => self.verdict.fail(&ClusterError::Failed(format!("worker {} panicked", worker.index()))),
+        }
+    }
+
+    /// Runs the dataflow for as long as a condition holds.
+    fn step_while(&self, worker: &mut Worker, mut condition: impl FnMut(&Worker) -> bool) -> Result<(), Stop> {
+        while !self.verdict.is_reached() {
+            if !condition(worker) {
+                return Ok(());
+            }
+            worker.step_or_park(Some(NAP));
+        }
+        Err(Stop::Over)
+    }
+
+    fn work(
+        &self,
+        worker: &mut Worker,
+        pieces: Result<Pieces, Option<String>>,
+        reporter: Option<SyncSender<Report>>,
+    ) -> Result<(), Stop> {
+        let (index, peers) = (worker.index(), worker.peers());
+        // If the driver has hung up, there is a verdict.
+        let report = move |report| reporter.iter().zip([report]).for_each(|(driver, report)| _ = driver.send(report));
+        let spread = self.survey(worker, pieces)?;
+        report(spread.as_ref().map_or_else(|why| Report::Whole(why.clone()), |_| Report::Spread));
+
+        let levels = (0..self.plan.levels()).map(|level| dataflow::level(&*self.job, &self.plan, level, index, peers));
+        let mut steps: Vec<Step> = levels.collect::<Result<_, _>>().map_err(|fault| Stop::Failed(fault.into()))?;
+        steps.push(Box::new(move |_, parcels| {
+            report(Report::Round(parcels));
+            Vec::new()
+        }));
+        let (mut input, probe) = dataflow::build(worker, steps);
+        match spread {
+            Ok((pieces, starts)) => {
+                for round in (index..=starts.len()).step_by(peers) {
+                    input.advance_to(round as Round);
+                    worker.step();
+                    let oldest = (round as Round).saturating_sub(ROUNDS_AHEAD * peers as Round);
+                    self.step_while(worker, |_| probe.less_than(&oldest))?;
+                    input.send_batch(&mut match starts.get(round) {
+                        Some(start) => self.begin_with(pieces.read(round, start), peers),
+                        None => deal(&[], Tick::End, &self.plan, peers),
+                    });
+                }
+            }
+            Err(_) if index < self.threads => self.begin_for_driver(worker, &mut input)?,
+            Err(_) => {}
+        }
+        input.close();
+        self.step_while(worker, Worker::has_dataflows)
+    }
+
+    /// Makes the first pass over this worker's pieces, and learns what the others found in theirs.
+    /// Every worker comes to the same answer: where each piece starts, or why the driver must read.
+    fn survey(
+        &self,
+        worker: &mut Worker,
+        pieces: Result<Pieces, Option<String>>,
+    ) -> Result<Result<(Pieces, Vec<Start>), Option<String>>, Stop> {
+        let (index, peers) = (worker.index(), worker.peers());
+        let scan = |pieces: &Pieces| {
+            let own = (index..pieces.count()).step_by(peers).take_while(|_| !self.verdict.is_reached());
+            let extents = own.map(|piece| pieces.scan(piece)).collect::<Result<_, _>>()?;
+            Ok(Survey::Scanned { identity: pieces.identity(), skips_bad_rows: pieces.skips_bad_rows(), extents })
+        };
+        let own = pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(Survey::Whole);
+
+        let heard = Rc::new(RefCell::new(Vec::new()));
+        let listener = Rc::clone(&heard);
+        let (mut input, probe) = dataflow::build(worker, vec![Box::new(move |_, parcels| listener.replace(parcels))]);
+        (0..peers).for_each(|to| input.send(Body::Survey { worker: index, survey: Box::new(own.clone()) }.to(to)));
+        input.close();
+        self.step_while(worker, |_| !probe.done())?;
+
+        let mut surveys = vec![Survey::Whole(None); peers];
+        for parcel in heard.take() {
+            if let Body::Survey { worker, survey } = parcel.body {
+                surveys[worker] = *survey;
+            }
+        }
+        let (mut first, mut parts) = (None, Vec::new());
+        for (worker, survey) in surveys.into_iter().enumerate() {
+            let process = worker / self.threads;
+            match survey {
+                Survey::Whole(None) if process > 0 => return Ok(Err(Some(format!("process {process} has no copy")))),
+                Survey::Whole(why) => return Ok(Err(why)),
+                Survey::Scanned { identity, skips_bad_rows, extents } => {
+                    if first.get_or_insert((identity, skips_bad_rows)).0 != identity {
+                        let why = format!("process {process} has another input than process 0, or other flags for it");
+                        return Err(Stop::Failed(ClusterError::Setup(why)));
+                    }
+                    parts.push(extents.into_iter());
+                }
+            }
+        }
+        Ok(pieces.and_then(|pieces| {
+            let starts = pieces.starts((0..pieces.count()).map_while(|piece| parts[piece % peers].next()))?;
+            Ok((pieces.skipping_bad_rows(first.is_some_and(|(_, skips)| skips)), starts))
+        }))
+    }
+
+    /// The parcels that begin the round of a piece.
+    fn begin_with(&self, Piece { mut batches, remarks }: Piece, peers: usize) -> Vec<Parcel> {
+        let events = batches.iter().map(|batch| batch.len() as u64).sum();
+        let mut refused = Vec::new();
+        for batch in &mut batches {
+            let (mut kept, mut from) = (Vec::new(), 0);
+            while let Some((index, cause)) = self.job.first_refused(batch, from) {
+                refused.push((batch.event(index).to_event(), cause.to_string()));
+                kept.extend(from..index);
+                from = index + 1;
+            }
+            if from > 0 {
+                *batch = batch.select(kept.into_iter().chain(from..batch.len()));
+            }
+        }
+        let clock = batches.iter().flat_map(Batch::times).next_back().copied().unwrap_or(Time::MIN);
+        let mut parcels = deal(&batches, Tick::Clock(clock), &self.plan, peers);
+        parcels.push(Body::Reading(Box::new(Reading { events, refused, remarks })).to(0));
+        parcels
+    }
+
+    /// Begins the rounds that the driver hands to the workers of process 0 in turn.
+    fn begin_for_driver(&self, worker: &mut Worker, input: &mut InputHandleVec<Round, Parcel>) -> Result<(), Stop> {
+        for round in (worker.index() as Round..).step_by(self.threads) {
+            input.advance_to(round);
+            let mut received = Err(TryRecvError::Empty);
+            self.step_while(worker, |_| {
+                received = self.rounds.try_recv();
+                matches!(received, Err(TryRecvError::Empty))
+            })?;
+            let Ok((batches, tick)) = received else { break };
+            input.send_batch(&mut deal(&batches, tick, &self.plan, worker.peers()));
+        }
+        Ok(())
+    }
+}

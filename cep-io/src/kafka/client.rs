@@ -1,0 +1,276 @@
+//! What consumers and producers share: their settings, their errors, and what librdkafka tells them on the side.
+
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use rdkafka::{
+    ClientConfig, ClientContext, TopicPartitionList,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    client::Client,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    consumer::ConsumerContext,
+    error::{KafkaError as RawError, KafkaResult, RDKafkaErrorCode as Code},
+    producer::{BaseProducer, DeliveryResult, Producer, ProducerContext},
+};
+use serde::Deserialize;
+
+use super::Topic;
+use crate::{ErrorKind, ReadError};
+
+/// The same trouble is mentioned at most this often.
+const REPEAT_AFTER: Duration = Duration::from_secs(60);
+/// How long a broker that makes topics on demand may take to do so.
+const CREATION: Duration = Duration::from_secs(1);
+const ATTEMPT: Duration = Duration::from_secs(2);
+
+/// Why Kafka cannot be used. It displays the topic and the cause, and never a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KafkaError {
+    topic: String,
+    reason: String,
+    is_missing_topic: bool,
+}
+
+impl KafkaError {
+    pub(super) fn nowhere(reason: impl Into<String>) -> Self {
+        Self { topic: String::new(), reason: reason.into(), is_missing_topic: false }
+    }
+}
+
+impl fmt::Display for KafkaError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.topic.is_empty() { f.write_str(&self.reason) } else { write!(f, "{}: {}", self.topic, self.reason) }
+    }
+}
+
+impl std::error::Error for KafkaError {}
+
+impl From<KafkaError> for ReadError {
+    fn from(error: KafkaError) -> Self {
+        Self::new(ErrorKind::Io, error.reason).in_input(&error.topic)
+    }
+}
+
+/// A setting that the guarantees rest on, with the values that keep them and the reason.
+type Demand = (&'static str, &'static [&'static str], &'static str);
+
+const COMMITS: &str = "offsets are committed only with a checkpoint";
+const ACKS: &str = "a checkpoint waits for the output to be acknowledged";
+const DEMANDS: [Demand; 6] = [
+    ("enable.auto.commit", &["false"], COMMITS),
+    ("auto.commit.enable", &["false"], COMMITS),
+    ("enable.partition.eof", &["true"], "that is how an idle partition is told from a slow one"),
+    ("acks", &["all", "-1", "1"], ACKS),
+    ("request.required.acks", &["all", "-1", "1"], ACKS),
+    ("transactional.id", &[], "delivery is at least once, without transactions"),
+];
+
+impl Topic {
+    pub(super) fn error(&self, reason: impl fmt::Display) -> KafkaError {
+        KafkaError { topic: self.to_string(), ..KafkaError::nowhere(self.redact(reason)) }
+    }
+
+    fn redact(&self, text: impl fmt::Display) -> String {
+        let secrets = self.settings.values().filter(|setting| setting.is_secret && !setting.value.is_empty());
+        secrets.fold(text.to_string(), |text, secret| text.replace(&secret.value, "[redacted]"))
+    }
+
+    /// A client with these defaults under the user's settings.
+    pub(super) fn client<C: FromClientConfigAndContext<Listener>>(
+        &self,
+        defaults: &[(&str, &str)],
+    ) -> Result<C, KafkaError> {
+        for (key, allowed, why) in DEMANDS {
+            if self.setting(key).is_some_and(|value| !allowed.contains(&value)) {
+                return Err(self.error(format_args!("`{key}` cannot be set like that: {why}")));
+            }
+        }
+        let mut config = ClientConfig::new();
+        let common = [("bootstrap.servers", self.brokers.as_str()), ("client.id", "portent")];
+        let own = self.settings.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()));
+        common
+            .into_iter()
+            .chain(defaults.iter().copied())
+            .chain(own)
+            .for_each(|(key, value)| _ = config.set(key, value));
+        config.set_log_level(if self.setting("debug").is_some() {
+            RDKafkaLogLevel::Debug
+        } else {
+            RDKafkaLogLevel::Error
+        });
+        config.create_with_context(Listener { topic: self.clone(), heard: Mutex::default() }).map_err(|error| {
+            match error {
+                // This error would display the value.
+                RawError::ClientConfig(_, why, key, _) => {
+                    let lacks_tls = why.contains("OpenSSL") || why.contains("not supported in this build");
+                    let advice = if lacks_tls { "; TLS and SCRAM need Portent's `kafka-tls` feature" } else { "" };
+                    self.error(format_args!("the setting `{key}` is refused: {why}{advice}"))
+                }
+                other => self.error(other),
+            }
+        })
+    }
+
+    /// How many partitions it has. It waits for the brokers, and calls `poll` to hear why they do not answer.
+    pub(super) fn partitions(&self, client: &Client<Listener>, poll: impl Fn()) -> Result<usize, KafkaError> {
+        let (started, mut first_missed) = (Instant::now(), None);
+        loop {
+            let cause = match self.ask_for_partitions(client, ATTEMPT.min(self.timeout)) {
+                Ok(count) => return Ok(count),
+                Err(Code::UnknownTopicOrPartition)
+                    if first_missed.get_or_insert_with(Instant::now).elapsed() > CREATION =>
+                {
+                    return Err(KafkaError {
+                        is_missing_topic: true,
+                        ..self.error("there is no such topic; create it first")
+                    });
+                }
+                Err(code @ (Code::TopicAuthorizationFailed | Code::InvalidTopic)) => return Err(self.error(code)),
+                Err(code) => code,
+            };
+            poll();
+            let heard = client.context().heard();
+            if started.elapsed() >= self.timeout || heard.is_unwelcome {
+                let cause = heard.last_error.clone().unwrap_or_else(|| cause.to_string());
+                let log = heard.notes.iter().filter(|_| self.setting("debug").is_some());
+                let log: String = log.flat_map(|line| ["\n", line]).collect();
+                return Err(self.error(format_args!("cannot reach the brokers: {cause}{log}")));
+            }
+        }
+    }
+
+    pub(super) fn ask_for_partitions(&self, client: &Client<Listener>, timeout: Duration) -> Result<usize, Code> {
+        let metadata = client.fetch_metadata(Some(self.name()), timeout);
+        let metadata = metadata.map_err(|error| error.rdkafka_error_code().unwrap_or(Code::Unknown))?;
+        match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
+            Some((Some(error), _)) => Err(error.into()),
+            None | Some((_, 0)) => Err(Code::UnknownTopicOrPartition),
+            Some((None, count)) => Ok(count),
+        }
+    }
+
+    /// Creates it, with one partition and the brokers' default replication, unless it exists.
+    pub fn ensure(&self) -> Result<(), KafkaError> {
+        let producer: BaseProducer<Listener> = self.client(&[])?;
+        if self.ask_for_partitions(producer.client(), ATTEMPT.min(self.timeout)) != Err(Code::UnknownTopicOrPartition) {
+            match self.partitions(producer.client(), || producer.poll(Duration::from_millis(50))) {
+                Err(error) if error.is_missing_topic => {}
+                other => return other.map(drop),
+            }
+        }
+        let admin: AdminClient<Listener> = self.client(&[])?;
+        let options = AdminOptions::new().request_timeout(Some(self.timeout));
+        let wanted = [NewTopic::new(self.name(), 1, TopicReplication::Fixed(-1))];
+        let created = admin.create_topics(&wanted, &options);
+        let refuse = |cause: &dyn fmt::Display| {
+            self.error(format_args!("there is no such topic, and it cannot be created: {cause}"))
+        };
+        match futures_executor::block_on(created).map_err(|error| refuse(&error))?.pop() {
+            Some(Err((_, code))) if code != Code::TopicAlreadyExists => Err(refuse(&code)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Takes librdkafka's callbacks, which come while a client is polled.
+pub(super) struct Listener {
+    topic: Topic,
+    heard: Mutex<Heard>,
+}
+
+#[derive(Default)]
+pub(super) struct Heard {
+    pub notes: Vec<String>,
+    noted_at: HashMap<String, Instant>,
+    last_error: Option<String>,
+    /// Whether the brokers have turned the login down.
+    is_unwelcome: bool,
+    /// Why the first message that was given up on was.
+    pub undelivered: Option<String>,
+    pub statistics: Option<Statistics>,
+}
+
+/// The little that is needed of librdkafka's statistics.
+#[derive(Deserialize)]
+pub(super) struct Statistics {
+    pub brokers: HashMap<String, BrokerStatistics>,
+    pub topics: HashMap<String, TopicStatistics>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct BrokerStatistics {
+    pub state: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TopicStatistics {
+    pub partitions: HashMap<i32, PartitionStatistics>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct PartitionStatistics {
+    pub lo_offset: i64,
+    pub hi_offset: i64,
+}
+
+impl Listener {
+    pub fn heard(&self) -> MutexGuard<'_, Heard> {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, kind: String, text: impl fmt::Display) {
+        let mut heard = self.heard();
+        if heard.noted_at.get(&kind).is_none_or(|noted| noted.elapsed() >= REPEAT_AFTER) {
+            heard.noted_at.insert(kind, Instant::now());
+            heard.notes.push(self.topic.error(text).to_string());
+        }
+    }
+}
+
+impl ClientContext for Listener {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        // What goes wrong also comes to `error`.
+        if self.topic.setting("debug").is_some() {
+            self.heard().notes.push(self.topic.redact(format_args!("{facility} {message}")));
+        }
+    }
+
+    fn stats_raw(&self, statistics: &[u8]) {
+        self.heard().statistics = serde_json::from_slice(statistics).ok();
+    }
+
+    fn error(&self, error: RawError, reason: &str) {
+        let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        // The second says less than the error that came before it.
+        if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) {
+            self.heard().last_error = Some(reason.into());
+            self.heard().is_unwelcome |= matches!(code, Code::Authentication | Code::SSL);
+            self.note(code.to_string(), reason);
+        }
+    }
+}
+
+impl ConsumerContext for Listener {
+    fn commit_callback(&self, result: KafkaResult<()>, _: &TopicPartitionList) {
+        if let Err(error) = result {
+            self.note(
+                "commit".into(),
+                format_args!("the offsets are in the checkpoint, but not with the brokers: {error}"),
+            );
+        }
+    }
+}
+
+impl ProducerContext for Listener {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, _)) = result {
+            self.heard().undelivered.get_or_insert_with(|| error.to_string());
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Kafka topics as input and output, through librdkafka.
+//!
+//! A [`Topic`] names one. [`ReadOptions::open_topic`](crate::ReadOptions::open_topic) reads its JSON values as events, and
+//! a [`Publisher`] writes to it.
+
+mod client;
+#[doc(hidden)]
+pub mod consumer;
+mod cursor;
+mod decode;
+pub(crate) mod merge;
+mod publisher;
+mod topic;
+
+pub use self::{client::KafkaError, consumer::Status, publisher::Publisher, topic::Topic};

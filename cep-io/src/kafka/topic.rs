@@ -1,0 +1,147 @@
+//! Where a topic is, and the settings to reach it with.
+
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+use super::KafkaError;
+
+const SCHEME: &str = "kafka://";
+const ENVIRONMENT_PREFIX: &str = "PORTENT_KAFKA_";
+const LONGEST_NAME: usize = 249;
+
+/// A Kafka topic, with its brokers and any of [librdkafka's settings]. It displays as its address, and never shows a
+/// setting's value.
+///
+/// ```
+/// use cep_io::kafka::Topic;
+///
+/// let topic = "kafka://one:9092,two:9092/logins".parse::<Topic>()?.set("security.protocol", "sasl_ssl").with_environment();
+/// assert_eq!(topic.sibling("alerts")?.to_string(), "kafka://one:9092,two:9092/alerts");
+/// # Ok::<(), cep_io::kafka::KafkaError>(())
+/// ```
+///
+/// [librdkafka's settings]: https://github.com/confluentinc/librdkafka/blob/master/CONFIGURATION.md
+#[derive(Clone)]
+#[must_use]
+pub struct Topic {
+    pub(super) brokers: String,
+    name: String,
+    pub(super) settings: BTreeMap<String, Setting>,
+    pub(super) timeout: Duration,
+    pub(super) idle: Duration,
+    pub(super) stops_at_end: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Setting {
+    pub value: String,
+    pub is_secret: bool,
+}
+
+impl Topic {
+    /// The topic of this name on these brokers, which are `HOST:PORT` with commas between.
+    pub fn new(brokers: &str, name: &str) -> Result<Self, KafkaError> {
+        // These are not quoted, as they may hold a password.
+        if [brokers, name].iter().any(|part| part.contains(['@', '?', '='])) {
+            let reason =
+                format!("a Kafka address holds no login or setting; put secrets in {ENVIRONMENT_PREFIX}* variables");
+            return Err(KafkaError::nowhere(reason));
+        }
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if brokers
+            .split(',')
+            .any(|broker| broker.is_empty() || !broker.chars().all(|c| is_plain(c) || ":[]".contains(c)))
+        {
+            return Err(KafkaError::nowhere("the brokers must be HOST:PORT, with commas between"));
+        }
+        if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_plain) {
+            let reason =
+                format!("{name:?} is no topic; a name has 1 to {LONGEST_NAME} letters, digits, `.`, `_` and `-`");
+            return Err(KafkaError::nowhere(reason));
+        }
+        let (timeout, idle, settings) = (Duration::from_secs(30), Duration::from_secs(1), BTreeMap::new());
+        Ok(Self { brokers: brokers.into(), name: name.into(), settings, timeout, idle, stops_at_end: false })
+    }
+
+    /// Another topic on the same brokers, with the same settings.
+    pub fn sibling(&self, name: &str) -> Result<Self, KafkaError> {
+        Ok(Self { name: Self::new(&self.brokers, name)?.name, ..self.clone() })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Passes a setting to librdkafka.
+    pub fn set(mut self, key: &str, value: &str) -> Self {
+        self.settings.insert(key.into(), Setting { value: value.into(), is_secret: is_secret(key) });
+        self
+    }
+
+    /// Like [`set`](Self::set), for a setting from a command line or a file, where others could read it. It refuses a
+    /// secret, and names the variable that [`with_environment`](Self::with_environment) takes that from.
+    pub fn set_in_the_open(self, key: &str, value: &str) -> Result<Self, KafkaError> {
+        if !is_secret(key) {
+            return Ok(self.set(key, value));
+        }
+        let variable = format!("{ENVIRONMENT_PREFIX}{}", key.to_uppercase().replace('.', "_"));
+        Err(KafkaError::nowhere(format!("`{key}` is a secret; put it in the environment variable {variable}")))
+    }
+
+    /// Adds the settings of the environment: `PORTENT_KAFKA_SASL_PASSWORD` is `sasl.password`, and so on.
+    /// Two underscores stand for one.
+    pub fn with_environment(self) -> Self {
+        std::env::vars_os().fold(self, |topic, (variable, value)| {
+            let Some(name) = variable.to_str().and_then(|name| name.strip_prefix(ENVIRONMENT_PREFIX)) else {
+                return topic;
+            };
+            topic.set(&name.to_lowercase().replace('_', ".").replace("..", "_"), &value.to_string_lossy())
+        })
+    }
+
+    /// How long the brokers have to answer when it is opened. 30 seconds by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long a partition that has been read to its end holds the others back. A second by default.
+    pub fn idle(self, idle: Duration) -> Self {
+        Self { idle, ..self }
+    }
+
+    /// Makes the input end once each partition has been read to its end, instead of waiting for more.
+    pub fn stop_at_end(self, stops_at_end: bool) -> Self {
+        Self { stops_at_end, ..self }
+    }
+
+    pub(super) fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.get(key).map(|setting| setting.value.as_str())
+    }
+}
+
+fn is_secret(key: &str) -> bool {
+    ["password", "passphrase", "secret", "key.pem", "oauthbearer.config", "jaas"].iter().any(|part| key.contains(part))
+}
+
+impl FromStr for Topic {
+    type Err = KafkaError;
+
+    /// Reads `kafka://BROKERS/TOPIC`.
+    fn from_str(address: &str) -> Result<Self, KafkaError> {
+        let parts = address.strip_prefix(SCHEME).and_then(|rest| rest.split_once('/'));
+        let (brokers, name) = parts.ok_or_else(|| KafkaError::nowhere("write a topic as kafka://HOST:PORT/TOPIC"))?;
+        Self::new(brokers, name)
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{SCHEME}{}/{}", self.brokers, self.name)
+    }
+}
+
+impl fmt::Debug for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Topic").field("address", &self.to_string()).field("settings", &self.settings.keys()).finish()
+    }
+}

@@ -1,0 +1,313 @@
+//! Cuts files into pieces that many threads can read, with the same events as from one reader.
+//!
+//! It takes two passes, each of which can be shared out. The first gives each piece's [`Extent`]. Those add up to a
+//! [`Start`] for each piece, or show that one reader must do. The second gives the events.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use cep_core::{Batch, Span, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ErrorKind, Position, ReadError, Reader,
+    formats::{Format, Framing},
+    limits,
+    order::Part,
+    rows::excerpt::{Excerpt, Habit},
+    survey::Plan,
+};
+
+/// A piece has so many bytes for each event of a batch.
+const BYTES_PER_BATCH_EVENT: u64 = 128;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// The files of a reader, as numbered pieces.
+#[derive(Clone)]
+pub struct Pieces {
+    files: Vec<TextFile>,
+    skips_bad_rows: bool,
+}
+
+/// A file whose lines are records. A piece holds the lines that start in its range of bytes.
+#[derive(Clone)]
+struct TextFile {
+    name: String,
+    path: PathBuf,
+    plan: Arc<Plan>,
+    /// What goes before each piece.
+    header: Vec<u8>,
+    /// Where the records are.
+    body: std::ops::Range<u64>,
+    piece_bytes: u64,
+}
+
+/// What the first pass found in a piece.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    rows: u64,
+    lines: u64,
+    /// Those of its first and its last event.
+    times: Option<(Time, Time)>,
+    learned: Vec<(usize, Habit)>,
+}
+
+/// What a piece needs to know of those before it.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    rows_before: u64,
+    lines_before: u64,
+    habits: Vec<(usize, Habit)>,
+    /// The piece's own, to notice a file that changes between the passes.
+    rows: u64,
+}
+
+/// What the second pass found in a piece.
+#[derive(Debug, Default)]
+pub struct Piece {
+    /// Its events, in time order.
+    pub batches: Vec<Batch>,
+    /// All else, for [`Reader::hear`].
+    pub remarks: Remarks,
+}
+
+/// What a reader would have reported about a piece.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Remarks {
+    notes: Vec<String>,
+    bad_rows: Vec<ReadError>,
+    failure: Option<ReadError>,
+}
+
+impl Reader {
+    /// Its files as pieces, or why it cannot be cut.
+    pub fn pieces(&self) -> Result<Pieces, String> {
+        if self.is_live() {
+            return Err("it is a stream".into());
+        }
+        if self.journal.position.floor.is_some() || self.parts.lanes().any(is_resumed) {
+            return Err("some of it has been read".into());
+        }
+        let cut = |part: &Part| TextFile::of(part).map_err(|why| format!("{} {why}", part.origin.name));
+        let files = self.parts.lanes().map(cut).collect::<Result<_, _>>()?;
+        Ok(Pieces { files, skips_bad_rows: self.journal.on_reject.is_some() })
+    }
+
+    /// Reports on a piece as if it had read that itself. The error is the one that ends the input.
+    pub fn hear(&mut self, remarks: Remarks) -> Result<(), ReadError> {
+        remarks.notes.into_iter().for_each(|note| self.journal.note_once(note));
+        if let Some(on_reject) = &mut self.journal.on_reject {
+            remarks.bad_rows.iter().try_for_each(on_reject)?;
+        }
+        remarks.failure.map_or(Ok(()), Err)
+    }
+
+    /// Adds to what [`take_notes`](Self::take_notes) returns.
+    pub fn note(&mut self, note: String) {
+        self.journal.notes.push(note);
+    }
+}
+
+fn is_resumed(part: &Part) -> bool {
+    part.plan.options.resume != Position::default()
+}
+
+impl TextFile {
+    fn of(part: &Part) -> Result<Self, String> {
+        let Part { origin, plan, .. } = part;
+        let header_len = match &plan.format {
+            Format::Delimited(dialect) => dialect.header_end,
+            Format::Json(Framing::Lines) => 0,
+            _ => return Err("is neither CSV nor JSON Lines".into()),
+        };
+        let path = origin.path().ok_or("is not a file")?;
+        plan.time.as_ref().ok_or("has no time column")?;
+        let heads = || -> io::Result<_> {
+            let (file, mut stored, mut text) = (File::open(path)?, Vec::new(), Vec::new());
+            origin.preview()?.take(header_len as u64 + 8).read_to_end(&mut text)?;
+            (&file).take(header_len as u64 + 16).read_to_end(&mut stored)?;
+            Ok((file.metadata()?.len(), stored, text))
+        };
+        let (size, stored, mut header) = heads().map_err(|error| format!("cannot be read: {error}"))?;
+        let skipped = if stored.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        if !stored[skipped..].starts_with(&header) {
+            return Err("is compressed, or in UTF-16".into());
+        }
+        header.truncate(header_len);
+        let piece_bytes = (plan.options.batch_size as u64).saturating_mul(BYTES_PER_BATCH_EVENT).min(1 << 30);
+        let body = (skipped + header_len) as u64..size;
+        Ok(Self { name: origin.name.clone(), path: path.into(), plan: plan.clone(), header, body, piece_bytes })
+    }
+
+    fn pieces(&self) -> usize {
+        self.body.end.saturating_sub(self.body.start).div_ceil(self.piece_bytes) as usize
+    }
+
+    /// The header and a piece's lines, and how many line ends those have.
+    fn load(&self, piece: usize) -> Result<(Vec<u8>, u64), ReadError> {
+        let start = self.body.start + piece as u64 * self.piece_bytes;
+        let end = (start + self.piece_bytes).min(self.body.end);
+        // A line that starts at `start` has the end of another just before it.
+        let from = start - u64::from(piece > 0);
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(from))?;
+        let mut file = BufReader::new(file).take(self.body.end - from);
+        let skipped = if piece > 0 { file.by_ref().take(end - from).skip_until(b'\n')? as u64 } else { 0 };
+
+        let mut bytes = Vec::with_capacity(self.header.len() + (end - from) as usize + 256);
+        bytes.extend(&self.header);
+        // The first piece has the header's own line end.
+        bytes.extend(self.needs_line_end(piece).then_some(b'\n'));
+        let before = bytes.len();
+        file.by_ref().take(end - from - skipped).read_to_end(&mut bytes)?;
+        if bytes[before..].last().is_some_and(|&last| last != b'\n')
+            && file.take(limits::RECORD_BYTES as u64).read_until(b'\n', &mut bytes)? == limits::RECORD_BYTES
+        {
+            return Err(ReadError::too_long("a line"));
+        }
+        self.plan.options.progress.iter().for_each(|progress| progress.0(&self.name, end, self.body.end));
+        let lines = memchr::memchr_iter(b'\n', &bytes[before..]).count() as u64;
+        Ok((bytes, lines))
+    }
+
+    fn needs_line_end(&self, piece: usize) -> bool {
+        piece > 0 && !self.header.is_empty()
+    }
+
+    fn scan(&self, piece: usize) -> Result<Extent, String> {
+        let unreadable = |error: ReadError| format!("has a fault: {error}");
+        let (bytes, lines) = self.load(piece).map_err(unreadable)?;
+        let mut excerpt = Excerpt::new(&self.plan, &self.name, bytes, 0, Span::ZERO).map_err(unreadable)?;
+        excerpt.keep_only_learners();
+        let contents = excerpt.read();
+        contents.failure.map_or(Ok(()), |failure| Err(format!("has a fault: {}", failure.reason())))?;
+        for bad in &contents.bad_rows {
+            if bad.kind() == ErrorKind::Late {
+                return Err(OUT_OF_ORDER.into());
+            }
+            // The next piece may then start in the middle of a value.
+            if !self.header.is_empty() && bad.column().is_none() && bad.text().is_some_and(|text| text.contains('"')) {
+                return Err("has quotes that span lines or are not closed".into());
+            }
+        }
+        let mut times = contents.batches.iter().flat_map(Batch::times).copied();
+        let times = times.next().map(|first| (first, times.next_back().unwrap_or(first)));
+        Ok(Extent { rows: contents.rows, lines, times, learned: contents.learned.ok_or(NOTATION_CHANGES)? })
+    }
+
+    fn read(&self, piece: usize, start: &Start, skips_bad_rows: bool) -> Result<Piece, ReadError> {
+        let (bytes, _) = self.load(piece)?;
+        let mut excerpt = Excerpt::new(&self.plan, &self.name, bytes, start.rows_before, Span::ZERO)?;
+        excerpt.teach(&start.habits);
+        if !skips_bad_rows {
+            excerpt.stop_at_bad_row();
+        }
+        let contents = excerpt.read();
+        if contents.failure.is_none() && contents.rows != start.rows {
+            return Err(ReadError::new(ErrorKind::Malformed, "the file changed while it was read"));
+        }
+        let true_line = |line: u64| line + start.lines_before - u64::from(self.needs_line_end(piece));
+        let place = |error: ReadError| {
+            let line = error.line().map_or(0, true_line);
+            error.on_line(line).in_input(&self.name)
+        };
+        let place_note = |note: String| {
+            let opening = format!("{}: line ", self.name);
+            let parts = note.strip_prefix(&opening).and_then(|rest| rest.split_once(' '));
+            let placed =
+                parts.and_then(|(line, rest)| Some(format!("{opening}{} {rest}", true_line(line.parse().ok()?))));
+            placed.unwrap_or(note)
+        };
+        let remarks = Remarks {
+            notes: contents.notes.into_iter().map(place_note).collect(),
+            bad_rows: contents.bad_rows.into_iter().map(place).collect(),
+            failure: contents.failure.map(place),
+        };
+        Ok(Piece { batches: contents.batches, remarks })
+    }
+}
+
+const OUT_OF_ORDER: &str = "is not in time order";
+const NOTATION_CHANGES: &str = "has values whose meaning depends on earlier rows";
+
+impl Pieces {
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.files.iter().map(TextFile::pieces).sum()
+    }
+
+    /// The same for copies of the files that are read with the same options, and most likely not for others.
+    pub fn identity(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for TextFile { plan, body, .. } in &self.files {
+            let options = crate::ReadOptions { progress: None, ..(*plan.options).clone() };
+            hasher.update(format!("{body:?} {:?} {options:?}", plan.checksums.last()).as_bytes());
+        }
+        hasher.finalize()
+    }
+
+    /// Whether it goes on past bad rows, which the reader that hears of them decides.
+    #[must_use]
+    pub fn skipping_bad_rows(self, skips_bad_rows: bool) -> Self {
+        Self { skips_bad_rows, ..self }
+    }
+
+    /// Whether its reader goes on past bad rows.
+    pub fn skips_bad_rows(&self) -> bool {
+        self.skips_bad_rows
+    }
+
+    /// The file of a piece, and the piece's number within it.
+    fn find(&self, mut piece: usize) -> (&TextFile, usize) {
+        let mut file = 0;
+        while piece >= self.files[file].pieces() {
+            piece -= self.files[file].pieces();
+            file += 1;
+        }
+        (&self.files[file], piece)
+    }
+
+    /// The first pass over a piece. The error says why one reader must do.
+    pub fn scan(&self, piece: usize) -> Result<Extent, String> {
+        let (file, piece) = self.find(piece);
+        file.scan(piece).map_err(|why| format!("{} {why}", file.name))
+    }
+
+    /// Adds up the extents of all the pieces, in order. The error says why one reader must do.
+    pub fn starts(&self, extents: impl IntoIterator<Item = Extent>) -> Result<Vec<Start>, String> {
+        let (mut extents, mut starts) = (extents.into_iter(), Vec::new());
+        let (mut rows_before, mut newest) = (0, Time::MIN);
+        for file in &self.files {
+            let (mut lines_before, mut habits) = (0, Vec::new());
+            for Extent { rows, lines, times, learned } in extents.by_ref().take(file.pieces()) {
+                starts.push(Start { rows_before, lines_before, habits: habits.clone(), rows });
+                if times.is_some_and(|(first, last)| first < std::mem::replace(&mut newest, last)) {
+                    let among = if self.files.len() > 1 { ", after the files before it" } else { "" };
+                    return Err(format!("{} {OUT_OF_ORDER}{among}", file.name));
+                }
+                for lesson in learned {
+                    match habits.iter().find(|(place, _)| *place == lesson.0) {
+                        None => habits.push(lesson),
+                        Some(known) if *known == lesson => {}
+                        Some(_) => return Err(format!("{} {NOTATION_CHANGES}", file.name)),
+                    }
+                }
+                (rows_before, lines_before) = (rows_before + rows, lines_before + lines);
+            }
+        }
+        Ok(starts)
+    }
+
+    /// The second pass over a piece.
+    pub fn read(&self, piece: usize, start: &Start) -> Piece {
+        let (file, piece) = self.find(piece);
+        file.read(piece, start, self.skips_bad_rows).unwrap_or_else(|error| Piece {
+            remarks: Remarks { failure: Some(error.in_input(&file.name)), ..Remarks::default() },
+            ..Piece::default()
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! The record of a row, a message or an event that was set aside.
+
+use cep_core::Event;
+use serde::Serialize;
+
+use crate::ReadError;
+
+/// What was set aside, where and why. It serialises as `file`, `line`, `row`, `column`, `reason` and `text`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Reject {
+    file: Option<String>,
+    line: Option<u64>,
+    row: Option<u64>,
+    column: Option<String>,
+    reason: String,
+    text: Option<String>,
+}
+
+impl Reject {
+    /// For an event that an engine did not take.
+    pub fn of_event(event: &Event, reason: &str) -> Self {
+        let fields: serde_json::Map<_, _> =
+            event.fields().map(|(name, value)| (name.into(), serde_json::json!(value))).collect();
+        let text = format!("{} {}", event.time(), serde_json::Value::from(fields));
+        Self { row: event.row(), reason: reason.into(), text: Some(text), ..Self::default() }
+    }
+
+    /// A copy that fits a message of this size as JSON. What is cut off is marked with `…`.
+    #[must_use]
+    pub fn shortened(&self, max_bytes: usize) -> Self {
+        /// What Kafka adds to a value.
+        const FRAMING: usize = 200;
+        let mut short = self.clone();
+        while serde_json::to_vec(&short).is_ok_and(|json| json.len() + FRAMING > max_bytes) {
+            let texts = [short.text.as_mut(), short.column.as_mut(), Some(&mut short.reason)];
+            let Some(longest) =
+                texts.into_iter().flatten().max_by_key(|text| text.len()).filter(|text| text.len() > 16)
+            else {
+                break;
+            };
+            longest.truncate(longest.floor_char_boundary(longest.len() / 2));
+            longest.push('…');
+        }
+        short
+    }
+}
+
+impl From<&ReadError> for Reject {
+    fn from(bad: &ReadError) -> Self {
+        let (file, column, text) = (Some(bad.input().into()), bad.column().map(Into::into), bad.text().map(Into::into));
+        Self { file, line: bad.line(), row: bad.row(), column, reason: bad.reason().into(), text }
+    }
+}

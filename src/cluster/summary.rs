@@ -1,0 +1,79 @@
+//! Adds up the figures of a job's workers.
+
+use std::collections::BTreeMap;
+
+use cep_cluster::workers::{ClusterError, Totals};
+
+use crate::{
+    Rules, Statistics, Text, Unseen,
+    engine::sharing::{TALLY, Tally},
+};
+
+/// What a job on [`Workers`](super::Workers) has done. It is empty in processes other than process 0.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    events: u64,
+    statistics: Vec<Statistics>,
+    unseen: Unseen,
+    #[cfg(feature = "forecast")]
+    scores: BTreeMap<Text, crate::forecast::Score>,
+}
+
+impl Summary {
+    pub(super) fn of(totals: Totals, rules: &Rules) -> Result<Self, ClusterError> {
+        let mut summary = Self { events: totals.events, ..Self::default() };
+        let (mut statistics, mut unseen) = (BTreeMap::<Text, Statistics>::new(), BTreeMap::<Vec<Text>, Unseen>::new());
+        for (patterns, tally) in totals.tallies {
+            let tally: Tally = TALLY.open(&tally).map_err(|error| ClusterError::Failed(error.to_string()))?;
+            for more in tally.statistics {
+                statistics.entry(more.pattern.clone()).and_modify(|sum| add(sum, &more)).or_insert(more);
+            }
+            // A name is unseen if no worker of a stage has seen it.
+            if let Some(own) = tally.unseen {
+                let all = unseen.entry(patterns).or_insert_with(|| own.clone());
+                all.types.retain(|name| own.types.contains(name) && rules.pattern(name).is_none());
+                all.fields.retain(|name| own.fields.contains(name));
+            }
+            #[cfg(feature = "forecast")]
+            for (pattern, score) in tally.scores {
+                summary.scores.entry(pattern).or_default().merge(&score);
+            }
+        }
+        summary.statistics = rules.patterns().iter().filter_map(|pattern| statistics.remove(&pattern.name)).collect();
+        let union = |names: fn(&Unseen) -> &Vec<Text>| {
+            std::collections::BTreeSet::from_iter(unseen.values().flat_map(names).cloned()).into_iter().collect()
+        };
+        (summary.unseen.types, summary.unseen.fields) = (union(|own| &own.types), union(|own| &own.fields));
+        Ok(summary)
+    }
+
+    /// How many events were read.
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    /// The figures of each pattern, over all the workers.
+    pub fn statistics(&self) -> &[Statistics] {
+        &self.statistics
+    }
+
+    /// The types and fields that the rules name and no event has had.
+    pub fn unseen(&self) -> &Unseen {
+        &self.unseen
+    }
+
+    /// How a pattern's forecasts have turned out, if it was forecast.
+    #[cfg(feature = "forecast")]
+    pub fn score(&self, pattern: &str) -> Option<&crate::forecast::Score> {
+        self.scores.get(pattern)
+    }
+}
+
+fn add(sum: &mut Statistics, more: &Statistics) {
+    sum.events += more.events;
+    sum.live_keys += more.live_keys;
+    sum.partial_matches += more.partial_matches;
+    sum.pending += more.pending;
+    sum.matches = sum.matches.saturating_add(more.matches);
+    sum.shed += more.shed;
+}

@@ -1,0 +1,220 @@
+//! Engines as the evaluators of a job on workers.
+
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use cep_automata::matcher::{Matcher, Sink};
+use cep_cluster::workers::{Evaluator, Fault, Job, Outbox};
+use cep_core::envelope::Format;
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, EngineBuilder};
+use crate::{Batch, Error, Event, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen};
+
+pub(crate) const TALLY: Format = Format::new("tally", 1);
+
+/// Turns an output into a record, if the host wants it.
+pub(crate) type Keep = dyn Fn(Output<'_>, (Time, u64), &mut Outbox) + Send + Sync;
+
+pub(crate) struct SharedJob {
+    builder: EngineBuilder,
+    judge: Judge,
+    closes: bool,
+    adapts: bool,
+    fingerprint: Vec<u8>,
+    keep: Arc<Keep>,
+}
+
+/// Has all of the rules, and only checks events.
+enum Judge {
+    Certain(Box<Matcher>),
+    /// The part that weighs events cannot be shared.
+    Uncertain(Box<Mutex<Engine>>),
+}
+
+impl SharedJob {
+    pub fn new(builder: &EngineBuilder, closes: bool, label: &str, keep: Arc<Keep>) -> Result<Self, Error> {
+        let (engine, EngineBuilder { rules, options, uncertainty, .. }) = (builder.clone().build()?, builder);
+        let adapts = engine.pipeline.adapting.due() != Time::MAX;
+        let patterns = rules.patterns().iter().chain(rules.assumptions());
+        let patterns: Vec<_> = patterns.map(|pattern| (&pattern.name, &pattern.fingerprint)).collect();
+        let settings = format!("{:?}", (patterns, rules.declarations(), options, uncertainty, closes, adapts, label));
+        // A checksum over bytes that end with their own would not depend on them.
+        let mut fingerprint = [settings.into_bytes(), engine.pipeline.forecasting.save()?].concat();
+        fingerprint.reverse();
+        let judge = if rules.is_uncertain() {
+            Judge::Uncertain(Box::new(engine.into()))
+        } else {
+            Judge::Certain(Box::new(engine.pipeline.matcher))
+        };
+        Ok(Self { builder: builder.clone(), judge, closes, adapts, fingerprint, keep })
+    }
+}
+
+impl Job for SharedJob {
+    fn rules(&self) -> &Rules {
+        &self.builder.rules
+    }
+
+    fn max_delay(&self) -> Span {
+        self.builder.max_delay
+    }
+
+    fn closes(&self) -> bool {
+        self.closes
+    }
+
+    fn indivisible(&self) -> Option<&str> {
+        self.adapts.then_some("adaptation learns from all the keys at once")
+    }
+
+    fn fingerprint(&self) -> &[u8] {
+        &self.fingerprint
+    }
+
+    fn first_refused(&self, batch: &Batch, from: usize) -> Option<(usize, MatchError)> {
+        match &self.judge {
+            Judge::Certain(matcher) => matcher.first_refused(batch, from),
+            Judge::Uncertain(engine) => {
+                let pipeline = &engine.lock().unwrap_or_else(PoisonError::into_inner).pipeline;
+                (from..batch.len()).find_map(|index| Some((index, pipeline.check(batch.event(index)).err()?)))
+            }
+        }
+    }
+
+    fn evaluator(&self, patterns: &[Text], feeds: bool) -> Result<Box<dyn Evaluator>, Fault> {
+        let mut builder = self.builder.clone().max_delay(Span::ZERO);
+        let lists_matches = !builder.options.is_count_only();
+        let all = |rules: &Rules| rules.patterns().iter().chain(rules.assumptions()).cloned().collect::<Vec<_>>();
+        if patterns.len() < all(&builder.rules).len() {
+            builder.rules = builder.rules.subset(&patterns.iter().map(Text::as_str).collect::<Vec<_>>());
+            builder.forecasting.keep_only(patterns);
+        }
+        let mut engine = builder.count_only(!lists_matches && !feeds).build()?;
+        // A subset brings along the patterns that it is built on, which run elsewhere.
+        let mut own = all(&engine.rules);
+        if own.len() > patterns.len() {
+            own.retain(|pattern| patterns.contains(&pattern.name));
+            let fields = engine.rules.fields().into_iter().map(|(name, _)| name).collect();
+            engine.pipeline.matcher.set_patterns(&own, fields);
+        }
+        let sees_input = own.iter().any(|pattern| pattern.sees_input);
+        Ok(Box::new(Share { engine, sees_input, relay: Relay { keep: Arc::clone(&self.keep), feeds, lists_matches } }))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::Limit(_) => Self::Limit(error.to_string()),
+            Error::Refused(refused) if matches!(refused.cause(), MatchError::Limit { .. }) => {
+                Self::Limit(error.to_string())
+            }
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+/// An engine with some of the patterns and some of the keys.
+struct Share {
+    engine: Engine,
+    sees_input: bool,
+    relay: Relay,
+}
+
+struct Relay {
+    keep: Arc<Keep>,
+    feeds: bool,
+    lists_matches: bool,
+}
+
+impl Relay {
+    fn to<'a>(&'a self, outbox: &'a mut Outbox) -> impl FnMut(Output<'_>) + 'a {
+        move |output| {
+            let order = match &output {
+                Output::Match(found) => {
+                    if self.feeds {
+                        outbox.feed(found);
+                    }
+                    if !self.lists_matches {
+                        return;
+                    }
+                    (found.time(), 0)
+                }
+                Output::Expired(found) | Output::BrokenAssumption(found) => (found.time(), 0),
+                Output::Late(event) => (event.time(), 0),
+                #[cfg(feature = "forecast")]
+                Output::Forecast(forecast) => (forecast.time(), forecast.row()),
+                #[cfg(feature = "adapt")]
+                Output::Adaptation(entry) => (entry.time(), 0),
+            };
+            (self.keep)(output, order, outbox);
+        }
+    }
+}
+
+impl Share {
+    fn drive(
+        &mut self,
+        outbox: &mut Outbox,
+        call: impl FnOnce(&mut Matcher, &mut dyn Sink) -> Result<(), MatchError>,
+    ) -> Result<(), Fault> {
+        let driven = self.engine.pipeline.drive(&mut self.relay.to(outbox), |_, matcher, sink| call(matcher, sink));
+        Ok(driven.map_err(Error::limit)?)
+    }
+}
+
+impl Evaluator for Share {
+    fn push(&mut self, batch: &Batch, range: Range<usize>, outbox: &mut Outbox) -> Result<(), Fault> {
+        Ok(self.engine.push_range(batch, range, self.relay.to(outbox))?)
+    }
+
+    fn push_match(&mut self, event: Event, outbox: &mut Outbox) -> Result<(), Fault> {
+        self.drive(outbox, |matcher, sink| matcher.push_match(event, sink))
+    }
+
+    fn advance_to(&mut self, time: Time, outbox: &mut Outbox) -> Result<(), Fault> {
+        Ok(self.engine.pipeline.advance_to(time, &mut self.relay.to(outbox))?)
+    }
+
+    fn end(&mut self, closes: bool, outbox: &mut Outbox) -> Result<(), Fault> {
+        Ok(self.engine.pipeline.end(closes, &mut self.relay.to(outbox))?)
+    }
+
+    fn alarms_set(&self) -> u64 {
+        self.engine.pipeline.matcher.alarms_set()
+    }
+
+    fn next_alarm(&self) -> Option<(Time, u64)> {
+        self.engine.pipeline.matcher.next_alarm()
+    }
+
+    fn ring_next_alarm(&mut self, outbox: &mut Outbox) -> Result<(), Fault> {
+        self.drive(outbox, Matcher::ring_next_alarm)
+    }
+
+    fn tally(&self) -> Result<Vec<u8>, Fault> {
+        let engine = &self.engine;
+        let tally = Tally {
+            statistics: engine.statistics(),
+            unseen: self.sees_input.then(|| engine.unseen()),
+            #[cfg(feature = "forecast")]
+            scores: (engine.models().map(|model| model.task().pattern()))
+                .filter_map(|pattern| Some((pattern.into(), engine.score(pattern)?)))
+                .collect(),
+        };
+        Ok(TALLY.seal(&tally).map_err(Error::from)?)
+    }
+}
+
+/// The figures of one evaluator.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub statistics: Vec<Statistics>,
+    /// None if it sees only matches.
+    pub unseen: Option<Unseen>,
+    #[cfg(feature = "forecast")]
+    pub scores: Vec<(Text, crate::forecast::Score)>,
+}
