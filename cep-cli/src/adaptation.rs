@@ -14,11 +14,11 @@ use portent::{
         policy::{self, Action, Never},
     },
 };
-use serde_json::json;
 
 pub use self::comparison::{Comparison, decisions};
 use crate::{
-    results::{Format, Results},
+    kafka::KafkaArgs,
+    results::{Format, Results, Written},
     terminal::{self, counted},
 };
 
@@ -87,8 +87,10 @@ impl Args {
         if self.adapt { builder.adapt(starting_after_training(self.adaptation(seed), parts)) } else { builder }
     }
 
-    pub fn log(&self) -> Result<Log> {
-        let file = self.decisions.as_deref().map(|path| Results::create(path, Format::for_file(path))).transpose()?;
+    /// Opens the log, going on after what was `written` to it.
+    pub fn log(&self, kafka: &KafkaArgs, written: Option<&Written>) -> Result<Log> {
+        let open = |path| Results::stdout(Format::for_file(path)).into_place(path, written, kafka);
+        let file = self.decisions.as_deref().map(open).transpose()?;
         Ok(Log { is_adapting: self.adapt, file, ..Log::default() })
     }
 
@@ -157,11 +159,16 @@ impl Log {
                 terminal::warn(entry);
             }
         }
-        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(&row(entry)).and_then(|()| file.flush())) {
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(&entry.row()).and_then(|()| file.flush())) {
             terminal::warn(format_args!("{error:#}; forecasting goes on without the log"));
             (self.file, self.error) = (None, Some(error));
         }
         self.kept.iter_mut().for_each(|kept| kept.push(entry.clone()));
+    }
+
+    /// Makes the file last, and says how long it is.
+    pub fn commit(&mut self) -> Result<Option<Written>> {
+        Ok(self.file.as_mut().map(Results::commit).transpose()?.flatten())
     }
 
     /// Closes the file, and prints what was done.
@@ -182,23 +189,4 @@ impl Log {
         }
         self.error.map_or_else(|| self.file.map_or(Ok(()), Results::finish), Err)
     }
-}
-
-/// Every line has every key, so that they make one table.
-fn row(entry: &Entry) -> serde_json::Value {
-    let (start, score) = entry.period().unzip();
-    json!({
-        "pattern": entry.pattern(),
-        "start": start,
-        "time": entry.time(),
-        "model": entry.version(),
-        "mcc": score.and_then(|score| score.mcc()),
-        "tp": score.map(|score| score.tp()),
-        "fp": score.map(|score| score.fp()),
-        "tn": score.map(|score| score.tn()),
-        "fn": score.map(|score| score.fn_()),
-        "action": entry.action(),
-        "outcome": entry.outcome(),
-        "reason": entry.reason(),
-    })
 }

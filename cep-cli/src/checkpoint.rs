@@ -16,13 +16,21 @@ use std::{
 
 use anyhow::{Context, Result};
 use cep_core::envelope::Format;
-use portent::{Changes, Engine, EngineBuilder, io::Position};
+use portent::{
+    Changes, Engine, EngineBuilder,
+    io::{Position, ReadOptions},
+};
 use serde::{Deserialize, Serialize};
 use signal_hook::{consts::TERM_SIGNALS, flag};
 
-use crate::{results::Written, terminal};
+use crate::{
+    Usage,
+    results::{self, Written},
+    terminal,
+};
 
 const FORMAT: Format = Format::new("checkpoint", 1);
+const BATCH_EVENTS: usize = 4096;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -41,7 +49,8 @@ pub struct Checkpoint {
     pub engine: Vec<u8>,
     pub position: Position,
     pub output: Option<Written>,
-    pub expired: Option<Written>,
+    /// The file of expired partial matches, or of decisions.
+    pub beside: Option<Written>,
     pub rejects: Option<Written>,
 }
 
@@ -53,6 +62,22 @@ impl CheckpointArgs {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Checkpoint::default()),
             bytes => (|| anyhow::Ok(FORMAT.open(&bytes?)?))().with_context(|| cannot_resume(path)),
         }
+    }
+
+    /// Refuses an output that cannot be gone on with.
+    pub fn check_output(&self, output: Option<&Path>, format: Option<results::Format>) -> Result<()> {
+        if self.checkpoint.is_some() && output.is_some() && format == Some(results::Format::Table) {
+            return Err(
+                Usage("a table cannot be resumed; with --checkpoint, write --output as jsonl or csv".into()).into()
+            );
+        }
+        Ok(())
+    }
+
+    /// Reads on from what was saved, in batches that end where a save is due.
+    pub fn read_options(&self, saved: &Checkpoint) -> ReadOptions {
+        let batch_size = self.checkpoint_every.map_or(BATCH_EVENTS, |every| every.get().min(BATCH_EVENTS));
+        ReadOptions::new().batch_size(batch_size).resume(saved.position.clone())
     }
 
     /// Builds the engine, or restores it and says which patterns start afresh.
@@ -71,16 +96,22 @@ impl CheckpointArgs {
         Ok(engine)
     }
 
-    /// Starts the schedule of saves. From here on, Ctrl-C and SIGTERM ask for a stop; a second one forces it.
+    /// Starts the schedule of saves. From here on, a signal asks for a stop.
     pub fn keeper(&self) -> Result<Option<Keeper>> {
         let Some(path) = self.checkpoint.clone() else { return Ok(None) };
-        let stop = Arc::new(AtomicBool::new(false));
-        for &signal in TERM_SIGNALS {
-            flag::register_conditional_default(signal, stop.clone())?;
-            flag::register(signal, stop.clone())?;
-        }
+        let stop = stop_on_signal()?;
         Ok(Some(Keeper { path, every: self.checkpoint_every, stop, unsaved: 0, saved_at: Instant::now() }))
     }
+}
+
+/// A flag that Ctrl-C and SIGTERM set. A second signal ends the program.
+pub fn stop_on_signal() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for &signal in TERM_SIGNALS {
+        flag::register_conditional_default(signal, stop.clone())?;
+        flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
 }
 
 fn cannot_resume(path: &Path) -> String {

@@ -1,6 +1,7 @@
 //! The flags that say how to read events, which every command shares.
 
 use std::{
+    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -11,12 +12,12 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
     Batch, Event, EventSource, Rules, Span, Text, Time, TimeUnit,
-    io::{DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, Reader},
+    io::{DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, Reader, Reject},
 };
-use serde::Serialize;
 
 use crate::{
     Usage,
+    kafka::{self, KafkaArgs},
     results::{Format, Results, Written},
     terminal,
 };
@@ -28,7 +29,7 @@ const SHOWN_NOTES: usize = 20;
 
 #[derive(Clone, clap::Args)]
 pub struct InputArgs {
-    /// Files of events, or - for standard input: CSV, TSV, JSON or XES, gzipped or not.
+    /// Files of events (CSV, TSV, JSON or XES, gzipped or not), - for standard input, or kafka://BROKERS/TOPIC.
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// The time column, or a date and a time (or hour) column [default: found by name and content].
@@ -55,12 +56,14 @@ pub struct InputArgs {
     /// Stream instead of sorting, holding events back this long to reorder them.
     #[arg(long, value_name = "DURATION", help_heading = "Input", value_parser = delay)]
     max_delay: Option<Span>,
-    /// What moves time on a pipe.
+    /// What moves time on a pipe or a topic.
     #[arg(long, value_enum, default_value_t = Clock::Events, help_heading = "Input")]
     clock: Clock,
-    /// Go on past bad rows and late events, writing each here with its reason.
+    /// Go on past bad rows and late events, writing each to this file or topic with its reason.
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     pub rejects: Option<PathBuf>,
+    #[command(flatten)]
+    pub kafka: KafkaArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -77,26 +80,52 @@ enum Clock {
     Wall,
 }
 
-fn delay(text: &str) -> Result<Span> {
+pub fn delay(text: &str) -> Result<Span> {
     Some(text.parse()?).filter(|&delay| delay >= Span::ZERO).ok_or_else(|| anyhow!("a delay cannot be negative"))
 }
 
+/// A [`delay`] in real time.
+#[cfg(any(feature = "cluster", feature = "kafka"))]
+pub fn duration(delay: Span) -> Duration {
+    Duration::from_nanos(delay.as_nanos().unsigned_abs())
+}
+
 impl InputArgs {
-    /// Opens the input, and checks that it has the fields that the rules read.
+    /// Opens an input that must end, and checks that it has the fields that the rules read.
     pub fn open_for(&self, rules: &Rules, options: ReadOptions) -> Result<Input> {
-        self.resume(rules, options, None)
-    }
-
-    /// Like [`open_for`](Self::open_for), going on with a file of rejects.
-    pub fn resume(&self, rules: &Rules, options: ReadOptions, rejects: Option<&Written>) -> Result<Input> {
-        let input = self.start(options.expect(rules.fields()))?;
+        self.check_distinct(&[], &[])?;
+        let input = self.start(options.expect(rules.fields()), true)?;
         input.header().map_or(Ok(()), |header| rules.check_fields(header))?;
-        input.with_rejects(self.rejects.as_deref(), rejects)
+        input.with_rejects(self, None)
     }
 
-    /// Opens the input. `options` says which fields to read, and the flags add the rest.
+    /// Opens an input that must end. `options` says which fields to read, and the flags add the rest.
     pub fn open(&self, options: ReadOptions) -> Result<Input> {
-        self.start(options)?.with_rejects(self.rejects.as_deref(), None)
+        self.check_distinct(&[], &[])?;
+        self.start(options, true)?.with_rejects(self, None)
+    }
+
+    /// Opens an input that may go on for ever, and goes on with a file of rejects. `check` is given any header.
+    pub fn follow(
+        &self,
+        options: ReadOptions,
+        rejects: Option<&Written>,
+        check: impl Fn(&[Text]) -> Result<()>,
+    ) -> Result<Input> {
+        let input = self.start(options, false)?;
+        input.header().map_or(Ok(()), check)?;
+        input.with_rejects(self, rejects)
+    }
+
+    /// For a process other than 0: opens its copy of the files, if it has one, to read a share of them.
+    #[cfg(feature = "cluster")]
+    pub fn open_copy(&self, options: ReadOptions) -> Result<Option<Input>> {
+        self.inputs.iter().all(|input| input.is_file()).then(|| self.start(options, false)).transpose()
+    }
+
+    /// Whether the events come from Kafka.
+    pub fn is_topic(&self) -> bool {
+        self.inputs.iter().any(|input| kafka::is_topic(input))
     }
 
     /// What to give the engine as its `max_delay`.
@@ -106,6 +135,8 @@ impl InputArgs {
 
     /// Refuses to write over an input, or to write two things to one file.
     pub fn check_distinct(&self, others: &[&Path], outputs: &[&Option<PathBuf>]) -> Result<()> {
+        let writes_topic = outputs.iter().copied().chain([&self.rejects]).flatten().any(|path| kafka::is_topic(path));
+        self.kafka.check(self.is_topic(), writes_topic)?;
         let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let mut taken: Vec<_> =
             self.inputs.iter().map(PathBuf::as_path).chain(others.iter().copied()).map(place).collect();
@@ -113,15 +144,20 @@ impl InputArgs {
             outputs.iter().copied().chain([&self.rejects]).flatten().filter(|path| path.is_file() || !path.exists());
         for path in files {
             if taken.contains(&place(path)) {
-                return Err(Usage(format!("{} is named twice, and would be overwritten", path.display())).into());
+                let twice = format!("{} is named twice, and would be overwritten", path.display());
+                return Err(Usage(if kafka::is_topic(path) {
+                    "a topic is named twice; give each its own".into()
+                } else {
+                    twice
+                })
+                .into());
             }
             taken.push(place(path));
         }
         Ok(())
     }
 
-    fn start(&self, mut options: ReadOptions) -> Result<Input> {
-        self.check_distinct(&[], &[])?;
+    fn start(&self, mut options: ReadOptions, must_end: bool) -> Result<Input> {
         options = self.time.as_deref().into_iter().fold(options, ReadOptions::time_column);
         options = self.time_unit.into_iter().fold(options, ReadOptions::time_unit);
         options = self.time_format.as_deref().into_iter().fold(options, ReadOptions::time_format);
@@ -136,14 +172,26 @@ impl InputArgs {
         };
         let progress = terminal::progress("reading", Some(1));
         let bar = progress.downgrade();
-        let reader = options
-            .on_progress(move |name, read, size| show_progress(bar.upgrade(), name, read, size))
-            .open(&self.inputs)?;
+        let options = options.on_progress(move |name, read, size| show_progress(bar.upgrade(), name, read, size));
+        let reader = match &self.inputs[..] {
+            files if !self.is_topic() => options.open(files)?,
+            [topic] => self.kafka.reader(topic, &options, must_end)?,
+            _ => return Err(Usage("a topic must be the only INPUT".into()).into()),
+        };
         if self.clock == Clock::Wall && !reader.is_live() {
-            return Err(Usage("--clock wall is for a pipe; the events of a file do not wait".into()).into());
+            return Err(Usage("--clock wall is for a pipe or a topic; the events of a file do not wait".into()).into());
         }
         let (max_delay, follows_wall) = (self.max_delay(), self.clock == Clock::Wall);
-        let mut input = Input { reader, max_delay, follows_wall, newest: None, rejects: None, progress, notes: 0 };
+        let mut input = Input {
+            reader,
+            max_delay,
+            follows_wall,
+            newest: None,
+            rejects: None,
+            progress,
+            notes: 0,
+            fields: BTreeSet::new(),
+        };
         input.show_notes();
         Ok(input)
     }
@@ -162,7 +210,9 @@ fn show_progress(bar: Option<ProgressBar>, name: &str, read: u64, size: u64) {
 
 /// An open input. It shows its own progress and notes, and deals with bad rows and late events.
 pub struct Input {
-    reader: Reader,
+    pub reader: Reader,
+    /// The fields that have been seen, if there is no header.
+    pub fields: BTreeSet<Text>,
     max_delay: Span,
     follows_wall: bool,
     /// The newest event's time, and when the last batch came.
@@ -178,20 +228,13 @@ struct Rejects {
     count: u64,
 }
 
-#[derive(Default, Serialize)]
-struct Reject<'a> {
-    file: Option<&'a str>,
-    line: Option<u64>,
-    row: Option<u64>,
-    column: Option<&'a str>,
-    reason: &'a str,
-    text: Option<&'a str>,
-}
-
 impl Rejects {
-    fn write(&mut self, reject: &Reject<'_>) -> Result<()> {
+    fn write(&mut self, reject: &Reject) -> Result<()> {
         self.count += 1;
-        self.results.write(reject)
+        match self.results.max_bytes() {
+            Some(max_bytes) => self.results.write(&reject.shortened(max_bytes)),
+            None => self.results.write(reject),
+        }
     }
 }
 
@@ -200,24 +243,25 @@ fn lock(rejects: &Mutex<Rejects>) -> MutexGuard<'_, Rejects> {
 }
 
 impl Input {
-    fn with_rejects(mut self, path: Option<&Path>, written: Option<&Written>) -> Result<Self> {
-        let Some(path) = path else { return Ok(self) };
+    fn with_rejects(mut self, args: &InputArgs, written: Option<&Written>) -> Result<Self> {
+        let Some(path) = &args.rejects else { return Ok(self) };
         let mut results = Results::stdout(Format::for_file(path));
         ["file", "line", "row", "column", "reason", "text"].iter().for_each(|name| results.column(name, &[name]));
-        let rejects = Rejects { results: results.into_file(path, written)?, path: path.into(), count: 0 };
+        let rejects = Rejects { results: results.into_place(path, written, &args.kafka)?, path: path.into(), count: 0 };
         let rejects = self.rejects.insert(Arc::new(Mutex::new(rejects))).clone();
         self.reader.skip_bad_rows(move |bad| {
-            let (file, line, row, column) = (Some(bad.input()), bad.line(), bad.row(), bad.column());
-            let reject = Reject { file, line, row, column, reason: bad.reason(), text: bad.text() };
-            lock(&rejects).write(&reject).map_err(|error| io::Error::other(format!("{error:#}")))
+            lock(&rejects).write(&bad.into()).map_err(|error| io::Error::other(format!("{error:#}")))
         });
         Ok(self)
     }
 
-    /// The next events, out of order by at most [`max_delay`](Self::max_delay). Empty while a pipe is quiet.
+    /// The next events, out of order by at most `--max-delay`. Empty while a pipe is quiet.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         let batch = self.reader.next_batch();
         let batch = self.after_reading(batch)?;
+        if self.header().is_none() {
+            self.fields.extend(batch.iter().flat_map(|batch| batch.schema().names()).cloned());
+        }
         if let Some(&newest) = batch.iter().filter(|_| self.follows_wall).flat_map(Batch::times).max() {
             self.newest = Some((self.newest.map_or(newest, |(known, _)| known.max(newest)), Instant::now()));
         }
@@ -233,7 +277,7 @@ impl Input {
         self.after_reading(all)
     }
 
-    fn after_reading<T>(&mut self, read: Result<T, ReadError>) -> Result<T> {
+    pub fn after_reading<T>(&mut self, read: Result<T, ReadError>) -> Result<T> {
         self.show_notes();
         self.rejects.iter().try_for_each(|rejects| lock(rejects).results.flush())?;
         read.map_err(|error| match error.kind() {
@@ -256,10 +300,7 @@ impl Input {
     /// Sets aside an event that the engine did not take, or without `--rejects` returns the error that names its place.
     pub fn reject(&self, event: &Event, reason: &str) -> Result<()> {
         let Some(rejects) = &self.rejects else { return Err(anyhow!("{}: {reason}", self.place_of(event))) };
-        let fields: serde_json::Map<_, _> =
-            event.fields().map(|(name, value)| (name.into(), serde_json::json!(value))).collect();
-        let text = format!("{} {}", event.time(), serde_json::Value::from(fields));
-        lock(rejects).write(&Reject { row: event.row(), reason, text: Some(&text), ..Reject::default() })
+        lock(rejects).write(&Reject::of_event(event, reason))
     }
 
     /// The file and line of an event, for a message.
@@ -272,15 +313,10 @@ impl Input {
         }
     }
 
-    /// What to give the engine as its `max_delay`.
-    pub fn max_delay(&self) -> Span {
-        self.max_delay
-    }
-
     /// Under `--clock wall`, after an empty batch, the time to advance the engine to:
     /// the newest event's, plus the real time since it came.
     pub fn clock(&mut self) -> Option<Time> {
-        let (newest, arrival) = self.newest?;
+        let (newest, arrival) = self.newest.filter(|_| kafka::is_caught_up(&self.reader))?;
         let now = newest + Span::from(arrival.elapsed().checked_sub(CLOCK_SLACK)?) - self.max_delay;
         self.reader.advance_to(now);
         Some(now)
@@ -293,6 +329,11 @@ impl Input {
 
     pub fn descriptions(&self) -> &[Description] {
         self.reader.descriptions()
+    }
+
+    /// Waits until a topic of rejects has them all.
+    pub fn finish(&self) -> Result<()> {
+        self.rejects.iter().try_for_each(|rejects| lock(rejects).results.confirm())
     }
 
     /// Makes the rejects so far last. Returns the place in the input, and in their file.

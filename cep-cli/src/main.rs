@@ -6,11 +6,14 @@ mod commands;
 mod demos;
 mod drawing;
 mod input;
+mod kafka;
 mod report;
 mod results;
 mod rules;
+mod session;
 mod terminal;
 mod uncertainty;
+mod workers;
 
 use std::{io, process::ExitCode};
 
@@ -30,6 +33,8 @@ struct Cli {
 pub enum Status {
     /// Exit status 0.
     Done,
+    /// Exit status 1, after the error has been logged.
+    Failed,
     /// Exit status 3: `verify` has a finding, or a limit left an answer incomplete.
     Finding,
 }
@@ -37,6 +42,15 @@ pub enum Status {
 /// Flags that do not go together, in a way that clap cannot see. Ends the program with status 2.
 #[derive(Debug)]
 pub struct Usage(pub String);
+
+impl Usage {
+    /// Says how to get what this build lacks.
+    pub fn missing_feature(what: &str, feature: &str) -> Self {
+        Self(format!(
+            "this build has no {what}; get one that has with `cargo install --path cep-cli --features {feature}`"
+        ))
+    }
+}
 
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -49,6 +63,7 @@ impl std::error::Error for Usage {}
 fn main() -> ExitCode {
     match Cli::parse().command.run() {
         Ok(Status::Done) => ExitCode::SUCCESS,
+        Ok(Status::Failed) => ExitCode::FAILURE,
         Ok(Status::Finding) => ExitCode::from(3),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -136,7 +136,7 @@ pub fn run(args: Args) -> Result<Status> {
     let file = args.forecasts.as_deref().map(|path| Results::create(path, Format::Jsonl)).transpose()?;
     let mut printer = file.map(|file| Printer::new(file, Format::Jsonl, false));
     let mut timelines = Timelines::default();
-    let (frozen, mut log) = (builder(&rules, &models), args.adaptation.log()?.keeping());
+    let (frozen, mut log) = (builder(&rules, &models), args.adaptation.log(&args.input.kafka, None)?.keeping());
     let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
     let scores = replay(engine, &parts, |output| {
         log.note(&output);
@@ -144,7 +144,7 @@ pub fn run(args: Args) -> Result<Status> {
             timelines.note(&output);
         }
         if let (Output::Forecast(forecast), Some(printer)) = (&output, &mut printer) {
-            printer.write(forecast);
+            printer.write(forecast, None);
         }
     })?;
     // The scores come first, so that a file that cannot be written does not cost them.

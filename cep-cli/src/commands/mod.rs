@@ -9,6 +9,7 @@ pub mod forecast;
 pub mod inspect;
 pub mod net;
 pub mod run;
+pub mod serve;
 pub mod train;
 pub mod verify;
 
@@ -27,6 +28,7 @@ pub enum Command {
     Verify(verify::Args),
     Net(net::Args),
     Bayes(bayes::Args),
+    Serve(serve::Args),
     Completions(completions::Args),
 }
 
@@ -44,6 +46,7 @@ impl Command {
             Self::Verify(args) => verify::run(args),
             Self::Net(args) => net::run(args),
             Self::Bayes(args) => bayes::run(args),
+            Self::Serve(args) => serve::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

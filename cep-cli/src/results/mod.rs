@@ -16,7 +16,11 @@ use serde_json::Value;
 
 pub use self::resumable::Written;
 use self::table::Table;
-use crate::terminal;
+use crate::{
+    Usage,
+    kafka::{self, KafkaArgs, Sink},
+    terminal,
+};
 
 /// Rows of a table that are measured before any is printed.
 const MEASURED_ROWS: usize = 1000;
@@ -40,7 +44,8 @@ impl Format {
 
     /// CSV if the name ends that way, and JSON Lines otherwise.
     pub fn for_file(path: &Path) -> Self {
-        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) { Self::Csv } else { Self::Jsonl }
+        let is_csv = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
+        if is_csv && !kafka::is_topic(path) { Self::Csv } else { Self::Jsonl }
     }
 }
 
@@ -57,6 +62,11 @@ impl FormatArgs {
         self.format.unwrap_or_else(Format::for_stdout)
     }
 
+    /// The format of a command's `--output`, or of standard output without that.
+    pub fn for_output(self, output: Option<&Path>) -> Format {
+        self.format.or(output.map(Format::for_file)).unwrap_or_else(Format::for_stdout)
+    }
+
     /// A writer to standard output.
     pub fn results(self) -> Results {
         Results::stdout(self.get())
@@ -68,6 +78,8 @@ pub struct Results {
     format: Format,
     /// Standard output if there is none.
     file: Option<(File, String)>,
+    /// In the place of both.
+    topic: Option<Sink>,
     buffer: Vec<u8>,
     /// Rows that wait for their columns to be known or measured.
     rows: Vec<Value>,
@@ -80,12 +92,46 @@ pub struct Results {
 impl Results {
     pub fn stdout(format: Format) -> Self {
         let (buffer, rows, columns) = Default::default();
-        Self { format, file: None, buffer, rows, columns, has_header: false, table: Table::default() }
+        Self { format, file: None, topic: None, buffer, rows, columns, has_header: false, table: Table::default() }
     }
 
     /// Writes to a new file.
     pub fn create(path: &Path, format: Format) -> Result<Self> {
         Self::stdout(format).into_file(path, None)
+    }
+
+    /// Sends the results to a topic, or to a file as [`into_file`](Self::into_file) does.
+    pub fn into_place(mut self, place: &Path, written: Option<&Written>, kafka: &KafkaArgs) -> Result<Self> {
+        if !kafka::is_topic(place) {
+            return self.into_file(place, written);
+        }
+        if self.format != Format::Jsonl {
+            return Err(Usage("a topic takes JSON; leave --format out".into()).into());
+        }
+        self.topic = Some(kafka.sink(place)?);
+        Ok(self)
+    }
+
+    /// The largest result that it takes, if there is a limit.
+    pub fn max_bytes(&self) -> Option<usize> {
+        self.topic.as_ref().map(Sink::max_bytes)
+    }
+
+    /// Waits until a topic has all that was written.
+    pub fn confirm(&mut self) -> Result<()> {
+        self.flush()?;
+        self.topic.iter_mut().try_for_each(Sink::confirm)
+    }
+
+    /// Writes a result that is JSON already.
+    #[cfg(feature = "cluster")]
+    pub fn write_json(&mut self, json: &str) -> Result<()> {
+        if self.format != Format::Jsonl {
+            return self.write(&serde_json::from_str::<Value>(json)?);
+        }
+        self.buffer.extend_from_slice(json.as_bytes());
+        self.buffer.push(b'\n');
+        if self.buffer.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
     }
 
     /// Adds a column to tables and CSV, for the value under these keys. With none, each key of the first rows is one.
@@ -106,6 +152,9 @@ impl Results {
     /// Hands over what has been written so far. On a live input, call it after each batch.
     pub fn flush(&mut self) -> Result<()> {
         self.lay_out_rows()?;
+        if let Some(topic) = &mut self.topic {
+            return topic.send(&std::mem::take(&mut self.buffer));
+        }
         if self.buffer.is_empty() {
             return Ok(());
         }
@@ -121,7 +170,7 @@ impl Results {
         if self.format == Format::Csv && !self.columns.is_empty() {
             self.lay_out_csv(&[])?;
         }
-        self.flush()
+        self.confirm()
     }
 
     fn lay_out_rows(&mut self) -> Result<()> {
@@ -164,8 +213,14 @@ impl Results {
 impl Drop for Results {
     /// Results found before an error are still results.
     fn drop(&mut self) {
-        let _ = self.flush();
+        let _ = self.confirm();
     }
+}
+
+/// A result as JSON, for a worker to send.
+#[cfg(feature = "cluster")]
+pub fn json(result: &impl Serialize) -> String {
+    serde_json::to_string(result).expect("a result has only text for keys")
 }
 
 fn values<'a>(columns: &[(String, Vec<String>)], row: &'a Value) -> impl Iterator<Item = &'a Value> {

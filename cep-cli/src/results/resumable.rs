@@ -48,7 +48,7 @@ impl Results {
 
     /// Makes the results so far last, and says how much of a file they are.
     pub fn commit(&mut self) -> Result<Option<Written>> {
-        self.flush()?;
+        self.confirm()?;
         let layout = self.layout();
         let Some((file, name)) = &mut self.file else { return Ok(None) };
         let mut commit = || -> io::Result<_> {

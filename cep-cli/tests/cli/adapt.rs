@@ -15,7 +15,7 @@ fn tank(seconds: std::ops::Range<u64>) -> String {
     format!("time,full,valve,pump\n{}", seconds.map(row).collect::<String>())
 }
 
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     // The pump must run now and then in training, or it would not be among the features.
     let with_pump = |text: String| text.replacen(",false,false\n", ",false,true\n", 3);
     Sandbox::new()

@@ -6,8 +6,15 @@ mod checkpoint;
 mod discover;
 mod forecast;
 mod inspect;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod run;
+#[cfg(any(feature = "cluster", feature = "kafka"))]
+#[cfg_attr(not(all(feature = "cluster", feature = "kafka")), allow(dead_code, reason = "each feature uses a part"))]
+mod running;
 mod sandbox;
 mod shell;
 mod uncertain;
 mod verify;
+#[cfg(feature = "cluster")]
+mod workers;

@@ -34,3 +34,18 @@ fn results_come_in_three_formats() {
 fn completions_know_the_flags() {
     assert!(Sandbox::new().run(&["completions", "bash"]).exits(0).stdout.contains("--report"));
 }
+
+#[cfg(not(any(feature = "cluster", feature = "kafka")))]
+#[test]
+fn flags_of_features_that_are_not_built_say_how_to_get_them() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match A }").with("in.csv", "time,type\n1,A");
+    for (command, feature) in [
+        ("run r.cep in.csv --workers 2", "cluster"),
+        ("forecast m in.csv --hosts hosts --process 0", "cluster"),
+        ("run r.cep kafka://127.0.0.1:1/events", "kafka"),
+        ("run r.cep in.csv --output kafka://127.0.0.1:1/matches", "kafka"),
+        ("serve all --config s.toml", "kafka"),
+    ] {
+        sandbox.run(&command.split(' ').collect::<Vec<_>>()).exits(2).says(&format!("--features {feature}`"));
+    }
+}

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use portent::{Event, Match, Output, Rules, Statistics, Text};
+use portent::{Output, Rules, Statistics, Text};
 use serde::Serialize;
 
 use super::Args;
 use crate::{
     checkpoint::Checkpoint,
     results::{Format, Results, Written},
-    terminal,
+    session, terminal,
 };
 
 const FIXED_COLUMNS: [&str; 6] = ["pattern", "start", "end", "rows", "probability", "standard_error"];
 
 pub struct Outlets {
     format: Format,
-    matches: Results,
-    expired: Option<Results>,
-    late: Vec<Event>,
+    pub matches: Results,
+    pub expired: Option<Results>,
+    has_ids: bool,
     /// How often each assumption was broken.
     broken: BTreeMap<String, u64>,
     /// The engine's callback cannot fail, so the first error waits here.
@@ -34,59 +34,34 @@ struct Count<'a, N> {
 
 impl Outlets {
     pub fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
-        let format =
-            args.format.format.or(args.output.as_deref().map(Format::for_file)).unwrap_or_else(Format::for_stdout);
-        let mut matches = if args.count { Results::stdout(format) } else { for_matches(format, rules) };
+        let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
+        let mut matches = if args.count { Results::stdout(format) } else { for_matches(format, rules, args.has_ids()) };
         if let Some(path) = &args.output {
-            matches = matches.into_file(path, saved.output.as_ref())?;
+            matches = matches.into_place(path, saved.output.as_ref(), kafka)?;
         }
-        let expired = args
-            .expired
-            .as_ref()
-            .map(|path| for_matches(Format::for_file(path), rules).into_file(path, saved.expired.as_ref()));
+        let expired = args.expired.as_ref().map(|path| {
+            for_matches(Format::for_file(path), rules, args.has_ids()).into_place(path, saved.beside.as_ref(), kafka)
+        });
         Ok(Self {
             format,
             matches,
             expired: expired.transpose()?,
-            late: Vec::new(),
+            has_ids: args.has_ids(),
             broken: BTreeMap::new(),
             failure: None,
         })
     }
 
-    pub fn take(&mut self, output: Output<'_>) {
-        match (output, &mut self.expired) {
-            _ if self.failure.is_some() => {}
-            (Output::Match(found), _) => self.failure = self.matches.write(&found).err(),
-            (Output::Expired(partial), Some(expired)) => self.failure = expired.write(&partial).err(),
-            (Output::BrokenAssumption(found), _) => self.warn_once(&found),
-            (Output::Late(event), _) => self.late.push(*event),
-            _ => {}
-        }
-    }
-
-    fn warn_once(&mut self, found: &Match<'_>) {
-        let count = self.broken.entry(found.pattern().into()).or_default();
+    pub fn warn_once(&mut self, assumption: &str, rows: &[u64]) {
+        let count = self.broken.entry(assumption.into()).or_default();
         *count += 1;
         if *count == 1 {
-            let rows: Vec<String> = found.rows().iter().map(u64::to_string).collect();
-            terminal::warn(format_args!("the input breaks {} at rows {}", found.pattern(), rows.join(", ")));
+            let rows: Vec<String> = rows.iter().map(u64::to_string).collect();
+            terminal::warn(format_args!("the input breaks {assumption} at rows {}", rows.join(", ")));
         }
     }
 
-    /// Hands over what has been written, and returns the events that the engine found late.
-    pub fn flush(&mut self) -> Result<Vec<Event>> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        self.expired.iter_mut().chain([&mut self.matches]).try_for_each(Results::flush)?;
-        Ok(std::mem::take(&mut self.late))
-    }
-
-    /// Makes the files of matches and of expired ones last, and says how long they are.
-    pub fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
-        Ok((self.matches.commit()?, self.expired.as_mut().map(Results::commit).transpose()?.flatten()))
-    }
-
-    pub fn finish(mut self, counts: Option<&Vec<Statistics>>) -> Result<()> {
+    pub fn finish(mut self, counts: Option<&[Statistics]>) -> Result<()> {
         for Statistics { pattern, matches, .. } in counts.into_iter().flatten() {
             // Tables and CSV hold numbers of up to 64 bits.
             if self.format == Format::Jsonl || u64::try_from(*matches).is_ok() {
@@ -102,8 +77,30 @@ impl Outlets {
     }
 }
 
+impl session::Outlets for Outlets {
+    fn take(&mut self, output: Output<'_>) {
+        let (found, results) = match (&output, &mut self.expired) {
+            _ if self.failure.is_some() => return,
+            (Output::Match(found), _) => (found, &mut self.matches),
+            (Output::Expired(partial), Some(expired)) => (partial, expired),
+            (Output::BrokenAssumption(found), _) => return self.warn_once(found.pattern(), &found.rows()),
+            _ => return,
+        };
+        self.failure = if self.has_ids { results.write(&output.with_id()) } else { results.write(found) }.err();
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        self.expired.iter_mut().chain([&mut self.matches]).try_for_each(Results::flush)
+    }
+
+    fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
+        Ok((self.matches.commit()?, self.expired.as_mut().map(Results::commit).transpose()?.flatten()))
+    }
+}
+
 /// A writer with a column for each `by` and `emit` field, or one for each of the two where that reads better.
-fn for_matches(format: Format, rules: &Rules) -> Results {
+fn for_matches(format: Format, rules: &Rules, has_ids: bool) -> Results {
     let (mut keys, mut fields) = (Vec::<&Text>::new(), Vec::<&Text>::new());
     for pattern in rules.patterns() {
         keys.extend(
@@ -131,6 +128,9 @@ fn for_matches(format: Format, rules: &Rules) -> Results {
     add_group(&mut results, "fields", &fields, &keys, spreads && !rules.is_uncertain());
     if rules.is_uncertain() && format == Format::Csv {
         FIXED_COLUMNS[4..].iter().for_each(|name| results.column(name, &[name]));
+    }
+    if has_ids {
+        results.column("match_id", &["id"]);
     }
     results
 }

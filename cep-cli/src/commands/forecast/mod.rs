@@ -1,0 +1,196 @@
+//! `portent forecast`.
+
+mod printer;
+#[cfg(feature = "cluster")]
+mod spread;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use portent::{Engine, EngineBuilder, Output, Rules, Text, forecast::Model, io::ReadOptions};
+
+pub use self::printer::Printer;
+use super::train::figure;
+use crate::{
+    Status, adaptation,
+    checkpoint::{Checkpoint, CheckpointArgs},
+    input::{Input, InputArgs},
+    kafka,
+    results::{FormatArgs, Results, Written},
+    session::{self, Session, finding_at_limit},
+    terminal::{self, counted},
+    workers::WorkerArgs,
+};
+
+/// Give the chance of a coming match after each event.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portent forecast ferry.model today.csv --alerts")]
+pub struct Args {
+    /// A file that `portent train` saved.
+    model: PathBuf,
+    #[command(flatten)]
+    input: InputArgs,
+    /// Print only the forecasts with which a key turns positive.
+    #[arg(long)]
+    alerts: bool,
+    /// Add what each forecast rests on: the state, the context and the learned conditions.
+    #[arg(long)]
+    explain: bool,
+    /// The seed of the searches for settings under --adapt.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Write the forecasts to this file (CSV if its name says so, else JSON Lines), or to kafka://BROKERS/TOPIC.
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    adaptation: adaptation::Args,
+    #[command(flatten)]
+    checkpoint: CheckpointArgs,
+    #[command(flatten)]
+    workers: WorkerArgs,
+}
+
+impl Args {
+    /// Kafka delivers at least once, so forecasts from it or for it say which they are.
+    fn has_ids(&self) -> bool {
+        self.input.is_topic() || self.output.as_deref().is_some_and(kafka::is_topic)
+    }
+}
+
+struct Outlets {
+    printer: Printer,
+    log: adaptation::Log,
+    only_alerts: bool,
+    has_ids: bool,
+    forecasts: u64,
+    alerts: u64,
+}
+
+impl Outlets {
+    fn open(args: &Args, saved: &Checkpoint) -> Result<Self> {
+        let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
+        let mut results = Results::stdout(format);
+        if let Some(path) = &args.output {
+            results = results.into_place(path, saved.output.as_ref(), kafka)?;
+        }
+        let (printer, log) =
+            (Printer::new(results, format, args.explain), args.adaptation.log(kafka, saved.beside.as_ref())?);
+        Ok(Self { printer, log, only_alerts: args.alerts, has_ids: args.has_ids(), forecasts: 0, alerts: 0 })
+    }
+
+    fn count(&mut self, is_alert: bool) {
+        (self.forecasts, self.alerts) = (self.forecasts + 1, self.alerts + u64::from(is_alert));
+    }
+}
+
+impl session::Outlets for Outlets {
+    fn take(&mut self, output: Output<'_>) {
+        self.log.note(&output);
+        if let Output::Forecast(forecast) = &output {
+            self.count(forecast.is_alert());
+            if forecast.is_alert() || !self.only_alerts {
+                self.printer.write(forecast, self.has_ids.then(|| output.id()).flatten());
+            }
+        }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.printer.flush()
+    }
+
+    fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
+        Ok((self.printer.results.commit()?, self.log.commit()?))
+    }
+}
+
+/// The rules of just these models' patterns, and of those that they are built on.
+pub fn rules_of(all: &Rules, models: &[Model]) -> Rules {
+    all.subset(&models.iter().map(|model| model.task().pattern()).collect::<Vec<_>>())
+}
+
+/// Checks that an input with these fields has all that the rules and the learned conditions read.
+fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()> {
+    rules.check_fields(present)?;
+    for model in models {
+        let absent: Vec<_> =
+            model.fields().into_iter().filter(|name| !present.iter().any(|field| field == name)).collect();
+        if !absent.is_empty() {
+            bail!(
+                "the model of `{}` learned from `{}`, which the input lacks; supply that, or train again with --ignore {}",
+                model.task().pattern(),
+                absent.join("`, `"),
+                absent.join(","),
+            );
+        }
+    }
+    Ok(())
+}
+
+struct Job<'a> {
+    args: &'a Args,
+    models: Vec<Model>,
+    rules: Rules,
+}
+
+impl Job<'_> {
+    fn read_options(&self, saved: &Checkpoint) -> ReadOptions {
+        let learned_from = self.models.iter().flat_map(|model| model.task().fields());
+        self.args.checkpoint.read_options(saved).fields(learned_from).expect(self.rules.fields())
+    }
+
+    fn open_input(&self, saved: &Checkpoint) -> Result<Input> {
+        let check = |header: &[Text]| check_fields(&self.rules, &self.models, header);
+        self.args.input.follow(self.read_options(saved), saved.rejects.as_ref(), check)
+    }
+
+    fn run_here(&self, builder: EngineBuilder) -> Result<Status> {
+        let (args, saved) = (self.args, self.args.checkpoint.load()?);
+        let engine = args.checkpoint.engine(builder, &saved)?;
+        let (input, outlets) = (self.open_input(&saved)?, Outlets::open(args, &saved)?);
+        let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper()?);
+        session.run(false)?;
+        self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())
+    }
+
+    fn conclude(&self, input: &Input, outlets: Outlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
+        let Outlets { printer, log, forecasts, alerts, .. } = outlets;
+        printer.finish()?;
+        log.finish()?;
+        if !input.fields.is_empty() {
+            check_fields(&self.rules, &self.models, &Vec::from_iter(input.fields.clone()))
+                .unwrap_or_else(terminal::warn);
+        }
+        let patterns = self.models.iter().map(|model| model.task().pattern());
+        terminal::summary(format_args!(
+            "{}, {}; {}",
+            counted(forecasts, "forecast", "forecasts"),
+            counted(alerts, "alert", "alerts"),
+            patterns.map(|pattern| format!("{pattern} MCC {}", figure(mcc(pattern)))).collect::<Vec<_>>().join(", "),
+        ));
+        Ok(Status::Done)
+    }
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let is_spread = args.workers.are_wanted()?;
+    let read: Vec<_> = [&args.model].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
+    args.input.check_distinct(&read, &[&args.output, &args.adaptation.decisions, &args.checkpoint.checkpoint])?;
+    args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
+    let named = || args.model.display().to_string();
+    let bytes = std::fs::read(&args.model).with_context(|| format!("cannot read the model {}", named()))?;
+    let models = Model::all_from_bytes(&bytes).with_context(named)?;
+    let rules = rules_of(&Rules::parse(models[0].task().rules()).with_context(named)?, &models);
+
+    let builder = Engine::builder(&rules).max_delay(args.input.max_delay());
+    let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
+    let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
+    let job = Job { args: &args, models, rules };
+    match is_spread {
+        #[cfg(feature = "cluster")]
+        true => spread::run(&job, &builder),
+        _ => job.run_here(builder),
+    }
+    .or_else(finding_at_limit)
+}

@@ -1,0 +1,83 @@
+//! Writes forecasts.
+
+use anyhow::Result;
+use portent::{Id, forecast::Forecast};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::results::{Format, Results};
+
+/// Writes forecasts from inside the engine's callback, which cannot fail, and keeps the first error for later.
+pub struct Printer {
+    pub results: Results,
+    format: Format,
+    explains: bool,
+    outcome: Result<()>,
+}
+
+/// A forecast with what the flags add to it.
+#[derive(Serialize)]
+pub struct Line<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Id>,
+    #[serde(flatten)]
+    forecast: &'a Forecast<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<String>,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(forecast: &'a Forecast<'a>, id: Option<Id>, explains: bool) -> Self {
+        Self { id, forecast, explanation: explains.then(|| forecast.explain()) }
+    }
+
+    /// What a table shows in the place of the intervals.
+    pub fn eta(&self) -> String {
+        if self.forecast.is_positive() { self.forecast.eta().to_string() } else { String::new() }
+    }
+}
+
+impl Printer {
+    pub fn new(results: Results, format: Format, explains: bool) -> Self {
+        Self { results, format, explains, outcome: Ok(()) }
+    }
+
+    pub fn write(&mut self, forecast: &Forecast<'_>, id: Option<Id>) {
+        if self.outcome.is_ok() {
+            self.outcome = self.try_write(&Line::new(forecast, id, self.explains));
+        }
+    }
+
+    fn try_write(&mut self, line: &Line<'_>) -> Result<()> {
+        match self.format {
+            Format::Table => self.write_in_table(serde_json::to_value(line)?, line.eta()),
+            _ => self.results.write(line),
+        }
+    }
+
+    /// Writes a [`Line`] that a worker has serialised.
+    #[cfg(feature = "cluster")]
+    pub fn write_json(&mut self, json: &str, eta: String) -> Result<()> {
+        match self.format {
+            Format::Table => self.write_in_table(serde_json::from_str(json)?, eta),
+            _ => self.results.write_json(json),
+        }
+    }
+
+    fn write_in_table(&mut self, mut line: Value, eta: String) -> Result<()> {
+        line["eta"] = eta.into();
+        if let Some(Value::String(explanation)) = line.get_mut("explanation") {
+            *explanation = explanation.replace('\n', " | ");
+        }
+        self.results.write(&line)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.outcome, Ok(()))?;
+        self.results.flush()
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.outcome.and_then(|()| self.results.finish())
+    }
+}

@@ -1,0 +1,59 @@
+//! `portent forecast` on workers.
+
+use anyhow::Result;
+use portent::{EngineBuilder, Output, adapt::Entry};
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Outlets, printer};
+use crate::{Status, checkpoint::Checkpoint, session::Outlets as _};
+
+/// An output as a worker sends it.
+#[derive(Serialize, Deserialize)]
+enum Line {
+    Shown {
+        json: String,
+        eta: String,
+        is_alert: bool,
+    },
+    /// A forecast that `--alerts` leaves out.
+    Hidden,
+    Decision(Box<Entry>),
+}
+
+pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
+    let (args, nothing) = (job.args, Checkpoint::default());
+    let (has_ids, only_alerts, explains) = (args.has_ids(), args.alerts, args.explain);
+    let workers = args.workers.plan(format!("forecast {has_ids} {only_alerts} {explains}"))?;
+    let (mut input, mut outlets) = if args.workers.is_helper() {
+        (args.input.open_copy(job.read_options(&nothing))?, None)
+    } else {
+        (Some(job.open_input(&nothing)?), Some(Outlets::open(args, &nothing)?))
+    };
+    let render = move |output: Output<'_>| match &output {
+        Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(Line::Hidden),
+        Output::Forecast(forecast) => {
+            let line = printer::Line::new(forecast, has_ids.then(|| output.id()).flatten(), explains);
+            Some(Line::Shown { json: crate::results::json(&line), eta: line.eta(), is_alert: forecast.is_alert() })
+        }
+        Output::Adaptation(entry) => Some(Line::Decision(entry.clone())),
+        _ => None,
+    };
+    let take = |lines: Vec<Line>| {
+        let Some(outlets) = &mut outlets else { return Ok(()) };
+        for line in lines {
+            match line {
+                Line::Shown { json, eta, is_alert } => {
+                    outlets.count(is_alert);
+                    outlets.printer.write_json(&json, eta)?;
+                }
+                Line::Hidden => outlets.count(false),
+                Line::Decision(entry) => outlets.take(Output::Adaptation(entry)),
+            }
+        }
+        outlets.flush()
+    };
+    let summary = args.workers.run((workers, builder), &mut input, render, take)?;
+    let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };
+    input.finish()?;
+    job.conclude(&input, outlets, |pattern| summary.score(pattern)?.mcc())
+}

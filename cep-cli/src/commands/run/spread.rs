@@ -1,0 +1,54 @@
+//! `portent run` on workers.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use portent::{EngineBuilder, Output, Rules};
+use serde::{Deserialize, Serialize};
+
+use super::{Args, outlets::Outlets, summary::Totals};
+use crate::{Status, checkpoint::Checkpoint, results::json, session::Outlets as _};
+
+/// An output as a worker sends it.
+#[derive(Serialize, Deserialize)]
+enum Line {
+    Match(String),
+    Expired(String),
+    Broken { assumption: String, rows: Vec<u64> },
+}
+
+pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant) -> Result<Status> {
+    let (has_ids, nothing) = (args.has_ids(), Checkpoint::default());
+    let workers = args.workers.plan(format!("run {has_ids}"))?.close_at_end(args.close_at_end);
+    let (mut input, mut outlets) = if args.workers.is_helper() {
+        (args.input.open_copy(args.read_options(rules, &nothing))?, None)
+    } else {
+        (Some(args.open_input(rules, &nothing)?), Some(Outlets::open(args, rules, &nothing)?))
+    };
+    let render = move |output: Output<'_>| match &output {
+        Output::Match(found) => Some(Line::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
+        Output::Expired(found) => Some(Line::Expired(if has_ids { json(&output.with_id()) } else { json(found) })),
+        Output::BrokenAssumption(found) => {
+            Some(Line::Broken { assumption: found.pattern().into(), rows: found.rows() })
+        }
+        _ => None,
+    };
+    let take = |lines: Vec<Line>| {
+        let Some(outlets) = &mut outlets else { return Ok(()) };
+        for line in lines {
+            match line {
+                Line::Match(json) => outlets.matches.write_json(&json)?,
+                Line::Expired(json) => outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?,
+                Line::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
+            }
+        }
+        outlets.flush()
+    };
+    let summary = args.workers.run((workers, builder), &mut input, render, take)?;
+    let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };
+    input.finish()?;
+    drop(input);
+    let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
+    outlets.finish(args.count.then_some(statistics))?;
+    Ok(Totals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed()))
+}

@@ -1,0 +1,138 @@
+//! Feeds an engine from an input, and saves it as it goes. `run` and `forecast` differ only in their outlets.
+
+use std::fmt;
+
+use anyhow::{Result, anyhow};
+use portent::{Batch, Engine, Error, Event, MatchError, Output};
+
+use crate::{
+    Status,
+    checkpoint::{Checkpoint, Keeper},
+    input::Input,
+    results::Written,
+    terminal,
+};
+
+/// Where a command's outputs go.
+pub trait Outlets {
+    /// The engine's callback cannot fail, so the first error waits for [`flush`](Self::flush).
+    fn take(&mut self, output: Output<'_>);
+
+    /// Hands over what has been written.
+    fn flush(&mut self) -> Result<()>;
+
+    /// Makes it last, and says how long the file of results is, and the one beside it.
+    fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)>;
+}
+
+/// A pattern has reached a limit. Ends the program with status 3.
+#[derive(Debug)]
+pub struct LimitReached(pub String);
+
+impl fmt::Display for LimitReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for LimitReached {}
+
+/// Reports a limit as a finding, and passes on any other error.
+pub fn finding_at_limit(error: anyhow::Error) -> Result<Status> {
+    if !error.is::<LimitReached>() && !matches!(error.downcast_ref(), Some(Error::Limit(_))) {
+        return Err(error);
+    }
+    terminal::error(format_args!("{error:#}\nThe results are incomplete. `portent run --help` lists the limits."));
+    Ok(Status::Finding)
+}
+
+pub struct Session<O> {
+    pub engine: Engine,
+    pub input: Input,
+    pub outlets: O,
+    pub events: u64,
+    keeper: Option<Keeper>,
+    late: Vec<Event>,
+}
+
+fn to<'a>(outlets: &'a mut impl Outlets, late: &'a mut Vec<Event>) -> impl FnMut(Output<'_>) + 'a {
+    |output| match output {
+        Output::Late(event) => late.push(*event),
+        other => outlets.take(other),
+    }
+}
+
+impl<O: Outlets> Session<O> {
+    pub fn new(engine: Engine, input: Input, outlets: O, keeper: Option<Keeper>) -> Self {
+        Self { engine, input, outlets, events: 0, keeper, late: Vec::new() }
+    }
+
+    /// Runs until the input ends or a signal stops it. With a checkpoint the end is a pause, which is saved before any
+    /// closing, so that is safe to repeat.
+    pub fn run(&mut self, closes: bool) -> Result<()> {
+        self.save()?;
+        let is_stopped = self.read()?;
+        self.save()?;
+        if is_stopped {
+            terminal::note("stopped and saved; the same command goes on from here");
+        } else if closes || self.keeper.is_none() {
+            let outputs = if closes { self.engine.close() } else { self.engine.finish() };
+            outputs?.for_each(to(&mut self.outlets, &mut self.late));
+        }
+        self.settle()?;
+        self.input.finish()
+    }
+
+    /// Feeds the engine until the input ends. Returns whether a signal stopped it first.
+    fn read(&mut self) -> Result<bool> {
+        while let Some(batch) = self.input.next_batch()? {
+            self.push(&batch)?;
+            if let Some(now) = batch.is_empty().then(|| self.input.clock()).flatten() {
+                self.engine.advance_to(now)?.for_each(to(&mut self.outlets, &mut self.late));
+            }
+            self.settle()?;
+            self.events += batch.len() as u64;
+            if self.keeper.as_ref().is_some_and(Keeper::should_stop) {
+                return Ok(true);
+            }
+            if self.keeper.as_mut().is_some_and(|keeper| keeper.is_due_after(batch.len())) {
+                self.save()?;
+            }
+        }
+        Ok(false)
+    }
+
+    fn push(&mut self, batch: &Batch) -> Result<()> {
+        let mut next = 0;
+        loop {
+            let refused = match self.engine.push_range(batch, next..batch.len(), to(&mut self.outlets, &mut self.late))
+            {
+                Err(Error::Refused(refused)) => refused,
+                other => return Ok(other?),
+            };
+            let placed = || format!("{}: {}", self.input.place_of(refused.event()), refused.cause());
+            match refused.cause() {
+                MatchError::Limit { .. } => return Err(LimitReached(placed()).into()),
+                cause if cause.event_was_taken() => return Err(anyhow!(placed())),
+                cause => self.input.reject(refused.event(), &cause.to_string())?,
+            }
+            next = refused.index().map_or(batch.len(), |index| index + 1);
+        }
+    }
+
+    /// Hands over the outputs so far.
+    fn settle(&mut self) -> Result<()> {
+        self.outlets.flush()?;
+        self.late
+            .drain(..)
+            .try_for_each(|event| self.input.reject(&event, &format!("the event at {} is late", event.time())))
+    }
+
+    /// The output is made to last, then the checkpoint, and only then are a topic's offsets committed.
+    fn save(&mut self) -> Result<()> {
+        let Some(keeper) = &mut self.keeper else { return Ok(()) };
+        let ((output, beside), (position, rejects)) = (self.outlets.commit()?, self.input.commit()?);
+        keeper.save(&Checkpoint { engine: self.engine.snapshot()?, position, output, beside, rejects })?;
+        crate::kafka::commit(&self.input.reader)
+    }
+}
