@@ -70,12 +70,14 @@ fn measure(criterion: &mut Criterion, name: &str, body: &str, len: i64, counts: 
 fn patterns(criterion: &mut Criterion) {
     measure(criterion, "untouched", "A(z > 90) then B(z < 10) by sensor within 10s", 200_000, &[0, 4]);
     measure(criterion, "selection", "B(v > 90)", 200_000, &[0, 1]);
+    measure(criterion, "selection-next", "A(v > 50) then B(v > 90) by sensor within 20s", 100_000, &[0, 1]);
+    measure(criterion, "rise-next", "a: A then B(v > a.v) by sensor within 20s", 100_000, &[0, 1]);
     measure(criterion, "share", "B(v > 40 and w > 40 and x > 40 and y > 40 and z > 40)", 200_000, &[0, 1, 2, 3, 4, 5]);
     for window in [5, 20, 80] {
         let mut measure =
             |name, body: String, len| measure(criterion, &format!("{name}/{window}s"), &body, len, &[0, 1]);
         measure("combination", format!("a: A then B(v > a.v + 60) by sensor select any within {window}s"), 100_000);
-        measure("combination-next", format!("a: A then B(v > a.v + 60) by sensor within {window}s"), 30_000);
+        measure("combination-next", format!("a: A then B(v > a.v + 60) by sensor within {window}s"), 100_000);
         measure("negation", format!("no B(v > 98) for {window}s then A by sensor"), 30_000);
         measure("aggregation", format!("A(avg(recent(B, {window}s).v) > 55) by sensor"), 30_000);
         measure("alarm", format!("B(v > 95){{3,}} by sensor within {window}s report ends"), 20_000);

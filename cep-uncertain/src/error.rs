@@ -9,7 +9,7 @@ use crate::NetworkError;
 #[non_exhaustive]
 pub enum UncertaintyError {
     /// A declared error is not a distribution.
-    #[error("the error of {field}: {cause}")]
+    #[error("field {field}: {cause}")]
     Declaration {
         /// The field, with its event type.
         field: String,

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::{
     UncertaintyError,
-    chance::{ErrorLaw, Family, Formula, Linear, Term, Variable},
+    chance::{Chance, ErrorLaw, Family, Formula, Linear, Term, Variable},
 };
 
 /// The declarations that hold any uncertainty.
@@ -56,6 +56,13 @@ impl Seen {
     }
 }
 
+/// A copy of an event, with this row unless it has its own.
+pub(crate) fn owned(event: EventRef<'_>, row: u64) -> Event {
+    let mut copy = Event::from_values(event.time(), event.schema(), []);
+    copy.copy_from(event, row);
+    copy
+}
+
 /// Hands out the ids of variables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ids(std::cell::Cell<u64>);
@@ -98,7 +105,7 @@ impl Declared {
 
     /// The chance that a checked event happened. It is sure to have, if it does not say.
     #[inline]
-    pub fn occurrence(&self, event: &Event) -> f64 {
+    fn occurrence(&self, event: EventRef<'_>) -> f64 {
         self.probabilities.iter().filter_map(|field| event.get(field).as_f64()).product()
     }
 
@@ -178,6 +185,13 @@ impl Readings {
         self.0.iter().find(|declared| declared.event_type.as_deref() == event_type)
     }
 
+    /// The chance that a checked event happened.
+    #[inline]
+    pub fn occurrence(&self, event: EventRef<'_>) -> Chance {
+        let chance = self.of(event.event_type()).map_or(1.0, |declared| declared.occurrence(event));
+        Chance::new(chance, 1.0 - chance)
+    }
+
     /// Those that an event may fall under, if a guard of this type accepts it.
     pub fn under<'a>(&'a self, guard_type: Option<&'a Text>) -> impl Iterator<Item = &'a Declared> {
         self.0.iter().filter(move |declared| guard_type.is_none() || declared.event_type.as_ref() == guard_type)
@@ -210,7 +224,7 @@ impl Readings {
         let mut seen = Seen { event, occurs: Formula::True, uncertain: SmallVec::new() };
         let Some(declared) = self.of(seen.event.event_type()) else { return seen };
         if heeds_occurrence && !declared.probabilities.is_empty() {
-            seen.occurs = Formula::coin(ids.next(), declared.occurrence(&seen.event));
+            seen.occurs = Formula::coin(ids.next(), declared.occurrence((&seen.event).into()));
         }
         for error in &declared.errors {
             if let (Some(reading), Ok(law)) = (seen.event.get(&error.field).as_f64(), error.of(&seen.event)) {

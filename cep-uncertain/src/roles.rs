@@ -12,13 +12,15 @@ use cep_core::{Text, expr::Expr};
 use crate::{
     Uncertainty, UncertaintyError,
     bayes::Reliability,
-    direct::Direct,
+    direct::{Direct, Pair},
     doubt::Doubt,
     readings::Readings,
     symbolic::{Audience, Plan, Runner, State},
 };
 
 const DEFAULT_CONFIDENCE: f64 = 0.001;
+/// How many doubtful readings one partial match may depend on.
+pub(crate) const MAX_READINGS: usize = 20_000;
 /// Starts the name of a tap. No pattern's name can hold it.
 pub(crate) const TAP: &str = "`";
 
@@ -28,7 +30,9 @@ pub(crate) enum Role {
     Certain,
     /// The ordinary matcher's matches are given a probability.
     Direct(Direct),
-    /// The ordinary matcher only checks the events.
+    /// The ordinary matcher only checks the events, and two steps are run on numbers.
+    Pair(Box<Pair>),
+    /// The ordinary matcher only checks the events, and the pattern is run on formulas.
     Symbolic(Box<Runner>),
 }
 
@@ -51,6 +55,14 @@ impl Member {
         if let Role::Symbolic(runner) = &self.role { Some(runner) } else { None }
     }
 
+    pub fn pair(&self) -> Option<&Pair> {
+        if let Role::Pair(pair) = &self.role { Some(pair) } else { None }
+    }
+
+    pub fn pair_mut(&mut self) -> Option<&mut Pair> {
+        if let Role::Pair(pair) = &mut self.role { Some(pair) } else { None }
+    }
+
     pub fn runner_mut(&mut self) -> Option<&mut Runner> {
         if let Role::Symbolic(runner) = &mut self.role { Some(runner) } else { None }
     }
@@ -60,6 +72,11 @@ impl Member {
 #[inline]
 pub(crate) fn reaches(probability: f64, confidence: f64) -> bool {
     probability > 0.0 && probability >= confidence * (1.0 - 1e-12)
+}
+
+/// An outcome with no more than this chance is taken as impossible.
+pub(crate) fn negligible(confidence: f64) -> f64 {
+    confidence.min(DEFAULT_CONFIDENCE) * 1e-7
 }
 
 /// One member for each pattern, in order.
@@ -73,24 +90,22 @@ pub(crate) fn cast(
     for (pattern, audience) in rules.patterns().iter().zip(audiences(rules.patterns())) {
         let inputs: Vec<_> = pattern.inputs.iter().filter(|input| doubtful.contains(input)).cloned().collect();
         let doubt = Doubt { pattern, readings, inputs: &inputs };
-        // The stand-in of the direct way would time out partial matches that are not possible.
-        let direct = || {
-            Direct::new(doubt, settings.method, audience.confidence)
-                .filter(|_| !audience.feeds && !options.lists_expired())
-        };
+        let (confidence, limits) = (audience.confidence, *options.get_limits());
+        let direct =
+            || Direct::new(doubt, settings.method, confidence).map(|(it, widened)| (Role::Direct(it), widened));
+        let pair =
+            || Some((Role::Pair(Box::new(Pair::new(pattern, doubt, confidence, settings, limits)?)), muted(pattern)));
         let (role, mut stand_in) = if !doubt.is_any() {
             let is_weighed = pattern.network.is_some() || pattern.confidence.is_some();
             (if is_weighed { Role::Direct(Direct::default()) } else { Role::Certain }, Pattern::clone(pattern))
         } else {
             refuse_unsound(doubt)?;
-            match direct() {
-                Some((direct, widened)) => (Role::Direct(direct), widened),
+            // The fast ways build no lineage to pass on, and do not know which partial matches were possible.
+            match direct().or_else(pair).filter(|_| !audience.feeds && !options.lists_expired()) {
+                Some(fast) => fast,
                 None => {
-                    let plan = Arc::new(Plan::new(pattern, doubt, audience, settings)?);
-                    (
-                        Role::Symbolic(Box::new(Runner::new(plan, *options.get_limits(), State::default()))),
-                        muted(pattern),
-                    )
+                    let plan = Arc::new(Plan::new(pattern, doubt, audience, settings, options.lists_expired())?);
+                    (Role::Symbolic(Box::new(Runner::new(plan, limits, State::default()))), muted(pattern))
                 }
             }
         };
@@ -107,7 +122,8 @@ pub(crate) fn cast(
             });
             let upstream = upstream.iter().map(|member| member.stand_in.fingerprint.clone());
             let Audience { least_confidence, feeds, .. } = audience;
-            let own = format!("{:?} {is_symbolic} {least_confidence} {feeds}", settings.method);
+            let own =
+                format!("{:?} {is_symbolic} {least_confidence} {feeds} {}", settings.method, options.lists_expired());
             stand_in.fingerprint =
                 [stand_in.fingerprint, own].into_iter().chain(errors).chain(upstream).collect::<Vec<_>>().join("\n");
         }

@@ -7,8 +7,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     Chance,
-    law::{Law, normal_density, normal_tails},
+    law::Law,
     mix,
+    normal::{normal_density, normal_tails},
 };
 
 /// One source of randomness. Variables with different ids are independent, and later events have greater ids.

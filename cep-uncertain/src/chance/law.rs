@@ -1,34 +1,15 @@
 //! The distributions that an error can have.
 
-use std::{
-    f64::consts::{FRAC_1_SQRT_2, SQRT_2, TAU},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{self as statrs_laws, ContinuousCDF};
 
-use super::Chance;
-
-/// Beyond this many standard deviations, a normal tail is too small for an `f64`.
-pub(super) const LAST_SCORE: f64 = 38.5;
-
-/// The chance that a standard normal variable is below `z`.
-#[inline]
-pub(crate) fn normal_tails(z: f64) -> Chance {
-    let tail = 0.5 * libm::erfc(z.abs() * FRAC_1_SQRT_2);
-    Chance::new(tail, 1.0 - tail).negated_if(z > 0.0)
-}
-
-pub(super) fn normal_density(z: f64) -> f64 {
-    (-0.5 * z * z).exp() / TAU.sqrt()
-}
-
-/// The point that a standard normal variable is below with this probability.
-pub(crate) fn normal_quantile(probability: f64) -> f64 {
-    (-SQRT_2 * statrs::function::erf::erfc_inv(2.0 * probability)).clamp(-LAST_SCORE, LAST_SCORE)
-}
+use super::{
+    Chance,
+    normal::{LAST_SCORE, normal_quantile, normal_tails},
+};
 
 /// A family of distributions, as a declaration names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ mod comparison;
 mod form;
 mod formula;
 mod law;
+mod normal;
 mod quadrature;
 mod rewrite;
 mod sampling;
@@ -19,7 +20,8 @@ mod term;
 pub(crate) use comparison::{compare, opposite};
 pub(crate) use form::{Linear, Variable};
 pub(crate) use formula::Formula;
-pub(crate) use law::{ErrorLaw, Family, Law, normal_quantile, normal_tails};
+pub(crate) use law::{ErrorLaw, Family, Law};
+pub(crate) use normal::{normal_between, normal_quantile};
 pub(crate) use solver::Solver;
 pub(crate) use summary::Summary;
 pub(crate) use term::{Gather, Term};
@@ -45,11 +47,13 @@ impl Chance {
     }
 
     /// The chance of both this and something independent of it.
+    #[inline]
     pub fn and(self, other: Self) -> Self {
         let variance = self.variance * (other.yes.powi(2) + other.variance) + other.variance * self.yes.powi(2);
         Self { yes: self.yes * other.yes, no: self.no + self.yes * other.no, variance }
     }
 
+    #[inline]
     pub fn negated_if(self, negate: bool) -> Self {
         if negate { Self { yes: self.no, no: self.yes, ..self } } else { self }
     }

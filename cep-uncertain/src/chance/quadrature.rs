@@ -3,7 +3,8 @@
 
 use super::{
     Chance, Formula,
-    law::{LAST_SCORE, Law, normal_density, normal_tails, turning_point},
+    law::{Law, turning_point},
+    normal::{LAST_SCORE, normal_density, normal_tails},
     tape::Tape,
 };
 

@@ -6,7 +6,7 @@
 use cep_core::Value;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::{Chance, Formula, Solver, Term, law::normal_quantile, mix, tape::Tape};
+use super::{Chance, Formula, Solver, Term, mix, normal_quantile, tape::Tape};
 
 impl Solver {
     /// Estimates the chance of a condition, and shows `visit` the value of `term` in each sample where it holds.

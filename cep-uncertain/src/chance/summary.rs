@@ -5,7 +5,7 @@ use cep_core::{Value, expr::Comparison};
 use super::{
     Chance, Formula, Gather, Linear, Solver, Term, compare,
     formula::overlap,
-    law::{normal_density, normal_quantile, normal_tails},
+    normal::{normal_density, normal_quantile, normal_tails},
     quadrature::integrate,
     solver::{Exact, groups},
     term::Operation,

@@ -11,6 +11,7 @@ use super::{
     merge::merge,
     plan::is_unlimited,
     scope::Scope,
+    subsets::Outcomes,
 };
 use crate::{
     chance::{Formula, shared::Shared},
@@ -35,6 +36,7 @@ impl Turn<'_> {
         let (pattern, time) = (&self.plan.pattern, self.seen.event.time());
         self.end_if_idle(key, time);
         self.test_pending(key, time);
+        self.note_outcomes(key, time);
         let sure_before = key.sure;
         if matches!(pattern.window, Some(Window::Events(_))) {
             key.sure += u64::from(self.seen.occurs.is_true());
@@ -96,6 +98,16 @@ impl Turn<'_> {
             key.latest.clear();
         }
         key.latest.push((time, self.seen.occurs.clone()));
+    }
+
+    fn note_outcomes(&self, key: &mut Key, time: Time) {
+        let pattern = &self.plan.pattern;
+        let Some(window) = self.plan.subsets.as_ref().and(pattern.time_window()) else { return };
+        while key.outcomes.pop_front_if(|event| event.time < time - window).is_some() {}
+        if !self.passes.iter().all(Formula::is_false) || pattern.links().any(|link| link.selection == Selection::Strict)
+        {
+            key.outcomes.push_back(Outcomes::new(time, &self.seen.occurs, self.passes, &self.plan.solver));
+        }
     }
 
     fn test_pending(&self, key: &mut Key, time: Time) {

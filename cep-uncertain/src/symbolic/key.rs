@@ -6,7 +6,7 @@ use cep_automata::automaton::{AbsenceSet, PositionId, Selection, StepId};
 use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, lineage::Lineage};
+use super::{Plan, lineage::Lineage, subsets::Outcomes};
 use crate::{
     chance::{Formula, shared::Shared},
     readings::Seen,
@@ -87,6 +87,8 @@ pub(super) struct Key {
     pub doubtful: VecDeque<(u64, Formula)>,
     /// For `idle`: the last event that was sure to happen, and those since.
     pub latest: Vec<(Time, Formula)>,
+    /// For a plan with subsets: the events in the window.
+    pub outcomes: VecDeque<Outcomes>,
     /// When its timer rings.
     pub alarm: Option<Time>,
 }
@@ -158,7 +160,8 @@ impl Key {
                 same.iter_mut().for_each(|way| way.candidate.lineage = Lineage::IMPOSSIBLE);
             }
         }
-        self.ways.retain(|way| way.candidate.lineage.bound() > plan.negligible * 1e-3);
+        let least = plan.floor.min(plan.negligible * 1e-3);
+        self.ways.retain(|way| way.candidate.lineage.bound() > least);
         self.pending.retain(|finish| finish.is_worth_keeping(plan));
     }
 
@@ -167,6 +170,9 @@ impl Key {
         if !self.history.is_empty() {
             let since = self.candidates().map(Candidate::start).min().unwrap_or(now) - plan.memory;
             while self.history.pop_front_if(|past| past.seen.event.time() < since).is_some() {}
+        }
+        if self.ways.is_empty() {
+            self.outcomes.clear();
         }
         if !self.doubtful.is_empty() {
             let first = self.ways.iter().map(|way| way.candidate.first().place).min().unwrap_or(u64::MAX);

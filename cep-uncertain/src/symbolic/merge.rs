@@ -4,6 +4,7 @@
 //! in what can follow. A merged one keeps the events of its likeliest member, as in the Viterbi algorithm.
 
 use std::{
+    cmp::Reverse,
     collections::hash_map::Entry,
     hash::{BuildHasher, Hash, Hasher},
 };
@@ -44,6 +45,20 @@ pub(super) fn merge(ways: &mut Vec<Way>, scope: Scope<'_>, types_matter: bool) {
             }
         }
     }
+    if plan.subsets.is_some() {
+        drop_outdone(ways);
+    }
+}
+
+/// Drops each way that can never be the likeliest, as a likelier one waits at its position and started later.
+fn drop_outdone(ways: &mut Vec<Way>) {
+    ways.sort_by_key(|way| Reverse(way.candidate.first().place));
+    let mut highest = HashMap::<_, f64>::default();
+    ways.retain(|way| {
+        let (chance, highest) = (way.candidate.lineage.bound(), highest.entry(way.position).or_default());
+        *highest = highest.max(chance);
+        chance >= *highest * (1.0 - 1e-12)
+    });
 }
 
 /// Whether a way can only ever stay where it is, so that no start of it would become unlikely enough to drop.
@@ -87,6 +102,9 @@ impl Candidate {
         let is_tie = (mine - theirs).abs() <= 1e-12 * mine;
         if if is_tie { other.precedence(self).is_lt() } else { theirs > mine } {
             std::mem::swap(self, &mut other);
+        }
+        if plan.subsets.is_some() {
+            return;
         }
         if self.own.is_none() {
             self.own = Some(Box::new(self.lineage.clone()));

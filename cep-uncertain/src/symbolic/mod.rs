@@ -12,6 +12,7 @@ mod plan;
 mod report;
 mod runner;
 mod scope;
+mod subsets;
 
 pub(crate) use plan::{Audience, Plan};
 pub(crate) use report::{Outlet, as_event};

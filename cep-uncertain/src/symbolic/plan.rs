@@ -5,12 +5,11 @@ use std::sync::Arc;
 use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report};
 use cep_core::{Span, Text, expr::Expr};
 
-use crate::{Method, Uncertainty, UncertaintyError, chance::Solver, doubt::Doubt, widen::Widener};
+use super::subsets::Subsets;
+use crate::{Method, Uncertainty, UncertaintyError, chance::Solver, doubt::Doubt, roles::negligible, widen::Widener};
 
 /// Where many unlikely partial matches can add up, each is kept down to this share of the confidence.
 const KEPT_SHARE: f64 = 1e-6;
-/// An outcome with less than this share of the confidence is taken as impossible.
-const NEGLIGIBLE_SHARE: f64 = 1e-7;
 
 /// Who receives a pattern's matches.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +53,8 @@ pub(crate) struct Plan {
     pub(super) memory: Span,
     /// Which slots tell partial matches apart, if those that are alike are merged.
     pub(super) merge_on: Option<Vec<usize>>,
+    /// If there are these, they give the probabilities, and the partial matches serve only to find the likeliest.
+    pub(super) subsets: Option<Subsets>,
     /// Whether nothing can come back to an event that a partial match has passed over.
     pub(super) forgets_passed: bool,
     /// For each emitted field, whether it is reported as a distribution even when it happens to be known.
@@ -80,6 +81,7 @@ impl Plan {
         doubt: Doubt<'_>,
         audience: Audience,
         settings: &Uncertainty,
+        lists_expired: bool,
     ) -> Result<Self, UncertaintyError> {
         let is_ends = pattern.report == Report::Ends;
         if audience.feeds && has_uncertain_deadline(doubt) {
@@ -90,8 +92,14 @@ impl Plan {
         // Under CEP2U, a match below the confidence is not passed on either.
         let passes_on_unlikely = audience.feeds && settings.method == Method::Exact;
         let scale = audience.least_confidence.min(1e-3);
-        let floor = if is_ends || passes_on_unlikely { scale * KEPT_SHARE } else { audience.confidence * (1.0 - 1e-9) };
-        let negligible = scale * NEGLIGIBLE_SHARE;
+        let subsets =
+            Subsets::new(doubt).filter(|_| settings.method == Method::Exact && !audience.feeds && !lists_expired);
+        let floor = match subsets {
+            Some(_) => 0.0,
+            None if is_ends || passes_on_unlikely => scale * KEPT_SHARE,
+            None => audience.confidence * (1.0 - 1e-9),
+        };
+        let negligible = negligible(audience.least_confidence);
 
         let checks: Vec<Check> = pattern.guards().map(Check::new).collect();
         let (first_absence, first_look_back) = (pattern.steps.len(), pattern.steps.len() + pattern.absences.len());
@@ -148,18 +156,20 @@ impl Plan {
             eager,
             memory: before_start + spans.max().unwrap_or(Span::ZERO),
             merge_on: merge_on(doubt, audience.feeds),
-            forgets_passed: !is_ends
-                && !audience.feeds
-                && !doubt.is_ambiguous()
-                && doubt.inputs.is_empty()
-                && late.is_empty()
-                && remembered.is_empty()
-                && !doubt.counts_every_event()
-                && pattern
-                    .positions
-                    .iter()
-                    .all(|from| from.links.iter().all(|link| link.selection == from.links[0].selection))
-                && pattern.until.is_none(),
+            forgets_passed: subsets.is_some()
+                || !is_ends
+                    && !audience.feeds
+                    && !doubt.is_ambiguous()
+                    && doubt.inputs.is_empty()
+                    && late.is_empty()
+                    && remembered.is_empty()
+                    && !doubt.counts_every_event()
+                    && pattern
+                        .positions
+                        .iter()
+                        .all(|from| from.links.iter().all(|link| link.selection == from.links[0].selection))
+                    && pattern.until.is_none(),
+            subsets,
             remembered,
             checks,
             is_distribution: pattern

@@ -62,7 +62,10 @@ impl Outlet<'_> {
         let result = if is_uniform { result } else { 1.0 };
         let mut whole = Lineage::either(candidates.iter().map(|one| &one.lineage));
         let is_within_reach = reaches(whole.bound() * result, plan.audience.confidence);
-        let chance = is_within_reach.then(|| whole.solve(plan).and(Chance::new(result, 1.0 - result)));
+        let chance = match &plan.subsets {
+            Some(subsets) => Some(subsets.chance(&key.outcomes)),
+            None => is_within_reach.then(|| whole.solve(plan).and(Chance::new(result, 1.0 - result))),
+        };
         let chance = chance.filter(|chance| reaches(chance.yes, plan.audience.confidence));
         *self.matches += u128::from(chance.is_some());
         let passes_on = plan.audience.feeds && (plan.method == Method::Exact || chance.is_some());

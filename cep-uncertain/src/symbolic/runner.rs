@@ -15,15 +15,16 @@ use super::{
     advance::Turn,
     key::{Candidate, Key, Way},
     scope::Scope,
+    subsets::MAX_DOUBTFUL,
 };
 use crate::{
     chance::{Formula, shared::Shared},
     readings::Seen,
+    roles::MAX_READINGS,
 };
 
-/// How deep a lineage may nest, which bounds the stack, and how many readings it may span.
+/// How deep a lineage may nest, which bounds the stack.
 const MAX_DEPTH: u32 = 600;
-const MAX_READINGS: usize = 20_000;
 /// In the place of a finish's serial number, in a timer that only clears out what is too old.
 const CLEARING: u64 = u64::MAX;
 
@@ -60,7 +61,9 @@ struct Load {
 
 impl Load {
     fn of(key: &Key) -> Self {
-        let events = key.history.len() + key.candidates().map(|candidate| candidate.path.len()).sum::<usize>();
+        let events = key.history.len()
+            + key.outcomes.len()
+            + key.candidates().map(|candidate| candidate.path.len()).sum::<usize>();
         Self { ways: key.ways.len(), pending: key.pending.len(), events }
     }
 
@@ -263,6 +266,11 @@ fn overgrowth(key: &Key, plan: &Plan) -> Option<String> {
         return Some(format!(
             "had to drop {count} possible partial matches in one key, and the limit is {limit}; \
              narrow it with `within` or `select strict`, raise its `confidence`, or raise max_alternatives"
+        ));
+    }
+    if key.outcomes.len() > MAX_DOUBTFUL && key.outcomes.iter().filter(|it| it.is_doubtful()).count() > MAX_DOUBTFUL {
+        return Some(format!(
+            "had to drop a key with over {MAX_DOUBTFUL} doubtful events in its window; narrow `within`"
         ));
     }
     let lineages =

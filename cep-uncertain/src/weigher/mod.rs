@@ -3,6 +3,7 @@
 //! The matcher runs a stand-in for each pattern, and keeps the duties that do not change: the order of
 //! events, the kinds of fields, the patterns that are certain. The weigher stands between it and the sink.
 
+mod pairs;
 mod relay;
 
 use std::{ops::Range, sync::Arc};
@@ -13,17 +14,17 @@ use cep_automata::{
     matcher::{Changes, MatchError, Matcher, Options, Refusal, Sink, Statistics},
 };
 use cep_core::{
-    Batch, Event, EventRef, Text, Time,
+    Batch, EventRef, Text, Time,
     envelope::{EnvelopeError, Format},
     expr::{Functions, Lanes, OutputId, Program},
 };
 
-use self::relay::Relay;
+use self::{pairs::Pairs, relay::Relay};
 use crate::{
     Method, Network, Uncertainty, UncertaintyError,
     bayes::Reliability,
     chance::shared::{self, Shared},
-    readings::{Ids, Readings, Seen},
+    readings::{Ids, Readings, Seen, owned},
     roles::{Member, Role, TAP, cast},
     symbolic::{Outlet, Runner, State},
 };
@@ -55,9 +56,10 @@ pub struct Weigher {
     marks: Vec<(OutputId, u8)>,
     scratch: (Lanes, Vec<u8>),
     has_symbolic: bool,
+    pairs: Pairs,
 }
 
-/// What is saved of a member: its name, its fingerprint, its count of matches and any symbolic state.
+/// What is saved of a member: its name, its fingerprint, its count of matches and any state of its own.
 type Saved = (String, String, u128, Option<Vec<u8>>);
 
 impl Weigher {
@@ -69,8 +71,12 @@ impl Weigher {
         let mut screen = Program::default();
         let mut marks: Vec<_> = readings.suspects().map(|condition| (screen.add(&condition), SUSPECT)).collect();
         marks.extend(plans().flat_map(|plan| &plan.relevant).map(|condition| (screen.add(condition), RELEVANT)));
+        let pairs = Pairs::new(&members, rules);
+        let guards = members.iter().filter_map(Member::pair).filter(|_| !pairs.are_alone).flat_map(|pair| &pair.guards);
+        marks.extend(guards.map(|guard| (screen.add(guard), RELEVANT)));
         Ok(Self {
             has_symbolic: plans().next().is_some(),
+            pairs,
             members,
             assumptions: rules.assumptions().to_vec(),
             readings,
@@ -112,6 +118,8 @@ impl Weigher {
         if let Some(runner) = member.runner() {
             [figures.live_keys, figures.partial_matches, figures.pending] = runner.sizes();
             figures.shed = runner.state.shed;
+        } else if let Some(pair) = member.pair() {
+            ([figures.live_keys, figures.partial_matches], figures.shed) = (pair.waiting.sizes(), pair.waiting.shed);
         }
         let inputs = member.stand_in.inputs.iter().filter_map(|input| self.members[self.member(input)?].runner());
         figures.events += inputs.map(|runner| runner.state.passed_on).sum::<u64>();
@@ -140,22 +148,24 @@ impl Weigher {
     /// Takes one event.
     pub fn push(&mut self, matcher: &mut Matcher, event: EventRef<'_>, sink: &mut dyn Sink) -> Result<(), MatchError> {
         self.check(event)?;
-        if !self.has_symbolic {
-            return matcher.push(event, &mut Relay { weigher: self, sink, holds_from: None }).and(self.take_failure());
+        self.admit_to_pairs(event)?;
+        if self.has_symbolic {
+            self.members.iter_mut().filter_map(Member::runner_mut).try_for_each(Runner::admit)?;
         }
-        self.members.iter_mut().filter_map(Member::runner_mut).try_for_each(Runner::admit)?;
         let (time, row) = (event.time(), matcher.next_row());
         let result = matcher.push(event, &mut Relay { weigher: self, sink, holds_from: Some(time) });
-        if matcher.next_row() > row {
+        let is_taken = matcher.next_row() > row;
+        if is_taken && self.has_symbolic {
             let held = std::mem::take(&mut self.derived);
             self.ring_before(time, sink);
             self.derived = held;
-            let mut owned = Event::from_values(time, event.schema(), []);
-            owned.copy_from(event, row);
-            let seen = self.readings.see(owned, &self.ids, self.settings.method == Method::Exact);
+            let seen = self.readings.see(owned(event, row), &self.ids, self.settings.method == Method::Exact);
             self.show(Some(&Shared::new(seen)), 0, sink);
         }
-        result.and(self.take_failure())
+        if is_taken {
+            self.show_pairs(event, row, sink);
+        }
+        result.and(self.conclude(matcher))
     }
 
     /// Takes the events of a batch. Those that need no closer look go to the matcher in runs.
@@ -191,14 +201,34 @@ impl Weigher {
         self.push_run(matcher, batch, next..range.end, sink)
     }
 
+    /// Takes events that need no closer look, in stretches within which no pair can reach a limit.
     fn push_run(
+        &mut self,
+        matcher: &mut Matcher,
+        batch: &Batch,
+        run: Range<usize>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Refusal> {
+        let mut index = run.start;
+        while index < run.end {
+            let count = self.room_in_pairs().min(run.end - index);
+            match count {
+                0 => self.push(matcher, batch.event(index), sink).map_err(|error| Refusal { index, error })?,
+                _ => self.push_admitted(matcher, batch, index..index + count, sink)?,
+            }
+            index += count.max(1);
+        }
+        Ok(())
+    }
+
+    fn push_admitted(
         &mut self,
         matcher: &mut Matcher,
         batch: &Batch,
         mut run: Range<usize>,
         sink: &mut dyn Sink,
     ) -> Result<(), Refusal> {
-        let Some(last) = run.clone().last() else { return Ok(()) };
+        let (start, last, first_row) = (run.start, run.end - 1, matcher.next_row());
         let mut relay = Relay { weigher: self, sink, holds_from: None };
         // Binding columns does not pay for a handful of events.
         let result = if run.len() < 8 {
@@ -208,15 +238,16 @@ impl Weigher {
         } else {
             matcher.push_batch(batch, run, &mut relay)
         };
+        self.show_pairs_run(batch, start..start + (matcher.next_row() - first_row) as usize, first_row, sink);
         self.ring_before(matcher.clock(), sink);
-        result.and(self.take_failure().map_err(|error| Refusal { index: last, error }))
+        result.and(self.conclude(matcher).map_err(|error| Refusal { index: last, error }))
     }
 
     /// Decides every deadline before `time`.
     pub fn advance_to(&mut self, matcher: &mut Matcher, time: Time, sink: &mut dyn Sink) -> Result<(), MatchError> {
         let result = matcher.advance_to(time, &mut Relay { weigher: self, sink, holds_from: None });
         self.ring_before(time, sink);
-        result.and(self.take_failure())
+        result.and(self.conclude(matcher))
     }
 
     /// Ends the input. If it `closes`, that is as if time ran on with no more events.
@@ -226,7 +257,7 @@ impl Weigher {
         if closes {
             self.ring_before(Time::MAX, sink);
         }
-        result.and(self.take_failure())
+        result.and(self.conclude(matcher))
     }
 
     /// The earliest time at which [`advance_to`](Self::advance_to) has work that the matcher does not know of.
@@ -234,7 +265,10 @@ impl Weigher {
         self.next_timer().map(|(time, _)| time + cep_core::Span::from_nanos(1))
     }
 
-    fn take_failure(&mut self) -> Result<(), MatchError> {
+    /// Tells the pairs the time, and gives any error that arose after its event had been taken.
+    #[inline]
+    fn conclude(&mut self, matcher: &Matcher) -> Result<(), MatchError> {
+        self.advance_pairs(matcher.clock());
         self.failure.take().map_or(Ok(()), Err)
     }
 
@@ -296,7 +330,11 @@ impl Weigher {
     /// The state that the matcher does not hold.
     pub fn save(&self) -> Result<Vec<u8>, EnvelopeError> {
         let save = |member: &Member| {
-            let state = member.runner().map(|runner| shared::session(&self.functions, || FORMAT.seal(&runner.state)));
+            let state = match &member.role {
+                Role::Symbolic(runner) => Some(shared::session(&self.functions, || FORMAT.seal(&runner.state))),
+                Role::Pair(pair) => Some(FORMAT.seal(&pair.waiting.save())),
+                Role::Certain | Role::Direct(_) => None,
+            };
             Ok((
                 member.stand_in.name.to_string(),
                 member.stand_in.fingerprint.clone(),
@@ -318,8 +356,12 @@ impl Weigher {
                 continue;
             };
             self.members[index].matches = matches;
-            if let Some((runner, state)) = self.members[index].runner_mut().zip(state) {
-                *runner = runner.with_state(shared::session(&self.functions, || FORMAT.open::<State>(&state))?);
+            match (&mut self.members[index].role, state) {
+                (Role::Symbolic(runner), Some(state)) => {
+                    **runner = runner.with_state(shared::session(&self.functions, || FORMAT.open::<State>(&state))?);
+                }
+                (Role::Pair(pair), Some(state)) => pair.waiting.restore(FORMAT.open(&state)?),
+                _ => {}
             }
         }
         Ok(())

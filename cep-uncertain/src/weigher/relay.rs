@@ -1,6 +1,6 @@
 //! Stands between the ordinary matcher and the sink.
 
-use cep_automata::matcher::{KeyId, Match, MatchError, Observation, Sink};
+use cep_automata::matcher::{KeyId, Match, Observation, Sink};
 use cep_core::Time;
 
 use super::Weigher;
@@ -30,13 +30,10 @@ impl Sink for Relay<'_, '_> {
         }
         let member = &mut weigher.members[index];
         let (mut chance, mut result) = (None, 1.0);
-        if let Role::Direct(direct) = &member.role {
-            result = member.reliability.of(found.taken().map(|(step, _)| step));
-            chance = Some(
-                direct
-                    .chance(found.events(), &weigher.readings, &weigher.settings.solver)
-                    .and(Chance::new(result, 1.0 - result)),
-            );
+        if let Role::Direct(direct) = &mut member.role {
+            result = member.reliability.of(found.taken_in_place().map(|(step, _)| step));
+            let of_events = direct.chance(&found, &weigher.readings, &weigher.settings.solver);
+            chance = Some(of_events.and(Chance::new(result, 1.0 - result)));
         }
         let is_reported = chance.is_none_or(|chance| reaches(chance.yes, member.audience.confidence));
         member.matches += u128::from(is_reported);
@@ -48,7 +45,6 @@ impl Sink for Relay<'_, '_> {
             };
             Shared::new(Seen { event: as_event(&found).with_type(name), occurs, uncertain: Default::default() })
         });
-        let time = found.time();
         match chance {
             _ if !is_reported || weigher.count_only => {}
             Some(chance) => {
@@ -57,6 +53,7 @@ impl Sink for Relay<'_, '_> {
             None => self.sink.on_match(found),
         }
         if let Some(seen) = passed_on {
+            let time = seen.event.time();
             weigher.derived.push((index, seen));
             if self.holds_from.is_none_or(|from| time < from) {
                 weigher.show(None, 0, self.sink);
@@ -73,16 +70,7 @@ impl Sink for Relay<'_, '_> {
     }
 
     fn on_observation(&mut self, observation: &Observation<'_>) {
-        let member = self.weigher.member(observation.pattern()).map(|index| &self.weigher.members[index]);
-        if let Some(member) = member.filter(|member| !matches!(member.role, Role::Certain)) {
-            let cause =
-                "is uncertain, so it cannot be forecast; forecast it with rules that declare no uncertainty".into();
-            self.weigher
-                .failure
-                .get_or_insert(MatchError::Intractable { pattern: member.stand_in.name.clone(), cause });
-        } else {
-            self.sink.on_observation(observation);
-        }
+        self.sink.on_observation(observation);
     }
 
     fn on_key_end(&mut self, pattern: &str, key: KeyId, time: Time) {

@@ -8,7 +8,7 @@ use cep_uncertain::Uncertainty;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::support::{Run, event, rules};
+use crate::support::{Run, assert_close, event, rules};
 
 const WORLDS: u32 = 1000;
 
@@ -164,18 +164,19 @@ fn count_worlds(case: &Case) -> BTreeMap<Identity, [Moments; 2]> {
     totals
 }
 
-fn config(cases: u32) -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more cases, and others.
+pub fn config(cases: u32) -> ProptestConfig {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u32>().unwrap());
     ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(7),
+        cases: setting("PROPTEST_CASES", cases),
+        rng_seed: RngSeed::Fixed(setting("PROPTEST_RNG_SEED", 7).into()),
         failure_persistence: None,
         max_shrink_iters: 40,
         ..ProptestConfig::default()
     }
 }
 
-fn printed(found: &[Match<'_>]) -> Vec<String> {
+pub fn printed(found: &[Match<'_>]) -> Vec<String> {
     found.iter().map(|found| serde_json::to_string(found).unwrap()).collect()
 }
 
@@ -213,6 +214,35 @@ proptest! {
         after.weigher.restore(&before.weigher.save().unwrap()).unwrap();
         after.found = before.found;
         prop_assert_eq!(printed(&after.over(&case.events[cut..])), printed(&Run::new(&text).over(&case.events)));
+    }
+
+    /// Patterns that name this one see its matches in this order, so it is part of their meaning.
+    #[test]
+    fn with_errors_of_nothing_the_matches_are_the_ordinary_ones_in_their_order(case in cases(), is_listing: bool) {
+        let text = case.text.replace("normal(0.2, 1)", "normal(0, 0)").replace("uniform(-1, 2)", "uniform(0, 0)");
+        let rules = rules(&text.replace("p: probability", "p: float"));
+        let show = |found: &Match<'_>| (found.pattern().to_owned(), found.rows(), found.time());
+        let (mut matcher, mut expected) = (Matcher::new(&rules, Options::default()), Vec::new());
+        let sink = &mut |found: Match<'_>| expected.push(show(&found));
+        case.events.iter().for_each(|event| matcher.push(event.into(), sink).unwrap());
+        matcher.close(sink).unwrap();
+        let found = Run::with(&rules, &Uncertainty::new(), Options::default().expired(is_listing)).over(&case.events);
+        prop_assert_eq!(found.iter().map(show).collect::<Vec<_>>(), expected);
+    }
+
+    /// The first run takes the way of subsets where it can, and the second solves lineages.
+    #[test]
+    fn an_alarm_has_one_probability_and_one_likeliest_match(case in cases()) {
+        let (declarations, rest) = case.text.split_once("pattern P").unwrap();
+        let end = ["within", "until", "idle", "report", "emit"].iter().filter_map(|word| rest.find(word)).min();
+        let text = format!("{declarations} pattern P {} within 4s report ends }}", &rest[..end.unwrap()]);
+        let run = |options| Run::with(&rules(&text), &Uncertainty::new(), options).over(&case.events);
+        let (fast, slow) = (run(Options::default()), run(Options::default().expired(true)));
+        prop_assume!(slow.iter().all(|found| found.standard_error().is_none()));
+        prop_assert_eq!(fast.iter().map(Match::rows).collect::<Vec<_>>(), slow.iter().map(Match::rows).collect::<Vec<_>>());
+        for (fast, slow) in fast.iter().zip(&slow) {
+            assert_close(fast.probability().unwrap_or(1.0), slow.probability().unwrap_or(1.0), 1e-5);
+        }
     }
 
     /// The first run prunes, and takes the direct way where it can; the second does neither.

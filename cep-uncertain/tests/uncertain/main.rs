@@ -4,6 +4,7 @@ mod cases;
 mod definition;
 mod fields;
 mod networks;
+mod pairs;
 mod solving;
 mod streams;
 mod support;

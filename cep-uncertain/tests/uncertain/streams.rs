@@ -53,6 +53,15 @@ fn an_alarm_over_many_doubtful_readings_is_exact() {
 }
 
 #[test]
+fn an_alarm_stays_exact_over_hundreds_of_them() {
+    let found = weigh("normal(0, 1)", "match T(v > 2.5){3,} within 299s report ends", &[0.0; 320]);
+    let (last, p) = (found.last().unwrap(), 0.006_209_665_325_776_f64);
+    let expected = p * (1.0 - (1.0 - p).powi(299) - 299.0 * p * (1.0 - p).powi(298));
+    assert_close(last.probability().unwrap(), expected, 1e-9);
+    assert_eq!((last.rows(), last.standard_error()), (vec![318, 319, 320], None));
+}
+
+#[test]
 fn a_match_under_its_confidence_still_counts_for_other_patterns() {
     let text = format!(
         "{NOISY} pattern Hot {{ match T(v > 0) confidence 0.9 }} pattern Calm {{ match S then no Hot then E }}"

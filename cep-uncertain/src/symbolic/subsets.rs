@@ -1,0 +1,127 @@
+//! The chance that some match ends at an event, where each condition reads one event.
+//!
+//! Events are then independent, and all that matters of a world is the set of positions at which partial
+//! matches wait. Those sets are the states of a Markov chain, which is run over the events in the window.
+//! That is linear in the window, where solving the lineage of every possible start is cubic.
+
+use std::collections::VecDeque;
+
+use cep_automata::automaton::{Link, Pattern, Report, Selection};
+use cep_core::Time;
+use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::{
+    chance::{Chance, Formula, Solver},
+    doubt::Doubt,
+};
+
+const MAX_STEPS: usize = 6;
+const MAX_STATES: usize = 256;
+/// Over more doubtful events than this, the chance of even the likeliest match may be too small for an `f64`.
+pub(super) const MAX_DOUBTFUL: usize = 1000;
+
+#[derive(Debug)]
+pub(super) struct Subsets {
+    /// By state and then by the set of steps that accept an event: the next state, and whether a match ends.
+    moves: Vec<Vec<(usize, bool)>>,
+}
+
+/// What one event may have been.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Outcomes {
+    pub time: Time,
+    /// Each set of steps that may accept it, or none if it did not happen, with its chance.
+    cases: SmallVec<[(Option<u8>, f64); 2]>,
+    /// The sum of their variances, if any was sampled.
+    variance: f64,
+}
+
+impl Outcomes {
+    /// `accepts` holds each step's condition.
+    pub fn new(time: Time, occurs: &Formula, accepts: &[Formula], solver: &Solver) -> Self {
+        let mut cases: SmallVec<[_; 4]> = smallvec![(None, !occurs.clone()), (Some(0), occurs.clone())];
+        for (step, accepts) in accepts.iter().enumerate() {
+            cases.retain(|(_, condition)| !condition.is_false());
+            for index in 0..cases.len() {
+                let (Some(steps), condition) = cases[index].clone() else { continue };
+                cases[index].1 = condition.clone().and(!accepts.clone());
+                cases.push((Some(steps | 1 << step), condition.and(accepts.clone())));
+            }
+        }
+        let solved = cases.iter().map(|(steps, condition)| (*steps, solver.chance(condition)));
+        let solved: SmallVec<[_; 4]> = solved.filter(|(_, chance)| chance.yes > 0.0).collect();
+        let total: f64 = solved.iter().map(|(_, chance)| chance.yes).sum();
+        let cases = solved.iter().map(|(steps, chance)| (*steps, chance.yes / total)).collect();
+        Self { time, cases, variance: solved.iter().map(|(_, chance)| chance.variance).sum() }
+    }
+
+    pub fn is_doubtful(&self) -> bool {
+        self.cases.len() > 1
+    }
+}
+
+impl Subsets {
+    /// None if the pattern is not that plain, or has too many sets.
+    pub fn new(doubt: Doubt<'_>) -> Option<Self> {
+        let pattern = doubt.pattern;
+        let is_uniform = |links: &[Link]| links.iter().all(|link| link.selection == links[0].selection);
+        let is_plain = pattern.report == Report::Ends
+            && (pattern.time_window().is_some() && pattern.until.is_none() && pattern.idle.is_none())
+            && (pattern.absences.is_empty() && pattern.having.is_none() && pattern.network.is_none())
+            && (doubt.inputs.is_empty() && pattern.steps.len() <= MAX_STEPS && pattern.positions.len() <= 64)
+            && pattern.positions.iter().all(|position| is_uniform(&position.links))
+            && pattern.guards().all(|guard| guard.condition.is_local());
+        let (mut sets, mut moves) = (is_plain.then(|| vec![0_u64])?, Vec::new());
+        while let Some(&set) = sets.get(moves.len()) {
+            let mut number = |(next, ends)| {
+                sets.extend((!sets.contains(&next)).then_some(next));
+                (sets.iter().take_while(|&&known| known != next).count(), ends)
+            };
+            moves.push((0..1 << pattern.steps.len()).map(|steps| number(advance(pattern, set, steps))).collect());
+            if sets.len() > MAX_STATES {
+                return None;
+            }
+        }
+        Some(Self { moves })
+    }
+
+    /// The chance that a match made of these events ends at the last of them.
+    pub fn chance(&self, events: &VecDeque<Outcomes>) -> Chance {
+        let (mut before, mut after) = (vec![0.0; self.moves.len()], vec![0.0; self.moves.len()]);
+        let mut yes = 0.0;
+        before[0] = 1.0;
+        for event in events {
+            yes = 0.0;
+            for (state, weight) in before.iter_mut().map(std::mem::take).enumerate().filter(|it| it.1 > 0.0) {
+                for &(steps, chance) in &event.cases {
+                    let moved = steps.and_then(|steps| self.moves[state].get(usize::from(steps)));
+                    let (next, ends) = moved.copied().unwrap_or((state, false));
+                    after[next] += weight * chance;
+                    yes += if ends { weight * chance } else { 0.0 };
+                }
+            }
+            std::mem::swap(&mut before, &mut after);
+        }
+        // An error in one event's chances moves the result by no more than itself.
+        let yes = f64::min(yes, 1.0);
+        Chance { yes, no: 1.0 - yes, variance: events.iter().map(|event| event.variance).sum() }
+    }
+}
+
+/// The positions at which partial matches wait after an event that `steps` accept, and whether a match ends at it.
+fn advance(pattern: &Pattern, waiting: u64, steps: u64) -> (u64, bool) {
+    let reached = |links: &[Link]| {
+        let taken = links.iter().filter(|link| steps >> pattern.positions[link.to].step & 1 == 1);
+        taken.fold(0_u64, |set, link| set | 1 << link.to)
+    };
+    let members = |set: u64| pattern.positions.iter().enumerate().filter(move |(index, _)| set >> index & 1 == 1);
+    let (mut arrived, mut stayed) = (reached(&pattern.starts), 0);
+    for (index, position) in members(waiting) {
+        let taken = reached(&position.links);
+        let stays = |link: &Link| link.selection == Selection::Any || link.selection == Selection::Next && taken == 0;
+        arrived |= taken;
+        stayed |= u64::from(position.links.iter().any(stays)) << index;
+    }
+    (arrived | stayed, members(arrived).any(|(_, position)| !position.exits.is_empty()))
+}
