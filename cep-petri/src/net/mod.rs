@@ -1,5 +1,6 @@
 //! Place/transition nets: the model, its firing rule, PNML and SVG.
 
+mod layout;
 mod pnml;
 mod svg;
 
@@ -77,6 +78,14 @@ impl Transition {
     }
 }
 
+/// A part of a composed net, which is drawn by itself. The names of its members begin with `name: `.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Subnet {
+    pub(crate) name: String,
+    pub(crate) places: Vec<PlaceId>,
+    pub(crate) transitions: Vec<TransitionId>,
+}
+
 /// A place/transition net with weighted arcs and an initial marking.
 ///
 /// ```
@@ -92,12 +101,20 @@ pub struct Net {
     places: Vec<String>,
     initial: Vec<u32>,
     pub(crate) transitions: Vec<Transition>,
+    /// If there are any, each transition is in one. A place that is in none joins them.
+    pub(crate) subnets: Vec<Subnet>,
 }
 
 impl Net {
     /// An empty net.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), places: Vec::new(), initial: Vec::new(), transitions: Vec::new() }
+        Self {
+            name: name.into(),
+            places: Vec::new(),
+            initial: Vec::new(),
+            transitions: Vec::new(),
+            subnets: Vec::new(),
+        }
     }
 
     /// Adds a place that holds `tokens` at the start.

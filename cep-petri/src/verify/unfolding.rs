@@ -12,7 +12,7 @@ use super::{
     alphabet::Alphabet,
     stages::{Signal, Stage},
 };
-use crate::net::{Net, NetError, PlaceId};
+use crate::net::{self, Net, NetError};
 
 /// What a state, with its runs and its entry in a table, is reckoned to cost.
 const BYTES_PER_STATE: usize = 400;
@@ -164,22 +164,28 @@ impl Unfolding {
                 net.add_place(format!("to {}: {}", self.subnets[stage].name(), signal.describe(&self.alphabet)), 0),
             );
         }
-        let mut states: Vec<Vec<PlaceId>> = Vec::new();
+        let mut parts = Vec::new();
         for subnet in &self.subnets {
             let place =
                 |state| net.add_place(format!("{}: {}", subnet.name(), subnet.describe(state)), u32::from(state == 0));
-            states.push((0..subnet.states() as u32).map(place).collect());
+            let places = (0..subnet.states() as u32).map(place).collect();
+            parts.push(net::Subnet { name: subnet.name(), places, transitions: Vec::new() });
         }
         let mut takers: Vec<_> = self.takers.iter().collect();
         takers.sort_by_key(|(_, range)| range.start);
         for (&(inbox, state), range) in takers {
-            let stage = self.stage_of(inbox);
-            let arcs = |inbox: Inbox, state: u32| [(inboxes[inbox as usize], 1), (states[stage][state as usize], 1)];
+            let net::Subnet { name, places, transitions } = &mut parts[self.stage_of(inbox)];
+            let arcs = |inbox: Inbox, state: u32| [(inboxes[inbox as usize], 1), (places[state as usize], 1)];
             for transition in range.clone().map(|index| self.transition(index)) {
-                let name = format!("{}: {}", self.subnets[stage].name(), transition.signal.describe(&self.alphabet));
-                net.add_transition(name, &arcs(inbox, state), &arcs(transition.inbox, transition.state))?;
+                let name = format!("{name}: {}", transition.signal.describe(&self.alphabet));
+                transitions.push(net.add_transition(
+                    name,
+                    &arcs(inbox, state),
+                    &arcs(transition.inbox, transition.state),
+                )?);
             }
         }
+        net.subnets = parts;
         Ok(net)
     }
 }

@@ -16,6 +16,15 @@ proptest! {
     }
 
     #[test]
+    fn a_drawing_has_each_node_once_and_every_arc(net in crate::checker::nets()) {
+        let picture = net.to_svg().unwrap();
+        let count = |class: &str| picture.matches(&format!("class=\"{class}\"")).count();
+        let arcs: usize = net.transitions().map(|t| net.inputs(t).len() + net.outputs(t).len()).sum();
+        let drawn = [count("place"), count("transition"), count("arc") + 2 * count("arc two-way")];
+        prop_assert_eq!(drawn, [net.places().len(), net.transitions().len(), arcs]);
+    }
+
+    #[test]
     fn a_truncated_file_is_refused(net in crate::checker::nets(), share in 0.0..0.99f64) {
         let text = net.to_pnml();
         let cut = (text.trim_end().len() as f64 * share) as usize;
