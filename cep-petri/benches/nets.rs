@@ -1,13 +1,15 @@
 //! The checker beside a plain breadth-first search, on Model Checking Contest nets.
 //!
-//! `PORTENT_DATA` names the folder that holds `nets/`. A plain search takes many seconds, so the
-//! large nets are timed once each; criterion measures the small one.
+//! `PORTENT_DATA` names the folder that holds `nets/`. Each sample is one whole search, which takes
+//! the baseline many seconds; `--quick` takes three searches in place of eleven.
 
 use std::collections::{HashSet, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cep_petri::{Checker, Net};
-use criterion::Criterion;
+use criterion::{BatchSize, Criterion, SamplingMode, Throughput};
+
+const PETERSON_STATES: u64 = 3_407_946;
 
 fn contest_net(name: &str) -> Net {
     let folder = std::env::var("PORTENT_DATA").expect("set PORTENT_DATA");
@@ -16,7 +18,7 @@ fn contest_net(name: &str) -> Net {
 }
 
 /// The baseline: a byte a place, every transition tested in every marking.
-fn plain_search(net: &Net) -> u64 {
+fn plain_search(net: &Net) -> HashSet<Vec<u8>> {
     let initial: Vec<u8> = net.initial_marking().iter().map(|&tokens| tokens as u8).collect();
     let mut seen = HashSet::from([initial.clone()]);
     let mut queue = VecDeque::from([initial]);
@@ -33,33 +35,28 @@ fn plain_search(net: &Net) -> u64 {
             }
         }
     }
-    let states = seen.len() as u64;
-    // Freeing millions of markings is no part of searching.
-    std::mem::forget(seen);
-    states
+    seen
 }
 
-fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
-    let start = Instant::now();
-    (work(), start.elapsed().as_secs_f64())
-}
-
-fn compare(name: &str) {
-    let net = contest_net(name);
-    let (space, seconds) = timed(|| Checker::new(&net).explore().unwrap());
-    let (reduced, reduced_seconds) = timed(|| Checker::new(&net).find_deadlock().unwrap());
-    let (plain_states, plain_seconds) = timed(|| plain_search(&net));
-    assert_eq!(space.states, plain_states);
-    let states = space.states as f64;
-    println!(
-        "{name}: {:.0} states/s, plain {:.0}, ratio {:.1}; {:.1} bytes a state; \
-         stubborn sets visit {} states in {reduced_seconds:.2} s",
-        states / seconds,
-        states / plain_seconds,
-        plain_seconds / seconds,
-        space.bytes as f64 / states,
-        reduced.states,
-    );
+fn compare(criterion: &mut Criterion, name: &str, states: u64) {
+    let (net, mut group, mut bytes) = (contest_net(name), criterion.benchmark_group(name), None);
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(states));
+    group.bench_function("checker", |bencher| {
+        bencher.iter(|| {
+            let space = Checker::new(&net).explore().unwrap();
+            assert_eq!(space.states, states);
+            bytes = Some(space.bytes);
+        })
+    });
+    group.bench_function("plain", |bencher| {
+        let search = |()| Some(plain_search(&net)).filter(|seen| seen.len() as u64 == states).unwrap();
+        // Freeing millions of markings is no part of searching.
+        bencher.iter_batched(|| (), search, BatchSize::PerIteration)
+    });
+    if let Some(bytes) = bytes {
+        let visited = Checker::new(&net).find_deadlock().unwrap().states;
+        println!("{name}: {:.1} bytes a state; stubborn sets visit {visited} states", bytes as f64 / states as f64);
+    }
 }
 
 /// Peterson-3 beside a token that circles 15 places: 51 million markings of 259 places.
@@ -69,30 +66,20 @@ fn fifty_million() {
     for i in 0..15 {
         net.add_transition(format!("turn{i}"), &[(ring[i], 1)], &[(ring[(i + 1) % 15], 1)]).unwrap();
     }
-    let (space, seconds) = timed(|| Checker::new(&net).explore().unwrap());
-    assert_eq!(space.states, 15 * 3_407_946);
-    let gigabytes = space.bytes as f64 / 1e9;
-    println!("fifty-million: {} states in {seconds:.1} s and {gigabytes:.2} GB", space.states);
+    let space = Checker::new(&net).explore().unwrap();
+    assert_eq!(space.states, 15 * PETERSON_STATES);
+    println!("fifty-million: {} states in {:.2} GB", space.states, space.bytes as f64 / 1e9);
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().filter_map(|line| line.strip_prefix("VmHWM:")).for_each(|peak| println!("peak resident:{peak}"));
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    if !arguments.iter().any(|argument| argument == "--bench") {
-        return;
+    // This one measures memory, so it runs once, and in a process of its own.
+    if std::env::args().any(|argument| argument == "fifty-million") {
+        return fifty_million();
     }
-    let filter = arguments.iter().find(|argument| !argument.starts_with('-'));
-    let wanted = |name: &str| filter.is_none_or(|filter| name.contains(filter));
-    ["Kanban-PT-00005", "Peterson-PT-3"].into_iter().filter(|name| wanted(name)).for_each(compare);
-    if wanted("fifty-million") {
-        fifty_million();
-    }
-
-    let second = Duration::from_secs(1);
-    let criterion = Criterion::default().sample_size(10).warm_up_time(second);
-    let mut criterion = criterion.measurement_time(second).configure_from_args();
-    let net = contest_net("SwimmingPool-PT-01");
-    let mut group = criterion.benchmark_group("SwimmingPool-PT-01");
-    group.bench_function("checker", |b| b.iter(|| Checker::new(&net).explore().unwrap()));
-    group.bench_function("plain", |b| b.iter(|| plain_search(&net)));
-    group.finish();
+    let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(500));
+    let mut criterion = criterion.measurement_time(Duration::from_secs(1)).configure_from_args();
+    compare(&mut criterion, "Kanban-PT-00005", 2_546_432);
+    compare(&mut criterion, "Peterson-PT-3", PETERSON_STATES);
 }

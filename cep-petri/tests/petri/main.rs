@@ -7,12 +7,12 @@ mod formats;
 mod short_streams;
 mod verdicts;
 
-/// Seeded settings for a property test. `PROPTEST_CASES` asks for more cases.
+/// Seeded settings for a property test. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more cases, and others.
 fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |text| text.parse().unwrap());
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u32>().unwrap());
     proptest::test_runner::Config {
-        cases,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(8),
+        cases: setting("PROPTEST_CASES", cases),
+        rng_seed: proptest::test_runner::RngSeed::Fixed(setting("PROPTEST_RNG_SEED", 8).into()),
         failure_persistence: None,
         ..Default::default()
     }
