@@ -110,13 +110,17 @@ impl Prover<'_, '_> {
         }
         let mut outcome = self.decide_on(model, goal, replay, Some(tick), limits)?;
         // "More than 2h apart" is 3h on a grid of hours, so a proof is tried again on finer grids.
-        let mut grid = tick.as_nanos();
-        for divisor in [2, 3] {
-            if !matches!(outcome, Outcome::Proof { .. }) || grid % divisor != 0 {
+        // Each event of a match may have to come a little late, and all of that must fit in one tick.
+        let longest = model.targets.iter().filter_map(|target| target.longest_match()).max().unwrap_or(0) as i64;
+        let mut finest = 1;
+        for wanted in [2, 6, longest] {
+            let divisor = (wanted..=2 * wanted).find(|&divisor| divisor > 0 && tick.as_nanos() % divisor == 0);
+            let Some(divisor) = divisor.filter(|&it| it > finest && matches!(outcome, Outcome::Proof { .. })) else {
                 continue;
-            }
-            grid /= divisor;
-            match self.decide_on(model, goal, replay, Some(Span::from_nanos(grid)), self.side_limits())? {
+            };
+            finest = divisor;
+            let grid = Span::from_nanos(tick.as_nanos() / divisor);
+            match self.decide_on(model, goal, replay, Some(grid), self.side_limits())? {
                 Outcome::Open { .. } => break,
                 finer => outcome = finer,
             }

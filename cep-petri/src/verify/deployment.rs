@@ -74,6 +74,13 @@ impl Deployment {
         !matches!(self.split, Some(Split::Slices { length, .. }) if length.as_nanos() % tick.as_nanos() != 0)
     }
 
+    /// Whether events can come too late for the engine, but not at times on this grid.
+    pub fn hides_disorder(&self, tick: Span) -> bool {
+        let Some((lateness, intake)) = self.disorder else { return false };
+        let cured = if let Intake::MaxDelay(delay) = intake { delay } else { Span::ZERO };
+        lateness > cured && lateness.as_nanos() / tick.as_nanos() == cured.as_nanos() / tick.as_nanos()
+    }
+
     pub fn check(&self) -> Result<(), VerifyError> {
         let problem = match self.split {
             _ if self.durations().iter().any(|&span| span < Span::ZERO) => "a length of time must not be negative",

@@ -13,6 +13,7 @@ use super::{
     model::{Goal, Model, feeders, key_fields},
     replay::Replay,
     schedules::merges,
+    stages::view::ignores_other_events,
 };
 
 /// A goal that shows a "yes", and the patterns that it is about.
@@ -113,11 +114,14 @@ impl<'a> Inquiry<'a> {
     }
 
     fn follow(&self, lead: &Lead, replay: &Replay, prover: &mut Prover) -> Result<Answer, VerifyError> {
+        // Hiding events cannot add a match to a pattern that ignores them, however many ticks its window has.
+        let reorders = matches!(self.deployment.disorder, Some((_, Intake::ArrivalOrder)));
+        let only_loses = lead.goal == Goal::Extra && !reorders && ignores_other_events(self.pattern);
         // An architecture that disturbs nothing is safe whatever the pattern, and its net is tiny.
         if matches!(lead.goal, Goal::Extra | Goal::Loss | Goal::Disturbance)
             && lead.lagging.is_empty()
             && let Ok(bare) = self.model(lead, &[])
-            && prover.rules_out(&bare, &Goal::Disturbance, common_tick(&self.deployment.durations()))?
+            && (only_loses || prover.rules_out(&bare, &Goal::Disturbance, common_tick(&self.deployment.durations()))?)
         {
             return Ok(self.verdict(Verdict::Impossible, self.scope(&bare, None), None));
         }

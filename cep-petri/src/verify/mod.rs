@@ -215,6 +215,9 @@ impl Settings {
             (Some(keys), _) if !(1..=64).contains(&keys) => "the number of keys must be from 1 to 64",
             (_, Some(tick)) if tick <= Span::ZERO => "a tick must be longer than 0s",
             (_, Some(tick)) if !self.deployment.admits(tick) => "a slice must be a whole number of ticks long",
+            (_, Some(tick)) if self.deployment.hides_disorder(tick) => {
+                "with this tick no event can be late enough to matter, so a proof would say nothing; use a finer one"
+            }
             _ => return self.rules.pattern(name).ok_or_else(|| VerifyError::UnknownPattern(name.to_owned())),
         };
         Err(VerifyError::Setting(problem.to_owned()))

@@ -10,7 +10,7 @@ use cep_automata::{
     automaton::Pattern,
     matcher::{Match, Matcher, Options, Sink},
 };
-use cep_core::{Event, ReorderBuffer, Span, Text, Time};
+use cep_core::{Event, ReorderBuffer, Span, Text, Time, expr::Expr};
 
 use super::{Intake, Question, Split, Witness, answer::Output, deployment::Deployment, schedules};
 
@@ -73,7 +73,7 @@ impl Replay {
 
     /// The witness that these events, in order of arrival, make; `None` if they make none.
     pub fn judge(&self, arrivals: &[Event]) -> Option<Witness> {
-        let events: Vec<Event> = (1..).zip(arrivals).map(|(row, event)| event.clone().with_row(row)).collect();
+        let events: Vec<Event> = (1..).zip(arrivals).map(|(row, event)| self.made_valid(event).with_row(row)).collect();
         let mut sorted = events.clone();
         sorted.sort_by_key(Event::time);
         let end = sorted.last()?.time();
@@ -102,6 +102,30 @@ impl Replay {
         };
         self.run(&self.referee, &sorted, end)?;
         Some(Witness { events, fates, expected, actual })
+    }
+
+    /// An event with what uncertain rules ask of their input: probabilities from 0 to 1, and the parameters of errors.
+    fn made_valid(&self, event: &Event) -> Event {
+        let mut valid = event.clone();
+        let declared = self.rules.declarations().iter().filter(|it| it.event_type.as_deref() == event.event_type());
+        for field in declared.flat_map(|declaration| &declaration.fields) {
+            let Some(number) = event.get(&field.name).as_f64() else { continue };
+            if field.is_probability && !(0.0..=1.0).contains(&number) {
+                valid.set(&field.name, i64::from(number > 1.0));
+            }
+            let Some(error) = &field.error else { continue };
+            // The first parameter of the others is a location, and 1 suits every other parameter.
+            let has_no_location = matches!(&*error.distribution, "exponential" | "gamma" | "weibull" | "beta");
+            for (index, parameter) in error.parameters.iter().enumerate() {
+                parameter.walk(&mut |part| match part {
+                    Expr::Field(read) if valid.get(&read.name).is_missing() => {
+                        valid.set(&read.name, i64::from(index > 0 || has_no_location));
+                    }
+                    _ => {}
+                });
+            }
+        }
+        valid
     }
 
     /// The events that reach the patterns, in order; `None` if one comes later than allowed.

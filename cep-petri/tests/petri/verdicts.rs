@@ -74,6 +74,31 @@ fn a_proof_on_a_coarse_grid_is_tried_on_finer_ones() {
     can_match(text, Possible);
     let coarse = expect(verifier(text).tick(span("1h")), Question::Match, Impossible);
     assert!(coarse.scope().ends_with("multiples of 1h"), "{coarse}");
+    // No sixth of these ticks is a whole number of nanoseconds, and the second needs ten gaps to fit.
+    assert_eq!(witness_length("pattern P { match A{8} within 8s } assume never { match A then A within 1s }"), 8);
+    assert_eq!(witness_length("pattern P { match A{11} within 11m } assume never { match A then A within 1m }"), 11);
+}
+
+#[test]
+fn a_tick_that_hides_the_lateness_is_refused() {
+    let late = verifier("pattern P { match A then B }").lateness(span("90s"), Intake::MaxDelay(span("1m")));
+    assert!(matches!(late.tick(span("1m")).ask("P", Question::FalseNegative), Err(VerifyError::Setting(_))));
+}
+
+#[test]
+fn dropping_events_adds_no_combination_however_long_the_window() {
+    let late = verifier("pattern P { match A then B select any within 30d }")
+        .lateness(span("5s"), Intake::MaxDelay(span("1s")));
+    assert!(expect(late, Question::FalsePositive, Impossible).scope().ends_with("at any times"));
+}
+
+#[test]
+fn a_witness_is_valid_input_for_uncertain_rules() {
+    let declared = "event T { v: float error normal(bias, sd), bias: float, sd: float, p: probability }";
+    let answer = can_match(&format!("{declared} pattern P {{ match T(v > 30 and p < 0.5) }}"), Possible);
+    let event = &answer.witness().unwrap().events()[0];
+    assert_eq!(["bias", "sd", "p"].map(|name| event.get(name).as_f64()), [0.0, 1.0, 0.0].map(Some));
+    can_match(&format!("{declared} pattern P {{ match T(p > 2) }}"), Unknown);
 }
 
 #[test]

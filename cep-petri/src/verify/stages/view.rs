@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report, Window};
+use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report, Selection, Window};
 use cep_core::Span;
 
 use crate::verify::alphabet::{Alphabet, Origin, SymbolId, Truth};
@@ -33,6 +33,14 @@ pub fn is_monotone(pattern: &Pattern) -> bool {
         && !forgets
         && !looks_back(pattern)
         && pattern.inputs.is_empty()
+}
+
+/// Whether a match is one whatever other events there are.
+pub fn ignores_other_events(pattern: &Pattern) -> bool {
+    is_monotone(pattern)
+        && (pattern.absences.is_empty() && pattern.until.is_none())
+        && !matches!(pattern.window, Some(Window::Events(_)))
+        && pattern.links().all(|link| link.selection == Selection::Any)
 }
 
 /// Whether each match is decided equally long after its last event, so that they finish in the order they end.
