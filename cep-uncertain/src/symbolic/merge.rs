@@ -46,16 +46,16 @@ pub(super) fn merge(ways: &mut Vec<Way>, scope: Scope<'_>, types_matter: bool) {
         }
     }
     if plan.subsets.is_some() {
-        drop_outdone(ways);
+        drop_outdone(ways, plan);
     }
 }
 
 /// Drops each way that can never be the likeliest, as a likelier one waits at its position and started later.
-fn drop_outdone(ways: &mut Vec<Way>) {
+fn drop_outdone(ways: &mut Vec<Way>, plan: &Plan) {
     ways.sort_by_key(|way| Reverse(way.candidate.first().place));
     let mut highest = HashMap::<_, f64>::default();
-    ways.retain(|way| {
-        let (chance, highest) = (way.candidate.lineage.bound(), highest.entry(way.position).or_default());
+    ways.retain_mut(|way| {
+        let (chance, highest) = (way.candidate.lineage.solve(plan).yes, highest.entry(way.position).or_default());
         *highest = highest.max(chance);
         chance >= *highest * (1.0 - 1e-12)
     });

@@ -62,6 +62,13 @@ fn an_alarm_stays_exact_over_hundreds_of_them() {
 }
 
 #[test]
+fn an_alarm_shows_the_likeliest_rows_where_a_condition_has_no_closed_form() {
+    let text = format!("{NOISY} pattern P {{ match T(v * v > 0.5) then E within 4s report ends }}");
+    let stream = [readings([-0.9, -0.2]), vec![event(2, "E")]].concat();
+    assert_eq!(Run::new(&text).over(&stream)[0].rows(), [1, 3]);
+}
+
+#[test]
 fn a_match_under_its_confidence_still_counts_for_other_patterns() {
     let text = format!(
         "{NOISY} pattern Hot {{ match T(v > 0) confidence 0.9 }} pattern Calm {{ match S then no Hot then E }}"
