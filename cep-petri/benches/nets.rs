@@ -1,7 +1,7 @@
 //! The checker beside a plain breadth-first search, on Model Checking Contest nets.
 //!
 //! `PORTENT_DATA` names the folder that holds `nets/`. Each sample is one whole search, which takes
-//! the baseline many seconds; `--quick` takes three searches in place of eleven.
+//! the baseline many seconds; `--quick` takes one search in place of eleven.
 
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
