@@ -10,7 +10,7 @@ use portent::{
 
 use crate::terminal;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(id = "uncertainty-flags")]
 pub struct Args {
     /// How the chances of a match's constraints are combined [default: exact].

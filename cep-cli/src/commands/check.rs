@@ -45,6 +45,9 @@ struct Line<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let rules = crate::rules::load(&args.rules)?;
+    // Uncertain rules have mistakes that show only once their networks are read.
+    crate::uncertainty::configure(portent::Engine::builder(&rules), &Default::default(), &rules, &args.rules)?
+        .build()?;
     let mut results = args.format.results();
     let mut pictures = Vec::new();
     for pattern in rules.patterns().iter().chain(rules.assumptions()) {

@@ -65,3 +65,9 @@ fn every_worked_case_can_be_drawn() {
     assert_eq!(svg.matches(": steps</text>").count(), 120);
     assert!(!svg.contains("NaN") && !svg.contains("inf"));
 }
+
+#[test]
+fn what_run_would_refuse_in_uncertain_rules_is_a_mistake() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match A  network \"gone.bif\" }");
+    sandbox.run(&["check", "r.cep"]).exits(1).says("gone.bif");
+}
