@@ -144,7 +144,13 @@ impl Relay {
                     (found.time(), 0)
                 }
                 Output::Expired(found) | Output::BrokenAssumption(found) => (found.time(), 0),
-                Output::Late(event) => (event.time(), 0),
+                // Rounds are in order, unless a file is rewritten between the two passes over it.
+                Output::Late(event) => {
+                    return outbox.fail(Fault::Other(format!(
+                        "the input changed while it was read, at row {}",
+                        event.row().unwrap_or_default()
+                    )));
+                }
                 #[cfg(feature = "forecast")]
                 Output::Forecast(forecast) => (forecast.time(), forecast.row()),
                 #[cfg(feature = "adapt")]

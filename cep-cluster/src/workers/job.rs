@@ -102,9 +102,14 @@ impl Outbox {
             }
             Err(error) => {
                 ends.clear();
-                self.fault = Some(Fault::Other(format!("a result cannot be sent between workers: {error}")));
+                self.fail(Fault::Other(format!("a result cannot be sent between workers: {error}")));
             }
         }
+    }
+
+    /// Ends the job after this round.
+    pub fn fail(&mut self, fault: Fault) {
+        self.fault.get_or_insert(fault);
     }
 
     /// Sends a match to the patterns that are built on it.

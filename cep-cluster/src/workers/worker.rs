@@ -96,6 +96,9 @@ struct Duty {
     rounds: Receiver<(Vec<Batch>, Tick)>,
 }
 
+/// The pieces with where each starts, or why the driver must read, if that is worth a note.
+type Spread = Result<(Pieces, Vec<Start>), Option<String>>;
+
 /// Why a worker stops early.
 enum Stop {
     /// There is a verdict.
@@ -167,12 +170,8 @@ impl Duty {
     }
 
     /// Makes the first pass over this worker's pieces, and learns what the others found in theirs.
-    /// Every worker comes to the same answer: where each piece starts, or why the driver must read.
-    fn survey(
-        &self,
-        worker: &mut Worker,
-        pieces: Result<Pieces, Option<String>>,
-    ) -> Result<Result<(Pieces, Vec<Start>), Option<String>>, Stop> {
+    /// Every worker comes to the same answer.
+    fn survey(&self, worker: &mut Worker, pieces: Result<Pieces, Option<String>>) -> Result<Spread, Stop> {
         let (index, peers) = (worker.index(), worker.peers());
         let scan = |pieces: &Pieces| {
             let own = (index..pieces.count()).step_by(peers).take_while(|_| !self.verdict.is_reached());

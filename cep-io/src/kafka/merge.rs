@@ -25,6 +25,8 @@ const PATIENCE: Duration = Duration::from_millis(100);
 const BATCHES_AHEAD: usize = 16;
 const BYTES_AHEAD: usize = 32 << 20;
 const CHUNK_BYTES: usize = 4 << 20;
+/// A partition that holds everything up for this long is worth a note.
+const LONG_WAIT: Duration = Duration::from_secs(3);
 /// How often it asks whether partitions have been added.
 const RECOUNT: Duration = Duration::from_secs(30);
 
@@ -53,7 +55,8 @@ impl ReadOptions {
         }
         let (name, delay) = (topic.to_string(), self.max_delay.unwrap_or(Span::ZERO));
         let (decoder, batch_size, counted) = (Decoder::new(name.clone(), self), self.batch_size, Instant::now());
-        let mut merge = Partitions { name, consumer, decoder, partitions: Vec::new(), batch_size, delay, counted };
+        let mut merge =
+            Partitions { name, consumer, decoder, partitions: Vec::new(), batch_size, delay, counted, held_up: None };
         let first = |partition| match saved.get(partition) {
             Some(&offset) => Ok(offset),
             // A partition that was added since holds nothing that is too old to matter.
@@ -91,6 +94,8 @@ pub struct Partitions {
     batch_size: usize,
     delay: Span,
     counted: Instant,
+    /// Since when one partition has held everything up, and whether that has been noted.
+    held_up: Option<(Instant, bool)>,
 }
 
 struct Partition {
@@ -154,6 +159,7 @@ impl Partitions {
             journal.position.offsets.insert(self.consumer.topic().name().into(), self.offsets());
             let (batch, patience) = (batch?, deadline.saturating_duration_since(Instant::now()));
             if !batch.is_empty() || patience.is_zero() {
+                journal.notes.extend(self.note_on_wait(batch.is_empty()));
                 return Ok(Some(batch));
             }
             let is_done = |partition: &Partition| partition.flow == Flow::Idle && partition.waiting.is_empty();
@@ -162,6 +168,16 @@ impl Partitions {
             }
             self.fetch(patience, journal).map_err(|error| error.in_input(&self.name))?;
         }
+    }
+
+    /// librdkafka says nothing of a partition that has no leader.
+    fn note_on_wait(&mut self, is_waiting: bool) -> Option<String> {
+        let is_silent = |partition: &Partition| partition.flow == Flow::Behind && partition.waiting.is_empty();
+        let silent = self.partitions.iter().position(is_silent).filter(|_| is_waiting);
+        self.held_up = silent.map(|_| self.held_up.unwrap_or((Instant::now(), false)));
+        let ((since, is_noted), silent) = self.held_up.as_mut().zip(silent)?;
+        (since.elapsed() >= LONG_WAIT && !std::mem::replace(is_noted, true))
+            .then(|| format!("{}: waiting for partition {silent}, whose broker does not answer", self.name))
     }
 
     fn is_behind(&self) -> bool {

@@ -1,7 +1,5 @@
 //! What happens when the brokers or the settings are at fault.
 
-use std::time::Duration;
-
 use rdkafka::types::{RDKafkaApiKey as Api, RDKafkaRespErr as Fault};
 
 use super::{
@@ -39,8 +37,7 @@ fn a_partition_that_cannot_be_reached_is_waited_for() {
     broker.faults().broker_down(2).unwrap();
     let flags = "--partition-idle 1ms --kafka reconnect.backoff.max.ms=200 --checkpoint state --checkpoint-every 256";
     let mut run = sandbox.start(&format!("run r.cep {input} {flags}"));
-    run.until(|run| run.stderr().contains("Connection refused"));
-    std::thread::sleep(Duration::from_millis(700));
+    run.until(|run| run.stderr().contains("waiting for partition 1"));
     assert_eq!(run.stdout(), "");
     broker.faults().broker_up(2).unwrap();
     run.until(|run| run.stdout().lines().count() == expected.len() && run.stdout().ends_with('\n'));

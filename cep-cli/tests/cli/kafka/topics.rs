@@ -90,8 +90,10 @@ fn a_run_that_is_killed_loses_no_match(broker: &Broker) {
     let command = format!("run r.cep {input} -o {output} --checkpoint state --checkpoint-every 700");
     for rows in [0..1000, 1000..2000] {
         // The checkpoint is then some hundred events behind the output.
-        let last =
-            &format!("{}]", expected.iter().filter_map(last_row).filter(|&row| row <= rows.end - 100).max().unwrap());
+        let last = &format!(
+            "{}]",
+            expected.iter().filter_map(|line| last_row(line)).filter(|&row| row <= rows.end - 100).max().unwrap()
+        );
         broker.send("events", dealt(rows.clone(), 1));
         let mut run = sandbox.start(&command);
         run.until(|_| broker.values("matches").iter().any(|found| found["rows"].to_string().ends_with(last)));
@@ -106,7 +108,7 @@ fn a_run_that_is_killed_loses_no_match(broker: &Broker) {
     assert_eq!((distinct(values), broker.committed("events")), (expected, 3000));
 }
 
-fn last_row(line: &String) -> Option<usize> {
+fn last_row(line: &str) -> Option<usize> {
     Some(serde_json::from_str::<Value>(line).ok()?["rows"].as_array()?.last()?.as_u64()? as usize)
 }
 

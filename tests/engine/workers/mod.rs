@@ -1,22 +1,17 @@
-//! Workers give the results of one thread, and a job that loses a process says so.
+//! Workers give the results of one thread.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Write as _,
-    io::Write as _,
-    net::{TcpListener, TcpStream},
-    thread,
-    time::Duration,
-};
+mod failures;
+mod files;
+
+use std::{collections::BTreeMap, fmt::Write as _, net::TcpListener, thread, time::Duration};
 
 use portent::{
-    Batch, Engine, EngineBuilder, Event, EventSource, Limits, Output, Statistics, Time, TimeUnit, Unseen, Value,
+    Batch, EngineBuilder, Event, Output, Statistics, Time, TimeUnit, Unseen, Value,
     cluster::{ClusterError, HostError, Source, Summary, Workers},
-    io::{ReadOptions, Reader},
 };
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
-use crate::{builder, event, workload};
+use crate::{builder, event};
 
 /// The results in order, with the figures at the end.
 #[derive(Debug, PartialEq)]
@@ -228,90 +223,6 @@ fn late_events_are_put_in_order_first() {
     assert!(error.to_string().ends_with("is late"), "{error}");
 }
 
-fn file(text: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(text.as_ref()).unwrap();
-    file
-}
-
-fn drain(mut reader: Reader) -> Vec<Batch> {
-    std::iter::from_fn(|| reader.next_batch().unwrap()).collect()
-}
-
-#[test]
-fn the_workloads_give_the_same_matches_from_a_file() {
-    let mut text = String::from("ts,type,key,value\n");
-    for event in workload::events(12_000, 1000) {
-        writeln!(text, "{},{},{},{}", event.ts, char::from(event.ty), event.key, event.v).unwrap();
-    }
-    let file = file(text);
-    let open = || ReadOptions::new().time_unit(TimeUnit::Millis).batch_size(64).open([file.path()]).unwrap();
-    assert!(open().pieces().unwrap().count() > 10);
-    for name in ["W1", "W2", "W3", "W4"] {
-        assert!(check(name, &Engine::builder(&workload::rules(name)), false, &drain(open()), open) > 50);
-    }
-}
-
-/// The notes of a job on some text, whose matches and bad rows must be those of one reader.
-#[track_caller]
-fn notes_on(text: &str) -> Vec<String> {
-    let (file, (sender, bad_rows)) = (file(text), std::sync::mpsc::channel());
-    let builder =
-        builder("pattern P { match a: event then event(x > 0)  by key  select strict  emit x = x, word = a.word }");
-    let open = || {
-        let fields = builder.clone().build().unwrap().rules().fields();
-        let (mut reader, sender) =
-            (ReadOptions::new().fields(fields).batch_size(8).open([file.path()]).unwrap(), sender.clone());
-        reader.skip_bad_rows(move |bad| sender.send(bad.clone()).map_err(std::io::Error::other));
-        reader
-    };
-    let expected = (on_one_thread(&builder, &drain(open()), false), Vec::from_iter(bad_rows.try_iter()));
-    let mut reader = open();
-    assert_eq!((on(&Workers::new(3), &builder, &mut reader), Vec::from_iter(bad_rows.try_iter())), expected);
-    assert!(expected.0.0.len() > 500);
-    reader.take_notes().into_iter().filter(|note| note.starts_with("one thread reads")).collect()
-}
-
-#[test]
-fn pieces_of_a_file_are_read_as_the_whole_is() {
-    let rows = |row: &dyn Fn(usize) -> String| (0..1500).map(row).collect::<String>();
-    // Whole numbers turn into fractions after the rows that are sampled.
-    let x = |n: usize| if n == 1200 { "2.5".to_owned() } else { (n % 9).to_string() };
-    let csv = |n: usize| match n % 400 {
-        7 => "\r\n".to_owned(),
-        300 => format!("soon,{},1,w\r\n", n % 5),
-        301 => format!("{n},1\r\n"),
-        _ => format!("{},{},{},\"w, {}\"\r\n", n / 2, n % 5, x(n), "o".repeat(if n == 50 { 3000 } else { 1 })),
-    };
-    assert_eq!(notes_on(&format!("\u{feff}Export\r\n\r\ntime,key,x,word\r\n{}", rows(&csv).trim_end())), [""; 0]);
-    let json = |n: usize| match n {
-        1100 => "{\"time\": \n".to_owned(),
-        _ => format!(
-            "{{\"time\":{n},\"key\":\"k{}\",\"x\":{}{}}}\n",
-            n % 5,
-            x(n),
-            if n > 1300 { ",\"word\":\"w\"" } else { "" }
-        ),
-    };
-    assert_eq!(notes_on(&rows(&json)), [""; 0]);
-
-    let headed = |row: &dyn Fn(usize) -> String| format!("time,key,x,word\n{}", rows(row));
-    let spanning = headed(&|n| format!("{n},{},1,\"a\n{n},1,1,b\"\n", n % 5));
-    assert!(notes_on(&spanning)[0].ends_with("has quotes that span lines or are not closed"));
-    let unsorted = headed(&|n| format!("{},{},1,w\n", n % 1000, n % 5));
-    assert!(notes_on(&unsorted)[0].ends_with("is not in time order"));
-}
-
-#[test]
-fn a_bad_row_ends_the_job_after_the_matches_before_it() {
-    let rows = (1..=2000).map(|n| if n == 1500 { "soon,A,1\n".to_owned() } else { format!("{n},A,{}\n", n % 7) });
-    let file = file(format!("time,type,key\n{}", rows.collect::<String>()));
-    let mut reader = ReadOptions::new().batch_size(8).open([file.path()]).unwrap();
-    let (lines, summary) = try_on(&Workers::new(4), &builder("pattern P { match A  by key }"), &mut reader);
-    assert_eq!(lines.len(), 1499);
-    assert!(summary.unwrap_err().to_string().contains("line 1501, column `time`"));
-}
-
 #[test]
 fn an_event_that_one_pattern_refuses_reaches_none() {
     let events = [event(1, "A").with("u", 1).with("v", 1).with("x", "text"), event(2, "P").with("u", 1).with("v", 1)];
@@ -330,62 +241,4 @@ fn uncertain_matches_have_the_same_probabilities() {
     let rules = "event T { key: int, x: float error normal(0, 1) }
         pattern Rise { match a: T(x > 1) then T(x > a.x)  by key  select strict }";
     assert!(check("", &builder(rules), false, &batches, || batches.iter()) > 50);
-}
-
-fn endless() -> impl Source {
-    struct Endless(i64);
-
-    impl Source for Endless {
-        fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
-            self.0 += 1;
-            Ok(Some(Batch::from_iter([&event(self.0, "A").with("key", self.0)])))
-        }
-    }
-
-    Endless(0)
-}
-
-#[test]
-fn a_failure_anywhere_ends_every_process() {
-    let (hosts, rules) = (hosts(3), "pattern P { match A then B  by key }");
-    let builder = builder(rules).limits(Limits::default().max_keys(20));
-    let end = |process| try_on(&Workers::new(1).hosts(&hosts, process), &builder, &mut endless()).1.unwrap_err();
-    thread::scope(|scope| {
-        for process in [0, 1, 2].map(|process| scope.spawn(move || end(process))) {
-            let error = process.join().unwrap();
-            assert!(matches!(&error, ClusterError::Limit(text) if text.contains("live keys")), "{error}");
-        }
-    });
-
-    let panics = |_: Output<'_>| -> Option<()> { std::panic::resume_unwind(Box::new(())) };
-    let error =
-        Workers::new(2).run(&crate::builder("pattern P { match A  by key }"), &mut endless(), panics, |_| Ok(()));
-    assert!(error.unwrap_err().to_string().ends_with("panicked"));
-}
-
-#[test]
-fn processes_that_differ_or_do_not_come_are_named() {
-    let (hosts, rules) = (hosts(2), "pattern P { match A  by key }");
-    let end = |threads, process, rules: &str, timeout| {
-        let workers = Workers::new(threads).hosts(&hosts, process).timeout(Duration::from_millis(timeout));
-        try_on(&workers, &builder(rules), &mut [].iter()).1.map(drop).map_err(|error| error.to_string())
-    };
-    for (threads, other_rules, why) in
-        [(2, rules, "workers, and this one"), (1, "pattern P { match B }", "other rules")]
-    {
-        thread::scope(|scope| {
-            scope.spawn(|| assert!(end(threads, 1, other_rules, 60_000).unwrap_err().contains(why)));
-            assert!(end(1, 0, rules, 60_000).unwrap_err().contains(why));
-        });
-    }
-    for (process, absent) in [(0, 1), (1, 0)] {
-        let expected = format!("process {absent} ({}) did not come within 50ms", hosts[absent]);
-        assert!(end(1, process, rules, 50).unwrap_err().starts_with(&expected));
-    }
-    thread::scope(|scope| {
-        scope.spawn(|| end(1, 0, rules, 60_000).unwrap());
-        let mut stray = std::iter::repeat_with(|| TcpStream::connect(&hosts[0])).flatten().next().unwrap();
-        stray.write_all("GET / HTTP/1.1\r\n".repeat(20).as_bytes()).unwrap();
-        end(1, 1, rules, 60_000).unwrap();
-    });
 }
