@@ -83,7 +83,7 @@ pub(super) enum Survey {
     Scanned {
         identity: u32,
         skips_bad_rows: bool,
-        extents: Vec<Extent>,
+        extents: Vec<(usize, Extent)>,
     },
     /// One reader must do, for this reason if it is worth a note.
     Whole(Option<String>),

@@ -6,6 +6,7 @@ use std::{
     rc::Rc,
     sync::{
         Arc,
+        atomic::{AtomicUsize, Ordering},
         mpsc::{self, Receiver, Sender, SyncSender, TryRecvError},
     },
     thread::{self, JoinHandle, Thread},
@@ -14,7 +15,11 @@ use std::{
 
 use cep_core::{Batch, Time};
 use cep_io::pieces::{Piece, Pieces, Start};
-use timely::{WorkerConfig, dataflow::InputHandleVec, worker::Worker};
+use timely::{
+    WorkerConfig,
+    dataflow::{InputHandleVec, ProbeHandle},
+    worker::Worker,
+};
 
 use super::{
     ClusterError, Job,
@@ -71,9 +76,17 @@ pub(super) fn start(
 ) -> (Lanes, Receiver<Report>) {
     let (mut lanes, (reporter, reports)) = (Lanes::default(), mpsc::sync_channel(4));
     let (threads, mut reporter) = (allocators.len(), Some(reporter));
+    let claims = Arc::<Claims>::default();
     for allocator in allocators {
         let (sender, rounds) = mpsc::channel();
-        let duty = Duty { job: job.clone(), plan: plan.clone(), verdict: verdict.clone(), threads, rounds };
+        let duty = Duty {
+            job: job.clone(),
+            plan: plan.clone(),
+            verdict: verdict.clone(),
+            threads,
+            rounds,
+            claims: claims.clone(),
+        };
         let (pieces, reporter) = (pieces.clone(), reporter.take());
         match thread::Builder::new().name("portent-worker".into()).spawn(move || duty.live(allocator, pieces, reporter))
         {
@@ -94,6 +107,15 @@ struct Duty {
     /// The workers in each process.
     threads: usize,
     rounds: Receiver<(Vec<Batch>, Tick)>,
+    claims: Arc<Claims>,
+}
+
+/// How many of this process's pieces have been taken in each pass. Processes have pieces in turn, and within one
+/// whichever worker is free takes the next, so that a slow worker reads less.
+#[derive(Default)]
+struct Claims {
+    scanned: AtomicUsize,
+    read: AtomicUsize,
 }
 
 /// The pieces with where each starts, or why the driver must read, if that is worth a note.
@@ -117,6 +139,11 @@ impl Duty {
             Ok(Err(Stop::Failed(error))) => self.verdict.fail(&error),
             Err(_) => self.verdict.fail(&ClusterError::Failed(format!("worker {} panicked", worker.index()))),
         }
+    }
+
+    /// The piece that is this process's after so many others.
+    fn piece(&self, worker: &Worker, claimed: usize) -> usize {
+        claimed * (worker.peers() / self.threads) + worker.index() / self.threads
     }
 
     /// Runs the dataflow for as long as a condition holds.
@@ -150,18 +177,7 @@ impl Duty {
         }));
         let (mut input, probe) = dataflow::build(worker, steps);
         match spread {
-            Ok((pieces, starts)) => {
-                for round in (index..=starts.len()).step_by(peers) {
-                    input.advance_to(round as Round);
-                    worker.step();
-                    let oldest = (round as Round).saturating_sub(ROUNDS_AHEAD * peers as Round);
-                    self.step_while(worker, |_| probe.less_than(&oldest))?;
-                    input.send_batch(&mut match starts.get(round) {
-                        Some(start) => self.begin_with(pieces.read(round, start), peers),
-                        None => deal(&[], Tick::End, &self.plan, peers),
-                    });
-                }
-            }
+            Ok((pieces, starts)) => self.begin_pieces(worker, &mut input, &probe, &pieces, &starts)?,
             Err(_) if index < self.threads => self.begin_for_driver(worker, &mut input)?,
             Err(_) => {}
         }
@@ -174,8 +190,11 @@ impl Duty {
     fn survey(&self, worker: &mut Worker, pieces: Result<Pieces, Option<String>>) -> Result<Spread, Stop> {
         let (index, peers) = (worker.index(), worker.peers());
         let scan = |pieces: &Pieces| {
-            let own = (index..pieces.count()).step_by(peers).take_while(|_| !self.verdict.is_reached());
-            let extents = own.map(|piece| pieces.scan(piece)).collect::<Result<_, _>>()?;
+            let claim = || self.piece(worker, self.claims.scanned.fetch_add(1, Ordering::Relaxed));
+            let own =
+                std::iter::repeat_with(claim).take_while(|&piece| piece < pieces.count() && !self.verdict.is_reached());
+            let extents =
+                own.map(|piece| pieces.scan(piece).map(|extent| (piece, extent))).collect::<Result<_, _>>()?;
             Ok(Survey::Scanned { identity: pieces.identity(), skips_bad_rows: pieces.skips_bad_rows(), extents })
         };
         let own = pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(Survey::Whole);
@@ -193,7 +212,7 @@ impl Duty {
                 surveys[worker] = *survey;
             }
         }
-        let (mut first, mut parts) = (None, Vec::new());
+        let (mut first, mut all) = (None, Vec::new());
         for (worker, survey) in surveys.into_iter().enumerate() {
             let process = worker / self.threads;
             match survey {
@@ -204,14 +223,45 @@ impl Duty {
                         let why = format!("process {process} has another input than process 0, or other flags for it");
                         return Err(Stop::Failed(ClusterError::Setup(why)));
                     }
-                    parts.push(extents.into_iter());
+                    all.extend(extents);
                 }
             }
         }
+        all.sort_by_key(|(piece, _)| *piece);
         Ok(pieces.and_then(|pieces| {
-            let starts = pieces.starts((0..pieces.count()).map_while(|piece| parts[piece % peers].next()))?;
+            let starts = pieces.starts(all.into_iter().map(|(_, extent)| extent))?;
             Ok((pieces.skipping_bad_rows(first.is_some_and(|(_, skips)| skips)), starts))
         }))
+    }
+
+    /// Begins a round for each piece that this worker takes, and one after the last piece to end the input.
+    fn begin_pieces(
+        &self,
+        worker: &mut Worker,
+        input: &mut InputHandleVec<Round, Parcel>,
+        probe: &ProbeHandle<Round>,
+        pieces: &Pieces,
+        starts: &[Start],
+    ) -> Result<(), Stop> {
+        let (peers, claims) = (worker.peers(), &self.claims.read);
+        // Moves the input up to the first piece that is still to be had, and says whether that is too far ahead.
+        let is_ahead = |worker: &Worker, input: &mut InputHandleVec<Round, Parcel>| {
+            let next = self.piece(worker, claims.load(Ordering::Relaxed)) as Round;
+            input.advance_to(next);
+            probe.less_than(&next.saturating_sub(ROUNDS_AHEAD * peers as Round))
+        };
+        loop {
+            is_ahead(worker, input);
+            worker.step();
+            self.step_while(worker, |worker| is_ahead(worker, input))?;
+            let round = self.piece(worker, claims.fetch_add(1, Ordering::Relaxed));
+            input.advance_to(round as Round);
+            input.send_batch(&mut match starts.get(round) {
+                Some(start) => self.begin_with(pieces.read(round, start), peers),
+                None if round == starts.len() => deal(&[], Tick::End, &self.plan, peers),
+                None => return Ok(()),
+            });
+        }
     }
 
     /// The parcels that begin the round of a piece.
