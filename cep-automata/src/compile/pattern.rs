@@ -56,9 +56,14 @@ impl Resolver<'_> {
         let having = body.having.as_ref().map(|having| self.condition(having));
         let (emit, emitted): (Vec<_>, Vec<_>) = self.emit(body).into_iter().unzip();
 
-        let types = self.types.items.clone();
-        let (inputs, others): (Vec<_>, Vec<_>) = types.iter().cloned().partition(|it| self.definitions.is_pattern(it));
+        let named = self.types.items.iter().cloned();
+        let (inputs, others): (Vec<_>, Vec<_>) = named.partition(|it| self.definitions.is_pattern(it));
         let sees_input = !others.is_empty();
+        // A complement takes events of any type, but only from those that the pattern sees anyway.
+        if sees_input && steps.iter().any(|step| step.guard.event_type.is_none()) {
+            self.types.number(&None);
+        }
+        let types = self.types.items.clone();
         let seen = if sees_input { vec![None] } else { inputs.clone() };
         self.setting = Setting { subject: seen, one_event: Some("`until`"), ..Setting::default() };
         let until = body.until.as_ref().map(|until| self.condition(until));

@@ -143,7 +143,6 @@ impl<'r, 'a> Parts<'r, 'a> {
     /// Replaces the steps of the inner shape by those of its complement.
     fn complement(&mut self, inner: &Shape, range: &Range<usize>) -> Form {
         let first_step = self.steps.len();
-        self.resolver.types.number(&None);
         self.complements += 1;
         let form = self.form(inner, Selection::Strict);
         self.complements -= 1;

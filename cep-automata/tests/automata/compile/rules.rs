@@ -71,6 +71,14 @@ fn patterns_come_after_those_that_they_name() {
 }
 
 #[test]
+fn a_complement_of_patterns_sees_only_their_matches() {
+    for (inner, sees_input) in [("P then P", false), ("P then B", true)] {
+        let text = format!("pattern P {{ match A }}  pattern Q {{ match P then complement({inner})  select strict }}");
+        assert_eq!(Rules::parse(&text).unwrap().pattern("Q").unwrap().sees_input, sees_input);
+    }
+}
+
+#[test]
 fn a_subset_keeps_what_it_is_built_on() {
     let subset = Rules::parse(LAYERS).unwrap().subset(&["assumption 2"]);
     assert_eq!(names(&subset), ["Pair", "Top", "assumption 2"]);
