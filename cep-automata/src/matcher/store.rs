@@ -263,10 +263,13 @@ impl Store {
     /// A field as a number, or NaN if it is anything that an `f64` does not hold exactly.
     #[inline(always)]
     pub fn number(&self, id: EventId, field: usize) -> f64 {
-        match self.numbers.get(field).and_then(|numbers| numbers.get(id.wrapping_sub(self.first_numbered) as usize)) {
-            Some(&number) => number,
-            None => self.number_of_value(id, field),
-        }
+        self.number_at_hand(id, field).unwrap_or_else(|| self.number_of_value(id, field))
+    }
+
+    /// The same if it has been [read](Self::read_numbers) already. The id need not be that of any event.
+    #[inline(always)]
+    pub fn number_at_hand(&self, id: EventId, field: usize) -> Option<f64> {
+        self.numbers.get(field)?.get(id.wrapping_sub(self.first_numbered) as usize).copied()
     }
 
     #[inline(never)]

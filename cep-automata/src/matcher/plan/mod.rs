@@ -13,7 +13,7 @@ use cep_core::{Schema, Span, Text, Time};
 pub(super) use self::{
     checks::{Check, EVERY, Projection, Residual, Tests},
     joins::Joins,
-    stages::{MAX_STAGES, Stage},
+    stages::{MAX_STAGES, Stage, StageComparison},
 };
 pub use choice::{Strategy, Way};
 
@@ -121,7 +121,8 @@ pub(super) struct Plan {
     pub emitted_names: Vec<Text>,
     /// Of the events that its matches become.
     pub match_schema: Schema,
-    time_window: Option<Span>,
+    /// In nanoseconds. With no window, both are as long as can be.
+    time_window: u64,
     event_window: u64,
 }
 
@@ -228,7 +229,7 @@ impl Plan {
             match_schema: Schema::new(
                 [Schema::TYPE.into()].into_iter().chain(emitted_names.iter().cloned()).chain(key_names),
             ),
-            time_window: pattern.time_window(),
+            time_window: pattern.time_window().map_or(u64::MAX, |window| window.as_nanos().unsigned_abs()),
             pattern: Arc::clone(pattern),
             options: options.clone(),
             way,
@@ -297,8 +298,10 @@ impl Plan {
     /// `report` has ruled out starts up to `floor`.
     #[inline]
     pub fn horizon(&self, time: Time, seq: u64, floor: u64) -> Horizon {
-        let time = self.time_window.map_or(Time::MIN, |window| time - window);
-        Horizon(Start { time, seq: seq.saturating_sub(self.event_window).max(floor).saturating_add(1) })
+        // Counting from the earliest time makes the subtraction unsigned, which saturates in two instructions.
+        let since_min = time.as_nanos().wrapping_sub(i64::MIN) as u64;
+        let time = Time::from_nanos(i64::MIN.wrapping_add_unsigned(since_min.saturating_sub(self.time_window)));
+        Horizon(Start { time, seq: seq.saturating_sub(self.event_window).max(floor).wrapping_add(1) })
     }
 
     pub fn has_event_window(&self) -> bool {

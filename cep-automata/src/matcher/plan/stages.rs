@@ -1,5 +1,7 @@
 //! Recognises a plain sequence under `select next`, such as `a: A then no D then C(value > a.value)`.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use cep_core::expr::{Comparison, Expr};
 
 use super::{Analysis, Check, Residual};
@@ -28,8 +30,24 @@ pub struct Stage {
 pub struct StageComparison {
     pub field: usize,
     pub comparison: Comparison,
+    /// The outcomes that it accepts: one bit each for less, equal and greater.
+    pub accepted: u8,
     pub other_stage: usize,
     pub other_field: usize,
+}
+
+#[inline(always)]
+fn outcomes([less, equal, greater]: [bool; 3]) -> u8 {
+    u8::from(less) | u8::from(equal) << 1 | u8::from(greater) << 2
+}
+
+impl StageComparison {
+    /// Its result on two numbers, unless one is NaN. `partial_cmp` would branch on their order.
+    #[inline(always)]
+    pub fn of_numbers(&self, own: f64, other: f64) -> Option<bool> {
+        let outcome = outcomes([own < other, own == other, own > other]);
+        (outcome != 0).then_some(outcome & self.accepted != 0)
+    }
 }
 
 pub(super) fn of(
@@ -62,6 +80,7 @@ pub(super) fn of(
                 Some(StageComparison {
                     field,
                     comparison,
+                    accepted: outcomes([Less, Equal, Greater].map(|order| comparison.accepts(order))),
                     other_stage: stages.iter().rposition(is_read)?,
                     other_field: other.index,
                 })

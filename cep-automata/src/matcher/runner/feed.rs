@@ -13,6 +13,8 @@ use crate::matcher::{
     KeyId, context::Context, plan::EVERY, prefetch::prefetch, sink::Outlet, store::Entry, ways::Finder,
 };
 
+/// The events that are scanned at once, a bit each.
+const BLOCK: usize = u64::BITS as usize;
 /// So many bytes of keys are likely to be in the second-level cache already.
 const CACHED_BYTES: usize = 1 << 17;
 
@@ -62,7 +64,7 @@ impl Cursor {
             if self.scanned >= ids.len() {
                 return None;
             }
-            let block = self.scanned..ids.len().min(self.scanned + 64);
+            let block = self.scanned..ids.len().min(self.scanned + BLOCK);
             (self.block, self.scanned) = (block.start, block.end);
             self.upcoming = scan(&ids[block.clone()], &masks[block.clone()], listens, stamps);
             load_keys::<F>(&ids[block], self.upcoming, stamps, keys);
@@ -77,12 +79,12 @@ impl Cursor {
 #[inline(never)]
 fn scan(ids: &[KeyId], masks: &[u64], listens: &[u64], stamps: &mut [u8]) -> u64 {
     let (stamps, mut found) = (&mut stamps[..listens.len()], 0);
-    for (bit, (id, mask)) in ids.iter().zip(masks).enumerate() {
+    for (id, mask) in ids.iter().zip(masks) {
         let matters = u8::from(mask & listens[id.index()] != 0) | stamps[id.index()];
         stamps[id.index()] = matters;
-        found |= u64::from(matters) << bit;
+        found = found << 1 | u64::from(matters);
     }
-    found
+    found.reverse_bits() >> (BLOCK - ids.len())
 }
 
 /// Has the state of the keys that were found loaded all at once, and takes their stamps off.

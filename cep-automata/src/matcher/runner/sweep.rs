@@ -15,6 +15,9 @@ const MIN_HELD_EVENTS: usize = 1 << 15;
 /// Small state is swept less often still, since the memory that this costs does not matter.
 const GROWTH_PER_ITEM: usize = 32;
 const MOST_ITEMS_SCALED: usize = 1 << 13;
+/// Visiting a key that is not in the cache costs as much as a few events do.
+const GROWTH_PER_KEY: usize = 4;
+const MOST_GROWTH_FOR_KEYS: usize = 1 << 19;
 /// Empty keys stay until there are this many for each live one, since most keys come back.
 const KEYS_PER_LIVE_KEY: usize = 8;
 const MIN_KEYS: usize = 8192;
@@ -117,6 +120,7 @@ impl<F: Finder> Runner<F> {
         let paid_for = MIN_GROWTH
             + GROWTH_PER_ITEM * kept_events.max(partials).min(MOST_ITEMS_SCALED)
             + kept_events.max(partials)
+            + (GROWTH_PER_KEY * state.keys.len()).min(MOST_GROWTH_FOR_KEYS)
             + state.keys.len().max(state.store.capacity()) / 2;
         self.load = Load {
             kept_events,

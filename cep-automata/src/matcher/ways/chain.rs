@@ -9,7 +9,8 @@ use crate::{
     automaton::AbsenceSet,
     matcher::{
         context::Context,
-        plan::{MAX_STAGES, Plan, Stage},
+        history::History,
+        plan::{MAX_STAGES, Plan, Stage, StageComparison},
         prefetch::prefetch,
         report::{Reporter, Verdict},
         store::{Collector, Entry, EventId, Horizon, Start, Store, Taken},
@@ -56,21 +57,28 @@ impl Run {
         }
     }
 
+    /// Whether the stage takes an event, given whether it `may` by its test and its window.
     #[inline(always)]
-    fn is_accepted_by(&self, stage: &Stage, event: EventId, store: &Store) -> bool {
-        stage.comparison.is_none_or(|test| match store.number(event, test.field).partial_cmp(&self.bound) {
-            Some(order) => test.comparison.accepts(order),
-            None => self.compares_as_values(stage, event, store),
-        })
+    fn is_accepted_by(&self, stage: &Stage, may: bool, event: EventId, store: &Store) -> bool {
+        let Some(test) = &stage.comparison else { return may };
+        // Comparing in any case leaves one branch to mispredict, not two.
+        match store.number_at_hand(event, test.field).and_then(|number| test.of_numbers(number, self.bound)) {
+            Some(holds) => may & holds,
+            None => may && self.compares_as_values(test, event, store),
+        }
     }
 
     #[inline(never)]
-    fn compares_as_values(self, stage: &Stage, event: EventId, store: &Store) -> bool {
-        stage.comparison.is_some_and(|test| {
-            let other = store.field(self.events[test.other_stage], test.other_field);
-            test.comparison.apply(&store.field(event, test.field), &other) == Some(true)
-        })
+    fn compares_as_values(&self, test: &StageComparison, event: EventId, store: &Store) -> bool {
+        let other = store.field(self.events[test.other_stage], test.other_field);
+        test.comparison.apply(&store.field(event, test.field), &other) == Some(true)
     }
+}
+
+/// Out of line and by value, so that the loop around it need not keep its arguments in memory.
+#[inline(never)]
+fn may_start(plan: &Plan, store: &Store, history: &History, now: Entry) -> bool {
+    Context { plan, store, history }.may_start(&plan.starts[0], &now)
 }
 
 impl Finder for Chain {
@@ -85,7 +93,7 @@ impl Finder for Chain {
                 let run = &mut runs[index];
                 let mut stage = &stages[run.taken as usize];
                 let mut is_alive = horizon.admits(run.start);
-                if is_alive & (now.mask & stage.bit != 0) && run.is_accepted_by(stage, now.event, store) {
+                if run.is_accepted_by(stage, is_alive & (now.mask & stage.bit != 0), now.event, store) {
                     if let Some(next) = stages.get(run.taken as usize + 1) {
                         run.take(now.event, next, store);
                         stage = next;
@@ -104,7 +112,7 @@ impl Finder for Chain {
             state.listens = listens;
         }
         if now.mask & stages[0].bit != 0
-            && (context.plan.starts_freely || context.may_start(&context.plan.starts[0], now))
+            && (context.plan.starts_freely || may_start(context.plan, store, context.history, *now))
         {
             let bound = stages[1].comparison.map_or(f64::NAN, |test| store.number(now.event, test.other_field));
             state.runs.push(Run { start: now.start(), bound, taken: 1, events: [now.event; MAX_STAGES - 1] });
