@@ -1,6 +1,6 @@
 //! Long streams, on which sweeps run, and patterns that would blow up if run naively.
 
-use portent::{Batch, Event, Limits, Output, Way};
+use portent::{Batch, Event, Limits, Output, Value, Way};
 
 use crate::{
     builder, event,
@@ -53,6 +53,22 @@ fn tiny_batches_give_what_large_ones_give() {
     let events: Vec<E> = workload::events(60_000, 1000).collect();
     let tiny: Vec<_> = events.chunks(5).map(workload::batch).collect();
     assert_eq!(workload::recognise(&workload::rules("W2"), &tiny).sum, handwritten::w2(&events).sum);
+}
+
+#[test]
+fn a_key_reads_the_same_whichever_way_its_number_was_first_written() {
+    for (first, second) in [(Value::Float(4.0), Value::Int(4)), (Value::Int(4), Value::Float(4.0))] {
+        let mut engine = builder("pattern P { match A then B  by k }").build().unwrap();
+        push(&mut engine, &[event(0, "A").with("k", first)]);
+        let mut keys = Vec::new();
+        let note_key = |output: Output<'_>| {
+            if let Output::Match(found) = output {
+                keys.push(serde_json::to_string(found.get("k")).unwrap());
+            }
+        };
+        engine.push_event(&event(1, "B").with("k", second), note_key).unwrap();
+        assert_eq!(keys, ["4"]);
+    }
 }
 
 fn burst(count: i64) -> Vec<Event> {

@@ -91,7 +91,10 @@ impl KeyTable {
             self.values.resize(self.values.len() + self.width, Value::Missing);
             KeyId(self.in_use.len() as u32 - 1)
         });
-        self.values[id.index() * self.width..][..self.width].clone_from_slice(&self.index.wanted);
+        // `4` and `4.0` are one key, which must read the same whichever came first since it was last freed.
+        for (kept, value) in self.values[id.index() * self.width..].iter_mut().zip(&self.index.wanted) {
+            *kept = value.as_i64().map_or_else(|| value.clone(), Value::Int);
+        }
         self.in_use[id.index()] = true;
         self.enter(id);
         id
