@@ -165,6 +165,9 @@ fn fold_truths<'a>(
     for operand in operands {
         if let Operand::Truths(others) = operand {
             truths.iter_mut().zip(others).for_each(|(own, &other)| *own = combine(*own, other));
+        } else if let Operand::Constant(constant) = operand {
+            let other = truth(constant.as_bool());
+            truths.iter_mut().for_each(|own| *own = combine(*own, other));
         } else {
             for (offset, own) in truths.iter_mut().enumerate() {
                 *own = combine(*own, truth(operand.value(offset).as_bool()));

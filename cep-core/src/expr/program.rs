@@ -111,6 +111,7 @@ impl Lanes {
                 masks.iter_mut().zip(truths).for_each(|(mask, &truth)| *mask |= if truth == TRUE { bit } else { 0 });
             }
             Operand::Constant(Value::Bool(true)) => masks.iter_mut().for_each(|mask| *mask |= bit),
+            Operand::Constant(_) => {}
             other => {
                 for (offset, mask) in masks.iter_mut().enumerate() {
                     *mask |= bit * u8::from(other.value(offset).as_bool() == Some(true));
