@@ -155,13 +155,7 @@ impl<'a> Match<'a> {
         receive(Match::borrowed(&Lent(&View { probability: Some(probability), names, fields, ..view }, self.path())));
     }
 
-    /// Its events, each with the step that took it.
-    #[doc(hidden)]
-    pub fn taken(&self) -> impl ExactSizeIterator<Item = (StepId, &Event)> + DoubleEndedIterator {
-        self.path().iter().map(|taken| taken.step as usize).zip(self.events())
-    }
-
-    /// The same with each event left where it is, which copies nothing. Its row may then be unknown.
+    /// Its events, each with the step that took it. They are left where they are, so their rows may be unknown.
     #[doc(hidden)]
     pub fn taken_in_place(&self) -> impl ExactSizeIterator<Item = (StepId, EventRef<'_>)> + DoubleEndedIterator {
         let store = self.view().store;
