@@ -92,6 +92,6 @@ mod manual {
         )*};
     }
 
-    pages!(engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
+    pages!(tutorial, engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
     pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

@@ -8,6 +8,7 @@ mod forecast;
 mod inspect;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod manual;
 mod run;
 #[cfg(any(feature = "cluster", feature = "kafka"))]
 #[cfg_attr(not(all(feature = "cluster", feature = "kafka")), allow(dead_code, reason = "each feature uses a part"))]
