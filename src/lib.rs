@@ -39,7 +39,7 @@
 //! | `discovery` | `discovery` | learning patterns from labelled history |
 //! | `uncertain` | `uncertain` | probabilities for matches over noisy events |
 //! | `verify` | `verify` | proofs about patterns, by Petri nets |
-//! | `io` | `io` | reading CSV, JSON and XES files |
+//! | `io`, `parquet` | `io` | reading CSV, JSON and XES files; the second adds Parquet |
 //! | `cluster` | `cluster` | one job on many threads and processes |
 //! | `kafka`, `kafka-tls` | `kafka` | topics as input and output; the second adds TLS and SCRAM |
 //! | `serve` | `serve` | the adaptation loop as services on Kafka |
