@@ -56,13 +56,13 @@ pub mod serve;
 #[cfg(feature = "adapt")]
 pub use cep_adapt as adapt;
 pub use cep_automata::{
-    Compiler, Diagnostic, Rules, RulesError,
+    Compiler, Diagnostic, Rules, RulesError, Severity,
     matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, Statistics, Strategy, Unseen, Way},
     syntax,
 };
 pub use cep_core::{
-    Batch, BatchError, Column, ConvertError, Event, EventRef, EventSource, Kind, ParseTimeError, Schema, Span, Text,
-    Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
+    Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, Kind, ParseTimeError,
+    Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
 };
 #[cfg(feature = "discovery")]
 pub use cep_discovery as discovery;

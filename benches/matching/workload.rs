@@ -1,5 +1,7 @@
 //! The stream of `benches/workload.py`, and the patterns of `rules/workloads.cep`.
 
+use std::io::{BufWriter, Write};
+
 use portent::{Batch, Column, Engine, Output, Rules, Time};
 
 use crate::handwritten::{E, Out, h};
@@ -26,6 +28,17 @@ pub fn events(count: u64, keys: u64) -> impl Iterator<Item = E> {
 /// A letter is a type of the workloads; any other byte `n` is the type `Xn`.
 pub fn type_name(event: &E) -> String {
     if event.ty.is_ascii_uppercase() { char::from(event.ty).to_string() } else { format!("X{}", event.ty - 128) }
+}
+
+/// Writes events as `benches/workload.py` does.
+#[allow(dead_code, reason = "only the benchmarks that read files use it")]
+pub fn write_csv<'a>(file: impl Write, events: impl IntoIterator<Item = &'a E>) {
+    let mut file = BufWriter::new(file);
+    writeln!(file, "ts,type,key,value").unwrap();
+    for E { ts, ty, key, v } in events {
+        writeln!(file, "{ts},{},{key},{v}", char::from(*ty)).unwrap();
+    }
+    file.flush().unwrap();
 }
 
 pub fn batch(events: &[E]) -> Batch {

@@ -10,7 +10,6 @@ mod workload;
 use std::{
     cell::LazyCell,
     fs::{self, File},
-    io::{BufWriter, Write},
     path::Path,
     process::{Child, Command, Stdio},
     thread,
@@ -21,15 +20,6 @@ use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_
 use handwritten::E;
 
 const ROWS: u64 = 10_000_000;
-
-fn write_csv<'a>(path: &Path, events: impl Iterator<Item = &'a E>) {
-    let mut file = BufWriter::new(File::create(path).unwrap());
-    writeln!(file, "ts,type,key,value").unwrap();
-    for E { ts, ty, key, v } in events {
-        writeln!(file, "{ts},{},{key},{v}", char::from(*ty)).unwrap();
-    }
-    file.flush().unwrap();
-}
 
 fn split(path: &Path) {
     let mut reader = csv::ReaderBuilder::new().buffer_capacity(1 << 17).from_path(path).unwrap();
@@ -65,8 +55,8 @@ fn beside_csv(criterion: &mut Criterion) {
     let events: Vec<E> = workload::events(ROWS, 1000).collect();
     let expected = handwritten::w1(&events).n;
     fs::write(folder.join("w1.cep"), workload::rules("W1").source()).unwrap();
-    write_csv(&folder.join("sorted.csv"), events.iter());
-    write_csv(&folder.join("reversed.csv"), events.iter().rev());
+    workload::write_csv(File::create(folder.join("sorted.csv")).unwrap(), &events);
+    workload::write_csv(File::create(folder.join("reversed.csv")).unwrap(), events.iter().rev());
     drop(events);
 
     let mut group = criterion.benchmark_group("run");

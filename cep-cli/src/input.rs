@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     io,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -12,7 +13,7 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
     Batch, Event, EventSource, Rules, Span, Text, Time, TimeUnit,
-    io::{DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, Reader, Reject},
+    io::{DecimalMark, Description, ErrorKind, Position, Progress, ReadError, ReadOptions, Reader, Reject},
 };
 
 use crate::{
@@ -94,7 +95,7 @@ impl InputArgs {
     /// Opens an input that must end, and checks that it has the fields that the rules read.
     pub fn open_for(&self, rules: &Rules, options: ReadOptions) -> Result<Input> {
         self.check_distinct(&[], &[])?;
-        let input = self.start(options.expect(rules.fields()), true)?;
+        let input = self.start(options.expect_fields(rules.fields()), true)?;
         input.header().map_or(Ok(()), |header| rules.check_fields(header))?;
         input.with_rejects(self, None)
     }
@@ -172,7 +173,7 @@ impl InputArgs {
         };
         let progress = terminal::progress("reading", Some(1));
         let bar = progress.downgrade();
-        let options = options.on_progress(move |name, read, size| show_progress(bar.upgrade(), name, read, size));
+        let options = options.on_progress(move |progress| show_progress(bar.upgrade(), progress));
         let reader = match &self.inputs[..] {
             files if !self.is_topic() => options.open(files)?,
             [topic] => self.kafka.reader(topic, &options, must_end)?,
@@ -197,8 +198,8 @@ impl InputArgs {
     }
 }
 
-fn show_progress(bar: Option<ProgressBar>, name: &str, read: u64, size: u64) {
-    if let Some(bar) = bar.filter(|bar| !bar.is_hidden()) {
+fn show_progress(bar: Option<ProgressBar>, Progress { input: name, read, size, .. }: Progress<'_>) -> ControlFlow<()> {
+    if let Some(bar) = bar {
         if read < bar.position() {
             bar.reset();
         }
@@ -206,6 +207,7 @@ fn show_progress(bar: Option<ProgressBar>, name: &str, read: u64, size: u64) {
         bar.set_position(read);
         bar.set_message(terminal::harmless(name).into_owned());
     }
+    ControlFlow::Continue(())
 }
 
 /// An open input. It shows its own progress and notes, and deals with bad rows and late events.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, anyhow};
-use portent::{Batch, Engine, Error, Event, MatchError, Output};
+use portent::{Batch, Engine, Error, Event, MatchError, Output, io::Reject};
 
 use crate::{
     Status,
@@ -123,9 +123,7 @@ impl<O: Outlets> Session<O> {
     /// Hands over the outputs so far.
     fn settle(&mut self) -> Result<()> {
         self.outlets.flush()?;
-        self.late
-            .drain(..)
-            .try_for_each(|event| self.input.reject(&event, &format!("the event at {} is late", event.time())))
+        self.late.drain(..).try_for_each(|event| self.input.reject(&event, &Reject::why_late(&event)))
     }
 
     /// The output is made to last, then the checkpoint, and only then are a topic's offsets committed.

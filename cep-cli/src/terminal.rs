@@ -8,11 +8,15 @@ use std::{
     fmt::Display,
     io::{self, Write},
     sync::LazyLock,
+    thread,
     time::Duration,
 };
 
 use console::Style;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+/// How long a job runs before it shows progress.
+const PATIENCE: Duration = Duration::from_millis(400);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -58,16 +62,22 @@ pub fn above_bars<T>(write: impl FnOnce() -> T) -> T {
     BARS.suspend(write)
 }
 
-/// A bar of `length` steps, or a spinner. It clears itself when dropped.
+/// A bar of `length` steps, or a spinner. It stays hidden for a moment, so that a short job shows none, and clears
+/// itself when dropped.
 pub fn progress(label: impl Into<Cow<'static, str>>, length: Option<u64>) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "{prefix} {bar:30} {percent}%, {eta} left {msg}"),
-        None => (ProgressBar::no_length(), "{spinner} {prefix} {msg}"),
-    };
+    let template =
+        if length.is_some() { "{prefix} {bar:30} {percent}%, {eta} left {msg}" } else { "{spinner} {prefix} {msg}" };
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = BARS.add(bar).with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
-    if length.is_none() && !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(120));
+    let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
+    let bar = bar.with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
+    if !BARS.is_hidden() {
+        let later = bar.downgrade();
+        thread::spawn(move || {
+            thread::sleep(PATIENCE);
+            if let Some(bar) = later.upgrade().filter(|bar| !bar.is_finished()) {
+                BARS.add(bar).enable_steady_tick(Duration::from_millis(120));
+            }
+        });
     }
     bar
 }

@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Column, Event, EventRef, Schema, Time};
+use crate::{Column, ConvertError, Event, EventConverter, EventRef, Schema, Time};
 
 /// Events stored by column. A few thousand at a time is a good size.
 ///
 /// ```
-/// use cep_core::{Batch, Column, Time};
-///
+/// # use cep_core::{Batch, Time};
 /// let batch = Batch::new(vec![Time::from_secs(1), Time::from_secs(2)])
-///     .with_column("vessel", Column::from_iter(["v1", "v2"]))?
+///     .with_column("vessel", vec!["v1", "v2"])?
 ///     .with_column("speed", vec![11.5, 0.2])?;
 /// assert_eq!(batch.event(1).get("speed"), 0.2.into());
 /// # Ok::<(), cep_core::BatchError>(())
 /// ```
 ///
 /// Clones share their memory, and the engine keeps one for as long as that saves it copying events.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
+/// Text formats such as JSON hold it as a list of [`Event`]s.
+#[derive(Clone, Debug, Default)]
 pub struct Batch(Arc<Parts>);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,6 +37,7 @@ struct Parts {
 pub enum BatchError {
     /// A column is not as long as the times.
     #[error("column `{name}` has {len} values for {events} events")]
+    #[non_exhaustive]
     Length {
         /// The column's name.
         name: String,
@@ -48,6 +48,7 @@ pub enum BatchError {
     },
     /// The schema does not name each column.
     #[error("{names} field names for {columns} columns")]
+    #[non_exhaustive]
     Width {
         /// The number of names.
         names: usize,
@@ -62,6 +63,18 @@ impl Parts {
             return Ok(());
         }
         Err(BatchError::Length { name: name.to_owned(), len, events: self.times.len() })
+    }
+
+    fn checked(self) -> Result<Batch, BatchError> {
+        let names = self.schema.names();
+        if names.len() != self.columns.len() {
+            return Err(BatchError::Width { names: names.len(), columns: self.columns.len() });
+        }
+        names.iter().zip(&self.columns).try_for_each(|(name, column)| self.check_length(name, column.len()))?;
+        if !self.rows.is_empty() {
+            self.check_length("row", self.rows.len())?;
+        }
+        Ok(Batch(Arc::new(self)))
     }
 
     /// The index of a column, which starts out all missing if it is new.
@@ -102,11 +115,6 @@ impl Parts {
     fn emptied(&self) -> Self {
         Self { schema: self.schema.clone(), columns: vec![Column::new(); self.columns.len()], ..Self::default() }
     }
-
-    fn extended<'a>(mut self, events: impl IntoIterator<Item = EventRef<'a>>) -> Batch {
-        events.into_iter().for_each(|event| self.push(event));
-        Batch(Arc::new(self))
-    }
 }
 
 impl Batch {
@@ -115,12 +123,39 @@ impl Batch {
         Self(Arc::new(Parts { times, ..Parts::default() }))
     }
 
+    /// A host's own values as events, in the order given. [`EventConverter`] says how, and has the settings.
+    ///
+    /// ```
+    /// #[derive(serde::Serialize)]
+    /// struct Reading { time: u64, celsius: f64 }
+    ///
+    /// # use cep_core::Batch;
+    /// let batch = Batch::from_events([Reading { time: 1, celsius: 20.5 }, Reading { time: 2, celsius: 21.0 }])?;
+    /// assert_eq!(batch.event(1).get("celsius"), 21.0.into());
+    /// # Ok::<(), cep_core::ConvertError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If one is not a struct, a map or an enum of those, or has no `time`.
+    pub fn from_events(events: impl IntoIterator<Item = impl Serialize>) -> Result<Self, ConvertError> {
+        EventConverter::new().batch(events)
+    }
+
     /// Events with one column for each field of `schema`.
+    ///
+    /// # Errors
+    ///
+    /// If the columns are not as many as the fields, or not as long as the times.
     pub fn from_columns(schema: &Schema, times: Vec<Time>, columns: Vec<Column>) -> Result<Self, BatchError> {
-        Parts { schema: schema.clone(), times, rows: Vec::new(), columns }.try_into()
+        Parts { schema: schema.clone(), times, rows: Vec::new(), columns }.checked()
     }
 
     /// Adds or replaces a column. The one called `type` holds the events' types.
+    ///
+    /// # Errors
+    ///
+    /// If it is not as long as the times.
     pub fn with_column(mut self, name: &str, column: impl Into<Column>) -> Result<Self, BatchError> {
         let (parts, column) = (Arc::make_mut(&mut self.0), column.into());
         parts.check_length(name, column.len())?;
@@ -130,6 +165,10 @@ impl Batch {
     }
 
     /// Sets each event's 1-based position in the input. Otherwise the engine numbers them as they arrive.
+    ///
+    /// # Errors
+    ///
+    /// If they are not as many as the times.
     pub fn with_rows(mut self, rows: Vec<u64>) -> Result<Self, BatchError> {
         self.0.check_length("row", rows.len())?;
         Arc::make_mut(&mut self.0).rows = rows;
@@ -150,6 +189,10 @@ impl Batch {
     }
 
     /// A new batch of the events at these indices, such as a range.
+    ///
+    /// # Panics
+    ///
+    /// If an index is past the end.
     #[must_use]
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let (Parts { schema, times, rows, columns }, indices) = (&*self.0, Vec::from_iter(indices));
@@ -219,25 +262,33 @@ impl Batch {
     }
 }
 
-impl TryFrom<Parts> for Batch {
-    type Error = BatchError;
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { serializer.collect_seq(self.iter()) } else { self.0.serialize(serializer) }
+    }
+}
 
-    fn try_from(parts: Parts) -> Result<Self, BatchError> {
-        let names = parts.schema.names();
-        if names.len() != parts.columns.len() {
-            return Err(BatchError::Width { names: names.len(), columns: parts.columns.len() });
+impl<'de> Deserialize<'de> for Batch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            return Ok(Vec::<Event>::deserialize(deserializer)?.iter().collect());
         }
-        names.iter().zip(&parts.columns).try_for_each(|(name, column)| parts.check_length(name, column.len()))?;
-        if !parts.rows.is_empty() {
-            parts.check_length("row", parts.rows.len())?;
-        }
-        Ok(Self(Arc::new(parts)))
+        Parts::deserialize(deserializer)?.checked().map_err(de::Error::custom)
+    }
+}
+
+impl<'a> Extend<EventRef<'a>> for Batch {
+    fn extend<I: IntoIterator<Item = EventRef<'a>>>(&mut self, events: I) {
+        let parts = Arc::make_mut(&mut self.0);
+        events.into_iter().for_each(|event| parts.push(event));
     }
 }
 
 impl<'a> FromIterator<EventRef<'a>> for Batch {
     fn from_iter<I: IntoIterator<Item = EventRef<'a>>>(events: I) -> Self {
-        Parts::default().extended(events)
+        let mut batch = Self::default();
+        batch.extend(events);
+        batch
     }
 }
 

@@ -184,6 +184,7 @@ impl Column {
     ///
     /// May panic if the index is past the end.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn repeat(&mut self, index: usize) {
         match &mut self.0 {
             Storage::Texts(dictionary) => dictionary.codes.push(dictionary.codes[index]),
@@ -197,6 +198,7 @@ impl Column {
     }
 
     /// Keeps only the first `len` values.
+    #[doc(hidden)]
     pub fn truncate(&mut self, len: usize) {
         match &mut self.0 {
             Storage::Missing(own) => *own = len.min(*own),
@@ -306,6 +308,7 @@ impl Column {
 
     /// The values as typed slices.
     #[inline]
+    #[doc(hidden)]
     pub fn view(&self) -> ColumnView<'_> {
         match &self.0 {
             Storage::Ints { values, present } if present.is_empty() => ColumnView::Ints(values),
@@ -328,11 +331,17 @@ impl From<Vec<f64>> for Column {
     }
 }
 
-impl From<Vec<Value>> for Column {
-    fn from(values: Vec<Value>) -> Self {
-        values.into_iter().collect()
-    }
+macro_rules! column_from {
+    ($($source:ty),*) => {$(
+        impl From<Vec<$source>> for Column {
+            fn from(values: Vec<$source>) -> Self {
+                values.into_iter().collect()
+            }
+        }
+    )*};
 }
+
+column_from!(Value, bool, &str, String);
 
 impl<V: Into<Value>> FromIterator<V> for Column {
     fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {

@@ -41,12 +41,14 @@ pub struct Format {
 pub enum EnvelopeError {
     /// They were not written by Portent.
     #[error("not a Portent {expected}")]
+    #[non_exhaustive]
     Foreign {
         /// The kind that was asked for.
         expected: &'static str,
     },
     /// They hold another kind of thing.
     #[error("this is a Portent {}, not a {expected}", .found.escape_debug())]
+    #[non_exhaustive]
     WrongKind {
         /// The kind that was asked for.
         expected: &'static str,
@@ -57,6 +59,7 @@ pub enum EnvelopeError {
     #[error(
         "this {kind} has format version {found}, newer than version {supported} that this build reads; upgrade Portent"
     )]
+    #[non_exhaustive]
     Newer {
         /// The kind that they hold.
         kind: &'static str,
@@ -67,6 +70,7 @@ pub enum EnvelopeError {
     },
     /// Their end is missing.
     #[error("the {kind} is truncated after {len} bytes; use a backup, or make it again")]
+    #[non_exhaustive]
     Truncated {
         /// The kind that was asked for.
         kind: &'static str,
@@ -75,6 +79,7 @@ pub enum EnvelopeError {
     },
     /// They changed after they were written, or do not make sense.
     #[error("the {kind} is damaged ({cause}); use a backup, or make it again")]
+    #[non_exhaustive]
     Damaged {
         /// The kind that was asked for.
         kind: &'static str,

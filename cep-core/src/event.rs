@@ -1,19 +1,22 @@
 //! One event, owned or seen in place in a batch.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+mod encoding;
+
+use serde::de::DeserializeOwned;
 
 use crate::{Batch, ConvertError, Schema, Text, Time, Value, deserialize_fields};
 
 /// Something that happened at a time, with named fields.
 ///
 /// ```
-/// use cep_core::{Event, Time, Value};
-///
+/// # use cep_core::{Event, Time, Value};
 /// let event = Event::new(Time::from_secs(3)).with_type("Login").with("ok", false);
 /// assert_eq!(event.event_type(), Some("Login"));
 /// assert_eq!(event.get("country"), &Value::Missing);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+///
+/// Text formats such as JSON hold it as one flat object with a `time`. Binary ones keep its row too.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
     pub(crate) time: Time,
     /// Zero until the event has a place in an input.
@@ -71,6 +74,7 @@ impl Event {
 
     /// Makes this event stand for a match over these input rows.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_rows_beneath(mut self, rows: Vec<u64>) -> Self {
         self.beneath = rows;
         self
@@ -133,6 +137,10 @@ impl Event {
     }
 
     /// Reads its fields and its `time` into a type of the host's.
+    ///
+    /// # Errors
+    ///
+    /// If the type needs a field that is missing or of another kind.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConvertError> {
         let time = Value::Time(self.time);
         deserialize_fields(self.fields().filter(|(name, _)| *name != "time").chain([("time", &time)]))
@@ -141,6 +149,7 @@ impl Event {
     /// Overwrites this event with a copy of `source`, reusing its memory.
     /// An input event with no row of its own gets `row`.
     #[inline]
+    #[doc(hidden)]
     pub fn copy_from(&mut self, source: EventRef<'_>, row: u64) {
         if !self.schema.is_clone_of(source.schema()) {
             self.schema = source.schema().clone();
@@ -170,8 +179,10 @@ impl Event {
 #[derive(Clone, Copy, Debug)]
 pub enum EventRef<'a> {
     /// An [`Event`].
+    #[doc(hidden)]
     Owned(&'a Event),
     /// The event at an index of a [`Batch`].
+    #[doc(hidden)]
     InBatch(&'a Batch, usize),
 }
 

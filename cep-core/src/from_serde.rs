@@ -7,7 +7,7 @@ use std::fmt;
 use serde::Serialize;
 
 use self::flatten::Fields;
-use crate::{Event, Schema, Text, Time, TimeUnit, Value};
+use crate::{Batch, Event, Schema, Text, Time, TimeUnit};
 
 /// Hosts with more shapes of event than this still work, but more slowly.
 const REMEMBERED_SHAPES: usize = 64;
@@ -46,10 +46,11 @@ impl serde::de::Error for ConvertError {
 ///     Login { time: u64, ok: bool },
 /// }
 ///
-/// let mut converter = cep_core::EventConverter::new();
+/// # use cep_core::{EventConverter, Time};
+/// let mut converter = EventConverter::new();
 /// let event = converter.convert(&Bank::Login { time: 7, ok: true })?;
 /// assert_eq!(event.event_type(), Some("Login"));
-/// assert_eq!(event.time(), cep_core::Time::from_secs(7));
+/// assert_eq!(event.time(), Time::from_secs(7));
 /// # Ok::<(), cep_core::ConvertError>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -79,7 +80,7 @@ impl EventConverter {
         self
     }
 
-    /// Sets the unit of a numeric time, which otherwise goes [by magnitude](TimeUnit::by_magnitude).
+    /// Sets the unit of a numeric time, which is otherwise seconds, unless it looks like a finer epoch time.
     #[must_use]
     pub fn time_unit(mut self, unit: TimeUnit) -> Self {
         self.time_unit = Some(unit);
@@ -87,6 +88,10 @@ impl EventConverter {
     }
 
     /// Converts a value. The event is overwritten by the next call.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a struct, a map or an enum of those, or has no time.
     pub fn convert<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&Event, ConvertError> {
         self.fields.read(value)?;
         self.event.time = self.time()?;
@@ -97,20 +102,25 @@ impl EventConverter {
         Ok(&self.event)
     }
 
+    /// Converts many values, in the order given.
+    ///
+    /// # Errors
+    ///
+    /// As [`convert`](Self::convert), with the value's position.
+    pub fn batch(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Result<Batch, ConvertError> {
+        let mut batch = Batch::default();
+        for (row, value) in (1_u64..).zip(values) {
+            batch.push(self.convert(&value).map_err(|error| ConvertError(format!("row {row}: {error}")))?);
+        }
+        Ok(batch)
+    }
+
     fn time(&self) -> Result<Time, ConvertError> {
         let (name, value) = (&self.fields.time_name, &self.fields.time);
-        let unit = |number| self.time_unit.unwrap_or(TimeUnit::by_magnitude(number));
-        let time = match *value {
-            Value::Missing => {
-                return Err(ConvertError(format!("the event has no `{name}`; add it, or name another time field")));
-            }
-            Value::Int(count) => unit(count as f64).time(count),
-            Value::Float(count) => unit(count).time_f64(count),
-            _ => value.as_time(),
-        };
-        time.ok_or_else(|| {
-            ConvertError(format!("`{value}` is not a time between the years 1678 and 2261")).in_field(name)
-        })
+        if value.is_missing() {
+            return Err(ConvertError(format!("the event has no `{name}`; add it, or name another time field")));
+        }
+        TimeUnit::time_of(self.time_unit, value).map_err(|error| ConvertError(error.to_string()).in_field(name))
     }
 
     fn schema(&mut self) -> Schema {

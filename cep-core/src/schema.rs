@@ -49,12 +49,14 @@ impl Schema {
 
     /// The position of the `type` field.
     #[inline]
+    #[doc(hidden)]
     pub fn type_index(&self) -> Option<usize> {
         self.0.type_index
     }
 
     /// Whether one is a clone of the other, which is quicker to tell than `==`.
     #[inline]
+    #[doc(hidden)]
     pub fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

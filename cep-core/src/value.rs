@@ -4,6 +4,7 @@ use std::{
     cmp::Ordering,
     fmt,
     hash::{Hash, Hasher},
+    time::{Duration, SystemTime},
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -122,6 +123,7 @@ impl Value {
     }
 
     /// The value on a numeric scale: true is 1, times and durations are seconds, and the rest NaN.
+    #[doc(hidden)]
     pub fn to_number(&self) -> f64 {
         match self {
             Self::Bool(truth) => f64::from(*truth),
@@ -144,6 +146,11 @@ impl Value {
             Self::Text(text) => text.parse().ok(),
             _ => None,
         }
+    }
+
+    /// The length of time, if this is one.
+    pub fn as_span(&self) -> Option<Span> {
+        if let Self::Duration(span) = self { Some(*span) } else { None }
     }
 
     /// The order that conditions use: none if a side is missing or the kinds cannot be compared.
@@ -233,7 +240,7 @@ macro_rules! value_from {
 }
 
 value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, Time => Time, Span => Duration);
-value_from!(Text => Text, &str => Text, String => Text);
+value_from!(Duration => Duration, SystemTime => Time, Text => Text, &str => Text, String => Text);
 
 impl From<f64> for Value {
     #[inline]
@@ -284,7 +291,7 @@ impl Serialize for Value {
             Self::Float(x) => x.serialize(serializer),
             Self::Text(text) => text.serialize(serializer),
             Self::Time(time) => time.serialize(serializer),
-            Self::Duration(span) => span.as_secs_f64().serialize(serializer),
+            Self::Duration(span) => serializer.serialize_newtype_struct(Span::SERDE_NAME, &span.as_secs_f64()),
         }
     }
 }

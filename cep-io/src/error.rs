@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
@@ -36,7 +37,7 @@ pub enum ErrorKind {
     Ambiguous,
     /// An option does not fit the input.
     Options,
-    /// The input passes one of the [`limits`].
+    /// The input passes a limit on the size of a row, the number of columns, or nesting.
     Limit,
     /// One row is wrong; the rest could be read.
     BadRow,
@@ -45,6 +46,13 @@ pub enum ErrorKind {
 }
 
 impl ReadError {
+    /// For an event that is older than the time that has been reached.
+    pub(crate) fn late(time: Time, floor: Time) -> Self {
+        let reason =
+            format!("the event at {time} is late: time has already moved on to {floor}; --max-delay holds it back");
+        Self::new(ErrorKind::Late, reason)
+    }
+
     pub(crate) fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {
         let (input, line, row, column, text) = Default::default();
         Self(Box::new(Details { kind, reason: reason.to_string(), input, line, row, column, text }))

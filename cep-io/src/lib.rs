@@ -4,9 +4,8 @@
 //! their contents, gzipped or not. Start at [`ReadOptions`].
 //!
 //! ```
-//! use cep_core::Value;
-//! use cep_io::ReadOptions;
-//!
+//! # use cep_core::Value;
+//! # use cep_io::ReadOptions;
 //! let export = "Sensor export\n\nDate;Time;CO\n14/03/2004;09.00.00;2,6\n13/03/2004;18.00.00;NA\n";
 //! let events = ReadOptions::new().open_bytes("export.csv", export)?.read_all()?;
 //!
@@ -25,13 +24,14 @@ mod formats;
 mod journal;
 #[cfg(feature = "kafka")]
 pub mod kafka;
-pub mod limits;
+mod limits;
 mod names;
 mod options;
 mod order;
 #[doc(hidden)]
 pub mod pieces;
 mod position;
+mod progress;
 mod reader;
 mod reject;
 mod rows;
@@ -43,6 +43,7 @@ pub use cells::DecimalMark;
 pub use error::{ErrorKind, ReadError};
 pub use options::ReadOptions;
 pub use position::Position;
+pub use progress::Progress;
 pub use reader::Reader;
 pub use reject::Reject;
 pub use save::{SaveError, save};

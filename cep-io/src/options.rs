@@ -1,23 +1,23 @@
 //! The settings of a reader.
 
-use std::{fmt, io::Read, path::Path, sync::Arc};
+use std::{io::Read, ops::ControlFlow, path::Path};
 
 use cep_core::{Kind, Span, Text, TimeUnit};
 
-use crate::{DecimalMark, Position, ReadError, Reader, bytes::Origin};
+use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin, progress::Listener};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
 /// ```
-/// use cep_core::{EventSource, Kind, TimeUnit};
-/// use cep_io::ReadOptions;
-///
+/// # use cep_core::{Kind, TimeUnit};
+/// # use cep_io::ReadOptions;
 /// let mut reader = ReadOptions::new()
 ///     .fields([("user", None), ("amount", Some(Kind::Float))])
 ///     .time_unit(TimeUnit::Millis)
 ///     .open_bytes("log.csv", "ts,user,amount,comment\n20,ann,5,not parsed\n10,007,7.5,\n")?;
 ///
-/// while let Some(batch) = reader.next_batch()? {
+/// for batch in reader.batches() {
+///     let batch = batch?;
 ///     assert_eq!(batch.event(0).get("user"), "007".into());
 ///     assert_eq!(batch.row(0), Some(2));
 /// }
@@ -39,18 +39,7 @@ pub struct ReadOptions {
     pub(crate) batch_size: usize,
     pub(crate) sort_memory: usize,
     pub(crate) resume: Position,
-    pub(crate) progress: Option<Progress>,
-}
-
-type ProgressFn = dyn Fn(&str, u64, u64) + Send + Sync;
-
-#[derive(Clone)]
-pub(crate) struct Progress(pub Arc<ProgressFn>);
-
-impl fmt::Debug for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Progress")
-    }
+    pub(crate) progress: Option<Listener>,
 }
 
 impl Default for ReadOptions {
@@ -85,11 +74,11 @@ impl ReadOptions {
     /// A value that is not of the kind given makes its row a bad one. [`Kind::Float`] admits any number.
     pub fn fields(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
         self.all_fields = false;
-        self.expect(fields)
+        self.expect_fields(fields)
     }
 
     /// Like [`fields`](Self::fields), but leaves no other field out.
-    pub fn expect(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
+    pub fn expect_fields(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
         for (name, kind) in fields {
             let name = name.into();
             match self.fields.iter_mut().find(|(known, _)| *known == name) {
@@ -156,7 +145,7 @@ impl ReadOptions {
     }
 
     /// Sets about how much memory sorting may take before it uses temporary files, which is 64 MiB otherwise.
-    pub fn sort_memory(mut self, bytes: usize) -> Self {
+    pub fn max_memory(mut self, bytes: usize) -> Self {
         self.sort_memory = bytes;
         self
     }
@@ -167,13 +156,17 @@ impl ReadOptions {
         self
     }
 
-    /// Calls back with a file's name, the bytes read and its size. A file may be read more than once.
-    pub fn on_progress(mut self, callback: impl Fn(&str, u64, u64) + Send + Sync + 'static) -> Self {
-        self.progress = Some(Progress(Arc::new(callback)));
+    /// Calls back as files are read. `Break` ends the reading with an error.
+    pub fn on_progress(mut self, callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
+        self.progress = Some(Listener::new(callback));
         self
     }
 
     /// Opens files, to be merged by time. `-` is standard input; it and named pipes are read as streams.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be opened, or its first rows do not tell how it is to be read.
     pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
         let paths: Vec<_> = paths.into_iter().collect();
         let origins = paths.iter().map(|path| Origin::at(path.as_ref(), paths.len() == 1, self.progress.clone()));

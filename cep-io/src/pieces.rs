@@ -85,6 +85,7 @@ pub struct Remarks {
 
 impl Reader {
     /// Its files as pieces, or why it cannot be cut.
+    #[doc(hidden)]
     pub fn pieces(&self) -> Result<Pieces, String> {
         if self.is_live() {
             return Err("it is a stream".into());
@@ -98,6 +99,7 @@ impl Reader {
     }
 
     /// Reports on a piece as if it had read that itself. The error is the one that ends the input.
+    #[doc(hidden)]
     pub fn hear(&mut self, remarks: Remarks) -> Result<(), ReadError> {
         remarks.notes.into_iter().for_each(|note| self.journal.note_once(note));
         if let Some(on_reject) = &mut self.journal.on_reject {
@@ -107,6 +109,7 @@ impl Reader {
     }
 
     /// Adds to what [`take_notes`](Self::take_notes) returns.
+    #[doc(hidden)]
     pub fn note(&mut self, note: String) {
         self.journal.notes.push(note);
     }
@@ -169,7 +172,7 @@ impl TextFile {
         {
             return Err(ReadError::too_long("a line"));
         }
-        self.plan.options.progress.iter().for_each(|progress| progress.0(&self.name, end, self.body.end));
+        self.plan.options.progress.iter().try_for_each(|listener| listener.tell(&self.name, end, self.body.end))?;
         let lines = memchr::memchr_iter(b'\n', &bytes[before..]).count() as u64;
         Ok((bytes, lines))
     }

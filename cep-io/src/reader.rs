@@ -121,7 +121,8 @@ impl Reader {
     /// Goes on past bad rows and late events, handing each to `report`. If that fails, so does reading.
     ///
     /// ```
-    /// let mut reader = cep_io::ReadOptions::new().open_bytes("log.csv", "time,type\n1,A\nsoon,B\n3,C\n")?;
+    /// # use cep_io::ReadOptions;
+    /// let mut reader = ReadOptions::new().open_bytes("log.csv", "time,type\n1,A\nsoon,B\n3,C\n")?;
     /// reader.skip_bad_rows(|row| {
     ///     assert_eq!((row.line(), row.text()), (Some(3), Some("soon,B")));
     ///     Ok(())
@@ -149,11 +150,25 @@ impl Reader {
         self.journal.position.clone()
     }
 
+    /// The remaining batches, up to the first error.
+    pub fn batches(&mut self) -> impl Iterator<Item = Result<Batch, ReadError>> {
+        let mut has_failed = false;
+        std::iter::from_fn(move || {
+            let batch = (!has_failed).then(|| self.next_batch())?.transpose()?;
+            has_failed = batch.is_err();
+            Some(batch)
+        })
+    }
+
     /// Every remaining event, sorted by time.
+    ///
+    /// # Errors
+    ///
+    /// At the first bad row, unless those are skipped, or if the input cannot be read on.
     pub fn read_all(&mut self) -> Result<Batch, ReadError> {
         let mut all = Batch::default();
         while let Some(batch) = self.next_batch()? {
-            batch.iter().for_each(|event| all.push(event));
+            all.extend(batch.iter());
         }
         if all.times().is_sorted() {
             return Ok(all);

@@ -25,8 +25,15 @@ impl Reject {
         Self { row: event.row(), reason: reason.into(), text: Some(text), ..Self::default() }
     }
 
+    /// The reason for an event that an engine handed back as late.
+    #[doc(hidden)]
+    pub fn why_late(event: &Event) -> String {
+        format!("the event at {} is late", event.time())
+    }
+
     /// A copy that fits a message of this size as JSON. What is cut off is marked with `…`.
     #[must_use]
+    #[doc(hidden)]
     pub fn shortened(&self, max_bytes: usize) -> Self {
         /// What Kafka adds to a value.
         const FRAMING: usize = 200;

@@ -26,7 +26,8 @@ impl SaveError {
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// let path = folder.path().join("engine.snapshot");
-/// cep_io::save(&path, b"state")?;
+/// # use cep_io::save;
+/// save(&path, b"state")?;
 /// assert_eq!(std::fs::read(&path)?, b"state");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

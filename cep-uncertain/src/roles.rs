@@ -90,7 +90,7 @@ pub(crate) fn cast(
     for (pattern, audience) in rules.patterns().iter().zip(audiences(rules.patterns())) {
         let inputs: Vec<_> = pattern.inputs.iter().filter(|input| doubtful.contains(input)).cloned().collect();
         let doubt = Doubt { pattern, readings, inputs: &inputs };
-        let (confidence, limits) = (audience.confidence, *options.get_limits());
+        let (confidence, limits) = (audience.confidence, *options.bounds());
         let direct =
             || Direct::new(doubt, settings.method, confidence).map(|(it, widened)| (Role::Direct(it), widened));
         let pair =

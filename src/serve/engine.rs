@@ -127,7 +127,7 @@ impl<'a> Service<'a> {
         }
 
         let learned_from = setup.models.iter().flat_map(|model| model.task().fields());
-        let options = setup.read_options.clone().fields(learned_from).expect(rules.fields());
+        let options = setup.read_options.clone().fields(learned_from).expect_fields(rules.fields());
         let position = saved.as_ref().map(|saved| saved.position.clone()).unwrap_or_default();
         let mut reader = options.resume(position).open_topic(&setup.input)?;
         let (sender, bad_messages) = mpsc::channel();

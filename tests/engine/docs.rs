@@ -15,6 +15,10 @@ fn files(folder: &str, extension: &str) -> Vec<(String, String)> {
 #[test]
 fn every_rule_that_we_show_compiles() {
     let mut texts = files("rules", "cep");
+    for (name, text) in &texts {
+        let warnings = Rules::parse(text).iter().flat_map(Rules::warnings).map(ToString::to_string).collect::<String>();
+        assert_eq!(warnings, "", "{name}");
+    }
     for (name, page) in [files("docs", "md"), files(".", "md")].concat() {
         let fenced = page.split("```cep\n").skip(1).filter_map(|rest| rest.split("```").next());
         texts.extend(fenced.map(|text| (name.clone(), text.to_owned())));

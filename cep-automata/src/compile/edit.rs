@@ -22,7 +22,7 @@ impl Rules {
     /// # use cep_automata::Rules;
     /// let rules = Rules::parse("let fast = speed > 30  pattern Spike { match event(fast) }")?;
     /// let rules = rules.with("pattern Sprint { match event(fast){3} }")?.without("Spike")?;
-    /// assert!(rules.pattern("Sprint").is_some() && rules.pattern("Spike").is_none());
+    /// assert!(rules.pattern_names().eq(["Sprint"]));
     /// # Ok::<(), cep_automata::RulesError>(())
     /// ```
     pub fn with(&self, text: &str) -> Result<Self, RulesError> {
@@ -40,7 +40,7 @@ impl Rules {
             Err(RulesError::new(vec![Source::new(Source::UNNAMED, pattern).error(0..pattern.len(), message)]))
         };
         if self.pattern(pattern).is_none() {
-            return refuse(unknown("pattern", pattern, self.patterns().iter().map(|known| known.name.as_str())));
+            return refuse(unknown("pattern", pattern, self.pattern_names()));
         }
         if let Some(user) = self
             .patterns()

@@ -30,18 +30,18 @@ pub use declarations::{Declaration, DeclaredField, ErrorModel};
 use glushkov::Limits;
 pub use rules::Rules;
 
-pub use crate::syntax::{Diagnostic, RulesError};
+#[doc(inline)]
+pub use crate::syntax::{Diagnostic, RulesError, Severity};
 use crate::syntax::{File, Source, did_you_mean};
 
 /// The settings for compiling [`Rules`].
 ///
 /// ```
-/// use cep_automata::Compiler;
-/// use cep_core::{Value, expr::Functions};
-///
+/// # use cep_automata::Compiler;
+/// # use cep_core::{Value, expr::Functions};
 /// let functions = Functions::new().with("is_even", 1, |n: &[Value]| n[0].as_i64().map(|n| n % 2 == 0).into());
 /// let rules = Compiler::new().file_name("even.cep").functions(functions).parse("pattern P { match A(is_even(n)) }")?;
-/// assert_eq!(rules.patterns().len(), 1);
+/// assert!(rules.pattern_names().eq(["P"]));
 /// # Ok::<(), cep_automata::RulesError>(())
 /// ```
 #[derive(Clone, Debug)]

@@ -16,16 +16,16 @@ use super::{
 };
 use crate::{
     automaton::Pattern,
+    matcher::Strategy,
     syntax::{Diagnostic, File, RulesError, Severity, Source},
 };
 
 /// Compiled patterns, ready to be matched, forecast or verified. Clones share them. The default is an empty file.
 ///
 /// ```
-/// use cep_automata::Rules;
-///
+/// # use cep_automata::Rules;
 /// let rules = Rules::parse("pattern Spike { match event(speed > 30){3}  by vessel  select strict }")?;
-/// assert_eq!(rules.patterns()[0].name, "Spike");
+/// assert!(rules.pattern_names().eq(["Spike"]));
 ///
 /// let error = Rules::parse("event A { speed: float }  pattern P { match A(sped > 30) }").unwrap_err();
 /// assert_eq!(error.diagnostics()[0].message(), "no field `sped`; did you mean `speed`?");
@@ -50,6 +50,10 @@ pub(super) struct Contents {
 
 impl Rules {
     /// Compiles the text of a rules file. [`Compiler`] has the settings.
+    ///
+    /// # Errors
+    ///
+    /// All the mistakes that can be found.
     pub fn parse(text: &str) -> Result<Self, RulesError> {
         Compiler::new().parse(text)
     }
@@ -59,17 +63,30 @@ impl Rules {
         self.0.subset_text.as_deref().unwrap_or(self.0.definitions.source.text())
     }
 
+    /// The names of the patterns, each after those that it is built on, and otherwise in the order written.
+    pub fn pattern_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.patterns().iter().map(|pattern| pattern.name.as_str())
+    }
+
+    /// How the pattern with this name will run.
+    pub fn strategy(&self, pattern: &str) -> Option<Strategy> {
+        self.pattern(pattern).map(Strategy::of)
+    }
+
     /// The patterns, each after those that it names, and otherwise in the order written.
+    #[doc(hidden)]
     pub fn patterns(&self) -> &[Arc<Pattern>] {
         &self.0.patterns
     }
 
     /// The bodies of the `assume never` blocks, in the order written.
+    #[doc(hidden)]
     pub fn assumptions(&self) -> &[Arc<Pattern>] {
         &self.0.assumptions
     }
 
     /// The pattern with this name.
+    #[doc(hidden)]
     pub fn pattern(&self, name: &str) -> Option<&Arc<Pattern>> {
         self.patterns().iter().find(|pattern| pattern.name == name)
     }
@@ -80,11 +97,13 @@ impl Rules {
     }
 
     /// The declared types of event.
+    #[doc(hidden)]
     pub fn declarations(&self) -> &[Declaration] {
         &self.0.declarations
     }
 
     /// The functions that the host added.
+    #[doc(hidden)]
     pub fn functions(&self) -> &Functions {
         &self.0.definitions.functions
     }
@@ -103,6 +122,10 @@ impl Rules {
     }
 
     /// Checks that an input with these fields, such as a CSV header, has all that the rules read.
+    ///
+    /// # Errors
+    ///
+    /// Each field that it lacks, shown where the rules read it.
     pub fn check_fields(&self, present: &[Text]) -> Result<(), RulesError> {
         let names: Vec<&str> = present.iter().map(Text::as_str).collect();
         let mut settled: HashSet<&str> = names.iter().copied().collect();
@@ -120,6 +143,7 @@ impl Rules {
     }
 
     /// Compiles an expression about one event, which may use these rules' `let`s and functions.
+    #[doc(hidden)]
     pub fn expression(&self, text: &str) -> Result<Expr, RulesError> {
         let source = Source::new("<expression>", text);
         let mut resolver = Resolver::new(&self.0.definitions, &source);
@@ -161,6 +185,12 @@ impl FromStr for Rules {
 
     fn from_str(text: &str) -> Result<Self, RulesError> {
         Self::parse(text)
+    }
+}
+
+impl fmt::Display for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.source())
     }
 }
 

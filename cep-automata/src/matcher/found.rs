@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use cep_core::{ConvertError, Event, EventRef, Text, Time, Value, deserialize_fields};
+use cep_core::{ConvertError, Event, EventRef, Schema, Text, Time, Value, deserialize_fields};
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 
 use super::{
@@ -14,7 +14,8 @@ use crate::automaton::{AbsenceSet, Pattern, StepId};
 /// The events that spell a pattern, with the fields that it emits.
 ///
 /// One that a callback receives borrows from the engine and costs no allocation;
-/// [`into_owned`](Self::into_owned) keeps it. It serialises as `portent run` prints it.
+/// [`into_owned`](Self::into_owned) keeps it. It serialises as `portent run` prints it, and displays as
+/// `2020-12-01T06:48:44Z Guessed user="ada" attempts=3`.
 #[derive(Clone)]
 pub struct Match<'a>(Repr<'a>);
 
@@ -260,7 +261,30 @@ impl<'a> Match<'a> {
         self.view().probability?.1
     }
 
+    /// The event that other patterns see for it: of its pattern's type, with its `emit` and `by` fields.
+    /// Push that to another engine to build on the match there.
+    pub fn to_event(&self) -> Event {
+        self.to_event_of(&Self::event_schema(self.view().pattern, self.view().names))
+    }
+
+    /// The same, for many matches that share the schema of the first.
+    #[doc(hidden)]
+    pub fn to_event_of(&self, schema: &Schema) -> Event {
+        let View { pattern, fields, key, time, .. } = self.view();
+        let values = [pattern.name.clone().into()].into_iter().chain(fields.iter().chain(key).cloned());
+        Event::from_values(time, schema, values).with_rows_beneath(self.rows())
+    }
+
+    pub(super) fn event_schema(pattern: &Pattern, emitted: &[Text]) -> Schema {
+        let key = pattern.key.iter().map(|field| &field.name);
+        Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key))
+    }
+
     /// Reads the `by` and `emit` fields into a type of the host's.
+    ///
+    /// # Errors
+    ///
+    /// If the type needs a field that is missing or of another kind.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConvertError> {
         let key = self.key().filter(|(name, _)| self.fields().all(|(emitted, _)| emitted != *name));
         deserialize_fields(key.chain(self.fields()))
@@ -289,6 +313,20 @@ impl Serialize for Match<'_> {
         map.serialize_entry("fields", &Named(self.fields().collect()))?;
         present.into_iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
         map.end()
+    }
+}
+
+impl fmt::Display for Match<'_> {
+    /// One line for a log, with text quoted and escaped.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.time(), self.pattern().escape_debug())?;
+        for (name, value) in self.key().chain(self.fields()) {
+            match value {
+                Value::Text(text) => write!(f, " {}={text:?}", name.escape_debug())?,
+                _ => write!(f, " {}={value}", name.escape_debug())?,
+            }
+        }
+        self.probability().map_or(Ok(()), |probability| write!(f, " (probability {probability:.3})"))
     }
 }
 

@@ -230,11 +230,15 @@ impl Matcher {
             if deadline >= time {
                 return;
             }
-            self.clock = self.clock.max(deadline);
-            let status = self.members[index].operator.ring(outlet);
-            self.note(index, status);
-            self.feed_matches(outlet);
+            self.ring(index, deadline, outlet);
         }
+    }
+
+    fn ring(&mut self, member: usize, deadline: Time, outlet: &mut Outlet<'_>) {
+        self.clock = self.clock.max(deadline);
+        let status = self.members[member].operator.ring(outlet);
+        self.note(member, status);
+        self.feed_matches(outlet);
     }
 
     /// Promises that no event older than `time` will come, which decides every deadline before it.

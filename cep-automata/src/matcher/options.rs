@@ -36,7 +36,7 @@ impl Options {
     }
 
     /// The limits.
-    pub fn get_limits(&self) -> &Limits {
+    pub fn bounds(&self) -> &Limits {
         &self.limits
     }
 
@@ -133,6 +133,7 @@ impl Limits {
     }
 
     /// Whether the oldest state is shed at a limit.
+    #[doc(hidden)]
     pub fn sheds_oldest(&self) -> bool {
         self.shed_oldest
     }
@@ -148,6 +149,7 @@ impl Limits {
     }
 
     /// The error for a pattern that has reached one limit.
+    #[doc(hidden)]
     pub fn error(&self, limit: Limit, pattern: &Text, amount: usize) -> MatchError {
         MatchError::Limit { pattern: pattern.clone(), limit, amount, allowed: self.get(limit), was_taken: false }
     }
@@ -185,6 +187,7 @@ impl Limit {
 pub enum MatchError {
     /// It is older than one that came before.
     #[error("its time, {time}, is before {clock}, which has already passed")]
+    #[non_exhaustive]
     OutOfOrder {
         /// The event's time.
         time: Time,
@@ -193,6 +196,7 @@ pub enum MatchError {
     },
     /// A field holds a kind of value that a pattern cannot use.
     #[error("field `{}` holds {}, but in pattern {pattern} {reason}", .field.escape_debug(), describe(.value))]
+    #[non_exhaustive]
     WrongKind {
         /// The pattern.
         pattern: Text,
@@ -205,6 +209,7 @@ pub enum MatchError {
     },
     /// Its type is the name of a pattern.
     #[error("its type, `{pattern}`, is also the name of a pattern; rename the pattern")]
+    #[non_exhaustive]
     ReservedType {
         /// The pattern.
         pattern: Text,

@@ -1,7 +1,7 @@
 //! Decides what becomes of finished matches, whichever way found them: filters, trailing absences,
 //! the `report` policy, `emit` and delivery.
 
-use cep_core::{Event, Time, Value};
+use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -333,9 +333,7 @@ impl<'a> Reporter<'a, '_> {
 
     #[cold]
     fn feed(&mut self, view: &View<'_>, path: &[Taken]) {
-        let values = [view.pattern.name.clone().into()].into_iter().chain(view.fields.iter().chain(view.key).cloned());
-        let event = Event::from_values(view.time, &self.context.plan.match_schema, values);
-        self.outlet.derived.push(event.with_rows_beneath(Match::borrowed(&Lent(view, path)).rows()));
+        self.outlet.derived.push(Match::borrowed(&Lent(view, path)).to_event_of(&self.context.plan.match_schema));
         let queued = self.outlet.derived.len();
         if queued > self.context.plan.options.limits.get(Limit::KeptEvents) {
             self.fail(Limit::KeptEvents, queued);

@@ -48,10 +48,7 @@ impl Matcher {
     pub fn ring_next_alarm(&mut self, sink: &mut dyn Sink) -> Result<(), MatchError> {
         let Some((deadline, _)) = self.next_alarm() else { return Ok(()) };
         let mut outlet = Outlet::new(sink);
-        self.clock = self.clock.max(deadline);
-        let status = self.members[0].operator.ring(&mut outlet);
-        self.note(0, status);
-        self.feed_matches(&mut outlet);
+        self.ring(0, deadline, &mut outlet);
         outlet.take_failure()
     }
 }

@@ -72,6 +72,7 @@ impl Source {
 impl Diagnostic {
     /// Adds a way out.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
@@ -145,6 +146,7 @@ fn harmless(text: &str, kept: &[char]) -> String {
 
 impl RulesError {
     /// Gathers diagnostics, sorted by place and without repeats.
+    #[doc(hidden)]
     pub fn new(mut diagnostics: Vec<Diagnostic>) -> Self {
         diagnostics.sort_by_key(|diagnostic| (diagnostic.range.start, diagnostic.range.end));
         diagnostics.dedup();

@@ -11,13 +11,16 @@ mod printer;
 mod tree;
 mod words;
 
+// The insides of a tree grow with the language, so hosts get only the means to make, print and compare one.
+#[doc(hidden)]
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
-pub use tree::{
-    Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
-    Pattern, Shape, ShapeKind, Test,
-};
+pub use tree::{Body, Declaration, Expr, ExprKind, File, Node, Shape, ShapeKind, Test};
+#[doc(hidden)]
+pub use tree::{ErrorModel, FieldDeclaration, FieldType, Let, Literal, Name, Pattern};
 
-pub use crate::automaton::{Aggregate, Report, Selection, Window};
+#[doc(hidden)]
+pub use crate::automaton::{Aggregate, Window};
+pub use crate::automaton::{Report, Selection};
 
 /// The most bytes that rules may take.
 const MAX_BYTES: usize = 16 << 20;
@@ -30,13 +33,14 @@ const MAX_REPETITIONS: u32 = 100_000;
 /// The parser stops listing mistakes after this many.
 const MAX_MISTAKES: usize = 50;
 
-/// Parses a rules file, without checking what its names mean. [`Source::parse`] adds a file name to the mistakes.
+/// Parses a rules file, without checking what its names mean.
 ///
 /// ```
-/// let file = cep_automata::syntax::parse("pattern Retry { match Fail{3,} then Ok  by user }")?;
-/// assert_eq!(file.patterns[0].body.shape.to_string(), "Fail{3,} then Ok");
+/// # use cep_automata::syntax;
+/// let file = syntax::parse("pattern Retry { match Fail{3,} then Ok  by user }")?;
+/// assert!(file.to_string().contains("match  Fail{3,} then Ok\n"));
 ///
-/// let error = cep_automata::syntax::parse("pattern Retry { match Fail\n  whithin 5m }").unwrap_err();
+/// let error = syntax::parse("pattern Retry { match Fail\n  whithin 5m }").unwrap_err();
 /// let mistake = &error.diagnostics()[0];
 /// assert_eq!((mistake.line(), mistake.column(), mistake.help()), (2, 3, Some("did you mean `within`?")));
 /// # Ok::<(), cep_automata::syntax::RulesError>(())
@@ -48,7 +52,8 @@ pub fn parse(text: &str) -> Result<File, RulesError> {
 /// Parses one expression, without checking what its names mean.
 ///
 /// ```
-/// let condition = cep_automata::syntax::parse_expression("(speed>10) and not(moored)")?;
+/// # use cep_automata::syntax;
+/// let condition = syntax::parse_expression("(speed>10) and not(moored)")?;
 /// assert_eq!(condition.to_string(), "speed > 10 and not moored");
 /// # Ok::<(), cep_automata::syntax::RulesError>(())
 /// ```

@@ -13,8 +13,10 @@ use crate::automaton::{Aggregate, Report, Selection, Window};
 #[derive(Clone, Debug, Default)]
 pub struct Node<T> {
     /// The part itself.
+    #[doc(hidden)]
     pub value: T,
     /// Where it stands in the text; empty if it was built in code.
+    #[doc(hidden)]
     pub range: Range<usize>,
 }
 
@@ -30,12 +32,16 @@ pub type Shape = Node<ShapeKind>;
 #[non_exhaustive]
 pub struct File {
     /// `event Login { … }`
+    #[doc(hidden)]
     pub declarations: Vec<Node<Declaration>>,
     /// `let large = …`
+    #[doc(hidden)]
     pub lets: Vec<Let>,
     /// `pattern Takeover { … }`
+    #[doc(hidden)]
     pub patterns: Vec<Pattern>,
     /// `assume never { … }`; each range is that of the two words.
+    #[doc(hidden)]
     pub assumptions: Vec<Node<Body>>,
 }
 
@@ -44,8 +50,10 @@ pub struct File {
 #[non_exhaustive]
 pub struct Declaration {
     /// None for events with no type.
+    #[doc(hidden)]
     pub event_type: Option<Name>,
     /// The fields.
+    #[doc(hidden)]
     pub fields: Vec<FieldDeclaration>,
 }
 
@@ -106,26 +114,37 @@ pub struct Pattern {
 #[non_exhaustive]
 pub struct Body {
     /// `match`
+    #[doc(hidden)]
     pub shape: Shape,
     /// `by`; the parts of a dotted name are joined.
+    #[doc(hidden)]
     pub by: Vec<Name>,
     /// `select`
+    #[doc(hidden)]
     pub select: Option<Node<Selection>>,
     /// `within`: a time that is not negative, or at least one event.
+    #[doc(hidden)]
     pub within: Option<Node<Window>>,
     /// `having`
+    #[doc(hidden)]
     pub having: Option<Expr>,
     /// `report`
+    #[doc(hidden)]
     pub report: Option<Node<Report>>,
     /// `emit`
+    #[doc(hidden)]
     pub emit: Vec<Let>,
     /// `until`
+    #[doc(hidden)]
     pub until: Option<Expr>,
     /// `idle`
+    #[doc(hidden)]
     pub idle: Option<Node<Span>>,
     /// `confidence`, from 0 to 1.
+    #[doc(hidden)]
     pub confidence: Option<Node<f64>>,
     /// `network`
+    #[doc(hidden)]
     pub network: Option<Node<Text>>,
 }
 
@@ -134,6 +153,7 @@ pub struct Body {
 #[non_exhaustive]
 pub enum ShapeKind {
     /// `a: Login(ok)`
+    #[doc(hidden)]
     Step {
         /// The name before the colon.
         name: Option<Name>,
@@ -141,6 +161,7 @@ pub enum ShapeKind {
         test: Test,
     },
     /// `no Login(ok) for 5m`
+    #[doc(hidden)]
     Absence {
         /// The events that break it.
         test: Test,
@@ -148,12 +169,16 @@ pub enum ShapeKind {
         duration: Option<Node<Span>>,
     },
     /// `P then Q then …`, two or more.
+    #[doc(hidden)]
     Sequence(Vec<Shape>),
     /// `P or Q or …`, two or more.
+    #[doc(hidden)]
     Choice(Vec<Shape>),
     /// `all(P, Q, …)`, one or more.
+    #[doc(hidden)]
     All(Vec<Shape>),
     /// `P*`, `P+`, `P?` or `P{min,max}`.
+    #[doc(hidden)]
     Repeat {
         /// What is repeated.
         shape: Box<Shape>,
@@ -163,8 +188,10 @@ pub enum ShapeKind {
         max: Option<u32>,
     },
     /// `complement(P)`
+    #[doc(hidden)]
     Complement(Box<Shape>),
     /// `strict(P)`, `next(P)` or `any(P)`.
+    #[doc(hidden)]
     Select(Selection, Box<Shape>),
 }
 
@@ -173,8 +200,10 @@ pub enum ShapeKind {
 #[non_exhaustive]
 pub struct Test {
     /// None stands for `event`.
+    #[doc(hidden)]
     pub event_type: Option<Name>,
     /// What stands in the brackets.
+    #[doc(hidden)]
     pub condition: Option<Expr>,
 }
 
@@ -187,12 +216,16 @@ pub struct Literal(pub Value);
 #[non_exhaustive]
 pub enum ExprKind {
     /// A number, text, truth value or duration. A minus sign before a number or a duration is part of it.
+    #[doc(hidden)]
     Literal(Literal),
     /// One or more names joined by dots: a field, `time`, `type`, a `let`, a step, or a step's field.
+    #[doc(hidden)]
     Path(Vec<Name>),
     /// `prev.speed`, with the one or more names after `prev`.
+    #[doc(hidden)]
     Prev(Vec<Name>),
     /// `recent(Temp, 5m).value`, which makes sense only inside an aggregate.
+    #[doc(hidden)]
     Recent {
         /// The events meant.
         test: Box<Test>,
@@ -202,34 +235,46 @@ pub enum ExprKind {
         field: Vec<Name>,
     },
     /// `count(a)`, `sum(a.x)`, `count(distinct a.x)` and the like; never [`Aggregate::Latest`].
+    #[doc(hidden)]
     Aggregate(Aggregate, Box<Expr>),
     /// `f(x, …)`, for any other function.
+    #[doc(hidden)]
     Call(Name, Vec<Expr>),
     /// `not x`; also `x is not missing` and `x not in (…)`.
+    #[doc(hidden)]
     Not(Box<Expr>),
     /// `-x`
+    #[doc(hidden)]
     Negate(Box<Expr>),
     /// `x is missing`
+    #[doc(hidden)]
     IsMissing(Box<Expr>),
     /// `x in (a, …)`, with one or more options.
+    #[doc(hidden)]
     In(Box<Expr>, Vec<Expr>),
     /// `x and y and …`, two or more.
+    #[doc(hidden)]
     And(Vec<Expr>),
     /// `x or y or …`, two or more.
+    #[doc(hidden)]
     Or(Vec<Expr>),
     /// `x < y` and the like.
+    #[doc(hidden)]
     Compare(Box<Expr>, Comparison, Box<Expr>),
     /// `x + y` and the like.
+    #[doc(hidden)]
     Arithmetic(Box<Expr>, Arithmetic, Box<Expr>),
 }
 
 impl<T> Node<T> {
     /// A part that was written in these bytes.
+    #[doc(hidden)]
     pub fn at(value: T, range: Range<usize>) -> Self {
         Self { value, range }
     }
 
     /// A part that was not written anywhere.
+    #[doc(hidden)]
     pub fn built(value: T) -> Self {
         Self::at(value, 0..0)
     }

@@ -48,7 +48,8 @@ pub fn run(args: Args) -> Result<Status> {
     let attributes = args.attributes.attributes()?;
     // Asking for fields by name keeps a column such as `activity` under that name, as it does for `run`.
     let named = attributes.iter().map(|attribute| (attribute.name(), None));
-    let history = args.input.open(ReadOptions::new().expect(named).expect(args.cut.fields()))?.read_all()?;
+    let history =
+        args.input.open(ReadOptions::new().expect_fields(named).expect_fields(args.cut.fields()))?.read_all()?;
     let case_field = history.column(CASE_FIELD).map(|_| CASE_FIELD);
     let traces = args.cut.cut(case_field).traces(&history, attributes).map_err(blame)?;
     drop(history);

@@ -1,53 +1,104 @@
-//! Plays the manual's `console` blocks through the binary.
+//! Plays the shell blocks of the manual through the binary.
 //!
-//! `$ cat FILE` and a `cep` block that begins with `# FILE` make a file. `$ portent …` must print the lines below it: all
-//! of its results, in which a line `…` stands for any lines, and any of its warnings.
+//! Each page has its own folder, with the repository's `rules/` and the demo's `ais_demo.csv.gz`.
+//!
+//! - A block whose first line is `# FILE.ext` makes that file, and so does `$ cat FILE` in a `console` block.
+//! - Any other `$` line runs in bash, and must print the lines below it: all of its results, in which a line `…` stands
+//!   for any lines, and any of its notes, warnings and errors.
+//! - An `sh` block runs in bash and must succeed, where a finding counts as success.
+//! - `cargo run --release --` stands for `portent`. Other `cargo` lines are left to `.ci/run`.
+//! - A page's blocks that read `$PORTENT_DATA` are played only by the ignored test.
 
-use std::fs;
+use std::{fs, os::unix::fs::symlink, process::Command};
 
-use crate::sandbox::{Outcome, Sandbox, repository};
+use crate::sandbox::{Sandbox, repository};
+
+/// This one needs workers and a broker, so the Kafka tests play it.
+const DEPLOYMENT: &str = "deployment.md";
+const PRELUDE: &str = r#"set -eo pipefail
+portent() { "$PORTENT" "$@" || [ $? = 3 ]; }
+cargo() { if [ "$1 $2 $3" = "run --release --" ]; then shift 3; portent "$@"; fi; }
+"#;
 
 /// Whether a text is the parts of `shown` between its gaps, in order, with anything in those.
 fn fits(text: &str, shown: &str) -> bool {
     let Some((before, after)) = shown.split_once("…\n") else { return text == shown };
-    let Some(rest) = text.strip_prefix(before) else { return false };
+    let Some(rest) = text.strip_prefix(before.trim_end_matches(' ')) else { return false };
     rest.char_indices().map(|(at, _)| at).chain([rest.len()]).any(|at| fits(&rest[at..], after))
 }
 
-fn check(command: &str, shown: &str, Outcome { stdout, stderr, .. }: Outcome) {
-    let (warnings, results): (Vec<_>, Vec<_>) =
-        shown.split_inclusive('\n').partition(|line| line.starts_with("warning: "));
-    assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
-    assert!(warnings.iter().all(|warning| stderr.contains(warning)), "`{command}` warned:\n{stderr}");
+/// Returns the standard output and the standard error.
+fn bash(sandbox: &Sandbox, script: &str, succeeds: bool) -> [String; 2] {
+    let mut bash = Command::new("bash");
+    bash.args(["-c", &format!("{PRELUDE}{script}")]).env("PORTENT", env!("CARGO_BIN_EXE_portent"));
+    let output = bash.current_dir(sandbox.path("")).output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.success(), succeeds, "{script}\nprinted:\n{stdout}{stderr}");
+    [stdout, stderr]
 }
 
-/// Says how many commands it ran.
-fn play(page: &str) -> usize {
-    let (mut sandbox, mut commands) = (Sandbox::new(), 0);
-    for block in page.split("```").skip(1).step_by(2) {
-        if let Some((name, _)) = block.strip_prefix("cep\n# ").and_then(|rest| rest.split_once('\n')) {
-            sandbox = if name.ends_with(".cep") { sandbox.with(name, &block["cep\n".len()..]) } else { sandbox };
-        }
-        for entry in block.strip_prefix("console").into_iter().flat_map(|session| session.split("\n$ ").skip(1)) {
-            let entry = format!("{}\n", entry.trim_end());
-            let (command, shown) = entry.split_once('\n').unwrap();
-            match command.split_whitespace().collect::<Vec<_>>()[..] {
-                ["cat", name] => sandbox = sandbox.with(name, shown),
-                ["portent", ref args @ ..] => {
-                    // A terminal would choose the table.
-                    check(command, shown, sandbox.run(&[args, &["--format", "table"]].concat()));
-                    commands += 1;
+fn check(sandbox: &Sandbox, command: &str, shown: &str) {
+    let is_remark = |line: &&str| ["note: ", "warning: "].iter().any(|label| line.starts_with(label));
+    let (results, error) = shown.split_at(shown.find("error: ").unwrap_or(shown.len()));
+    let (remarks, results): (Vec<_>, Vec<_>) = results.split_inclusive('\n').partition(is_remark);
+    // A terminal would choose the table.
+    let is_bare = !["|", " > ", "--format", " demo", "cargo "].iter().any(|part| command.contains(part));
+    let script = if is_bare { format!("{command} --format table") } else { command.into() };
+    let [stdout, stderr] = bash(sandbox, &script, error.is_empty());
+    assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
+    assert!(remarks.iter().chain([&error]).all(|remark| stderr.contains(remark)), "`{command}` said:\n{stderr}");
+}
+
+/// Says how many blocks it ran.
+pub fn play(page: &str, with_data: bool) -> usize {
+    let (sandbox, mut blocks) = (Sandbox::new(), 0);
+    symlink(repository("rules"), sandbox.path("rules")).unwrap();
+    symlink(repository("cep-cli/data/ais_demo.csv.gz"), sandbox.path("ais_demo.csv.gz")).unwrap();
+    for (language, text) in page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
+        let name = text.lines().next().and_then(|line| line.strip_prefix("# "));
+        match (language, name.filter(|name| name.contains('.') && !name.contains(' '))) {
+            _ if text.contains("$PORTENT_DATA") && !with_data => continue,
+            (_, Some(name)) => fs::write(sandbox.path(name), text).unwrap(),
+            ("sh", None) => _ = bash(&sandbox, text, true),
+            ("console", None) => {
+                for entry in format!("\n{text}").split("\n$ ").skip(1).map(|entry| format!("{}\n", entry.trim_end())) {
+                    let (command, shown) = entry.split_once('\n').unwrap();
+                    match command.strip_prefix("cat ").filter(|name| !name.contains(' ')) {
+                        Some(name) => fs::write(sandbox.path(name), shown).unwrap(),
+                        None => check(&sandbox, command, shown),
+                    }
                 }
-                _ => panic!("cannot play `{command}`"),
             }
+            // Other tests compile the first two, and the third is for diagrams.
+            ("rust" | "rust,no_run" | "cep" | "text", None) => continue,
+            _ => panic!("no test runs this `{language}` block:\n{text}"),
         }
+        blocks += 1;
     }
-    commands
+    blocks
+}
+
+fn play_all(with_data: bool) -> usize {
+    let paths = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths =
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "md") && !path.ends_with(DEPLOYMENT));
+    let pages = paths.chain([repository("README.md").into()]).map(|path| fs::read_to_string(path).unwrap());
+    pages.filter(|page| !with_data || page.contains("$PORTENT_DATA")).map(|page| play(&page, with_data)).sum()
 }
 
 #[test]
-fn every_session_in_the_manual_prints_what_it_shows() {
-    let pages = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
-    assert!(pages.map(|path| play(&fs::read_to_string(path).unwrap())).sum::<usize>() >= 5);
+fn every_block_of_the_manual_does_what_it_shows() {
+    assert!(play_all(false) >= 5);
+}
+
+#[test]
+#[ignore = "needs PORTENT_DATA"]
+fn so_do_the_blocks_on_third_party_data() {
+    assert!(play_all(true) > 0);
+}
+
+#[test]
+fn a_gap_stands_for_whole_lines_in_order() {
+    assert!(fits("a\nb\nc\n", "a\n…\nc\n") && fits("a\nb\n", "…\nb\n") && fits("a\n b\n", "a\n  …\n"));
+    assert!(!fits("a\nb\nc\n", "c\n…\na\n") && !fits("a\nb\n", "a\n"));
 }

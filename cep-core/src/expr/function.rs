@@ -114,6 +114,7 @@ impl Functions {
     }
 
     /// Compiles a call.
+    #[doc(hidden)]
     pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
         let body = if let Some((arity, body)) = self.0.get(name) {
             check_arity(&(*arity..=*arity), arguments.len())?;

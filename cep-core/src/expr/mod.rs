@@ -67,6 +67,7 @@ pub trait Scope {
     }
 }
 
+#[doc(hidden)]
 impl Scope for EventRef<'_> {
     fn time(&self) -> Time {
         EventRef::time(*self)
@@ -77,6 +78,7 @@ impl Scope for EventRef<'_> {
     }
 }
 
+#[doc(hidden)]
 impl Scope for Event {
     fn time(&self) -> Time {
         self.time

@@ -212,8 +212,12 @@ impl<'a> ser::Serializer for At<'a> {
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Done {
-        value.serialize(self)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Done {
+        if name != Span::SERDE_NAME {
+            return value.serialize(self);
+        }
+        let span = Span::of(&self.fields.plain(value)?).map_err(ConvertError::custom)?;
+        self.put(span)
     }
 
     #[inline]

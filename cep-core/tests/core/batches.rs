@@ -15,7 +15,7 @@ fn events_of_different_shapes_share_a_batch() {
 #[test]
 fn a_column_of_the_wrong_length_is_refused() {
     let error = Batch::new(vec![Time::default()]).with_column("speed", vec![1.0, 2.0]).unwrap_err();
-    assert_eq!(error, BatchError::Length { name: "speed".into(), len: 2, events: 1 });
+    assert!(matches!(error, BatchError::Length { name, len: 2, events: 1, .. } if name == "speed"));
 }
 
 proptest! {

@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime};
 
-use cep_core::{Event, EventConverter, Span, Time, TimeUnit, Value};
+use cep_core::{Batch, Event, EventConverter, Span, Time, TimeUnit, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -46,7 +46,7 @@ fn what_is_not_an_event_says_why() {
     let refusal = |value| EventConverter::new().convert(&value).unwrap_err().to_string();
     assert!(refusal(json!(5)).contains("must be a struct"));
     assert!(refusal(json!({"speed": 5})).contains("has no `time`"));
-    assert!(refusal(json!({"time": "noon"})).contains("`noon` is not a time"));
+    assert!(refusal(json!({"time": "noon"})).contains(r#""noon" is not a time"#));
 
     #[derive(Deserialize, Debug, PartialEq)]
     struct Speed {
@@ -54,4 +54,43 @@ fn what_is_not_an_event_says_why() {
     }
     let error = Event::default().with("speed", "fast").deserialize::<Speed>().unwrap_err();
     assert!(error.to_string().starts_with("field `speed`: invalid type"), "{error}");
+}
+
+#[test]
+fn an_event_is_a_flat_object_in_json() {
+    let event = Event::new(Time::from_secs(3)).with_type("Login").with("ok", false).with("tries", 2);
+    let json = r#"{"time":"1970-01-01T00:00:03Z","type":"Login","ok":false,"tries":2}"#;
+    assert_eq!(serde_json::to_string(&event).unwrap(), json);
+    assert_eq!(serde_json::from_str::<Event>(json).unwrap(), event);
+    assert_eq!(serde_json::from_str::<Event>(r#"{"time":3,"type":"Login","ok":false,"tries":2}"#).unwrap(), event);
+    assert!(serde_json::from_str::<Event>(r#"{"ok":true}"#).unwrap_err().to_string().contains("missing field `time`"));
+
+    let batch: Batch = serde_json::from_str(&format!("[{json}]")).unwrap();
+    assert_eq!(serde_json::to_string(&batch).unwrap(), format!("[{json}]"));
+}
+
+#[test]
+fn an_event_converts_to_itself() {
+    let event = Event::new(Time::from_nanos(3)).with_type("Call").with("wait", Span::from_millis(1500)).with("n", 1);
+    assert_eq!(EventConverter::new().convert(&event).unwrap(), &event);
+}
+
+#[test]
+fn a_span_stays_a_duration_on_the_way_in_and_out() {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Call {
+        time: Time,
+        wait: Span,
+    }
+    let call = Call { time: Time::from_secs(1), wait: Span::from_mins(90) };
+    let event = EventConverter::new().convert(&call).unwrap().clone();
+    assert_eq!(event.get("wait").as_span(), Some(call.wait));
+    assert_eq!(event.deserialize::<Call>().unwrap(), call);
+    assert_eq!(serde_json::to_string(&call).unwrap(), r#"{"time":"1970-01-01T00:00:01Z","wait":"90m"}"#);
+}
+
+#[test]
+fn a_value_that_is_no_event_is_named_by_its_row() {
+    let error = Batch::from_events([serde_json::json!({"time": 1}), serde_json::json!({"at": 2})]).unwrap_err();
+    assert!(error.to_string().starts_with("row 2: the event has no `time`"), "{error}");
 }

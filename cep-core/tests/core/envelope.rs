@@ -7,7 +7,8 @@ fn every_cut_and_every_flipped_bit_is_refused() {
     let bytes = NOTE.seal(&("hello", 7_u32)).unwrap();
     assert_eq!(NOTE.open(&bytes), Ok(("hello".to_owned(), 7_u32)));
     for len in 0..bytes.len() {
-        assert_eq!(NOTE.open::<(String, u32)>(&bytes[..len]), Err(EnvelopeError::Truncated { kind: "note", len }));
+        let opened = NOTE.open::<(String, u32)>(&bytes[..len]);
+        assert!(matches!(opened, Err(EnvelopeError::Truncated { kind: "note", len: found, .. }) if found == len));
     }
     for bit in 0..bytes.len() * 8 {
         let mut damaged = bytes.clone();

@@ -42,3 +42,12 @@ fn the_reorder_buffer_sorts_stably_and_hands_late_events_back() {
     }
     assert_eq!((released, late, buffer.len()), (vec![4, 2, 3, 1, 6], vec![5, 7], 1));
 }
+
+#[test]
+fn times_and_spans_convert_to_those_of_the_standard_library() {
+    for time in [Time::from_millis(-1500), Time::from_secs(1_700_000_000)] {
+        assert_eq!(Time::from(std::time::SystemTime::from(time)), time);
+    }
+    assert_eq!([Span::from_days(1), Span::from_hours(-1)].map(|span| span.to_duration().as_secs()), [86_400, 0]);
+    assert_eq!(format!("{:>4}|", Span::from_mins(5)), "  5m|");
+}

@@ -17,7 +17,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use self::pipe::Pipe;
 pub use self::window::Window;
-use crate::{ErrorKind, ReadError, cells, limits, options::Progress};
+use crate::{ErrorKind, ReadError, cells, limits, progress::Listener};
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -37,7 +37,7 @@ const FOREIGN: [(&[u8], &str); 8] = [
 pub struct Origin {
     pub name: String,
     place: Place,
-    progress: Option<Progress>,
+    progress: Option<Listener>,
 }
 
 enum Place {
@@ -50,7 +50,7 @@ enum Place {
 
 impl Origin {
     /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
-    pub fn at(path: &Path, alone: bool, progress: Option<Progress>) -> Result<Self, ReadError> {
+    pub fn at(path: &Path, alone: bool, progress: Option<Listener>) -> Result<Self, ReadError> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let place = || -> io::Result<Place> {
@@ -124,24 +124,7 @@ impl Origin {
     fn open_file(&self, path: &Path) -> io::Result<Stream> {
         let file = File::open(path)?;
         let Some(progress) = self.progress.clone() else { return unpack(Box::new(file)) };
-        unpack(Box::new(Metered { size: file.metadata()?.len(), file, name: self.name.clone(), read: 0, progress }))
-    }
-}
-
-struct Metered {
-    file: File,
-    name: String,
-    read: u64,
-    size: u64,
-    progress: Progress,
-}
-
-impl Read for Metered {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(buffer)?;
-        self.read += count as u64;
-        self.progress.0(&self.name, self.read, self.size);
-        Ok(count)
+        unpack(Box::new(progress.watch(&self.name, file)?))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It changes nothing that a later row is read by, so the row that stops it is simply read again, one cell at a time.
 
-use cep_core::{Span, Time};
+use cep_core::Time;
 
 use super::Builder;
 use crate::{cells::TimeReader, formats::Block, journal::Journal, survey::TimeColumns};
@@ -70,7 +70,7 @@ impl Builder {
         let (floor, delay, mut newest) = (journal.position.floor.unwrap_or(Time::MIN), self.delay, self.newest);
         let is_in_time = |&&time: &&Time| {
             newest = newest.max(time);
-            time >= floor && (time == newest || time >= newest - delay || delay == Span::MAX)
+            super::is_in_time(time, floor, newest, delay)
         };
         rows = self.times[before..].iter().take_while(is_in_time).count();
         if before + rows < self.times.len() {

@@ -33,6 +33,11 @@ fn read_time(columns: TimeColumns, reader: &mut TimeReader, record: &Record<'_>)
     reader.read(record.cell(columns.main).0, columns.clock.map(|clock| record.cell(clock).0))
 }
 
+#[inline]
+fn is_in_time(time: Time, floor: Time, newest: Time, delay: Span) -> bool {
+    time >= floor && (time >= newest || time >= newest - delay || delay == Span::MAX)
+}
+
 pub struct Rows {
     records: Box<dyn Records>,
     builder: Builder,
@@ -203,7 +208,7 @@ impl Builder {
         }
         let is_new = !self.resumed.covers(time, self.row);
         let floor = journal.position.floor.filter(|_| is_new).unwrap_or(Time::MIN);
-        if failure.is_none() && (time < floor || time < self.newest - self.delay && self.delay < Span::MAX) {
+        if failure.is_none() && !is_in_time(time, floor, self.newest, self.delay) {
             failure = Some(self.late(time, floor));
         }
         if self.resumed.last.is_some_and(|last| last.1 == self.row && last.0 != time) {
@@ -251,14 +256,13 @@ impl Builder {
 
     #[cold]
     fn late(&self, time: Time, floor: Time) -> ReadError {
-        let reason = if time < self.newest - self.delay {
-            let lag = self.newest - time;
-            format!(
-                "the event at {time} is late, {lag} older than an earlier row; allow for that with --max-delay {lag}"
-            )
-        } else {
-            format!("the event at {time} is late: time has already moved on to {floor}; --max-delay holds it back")
-        };
+        if is_in_time(time, Time::MIN, self.newest, self.delay) {
+            return ReadError::late(time, floor);
+        }
+        let lag = self.newest - time;
+        let reason = format!(
+            "the event at {time} is late, {lag} older than an earlier row; allow for that with --max-delay {lag}"
+        );
         ReadError::new(ErrorKind::Late, reason)
     }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use cep_core::Kind;
-use cep_io::{ReadOptions, limits};
+use cep_io::ReadOptions;
 
 use crate::{read, refuses, show, shown};
 
@@ -82,9 +82,9 @@ fn other_things_than_tables_are_refused() {
 
 #[test]
 fn limits_refuse_clearly() {
-    let names: Vec<String> = (0..=limits::COLUMNS).map(|index| format!("c{index}")).collect();
+    let names: Vec<String> = (0..=20_000).map(|index| format!("c{index}")).collect();
     refuses(ReadOptions::new(), names.join(",") + "\n", "more fields than the limit");
     refuses(ReadOptions::new(), format!("{}1{}", "{\"a\":".repeat(100), "}".repeat(100)), "deeper than the limit");
-    let long = format!("{{\"time\":1}}\n{{\"a\":\"{}", "x".repeat(limits::RECORD_BYTES));
+    let long = format!("{{\"time\":1}}\n{{\"a\":\"{}", "x".repeat(16 << 20));
     refuses(ReadOptions::new().max_delay(cep_core::Span::ZERO), long, "line 2: the record is longer than the limit");
 }

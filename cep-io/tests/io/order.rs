@@ -36,7 +36,7 @@ proptest! {
 
         let (mut found, mut position, mut has_ended) = (Vec::new(), Position::default(), false);
         while !has_ended {
-            let mut reader = ReadOptions::new().batch_size(batch_size).sort_memory(memory).resume(position).open(&paths).unwrap();
+            let mut reader = ReadOptions::new().batch_size(batch_size).max_memory(memory).resume(position).open(&paths).unwrap();
             has_ended = (0..batches_a_run).any(|_| reader.next_batch().unwrap().map(|batch| found.extend(show(&batch))).is_none());
             position = reader.position();
         }
@@ -63,4 +63,15 @@ fn resuming_notices_a_changed_file_and_allows_a_mended_one() {
     assert_eq!(reader.next_batch().unwrap().unwrap().len(), 2);
     let rest = crate::read(ReadOptions::new().resume(reader.position()), rows(3)).unwrap();
     assert_eq!(show(&rest), ["3 1970-01-01T00:00:03Z"]);
+}
+
+#[test]
+fn a_host_can_cancel_reading_and_the_batches_end_at_an_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "time,x\n1,a\nsoon,b\n3,c\n").unwrap();
+    let cancelled = ReadOptions::new().on_progress(|_| std::ops::ControlFlow::Break(())).open([file.path()]);
+    assert!(cancelled.unwrap_err().to_string().contains("reading was cancelled"));
+
+    let mut reader = ReadOptions::new().open([file.path()]).unwrap();
+    assert_eq!(reader.batches().take(10).filter(Result::is_err).count(), 1);
 }

@@ -69,6 +69,7 @@ pub struct Strategy {
 
 impl Strategy {
     /// The strategy for a pattern under default settings.
+    #[doc(hidden)]
     pub fn of(pattern: &Arc<Pattern>) -> Self {
         let plan = Plan::new(pattern, &Options::default(), false);
         let is_short =

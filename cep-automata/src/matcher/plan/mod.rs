@@ -204,7 +204,6 @@ impl Plan {
         });
 
         let emitted_names: Vec<Text> = pattern.emit.iter().map(|(name, _)| name.clone()).collect();
-        let key_names = pattern.key.iter().map(|field| field.name.clone());
         let event_window = if let Some(Window::Events(count)) = pattern.window { count } else { u64::MAX };
         let mut plan = Self {
             starts: pattern.starts.iter().map(hop).collect(),
@@ -226,9 +225,7 @@ impl Plan {
             revisits_history: way == Way::Search || !late.is_empty(),
             bits: Bits::default(),
             look_back: analysis.look_back(),
-            match_schema: Schema::new(
-                [Schema::TYPE.into()].into_iter().chain(emitted_names.iter().cloned()).chain(key_names),
-            ),
+            match_schema: super::Match::event_schema(pattern, &emitted_names),
             time_window: pattern.time_window().map_or(u64::MAX, |window| window.as_nanos().unsigned_abs()),
             pattern: Arc::clone(pattern),
             options: options.clone(),

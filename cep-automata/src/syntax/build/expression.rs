@@ -131,6 +131,7 @@ impl Expr {
 
     /// Any comparison.
     #[must_use]
+    #[doc(hidden)]
     pub fn compare(self, comparison: Comparison, other: impl Into<Self>) -> Self {
         Self::built(ExprKind::Compare(Box::new(self), comparison, Box::new(other.into())))
     }

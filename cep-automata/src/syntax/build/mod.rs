@@ -3,7 +3,8 @@
 //! ```
 //! use std::time::Duration;
 //!
-//! use cep_automata::syntax::{self, build::*};
+//! # use cep_automata::syntax;
+//! use syntax::build::*;
 //!
 //! let fails = step("Login").named("fails").when(!field("ok")).at_least(3);
 //! let entry = step("Login").when(field("ok").and(field("country").differs_from(field_of("fails", "country"))));
@@ -33,6 +34,7 @@ use cep_core::{Kind, Span, Text};
 pub use expression::{Events, call, count, events_of, field, field_of, literal, prev, recent};
 pub use shape::{Absence, Compose, Step, all, any_event, complement, no, step};
 
+#[doc(no_inline)]
 pub use super::{Body, Declaration, Expr, File, Report, Selection, Shape};
 use super::{ErrorModel, FieldDeclaration, FieldType, Let, Name, Node, Pattern, Window};
 

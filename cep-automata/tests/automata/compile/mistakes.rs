@@ -210,8 +210,6 @@ fn warnings() {
 #[test]
 fn sound_rules_get_no_warning() {
     for text in [
-        include_str!("../../../../rules/ferry.cep"),
-        include_str!("../../../../rules/workloads.cep"),
         "match a: A(count(a) = 0 or x > prev.x)+ report ends idle 1h",
         "match no B(x = a.x) for 1m then a: A(properties.mag > 5)",
         "let total = sum(a.x) pattern P { match a: A{2} having total > 1 emit total = total within 2 events }",

@@ -137,7 +137,7 @@ struct Job<'a> {
 impl Job<'_> {
     fn read_options(&self, saved: &Checkpoint) -> ReadOptions {
         let learned_from = self.models.iter().flat_map(|model| model.task().fields());
-        self.args.checkpoint.read_options(saved).fields(learned_from).expect(self.rules.fields())
+        self.args.checkpoint.read_options(saved).fields(learned_from).expect_fields(self.rules.fields())
     }
 
     fn open_input(&self, saved: &Checkpoint) -> Result<Input> {
