@@ -198,14 +198,14 @@ impl InputArgs {
     }
 }
 
-fn show_progress(bar: Option<ProgressBar>, Progress { input: name, read, size, .. }: Progress<'_>) -> ControlFlow<()> {
+fn show_progress(bar: Option<ProgressBar>, Progress { input, read, size, .. }: Progress) -> ControlFlow<()> {
     if let Some(bar) = bar {
         if read < bar.position() {
             bar.reset();
         }
         bar.set_length(size);
         bar.set_position(read);
-        bar.set_message(terminal::harmless(name).into_owned());
+        bar.set_message(terminal::harmless(&input).into_owned());
     }
     ControlFlow::Continue(())
 }

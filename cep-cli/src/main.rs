@@ -7,6 +7,7 @@ mod demos;
 mod drawing;
 mod input;
 mod kafka;
+mod limits;
 mod report;
 mod results;
 mod rules;

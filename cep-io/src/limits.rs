@@ -7,4 +7,4 @@ pub const COLUMNS: usize = 20_000;
 /// The deepest nesting of JSON or XML.
 pub const NESTING: usize = 64;
 /// The largest file that [`read_text`](crate::read_text) takes, in bytes.
-pub const TEXT_BYTES: usize = 16 << 20;
+pub const TEXT_BYTES: usize = 256 << 20;

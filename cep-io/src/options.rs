@@ -2,9 +2,9 @@
 
 use std::{io::Read, ops::ControlFlow, path::Path};
 
-use cep_core::{Kind, Span, Text, TimeUnit};
+use cep_core::{Kind, Listener, Span, Text, TimeUnit};
 
-use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin, progress::Listener};
+use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
@@ -39,7 +39,7 @@ pub struct ReadOptions {
     pub(crate) batch_size: usize,
     pub(crate) sort_memory: usize,
     pub(crate) resume: Position,
-    pub(crate) progress: Option<Listener>,
+    pub(crate) progress: Listener<Progress>,
 }
 
 impl Default for ReadOptions {
@@ -58,7 +58,7 @@ impl Default for ReadOptions {
             batch_size: 4096,
             sort_memory: 64 << 20,
             resume: Position::default(),
-            progress: None,
+            progress: Listener::default(),
         }
     }
 }
@@ -157,8 +157,8 @@ impl ReadOptions {
     }
 
     /// Calls back as files are read. `Break` ends the reading with an error.
-    pub fn on_progress(mut self, callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
-        self.progress = Some(Listener::new(callback));
+    pub fn on_progress(mut self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+        self.progress = Listener::new(callback);
         self
     }
 

@@ -14,7 +14,7 @@ use cep_core::{Batch, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ErrorKind, Position, ReadError, Reader,
+    ErrorKind, Position, Progress, ReadError, Reader,
     formats::{Format, Framing},
     limits,
     order::Part,
@@ -172,7 +172,8 @@ impl TextFile {
         {
             return Err(ReadError::too_long("a line"));
         }
-        self.plan.options.progress.iter().try_for_each(|listener| listener.tell(&self.name, end, self.body.end))?;
+        Progress { input: self.name.as_str().into(), read: end, size: self.body.end }
+            .tell(&self.plan.options.progress)?;
         let lines = memchr::memchr_iter(b'\n', &bytes[before..]).count() as u64;
         Ok((bytes, lines))
     }
@@ -247,7 +248,7 @@ impl Pieces {
     pub fn identity(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         for TextFile { plan, body, .. } in &self.files {
-            let options = crate::ReadOptions { progress: None, ..(*plan.options).clone() };
+            let options = crate::ReadOptions { progress: Default::default(), ..(*plan.options).clone() };
             hasher.update(format!("{body:?} {:?} {options:?}", plan.checksums.last()).as_bytes());
         }
         hasher.finalize()

@@ -1,7 +1,7 @@
 //! Turns three-valued conditions into two-valued formulas about which cells their terms lie in.
 
 use cep_core::{
-    Event, Time, Value,
+    Value,
     expr::{Comparison, Expr, Op},
 };
 use foldhash::HashMap;
@@ -83,7 +83,7 @@ impl<'a> Terms<'a> {
             }
             _ => {}
         }
-        if let Some(value) = constant_value(condition) {
+        if let Some(value) = condition.constant() {
             return Formula::constant(value.as_bool() == Some(truth));
         }
         if let Expr::Apply(Op::IsMissing, operands) = condition {
@@ -101,26 +101,11 @@ impl<'a> Terms<'a> {
     }
 }
 
-/// The value of an expression that reads no event.
-fn constant_value(expr: &Expr) -> Option<Value> {
-    fn is_constant(expr: &Expr) -> bool {
-        match expr {
-            Expr::Literal(_) => true,
-            Expr::Apply(_, operands) => operands.iter().all(is_constant),
-            Expr::Field(_) | Expr::Time | Expr::Slot(_) => false,
-        }
-    }
-    match expr {
-        Expr::Literal(value) => Some(value.clone()),
-        _ => is_constant(expr).then(|| expr.evaluate(&Event::new(Time::MIN))),
-    }
-}
-
 /// Reads an expression as `term comparison constant`, whichever side the constant is on.
 fn comparison_with_constant(expr: &Expr) -> Option<(&Expr, Comparison, Value)> {
     let Expr::Apply(Op::Compare(comparison), sides) = expr else { return None };
-    match constant_value(&sides[1]) {
+    match sides[1].constant() {
         Some(constant) => Some((&sides[0], *comparison, constant)),
-        None => Some((&sides[1], comparison.flipped(), constant_value(&sides[0])?)),
+        None => Some((&sides[1], comparison.flipped(), sides[0].constant()?)),
     }
 }

@@ -72,7 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     results.finish()?;
 
     if let Some(path) = &args.draw {
-        cep_io::save(path, Picture::stacked(pictures).to_svg())?;
+        portent::io::save(path, Picture::stacked(pictures).to_svg())?;
     }
     let mut counts = vec![counted(rules.patterns().len() as u64, "pattern", "patterns")];
     if !rules.assumptions().is_empty() {

@@ -142,6 +142,12 @@ impl Expr {
         !self.contains(|part| matches!(part, Self::Slot(_)))
     }
 
+    /// Its value, if it reads no event.
+    pub fn constant(&self) -> Option<Value> {
+        let reads = self.contains(|part| matches!(part, Self::Field(_) | Self::Time | Self::Slot(_)));
+        (!reads).then(|| self.evaluate(&Event::default()))
+    }
+
     /// Its value.
     #[inline]
     pub fn evaluate(&self, scope: &impl Scope) -> Value {

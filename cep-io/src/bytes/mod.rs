@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use cep_core::Listener;
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
@@ -17,7 +18,10 @@ use tempfile::{NamedTempFile, TempPath};
 
 use self::pipe::Pipe;
 pub use self::window::Window;
-use crate::{ErrorKind, ReadError, cells, limits, progress::Listener};
+use crate::{
+    ErrorKind, ReadError, cells, limits,
+    progress::{Metered, Progress},
+};
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -37,7 +41,7 @@ const FOREIGN: [(&[u8], &str); 8] = [
 pub struct Origin {
     pub name: String,
     place: Place,
-    progress: Option<Listener>,
+    progress: Listener<Progress>,
 }
 
 enum Place {
@@ -50,7 +54,7 @@ enum Place {
 
 impl Origin {
     /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
-    pub fn at(path: &Path, alone: bool, progress: Option<Listener>) -> Result<Self, ReadError> {
+    pub fn at(path: &Path, alone: bool, progress: Listener<Progress>) -> Result<Self, ReadError> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let place = || -> io::Result<Place> {
@@ -72,11 +76,11 @@ impl Origin {
     }
 
     pub fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: None }
+        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: Listener::default() }
     }
 
     pub fn streaming(name: &str, stream: Stream) -> Self {
-        Self { name: name.into(), place: Place::Pipe(Some(Pipe::new(stream))), progress: None }
+        Self { name: name.into(), place: Place::Pipe(Some(Pipe::new(stream))), progress: Listener::default() }
     }
 
     /// The file that holds it, if one does.
@@ -122,9 +126,7 @@ impl Origin {
     }
 
     fn open_file(&self, path: &Path) -> io::Result<Stream> {
-        let file = File::open(path)?;
-        let Some(progress) = self.progress.clone() else { return unpack(Box::new(file)) };
-        unpack(Box::new(progress.watch(&self.name, file)?))
+        unpack(Box::new(Metered::new(&self.name, File::open(path)?, self.progress.clone())?))
     }
 }
 

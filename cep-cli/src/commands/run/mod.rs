@@ -8,7 +8,7 @@ mod summary;
 use std::{path::PathBuf, time::Instant};
 
 use anyhow::Result;
-use portent::{Engine, EngineBuilder, Limits, Rules, io::ReadOptions};
+use portent::{Engine, EngineBuilder, Rules, io::ReadOptions};
 
 use self::{outlets::Outlets, summary::Totals};
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     checkpoint::{Checkpoint, CheckpointArgs},
     input::{Input, InputArgs},
     kafka,
+    limits::LimitArgs,
     results::FormatArgs,
     rules,
     session::{Session, finding_at_limit},
@@ -57,36 +58,6 @@ pub struct Args {
     workers: WorkerArgs,
     #[command(flatten)]
     limits: LimitArgs,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Limits, for each pattern")]
-struct LimitArgs {
-    /// The most partial matches.
-    #[arg(long, value_name = "N")]
-    max_partial_matches: Option<usize>,
-    /// The most keys that hold state.
-    #[arg(long, value_name = "N")]
-    max_keys: Option<usize>,
-    /// The most events that are remembered.
-    #[arg(long, value_name = "N")]
-    max_kept_events: Option<usize>,
-    /// The most combinations tried under `select any` between two matches.
-    #[arg(long, value_name = "N")]
-    max_search_steps: Option<usize>,
-    /// At a limit, drop the oldest state and go on.
-    #[arg(long)]
-    shed_oldest: bool,
-}
-
-impl LimitArgs {
-    fn get(&self) -> Limits {
-        let limits = Limits::default().shed_oldest(self.shed_oldest);
-        let limits = self.max_partial_matches.into_iter().fold(limits, Limits::max_partial_matches);
-        let limits = self.max_keys.into_iter().fold(limits, Limits::max_keys);
-        let limits = self.max_kept_events.into_iter().fold(limits, Limits::max_kept_events);
-        self.max_search_steps.into_iter().fold(limits, Limits::max_search_steps)
-    }
 }
 
 impl Args {
