@@ -7,15 +7,9 @@ mod handwritten;
 #[path = "matching/workload.rs"]
 mod workload;
 
-use std::{
-    hint::black_box,
-    io::{BufWriter, Write},
-    path::Path,
-    thread,
-};
+use std::{hint::black_box, path::Path, thread};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use handwritten::E;
 use portent::{
     Engine, EventSource, Output, Rules, TimeUnit,
     cluster::Workers,
@@ -52,11 +46,8 @@ fn on_workers(workers: usize, rules: &Rules, path: &Path) -> u64 {
 
 fn scaling(criterion: &mut Criterion) {
     let (file, rules) = (tempfile::NamedTempFile::new().unwrap(), &workload::rules("W2"));
-    let (mut writer, path) = (BufWriter::new(file.as_file()), file.path());
-    let events: Vec<E> = workload::events(ROWS, 1000).collect();
-    writeln!(writer, "ts,type,key,value").unwrap();
-    events.iter().for_each(|E { ts, ty, key, v }| writeln!(writer, "{ts},{},{key},{v}", char::from(*ty)).unwrap());
-    writer.flush().unwrap();
+    let (path, events) = (file.path(), Vec::from_iter(workload::events(ROWS, 1000)));
+    workload::write_csv(file.as_file(), &events);
     let expected = handwritten::w2(&events).n;
     drop(events);
 

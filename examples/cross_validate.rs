@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let month = |index: usize| events.times()[index].to_string()[..7].to_owned();
     let month_starts = (0..events.len()).filter(|&index| index == 0 || month(index) != month(index - 1));
-    println!("{:<8}{}", "start", policy::NAMES.map(|name| format!("{name:>10}")).concat());
+    println!("{:<8}{}", "start", policy::NAMES.iter().map(|name| format!("{name:>10}")).collect::<String>());
     let mut folds = Vec::new();
     for first in month_starts.step_by(step) {
         let fold = shifted(&events, first);
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let training = fold.select(0..fold.times().partition_point(|&time| time < cut));
         let model = Trainer::new(&rules, Horizon::events(6)).tuner(BayesianTuner::new()).fit_batches(&[training])?;
         let mut scores = Vec::new();
-        for policy in policy::NAMES.into_iter().filter_map(policy::named) {
+        for policy in policy::NAMES.iter().copied().filter_map(policy::named) {
             scores.push(mean_mcc(&rules, &model, Adaptation::new().policy(policy), &fold, cut)?);
         }
         print_row(&month(first), scores.iter().copied());

@@ -37,11 +37,11 @@ pub enum Error {
     /// A model does not fit the engine.
     #[cfg(feature = "forecast")]
     #[error(transparent)]
-    Forecast(crate::engine::forecasting::Failure),
+    Forecast(#[from] crate::forecast::ModelError),
     /// Adaptation cannot be set up.
     #[cfg(feature = "adapt")]
     #[error(transparent)]
-    Adapt(crate::engine::adapting::Failure),
+    Adapt(#[from] crate::adapt::AdaptError),
     /// Uncertain rules cannot be set up.
     #[cfg(feature = "uncertain")]
     #[error(transparent)]

@@ -18,10 +18,10 @@ pub enum Output<'a> {
     Late(Box<Event>),
     /// The chance that a match is coming, after one event.
     #[cfg(feature = "forecast")]
-    Forecast(crate::engine::forecasting::Forecast<'a>),
+    Forecast(crate::forecast::Forecast<'a>),
     /// A decision about a forecasting model, with its reason.
     #[cfg(feature = "adapt")]
-    Adaptation(Box<crate::engine::adapting::Entry>),
+    Adaptation(Box<crate::adapt::Entry>),
 }
 
 impl Output<'_> {
@@ -33,7 +33,7 @@ impl Output<'_> {
             Self::BrokenAssumption(found) => Output::BrokenAssumption(found.into_owned()),
             Self::Late(event) => Output::Late(event),
             #[cfg(feature = "forecast")]
-            Self::Forecast(forecast) => Output::Forecast(crate::engine::forecasting::into_owned(forecast)),
+            Self::Forecast(forecast) => Output::Forecast(forecast.into_owned()),
             #[cfg(feature = "adapt")]
             Self::Adaptation(entry) => Output::Adaptation(entry),
         }

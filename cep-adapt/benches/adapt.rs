@@ -54,7 +54,7 @@ fn swap(criterion: &mut Criterion) {
 fn optimiser(criterion: &mut Criterion) {
     criterion.bench_function("optimiser, 24 evaluations in 4 dimensions", |bencher| {
         bencher.iter(|| {
-            let mut search = Bayesian::new([Dimension::linear(0.0, 1.0).unwrap(); 4]).budget(24);
+            let mut search = Bayesian::new([Dimension::linear(0.0, 1.0).unwrap(); 4]).max_evaluations(24);
             search.maximise(1, |point| point.iter().map(|x| (5.0 * x).sin()).sum());
             search
         });

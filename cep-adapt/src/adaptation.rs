@@ -15,25 +15,39 @@ const PERIODS_IN_WINDOW: i64 = 8;
 /// The default period is one of these, in seconds.
 const ROUND_PERIODS: [i64; 13] = [1, 5, 15, 60, 300, 900, 3_600, 10_800, 21_600, 43_200, 86_400, 604_800, 2_419_200];
 
-/// How to keep a model fresh.
+/// How to keep a model fresh. Give it to `EngineBuilder::adapt`.
 ///
 /// ```
 /// use std::time::Duration;
 ///
-/// use cep_adapt::{Adaptation, policy::Trend};
+/// use portent::{Engine, Output, adapt::{Adaptation, policy::Trend}};
+/// # use portent::{Batch, Rules, Time, forecast::{Horizon, Trainer}};
+/// # let rules = Rules::parse("pattern Peak { match event(load > 18) }")?;
+/// # let times = (0..400).map(Time::from_secs).collect();
+/// # let events = Batch::new(times).with_column("load", (0..400).map(|i| i % 20).collect::<Vec<i64>>())?;
+/// # let model = Trainer::new(&rules, Horizon::events(3)).fit_batches(&[events.clone()])?;
 ///
-/// let day = Duration::from_secs(86_400);
-/// let adaptation = Adaptation::new().period(7 * day).window(28 * day).policy(Trend::new()).background();
+/// let adaptation = Adaptation::new().period(Duration::from_secs(100)).policy(Trend::new());
+/// let mut engine = Engine::builder(&rules).forecast(model).adapt(adaptation).build()?;
+/// let mut log = Vec::new();
+/// engine.push_batch(&events, |output| {
+///     if let Output::Adaptation(entry) = output {
+///         log.push(entry.to_string());
+///     }
+/// })?;
+/// assert_eq!(log.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Adaptation {
     period: Option<Span>,
     window: Option<Span>,
     pub(crate) start: Option<Time>,
     pub(crate) policy: Arc<dyn Policy>,
     pub(crate) tuner: BayesianTuner,
-    pub(crate) retain_percentage: f64,
-    pub(crate) max_bytes: usize,
+    pub(crate) retained_share: f64,
+    pub(crate) max_memory: usize,
     pub(crate) venue: Venue,
 }
 
@@ -51,6 +65,7 @@ pub(crate) enum Venue {
 pub enum AdaptError {
     /// A setting is out of range.
     #[error("the adaptation's {setting} is {found}, but must be {expected}")]
+    #[non_exhaustive]
     Setting {
         /// Its name.
         setting: &'static str,
@@ -64,11 +79,12 @@ pub enum AdaptError {
     Saved(#[from] EnvelopeError),
     /// Saved state belongs to another pattern, horizon or set of features.
     #[error("the saved state was made for another model than that of `{pattern}`; start without it")]
+    #[non_exhaustive]
     ForeignState {
         /// The pattern of the model in use.
         pattern: String,
     },
-    /// A delivered model cannot take the place of the one in use.
+    /// A model from a remote service cannot take the place of the one in use.
     #[error(transparent)]
     Model(#[from] ModelError),
     /// The background thread could not be started.
@@ -87,8 +103,8 @@ impl Default for Adaptation {
             start: None,
             policy: Arc::new(Auto::new()),
             tuner: BayesianTuner::new(),
-            retain_percentage: 0.5,
-            max_bytes: 256 << 20,
+            retained_share: 0.5,
+            max_memory: 256 << 20,
             venue: Venue::InLine,
         }
     }
@@ -102,58 +118,50 @@ impl Adaptation {
     }
 
     /// How much event time each score covers. The default is a round length near an eighth of the model's training data.
-    #[must_use]
     pub fn period(self, period: impl Into<Span>) -> Self {
         Self { period: Some(period.into()), ..self }
     }
 
     /// How much of the past new models learn from. The default is the length of the model's
     /// training data, or eight periods if that is more.
-    #[must_use]
     pub fn window(self, window: impl Into<Span>) -> Self {
         Self { window: Some(window.into()), ..self }
     }
 
     /// When the first period starts; by default, as soon as the engine's time moves. Earlier events are taken to be
     /// the model's training data: they are collected, but not scored.
-    #[must_use]
     pub fn start_at(self, time: Time) -> Self {
         Self { start: Some(time), ..self }
     }
 
     /// What decides when to retrain or optimise. The default is [`Auto`].
-    #[must_use]
     pub fn policy(self, policy: impl Policy + 'static) -> Self {
         Self { policy: Arc::new(policy), ..self }
     }
 
-    /// The budget, seed and threads of each optimisation.
-    #[must_use]
+    /// The evaluations, seed and threads of each optimisation.
     pub fn tuner(self, tuner: BayesianTuner) -> Self {
         Self { tuner, ..self }
     }
 
     /// The share of one optimisation's samples that the next starts from: 0 to 1, by default a half.
-    #[must_use]
-    pub fn retain_percentage(self, share: f64) -> Self {
-        Self { retain_percentage: share, ..self }
+    #[doc(alias = "retain_percentage")]
+    pub fn retained_share(self, share: f64) -> Self {
+        Self { retained_share: share, ..self }
     }
 
-    /// The most memory that one pattern's finished periods may hold, 256 MiB by default.
+    /// The most bytes that one pattern's finished periods may hold, 256 MiB by default.
     /// Past it the window shrinks, and the log says so.
-    #[must_use]
-    pub fn max_bytes(self, max_bytes: usize) -> Self {
-        Self { max_bytes, ..self }
+    pub fn max_memory(self, max_memory: usize) -> Self {
+        Self { max_memory, ..self }
     }
 
     /// Trains on a thread of its own, so that the engine never waits. A model takes over at the first event after it is ready.
-    #[must_use]
     pub fn background(self) -> Self {
         Self { venue: Venue::Background, ..self }
     }
 
     /// Leaves all but the engine's part to [`service`](crate::service)s elsewhere. The host carries the messages.
-    #[must_use]
     pub fn remote(self) -> Self {
         Self { venue: Venue::Remote, ..self }
     }
@@ -165,7 +173,7 @@ impl Adaptation {
     }
 
     /// The period that is used with this model.
-    pub fn period_for(&self, model: &Model) -> Span {
+    pub(crate) fn period_for(&self, model: &Model) -> Span {
         let eighth = model.history().as_nanos() / PERIODS_IN_WINDOW;
         let misfit = |period: &Span| (period.as_nanos() as f64 / eighth as f64).ln().abs();
         let round = ROUND_PERIODS.map(Span::from_secs).into_iter().min_by(|a, b| misfit(a).total_cmp(&misfit(b)));
@@ -174,12 +182,16 @@ impl Adaptation {
     }
 
     /// The window that is used with this model.
-    pub fn window_for(&self, model: &Model) -> Span {
+    pub(crate) fn window_for(&self, model: &Model) -> Span {
         let periods = Span::from_nanos(self.period_for(model).as_nanos().saturating_mul(PERIODS_IN_WINDOW));
         self.window.unwrap_or(periods.max(model.history()))
     }
 
-    /// Checks that the settings make sense together, and with this model.
+    /// Checks that the settings make sense together, and with this model, as an engine does when it is built.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range.
     pub fn check(&self, model: &Model) -> Result<(), AdaptError> {
         let refuse = |setting, found: &dyn ToString, expected: &str| {
             Err(AdaptError::Setting { setting, found: found.to_string(), expected: expected.to_owned() })
@@ -189,8 +201,8 @@ impl Adaptation {
             refuse("period", &period, "above zero")
         } else if window < period {
             refuse("window", &window, &format!("at least the period, {period}"))
-        } else if !(0.0..=1.0).contains(&self.retain_percentage) {
-            refuse("retain_percentage", &self.retain_percentage, "from 0 to 1")
+        } else if !(0.0..=1.0).contains(&self.retained_share) {
+            refuse("retained_share", &self.retained_share, "from 0 to 1")
         } else {
             Ok(())
         }

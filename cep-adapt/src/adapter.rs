@@ -18,8 +18,8 @@ use crate::{
 const FORMAT: Format = Format::new("adapter", 1);
 
 /// Keeps one forecaster's model fresh: it reports on each period, runs the other parts unless they are
-/// remote, and swaps in their models. Portent's `Engine` has one for each pattern; a host needs its own
-/// only if it drives a [`Forecaster`] itself.
+/// remote, and swaps in their models. Portent's `Engine` has one for each pattern.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Adapter {
     task: Task,
@@ -38,7 +38,7 @@ impl Adapter {
         Self::assemble(adaptation, forecaster, (Reporter::new(adaptation.start), None, Vec::new()))
     }
 
-    /// Goes on from what [`save`](Self::save) returned, with the forecaster that was saved at the same moment.
+    /// Goes on from what [`snapshot`](Self::snapshot) returned, with the forecaster that was saved at the same moment.
     pub fn restore(adaptation: &Adaptation, forecaster: &mut Forecaster, saved: &[u8]) -> Result<Self, AdaptError> {
         let (period, window, state) = service::open(FORMAT, forecaster.model().task(), saved)?;
         Self::assemble(&adaptation.clone().or_saved(period, window), forecaster, state)
@@ -63,7 +63,7 @@ impl Adapter {
     }
 
     /// The buckets, the detector's history and any training under way. It does not wait for that training.
-    pub fn save(&self) -> Result<Vec<u8>, AdaptError> {
+    pub fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
         let workshop = self.workshop.as_ref().map(Workshop::save).transpose()?;
         service::seal(FORMAT, &self.task, &(self.period, self.window, (&self.reporter, workshop, &self.outbox)))
     }
@@ -125,7 +125,7 @@ impl Adapter {
     }
 
     /// Takes a message from a remote service, and swaps in its model if it has a newer one for this pattern.
-    pub fn deliver(&mut self, message: &Message, forecaster: &mut Forecaster) -> Result<(), AdaptError> {
+    pub fn receive(&mut self, message: &Message, forecaster: &mut Forecaster) -> Result<(), AdaptError> {
         self.reporter.receive(message, forecaster)
     }
 }

@@ -1,10 +1,10 @@
 //! Keeps Portent's forecasts good under drift, after Pitsikalis, Alevizos, Giatrakos and Artikis,
-//! "Run-Time Adaptation of Complex Event Forecasting".
+//! "Towards Run-Time Adaptation of Complex Event Forecasting".
 //!
 //! - [`BayesianTuner`] chooses a model's settings, with the optimiser in [`optimise`].
 //! - [`Adaptation`] says how an engine keeps its models fresh, and a [`policy`] says when.
 //!   Each decision is logged as an [`Entry`].
-//! - The work is done by the parts in [`service`], which exchange messages. An [`Adapter`] runs them in one process.
+//! - The work is done by the parts in [`service`], which exchange messages. An engine runs them itself, unless told otherwise.
 
 mod adaptation;
 mod adapter;
@@ -16,6 +16,7 @@ pub mod service;
 mod tuner;
 
 pub use adaptation::{AdaptError, Adaptation};
+#[doc(hidden)]
 pub use adapter::Adapter;
 pub use log::{Entry, Outcome};
 pub use measure::measure;

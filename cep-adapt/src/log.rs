@@ -50,7 +50,7 @@ impl Entry {
     }
 
     /// The version of the model in use, counting from 1: the one scored, or the one left standing after a training.
-    pub fn version(&self) -> u64 {
+    pub fn model_version(&self) -> u64 {
         self.version
     }
 
@@ -107,7 +107,8 @@ struct Row<'a> {
 }
 
 impl Entry {
-    /// It as a flat record, for a file or a topic of decisions.
+    /// It as a flat record with the keys that the manual lists, for a file or a topic of decisions. Its own serde form is
+    /// only for passing it between processes of one release.
     pub fn row(&self) -> impl Serialize {
         let (start, score) = self.period().unzip();
         Row {

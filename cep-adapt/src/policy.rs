@@ -4,7 +4,7 @@
 //! policy survives a snapshot as well as the built-in ones do.
 //!
 //! ```
-//! use cep_adapt::policy::{Action, Decision, Past, Policy};
+//! use portent::adapt::policy::{Action, Decision, Past, Policy};
 //!
 //! #[derive(Debug)]
 //! struct Floor(f64);
@@ -24,10 +24,10 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 /// The names that [`named`] knows, the default first.
-pub const NAMES: [&str; 4] = ["auto", "trend", "periodic", "never"];
+pub const NAMES: &[&str] = &["auto", "trend", "periodic", "never"];
 
 /// The most earlier periods that a policy is shown.
-pub const MEMORY: usize = 1000;
+pub const MAX_PERIODS: usize = 1000;
 
 /// Decides what to do after each period. A period that has no score, such as one with no matches, is not put to it.
 pub trait Policy: fmt::Debug + Send + Sync {
@@ -155,9 +155,9 @@ pub struct Periodic {
 }
 
 impl Periodic {
-    /// Retrains after this many periods: from 1 to [`MEMORY`].
+    /// Retrains after this many periods: from 1 to [`MAX_PERIODS`].
     pub fn every(periods: usize) -> Self {
-        Self { periods: periods.clamp(1, MEMORY) }
+        Self { periods: periods.clamp(1, MAX_PERIODS) }
     }
 }
 
@@ -172,45 +172,42 @@ impl Policy for Periodic {
 /// The paper's Algorithm 1. A falling trend asks for a retraining, or for an optimisation if it comes
 /// within the grace period of the last change; a very low score asks for an optimisation at once.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Trend {
-    k: usize,
-    grace_n: usize,
+    periods: usize,
+    grace: usize,
     max_slope: f64,
     min_score: f64,
 }
 
 impl Default for Trend {
     fn default() -> Self {
-        Self { k: 3, grace_n: 4, max_slope: -0.02, min_score: 0.2 }
+        Self { periods: 3, grace: 4, max_slope: -0.02, min_score: 0.2 }
     }
 }
 
 impl Trend {
-    /// The policy with `k` 3, `grace_n` 4, `max_slope` -0.02 and `min_score` 0.2.
+    /// The policy with `periods` 3, `grace` 4, `max_slope` -0.02 and `min_score` 0.2.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How many scores the trend line is fitted to. With fewer than three there is none.
-    #[must_use]
-    pub fn k(self, k: usize) -> Self {
-        Self { k, ..self }
+    /// How many scores the trend line is fitted to, the paper's `k`. With fewer than three there is none.
+    pub fn periods(self, periods: usize) -> Self {
+        Self { periods, ..self }
     }
 
-    /// How many periods a new model's grace lasts.
-    #[must_use]
-    pub fn grace_n(self, grace_n: usize) -> Self {
-        Self { grace_n, ..self }
+    /// How many periods a new model's grace lasts, the paper's `grace_n`.
+    pub fn grace(self, periods: usize) -> Self {
+        Self { grace: periods, ..self }
     }
 
     /// The slope, per period, below which the trend is falling.
-    #[must_use]
     pub fn max_slope(self, max_slope: f64) -> Self {
         Self { max_slope, ..self }
     }
 
     /// The score below which a model is optimised at once.
-    #[must_use]
     pub fn min_score(self, min_score: f64) -> Self {
         Self { min_score, ..self }
     }
@@ -224,8 +221,8 @@ fn slope(scores: &[f64]) -> f64 {
 
 impl Policy for Trend {
     fn decide(&self, score: f64, earlier: &[Past]) -> Decision {
-        let scores = last_scores(self.k, score, earlier);
-        let in_grace = periods_since(Action::Retrain, earlier).is_some_and(|age| age <= self.grace_n);
+        let scores = last_scores(self.periods, score, earlier);
+        let in_grace = periods_since(Action::Retrain, earlier).is_some_and(|age| age <= self.grace);
         let (action, why) = match (scores.len() > 2).then(|| slope(&scores)) {
             _ if score < self.min_score => (Action::Optimise, format!("that is below {}", self.min_score)),
             Some(slope) if slope < self.max_slope && in_grace => {
@@ -244,6 +241,7 @@ impl Policy for Trend {
 /// The default. It retrains after every period, since a challenger is cheap and replaces nothing unless it wins.
 /// It optimises when the score is well under its recent best, however slowly it sank, and when the settings are old.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Auto {
     tolerance: f64,
     max_age: usize,
@@ -262,15 +260,13 @@ impl Auto {
     }
 
     /// How far the score may fall below its best since the last optimisation.
-    #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
 
     /// The most periods between two optimisations.
-    #[must_use]
     pub fn max_age(self, periods: usize) -> Self {
-        Self { max_age: periods.min(MEMORY), ..self }
+        Self { max_age: periods.min(MAX_PERIODS), ..self }
     }
 }
 

@@ -1,6 +1,5 @@
 //! The flags that keep a forecaster fresh, and the log of what they lead to.
 
-mod chart;
 mod comparison;
 
 use std::path::PathBuf;
@@ -15,7 +14,7 @@ use portent::{
     },
 };
 
-pub use self::comparison::{Comparison, decisions};
+pub use self::comparison::{Comparison, Period, decisions};
 use crate::{
     kafka::KafkaArgs,
     results::{Format, Results, Written},
@@ -54,7 +53,7 @@ fn starting_after_training(adaptation: Adaptation, [_, test]: &[Batch; 2]) -> Ad
 
 /// The tuner of every command that trains.
 pub fn tuner(seed: u64) -> BayesianTuner {
-    BayesianTuner::new().seed(seed).parallel(true)
+    BayesianTuner::new().seed(seed).threads(2)
 }
 
 impl Args {
@@ -95,24 +94,16 @@ impl Args {
     }
 
     /// Ends a backtest: runs the frozen models over the same periods, and says how the two compare.
-    /// Returns the report's sections, each with its pattern and title.
-    pub fn conclude(
-        &self,
-        mut log: Log,
-        frozen: EngineBuilder,
-        parts: &[Batch; 2],
-    ) -> Result<Vec<(String, &'static str, String)>> {
+    pub fn conclude(&self, mut log: Log, frozen: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Comparison>> {
         let adaptive = log.kept.take().unwrap_or_default();
         log.finish()?;
         if adaptive.is_empty() {
             return Ok(Vec::new());
         }
         let frozen = decisions(frozen.adapt(starting_after_training(self.adaptation(0).policy(Never), parts)), parts)?;
-        let section = |comparison: Comparison| {
-            terminal::summary(format_args!("{}: {}", comparison.pattern, comparison.verdict()));
-            Ok((comparison.pattern.clone(), "Adaptation", chart::section(&comparison)?))
-        };
-        Comparison::of_each_pattern(&frozen, &adaptive).into_iter().map(section).collect()
+        let comparisons = Comparison::of_each_pattern(&frozen, &adaptive);
+        comparisons.iter().for_each(|it| terminal::summary(format_args!("{}: {}", it.pattern, it.verdict())));
+        Ok(comparisons)
     }
 }
 

@@ -85,12 +85,6 @@ pub fn delay(text: &str) -> Result<Span> {
     Some(text.parse()?).filter(|&delay| delay >= Span::ZERO).ok_or_else(|| anyhow!("a delay cannot be negative"))
 }
 
-/// A [`delay`] in real time.
-#[cfg(any(feature = "cluster", feature = "kafka"))]
-pub fn duration(delay: Span) -> Duration {
-    Duration::from_nanos(delay.as_nanos().unsigned_abs())
-}
-
 impl InputArgs {
     /// Opens an input that must end, and checks that it has the fields that the rules read.
     pub fn open_for(&self, rules: &Rules, options: ReadOptions) -> Result<Input> {

@@ -53,8 +53,12 @@ impl Fit {
             text.extend_from_slice(&symbols[examples.before(life, prefix.events)]);
             text.push(alphabet.len() as Symbol + Symbol::from(!life.has_ended_by(prefix.events)));
         }
-        let growth =
-            Growth { order: settings.order, p_min: settings.p_min, gamma: settings.gamma, states: task.states() };
+        let growth = Growth {
+            order: settings.order,
+            min_frequency: settings.min_frequency,
+            smoothing: settings.smoothing,
+            states: task.states(),
+        };
         let suffix_tree = SuffixTree::learn(&text, alphabet.len(), growth);
 
         let mut cells = Cells::new(task.states(), &suffix_tree.contexts);

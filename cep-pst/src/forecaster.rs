@@ -23,6 +23,7 @@ const KEPT: usize = Settings::MAX_ORDER;
 /// Turns what a [`Matcher`] observes of one pattern into forecasts, and scores them as outcomes become known.
 ///
 /// The `portent` crate's engine drives one for each model that it is given.
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forecaster {
     model: Model,
@@ -82,7 +83,7 @@ impl Forecaster {
         let other_rules = || ModelError::OtherRules { pattern: task.pattern().to_owned() };
         task.check(rules)?;
         // Features may use a `let` that the pattern does not, so they are read under the model's own rules.
-        let own = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.rules())?;
+        let own = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.source())?;
         let progress = matcher.watch(task.pattern(), &task.layout().expressions(&own)?).ok_or_else(other_rules)?;
         let is_same_automaton = (progress.states(), progress.minterms(), progress.dfa().is_some())
             == (task.states(), task.minterms(), task.transitions().is_some());

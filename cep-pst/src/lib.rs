@@ -11,8 +11,9 @@
 //!    recursion if the pattern is a finite automaton and the horizon is in events, and otherwise as observed.
 //! 4. Probabilities are calibrated, and [`Settings`] chosen, on later data than the rest was fitted to.
 //!
-//! [`Study`], [`Recording`] and [`Tuner`] are those steps taken apart, for searching settings and retraining.
+//! Start at [`Trainer`], and give its [`Model`] to `EngineBuilder::forecast`.
 
+mod aim;
 mod binning;
 mod calibration;
 mod cells;
@@ -24,8 +25,10 @@ mod fitting;
 mod forecast;
 mod forecaster;
 mod growing;
+mod history;
 mod ledger;
 mod model;
+mod progress;
 mod recording;
 mod score;
 mod settings;
@@ -40,17 +43,20 @@ mod tuner;
 mod waiting;
 mod words;
 
+pub use aim::{Goal, Horizon, ParseGoalError, ParseHorizonError};
 pub use error::{ModelError, TrainError};
 pub use eta::Eta;
 pub use forecast::Forecast;
-pub use forecaster::Forecaster;
 pub use model::Model;
-pub use recording::Recording;
+pub use progress::Progress;
 pub use score::{Bin, Score};
-pub use settings::{Goal, Horizon, ParseError, Settings};
-pub use study::{Evaluation, Study};
+pub use settings::Settings;
 pub use survey::Features;
 pub use task::Task;
 pub use trainer::Trainer;
-pub use tuner::{CoordinateSearch, Sample, Tuner};
+pub use tuner::{Sample, Tuner};
 pub use words::LearnedCondition;
+
+// The steps of training and forecasting taken apart, for the engine and for adaptation.
+#[doc(hidden)]
+pub use self::{error::uncertainty_in, forecaster::Forecaster, recording::Recording, study::Study};

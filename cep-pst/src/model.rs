@@ -1,9 +1,9 @@
 //! A trained model, and its file.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use cep_core::{Span, Text, Time, envelope::Format};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     LearnedCondition, ModelError, Recording, Sample, Score, Settings, Task, examples::Examples, suffix_tree::ROOT,
@@ -12,12 +12,11 @@ use crate::{
 
 const FORMAT: Format = Format::new("model", 1);
 
-/// What was learned about one pattern. It is immutable, and clones are cheap.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Arc<Parts>", into = "Arc<Parts>")]
+/// What a [`Trainer`](crate::Trainer) has learned about one pattern. It is immutable, and clones are cheap.
+#[derive(Clone)]
 pub struct Model(Arc<Parts>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Parts {
     task: Task,
     settings: Settings,
@@ -80,6 +79,7 @@ impl Model {
     }
 
     /// The same model, carrying these samples.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_samples(mut self, samples: Vec<Sample>) -> Self {
         Arc::make_mut(&mut self.0).samples = samples;
@@ -98,6 +98,7 @@ impl Model {
 
     /// Scores the forecasts that it makes on a recording from a time on. Earlier events only set the contexts up.
     /// A recording of another task has nothing to score.
+    #[doc(hidden)]
     pub fn score(&self, recording: &Recording, from: Time) -> Score {
         let (task, table, mut score) = (self.task(), self.table(), Score::default());
         let width = task.layout().width();
@@ -127,22 +128,38 @@ impl Model {
     }
 
     /// The contents of a model file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be encoded.
     pub fn to_bytes(&self) -> Result<Vec<u8>, ModelError> {
         Self::all_to_bytes(std::slice::from_ref(self))
     }
 
     /// Reads a file that holds one model.
+    ///
+    /// # Errors
+    ///
+    /// As [`all_from_bytes`](Self::all_from_bytes), and if it holds several.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let only = <[Self; 1]>::try_from(Self::all_from_bytes(bytes)?);
         only.map(|[model]| model).map_err(|all| ModelError::Several { count: all.len() })
     }
 
     /// The contents of a file that holds the models of several patterns.
+    ///
+    /// # Errors
+    ///
+    /// If there are none, as such a file could not be read.
     pub fn all_to_bytes(models: &[Self]) -> Result<Vec<u8>, ModelError> {
-        Ok(FORMAT.seal(models)?)
+        if models.is_empty() { Err(FORMAT.damaged("it is empty").into()) } else { Ok(FORMAT.seal(models)?) }
     }
 
     /// Reads every model of a file; there is at least one.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are something else, are damaged, or come from a later release.
     pub fn all_from_bytes(bytes: &[u8]) -> Result<Vec<Self>, ModelError> {
         let models: Vec<Self> = FORMAT.open(bytes)?;
         if models.is_empty() { Err(FORMAT.damaged("it is empty").into()) } else { Ok(models) }
@@ -154,16 +171,25 @@ impl Model {
     }
 }
 
-impl From<Model> for Arc<Parts> {
-    fn from(model: Model) -> Self {
-        model.0
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("task", self.task()).field("settings", self.settings()).finish_non_exhaustive()
     }
 }
 
-impl TryFrom<Arc<Parts>> for Model {
-    type Error = &'static str;
+// These two put a model inside snapshots and messages. Only its file has a version, so hosts use that.
+#[doc(hidden)]
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
 
-    fn try_from(parts: Arc<Parts>) -> Result<Self, Self::Error> {
-        if parts.table.fits(&parts.task) { Ok(Self(parts)) } else { Err("its table does not fit its pattern") }
+#[doc(hidden)]
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parts = Parts::deserialize(deserializer)?;
+        let fits = parts.table.fits(&parts.task);
+        if fits { Ok(Self(Arc::new(parts))) } else { Err(D::Error::custom("its table does not fit its pattern")) }
     }
 }

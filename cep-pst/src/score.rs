@@ -1,5 +1,7 @@
 //! How good forecasts were: the confusion matrix, the Brier score, calibration and the coverage of `eta`.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -11,7 +13,7 @@ use crate::{
 const BINS: usize = 100;
 
 /// The record of some forecasts against what then happened. A measure that would divide by zero is `None`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     /// Indexed by whether the forecast was positive, then by whether a match came.
     confusion: [[u64; 2]; 2],
@@ -102,9 +104,22 @@ impl Bin {
     }
 }
 
-impl Default for Score {
-    fn default() -> Self {
-        Self { confusion: [[0; 2]; 2], unscored: 0, squared_error: 0.0, covered: [0; 2], bins: Box::default() }
+impl fmt::Debug for Score {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Score").field("tp", &self.tp()).field("fp", &self.fp()).field("tn", &self.tn()))
+            .field("fn", &self.fn_())
+            .field("unscored", &self.unscored)
+            .field("brier", &self.brier())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Score {
+    /// As in `MCC 0.83, precision 0.88, recall 0.81`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [mcc, precision, recall] = [self.mcc(), self.precision(), self.recall()]
+            .map(|measure| measure.map_or("none".to_owned(), |measure| format!("{measure:.2}")));
+        write!(f, "MCC {mcc}, precision {precision}, recall {recall}")
     }
 }
 
@@ -291,5 +306,7 @@ mod tests {
         assert_eq!(score.brier(), None);
         score.add(0.0, false, 10, 0);
         assert_eq!([score.mcc(), score.precision(), score.recall(), score.brier_skill()], [None; 4]);
+        assert_eq!(score.to_string(), "MCC none, precision none, recall none");
+        assert_eq!(worked().to_string(), "MCC 0.64, precision 0.60, recall 0.75");
     }
 }

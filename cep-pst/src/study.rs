@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use cep_core::Span;
 
 use crate::{
-    Goal, Model, Recording, Sample, Score, Settings, Task, TrainError, Tuner,
+    Model, Recording, Sample, Score, Settings, Task, TrainError,
     binning::Binned,
     calibration::{Group, Scaling, best_threshold},
     examples::Examples,
@@ -30,6 +30,7 @@ const PRICE_OF_DOUBLING: f64 = 0.2;
 ///
 /// Settings are validated by forward chaining: the later part of the recording is cut into slices, and each
 /// is forecast by a model fitted only to what came before it.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Study {
     task: Task,
@@ -45,30 +46,11 @@ pub struct Study {
 }
 
 /// How some settings did on data that they were not fitted to.
-#[derive(Clone, Debug)]
-pub struct Evaluation {
-    goal: Goal,
+struct Evaluation {
+    /// At the settings' own threshold.
     score: Score,
     best: Sample,
     scaling: Scaling,
-}
-
-impl Evaluation {
-    /// The score at the settings' own threshold.
-    pub fn score(&self) -> &Score {
-        &self.score
-    }
-
-    /// The goal's measure at the settings' own threshold; 0 if it is undefined.
-    pub fn value(&self) -> f64 {
-        self.score.value(self.goal).unwrap_or(0.0)
-    }
-
-    /// The same settings with the threshold that suits them best, and the goal's measure there: for MCC
-    /// and F1, its mean over a few thresholds nearby, which is steadier.
-    pub fn best(&self) -> Sample {
-        self.best
-    }
 }
 
 impl Study {
@@ -122,11 +104,6 @@ impl Study {
         Prefix { events, grown: grow(&self.binned, &outcomes, self.limits), run: self.run }
     }
 
-    /// What is being learned.
-    pub fn task(&self) -> &Task {
-        &self.task
-    }
-
     /// The number of leaves beyond which more make no difference. It is 1 if there is no alphabet to learn.
     pub fn max_leaves(&self) -> usize {
         let largest = self.prefixes.iter().map(|prefix| prefix.grown.tree.leaves()).max();
@@ -141,8 +118,14 @@ impl Study {
         settings
     }
 
+    /// The same settings with the threshold that suits them best, and the goal's measure there: for MCC
+    /// and F1, its mean over a few thresholds nearby, which is steadier.
+    pub fn sample(&self, settings: &Settings) -> Sample {
+        self.evaluate(settings).best
+    }
+
     /// Scores settings on the validation slices.
-    pub fn evaluate(&self, settings: &Settings) -> Evaluation {
+    fn evaluate(&self, settings: &Settings) -> Evaluation {
         let (settings, all) = (self.effective(settings), self.examples.len());
         let mut groups: Vec<Group> = Vec::new();
         for (index, prefix) in self.prefixes.iter().enumerate() {
@@ -169,8 +152,9 @@ impl Study {
             let shifted = factor * threshold / (1.0 + (factor - 1.0) * threshold);
             score_at(shifted).value(goal).unwrap_or(0.0)
         });
-        let best = Sample::new(Settings { threshold, ..settings }, values.sum::<f64>() / nearby.len() as f64);
-        Evaluation { goal, score: score_at(settings.threshold), best, scaling }
+        let best =
+            Sample { settings: settings.with_threshold(threshold), value: values.sum::<f64>() / nearby.len() as f64 };
+        Evaluation { score: score_at(settings.threshold), best, scaling }
     }
 
     /// Fits a model with these settings to the whole recording, calibrated on the validation slices.
@@ -196,15 +180,19 @@ impl Study {
         )
     }
 
-    /// Fits a model with the best settings that a tuner finds, and the best threshold for those.
-    pub fn tune(&self, tuner: &dyn Tuner) -> Model {
-        let samples = tuner.search(self);
+    /// Fits a model with these settings and the threshold that suits them. One that suited other data can ruin a good model.
+    pub fn refit(&self, settings: &Settings) -> Model {
+        self.fit(&self.sample(settings).settings)
+    }
+
+    /// Fits a model with the best settings that a search has found.
+    pub fn fit_best(&self, samples: Vec<Sample>) -> Model {
         // The fewer the matches, the likelier it is that a larger tree won by luck.
         let highest = samples.iter().map(|sample| sample.value).fold(0.0, f64::max).min(0.99);
         let price = PRICE_OF_DOUBLING * (1.0 - highest * highest) / (self.matches as f64).sqrt();
         let cost = |sample: &Sample| price * (self.effective(&sample.settings).leaves as f64).log2() - sample.value;
         let best = samples.iter().min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|sample| sample.settings);
-        self.fit(&self.evaluate(&best.unwrap_or_default()).best().settings).with_samples(samples)
+        self.refit(&best.unwrap_or_default()).with_samples(samples)
     }
 }
 

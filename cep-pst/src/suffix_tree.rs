@@ -16,7 +16,7 @@ pub(crate) const ROOT: Context = 0;
 pub(crate) const MAX_TABLE: usize = 1 << 22;
 /// The most symbols of an alphabet.
 pub(crate) const MAX_SYMBOLS: usize = 1 << 11;
-/// The most contexts, beyond which `pMin` is in effect raised.
+/// The most contexts, beyond which `min_frequency` is in effect raised.
 const MAX_CONTEXTS: usize = 1 << 13;
 /// A context is kept if it changes some symbol's probability by this factor: the paper's `r`.
 const SIGNIFICANT_RATIO: f64 = 1.05;
@@ -49,8 +49,8 @@ pub(crate) struct SuffixTree {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Growth {
     pub order: usize,
-    pub p_min: f64,
-    pub gamma: f64,
+    pub min_frequency: f64,
+    pub smoothing: f64,
     /// The number of states that the contexts will be paired with.
     pub states: usize,
 }
@@ -143,11 +143,14 @@ impl SuffixTree {
     pub fn learn(text: &[Symbol], symbols: usize, growth: Growth) -> Self {
         let candidates = frequent_contexts(text, symbols, growth);
         // Beyond this, smoothing would drown the counts.
-        let gamma = growth.gamma.min(0.5 / symbols.max(1) as f64);
+        let smoothing = growth.smoothing.min(0.5 / symbols.max(1) as f64);
 
         let mut is_kept = vec![false; candidates.len()];
         for (index, candidate) in candidates.iter().enumerate().rev() {
-            if is_kept[index] || candidate.prefix == 0 || candidate.differs_from(&candidates[candidate.suffix], gamma) {
+            if is_kept[index]
+                || candidate.prefix == 0
+                || candidate.differs_from(&candidates[candidate.suffix], smoothing)
+            {
                 [index, candidate.prefix, candidate.suffix].into_iter().for_each(|needed| is_kept[needed] = true);
             }
         }
@@ -162,8 +165,9 @@ impl SuffixTree {
             while candidate.total() == 0.0 && !std::ptr::eq(candidate, &candidates[0]) {
                 candidate = &candidates[candidate.suffix];
             }
-            let scale = (1.0 - symbols as f64 * gamma) / candidate.total().max(1.0);
-            probabilities.extend(candidate.followers[..symbols].iter().map(|&count| f64::from(count) * scale + gamma));
+            let scale = (1.0 - symbols as f64 * smoothing) / candidate.total().max(1.0);
+            probabilities
+                .extend(candidate.followers[..symbols].iter().map(|&count| f64::from(count) * scale + smoothing));
         }
         Self { contexts: Contexts::new(symbols, extensions), probabilities }
     }
@@ -179,12 +183,12 @@ impl Candidate {
         self.followers.iter().sum::<u32>().into()
     }
 
-    fn differs_from(&self, suffix: &Self, gamma: f64) -> bool {
+    fn differs_from(&self, suffix: &Self, smoothing: f64) -> bool {
         let (total, suffix_total) = (self.total(), suffix.total());
         self.followers.iter().zip(&suffix.followers).filter(|(count, _)| **count > 0).any(|(&count, &in_suffix)| {
             let probability = f64::from(count) / total;
             let ratio = probability / (f64::from(in_suffix) / suffix_total);
-            probability >= gamma && ratio.max(ratio.recip()) >= SIGNIFICANT_RATIO
+            probability >= smoothing && ratio.max(ratio.recip()) >= SIGNIFICANT_RATIO
         })
     }
 }
@@ -194,7 +198,7 @@ fn frequent_contexts(text: &[Symbol], symbols: usize, growth: Growth) -> Vec<Can
     let candidate = |prefix, newest, suffix| Candidate { prefix, newest, suffix, followers: vec![0; symbols + 1] };
     let room = MAX_CONTEXTS.min(MAX_TABLE / growth.states.max(symbols).max(1));
     let events = text.iter().filter(|&&symbol| usize::from(symbol) < symbols).count();
-    let mut least = ((growth.p_min * events as f64).ceil() as u32).max(1);
+    let mut least = ((growth.min_frequency * events as f64).ceil() as u32).max(1);
 
     let mut candidates = vec![candidate(0, 0, 0)];
     // The context of the current length that comes just before each place, if it is a candidate.
@@ -254,8 +258,8 @@ mod tests {
 
     const GAP: Symbol = 4;
 
-    fn growth(order: usize, p_min: f64, gamma: f64) -> Growth {
-        Growth { order, p_min, gamma, states: 1 }
+    fn growth(order: usize, min_frequency: f64, smoothing: f64) -> Growth {
+        Growth { order, min_frequency, smoothing, states: 1 }
     }
 
     fn spellings(tree: &SuffixTree) -> Vec<Vec<Symbol>> {
@@ -282,19 +286,19 @@ mod tests {
         fn the_tree_agrees_with_counting_substrings(
             text in prop::collection::vec(prop_oneof![9 => 0..3_u16, 1 => 3..=GAP], 1..120),
             order in 1..5_usize,
-            p_min in 0.0..0.1,
-            gamma in 0.0..0.05,
+            min_frequency in 0.0..0.1,
+            smoothing in 0.0..0.05,
         ) {
-            let tree = SuffixTree::learn(&text, 3, growth(order, p_min, gamma));
+            let tree = SuffixTree::learn(&text, 3, growth(order, min_frequency, smoothing));
             let spellings = spellings(&tree);
             let count = |word: &[Symbol]| text.windows(word.len()).filter(|window| *window == word).count() as f64;
             let events = text.iter().filter(|&&symbol| symbol < 3).count() as f64;
             for (context, word) in spellings.iter().enumerate() {
-                prop_assert!(word.len() <= 1 || (word.len() <= order && count(word) >= p_min * events));
+                prop_assert!(word.len() <= 1 || (word.len() <= order && count(word) >= min_frequency * events));
                 let followers = [0, 1, 2, 3].map(|symbol| count(&[&word[..], &[symbol]].concat()));
                 let total: f64 = followers.iter().sum();
                 for (probability, count) in tree.distribution(context as Context).iter().zip(followers) {
-                    prop_assert!(total == 0.0 || (probability - (count / total * (1.0 - 3.0 * gamma) + gamma)).abs() < 1e-12);
+                    prop_assert!(total == 0.0 || (probability - (count / total * (1.0 - 3.0 * smoothing) + smoothing)).abs() < 1e-12);
                 }
             }
             let mut context = ROOT;

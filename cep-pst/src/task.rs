@@ -1,10 +1,10 @@
 //! What is forecast, and from what.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use cep_automata::Rules;
+use cep_automata::{Rules, automaton::Pattern, matcher::Progress};
 use cep_core::{Kind, Text};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     Goal, Horizon, ModelError,
@@ -14,13 +14,12 @@ use crate::{
 
 /// A pattern, a horizon, a goal and the features to learn from. A model and all that replace it share one.
 /// Clones are cheap.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Arc<Definition>", into = "Arc<Definition>")]
+#[derive(Clone, PartialEq)]
 pub struct Task(Arc<Definition>);
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definition {
-    pub rules: String,
+    pub source: String,
     pub pattern: String,
     pub fingerprint: String,
     /// The names of the `by` fields.
@@ -37,13 +36,40 @@ pub(crate) struct Definition {
 }
 
 impl Task {
-    pub(crate) fn new(definition: Definition) -> Self {
-        Self(Arc::new(definition))
+    /// `progress` is how a matcher that watches the pattern tells its partial matches apart.
+    pub(crate) fn new(
+        rules: &Rules,
+        pattern: &Pattern,
+        progress: &Progress,
+        (horizon, goal): (Horizon, Goal),
+        layout: Layout,
+    ) -> Self {
+        let (states, minterms) = (0..progress.states() as u32, 0..progress.minterms());
+        let transitions = progress.dfa().map(|dfa| Transitions {
+            next: states
+                .clone()
+                .flat_map(|state| minterms.clone().map(move |minterm| dfa.next(state, minterm)))
+                .collect(),
+            is_accepting: states.clone().map(|state| dfa.is_accepting(state)).collect(),
+        });
+        let describe = |minterm| progress.alphabet().map_or("any event".to_owned(), |all| all.describe(minterm));
+        Self(Arc::new(Definition {
+            source: rules.source().to_owned(),
+            pattern: pattern.name.to_string(),
+            fingerprint: fingerprint(rules, &pattern.name),
+            key: pattern.key.iter().map(|field| field.name.clone()).collect(),
+            horizon,
+            goal,
+            layout,
+            states: states.map(|state| progress.describe(state)).collect(),
+            minterms: minterms.map(describe).collect(),
+            transitions,
+        }))
     }
 
-    /// The text of the rules.
-    pub fn rules(&self) -> &str {
-        &self.0.rules
+    /// The text of the rules that it was made from, for `Rules::parse`.
+    pub fn source(&self) -> &str {
+        &self.0.source
     }
 
     /// The name of the pattern.
@@ -64,6 +90,7 @@ impl Task {
     }
 
     /// Checks that these rules give the pattern the meaning that it had in training.
+    #[doc(hidden)]
     pub fn check(&self, rules: &Rules) -> Result<(), ModelError> {
         if fingerprint(rules, self.pattern()) == self.0.fingerprint {
             return Ok(());
@@ -112,16 +139,25 @@ impl Task {
     }
 }
 
-impl From<Task> for Arc<Definition> {
-    fn from(task: Task) -> Self {
-        task.0
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Definition { pattern, horizon, goal, .. } = &*self.0;
+        (f.debug_struct("Task").field("pattern", pattern).field("horizon", horizon).field("goal", goal))
+            .finish_non_exhaustive()
     }
 }
 
-impl TryFrom<Arc<Definition>> for Task {
-    type Error = &'static str;
+#[doc(hidden)]
+impl Serialize for Task {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
 
-    fn try_from(definition: Arc<Definition>) -> Result<Self, Self::Error> {
+#[doc(hidden)]
+impl<'de> Deserialize<'de> for Task {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let definition = Definition::deserialize(deserializer)?;
         let (states, minterms) = (definition.states.len(), definition.minterms.len());
         let is_whole = |automaton: &Transitions| {
             automaton.is_accepting.len() == states
@@ -130,12 +166,15 @@ impl TryFrom<Arc<Definition>> for Task {
         };
         let is_sound =
             states * minterms > 0 && !definition.horizon.is_empty() && definition.transitions.iter().all(is_whole);
-        if is_sound { Ok(Self(definition)) } else { Err("its automaton or its horizon makes no sense") }
+        if !is_sound {
+            return Err(D::Error::custom("its automaton or its horizon makes no sense"));
+        }
+        Ok(Self(Arc::new(definition)))
     }
 }
 
 /// The same for two rule files in which a pattern, and those that it is built on, mean the same.
-pub(crate) fn fingerprint(rules: &Rules, pattern: &str) -> String {
+fn fingerprint(rules: &Rules, pattern: &str) -> String {
     let mut parts: Vec<_> =
         rules.subset(&[pattern]).patterns().iter().map(|pattern| pattern.fingerprint.clone()).collect();
     parts.sort_unstable();

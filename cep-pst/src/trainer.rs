@@ -1,39 +1,44 @@
 //! From rules and past events to a model.
 
-use std::sync::Arc;
+use std::{fmt, ops::ControlFlow, sync::Arc};
 
 use cep_automata::{
     Rules,
     automaton::Pattern,
-    matcher::{KeyId, Limits, Match, Matcher, Observation, Options, Progress, Sink},
+    matcher::{Limits, Matcher, Options},
 };
-use cep_core::{Batch, EventConverter, Text, Time};
+use cep_core::{Batch, EventConverter, Listener, Text, TimeUnit};
 use serde::Serialize;
 
 use crate::{
-    CoordinateSearch, Features, Forecaster, Goal, Horizon, Model, Recording, Study, Task, TrainError, Tuner,
-    features::Layout,
+    Features, Goal, Horizon, Model, Progress, Recording, Settings, Study, Task, TrainError, Tuner,
+    history::History,
+    progress::{SEARCHING, SURVEYING, tell},
     survey::Survey,
-    task::{Definition, fingerprint},
-    waiting::Transitions,
+    tuner::CoordinateSearch,
 };
 
 /// Learns and tunes the [`Model`] of a pattern.
 ///
 /// ```
-/// use cep_automata::Rules;
-/// use cep_pst::{Horizon, Trainer};
+/// # mod portent { pub use cep_automata::Rules; pub use cep_pst as forecast; }
+/// use portent::{Rules, forecast::{Horizon, Trainer}};
 ///
 /// #[derive(serde::Serialize)]
 /// struct Gauge { time: u32, level: u32 }
+/// let gauge = |time| Gauge { time, level: time % 20 };
 ///
 /// let rules = Rules::parse("pattern Full { match event(level < 19) then event(level >= 19)  select strict }")?;
-/// let history: Vec<_> = (0..2000).map(|time| Gauge { time, level: time % 20 }).collect();
-/// let model = Trainer::new(&rules, Horizon::events(3)).fit(&history)?;
+/// let model = Trainer::new(&rules, Horizon::events(3)).fit((0..2000).map(gauge))?;
 /// assert_eq!(model.validation().mcc(), Some(1.0));
+///
+/// // A model of later events, which can take the first one's place in a running engine.
+/// let successor = Trainer::for_task(&rules, model.task()).fit((2000..4000).map(gauge))?;
+/// assert_eq!(successor.task(), model.task());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct Trainer {
     rules: Rules,
     horizon: Horizon,
@@ -41,9 +46,19 @@ pub struct Trainer {
     features: Features,
     ignored: Vec<Text>,
     goal: Goal,
+    /// That of the model to be succeeded.
+    task: Option<Task>,
     limits: Limits,
     converter: EventConverter,
-    tuner: Arc<dyn Tuner>,
+    choice: Choice,
+    listener: Listener<Progress>,
+}
+
+/// Where a model's settings come from.
+#[derive(Clone)]
+enum Choice {
+    Searched(Arc<dyn Tuner>),
+    Given(Settings),
 }
 
 impl Trainer {
@@ -56,61 +71,79 @@ impl Trainer {
             features: Features::default(),
             ignored: Vec::new(),
             goal: Goal::default(),
+            task: None,
             limits: Limits::default(),
             converter: EventConverter::new(),
-            tuner: Arc::new(CoordinateSearch),
+            choice: Choice::Searched(Arc::new(CoordinateSearch)),
+            listener: Listener::default(),
         }
     }
 
+    /// A trainer of successors: models that `Engine::swap_model` takes in the place of one that has this task.
+    /// The task fixes the pattern, the horizon, the goal and the features to choose from.
+    pub fn for_task(rules: &Rules, task: &Task) -> Self {
+        let trainer = Self::new(rules, task.horizon()).pattern(task.pattern()).goal(task.goal());
+        Self { task: Some(task.clone()), ..trainer }
+    }
+
     /// Names the pattern, where the rules have several.
-    #[must_use]
     pub fn pattern(self, name: &str) -> Self {
         Self { pattern: Some(name.to_owned()), ..self }
     }
 
     /// Says what the alphabet is made from.
-    #[must_use]
     pub fn features(self, features: Features) -> Self {
         Self { features, ..self }
     }
 
     /// Keeps fields from the alphabet, such as those that will not be known in time.
-    #[must_use]
     pub fn ignore(mut self, fields: impl IntoIterator<Item = impl Into<Text>>) -> Self {
         self.ignored.extend(fields.into_iter().map(Into::into));
         self
     }
 
     /// Says what to tune for.
-    #[must_use]
     pub fn goal(self, goal: Goal) -> Self {
         Self { goal, ..self }
     }
 
     /// Sets the limits under which the history is matched.
-    #[must_use]
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Says how [`fit`](Self::fit) finds the time in a host's own events.
-    #[must_use]
-    pub fn converter(self, converter: EventConverter) -> Self {
-        Self { converter, ..self }
+    /// The field that holds the time of a value given to [`fit`](Self::fit). It is `time` by default.
+    pub fn time_field(self, name: impl Into<Text>) -> Self {
+        Self { converter: self.converter.time_field(name), ..self }
     }
 
-    /// Replaces the search for settings, which is otherwise [`CoordinateSearch`].
-    #[must_use]
+    /// The unit of that field, if it is a number. By default it is seconds, unless the number looks like a finer epoch time.
+    pub fn time_unit(self, unit: TimeUnit) -> Self {
+        Self { converter: self.converter.time_unit(unit), ..self }
+    }
+
+    /// Replaces the search for settings, which otherwise tries about twenty, changing one at a time.
     pub fn tuner(self, tuner: impl Tuner + 'static) -> Self {
-        Self { tuner: Arc::new(tuner), ..self }
+        Self { choice: Choice::Searched(Arc::new(tuner)), ..self }
+    }
+
+    /// Fits these settings, their threshold too, instead of searching for the best.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { choice: Choice::Given(settings), ..self }
+    }
+
+    /// Calls `report` as the events are read and after each few settings that are tried. It cancels by breaking.
+    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+        Self { listener: Listener::new(report), ..self }
     }
 
     /// Trains on a host's own events, in any order.
+    ///
+    /// # Errors
+    ///
+    /// As [`fit_batches`](Self::fit_batches), and if a value is not an event.
     pub fn fit(&self, history: impl IntoIterator<Item = impl Serialize>) -> Result<Model, TrainError> {
-        let (mut converter, mut batch) = (self.converter.clone(), Batch::default());
-        for (index, event) in history.into_iter().enumerate() {
-            batch.push(converter.convert(&event).map_err(|cause| TrainError::Event { index, cause })?);
-        }
+        let mut batch = self.converter.clone().batch(history)?;
         if !batch.times().is_sorted() {
             let mut order: Vec<usize> = (0..batch.len()).collect();
             order.sort_by_key(|&index| batch.times()[index]);
@@ -121,27 +154,40 @@ impl Trainer {
     }
 
     /// Trains on events that are in time order.
+    ///
+    /// # Errors
+    ///
+    /// If the events or their matches are too few to learn from, the settings do not suit the rules or the events, an event
+    /// is refused, or the training is cancelled.
     pub fn fit_batches(&self, history: &[Batch]) -> Result<Model, TrainError> {
         let (task, recording) = self.record(history)?;
-        match Study::new(&task, &recording) {
-            Ok(study) => Ok(study.tune(&*self.tuner)),
+        let study = Study::new(&task, &recording).or_else(|error| {
+            let history = self.history(history);
             // A field that the events lack is then the likeliest cause.
-            Err(error @ (TrainError::TooFewEvents { .. } | TrainError::TooFewMatches { .. })) => {
-                if history.iter().any(|batch| !batch.is_empty()) {
-                    self.rules.subset(&[task.pattern()]).check_fields(&fields_of(history))?;
-                }
-                Err(error)
+            if matches!(error, TrainError::TooFewEvents { .. } | TrainError::TooFewMatches { .. }) && history.len() > 0
+            {
+                self.rules.subset(&[task.pattern()]).check_fields(&history.fields())?;
             }
-            Err(error) => Err(error),
-        }
+            Err(error)
+        })?;
+        tell(&self.listener, &SEARCHING, 0.0)?;
+        let model = match &self.choice {
+            Choice::Searched(tuner) => {
+                study.fit_best(tuner.search(&study, &mut |done| tell(&self.listener, &SEARCHING, done))?)
+            }
+            Choice::Given(settings) => study.fit(settings),
+        };
+        tell(&self.listener, &(1.0..1.0), 1.0)?;
+        Ok(model)
     }
 
     /// Chooses the features and matches the events, which is all that a [`Study`] needs.
+    #[doc(hidden)]
     pub fn record(&self, history: &[Batch]) -> Result<(Task, Recording), TrainError> {
-        let pattern = self.chosen_pattern()?;
+        let (pattern, history) = (self.chosen_pattern()?, self.history(history));
         let rules = self.rules.subset(&[&pattern.name]);
-        if rules.is_uncertain() {
-            return Err(TrainError::Uncertain { pattern: pattern.name.to_string() });
+        if let Some(causes) = crate::uncertainty_in(&rules) {
+            return Err(TrainError::Uncertain { pattern: pattern.name.to_string(), causes });
         }
         if self.horizon.is_empty() {
             return Err(TrainError::EmptyHorizon);
@@ -150,18 +196,16 @@ impl Trainer {
             return Err(TrainError::Goal);
         }
         let matcher = Matcher::new(&rules, Options::default().limits(self.limits));
+        let task = match &self.task {
+            Some(task) => self.inherit(task, &history)?,
+            None => self.survey(pattern, matcher.clone(), &history)?,
+        };
+        let recording = history.record(&task, &rules, matcher)?;
+        Ok((task, recording))
+    }
 
-        let mut survey = Survey::new(&self.rules, pattern, &self.features)?;
-        let (progress, _) = replay(matcher.clone(), pattern, &[], history, &mut survey)?;
-        let layout = survey.layout(&fields_of(history), &self.ignored)?;
-        let expressions = layout.expressions(&self.rules)?;
-        let task = self.task(pattern, &progress, layout);
-
-        // Training sees the stream through the very code that will forecast it.
-        let mut recorder = Recorder(Forecaster::new(Model::blank(&task)));
-        recorder.0.start_recording();
-        let (_, end) = replay(matcher, pattern, &expressions, history, &mut recorder)?;
-        Ok((task, recorder.0.take_recording(end)))
+    fn history<'a>(&'a self, batches: &'a [Batch]) -> History<'a> {
+        History { batches, listener: &self.listener }
     }
 
     fn chosen_pattern(&self) -> Result<&Pattern, TrainError> {
@@ -176,78 +220,40 @@ impl Trainer {
             .ok_or_else(|| TrainError::WhichPattern { asked: self.pattern.clone(), known: known() })
     }
 
-    fn task(&self, pattern: &Pattern, progress: &Progress, layout: Layout) -> Task {
-        let (states, minterms) = (0..progress.states() as u32, 0..progress.minterms());
-        let transitions = progress.dfa().map(|dfa| Transitions {
-            next: states
-                .clone()
-                .flat_map(|state| minterms.clone().map(move |minterm| dfa.next(state, minterm)))
-                .collect(),
-            is_accepting: states.clone().map(|state| dfa.is_accepting(state)).collect(),
-        });
-        let describe = |minterm| progress.alphabet().map_or("any event".to_owned(), |all| all.describe(minterm));
-        Task::new(Definition {
-            rules: self.rules.source().to_owned(),
-            pattern: pattern.name.to_string(),
-            fingerprint: fingerprint(&self.rules, &pattern.name),
-            key: pattern.key.iter().map(|field| field.name.clone()).collect(),
-            horizon: self.horizon,
-            goal: self.goal,
-            layout,
-            states: states.map(|state| progress.describe(state)).collect(),
-            minterms: minterms.map(describe).collect(),
-            transitions,
-        })
+    /// A new task, whose features suit these events.
+    fn survey(&self, pattern: &Pattern, mut matcher: Matcher, history: &History<'_>) -> Result<Task, TrainError> {
+        let mut survey = Survey::new(&self.rules, pattern, &self.features)?;
+        let automaton = matcher.watch(&pattern.name, &[]).expect("the matcher was made from the pattern's rules");
+        history.replay(&mut matcher, &mut survey, SURVEYING)?;
+        let layout = survey.layout(&history.fields(), &self.ignored)?;
+        Ok(Task::new(&self.rules, pattern, &automaton, (self.horizon, self.goal), layout))
     }
-}
 
-impl std::fmt::Debug for Trainer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Trainer").field("rules", &self.rules).field("horizon", &self.horizon).finish_non_exhaustive()
-    }
-}
-
-/// Runs the history past a sink that watches the pattern, and says at what time it ended.
-fn replay(
-    mut matcher: Matcher,
-    pattern: &Pattern,
-    features: &[cep_core::expr::Expr],
-    history: &[Batch],
-    sink: &mut dyn Sink,
-) -> Result<(Progress, Time), TrainError> {
-    let progress = matcher.watch(&pattern.name, features).expect("the matcher was made from the pattern's rules");
-    let mut earlier = 0;
-    for batch in history {
-        matcher.push_batch(batch, 0..batch.len(), sink).map_err(|refusal| TrainError::Refused {
-            row: batch.row(refusal.index).unwrap_or((earlier + refusal.index + 1) as u64),
-            cause: Box::new(refusal.error),
-        })?;
-        earlier += batch.len();
-    }
-    Ok((progress, matcher.clock()))
-}
-
-fn fields_of(history: &[Batch]) -> Vec<Text> {
-    let mut fields: Vec<Text> = history.iter().flat_map(|batch| batch.schema().names()).cloned().collect();
-    fields.sort_unstable();
-    fields.dedup();
-    fields
-}
-
-struct Recorder(Forecaster);
-
-impl Sink for Recorder {
-    fn on_match(&mut self, found: Match<'_>) {
-        if found.pattern() == self.0.model().task().pattern() {
-            self.0.on_match(&found);
+    /// An earlier model's task, unless the other settings or the events are at odds with it.
+    fn inherit(&self, task: &Task, history: &History<'_>) -> Result<Task, TrainError> {
+        let is_kept = (self.pattern.as_deref(), self.goal) == (Some(task.pattern()), task.goal())
+            && self.features == Features::default()
+            && self.ignored.is_empty();
+        if !is_kept {
+            return Err(TrainError::OtherTask { pattern: task.pattern().to_owned() });
+        }
+        let present = history.fields();
+        match task.fields().into_iter().find(|(name, _)| history.len() > 0 && !present.contains(name)) {
+            Some((name, _)) => Err(TrainError::NoField {
+                name: name.to_string(),
+                purpose: "for the task's features".to_owned(),
+                known: present.iter().map(ToString::to_string).collect(),
+            }),
+            None => Ok(task.clone()),
         }
     }
+}
 
-    fn on_observation(&mut self, observation: &Observation<'_>) {
-        self.0.observe(observation);
-    }
-
-    fn on_key_end(&mut self, _pattern: &str, key: KeyId, time: Time) {
-        self.0.on_key_end(key, time);
+impl fmt::Debug for Trainer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Trainer").field("rules", &self.rules).field("pattern", &self.pattern))
+            .field("horizon", &self.horizon)
+            .field("goal", &self.goal)
+            .finish_non_exhaustive()
     }
 }

@@ -2,58 +2,70 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Settings, Study};
+use crate::{Settings, Study, TrainError};
 
-/// Settings, and how they did in validation.
+/// Settings that a search tried, and how they did in validation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Sample {
-    /// What was tried.
-    pub settings: Settings,
-    /// The goal's measure; more is better.
-    pub value: f64,
+    pub(crate) settings: Settings,
+    pub(crate) value: f64,
 }
 
 impl Sample {
-    /// A sample.
-    pub fn new(settings: Settings, value: f64) -> Self {
-        Self { settings, value }
+    /// What was tried.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The measure of the task's [`Goal`](crate::Goal); more is better.
+    pub fn value(&self) -> f64 {
+        self.value
     }
 }
 
-/// A way to search for settings.
+/// A way to search for settings, for [`Trainer::tuner`](crate::Trainer::tuner). The `adapt` feature has `BayesianTuner`.
+///
+/// Only Portent implements it.
 pub trait Tuner: Send + Sync {
-    /// Tries settings with [`Study::evaluate`], and returns all that it tried.
-    fn search(&self, study: &Study) -> Vec<Sample>;
+    /// Tries settings with [`Study::sample`], and returns all that it tried. It tells `report` what share is done.
+    #[doc(hidden)]
+    fn search(
+        &self,
+        study: &Study,
+        report: &mut dyn FnMut(f64) -> Result<(), TrainError>,
+    ) -> Result<Vec<Sample>, TrainError>;
 }
 
 /// Tries a few values of one setting at a time, keeping the best so far of the others: about twenty evaluations.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct CoordinateSearch;
+pub(crate) struct CoordinateSearch;
 
 impl Tuner for CoordinateSearch {
-    fn search(&self, study: &Study) -> Vec<Sample> {
-        let sizes = [1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256].map(|size| size.min(study.max_leaves()));
+    fn search(
+        &self,
+        study: &Study,
+        report: &mut dyn FnMut(f64) -> Result<(), TrainError>,
+    ) -> Result<Vec<Sample>, TrainError> {
+        let mut sizes = [1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256].to_vec();
+        sizes.iter_mut().for_each(|size| *size = study.max_leaves().min(*size));
+        sizes.dedup();
         let axes: [&dyn Fn(Settings) -> Vec<Settings>; 4] = [
-            &|best| sizes.map(|leaves| Settings { leaves, ..best }).into(),
-            &|best| (2..=Settings::MAX_ORDER).map(|order| Settings { order, ..best }).collect(),
-            &|best| [0.0001, 0.01].map(|p_min| Settings { p_min, ..best }).into(),
-            &|best| vec![Settings { gamma: 0.001, ..best }],
+            &|best| sizes.iter().map(|&leaves| best.with_leaves(leaves)).collect(),
+            &|best| (2..=Settings::MAX_ORDER).map(|order| best.with_order(order)).collect(),
+            &|best| [0.0001, 0.01].map(|share| best.with_min_frequency(share)).into(),
+            &|best| vec![best.with_smoothing(0.001)],
         ];
-        let mut samples: Vec<Sample> = Vec::new();
-        let mut best = Sample::new(Settings::default(), f64::NEG_INFINITY);
+        let mut best = Sample { settings: Settings::default(), value: f64::NEG_INFINITY };
+        let (mut samples, all) = (Vec::new(), axes.iter().map(|axis| axis(best.settings).len()).sum::<usize>());
         for axis in axes {
-            let mut candidates = axis(best.settings);
-            candidates.dedup();
-            for candidate in candidates {
-                let sample = study.evaluate(&candidate).best();
+            for candidate in axis(best.settings) {
+                let sample = study.sample(&candidate);
                 if sample.value > best.value {
                     best = sample;
                 }
                 samples.push(sample);
+                report(samples.len() as f64 / all as f64)?;
             }
         }
-        samples
+        Ok(samples)
     }
 }

@@ -119,7 +119,7 @@ mod tests {
     fn two_heads_in_a_row_follow_fibonacci() {
         let automaton = Transitions { next: vec![0, 1, 0, 2, 0, 2], is_accepting: vec![false, false, true] };
         let fair_coin = [0, 0, 1, 1, 0, 3, 1];
-        let tree = SuffixTree::learn(&fair_coin, 2, Growth { order: 1, p_min: 0.0, gamma: 0.0, states: 3 });
+        let tree = SuffixTree::learn(&fair_coin, 2, Growth { order: 1, min_frequency: 0.0, smoothing: 0.0, states: 3 });
         let mut cells = Cells::new(3, &tree.contexts);
         let waits = WaitingTimes::solve(&automaton, &tree, &[0, 1], 5, &mut cells).unwrap();
         let from_start: Vec<_> = waits.of(cells.insert(0, ROOT, &tree.contexts)).collect();
@@ -133,10 +133,10 @@ mod tests {
             text in prop::collection::vec(prop_oneof![19 => 0..3_u16, 1 => Just(3)], 10..80),
             next in prop::collection::vec(0..4_u32, 8),
             order in 1..4_usize,
-            gamma in 0.0..0.05,
+            smoothing in 0.0..0.05,
         ) {
             let automaton = Transitions { next, is_accepting: vec![false, false, false, true] };
-            let tree = SuffixTree::learn(&text, 3, Growth { order, p_min: 0.03, gamma, states: 4 });
+            let tree = SuffixTree::learn(&text, 3, Growth { order, min_frequency: 0.03, smoothing, states: 4 });
             let (minterms, mut cells) = ([0, 1, 1], Cells::new(4, &tree.contexts));
             let solved = WaitingTimes::solve(&automaton, &tree, &minterms, 5, &mut cells).unwrap();
             for cell in 0..cells.len() as CellId {

@@ -155,7 +155,12 @@ impl Remainder {
             (true, true) => format!("{from} <= {name} < {below}"),
             (true, false) => format!("{name} >= {from}"),
             (false, true) => format!("{name} < {below}"),
-            (false, false) => format!("{name} is not missing"),
+            (false, false) => match feature {
+                Feature::SinceMatch => "an earlier match".to_owned(),
+                Feature::Gap => "not the first event".to_owned(),
+                Feature::Age => "a partial match".to_owned(),
+                _ => format!("{name} is not missing"),
+            },
         })
     }
 

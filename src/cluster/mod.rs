@@ -7,7 +7,7 @@ mod summary;
 use std::{sync::Arc, time::Duration};
 
 use cep_cluster::workers::{self, Layout, Outbox};
-pub use cep_cluster::workers::{ClusterError, HostError, Source};
+pub use cep_cluster::workers::{ClusterError, HostError, JobInput};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::summary::Summary;
@@ -46,21 +46,21 @@ pub struct Workers {
 impl Workers {
     /// So many threads in each process: 1 to 256.
     pub fn new(threads: usize) -> Self {
-        let layout = Layout { threads, hosts: Vec::new(), process: 0, timeout: Duration::from_secs(60) };
+        let layout = Layout { threads, addresses: Vec::new(), process: 0, timeout: Duration::from_secs(60) };
         Self { layout, closes: false, label: String::new() }
     }
 
-    /// Makes this one of several processes, which have these `HOST:PORT` addresses and are numbered from 0. Each runs
+    /// Makes `this` one of several processes, which have these `HOST:PORT` addresses and are numbered from 0. Each runs
     /// the same job, and listens on its own address only. Process 0 gets all the results.
     ///
     /// The connections are neither encrypted nor authenticated, so they are for a trusted network.
-    pub fn hosts(mut self, hosts: impl IntoIterator<Item = impl Into<String>>, process: usize) -> Self {
-        (self.layout.hosts, self.layout.process) = (hosts.into_iter().map(Into::into).collect(), process);
+    pub fn processes(mut self, addresses: impl IntoIterator<Item = impl Into<String>>, this: usize) -> Self {
+        (self.layout.addresses, self.layout.process) = (addresses.into_iter().map(Into::into).collect(), this);
         self
     }
 
     /// How long another process may take to start, or stay silent, before the job fails. A minute by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
+    pub fn peer_timeout(mut self, timeout: Duration) -> Self {
         self.layout.timeout = timeout;
         self
     }
@@ -78,17 +78,21 @@ impl Workers {
         self
     }
 
-    /// Runs the engines that `builder` describes over a source, to its end.
+    /// Runs the engines that `builder` describes over an input, to its end.
     ///
     /// `keep` is called on the workers, and makes of each output what the host wants of it, if anything. That travels in
     /// a compact binary form, so its type cannot use serde's `flatten` or `untagged`. `deliver` is called on this
     /// thread, in process 0, with the results of one stretch of the input after the other, in time order.
     ///
     /// It returns `Ok`, in any process, only once process 0 has delivered every result.
+    ///
+    /// # Errors
+    ///
+    /// If the job cannot start, a process is lost, a pattern reaches a limit, or the input or `deliver` fails.
     pub fn run<T: Serialize + DeserializeOwned>(
         &self,
         builder: &EngineBuilder,
-        source: &mut impl Source,
+        input: &mut impl JobInput,
         keep: impl Fn(Output<'_>) -> Option<T> + Send + Sync + 'static,
         mut deliver: impl FnMut(Vec<T>) -> Result<(), HostError>,
     ) -> Result<Summary, ClusterError> {
@@ -101,7 +105,7 @@ impl Workers {
         let job = Arc::new(job.map_err(|error| ClusterError::Setup(error.to_string()))?);
         let mut decode =
             |records: &[&[u8]]| deliver(records.iter().copied().map(workers::decode).collect::<Result<_, _>>()?);
-        let totals = workers::run(&self.layout, job.clone(), source, &mut decode)?;
+        let totals = workers::run(&self.layout, job.clone(), input, &mut decode)?;
         Summary::of(totals, workers::Job::rules(&*job))
     }
 }

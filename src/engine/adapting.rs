@@ -5,8 +5,6 @@ mod off;
 #[cfg(feature = "adapt")]
 mod on;
 
-#[cfg(feature = "adapt")]
-pub(crate) use cep_adapt::{AdaptError as Failure, Entry};
 #[cfg(not(feature = "adapt"))]
 pub(super) use off::{Adapting, Settings};
 #[cfg(feature = "adapt")]

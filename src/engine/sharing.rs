@@ -92,7 +92,7 @@ impl Job for SharedJob {
             builder.rules = builder.rules.subset(&patterns.iter().map(Text::as_str).collect::<Vec<_>>());
             builder.forecasting.keep_only(patterns);
         }
-        let mut engine = builder.count_only(!lists_matches && !feeds).build()?;
+        let mut engine = builder.count_only(!lists_matches && !feeds).build().map_err(fault)?;
         // A subset brings along the patterns that it is built on, which run elsewhere.
         let mut own = all(&engine.rules);
         if own.len() > patterns.len() {
@@ -105,16 +105,13 @@ impl Job for SharedJob {
     }
 }
 
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        match &error {
-            Error::Limit(_) => Self::Limit(error.to_string()),
-            Error::Refused(refused) if matches!(refused.cause(), MatchError::Limit { .. }) => {
-                Self::Limit(error.to_string())
-            }
-            _ => Self::Other(error.to_string()),
-        }
-    }
+fn fault(error: impl Into<Error>) -> Fault {
+    let error = error.into();
+    let is_limit = match &error {
+        Error::Refused(refused) => matches!(refused.cause(), MatchError::Limit { .. }),
+        other => matches!(other, Error::Limit(_)),
+    };
+    if is_limit { Fault::Limit(error.to_string()) } else { Fault::Other(error.to_string()) }
 }
 
 /// An engine with some of the patterns and some of the keys.
@@ -168,13 +165,13 @@ impl Share {
         call: impl FnOnce(&mut Matcher, &mut dyn Sink) -> Result<(), MatchError>,
     ) -> Result<(), Fault> {
         let driven = self.engine.pipeline.drive(&mut self.relay.to(outbox), |_, matcher, sink| call(matcher, sink));
-        Ok(driven.map_err(Error::limit)?)
+        driven.map_err(Error::limit).map_err(fault)
     }
 }
 
 impl Evaluator for Share {
     fn push(&mut self, batch: &Batch, range: Range<usize>, outbox: &mut Outbox) -> Result<(), Fault> {
-        Ok(self.engine.push_range(batch, range, self.relay.to(outbox))?)
+        self.engine.push_range(batch, range, self.relay.to(outbox)).map_err(fault)
     }
 
     fn push_match(&mut self, event: Event, outbox: &mut Outbox) -> Result<(), Fault> {
@@ -182,11 +179,11 @@ impl Evaluator for Share {
     }
 
     fn advance_to(&mut self, time: Time, outbox: &mut Outbox) -> Result<(), Fault> {
-        Ok(self.engine.pipeline.advance_to(time, &mut self.relay.to(outbox))?)
+        self.engine.pipeline.advance_to(time, &mut self.relay.to(outbox)).map_err(fault)
     }
 
     fn end(&mut self, closes: bool, outbox: &mut Outbox) -> Result<(), Fault> {
-        Ok(self.engine.pipeline.end(closes, &mut self.relay.to(outbox))?)
+        self.engine.pipeline.end(closes, &mut self.relay.to(outbox)).map_err(fault)
     }
 
     fn alarms_set(&self) -> u64 {
@@ -211,7 +208,7 @@ impl Evaluator for Share {
                 .filter_map(|pattern| Some((pattern.into(), engine.score(pattern)?)))
                 .collect(),
         };
-        Ok(TALLY.seal(&tally).map_err(Error::from)?)
+        TALLY.seal(&tally).map_err(fault)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cep_adapt::service::Topic as Kind;
+use cep_adapt::service::Channel;
 use cep_cluster::services::{Inbox, Monitor, Outbox, Role, ServeError, Setup, Store};
 use cep_io::{
     Position, Reader, Reject,
@@ -86,9 +86,7 @@ impl Outlets<'_> {
                     Ok(())
                 }
             }
-            Output::Late(event) => {
-                self.reject(&Reject::of_event(event, &format!("the event at {} is late", event.time())))
-            }
+            Output::Late(event) => self.reject(&Reject::of_event(event, &Reject::why_late(event))),
             _ => Ok(()),
         };
         self.failure = self.failure.take().or(sent.err());
@@ -96,7 +94,7 @@ impl Outlets<'_> {
 
     fn reject(&mut self, reject: &Reject) -> Result<(), KafkaError> {
         self.monitor.rejects.with_label_values(NO_LABELS).inc();
-        self.rejects.publish(&reject.shortened(self.rejects.max_bytes()))
+        self.rejects.publish(&reject.shortened(self.rejects.max_message_bytes()))
     }
 
     fn each(&mut self, call: fn(&mut Publisher) -> Result<(), KafkaError>) -> Result<(), KafkaError> {
@@ -114,9 +112,10 @@ impl<'a> Service<'a> {
         let store = Store::open(&setup.state, Role::Engine)?;
         let saved = store.load::<Saved>()?;
         let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
-        let text = setup.models.first().map_or("", |model| model.task().rules());
+        let text = setup.models.first().map_or("", |model| model.task().source());
         let rules = Rules::parse(text).map_err(|error| ServeError::Config(error.to_string()))?.subset(&patterns);
-        let builder = Engine::builder(&rules).max_delay(setup.max_delay).adapt(setup.adaptation.clone());
+        let builder =
+            Engine::builder(&rules).max_delay(setup.max_delay).limits(setup.limits).adapt(setup.adaptation.clone());
         let builder = setup.models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
         let engine = match &saved {
             Some(saved) => builder.restore(&saved.engine).map_err(|error| store.unfit(error))?,
@@ -133,11 +132,11 @@ impl<'a> Service<'a> {
         let (sender, bad_messages) = mpsc::channel();
         reader.skip_bad_rows(move |bad| sender.send(bad.into()).map_err(std::io::Error::other));
 
-        let open = |topic: &Topic| topic.ensure().and_then(|()| Publisher::open(topic));
+        let open = |topic: &Topic| topic.create_if_missing().and_then(|()| Publisher::open(topic));
         let (matches, forecasts, rejects) = (open(&setup.matches)?, open(&setup.forecasts)?, open(&setup.rejects)?);
         let outlets = Outlets { matches, forecasts, rejects, only_alerts: setup.only_alerts, monitor, failure: None };
-        let models = Inbox::open(setup, Kind::Models, saved.as_ref().map(|saved| saved.models_offset))?;
-        let outbox = Outbox::open(setup, &[Kind::Buckets, Kind::Reports])?;
+        let models = Inbox::open(setup, Channel::Models, saved.as_ref().map(|saved| saved.models_offset))?;
+        let outbox = Outbox::open(setup, &[Channel::Buckets, Channel::Reports])?;
         let mut service = Self { engine, store, reader, bad_messages, models, outbox, outlets, monitor };
         // With `auto.offset.reset=latest`, this is what keeps a restart from skipping further.
         service.save()?;
@@ -151,7 +150,7 @@ impl<'a> Service<'a> {
         while let Some(message) = self.models.receive(Duration::ZERO)? {
             let (pattern, period) = (message.pattern(), message.time());
             let before = self.engine.model_version(pattern);
-            match self.engine.deliver(&message).map(|()| self.engine.model_version(pattern)) {
+            match self.engine.receive_message(&message).map(|()| self.engine.model_version(pattern)) {
                 Ok(model) if model == before => {}
                 Ok(model) => tracing::info!(pattern, %period, model, "deployed a model"),
                 Err(error) => tracing::warn!(pattern, %period, %error, "kept the model in use"),
@@ -184,7 +183,10 @@ impl<'a> Service<'a> {
         loop {
             let refused = match self.engine.push_range(batch, next..batch.len(), |output| self.outlets.take(&output)) {
                 Err(Error::Refused(refused)) if !matches!(refused.cause(), MatchError::Limit { .. }) => refused,
-                other => return other.map_err(failure),
+                other => {
+                    return other
+                        .map_err(|error| failure(format_args!("{error}; the settings take limits under [limits]")));
+                }
             };
             self.outlets.reject(&Reject::of_event(refused.event(), &refused.cause().to_string()))?;
             next = refused.index().map_or(batch.len(), |index| index + 1);

@@ -24,6 +24,14 @@ use cep_cluster::services::{Monitor, help};
 /// Runs some of the services, each on a thread, until `stop` is set or one of them fails. They then save and return.
 ///
 /// The metrics of all are shown at the address of the first.
+///
+/// # Errors
+///
+/// If a service cannot start or go on.
+///
+/// # Panics
+///
+/// If one of them panics, once the others have stopped.
 pub fn run(config: &Config, roles: &[Role], stop: &AtomicBool) -> Result<(), ServeError> {
     /// Stops the others however a service ends.
     struct Ending<'a>(&'a AtomicBool);
@@ -34,7 +42,7 @@ pub fn run(config: &Config, roles: &[Role], stop: &AtomicBool) -> Result<(), Ser
         }
     }
 
-    let (setup, Some(&first)) = (&config.0, roles.first()) else { return Ok(()) };
+    let (setup, Some(&first)) = (config.setup(), roles.first()) else { return Ok(()) };
     let monitor = &Monitor::bind(setup.metrics_address(first), roles)?;
     tracing::info!(address = monitor.address(), "showing metrics");
     let has_ended = &AtomicBool::new(false);

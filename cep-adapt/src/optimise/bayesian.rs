@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dimension, Optimiser, Sample,
+    Dimension, Optimiser, Trial,
     gaussian_process::{GaussianProcess, Hyperparameters, Observation},
     generator,
     hedge::{Hedge, Landscape},
@@ -15,6 +15,7 @@ const RESOLUTION: f64 = 1e-4;
 
 /// Bayesian optimisation. It can be saved between any two calls, and the same seed gives the same points.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[must_use]
 pub struct Bayesian {
     space: Space,
     budget: usize,
@@ -23,8 +24,8 @@ pub struct Bayesian {
     seed: u64,
     /// Points to try before any other.
     guesses: Vec<Vec<f64>>,
-    earlier: Vec<Sample>,
-    samples: Vec<Sample>,
+    earlier: Vec<Trial>,
+    trials: Vec<Trial>,
     /// Asked for, and not yet told.
     pending: Vec<Vec<f64>>,
     hyperparameters: Hyperparameters,
@@ -32,7 +33,7 @@ pub struct Bayesian {
 }
 
 impl Bayesian {
-    /// A search of these dimensions, with a budget of 30 evaluations.
+    /// A search of these dimensions, of at most 30 evaluations.
     pub fn new(dimensions: impl IntoIterator<Item = Dimension>) -> Self {
         let space = Space(dimensions.into_iter().collect());
         Self {
@@ -43,45 +44,40 @@ impl Bayesian {
             seed: 0,
             guesses: Vec::new(),
             earlier: Vec::new(),
-            samples: Vec::new(),
+            trials: Vec::new(),
             pending: Vec::new(),
             hedge: Hedge::default(),
         }
     }
 
     /// The most evaluations to make.
-    #[must_use]
-    pub fn budget(mut self, evaluations: usize) -> Self {
+    pub fn max_evaluations(mut self, evaluations: usize) -> Self {
         self.budget = evaluations;
         self
     }
 
     /// Ends the search once this many guided evaluations in a row have raised the best score by at most `gain`.
-    #[must_use]
     pub fn converge(mut self, evaluations: usize, gain: f64) -> Self {
         self.convergence = Some((evaluations.max(1), gain));
         self
     }
 
     /// Seeds the random choices.
-    #[must_use]
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = seed;
         self
     }
 
     /// Tries this point first, moved into range if need be.
-    #[must_use]
     pub fn guess(mut self, point: &[f64]) -> Self {
         self.guesses.push(self.space.decode(&self.space.encode(point)));
         self
     }
 
-    /// Starts from samples of a similar function, such as the same model on older data. They take
+    /// Starts from trials of a similar function, such as the same model on older data. They take
     /// the place of random points and steer the search, but none of them can be its result.
-    #[must_use]
-    pub fn remember(mut self, earlier: impl IntoIterator<Item = Sample>) -> Self {
-        self.earlier.extend(earlier.into_iter().filter(|sample| sample.score.is_some()));
+    pub fn remember(mut self, earlier: impl IntoIterator<Item = Trial>) -> Self {
+        self.earlier.extend(earlier.into_iter().filter(|trial| trial.score.is_some()));
         self
     }
 
@@ -92,26 +88,26 @@ impl Bayesian {
 
     fn has_converged(&self) -> bool {
         let Some((evaluations, gain)) = self.convergence else { return false };
-        let top = |samples: &[Sample]| samples.iter().filter_map(Sample::score).reduce(f64::max);
-        let before = self.samples.len().saturating_sub(evaluations);
+        let top = |trials: &[Trial]| trials.iter().filter_map(Trial::score).reduce(f64::max);
+        let before = self.trials.len().saturating_sub(evaluations);
         before >= self.opening_len()
-            && top(&self.samples[..before]).zip(top(&self.samples)).is_some_and(|(then, now)| now - then <= gain)
+            && top(&self.trials[..before]).zip(top(&self.trials)).is_some_and(|(then, now)| now - then <= gain)
     }
 
-    /// The samples with their scores standardised; a failure counts as the worst score.
+    /// The trials with their scores standardised; a failure counts as the worst score.
     fn observations(&self) -> Vec<Observation> {
-        let centre = |samples: &[Sample], is_stale: bool| -> Vec<Observation> {
-            let Some(worst) = samples.iter().filter_map(Sample::score).reduce(f64::min) else { return Vec::new() };
-            let score = |sample: &Sample| sample.score.unwrap_or(worst);
-            let mean = samples.iter().map(score).sum::<f64>() / samples.len() as f64;
-            let observe = |sample: &Sample| Observation {
-                at: self.space.encode(&sample.point),
-                score: score(sample) - mean,
+        let centre = |trials: &[Trial], is_stale: bool| -> Vec<Observation> {
+            let Some(worst) = trials.iter().filter_map(Trial::score).reduce(f64::min) else { return Vec::new() };
+            let score = |trial: &Trial| trial.score.unwrap_or(worst);
+            let mean = trials.iter().map(score).sum::<f64>() / trials.len() as f64;
+            let observe = |trial: &Trial| Observation {
+                at: self.space.encode(&trial.point),
+                score: score(trial) - mean,
                 is_stale,
             };
-            samples.iter().map(observe).collect()
+            trials.iter().map(observe).collect()
         };
-        let mut observations = [centre(&self.earlier, true), centre(&self.samples, false)].concat();
+        let mut observations = [centre(&self.earlier, true), centre(&self.trials, false)].concat();
         let variance = observations.iter().map(|seen| seen.score.powi(2)).sum::<f64>() / observations.len() as f64;
         observations.iter_mut().for_each(|seen| seen.score /= variance.sqrt().max(f64::MIN_POSITIVE));
         observations
@@ -146,7 +142,7 @@ impl Bayesian {
 
     /// The next point, or `None` if the space holds no more.
     fn propose(&mut self, observations: &[Observation]) -> Option<Vec<f64>> {
-        let points = self.samples.iter().map(Sample::point).chain(self.pending.iter().map(Vec::as_slice));
+        let points = self.trials.iter().map(Trial::point).chain(self.pending.iter().map(Vec::as_slice));
         let taken: Vec<Vec<f64>> = points.map(|point| self.space.encode(point)).collect();
         let step = taken.len();
         if let Some(guess) = self.guesses.get(step) {
@@ -173,7 +169,7 @@ fn is_taken(taken: &[Vec<f64>], at: &[f64]) -> bool {
 
 impl Optimiser for Bayesian {
     fn ask(&mut self, count: usize) -> Vec<Vec<f64>> {
-        let asked = self.samples.len() + self.pending.len();
+        let asked = self.trials.len() + self.pending.len();
         let count = if self.has_converged() { 0 } else { count.min(self.budget.saturating_sub(asked)) };
         let observations = self.observations();
         if count > 0 && asked + count > self.opening_len() {
@@ -187,16 +183,16 @@ impl Optimiser for Bayesian {
         self.pending[already_pending..].to_vec()
     }
 
-    fn tell(&mut self, sample: Sample) {
+    fn tell(&mut self, trial: Trial) {
         // The caller may have refined the point, so the oldest question is taken as answered if none is the same.
-        let answered = self.pending.iter().position(|point| *point == sample.point);
+        let answered = self.pending.iter().position(|point| *point == trial.point);
         if !self.pending.is_empty() {
             self.pending.remove(answered.unwrap_or(0));
         }
-        self.samples.push(sample);
+        self.trials.push(trial);
     }
 
-    fn samples(&self) -> &[Sample] {
-        &self.samples
+    fn trials(&self) -> &[Trial] {
+        &self.trials
     }
 }

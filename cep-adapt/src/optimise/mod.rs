@@ -1,12 +1,12 @@
 //! Finds the maximum of a function that is costly to evaluate.
 //!
 //! ```
-//! use cep_adapt::optimise::{Bayesian, Dimension, Optimiser};
+//! use portent::adapt::optimise::{Bayesian, Dimension, Optimiser};
 //!
-//! let mut search = Bayesian::new([Dimension::integer(1, 9)?, Dimension::logarithmic(1e-4, 1.0)?]).budget(25);
+//! let mut search = Bayesian::new([Dimension::integer(1, 9)?, Dimension::logarithmic(1e-4, 1.0)?]).max_evaluations(25);
 //! search.maximise(2, |point| -(point[0] - 3.0).powi(2) - (point[1].log10() + 2.0).powi(2));
 //! assert_eq!(search.best().map(|best| best.point()[0]), Some(3.0));
-//! # Ok::<(), cep_adapt::optimise::BoundsError>(())
+//! # Ok::<(), portent::adapt::optimise::BoundsError>(())
 //! ```
 
 mod bayesian;
@@ -26,14 +26,14 @@ pub use space::{BoundsError, Dimension};
 
 /// A point that was tried, and what it scored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
+pub struct Trial {
     point: Vec<f64>,
     /// `None` stands for a failure, since JSON has no NaN.
     score: Option<f64>,
 }
 
-impl Sample {
-    /// A sample. A score that is not finite means that the evaluation failed.
+impl Trial {
+    /// A trial. A score that is not finite means that the evaluation failed.
     pub fn new(point: Vec<f64>, score: f64) -> Self {
         Self { point, score: score.is_finite().then_some(score) }
     }
@@ -51,19 +51,19 @@ impl Sample {
 
 /// A search that proposes points and learns from their scores. Higher scores are better.
 pub trait Optimiser {
-    /// Up to `count` points to evaluate next. None means that the search is over.
+    /// Up to `count` points to evaluate next. An empty list means that the search is over.
     fn ask(&mut self, count: usize) -> Vec<Vec<f64>>;
 
     /// Records an evaluation.
-    fn tell(&mut self, sample: Sample);
+    fn tell(&mut self, trial: Trial);
 
     /// Every evaluation so far, in order.
-    fn samples(&self) -> &[Sample];
+    fn trials(&self) -> &[Trial];
 
-    /// The first of the samples with the highest score.
-    fn best(&self) -> Option<&Sample> {
-        let scored = self.samples().iter().filter(|sample| sample.score.is_some());
-        scored.reduce(|best, sample| if sample.score > best.score { sample } else { best })
+    /// The first of the trials with the highest score.
+    fn best(&self) -> Option<&Trial> {
+        let scored = self.trials().iter().filter(|trial| trial.score.is_some());
+        scored.reduce(|best, trial| if trial.score > best.score { trial } else { best })
     }
 
     /// Runs the search to its end. Points are evaluated `batch` at a time, in parallel if that is
@@ -79,7 +79,7 @@ pub trait Optimiser {
                 [point] => vec![objective(point)],
                 points => points.par_iter().map(|point| objective(point)).collect(),
             };
-            points.into_iter().zip(scores).for_each(|(point, score)| self.tell(Sample::new(point, score)));
+            points.into_iter().zip(scores).for_each(|(point, score)| self.tell(Trial::new(point, score)));
         }
     }
 }

@@ -3,7 +3,7 @@
 use rand::{Rng, RngExt, seq::SliceRandom};
 use serde::{Deserialize, Serialize};
 
-/// The range of one coordinate, both ends included.
+/// The range of one coordinate, both ends included. Each constructor refuses bounds that hold no range.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     low: f64,

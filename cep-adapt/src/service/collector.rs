@@ -7,7 +7,7 @@ use cep_pst::{Model, Recording, Task};
 
 use super::{
     Service,
-    message::{Body, Bucket, Dataset, Message, Topic},
+    message::{Body, Bucket, Channel, Dataset, Message},
 };
 use crate::{AdaptError, Adaptation};
 
@@ -19,15 +19,15 @@ const FORMAT: Format = Format::new("collector", 1);
 pub struct Collector {
     task: Task,
     window: Span,
-    max_bytes: usize,
+    max_memory: usize,
     pub(super) dataset: Dataset,
 }
 
 impl Collector {
     /// An empty collector for this model and its successors.
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
-        let (window, max_bytes) = (adaptation.window_for(model), adaptation.max_bytes);
-        Self { task: model.task().clone(), window, max_bytes, dataset: Dataset::default() }
+        let (window, max_memory) = (adaptation.window_for(model), adaptation.max_memory);
+        Self { task: model.task().clone(), window, max_memory, dataset: Dataset::default() }
     }
 
     fn add(&mut self, start: Time, end: Time, recording: &Arc<Recording>) {
@@ -45,7 +45,7 @@ impl Collector {
         let mut bytes = 0;
         let affordable = buckets.iter().rev().take_while(|bucket| {
             bytes += bucket.recording.size_bytes();
-            bytes <= self.max_bytes
+            bytes <= self.max_memory
         });
         let excess = buckets.len().saturating_sub(affordable.count().max(1));
         buckets.drain(..excess);
@@ -55,8 +55,12 @@ impl Collector {
 }
 
 impl Service for Collector {
-    fn topics(&self) -> &'static [Topic] {
-        &[Topic::Buckets]
+    fn reads(&self) -> &'static [Channel] {
+        &[Channel::Buckets]
+    }
+
+    fn writes(&self) -> &'static [Channel] {
+        &[Channel::Datasets]
     }
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
@@ -69,7 +73,7 @@ impl Service for Collector {
         }
     }
 
-    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+    fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
         super::seal(FORMAT, &self.task, &self.dataset)
     }
 

@@ -1,7 +1,7 @@
 //! Champion against challenger: a new model must beat the one in use on recent data that neither was fitted on.
 
 use cep_core::{Span, Time};
-use cep_pst::{Goal, Model, Recording, Sample, Settings, Study, Task, TrainError, Tuner};
+use cep_pst::{Goal, Model, Recording, Study, Task, TrainError};
 
 use super::message::Dataset;
 use crate::{
@@ -43,26 +43,7 @@ pub(super) struct Contest {
     pub(super) study: Study,
 }
 
-/// Fits settings to a study's data. The threshold is tuned again, since one that suited other data can ruin a good model.
-pub(super) fn refit(study: &Study, settings: &Settings) -> Model {
-    study.fit(&study.evaluate(settings).best().settings)
-}
-
-/// A search that the controller has already made.
-struct Finished<'a>(&'a [Sample]);
-
-impl Tuner for Finished<'_> {
-    fn search(&self, _: &Study) -> Vec<Sample> {
-        self.0.to_vec()
-    }
-}
-
 impl Contest {
-    /// The model of the best sample, chosen just as in a first training.
-    pub(super) fn best_of(&self, samples: &[Sample]) -> Model {
-        self.study.tune(&Finished(samples))
-    }
-
     /// Holds out the last period, but no more than half of what came after `champion_fitted_until`:
     /// a challenger that has seen nothing new is the champion over again.
     pub(super) fn new(task: &Task, dataset: &Dataset, champion_fitted_until: Time) -> Result<Self, Refusal> {
@@ -105,7 +86,7 @@ impl Contest {
             reason.push_str(", with a better Brier score");
         }
         if new_value > old_value || wins_tie {
-            let winner = refit(&Study::new(task, &self.recording)?, challenger.settings());
+            let winner = Study::new(task, &self.recording)?.refit(challenger.settings());
             Ok((winner.with_samples(challenger.samples().to_vec()), reason))
         } else {
             Err(Refusal::kept(reason))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    message::{Body, Command, Message, Reply, Topic},
+    message::{Body, Channel, Command, Message, Reply},
 };
 use crate::{AdaptError, Adaptation, BayesianTuner, optimise::generator, policy::Action, tuner::Search};
 
@@ -20,7 +20,7 @@ const FORMAT: Format = Format::new("controller", 1);
 pub struct Controller {
     task: Task,
     tuner: BayesianTuner,
-    retain_percentage: f64,
+    retained_share: f64,
     state: State,
 }
 
@@ -51,12 +51,7 @@ impl Controller {
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
         let (settings, samples) = (*model.settings(), model.samples().to_vec());
         let state = State { settings, samples, instructed: Time::MIN, waiting: Action::Noop, job: None };
-        Self {
-            task: model.task().clone(),
-            tuner: adaptation.tuner,
-            retain_percentage: adaptation.retain_percentage,
-            state,
-        }
+        Self { task: model.task().clone(), tuner: adaptation.tuner, retained_share: adaptation.retained_share, state }
     }
 
     fn start_waiting_job(&mut self) {
@@ -72,7 +67,7 @@ impl Controller {
     fn initialise(&self, time: Time, max_leaves: usize) -> Search {
         let State { settings, samples, .. } = &self.state;
         let seed = self.tuner.seed ^ time.as_nanos() as u64;
-        let count = (self.retain_percentage * samples.len() as f64) as usize;
+        let count = (self.retained_share * samples.len() as f64) as usize;
         let retained: Vec<Sample> = samples.sample(&mut generator(seed, 0), count).cloned().collect();
         self.tuner.seed(seed).begin(max_leaves, settings, &retained)
     }
@@ -98,8 +93,12 @@ impl Controller {
 }
 
 impl Service for Controller {
-    fn topics(&self) -> &'static [Topic] {
-        &[Topic::Instructions, Topic::Scores]
+    fn reads(&self) -> &'static [Channel] {
+        &[Channel::Instructions, Channel::Scores]
+    }
+
+    fn writes(&self) -> &'static [Channel] {
+        &[Channel::Commands]
     }
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
@@ -124,7 +123,7 @@ impl Service for Controller {
         self.state.job.iter().map(|job| Message::new(&self.task, job.time, command(job))).collect()
     }
 
-    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+    fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
         super::seal(FORMAT, &self.task, &self.state)
     }
 

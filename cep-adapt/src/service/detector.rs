@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    message::{Body, Message, Topic},
+    message::{Body, Channel, Message},
 };
 use crate::{
     AdaptError, Adaptation, Entry,
     log::Detail,
     measure::{measure, why_unmeasured},
-    policy::{Action, Decision, MEMORY, Past, Policy},
+    policy::{Action, Decision, MAX_PERIODS, Past, Policy},
 };
 
 const FORMAT: Format = Format::new("detector", 1);
@@ -46,14 +46,18 @@ impl ChangeDetector {
         let periods = &mut self.history.periods;
         let decision = self.policy.decide(value, periods);
         periods.push(Past::new(value, decision.action()));
-        periods.drain(..periods.len().saturating_sub(MEMORY));
+        periods.drain(..periods.len().saturating_sub(MAX_PERIODS));
         decision
     }
 }
 
 impl Service for ChangeDetector {
-    fn topics(&self) -> &'static [Topic] {
-        &[Topic::Reports]
+    fn reads(&self) -> &'static [Channel] {
+        &[Channel::Reports]
+    }
+
+    fn writes(&self) -> &'static [Channel] {
+        &[Channel::Instructions, Channel::Log]
     }
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
@@ -69,7 +73,7 @@ impl Service for ChangeDetector {
         [Body::Log(entry)].into_iter().chain(instruction).map(|body| Message::new(&self.task, time, body)).collect()
     }
 
-    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+    fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
         super::seal(FORMAT, &self.task, &self.history)
     }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    contest::{Contest, Refusal, refit},
-    message::{Body, Command, Dataset, Message, Reply, Topic},
+    contest::{Contest, Refusal},
+    message::{Body, Channel, Command, Dataset, Message, Reply},
 };
 use crate::{AdaptError, Adaptation, BayesianTuner, Entry, Outcome, log::Detail, policy::Action};
 
@@ -91,9 +91,11 @@ impl ModelFactory {
         let result = match (self.contest(job), command) {
             (Ok(contest), Command::Initialise) => return Reply::Locked { max_leaves: contest.study.max_leaves() },
             (Ok(contest), Command::Step(batch)) => return Reply::Scores(self.tuner.evaluate(&contest.study, batch)),
-            (Ok(contest), Command::Finalise(samples)) => self.challenge(&contest, &contest.best_of(samples)),
+            (Ok(contest), Command::Finalise(samples)) => {
+                self.challenge(&contest, &contest.study.fit_best(samples.clone()))
+            }
             (Ok(contest), Command::Retrain { settings, samples }) => {
-                self.challenge(&contest, &refit(&contest.study, settings).with_samples(samples.clone()))
+                self.challenge(&contest, &contest.study.refit(settings).with_samples(samples.clone()))
             }
             (Err(refusal), _) => Err(refusal),
         };
@@ -106,8 +108,11 @@ impl ModelFactory {
         };
         self.contest = None;
         if let Some((_, Dataset { version, buckets, is_cut_short })) = self.state.locked.take() {
-            let limit =
-                if is_cut_short { format!(", cut to {} periods by max_bytes", buckets.len()) } else { String::new() };
+            let limit = if is_cut_short {
+                format!(", cut to the last {} by max_memory", periods(buckets.len()))
+            } else {
+                String::new()
+            };
             reason.push_str(&format!(" (dataset {version}{limit})"));
         }
         let action = if matches!(command, Command::Retrain { .. }) { Action::Retrain } else { Action::Optimise };
@@ -152,8 +157,12 @@ impl ModelFactory {
 }
 
 impl Service for ModelFactory {
-    fn topics(&self) -> &'static [Topic] {
-        &[Topic::Datasets, Topic::Commands]
+    fn reads(&self) -> &'static [Channel] {
+        &[Channel::Datasets, Channel::Commands]
+    }
+
+    fn writes(&self) -> &'static [Channel] {
+        &[Channel::Scores, Channel::Models, Channel::Log]
     }
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
@@ -167,7 +176,7 @@ impl Service for ModelFactory {
         }
     }
 
-    fn save(&self) -> Result<Vec<u8>, AdaptError> {
+    fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
         super::seal(FORMAT, &self.task, &self.state)
     }
 
@@ -176,4 +185,8 @@ impl Service for ModelFactory {
         self.contest = None;
         Ok(())
     }
+}
+
+fn periods(count: usize) -> String {
+    if count == 1 { "period".to_owned() } else { format!("{count} periods") }
 }

@@ -13,7 +13,7 @@ const FORMAT: Format = Format::new("message", 1);
 /// A kind of message, and the queue that carries it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Topic {
+pub enum Channel {
     /// What the engine saw in each period.
     Buckets,
     /// The engine's score in each period.
@@ -32,8 +32,8 @@ pub enum Topic {
     Log,
 }
 
-impl Topic {
-    /// Every topic.
+impl Channel {
+    /// Every channel.
     pub const ALL: &[Self] = &[
         Self::Buckets,
         Self::Reports,
@@ -60,7 +60,7 @@ impl Topic {
     }
 }
 
-/// A message from one part to another.
+/// A message from one part to another. Carry it as [`to_bytes`](Self::to_bytes) makes it: its serde form has no version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pattern: String,
@@ -160,35 +160,43 @@ impl Message {
     }
 
     /// Where it is to be published.
-    pub fn topic(&self) -> Topic {
+    pub fn channel(&self) -> Channel {
         match self.body {
-            Body::Bucket { .. } => Topic::Buckets,
-            Body::Report { .. } => Topic::Reports,
-            Body::Dataset(_) => Topic::Datasets,
-            Body::Instruction(_) => Topic::Instructions,
-            Body::Command { .. } => Topic::Commands,
-            Body::Reply { .. } => Topic::Scores,
-            Body::Model { .. } => Topic::Models,
-            Body::Log(_) => Topic::Log,
+            Body::Bucket { .. } => Channel::Buckets,
+            Body::Report { .. } => Channel::Reports,
+            Body::Dataset(_) => Channel::Datasets,
+            Body::Instruction(_) => Channel::Instructions,
+            Body::Command { .. } => Channel::Commands,
+            Body::Reply { .. } => Channel::Scores,
+            Body::Model { .. } => Channel::Models,
+            Body::Log(_) => Channel::Log,
         }
     }
 
-    /// The line of the decision log that it carries, if its topic is [`Topic::Log`].
+    /// The line of the decision log that it carries, if its channel is [`Channel::Log`].
     pub fn entry(&self) -> Option<&Entry> {
         if let Body::Log(entry) = &self.body { Some(entry) } else { None }
     }
 
-    /// The score that it carries, if its topic is [`Topic::Reports`].
+    /// The score that it carries, if its channel is [`Channel::Reports`].
     pub fn score(&self) -> Option<&Score> {
         if let Body::Report { score, .. } = &self.body { Some(score) } else { None }
     }
 
     /// Encodes it, with a format version and a checksum.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be encoded.
     pub fn to_bytes(&self) -> Result<Vec<u8>, AdaptError> {
         Ok(FORMAT.seal(self)?)
     }
 
     /// Decodes what [`to_bytes`](Self::to_bytes) made.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are something else, are damaged, or come from a later release.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, AdaptError> {
         Ok(FORMAT.open(bytes)?)
     }

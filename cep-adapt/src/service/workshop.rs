@@ -13,7 +13,7 @@ use std::{
 use cep_pst::Model;
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service, Topic, message::Dataset};
+use super::{ChangeDetector, Channel, Collector, Controller, Message, ModelFactory, Service, message::Dataset};
 use crate::{AdaptError, Adaptation};
 
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ impl Shared {
     fn turn(&self) -> bool {
         let (index, message, mut services) = {
             let floor = self.floor();
-            let index = floor.queue.iter().position(|message| message.topic() != Topic::Commands).unwrap_or(0);
+            let index = floor.queue.iter().position(|message| message.channel() != Channel::Commands).unwrap_or(0);
             let Some(message) = floor.queue.get(index) else { return false };
             (index, message.clone(), floor.services.clone())
         };
@@ -66,8 +66,8 @@ impl Shared {
         std::mem::swap(&mut floor.services, &mut services);
         floor.queue.remove(index);
         for answer in answers {
-            match answer.topic() {
-                Topic::Models | Topic::Log => floor.for_engine.push(answer),
+            match answer.channel() {
+                Channel::Models | Channel::Log => floor.for_engine.push(answer),
                 _ => floor.queue.push_back(answer),
             }
         }
@@ -158,7 +158,7 @@ impl Workshop {
     pub(crate) fn save(&self) -> Result<Saved, AdaptError> {
         let Floor { mut services, queue, for_engine } = self.shared.floor().clone();
         services.factory.replace_latest(Dataset::default());
-        let services = services.each().into_iter().map(|service| service.save()).collect::<Result<_, _>>()?;
+        let services = services.each().into_iter().map(|service| service.snapshot()).collect::<Result<_, _>>()?;
         Ok(Saved { services, queue, for_engine })
     }
 }

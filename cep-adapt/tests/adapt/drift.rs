@@ -59,7 +59,7 @@ pub fn drifting() -> Batch {
 }
 
 pub fn tuner() -> BayesianTuner {
-    BayesianTuner::new().budget(8)
+    BayesianTuner::new().max_evaluations(8)
 }
 
 /// A model that has only seen this sign.

@@ -156,7 +156,7 @@ fn a_failed_training_keeps_the_model() {
     let run = Run::of(&model(), adaptation(), &events);
     assert_eq!(outcomes(&run), [Outcome::Failed]);
     let failure = run.log.last().unwrap();
-    assert!(failure.version() == 1 && failure.reason().contains("has no match"), "{failure}");
+    assert!(failure.model_version() == 1 && failure.reason().contains("has no match"), "{failure}");
     assert_eq!(run.forecasts.len(), events.len());
 }
 
@@ -181,8 +181,8 @@ fn events_before_the_start_are_collected_but_not_scored() {
 
 #[test]
 fn the_limit_on_memory_shrinks_the_window_and_says_so() {
-    let run = Run::of(&model(), adaptation().max_bytes(1), &drifting());
-    assert!(run.log.last().unwrap().reason().contains("cut to 1 periods by max_bytes"));
+    let run = Run::of(&model(), adaptation().max_memory(1), &drifting());
+    assert!(run.log.last().unwrap().reason().contains("cut to the last period by max_memory"));
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn settings_that_make_no_sense_are_refused() {
     let refusal = |adaptation: Adaptation| builder(&model).adapt(adaptation).build().err().unwrap().to_string();
     assert!(refusal(adaptation().period(Span::ZERO)).contains("period is 0s, but must be above zero"));
     assert!(refusal(adaptation().window(Span::from_secs(5))).contains("at least the period, 100s"));
-    assert!(refusal(adaptation().retain_percentage(50.0)).contains("from 0 to 1"));
+    assert!(refusal(adaptation().retained_share(50.0)).contains("from 0 to 1"));
     let without_model = portent::Engine::builder(&crate::drift::rules()).adapt(adaptation()).build();
     assert!(without_model.err().unwrap().to_string().contains("no model"));
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use cep_adapt::optimise::{Bayesian, Dimension, Optimiser, RandomSearch, Sample};
+use cep_adapt::optimise::{Bayesian, Dimension, Optimiser, RandomSearch, Trial};
 
 const SEEDS: u64 = 20;
 
@@ -32,9 +32,9 @@ fn hartmann3(x: &[f64]) -> f64 {
 fn evaluations_to_reach(mut search: impl Optimiser, function: fn(&[f64]) -> f64, target: f64) -> usize {
     while let Some(point) = search.ask(1).pop() {
         let score = function(&point);
-        search.tell(Sample::new(point, score));
+        search.tell(Trial::new(point, score));
         if score >= target {
-            return search.samples().len();
+            return search.trials().len();
         }
     }
     usize::MAX
@@ -48,10 +48,12 @@ fn race(name: &str, space: &[Dimension], function: fn(&[f64]) -> f64, optimum: f
         counts
     };
     let target = optimum - 0.02;
-    let bayesian =
-        sorted(&|seed| evaluations_to_reach(Bayesian::new(space.to_vec()).budget(80).seed(seed), function, target));
-    let random =
-        sorted(&|seed| evaluations_to_reach(RandomSearch::new(space.to_vec(), 100_000, seed), function, target));
+    let bayesian = sorted(&|seed| {
+        evaluations_to_reach(Bayesian::new(space.to_vec()).max_evaluations(80).seed(seed), function, target)
+    });
+    let random = sorted(&|seed| {
+        evaluations_to_reach(RandomSearch::new(space.to_vec()).max_evaluations(100_000).seed(seed), function, target)
+    });
     let middle = SEEDS as usize / 2;
     println!("{name}: Bayesian {bayesian:?}, random {random:?}");
     assert!(bayesian.iter().all(|&count| count <= 80), "a seed missed the optimum");
@@ -70,11 +72,11 @@ fn finds_the_optimum_of_hartmann3_sooner_than_random_search() {
 
 #[test]
 fn a_batch_holds_distinct_points_and_keeps_to_the_budget() {
-    let mut search = Bayesian::new(branin_space()).budget(42);
+    let mut search = Bayesian::new(branin_space()).max_evaluations(42);
     search.maximise(4, branin);
-    let samples = search.samples();
-    assert_eq!(samples.len(), 42);
-    assert!((1..42).all(|i| samples[..i].iter().all(|earlier| earlier.point() != samples[i].point())));
+    let trials = search.trials();
+    assert_eq!(trials.len(), 42);
+    assert!((1..42).all(|i| trials[..i].iter().all(|earlier| earlier.point() != trials[i].point())));
     assert!(search.best().unwrap().score().unwrap() > -0.5);
 }
 
@@ -82,68 +84,68 @@ fn a_batch_holds_distinct_points_and_keeps_to_the_budget() {
 fn a_small_grid_is_searched_once_and_no_further() {
     let mut search = Bayesian::new([Dimension::integer(1, 3).unwrap(), Dimension::integer(-1, 1).unwrap()]);
     search.maximise(2, |x| x[0] * x[1]);
-    assert_eq!(search.samples().len(), 9);
+    assert_eq!(search.trials().len(), 9);
     assert_eq!(search.best().unwrap().point(), [3.0, 1.0]);
 }
 
 #[test]
 fn a_logarithmic_dimension_gives_each_decade_its_share() {
-    let points = RandomSearch::new([Dimension::logarithmic(1e-4, 1e-2).unwrap()], 1000, 0).ask(1000);
+    let points = RandomSearch::new([Dimension::logarithmic(1e-4, 1e-2).unwrap()]).max_evaluations(1000).ask(1000);
     assert!(points.iter().all(|point| (1e-4..=1e-2).contains(&point[0])));
     assert!((450..550).contains(&points.iter().filter(|point| point[0] < 1e-3).count()));
 }
 
 #[test]
 fn convergence_ends_the_search_early() {
-    let mut search = Bayesian::new(branin_space()).budget(100).converge(6, 0.01);
+    let mut search = Bayesian::new(branin_space()).max_evaluations(100).converge(6, 0.01);
     search.maximise(1, |_| 0.5);
-    assert_eq!(search.samples().len(), 5 + 6);
+    assert_eq!(search.trials().len(), 5 + 6);
 }
 
 #[test]
 fn failed_evaluations_are_avoided_and_never_win() {
-    let mut search = Bayesian::new([Dimension::linear(0.0, 1.0).unwrap()]).budget(20);
+    let mut search = Bayesian::new([Dimension::linear(0.0, 1.0).unwrap()]).max_evaluations(20);
     search.maximise(1, |x| if x[0] > 0.6 { f64::NAN } else { -(x[0] - 0.3).powi(2) });
     assert!((search.best().unwrap().point()[0] - 0.3).abs() < 0.02);
 
-    let mut hopeless = Bayesian::new(branin_space()).budget(12);
+    let mut hopeless = Bayesian::new(branin_space()).max_evaluations(12);
     hopeless.maximise(2, |_| f64::NAN);
-    assert_eq!((hopeless.samples().len(), hopeless.best()), (12, None));
+    assert_eq!((hopeless.trials().len(), hopeless.best()), (12, None));
 }
 
 #[test]
-fn earlier_samples_speed_the_search_but_cannot_win_it() {
+fn earlier_trials_speed_the_search_but_cannot_win_it() {
     let space = [Dimension::linear(0.0, 1.0).unwrap(); 3];
     let (mut cold, mut warm) = (0.0, 0.0);
     for seed in 0..5 {
         // The old function has the same shape, at a level that the new one never reaches.
-        let mut old = Bayesian::new(space).budget(24).seed(seed);
+        let mut old = Bayesian::new(space).max_evaluations(24).seed(seed);
         old.maximise(1, |x| hartmann3(x) + 10.0);
-        let best_after = |earlier: &[Sample]| {
-            let mut search = Bayesian::new(space).budget(6).seed(seed + 100).remember(earlier.to_vec());
+        let best_after = |earlier: &[Trial]| {
+            let mut search = Bayesian::new(space).max_evaluations(6).seed(seed + 100).remember(earlier.to_vec());
             search.maximise(1, hartmann3);
             search.best().unwrap().score().unwrap() / 5.0
         };
         cold += best_after(&[]);
-        warm += best_after(old.samples());
+        warm += best_after(old.trials());
     }
-    assert!(cold + 0.5 < warm && warm < 3.87, "{cold} from nothing, {warm} from earlier samples");
+    assert!(cold + 0.5 < warm && warm < 3.87, "{cold} from nothing, {warm} from earlier trials");
 }
 
 #[test]
 fn a_saved_search_goes_on_as_if_never_stopped() {
-    let mut steady = Bayesian::new(branin_space()).budget(14).seed(7).guess(&[0.0, 99.0]);
+    let mut steady = Bayesian::new(branin_space()).max_evaluations(14).seed(7).guess(&[0.0, 99.0]);
     let mut interrupted = steady.clone();
     steady.maximise(2, branin);
     for _ in 0..7 {
         for point in interrupted.ask(2) {
             interrupted = serde_json::from_str(&serde_json::to_string(&interrupted).unwrap()).unwrap();
             let score = branin(&point);
-            interrupted.tell(Sample::new(point, score));
+            interrupted.tell(Trial::new(point, score));
         }
     }
-    assert_eq!(interrupted.samples(), steady.samples());
-    assert_eq!(steady.samples()[0].point(), [0.0, 15.0]);
+    assert_eq!(interrupted.trials(), steady.trials());
+    assert_eq!(steady.trials()[0].point(), [0.0, 15.0]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ struct Parameters {
 
 impl Parameters {
     fn trend(self) -> Trend {
-        Trend::new().k(self.k).grace_n(self.grace_n).max_slope(self.max_slope).min_score(self.min_score)
+        Trend::new().periods(self.k).grace(self.grace_n).max_slope(self.max_slope).min_score(self.min_score)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use cep_adapt::{
     Adaptation, Entry, Outcome,
     policy::{Action, Decision, Past, Policy},
-    service::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service, Topic},
+    service::{ChangeDetector, Channel, Collector, Controller, Message, ModelFactory, Service},
 };
 use portent::{
     Engine,
@@ -15,7 +15,7 @@ use rand::{SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedMutRandom};
 
 use crate::drift::{Run, Sign, adaptation, builder, drifting, model, model_of, pieces};
 
-fn services(adaptation: &Adaptation, model: &Model) -> [Box<dyn Service>; 4] {
+pub fn services(adaptation: &Adaptation, model: &Model) -> [Box<dyn Service>; 4] {
     [
         Box::new(Collector::new(adaptation, model)),
         Box::new(ChangeDetector::new(adaptation, model)),
@@ -24,11 +24,11 @@ fn services(adaptation: &Adaptation, model: &Model) -> [Box<dyn Service>; 4] {
     ]
 }
 
-/// An engine and four services, with a queue of bytes for each topic.
+/// An engine and four services, with a queue of bytes for each channel.
 struct Deployment {
     engine: Engine,
     services: [Box<dyn Service>; 4],
-    topics: Vec<(Topic, VecDeque<Vec<u8>>)>,
+    channels: Vec<(Channel, VecDeque<Vec<u8>>)>,
     rng: Xoshiro256PlusPlus,
     run: Run,
 }
@@ -38,7 +38,7 @@ impl Deployment {
         Self {
             engine: builder(model).adapt(adaptation.clone().remote()).build().unwrap(),
             services: services(adaptation, model),
-            topics: Topic::ALL.iter().map(|&topic| (topic, VecDeque::new())).collect(),
+            channels: Channel::ALL.iter().map(|&channel| (channel, VecDeque::new())).collect(),
             rng: Xoshiro256PlusPlus::seed_from_u64(9),
             run: Run::default(),
         }
@@ -46,7 +46,7 @@ impl Deployment {
 
     fn publish(&mut self, messages: Vec<Message>) {
         for message in messages {
-            let (_, queue) = self.topics.iter_mut().find(|(topic, _)| *topic == message.topic()).unwrap();
+            let (_, queue) = self.channels.iter_mut().find(|(channel, _)| *channel == message.channel()).unwrap();
             queue.push_back(message.to_bytes().unwrap());
         }
     }
@@ -60,17 +60,22 @@ impl Deployment {
         self.publish(messages);
     }
 
-    /// The oldest message of some topic.
+    /// The oldest message of some channel.
     fn next(&mut self) -> Option<Message> {
-        let mut waiting: Vec<_> = self.topics.iter_mut().filter(|(_, queue)| !queue.is_empty()).collect();
+        let mut waiting: Vec<_> = self.channels.iter_mut().filter(|(_, queue)| !queue.is_empty()).collect();
         let bytes = waiting.choose_mut(&mut self.rng)?.1.pop_front()?;
         Some(Message::from_bytes(&bytes).unwrap())
     }
 
     fn deliver(&mut self, message: &Message) {
-        self.engine.deliver(message).unwrap();
-        let readers = self.services.iter_mut().filter(|service| service.topics().contains(&message.topic()));
-        let answers = readers.flat_map(|service| service.handle(message)).collect();
+        self.engine.receive_message(message).unwrap();
+        let readers = self.services.iter_mut().filter(|service| service.reads().contains(&message.channel()));
+        let answer = |service: &mut Box<dyn Service>| {
+            let answers = service.handle(message);
+            assert!(answers.iter().all(|answer| service.writes().contains(&answer.channel())));
+            answers
+        };
+        let answers = readers.flat_map(answer).collect();
         self.publish(answers);
     }
 
@@ -92,7 +97,7 @@ fn repeats_overtaking_and_restarts_change_nothing() {
             deployment.run.log.extend(message.entry().cloned());
             for _ in 0..2 {
                 deployment.deliver(&message);
-                let saved = deployment.services.each_ref().map(|service| service.save().unwrap());
+                let saved = deployment.services.each_ref().map(|service| service.snapshot().unwrap());
                 deployment.services = services(&adaptation(), &model);
                 deployment.services.iter_mut().zip(saved).for_each(|(service, saved)| service.restore(&saved).unwrap());
             }
@@ -107,7 +112,7 @@ fn repeats_overtaking_and_restarts_change_nothing() {
 
 /// Optimises once, after the third period, and retrains after each later one.
 #[derive(Debug)]
-struct Script;
+pub struct Script;
 
 impl Policy for Script {
     fn decide(&self, _: f64, earlier: &[Past]) -> Decision {
@@ -128,7 +133,7 @@ fn mid_optimisation(model: &Model) -> (Deployment, Message) {
     let mut commands = 0;
     loop {
         let message = deployment.next().unwrap();
-        commands += usize::from(message.topic() == Topic::Commands);
+        commands += usize::from(message.channel() == Channel::Commands);
         if commands == 4 {
             return (deployment, message);
         }
@@ -178,7 +183,7 @@ fn old_buckets_are_dropped() {
     let size_after = |period| {
         deployment.push(&period);
         deployment.settle();
-        deployment.services[0].save().unwrap().len() as f64
+        deployment.services[0].snapshot().unwrap().len() as f64
     };
     let sizes: Vec<f64> = pieces(&drifting(), 800).map(size_after).collect();
     assert!(sizes[3] > 3.5 * sizes[0] && sizes[9] < 1.05 * sizes[3], "{sizes:?}");
@@ -188,10 +193,10 @@ fn old_buckets_are_dropped() {
 fn state_that_is_damaged_or_of_another_part_or_model_is_refused() {
     let [collector, mut detector, ..] = services(&adaptation(), &model());
     let [_, foreign, ..] = services(&adaptation(), &model_of(Sign::Heat, Horizon::events(3)));
-    let own = detector.save().unwrap();
+    let own = detector.snapshot().unwrap();
     let mut refusal = |saved: &[u8]| detector.restore(saved).unwrap_err().to_string();
-    assert!(refusal(&collector.save().unwrap()).contains("a Portent collector, not a detector"));
-    assert!(refusal(&foreign.save().unwrap()).contains("another model"));
+    assert!(refusal(&collector.snapshot().unwrap()).contains("a Portent collector, not a detector"));
+    assert!(refusal(&foreign.snapshot().unwrap()).contains("another model"));
     assert!(refusal(&own[..own.len() - 1]).contains("truncated"));
     assert!(Message::from_bytes(b"{}").unwrap_err().to_string().contains("not a Portent message"));
 }

@@ -4,25 +4,27 @@ use std::{path::PathBuf, str::FromStr};
 
 use anyhow::{Result, bail};
 use portent::{
-    Batch, Engine, EngineBuilder, Output, Rules, Span,
+    Batch, Engine, EngineBuilder, Error, MatchError, Output, Rules, Span,
     forecast::{Model, Score},
     io::ReadOptions,
 };
 
 use super::{
     forecast::{Printer, rules_of},
-    train::{TrainingArgs, measures, settings_in_words},
+    train::{TrainingArgs, check_folder_of, measures, settings_in_words},
 };
 use crate::{
     Status, adaptation,
     input::InputArgs,
+    limits::LimitArgs,
     report::{self, Timelines},
     results::{Format, FormatArgs, Results},
+    session::{LimitReached, finding_at_limit},
     terminal::{self, counted},
 };
 
-/// Events go to the engine this many at a time, so that progress shows and output is written as it comes.
-const CHUNK: usize = 1 << 14;
+/// Events go to the engine in this many steps, so that progress shows.
+const STEPS: usize = 200;
 const TABLE_COLUMNS: [&str; 10] =
     ["pattern", "mcc", "precision", "recall", "brier", "tp", "fp", "tn", "fn", "unscored"];
 
@@ -51,6 +53,8 @@ pub struct Args {
     format: FormatArgs,
     #[command(flatten)]
     adaptation: adaptation::Args,
+    #[command(flatten)]
+    limits: LimitArgs,
 }
 
 /// The first part of an input.
@@ -101,13 +105,17 @@ pub fn replay(
     [training, test]: &[Batch; 2],
     mut deliver: impl FnMut(Output<'_>),
 ) -> Result<Vec<Score>> {
-    engine.push_batch(training, |_| {})?;
+    let all = training.len() + test.len();
+    let (bar, step) = (terminal::progress("forecasting", Some(all as u64)), all / STEPS + 1);
+    let push = |engine: &mut Engine, part: &Batch, deliver: &mut dyn FnMut(Output<'_>)| {
+        (0..part.len()).step_by(step).try_for_each(|start| {
+            let range = start..part.len().min(start + step);
+            engine.push_range(part, range.clone(), &mut *deliver).map(|()| bar.inc(range.len() as u64))
+        })
+    };
+    push(&mut engine, training, &mut |_| {})?;
     engine.restart_scores();
-    let bar = terminal::progress("forecasting", Some(test.len() as u64));
-    for start in (0..test.len()).step_by(CHUNK) {
-        engine.push_range(test, start..test.len().min(start + CHUNK), &mut deliver)?;
-        bar.inc(CHUNK as u64);
-    }
+    push(&mut engine, test, &mut deliver)?;
     engine.finish()?.for_each(deliver);
     Ok(engine.models().filter_map(|model| engine.score(model.task().pattern())).collect())
 }
@@ -115,28 +123,41 @@ pub fn replay(
 /// Prints one line for each model.
 pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> Result<()> {
     let mut results = format.results();
-    if format.get() == Format::Table {
-        TABLE_COLUMNS.iter().for_each(|&key| results.column(key, &[key]));
-    }
     for (model, score) in models.iter().zip(scores) {
         let mut line = measures(model, score, format.get());
         line["eta_coverage_events"] = score.eta_coverage_in_events().into();
         line["eta_coverage_time"] = score.eta_coverage_in_time().into();
+        // The rest would not fit a terminal.
+        if let (Format::Table, Some(keys)) = (format.get(), line.as_object_mut()) {
+            keys.retain(|key, _| TABLE_COLUMNS.contains(&key.as_str()));
+        }
         results.write(&line)?;
     }
     results.finish()
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    backtest(args).or_else(|error| match error.downcast_ref() {
+        Some(Error::Refused(refused)) if matches!(refused.cause(), MatchError::Limit { .. }) => {
+            finding_at_limit(LimitReached(refused.to_string()).into())
+        }
+        _ => finding_at_limit(error),
+    })
+}
+
+fn backtest(args: Args) -> Result<Status> {
     args.input.check_distinct(&[&args.rules], &[&args.forecasts, &args.report, &args.adaptation.decisions])?;
+    let files = [&args.forecasts, &args.report];
+    files.into_iter().flatten().try_for_each(|file| check_folder_of(file))?;
     let rules = args.training.rules(&crate::rules::load(&args.rules)?);
     let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
-    let models = args.training.fit(&rules, &parts[..1])?;
+    let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
 
     let file = args.forecasts.as_deref().map(|path| Results::create(path, Format::Jsonl)).transpose()?;
     let mut printer = file.map(|file| Printer::new(file, Format::Jsonl, false));
     let mut timelines = Timelines::default();
-    let (frozen, mut log) = (builder(&rules, &models), args.adaptation.log(&args.input.kafka, None)?.keeping());
+    let (frozen, mut log) =
+        (builder(&rules, &models).limits(args.limits.get()), args.adaptation.log(&args.input.kafka, None)?.keeping());
     let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
     let scores = replay(engine, &parts, |output| {
         log.note(&output);
@@ -150,7 +171,7 @@ pub fn run(args: Args) -> Result<Status> {
     // The scores come first, so that a file that cannot be written does not cost them.
     let printed = print_scores(&models, &scores, args.format);
     printer.map_or(Ok(()), Printer::finish)?;
-    let sections = args.adaptation.conclude(log, frozen, &parts)?;
+    let comparisons = args.adaptation.conclude(log, frozen, &parts)?;
     if let Some(path) = &args.report {
         report::save(
             path,
@@ -160,7 +181,7 @@ pub fn run(args: Args) -> Result<Status> {
                 scores: &scores,
                 parts: &parts,
                 timelines: &timelines,
-                sections: &sections,
+                comparisons: &comparisons,
             },
         )?;
     }

@@ -13,7 +13,7 @@ use crate::{
     Status,
     commands::{
         backtest::{Part, builder, print_scores, replay},
-        train::figure,
+        train::{figure, fit_showing_progress},
     },
     report::{self, Timelines},
     results::Format,
@@ -31,14 +31,14 @@ pub fn run(args: &super::Args) -> Result<Status> {
     let parts = Part::Percent(70.0).split(&events)?;
 
     let trainer = Trainer::new(&rules, Horizon::events(HORIZON)).tuner(crate::adaptation::tuner(0));
-    let (models, training_time) = timed(|| Ok([trainer.fit_batches(&parts[..1])?]))?;
+    let (models, training_time) = timed(|| Ok([fit_showing_progress(&trainer, &parts[..1])?]))?;
     let mut timelines = Timelines::default();
     let scores = replay(builder(&rules, &models).build()?, &parts, |output| timelines.note(&output))?;
 
     if args.format.format.is_some_and(|format| format != Format::Table) {
         print_scores(&models, &scores, args.format)?;
     } else {
-        let plain = [trainer.features(Features::None).fit_batches(&parts[..1])?];
+        let plain = [fit_showing_progress(&trainer.features(Features::None), &parts[..1])?];
         let plain_scores = replay(builder(&rules, &plain).build()?, &parts, |_| {})?;
         let mut engine = builder(&rules, &models).build()?;
         let ((), running_time) =
@@ -62,7 +62,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
             let (models, scores, timelines) = (&models, &scores, &timelines);
             report::save(
                 path,
-                &report::Backtest { rules: &rules, models, scores, parts: &parts, timelines, sections: &[] },
+                &report::Backtest { rules: &rules, models, scores, parts: &parts, timelines, comparisons: &[] },
             )?;
             terminal::summary(format_args!("wrote {}", path.display()));
         }

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use portent::{
+    Span,
     io::{ReadOptions, Reader},
     kafka::{KafkaError, Publisher, Topic},
 };
 
 use super::KafkaArgs;
-use crate::{Usage, input::duration, terminal};
+use crate::{Usage, terminal};
 
 pub fn require() -> Result<()> {
     Ok(())
@@ -21,10 +22,10 @@ impl KafkaArgs {
         let mut topic: Topic = address.to_string_lossy().parse().map_err(usage)?;
         for setting in &self.settings {
             let (key, value) = setting.split_once('=').ok_or_else(|| Usage("write --kafka as KEY=VALUE".into()))?;
-            topic = topic.set_in_the_open(key, value).map_err(usage)?;
+            topic = topic.set_unless_secret(key, value).map_err(usage)?;
         }
-        let topic = self.partition_idle.map(duration).into_iter().fold(topic, Topic::idle);
-        Ok(self.broker_timeout.map(duration).into_iter().fold(topic, Topic::timeout).with_environment())
+        let topic = self.partition_idle.map(Span::to_duration).into_iter().fold(topic, Topic::partition_idle);
+        Ok(self.broker_timeout.map(Span::to_duration).into_iter().fold(topic, Topic::broker_timeout).with_environment())
     }
 
     /// A command that needs all of its input first `must_end`.
@@ -44,7 +45,7 @@ pub fn commit(reader: &Reader) -> Result<()> {
 
 /// Whether a quiet input is so because nothing has happened, and not because its events are held up.
 pub fn is_caught_up(reader: &Reader) -> bool {
-    reader.status().is_none_or(|status| status.is_connected && status.is_at_end)
+    reader.status().is_none_or(|status| status.is_connected() && status.is_at_end())
 }
 
 /// A topic that takes results.
@@ -52,7 +53,7 @@ pub struct Sink(Publisher);
 
 impl Sink {
     pub fn max_bytes(&self) -> usize {
-        self.0.max_bytes()
+        self.0.max_message_bytes()
     }
 
     /// Publishes each line of JSON.

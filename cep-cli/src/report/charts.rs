@@ -6,9 +6,9 @@ use portent::{Span, Time, forecast::Score};
 
 use super::timelines::{Point, Timeline};
 
-const BLUE: RGBColor = RGBColor(0x1f, 0x6f, 0xb4);
-const ORANGE: RGBColor = RGBColor(0xd9, 0x6c, 0x06);
-const GREY: RGBColor = RGBColor(0x8a, 0x94, 0x9e);
+pub const BLUE: RGBColor = RGBColor(0x1f, 0x6f, 0xb4);
+pub const ORANGE: RGBColor = RGBColor(0xd9, 0x6c, 0x06);
+pub const GREY: RGBColor = RGBColor(0x8a, 0x94, 0x9e);
 const GRID: RGBColor = RGBColor(0xe8, 0xeb, 0xee);
 const SQUARE: (u32, u32) = (450, 360);
 /// The most forecasts of one key that are drawn.

@@ -1,5 +1,6 @@
 //! The report of a backtest: one HTML file that needs nothing else.
 
+mod adaptation;
 mod charts;
 mod timelines;
 
@@ -14,6 +15,7 @@ use portent::{
 
 pub use self::timelines::Timelines;
 use crate::{
+    adaptation::Comparison,
     commands::train::{figure, settings_in_words},
     drawing,
     terminal::{self, counted},
@@ -34,8 +36,8 @@ pub struct Backtest<'a> {
     /// The events that were trained on, and those that were forecast.
     pub parts: &'a [Batch; 2],
     pub timelines: &'a Timelines,
-    /// More HTML, each piece with the pattern that it belongs to and its title.
-    pub sections: &'a [(String, &'a str, String)],
+    /// One for each pattern that was adapted.
+    pub comparisons: &'a [Comparison],
 }
 
 /// Text that a browser will show as it is.
@@ -56,8 +58,8 @@ pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
     for (model, score) in backtest.models.iter().zip(backtest.scores) {
         let pattern = model.task().pattern();
         write_scores(&mut page, backtest, model, score)?;
-        for (_, title, html) in backtest.sections.iter().filter(|(of, ..)| of == pattern) {
-            writeln!(page, "<h2>{}</h2>\n{html}", escape(title))?;
+        if let Some(comparison) = backtest.comparisons.iter().find(|comparison| comparison.pattern == pattern) {
+            writeln!(page, "<h2>Adaptation</h2>\n{}", adaptation::section(comparison)?)?;
         }
         write_timelines(&mut page, backtest.timelines, model)?;
         write_quality(&mut page, score)?;
@@ -104,7 +106,7 @@ fn write_timelines(page: &mut String, timelines: &Timelines, model: &Model) -> R
     for (key, timeline) in keys.into_iter().take(SHOWN_KEYS) {
         let (key, matches) = (if key.is_empty() { "All events" } else { key }, timeline.matches.len() as u64);
         writeln!(page, "<h3>{}: {} in all</h3>", escape(key), counted(matches, "match", "matches"))?;
-        page.push_str(&charts::timeline(timeline, model.settings().threshold)?);
+        page.push_str(&charts::timeline(timeline, model.settings().threshold())?);
     }
     Ok(())
 }

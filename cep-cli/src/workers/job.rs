@@ -4,19 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use portent::{
-    Batch, EngineBuilder, Event, Output, Time,
-    cluster::{ClusterError, HostError, Source, Summary, Workers},
+    Batch, EngineBuilder, Event, EventSource, Output, Span, Time,
+    cluster::{ClusterError, HostError, JobInput, Summary, Workers},
     io::pieces::{Pieces, Remarks},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::WorkerArgs;
-use crate::{
-    Usage,
-    input::{Input, duration},
-    session::LimitReached,
-    terminal,
-};
+use crate::{Usage, input::Input, session::LimitReached, terminal};
 
 impl WorkerArgs {
     /// Whether this is a process other than 0, which writes nothing.
@@ -28,9 +23,9 @@ impl WorkerArgs {
     pub fn plan(&self, label: String) -> Result<Workers> {
         let mut workers = Workers::new(self.workers.unwrap_or(1).into()).label(label);
         if let Some((path, process)) = self.hosts.as_deref().zip(self.process) {
-            workers = workers.hosts(hosts(path, process)?, process);
+            workers = workers.processes(addresses(path, process)?, process);
         }
-        Ok(self.peer_timeout.map(duration).into_iter().fold(workers, Workers::timeout))
+        Ok(self.peer_timeout.map(Span::to_duration).into_iter().fold(workers, Workers::peer_timeout))
     }
 
     /// Runs the job. `take` gets what `render` has made of the outputs. A helper has no summary.
@@ -53,22 +48,26 @@ impl WorkerArgs {
     }
 }
 
-fn hosts(path: &Path, process: usize) -> Result<Vec<String>> {
+fn addresses(path: &Path, process: usize) -> Result<Vec<String>> {
     let text = portent::io::read_text(path)?;
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
-    let hosts: Vec<String> = lines.filter(|line| !line.is_empty()).map(String::from).collect();
-    if process >= hosts.len() {
-        let listed = terminal::counted(hosts.len() as u64, "host", "hosts");
+    let addresses: Vec<String> = lines.filter(|line| !line.is_empty()).map(String::from).collect();
+    if process >= addresses.len() {
+        let listed = terminal::counted(addresses.len() as u64, "address", "addresses");
         return Err(Usage(format!("{} lists {listed}, and --process counts from 0", path.display())).into());
     }
-    Ok(hosts)
+    Ok(addresses)
 }
 
-impl Source for Input {
-    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
-        Ok(self.next_batch()?)
-    }
+impl EventSource for Input {
+    type Error = anyhow::Error;
 
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        Input::next_batch(self)
+    }
+}
+
+impl JobInput for Input {
     fn clock(&mut self) -> Option<Time> {
         Input::clock(self)
     }
@@ -82,7 +81,7 @@ impl Source for Input {
     }
 
     fn pieces(&self) -> Result<Pieces, Option<String>> {
-        Source::pieces(&self.reader)
+        JobInput::pieces(&self.reader)
     }
 
     fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {

@@ -71,6 +71,40 @@ fn forecast_adapts_a_saved_model_alike_on_every_run() {
 }
 
 #[test]
+fn a_discovered_pattern_is_trained_forecast_and_adapted() {
+    // A job fails after two evictions from one machine. Its load gives that away at first, and later its memory.
+    let rows = |job: u64| {
+        let noise = (job + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33;
+        let (fails, first) = (noise % 5 < 2, noise % 7);
+        let last = [("evict", if fails { first } else { first + 1 }), (if fails { "fail" } else { "done" }, 0)];
+        let steps =
+            (job * 5..).zip([("submit", noise % 11), ("evict", first), ("run", noise % 13)].into_iter().chain(last));
+        let (load, memory) = (fails && job < 150, fails && job >= 150);
+        steps.map(move |(time, (status, machine))| format!("{time},j{job},{status},m{machine},{load},{memory}\n"))
+    };
+    let log = |jobs: std::ops::Range<u64>| {
+        format!("time,job,status,machine,load,memory\n{}", jobs.flat_map(rows).collect::<String>())
+    };
+    let sandbox = Sandbox::new().with("early.csv", log(0..150)).with("late.csv", log(150..400));
+    let discover =
+        "discover early.csv --attributes status,machine --trace-by job --cut-after status=\"fail\" --within 1m";
+    let rules = run(&sandbox, &format!("{discover} --top 1 --format cep")).exits(0).stdout;
+    assert!([".machine", "select any", "within 1m", "by "].iter().all(|clause| rules.contains(clause)), "{rules}");
+
+    let sandbox = sandbox.with("r.cep", rules);
+    assert_eq!(mcc(run(&sandbox, "train r.cep early.csv --horizon 3 -o m")), 1.0);
+    let last_alerts = |flags: &str| {
+        let alerts = run(&sandbox, &format!("forecast m late.csv --alerts{flags}")).exits(0).lines();
+        Vec::from_iter(alerts.iter().filter_map(|alert| alert["row"].as_u64()).filter(|&row| row > 1000))
+    };
+    let failing = sandbox.read("late.csv");
+    let failing = (0..).zip(failing.lines()).filter(|(row, line)| *row > 1000 && line.contains(",fail,"));
+    let first_rows = Vec::from_iter(failing.map(|(row, _)| row - 4));
+    assert_eq!(last_alerts(" --adapt --period 200s"), first_rows);
+    assert_ne!(last_alerts(""), first_rows);
+}
+
+#[test]
 fn flags_that_make_no_sense_are_explained() {
     let sandbox = sandbox();
     let backtest = |flags: &str| run(&sandbox, &format!("backtest r.cep early.csv --horizon 3 {flags}"));

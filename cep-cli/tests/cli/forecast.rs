@@ -72,7 +72,8 @@ fn an_undefined_mcc_is_none() {
     let sandbox = sandbox().with("quiet.csv", tanks(1000) + &quiet);
     let command = "backtest r.cep quiet.csv --horizon 3 --train 1000s";
     assert_eq!(sandbox.run(&words(command)).exits(0).lines()[0]["mcc"], Value::Null);
-    assert!(sandbox.run(&words(&format!("{command} --format table"))).exits(0).stdout.contains("none"));
+    let table = sandbox.run(&words(&format!("{command} --format table"))).exits(0).stdout;
+    assert!(table.contains("none") && table.lines().all(|line| line.len() <= 80), "{table}");
 }
 
 #[test]
@@ -90,6 +91,7 @@ fn mistakes_say_what_to_do() {
     let sandbox =
         sandbox().with("few.csv", tanks(20)).with("calm.csv", tanks(34)).with("bare.csv", "time,tank,level\n1,a,1\n");
     let sandbox = sandbox.with("typo.csv", tanks(100).replace("level", "levels")).with("empty.csv", tanks(0));
+    let sandbox = sandbox.with("more.csv", tanks(1000) + "1000,c,1,false\n");
     sandbox.run(&words("train r.cep tanks.csv --horizon 3 -o m")).exits(0);
     let mut model = std::fs::read(sandbox.path("m")).unwrap();
     let sandbox = sandbox.with("short", &model[..model.len() / 2]);
@@ -101,14 +103,21 @@ fn mistakes_say_what_to_do() {
         ("train r.cep typo.csv --horizon 3 -o x", 1, "did you mean `levels`?"),
         ("train r.cep tanks.csv --horizon 3 -o x --ignore valv", 1, "no field `valv` to ignore"),
         ("train r.cep tanks.csv --horizon 3 -o x --pattern Ful", 1, "the rules have `Full`"),
+        ("train r.cep tanks.csv --horizon 3 -o tanks.csv", 2, "tanks.csv is named twice"),
+        ("train r.cep tanks.csv --horizon 3 -o r.cep", 2, "r.cep is named twice"),
         ("train r.cep tanks.csv --horizon 0 -o x", 2, "above zero"),
         ("backtest r.cep tanks.csv --horizon 3 --train 100%", 2, "between 0% and 100%"),
         ("backtest r.cep tanks.csv --horizon 3 --train 7d", 1, "nothing to forecast"),
         ("backtest r.cep empty.csv --horizon 3", 1, "no events"),
+        ("train r.cep tanks.csv --horizon 3 -o x --max-keys 1", 3, "live keys"),
+        ("backtest r.cep more.csv --horizon 3 --max-keys 2", 3, "row 1001: "),
+        ("forecast m tanks.csv --max-keys 1", 3, "live keys"),
         ("forecast m bare.csv", 1, "train again with --ignore valve"),
         ("forecast short tanks.csv", 1, "short: the model is truncated"),
         ("forecast flipped tanks.csv", 1, "flipped: the model is damaged"),
-        ("forecast r.cep tanks.csv", 1, "not a Portent model"),
+        ("forecast r.cep tanks.csv", 1, "not a Portent model; `portent train"),
+        ("train r.cep few.csv --horizon 3 -o no/x", 1, "there is no folder no"),
+        ("backtest r.cep few.csv --horizon 3 --report no/r.html", 1, "there is no folder no"),
     ] {
         sandbox.run(&words(command)).exits(status).says(message);
     }

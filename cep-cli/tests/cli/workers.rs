@@ -66,7 +66,7 @@ fn failures_have_the_status_of_one_thread() {
     sandbox.finish("run r.cep in.csv --workers 2").exits(1).says("in.csv, line 5502, column `time`");
     sandbox.finish("run r.cep in.csv --workers 2 --max-keys 2").exits(3).says("live keys");
     sandbox.finish("run r.cep in.csv --workers 2 --checkpoint state").exits(2);
-    sandbox.finish("run r.cep in.csv --hosts hosts --process 2").exits(2).says("hosts lists 2 hosts");
+    sandbox.finish("run r.cep in.csv --hosts hosts --process 2").exits(2).says("hosts lists 2 addresses");
     sandbox.finish("run r.cep in.csv --hosts hosts --process 0 --peer-timeout 50ms").exits(1).says("did not come");
 
     let other = sandbox.read("in.csv").replacen("0,", "0,B,1,s1,1,-\n0,", 1);

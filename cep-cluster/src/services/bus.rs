@@ -1,13 +1,13 @@
 //! Carries the services' messages over Kafka, in parts if they are large.
 //!
-//! Each kind has one writer, and uses the first partition of its topic, so parts come in order. A writer that is killed
+//! Each channel has one writer, and uses the first partition of its topic, so parts come in order. A writer that is killed
 //! halfway leaves some parts behind, and begins again with the first.
 
 use std::{collections::HashMap, time::Duration};
 
 use cep_adapt::{
     AdaptError,
-    service::{self, Message},
+    service::{Channel, Message},
 };
 use cep_core::envelope::{EnvelopeError, Format};
 use cep_io::kafka::{
@@ -61,27 +61,27 @@ impl Assembly {
 
 /// Publishes a service's messages.
 #[derive(Debug)]
-pub struct Outbox(HashMap<service::Topic, Publisher>);
+pub struct Outbox(HashMap<Channel, Publisher>);
 
 impl Outbox {
-    /// Opens the topics of these kinds, and creates those that are missing.
-    pub fn open(setup: &Setup, kinds: &[service::Topic]) -> Result<Self, ServeError> {
-        let open = |&kind| {
-            let topic = setup.topic(kind)?;
-            topic.ensure()?;
-            Ok((kind, Publisher::open(&topic)?.to_partition(0)))
+    /// Opens the topics of these channels, and creates those that are missing.
+    pub fn open(setup: &Setup, channels: &[Channel]) -> Result<Self, ServeError> {
+        let open = |&channel| {
+            let topic = setup.topic(channel)?;
+            topic.create_if_missing()?;
+            Ok((channel, Publisher::open(&topic)?.partition(0)))
         };
-        kinds.iter().map(open).collect::<Result<_, _>>().map(Self)
+        channels.iter().map(open).collect::<Result<_, _>>().map(Self)
     }
 
     /// Queues a message. The decision log is for people and their tools, so it is JSON.
     pub fn send(&mut self, message: &Message) -> Result<(), ServeError> {
-        let unknown = || ServeError::Config(format!("this service does not publish {}", message.topic().name()));
-        let publisher = self.0.get_mut(&message.topic()).ok_or_else(unknown)?;
+        let unknown = || ServeError::Config(format!("this service does not publish {}", message.channel().name()));
+        let publisher = self.0.get_mut(&message.channel()).ok_or_else(unknown)?;
         if let Some(entry) = message.entry() {
             return Ok(publisher.publish(&entry.row())?);
         }
-        for part in parts(&message.to_bytes()?, (publisher.max_bytes() / 2).clamp(1, MOST_BYTES)) {
+        for part in parts(&message.to_bytes()?, (publisher.max_message_bytes() / 2).clamp(1, MOST_BYTES)) {
             publisher.send(None, &FORMAT.seal(&part)?)?;
         }
         Ok(())
@@ -98,7 +98,7 @@ impl Outbox {
     }
 }
 
-/// Receives one kind of message.
+/// Receives the messages of one channel.
 pub struct Inbox {
     consumer: Consumer,
     assembly: Assembly,
@@ -108,9 +108,9 @@ pub struct Inbox {
 
 impl Inbox {
     /// Opens the topic, and creates it if it is missing. Without an offset it starts at the beginning.
-    pub fn open(setup: &Setup, kind: service::Topic, offset: Option<i64>) -> Result<Self, ServeError> {
-        let (topic, offset) = (setup.topic(kind)?, offset.unwrap_or(BEGINNING));
-        topic.ensure()?;
+    pub fn open(setup: &Setup, channel: Channel, offset: Option<i64>) -> Result<Self, ServeError> {
+        let (topic, offset) = (setup.topic(channel)?, offset.unwrap_or(BEGINNING));
+        topic.create_if_missing()?;
         let (mut consumer, _) = Consumer::open(&topic)?;
         consumer.read_from(&[offset])?;
         Ok(Self { consumer, assembly: Assembly::default(), offset })

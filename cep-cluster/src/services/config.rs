@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use cep_adapt::{Adaptation, BayesianTuner, policy, service};
+use cep_adapt::{Adaptation, BayesianTuner, policy, service::Channel};
+use cep_automata::matcher::Limits;
 use cep_core::{Span, TimeUnit};
 use cep_io::{ReadOptions, kafka::Topic};
 use cep_pst::Model;
@@ -23,7 +24,7 @@ const DEFAULT_CHECKPOINT: Duration = Duration::from_secs(10);
 
 /// The settings of all five services. The manual's page on deployment lists the keys.
 #[derive(Clone, Debug)]
-pub struct Config(#[doc(hidden)] pub Setup);
+pub struct Config(Setup);
 
 /// What a [`Config`] says, checked.
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct Setup {
     pub read_options: ReadOptions,
     /// How long they are held back.
     pub max_delay: Span,
+    /// The bounds on each pattern's state.
+    pub limits: Limits,
     /// Where matches go.
     pub matches: Topic,
     /// Where forecasts go.
@@ -61,12 +64,14 @@ struct File {
     prefix: Option<String>,
     model: PathBuf,
     state: PathBuf,
-    checkpoint_every: Option<Parsed<Span>>,
+    checkpoint_every: Option<Span>,
     input: Input,
     #[serde(default)]
     output: Output,
     #[serde(default)]
     adaptation: Adapt,
+    #[serde(default)]
+    limits: Bounds,
     #[serde(default)]
     kafka: toml::Table,
     #[serde(default)]
@@ -84,8 +89,8 @@ struct Input {
     r#type: Option<String>,
     #[serde(default)]
     missing: Vec<String>,
-    max_delay: Option<Parsed<Span>>,
-    idle: Option<Parsed<Span>>,
+    max_delay: Option<Span>,
+    partition_idle: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,10 +105,20 @@ struct Output {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Adapt {
-    period: Option<Parsed<Span>>,
-    window: Option<Parsed<Span>>,
+    period: Option<Span>,
+    window: Option<Span>,
     policy: Option<String>,
     seed: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Bounds {
+    max_partial_matches: Option<usize>,
+    max_keys: Option<usize>,
+    max_kept_events: Option<usize>,
+    max_search_steps: Option<usize>,
+    shed_oldest: bool,
 }
 
 /// A value that is written as on the command line.
@@ -119,6 +134,10 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
 impl Config {
     /// Reads a file, and the model that it names. Paths in it are relative to its folder, and Kafka's settings in the
     /// environment are added to its own.
+    ///
+    /// # Errors
+    ///
+    /// If either file cannot be read, or a key is unknown, missing or out of range.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ServeError> {
         let path = path.as_ref();
         let text = cep_io::read_text(path).map_err(|error| ServeError::Config(error.to_string()))?;
@@ -135,13 +154,20 @@ impl Config {
         let setup = file.check(path.parent().unwrap_or(Path::new("")));
         setup.map(Self).map_err(|error| ServeError::Config(format!("{}: {error}", path.display())))
     }
+
+    #[doc(hidden)]
+    pub fn setup(&self) -> &Setup {
+        &self.0
+    }
 }
 
 type Mistake = Box<dyn std::error::Error>;
 
-fn duration(key: &str, span: Option<Parsed<Span>>) -> Result<Option<Duration>, Mistake> {
-    let nanos = span.map(|span| u64::try_from(span.0.as_nanos())).transpose();
-    Ok(nanos.map_err(|_| format!("`{key}` cannot be negative"))?.map(Duration::from_nanos))
+fn duration(key: &str, span: Option<Span>) -> Result<Option<Duration>, Mistake> {
+    if span.is_some_and(|span| span < Span::ZERO) {
+        return Err(format!("`{key}` cannot be negative").into());
+    }
+    Ok(span.map(Span::to_duration))
 }
 
 /// Dotted keys without quotes are nested tables in TOML.
@@ -156,7 +182,7 @@ fn with_settings(topic: Topic, prefix: &str, table: &toml::Table) -> Result<Topi
             toml::Value::Boolean(truth) => truth.to_string(),
             _ => return Err(format!("the Kafka setting `{key}` must be text, a number, true or false").into()),
         };
-        Ok(topic.set_in_the_open(&key, &value)?)
+        Ok(topic.set_unless_secret(&key, &value)?)
     })
 }
 
@@ -171,11 +197,21 @@ impl Input {
     }
 }
 
+impl Bounds {
+    fn limits(&self) -> Limits {
+        let limits = Limits::default().shed_oldest(self.shed_oldest);
+        let limits = self.max_partial_matches.into_iter().fold(limits, Limits::max_partial_matches);
+        let limits = self.max_keys.into_iter().fold(limits, Limits::max_keys);
+        let limits = self.max_kept_events.into_iter().fold(limits, Limits::max_kept_events);
+        self.max_search_steps.into_iter().fold(limits, Limits::max_search_steps)
+    }
+}
+
 impl Adapt {
     fn adaptation(&self) -> Result<Adaptation, Mistake> {
-        let adaptation = Adaptation::new().tuner(BayesianTuner::new().seed(self.seed).parallel(true)).remote();
-        let adaptation = self.period.into_iter().fold(adaptation, |adaptation, period| adaptation.period(period.0));
-        let adaptation = self.window.into_iter().fold(adaptation, |adaptation, window| adaptation.window(window.0));
+        let adaptation = Adaptation::new().tuner(BayesianTuner::new().seed(self.seed).threads(2)).remote();
+        let adaptation = self.period.into_iter().fold(adaptation, Adaptation::period);
+        let adaptation = self.window.into_iter().fold(adaptation, Adaptation::window);
         let Some(name) = &self.policy else { return Ok(adaptation) };
         let unknown = || format!("there is no policy {name:?}; choose from {}", policy::NAMES.join(", "));
         Ok(adaptation.policy(policy::named(name).ok_or_else(unknown)?))
@@ -185,7 +221,8 @@ impl Adapt {
 impl File {
     fn check(self, folder: &Path) -> Result<Setup, Mistake> {
         let input = with_settings(Topic::new(&self.brokers, &self.input.topic)?, "", &self.kafka)?.with_environment();
-        let input = duration("idle", self.input.idle)?.into_iter().fold(input, Topic::idle);
+        let input =
+            duration("partition_idle", self.input.partition_idle)?.into_iter().fold(input, Topic::partition_idle);
         let prefix = self.prefix.unwrap_or_else(|| "portent".into());
         let output =
             |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));
@@ -202,6 +239,7 @@ impl File {
             state: folder.join(self.state),
             read_options: self.input.read_options().max_delay(max_delay),
             max_delay,
+            limits: self.limits.limits(),
             matches: output(self.output.matches, "matches")?,
             forecasts: output(self.output.forecasts, "forecasts")?,
             rejects: output(self.output.rejects, "rejects")?,
@@ -212,7 +250,7 @@ impl File {
             prefix,
             metrics: self.metrics,
         };
-        let mut taken = service::Topic::ALL.iter().map(|&kind| setup.topic(kind)).collect::<Result<Vec<_>, _>>()?;
+        let mut taken = Channel::ALL.iter().map(|&channel| setup.topic(channel)).collect::<Result<Vec<_>, _>>()?;
         for topic in [&setup.input, &setup.matches, &setup.forecasts, &setup.rejects] {
             if taken.iter().any(|other| other.name() == topic.name()) {
                 return Err(format!("the topic {} has two uses; give each its own", topic.name()).into());
@@ -224,10 +262,10 @@ impl File {
 }
 
 impl Setup {
-    /// The topic that carries one kind of message between the services.
-    pub(super) fn topic(&self, kind: service::Topic) -> Result<Topic, ServeError> {
+    /// The topic that carries a channel's messages between the services.
+    pub(super) fn topic(&self, channel: Channel) -> Result<Topic, ServeError> {
         // A service that was away for longer than messages are kept goes on with those that are left.
-        Ok(self.input.sibling(&format!("{}.{}", self.prefix, kind.name()))?.set("auto.offset.reset", "earliest"))
+        Ok(self.input.sibling(&format!("{}.{}", self.prefix, channel.name()))?.set("auto.offset.reset", "earliest"))
     }
 
     /// Where a service shows its metrics.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cep_adapt::{
     Entry, Outcome,
-    service::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service, Topic},
+    service::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service},
 };
 use cep_pst::Model;
 use serde::{Deserialize, Serialize};
@@ -22,15 +22,15 @@ struct Saved {
     offsets: Vec<i64>,
 }
 
-/// A role's part for one pattern, and the topics that it writes. None for the engine.
-fn part(role: Role, setup: &Setup, model: &Model) -> Option<(Box<dyn Service>, &'static [Topic])> {
+/// A role's part for one pattern. None for the engine.
+fn part(role: Role, setup: &Setup, model: &Model) -> Option<Box<dyn Service>> {
     let adaptation = &setup.adaptation;
     Some(match role {
         Role::Engine => return None,
-        Role::Collector => (Box::new(Collector::new(adaptation, model)), &[Topic::Datasets]),
-        Role::Detector => (Box::new(ChangeDetector::new(adaptation, model)), &[Topic::Instructions, Topic::Log]),
-        Role::Controller => (Box::new(Controller::new(adaptation, model)), &[Topic::Commands]),
-        Role::Factory => (Box::new(ModelFactory::new(adaptation, model)), &[Topic::Scores, Topic::Models, Topic::Log]),
+        Role::Collector => Box::new(Collector::new(adaptation, model)),
+        Role::Detector => Box::new(ChangeDetector::new(adaptation, model)),
+        Role::Controller => Box::new(Controller::new(adaptation, model)),
+        Role::Factory => Box::new(ModelFactory::new(adaptation, model)),
     })
 }
 
@@ -40,30 +40,29 @@ pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn()
     let saved = store.load::<Saved>()?;
     let (resumed, saved) = (saved.is_some(), saved.unwrap_or_default());
     let (mut parts, mut reads, mut writes) = (Vec::new(), &[][..], &[][..]);
-    for (model, (mut part, written)) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?)))
-    {
+    for (model, mut part) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?))) {
         let pattern = model.task().pattern();
         if let Some((_, state)) = saved.parts.iter().find(|(name, _)| name == pattern) {
             part.restore(state).map_err(|error| store.unfit(error))?;
         }
-        (reads, writes) = (part.topics(), written);
+        (reads, writes) = (part.reads(), part.writes());
         parts.push((pattern, part));
     }
     let mut outbox = Outbox::open(setup, writes)?;
-    let open = |(index, &kind)| Inbox::open(setup, kind, saved.offsets.get::<usize>(index).copied());
+    let open = |(index, &channel)| Inbox::open(setup, channel, saved.offsets.get::<usize>(index).copied());
     let mut inboxes = reads.iter().enumerate().map(open).collect::<Result<Vec<_>, _>>()?;
     tracing::info!(resumed, "started");
 
     while !should_stop() {
         monitor.status(role, inboxes.iter().map(Inbox::status));
         let Some((index, message)) = receive(&mut inboxes)? else { continue };
-        tracing::debug!(topic = message.topic().name(), pattern = message.pattern(), period = %message.time(), "received");
+        tracing::debug!(topic = message.channel().name(), pattern = message.pattern(), period = %message.time(), "received");
         for answer in parts.iter_mut().flat_map(|(_, part)| part.handle(&message)) {
             answer.entry().into_iter().for_each(|entry| log(entry, monitor));
             outbox.send(&answer)?;
         }
         outbox.confirm()?;
-        let states = parts.iter().map(|(pattern, part)| part.save().map(|state| (pattern.to_string(), state)));
+        let states = parts.iter().map(|(pattern, part)| part.snapshot().map(|state| (pattern.to_string(), state)));
         store.save(&Saved {
             parts: states.collect::<Result<_, _>>()?,
             offsets: inboxes.iter().map(Inbox::offset).collect(),
@@ -87,7 +86,7 @@ fn receive(inboxes: &mut [Inbox]) -> Result<Option<(usize, Message)>, ServeError
 }
 
 fn log(entry: &Entry, monitor: &Monitor) {
-    let (pattern, period, model, reason) = (entry.pattern(), entry.time(), entry.version(), entry.reason());
+    let (pattern, period, model, reason) = (entry.pattern(), entry.time(), entry.model_version(), entry.reason());
     let (action, mcc) = (entry.action(), entry.period().and_then(|(_, score)| score.mcc()));
     let outcome = match entry.outcome() {
         None => return tracing::info!(pattern, %period, model, mcc, %action, reason, "scored a period"),

@@ -96,7 +96,7 @@ impl Monitor {
     /// Notes how a running service stands with each topic that it reads.
     pub fn status(&self, role: Role, topics: impl IntoIterator<Item = Status>) {
         let (lag, is_connected) =
-            topics.into_iter().fold((0, true), |(lag, all), it| (lag + it.lag, all && it.is_connected));
+            topics.into_iter().fold((0, true), |(lag, all), it| (lag + it.lag(), all && it.is_connected()));
         self.lag.with_label_values(&[role.name()]).set(lag as f64);
         self.ailments().insert(role, (!is_connected).then_some("no broker is connected"));
     }

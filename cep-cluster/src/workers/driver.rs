@@ -3,9 +3,10 @@
 use std::sync::mpsc::Receiver;
 
 use cep_core::{Batch, ReorderBuffer, Span, Time};
+use cep_io::Reject;
 
 use super::{
-    ClusterError, Deliver, Job, Source, Totals,
+    ClusterError, Deliver, Job, JobInput, Totals,
     parcel::{Body, Findings, Parcel, Reading, Round, Tick},
     plan::Plan,
     worker::{Lane, ROUNDS_AHEAD, Report},
@@ -14,13 +15,13 @@ use super::{
 /// After a batch of fewer events the source may well make the driver wait, so the results come first.
 const FULL_BATCH: usize = 1024;
 
-pub(super) struct Driver<'a, 'd> {
+pub(super) struct Driver<'a, 'd, I> {
     job: &'a dyn Job,
     plan: &'a Plan,
     peers: usize,
     lanes: Vec<Lane>,
     reports: Receiver<Report>,
-    source: &'a mut dyn Source,
+    source: &'a mut I,
     deliver: &'a mut Deliver<'d>,
     reorder: ReorderBuffer,
     begun: Round,
@@ -34,14 +35,14 @@ fn abandoned() -> ClusterError {
     ClusterError::Failed("the workers stopped before the end of the input".into())
 }
 
-impl<'a, 'd> Driver<'a, 'd> {
+impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
     pub fn new(
         job: &'a dyn Job,
         plan: &'a Plan,
         peers: usize,
         lanes: Vec<Lane>,
         reports: Receiver<Report>,
-        source: &'a mut dyn Source,
+        source: &'a mut I,
         deliver: &'a mut Deliver<'d>,
     ) -> Self {
         let (reorder, totals) = (ReorderBuffer::new(job.max_delay()), Totals::default());
@@ -80,8 +81,8 @@ impl<'a, 'd> Driver<'a, 'd> {
         let mut clock = Time::MIN;
         loop {
             let mut ready = Batch::default();
-            let read =
-                self.source.next_events().and_then(|batch| batch.map(|it| self.admit(it, &mut ready)).transpose());
+            let read = self.source.next_batch().map_err(Into::into);
+            let read = read.and_then(|batch| batch.map(|it| self.admit(it, &mut ready)).transpose());
             if let (Ok(None), Some(newest)) = (&read, self.reorder.newest()) {
                 self.reorder.advance_to(newest);
             }
@@ -144,7 +145,7 @@ impl<'a, 'd> Driver<'a, 'd> {
                 None => self
                     .reorder
                     .push(event.to_event())
-                    .or_else(|late| self.source.reject(&late, &format!("the event at {} is late", late.time())))?,
+                    .or_else(|late| self.source.reject(&late, &Reject::why_late(&late)))?,
             }
         }
         Ok(events)

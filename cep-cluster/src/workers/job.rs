@@ -114,11 +114,8 @@ impl Outbox {
 
     /// Sends a match to the patterns that are built on it.
     pub fn feed(&mut self, found: &Match<'_>) {
-        let fields = || found.fields().chain(found.key());
-        let names = || [Schema::TYPE].into_iter().chain(fields().map(|(name, _)| name));
-        let schema = self.schema.get_or_insert_with(|| Schema::new(names()));
-        let values = [found.pattern().into()].into_iter().chain(fields().map(|(_, value)| value.clone()));
-        self.fed.push(Event::from_values(found.time(), schema, values).with_rows_beneath(found.rows()));
+        let schema = self.schema.get_or_insert_with(|| found.to_event().schema().clone());
+        self.fed.push(found.to_event_of(schema));
     }
 }
 

@@ -13,13 +13,13 @@
 mod dataflow;
 mod driver;
 mod error;
+mod input;
 mod job;
 mod link;
 mod network;
 mod parcel;
 mod plan;
 mod shares;
-mod source;
 mod stage;
 mod stamp;
 mod verdict;
@@ -32,8 +32,8 @@ use cep_core::Text;
 use self::{driver::Driver, plan::Plan, verdict::Verdict};
 pub use self::{
     error::{ClusterError, HostError},
+    input::JobInput,
     job::{Evaluator, Fault, Job, Outbox, decode},
-    source::Source,
 };
 
 /// The most workers in one process.
@@ -45,7 +45,7 @@ pub struct Layout {
     /// The workers in each process.
     pub threads: usize,
     /// The address of each process. With none, this is the only one.
-    pub hosts: Vec<String>,
+    pub addresses: Vec<String>,
     /// This one's place among them.
     pub process: usize,
     /// How long another may take to start, or stay silent.
@@ -54,18 +54,18 @@ pub struct Layout {
 
 impl Layout {
     fn processes(&self) -> usize {
-        self.hosts.len().max(1)
+        self.addresses.len().max(1)
     }
 
     fn check(&self) -> Result<(), ClusterError> {
-        let Self { threads, hosts, process, timeout } = self;
-        let repeated = hosts.iter().enumerate().find(|(index, host)| hosts[..*index].contains(host));
+        let Self { threads, addresses, process, timeout } = self;
+        let repeated = addresses.iter().enumerate().find(|(index, address)| addresses[..*index].contains(address));
         Err(ClusterError::Setup(if !(1..=MOST_THREADS).contains(threads) {
             format!("a process has 1 to {MOST_THREADS} workers, not {threads}")
         } else if *process >= self.processes() {
-            format!("there is no process {process}: the hosts are numbered from 0 to {}", self.processes() - 1)
-        } else if let Some((_, host)) = repeated {
-            format!("two processes have the address {host}")
+            format!("there is no process {process}: the processes are numbered from 0 to {}", self.processes() - 1)
+        } else if let Some((_, address)) = repeated {
+            format!("two processes have the address {address}")
         } else if timeout.is_zero() {
             "the timeout must be above zero".into()
         } else {
@@ -75,7 +75,7 @@ impl Layout {
 
     /// How messages name a process.
     fn name(&self, process: usize) -> String {
-        format!("process {process} ({})", self.hosts[process])
+        format!("process {process} ({})", self.addresses[process])
     }
 }
 
@@ -95,7 +95,7 @@ pub type Deliver<'a> = dyn FnMut(&[&[u8]]) -> Result<(), HostError> + 'a;
 pub fn run(
     layout: &Layout,
     job: Arc<dyn Job>,
-    source: &mut dyn Source,
+    source: &mut impl JobInput,
     deliver: &mut Deliver<'_>,
 ) -> Result<Totals, ClusterError> {
     layout.check()?;

@@ -63,7 +63,7 @@ impl Greeting {
         let difference = if other.release != self.release {
             format!("is Portent {}, and this is {}", other.release.escape_debug(), self.release)
         } else if other.processes != self.processes {
-            format!("has a list of {} hosts, and this one of {}", other.processes, self.processes)
+            format!("has a list of {} addresses, and this one of {}", other.processes, self.processes)
         } else if other.threads != self.threads {
             format!("has {} workers, and this one {}", other.threads, self.threads)
         } else if other.job != self.job {
@@ -103,8 +103,8 @@ impl Meeting<'_> {
                 Ok((Greeting::receive(&socket, left)?, socket))
             };
             let unknown = Err(io::Error::other("the name has no address"));
-            let addresses = self.layout.hosts[process].to_socket_addrs();
-            match addresses.and_then(|all| all.fold(unknown, |met, address| met.or_else(|_| attempt(address)))) {
+            let resolved = self.layout.addresses[process].to_socket_addrs();
+            match resolved.and_then(|all| all.fold(unknown, |met, address| met.or_else(|_| attempt(address)))) {
                 Ok((greeting, socket)) if greeting.process == process => {
                     self.sockets[process][usize::from(is_control)] = Some(socket);
                     return self.own.check(&greeting);
@@ -139,23 +139,23 @@ impl Meeting<'_> {
 }
 
 fn misnumbered(process: usize) -> ClusterError {
-    ClusterError::Setup(format!("two processes have the number {process}, or their lists of hosts differ"))
+    ClusterError::Setup(format!("two processes have the number {process}, or their lists of addresses differ"))
 }
 
 fn meet(layout: &Layout, fingerprint: &[u8]) -> Result<Sockets, ClusterError> {
-    let &Layout { threads, process, ref hosts, .. } = layout;
-    let has_port = |host: &&String| host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    if let Some(host) = hosts.iter().find(|host| !has_port(host)) {
-        return Err(ClusterError::Setup(format!("{host:?} is not an address; write it as HOST:PORT")));
+    let &Layout { threads, process, ref addresses, .. } = layout;
+    let has_port = |address: &&String| address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    if let Some(address) = addresses.iter().find(|address| !has_port(address)) {
+        return Err(ClusterError::Setup(format!("{address:?} is not an address; write it as HOST:PORT")));
     }
-    let listen = || TcpListener::bind(&hosts[process]).and_then(|it| it.set_nonblocking(true).map(|()| it));
-    let listener = (process + 1 < hosts.len()).then(listen).transpose();
+    let listen = || TcpListener::bind(&addresses[process]).and_then(|it| it.set_nonblocking(true).map(|()| it));
+    let listener = (process + 1 < addresses.len()).then(listen).transpose();
     let listener =
-        listener.map_err(|error| ClusterError::Setup(format!("cannot listen on {}: {error}", hosts[process])))?;
+        listener.map_err(|error| ClusterError::Setup(format!("cannot listen on {}: {error}", addresses[process])))?;
 
     let (release, job) = (env!("CARGO_PKG_VERSION").into(), crc32fast::hash(fingerprint));
-    let own = Greeting { release, process, processes: hosts.len(), threads, job, is_control: false };
-    let sockets = hosts.iter().map(|_| [None, None]).collect();
+    let own = Greeting { release, process, processes: addresses.len(), threads, job, is_control: false };
+    let sockets = addresses.iter().map(|_| [None, None]).collect();
     let mut meeting = Meeting { layout, own, started: Instant::now(), sockets };
     (0..process).try_for_each(|earlier| meeting.call(earlier, false).and_then(|()| meeting.call(earlier, true)))?;
     listener.iter().try_for_each(|listener| meeting.receive_callers(listener))?;

@@ -154,7 +154,11 @@ impl Topic {
     }
 
     /// Creates it, with one partition and the brokers' default replication, unless it exists.
-    pub fn ensure(&self) -> Result<(), KafkaError> {
+    ///
+    /// # Errors
+    ///
+    /// If the brokers cannot be reached, or refuse.
+    pub fn create_if_missing(&self) -> Result<(), KafkaError> {
         let producer: BaseProducer<Listener> = self.client(&[])?;
         if self.ask_for_partitions(producer.client(), ATTEMPT.min(self.timeout)) != Err(Code::UnknownTopicOrPartition) {
             match self.partitions(producer.client(), || producer.poll(Duration::from_millis(50))) {

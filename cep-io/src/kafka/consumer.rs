@@ -11,7 +11,7 @@ use rdkafka::{
 };
 
 use super::{
-    KafkaError, Topic,
+    KafkaError, Status, Topic,
     client::Listener,
     cursor::{Cursor, Verdict},
 };
@@ -21,18 +21,6 @@ pub const BEGINNING: i64 = -1;
 
 /// How long a question may take whose answer can wait.
 const MOMENT: Duration = Duration::from_millis(500);
-
-/// How a reader stands with its topic, as of about a second ago.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Status {
-    /// The messages that the brokers hold and the reader has not handed over.
-    pub lag: u64,
-    /// Whether some broker is connected.
-    pub is_connected: bool,
-    /// Whether every message that is known of has been handed over.
-    pub is_at_end: bool,
-}
 
 /// What a consumer hears.
 pub enum Arrival<'a> {

@@ -37,14 +37,19 @@ impl ReadOptions {
     /// The row of a message is `offset * partitions + partition + 1`, which is the same each time that it is read.
     ///
     /// ```no_run
-    /// use cep_core::EventSource;
+    /// # mod portent { pub use cep_core::EventSource; pub use cep_io as io; }
+    /// use portent::{EventSource, io::ReadOptions};
     ///
-    /// let mut reader = cep_io::ReadOptions::new().open_topic(&"kafka://localhost:9092/logins".parse()?)?;
+    /// let mut reader = ReadOptions::new().open_topic(&"kafka://localhost:9092/logins".parse()?)?;
     /// while let Some(batch) = reader.next_batch()? {
     ///     println!("{} more events", batch.len());
     /// }
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the brokers cannot be reached, the topic does not exist, or it has fewer partitions than at the resumed position.
     pub fn open_topic(&self, topic: &Topic) -> Result<Reader, ReadError> {
         let mut reader = Reader::new(self, Vec::new())?;
         let (consumer, count) = Consumer::open(topic)?;
@@ -74,6 +79,10 @@ impl ReadOptions {
 impl Reader {
     /// Tells the brokers how far its topic has been read, for their tools to show. Call it once the output is confirmed
     /// and the [`position`](Self::position) is saved, which is what a later run goes on from.
+    ///
+    /// # Errors
+    ///
+    /// If the commit cannot be queued. One that the brokers refuse becomes a note.
     pub fn commit(&self) -> Result<(), KafkaError> {
         self.topic.as_ref().map_or(Ok(()), |merge| merge.consumer.commit(&merge.offsets()))
     }
@@ -269,7 +278,7 @@ impl Partitions {
                 }
                 _ if journal.on_reject.is_none() && !rows.is_empty() => break,
                 event => {
-                    let error = event.as_ref().err().cloned().unwrap_or_else(|| late(time, floor));
+                    let error = event.as_ref().err().cloned().unwrap_or_else(|| ReadError::late(time, floor));
                     let place = format!("{}, partition {index}, offset {}", self.name, waiting.offset);
                     let error = error.in_input(&place).in_row(row).with_text(waiting.value());
                     journal.on_reject.as_mut().ok_or_else(|| error.clone())?(&error)?;
@@ -285,12 +294,6 @@ impl Partitions {
         }
         ready.with_rows(rows).map_err(|error| ReadError::new(ErrorKind::Malformed, error))
     }
-}
-
-fn late(time: Time, floor: Time) -> ReadError {
-    let reason =
-        format!("the event at {time} is late: time has already moved on to {floor}; --max-delay holds it back");
-    ReadError::new(ErrorKind::Late, reason)
 }
 
 /// Lines are counted within the messages that came together, which tells nobody anything.

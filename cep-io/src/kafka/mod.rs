@@ -10,6 +10,7 @@ mod cursor;
 mod decode;
 pub(crate) mod merge;
 mod publisher;
+mod status;
 mod topic;
 
-pub use self::{client::KafkaError, consumer::Status, publisher::Publisher, topic::Topic};
+pub use self::{client::KafkaError, publisher::Publisher, status::Status, topic::Topic};

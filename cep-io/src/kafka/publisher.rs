@@ -18,12 +18,13 @@ const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partition
 /// Writes messages to a topic, in the background. Those that have not been [confirmed](Self::confirm) may be lost.
 ///
 /// ```no_run
-/// use cep_io::kafka::Publisher;
+/// # use cep_io as portent;
+/// use portent::kafka::Publisher;
 ///
 /// let mut alerts = Publisher::open(&"kafka://localhost:9092/alerts".parse()?)?;
 /// alerts.send(Some(b"ada"), br#"{"attempts": 3}"#)?;
 /// alerts.confirm()?;
-/// # Ok::<(), cep_io::kafka::KafkaError>(())
+/// # Ok::<(), portent::kafka::KafkaError>(())
 /// ```
 pub struct Publisher {
     producer: BaseProducer<Listener>,
@@ -33,6 +34,10 @@ pub struct Publisher {
 
 impl Publisher {
     /// Connects to the brokers, and checks that the topic exists.
+    ///
+    /// # Errors
+    ///
+    /// If it does not, a setting is refused, or the brokers cannot be reached.
     pub fn open(topic: &Topic) -> Result<Self, KafkaError> {
         let producer: BaseProducer<Listener> = topic.client(&DEFAULTS)?;
         topic.partitions(producer.client(), || producer.poll(10 * MOMENT))?;
@@ -41,12 +46,15 @@ impl Publisher {
 
     /// Sends every message to this partition, whatever its key.
     #[must_use]
-    pub fn to_partition(self, partition: u16) -> Self {
+    pub fn partition(self, partition: u16) -> Self {
         Self { partition: Some(partition.into()), ..self }
     }
 
     /// Queues a message, and waits if the queue is full. Those with the same key keep their order.
-    /// The error may be that of an earlier message.
+    ///
+    /// # Errors
+    ///
+    /// If it is too large, or an earlier message has been given up on.
     pub fn send(&mut self, key: Option<&[u8]>, value: &[u8]) -> Result<(), KafkaError> {
         loop {
             let record =
@@ -65,11 +73,19 @@ impl Publisher {
     }
 
     /// Queues a value as JSON. If that has a `key`, as matches and forecasts do, it is the message's key too.
+    ///
+    /// # Errors
+    ///
+    /// As [`send`](Self::send), and if the value has no JSON form.
     pub fn publish(&mut self, value: &impl Serialize) -> Result<(), KafkaError> {
         self.publish_json(&serde_json::to_vec(value).map_err(|error| self.topic.error(error))?)
     }
 
     /// The same for what is JSON already.
+    ///
+    /// # Errors
+    ///
+    /// As [`send`](Self::send).
     pub fn publish_json(&mut self, json: &[u8]) -> Result<(), KafkaError> {
         #[derive(Deserialize)]
         struct Keyed<'a> {
@@ -81,11 +97,15 @@ impl Publisher {
     }
 
     /// The largest message that it takes, with its key and framing.
-    pub fn max_bytes(&self) -> usize {
+    pub fn max_message_bytes(&self) -> usize {
         self.topic.setting("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000)
     }
 
-    /// Fails if a message has been given up on, and never waits. From then on, every call fails.
+    /// Hears from the brokers, and never waits.
+    ///
+    /// # Errors
+    ///
+    /// If a message has been given up on. From then on, every call fails.
     pub fn poll(&mut self) -> Result<(), KafkaError> {
         self.producer.poll(Duration::ZERO);
         let undelivered = self.producer.context().heard().undelivered.clone();
@@ -93,6 +113,10 @@ impl Publisher {
     }
 
     /// Waits until the brokers have acknowledged every message. They have `message.timeout.ms`, or five minutes, for that.
+    ///
+    /// # Errors
+    ///
+    /// As [`poll`](Self::poll).
     pub fn confirm(&mut self) -> Result<(), KafkaError> {
         while self.producer.flush(MOMENT).is_err() {
             self.poll()?;

@@ -12,11 +12,12 @@ const LONGEST_NAME: usize = 249;
 /// setting's value.
 ///
 /// ```
-/// use cep_io::kafka::Topic;
+/// # use cep_io as portent;
+/// use portent::kafka::Topic;
 ///
 /// let topic = "kafka://one:9092,two:9092/logins".parse::<Topic>()?.set("security.protocol", "sasl_ssl").with_environment();
 /// assert_eq!(topic.sibling("alerts")?.to_string(), "kafka://one:9092,two:9092/alerts");
-/// # Ok::<(), cep_io::kafka::KafkaError>(())
+/// # Ok::<(), portent::kafka::KafkaError>(())
 /// ```
 ///
 /// [librdkafka's settings]: https://github.com/confluentinc/librdkafka/blob/master/CONFIGURATION.md
@@ -39,6 +40,10 @@ pub(super) struct Setting {
 
 impl Topic {
     /// The topic of this name on these brokers, which are `HOST:PORT` with commas between.
+    ///
+    /// # Errors
+    ///
+    /// If either is malformed, or holds a login.
     pub fn new(brokers: &str, name: &str) -> Result<Self, KafkaError> {
         // These are not quoted, as they may hold a password.
         if [brokers, name].iter().any(|part| part.contains(['@', '?', '='])) {
@@ -63,6 +68,10 @@ impl Topic {
     }
 
     /// Another topic on the same brokers, with the same settings.
+    ///
+    /// # Errors
+    ///
+    /// If no topic can have that name.
     pub fn sibling(&self, name: &str) -> Result<Self, KafkaError> {
         Ok(Self { name: Self::new(&self.brokers, name)?.name, ..self.clone() })
     }
@@ -78,9 +87,12 @@ impl Topic {
         self
     }
 
-    /// Like [`set`](Self::set), for a setting from a command line or a file, where others could read it. It refuses a
-    /// secret, and names the variable that [`with_environment`](Self::with_environment) takes that from.
-    pub fn set_in_the_open(self, key: &str, value: &str) -> Result<Self, KafkaError> {
+    /// Like [`set`](Self::set), for a setting from a command line or a file, where others could read it.
+    ///
+    /// # Errors
+    ///
+    /// If it is a secret. The error names the variable that [`with_environment`](Self::with_environment) takes that from.
+    pub fn set_unless_secret(self, key: &str, value: &str) -> Result<Self, KafkaError> {
         if !is_secret(key) {
             return Ok(self.set(key, value));
         }
@@ -100,12 +112,12 @@ impl Topic {
     }
 
     /// How long the brokers have to answer when it is opened. 30 seconds by default.
-    pub fn timeout(self, timeout: Duration) -> Self {
+    pub fn broker_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 
     /// How long a partition that has been read to its end holds the others back. A second by default.
-    pub fn idle(self, idle: Duration) -> Self {
+    pub fn partition_idle(self, idle: Duration) -> Self {
         Self { idle, ..self }
     }
 

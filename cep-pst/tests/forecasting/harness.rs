@@ -55,7 +55,7 @@ pub struct Log {
 
 impl Run {
     pub fn new(model: &Model) -> Self {
-        let rules = Rules::parse(model.task().rules()).unwrap();
+        let rules = Rules::parse(model.task().source()).unwrap();
         let (mut matcher, forecaster) = (Matcher::new(&rules, Options::default()), Forecaster::new(model.clone()));
         forecaster.watch(&rules, &mut matcher).unwrap();
         Self { matcher, log: Log { forecaster, steps: Vec::new() } }

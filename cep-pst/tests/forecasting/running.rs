@@ -1,7 +1,8 @@
 //! Forecasts as they are made: their scores, their independence of later events, and swaps.
 
-use cep_core::Time;
-use cep_pst::{Features, Horizon, Recording, Score, Settings, Study};
+use cep_automata::Rules;
+use cep_core::{Column, Time};
+use cep_pst::{Features, Horizon, Recording, Score, Settings, Study, Trainer};
 
 use crate::harness::{FULL, Run, Step, series, tanks, trainer};
 
@@ -94,10 +95,13 @@ fn cutting_the_input_changes_no_earlier_forecast() {
 
 #[test]
 fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
-    let (task, recording) = trainer(FULL, "4").record(&[tanks(6000, 1)]).unwrap();
-    let study = Study::new(&task, &recording).unwrap();
-    let [old, new] =
-        [(1, 3), (5, 8)].map(|(order, leaves)| study.fit(&Settings::new(order, 0.5, 0.0001, 0.0001, leaves)));
+    let old = trainer(FULL, "4").settings(Settings::default().with_leaves(3)).fit_batches(&[tanks(6000, 1)]).unwrap();
+    let settings = Settings::default().with_order(5).with_min_frequency(0.0001).with_leaves(8).with_threshold(0.4);
+    // These events have fewer categories, so a task of their own would differ.
+    let later = [tanks(6000, 3).with_column("shift", Column::from_iter(["late"; 6000])).unwrap()];
+    let new =
+        Trainer::for_task(&Rules::parse(FULL).unwrap(), old.task()).settings(settings).fit_batches(&later).unwrap();
+    assert_eq!(*new.settings(), settings);
     let stream = tanks(500, 2);
     let mut all_along = Run::new(&new);
     all_along.push(&stream, 0..500);
@@ -112,8 +116,10 @@ fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
         assert_eq!(counts(&swapped.log.forecaster.score(Time::MIN)), counts_slow(&swapped, Horizon::events(4)));
     }
 
-    let other = trainer(FULL, "5").fit_batches(&[stream]).unwrap();
-    assert!(all_along.log.forecaster.swap(other).unwrap_err().to_string().contains("horizon"));
+    for other in [trainer(FULL, "5").fit_batches(&[stream]), trainer(FULL, "4").settings(settings).fit_batches(&later)]
+    {
+        assert!(all_along.log.forecaster.swap(other.unwrap()).unwrap_err().to_string().contains("Trainer::for_task"));
+    }
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn damage_is_refused_or_harmless() {
         let Ok(model) = Model::from_bytes(&damaged) else { continue };
         assert!(model.fields().len() < 3 * model.conditions().len());
         if Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).is_ok()
-            && model.task().rules() == FULL
+            && model.task().source() == FULL
         {
             let mut run = Run::new(&model);
             run.push(&stream, 0..40);

@@ -1,7 +1,10 @@
 //! What training learns, and what it refuses.
 
-use cep_core::{Batch, Column};
-use cep_pst::{Features, Goal, Trainer};
+use std::{ops::ControlFlow, sync::mpsc};
+
+use cep_automata::Rules;
+use cep_core::{Batch, Column, Span, TimeUnit};
+use cep_pst::{Features, Goal, Settings, TrainError, Trainer};
 use rand::RngExt;
 
 use crate::harness::{FULL, Run, random, series, tanks, trainer};
@@ -45,7 +48,7 @@ fn with_few_matches_validation_keeps_the_tree_small() {
         history = history.with_column(&format!("noise{index}"), noise).unwrap();
     }
     let model = trainer(FULL, "4").fit_batches(&[history]).unwrap();
-    assert!(model.settings().leaves <= 8, "{:?}", model.settings());
+    assert!(model.settings().leaves() <= 8, "{:?}", model.settings());
     assert!(model.fields().contains(&"level"));
 }
 
@@ -114,11 +117,46 @@ fn training_is_repeatable_and_sorts_a_hosts_events() {
 }
 
 #[test]
+fn a_hosts_time_may_have_any_name_and_unit() {
+    let events = (0..400).map(|n| serde_json::json!({ "at": n, "x": n * 7 % 23 }));
+    let trainer = trainer("pattern Top { match event(x > 20) }", "2").time_field("at").time_unit(TimeUnit::Millis);
+    assert_eq!(trainer.fit(events).unwrap().history(), Span::from_millis(399));
+}
+
+#[test]
+fn progress_rises_to_one_and_can_cancel_at_any_point() {
+    let history = [tanks(600, 1)];
+    let stopping_at = |last: usize| {
+        let ((sender, shares), mut calls) = (mpsc::channel(), 0);
+        let trainer = trainer(FULL, "4").on_progress(move |progress| {
+            sender.send(progress.share()).unwrap();
+            calls += 1;
+            if calls == last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        (trainer.fit_batches(&history), Vec::from_iter(shares.try_iter()))
+    };
+    let (model, shares) = stopping_at(0);
+    assert!(model.is_ok() && shares.len() > 10 && shares.is_sorted(), "{shares:?}");
+    assert_eq!((shares[0], shares[shares.len() - 1]), (0.0, 1.0));
+    for last in 1..=shares.len() {
+        let (model, earlier) = stopping_at(last);
+        assert!(matches!(model, Err(TrainError::Cancelled)) && earlier == shares[..last]);
+    }
+}
+
+#[test]
 fn each_refusal_says_why_and_what_to_do() {
     let refusal =
         |trainer: Trainer, history: &Batch| trainer.fit_batches(std::slice::from_ref(history)).unwrap_err().to_string();
     let (full, history) = (|| trainer(FULL, "4"), tanks(1000, 1));
+    let first = full().settings(Settings::default()).fit_batches(std::slice::from_ref(&history)).unwrap();
+    let successor = |rules: &str| Trainer::for_task(&Rules::parse(rules).unwrap(), first.task());
+    let noisy = "event Fill { level: float error normal(0, 1) }  pattern A { match Fill(level > 9)  confidence 0.5 }";
     let cases = [
+        (refusal(successor(FULL).ignore(["noise"]), &history), "must keep its pattern, goal and features"),
+        (refusal(successor(FULL).goal(Goal::F1), &history), "must keep its pattern, goal and features"),
+        (refusal(successor(&FULL.replace("90", "80")), &history), "must keep its pattern, goal and features"),
+        (refusal(successor(FULL), &series([0])), "no field `level` for the task's features"),
         (refusal(full(), &Batch::default()), "saw 0 events"),
         (
             refusal(full(), &tanks(20, 1)),
@@ -137,7 +175,7 @@ fn each_refusal_says_why_and_what_to_do() {
         (refusal(full().features(picked(&["noise"])).ignore(["noise"]), &history), "is to be ignored"),
         (refusal(full().pattern("Empty"), &history), "no pattern `Empty`; the rules have `Full`"),
         (refusal(trainer("pattern A { match Fill } pattern B { match Drain }", "4"), &history), "`A`, `B`"),
-        (refusal(trainer("pattern A { match Fill  confidence 0.5 }", "4"), &history), "uncertain"),
+        (refusal(trainer(noisy, "4"), &history), "rules without the `error` of `level` and the `confidence` of `A`,"),
         (refusal(full().goal(Goal::Recall(1.5)), &history), "at most 1"),
     ];
     for (message, expected) in cases {

@@ -21,7 +21,7 @@ pub(in crate::engine) struct Adapting {
 
 impl EngineBuilder {
     /// Keeps each [forecast](Self::forecast) model fresh. Decisions come out as [`Output::Adaptation`].
-    /// The [`adapt`](crate::adapt) module says how, and `examples/adapt.rs` is a whole program.
+    /// [`Adaptation`] has an example.
     pub fn adapt(mut self, adaptation: Adaptation) -> Self {
         self.adapting = Some(adaptation);
         self
@@ -40,9 +40,13 @@ impl Engine {
     }
 
     /// Takes a message from a remote service. If it holds a newer model than the one in use, that is swapped in.
-    pub fn deliver(&mut self, message: &Message) -> Result<(), Error> {
+    ///
+    /// # Errors
+    ///
+    /// If that model is of another task. The one in use then stays.
+    pub fn receive_message(&mut self, message: &Message) -> Result<(), Error> {
         let mut adapted = self.pipeline.adapting.adapters.iter_mut().zip(self.pipeline.forecasting.forecasters_mut());
-        adapted.try_for_each(|(adapter, forecaster)| adapter.deliver(message, forecaster)).map_err(Error::Adapt)
+        adapted.try_for_each(|(adapter, forecaster)| adapter.receive(message, forecaster)).map_err(Error::Adapt)
     }
 }
 
@@ -85,7 +89,7 @@ impl Adapting {
         if self.adapters.is_empty() {
             return Ok(Vec::new());
         }
-        let saved = self.adapters.iter().map(|adapter| Ok((adapter.pattern(), adapter.save()?)));
+        let saved = self.adapters.iter().map(|adapter| Ok((adapter.pattern(), adapter.snapshot()?)));
         Ok(FORMAT.seal(&saved.collect::<Result<Vec<_>, AdaptError>>().map_err(Error::Adapt)?)?)
     }
 }

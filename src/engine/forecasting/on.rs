@@ -46,10 +46,15 @@ impl Engine {
 
     /// Puts in a new model of the same [task](crate::forecast::Task), and returns the old one. Partial matches and open
     /// forecasts stay, and the pause does not grow with the number of keys.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is not being forecast, or the model is of another task.
+    /// [`Trainer::for_task`](crate::forecast::Trainer::for_task) trains one of the same.
     pub fn swap_model(&mut self, model: Model) -> Result<Model, Error> {
         let pattern = model.task().pattern();
         let forecaster = self.pipeline.forecasting.of(pattern);
-        let forecaster = forecaster.ok_or_else(|| ModelError::NotForecast { pattern: pattern.to_owned() });
+        let forecaster = forecaster.ok_or_else(|| ModelError::not_forecast(pattern));
         forecaster.and_then(|forecaster| forecaster.swap(model)).map_err(Error::Forecast)
     }
 
@@ -66,9 +71,12 @@ impl Engine {
 }
 
 fn check_certain(rules: &Rules, pattern: &str) -> Result<(), Error> {
-    let because = "under rules with uncertainty; give it an engine of its own";
-    let refusal = || Error::Forecast(ModelError::Unsupported { pattern: pattern.to_owned(), because });
-    if rules.is_uncertain() { Err(refusal()) } else { Ok(()) }
+    let Some(causes) = cep_pst::uncertainty_in(rules) else { return Ok(()) };
+    let because = format!(
+        "under rules with uncertainty; give its model to a second engine, whose rules are without {causes}, \
+         and push the events to both"
+    );
+    Err(Error::Forecast(ModelError::unsupported(pattern, because)))
 }
 
 impl Forecasting {
@@ -86,9 +94,9 @@ impl Forecasting {
         let mut forecasters = Vec::new();
         for model in settings.models {
             let pattern = model.task().pattern();
-            let refuse = |because| Error::Forecast(ModelError::Unsupported { pattern: pattern.to_owned(), because });
             if options.is_count_only() {
-                return Err(refuse("while matches are only counted; turn `count_only` off"));
+                let because = "while matches are only counted; turn `count_only` off";
+                return Err(Error::Forecast(ModelError::unsupported(pattern, because)));
             }
             check_certain(rules, pattern)?;
             let earlier = saved.iter().position(|it| is_kept(pattern) && it.model().task() == model.task());

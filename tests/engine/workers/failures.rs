@@ -3,18 +3,22 @@
 use std::{io::Write, net::TcpStream, thread, time::Duration};
 
 use portent::{
-    Batch, Limits, Output,
-    cluster::{ClusterError, HostError, Source, Workers},
+    Batch, EventSource, Limits, Output,
+    cluster::{ClusterError, HostError, JobInput, Workers},
 };
 
-use super::{hosts, try_on};
+use super::{addresses, try_on};
 use crate::{builder, event};
 
-fn endless() -> impl Source {
+fn endless() -> impl JobInput {
     struct Endless(i64);
 
-    impl Source for Endless {
-        fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
+    impl JobInput for Endless {}
+
+    impl EventSource for Endless {
+        type Error = HostError;
+
+        fn next_batch(&mut self) -> Result<Option<Batch>, HostError> {
             self.0 += 1;
             Ok(Some(Batch::from_iter([&event(self.0, "A").with("key", self.0)])))
         }
@@ -25,9 +29,10 @@ fn endless() -> impl Source {
 
 #[test]
 fn a_failure_anywhere_ends_every_process() {
-    let (hosts, rules) = (hosts(3), "pattern P { match A then B  by key }");
+    let (addresses, rules) = (addresses(3), "pattern P { match A then B  by key }");
     let builder = builder(rules).limits(Limits::default().max_keys(20));
-    let end = |process| try_on(&Workers::new(1).hosts(&hosts, process), &builder, &mut endless()).1.unwrap_err();
+    let end =
+        |process| try_on(&Workers::new(1).processes(&addresses, process), &builder, &mut endless()).1.unwrap_err();
     thread::scope(|scope| {
         for process in [0, 1, 2].map(|process| scope.spawn(move || end(process))) {
             let error = process.join().unwrap();
@@ -43,9 +48,9 @@ fn a_failure_anywhere_ends_every_process() {
 
 #[test]
 fn processes_that_differ_or_do_not_come_are_named() {
-    let (hosts, rules) = (hosts(2), "pattern P { match A  by key }");
+    let (addresses, rules) = (addresses(2), "pattern P { match A  by key }");
     let end = |threads, process, rules: &str, timeout| {
-        let workers = Workers::new(threads).hosts(&hosts, process).timeout(Duration::from_millis(timeout));
+        let workers = Workers::new(threads).processes(&addresses, process).peer_timeout(Duration::from_millis(timeout));
         try_on(&workers, &builder(rules), &mut [].iter()).1.map(drop).map_err(|error| error.to_string())
     };
     for (threads, other_rules, why) in
@@ -57,12 +62,12 @@ fn processes_that_differ_or_do_not_come_are_named() {
         });
     }
     for (process, absent) in [(0, 1), (1, 0)] {
-        let expected = format!("process {absent} ({}) did not come within 50ms", hosts[absent]);
+        let expected = format!("process {absent} ({}) did not come within 50ms", addresses[absent]);
         assert!(end(1, process, rules, 50).unwrap_err().starts_with(&expected));
     }
     thread::scope(|scope| {
         scope.spawn(|| end(1, 0, rules, 60_000).unwrap());
-        let mut stray = std::iter::repeat_with(|| TcpStream::connect(&hosts[0])).flatten().next().unwrap();
+        let mut stray = std::iter::repeat_with(|| TcpStream::connect(&addresses[0])).flatten().next().unwrap();
         stray.write_all("GET / HTTP/1.1\r\n".repeat(20).as_bytes()).unwrap();
         end(1, 1, rules, 60_000).unwrap();
     });

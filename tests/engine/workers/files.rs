@@ -1,6 +1,6 @@
 //! Files that the workers read in pieces.
 
-use std::{fmt::Write as _, io::Write as _};
+use std::io::Write as _;
 
 use portent::{
     Batch, Engine, EventSource, TimeUnit,
@@ -23,11 +23,8 @@ fn drain(mut reader: Reader) -> Vec<Batch> {
 
 #[test]
 fn the_workloads_give_the_same_matches_from_a_file() {
-    let mut text = String::from("ts,type,key,value\n");
-    for event in workload::events(12_000, 1000) {
-        writeln!(text, "{},{},{},{}", event.ts, char::from(event.ty), event.key, event.v).unwrap();
-    }
-    let file = file(text);
+    let file = file("");
+    workload::write_csv(file.as_file(), &Vec::from_iter(workload::events(12_000, 1000)));
     let open = || ReadOptions::new().time_unit(TimeUnit::Millis).batch_size(64).open([file.path()]).unwrap();
     assert!(open().pieces().unwrap().count() > 10);
     for name in ["W1", "W2", "W3", "W4"] {

@@ -6,8 +6,8 @@ mod files;
 use std::{collections::BTreeMap, fmt::Write as _, net::TcpListener, thread, time::Duration};
 
 use portent::{
-    Batch, EngineBuilder, Event, Output, Statistics, Time, TimeUnit, Unseen, Value,
-    cluster::{ClusterError, HostError, Source, Summary, Workers},
+    Batch, EngineBuilder, Event, EventSource, Output, Statistics, Time, TimeUnit, Unseen, Value,
+    cluster::{ClusterError, HostError, JobInput, Summary, Workers},
 };
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
@@ -46,7 +46,7 @@ fn on_one_thread(builder: &EngineBuilder, batches: &[Batch], closes: bool) -> Re
 fn try_on(
     workers: &Workers,
     builder: &EngineBuilder,
-    source: &mut impl Source,
+    source: &mut impl JobInput,
 ) -> (Vec<String>, Result<Summary, ClusterError>) {
     let mut lines = Vec::new();
     let summary = workers.run(builder, source, describe, |found| {
@@ -56,22 +56,22 @@ fn try_on(
     (lines, summary)
 }
 
-fn on(workers: &Workers, builder: &EngineBuilder, source: &mut impl Source) -> Results {
+fn on(workers: &Workers, builder: &EngineBuilder, source: &mut impl JobInput) -> Results {
     let (lines, summary) = try_on(workers, builder, source);
     let summary = summary.unwrap();
     results(lines, summary.statistics(), summary.unseen().clone())
 }
 
 /// Addresses on loopback that were free a moment ago.
-fn hosts(count: usize) -> Vec<String> {
+fn addresses(count: usize) -> Vec<String> {
     let listeners: Vec<_> = (0..count).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
     listeners.iter().map(|listener| listener.local_addr().unwrap().to_string()).collect()
 }
 
 /// Two ends of a job, which share nothing but TCP. The command's tests have real processes.
-fn over_tcp<S: Source>(workers: Workers, builder: &EngineBuilder, source: impl Fn() -> S + Sync) -> Results {
-    let hosts = hosts(2);
-    let end = |process| on(&workers.clone().hosts(&hosts, process), builder, &mut source());
+fn over_tcp<S: JobInput>(workers: Workers, builder: &EngineBuilder, source: impl Fn() -> S + Sync) -> Results {
+    let addresses = addresses(2);
+    let end = |process| on(&workers.clone().processes(&addresses, process), builder, &mut source());
     thread::scope(|scope| {
         scope.spawn(|| assert_eq!(end(1).0, [""; 0]));
         end(0)
@@ -80,7 +80,7 @@ fn over_tcp<S: Source>(workers: Workers, builder: &EngineBuilder, source: impl F
 
 /// Returns how many results there were.
 #[track_caller]
-fn check<S: Source>(
+fn check<S: JobInput>(
     name: &str,
     builder: &EngineBuilder,
     closes: bool,
@@ -189,12 +189,16 @@ fn an_absence_fires_on_a_worker_that_gets_no_more_events() {
     /// Has one event of each key, and then only time passes, until every absence has been delivered.
     struct Quiet<'a>(Option<Batch>, &'a std::cell::Cell<usize>, usize);
 
-    impl Source for Quiet<'_> {
-        fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
+    impl EventSource for Quiet<'_> {
+        type Error = HostError;
+
+        fn next_batch(&mut self) -> Result<Option<Batch>, HostError> {
             self.2 += 1;
             Ok((self.1.get() < 8 && self.2 < 10).then(|| self.0.take().unwrap_or_default()))
         }
+    }
 
+    impl JobInput for Quiet<'_> {
         fn clock(&mut self) -> Option<Time> {
             Some(Time::from_secs(61))
         }

@@ -4,10 +4,14 @@ mod printer;
 #[cfg(feature = "cluster")]
 mod spread;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use portent::{Engine, EngineBuilder, Output, Rules, Text, forecast::Model, io::ReadOptions};
+use anyhow::{Context, Result, anyhow, bail};
+use portent::{
+    Engine, EngineBuilder, EnvelopeError, Output, Rules, Text,
+    forecast::{Model, ModelError},
+    io::ReadOptions,
+};
 
 pub use self::printer::Printer;
 use super::train::figure;
@@ -16,6 +20,7 @@ use crate::{
     checkpoint::{Checkpoint, CheckpointArgs},
     input::{Input, InputArgs},
     kafka,
+    limits::LimitArgs,
     results::{FormatArgs, Results, Written},
     session::{self, Session, finding_at_limit},
     terminal::{self, counted},
@@ -50,6 +55,8 @@ pub struct Args {
     checkpoint: CheckpointArgs,
     #[command(flatten)]
     workers: WorkerArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
 }
 
 impl Args {
@@ -173,17 +180,27 @@ impl Job<'_> {
     }
 }
 
+fn load(path: &Path) -> Result<Vec<Model>> {
+    let (name, advice) = (path.display(), "`portent train RULES INPUT --horizon H -o MODEL` makes one");
+    let bytes = std::fs::read(path).map_err(|error| anyhow!("cannot read the model {name}: {error}; {advice}"))?;
+    Model::all_from_bytes(&bytes).map_err(|error| match error {
+        ModelError::Saved(EnvelopeError::Foreign { .. } | EnvelopeError::WrongKind { .. }) => {
+            anyhow!("{name}: {error}; {advice}")
+        }
+        _ => anyhow!("{name}: {error}"),
+    })
+}
+
 pub fn run(args: Args) -> Result<Status> {
     let is_spread = args.workers.are_wanted()?;
     let read: Vec<_> = [&args.model].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
     args.input.check_distinct(&read, &[&args.output, &args.adaptation.decisions, &args.checkpoint.checkpoint])?;
     args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
     let named = || args.model.display().to_string();
-    let bytes = std::fs::read(&args.model).with_context(|| format!("cannot read the model {}", named()))?;
-    let models = Model::all_from_bytes(&bytes).with_context(named)?;
-    let rules = rules_of(&Rules::parse(models[0].task().rules()).with_context(named)?, &models);
+    let models = load(&args.model)?;
+    let rules = rules_of(&Rules::parse(models[0].task().source()).with_context(named)?, &models);
 
-    let builder = Engine::builder(&rules).max_delay(args.input.max_delay());
+    let builder = Engine::builder(&rules).limits(args.limits.get()).max_delay(args.input.max_delay());
     let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
     let job = Job { args: &args, models, rules };

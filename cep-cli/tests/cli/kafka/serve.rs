@@ -18,14 +18,14 @@ super::on_each_broker!(a_model_larger_than_a_message_is_deployed);
 
 const ROLES: [&str; 5] = ["engine", "collector", "detector", "controller", "factory"];
 
-fn config(broker: &Broker, more: &str) -> String {
+pub fn config(broker: &Broker, more: &str) -> String {
     let metrics = ROLES.map(|role| format!("{role} = '127.0.0.1:0'\n")).concat();
     let brokers = &broker.address;
     format!("brokers = '{brokers}'\nprefix = 'p'\nmodel = 'm'\nstate = 'state'\n{more}\n[metrics]\n{metrics}")
 }
 
 /// The rows of a CSV text as JSON messages for one partition.
-fn messages(csv: &str) -> Vec<(usize, String)> {
+pub fn messages(csv: &str) -> Vec<(usize, String)> {
     let (header, rows) = csv.split_once('\n').unwrap();
     let cell = |cell: &str| cell.parse().unwrap_or_else(|_| json!(cell));
     let object = |row: &str| Value::from_iter(header.split(',').zip(row.split(',').map(cell)));
@@ -33,7 +33,7 @@ fn messages(csv: &str) -> Vec<(usize, String)> {
 }
 
 impl Running {
-    fn logs(&self, message: &str) -> Vec<Value> {
+    pub fn logs(&self, message: &str) -> Vec<Value> {
         let log = self.stderr();
         let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         let lines = lines.map(|line| line.parse::<Value>().unwrap_or_else(|_| panic!("this is no JSON: {line}")));
@@ -50,7 +50,7 @@ impl Running {
         answer
     }
 
-    fn metric(&self, name: &str) -> f64 {
+    pub fn metric(&self, name: &str) -> f64 {
         let metrics = self.get("/metrics");
         let line = metrics.lines().find(|line| line.starts_with(&format!("portent_{name}")));
         line.map_or(f64::NAN, |line| line.rsplit(' ').next().unwrap().parse().unwrap())
@@ -121,6 +121,17 @@ fn health_follows_the_brokers() {
         std::fs::write(sandbox.path("s.toml"), config(&broker, more)).unwrap();
         assert!(!sandbox.finish("serve all --config s.toml").exits(1).says(message).stderr.contains("hunter2"));
     }
+}
+
+#[test]
+fn the_engine_stops_at_a_limit_of_its_settings() {
+    let (broker, more) = (Broker::mock(1), "[input]\ntopic = 'events'\n[limits]\nmax_keys = 1");
+    let sandbox = adapt::sandbox().with("s.toml", config(&broker, more));
+    let sandbox = sandbox.with("r.cep", "pattern Full { match event(full = 0) then event(full = 1)  by pump }");
+    sandbox.finish("train r.cep early.csv --horizon 3 --features none -o m").exits(0);
+    broker.create("events", 1);
+    broker.send("events", messages(&sandbox.read("late.csv")).into_iter().take(300));
+    sandbox.finish("serve engine --config s.toml").exits(1).says("live keys").says("under [limits]");
 }
 
 #[test]

@@ -8,20 +8,22 @@ use cep_io::{
 
 use super::HostError;
 
-/// The input of a job on workers. Only process 0 takes events from it, on the calling thread.
+/// A source of events that can be the input of a job on workers. Only process 0 takes events from it, on the calling thread.
 ///
 /// A `Reader` is one, and its files are then read by all the workers at once where that gives the same events.
 /// So is an iterator of batches in memory, and `None`, for another process that has no copy of the input.
-pub trait Source {
-    /// The next events, or `None` at the end. A live source returns an empty batch when nothing has come for a moment.
-    fn next_events(&mut self) -> Result<Option<Batch>, HostError>;
-
+/// For a source of the host's own, `impl JobInput for MySource {}` is enough.
+pub trait JobInput: EventSource {
     /// After an empty batch: a time before which no event will come, if the source can promise one.
     fn clock(&mut self) -> Option<Time> {
         None
     }
 
-    /// Hears of an event that is late or that the rules refuse. An error, which is the default, ends the job.
+    /// Hears of an event that is late or that the rules refuse.
+    ///
+    /// # Errors
+    ///
+    /// An error, which is the default, ends the job.
     fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
         Err(format!("row {}: {reason}", event.row().unwrap_or_default()).into())
     }
@@ -42,11 +44,7 @@ pub trait Source {
     }
 }
 
-impl Source for Reader {
-    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
-        Ok(self.next_batch()?)
-    }
-
+impl JobInput for Reader {
     fn note(&mut self, note: String) {
         Reader::note(self, note);
     }
@@ -60,17 +58,9 @@ impl Source for Reader {
     }
 }
 
-impl Source for std::slice::Iter<'_, Batch> {
-    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
-        Ok(self.next().cloned())
-    }
-}
+impl JobInput for std::slice::Iter<'_, Batch> {}
 
-impl<S: Source> Source for Option<S> {
-    fn next_events(&mut self) -> Result<Option<Batch>, HostError> {
-        self.as_mut().map_or(Ok(None), S::next_events)
-    }
-
+impl<S: JobInput> JobInput for Option<S> {
     fn clock(&mut self) -> Option<Time> {
         self.as_mut()?.clock()
     }

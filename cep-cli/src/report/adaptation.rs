@@ -7,12 +7,13 @@ use portent::{
     adapt::{Outcome, policy::Action},
 };
 
-use super::comparison::{Comparison, Period};
+use super::{
+    charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED},
+    escape,
+};
+use crate::adaptation::{Comparison, Period};
 
 const SIZE: (u32, u32) = (920, 400);
-const FROZEN: RGBColor = RGBColor(0x8a, 0x93, 0x9e);
-const ADAPTIVE: RGBColor = RGBColor(0x1f, 0x6f, 0xb5);
-const OPTIMISED: RGBColor = RGBColor(0xd9, 0x6d, 0x0c);
 const DAY: Span = Span::from_secs(86_400);
 
 pub fn section(comparison: &Comparison) -> Result<String> {
@@ -41,8 +42,7 @@ pub fn section(comparison: &Comparison) -> Result<String> {
 
 fn row(period: &Period) -> String {
     let (frozen, adaptive) = period.mcc.map(|(a, b)| (format!("{a:.3}"), format!("{b:.3}"))).unwrap_or_default();
-    let reason = period.reason.replace('&', "&amp;").replace('<', "&lt;");
-    let cells = [period.end.to_string(), frozen, adaptive, period.deed(), reason];
+    let cells = [period.end.to_string(), frozen, adaptive, period.deed(), escape(&period.reason)];
     format!("<tr><td>{}</td></tr>\n", cells.join("</td><td>"))
 }
 

@@ -1,0 +1,88 @@
+//! Matches the training data: once to choose the features, and once to record them.
+
+use std::ops::Range;
+
+use cep_automata::{
+    Rules,
+    matcher::{KeyId, Match, Matcher, Observation, Sink},
+};
+use cep_core::{Batch, Listener, Text, Time};
+
+use crate::{
+    Forecaster, Model, ModelError, Recording, Task, TrainError,
+    progress::{Progress, RECORDING, tell},
+};
+
+/// The events between two reports of progress.
+const CHUNK: usize = 1 << 15;
+
+/// Events in time order, and who hears how far they have been read.
+pub(crate) struct History<'a> {
+    pub batches: &'a [Batch],
+    pub listener: &'a Listener<Progress>,
+}
+
+impl History<'_> {
+    pub fn len(&self) -> usize {
+        self.batches.iter().map(Batch::len).sum()
+    }
+
+    /// The names of the events' fields, sorted.
+    pub fn fields(&self) -> Vec<Text> {
+        let mut fields: Vec<Text> = self.batches.iter().flat_map(|batch| batch.schema().names()).cloned().collect();
+        fields.sort_unstable();
+        fields.dedup();
+        fields
+    }
+
+    /// Runs the events through a matcher, as one `part` of the training.
+    pub fn replay(&self, matcher: &mut Matcher, sink: &mut dyn Sink, part: Range<f64>) -> Result<(), TrainError> {
+        let (all, mut earlier, mut told) = (self.len(), 0, 0);
+        tell(self.listener, &part, 0.0)?;
+        for batch in self.batches {
+            for start in (0..batch.len()).step_by(CHUNK) {
+                let end = batch.len().min(start + CHUNK);
+                matcher.push_batch(batch, start..end, sink).map_err(|refusal| TrainError::Refused {
+                    row: batch.row(refusal.index).unwrap_or((earlier + refusal.index + 1) as u64),
+                    cause: Box::new(refusal.error),
+                })?;
+                if earlier + end >= (told + CHUNK).min(all) {
+                    told = earlier + end;
+                    tell(self.listener, &part, told as f64 / all as f64)?;
+                }
+            }
+            earlier += batch.len();
+        }
+        Ok(())
+    }
+
+    /// Sees the events through the very code that will forecast them. The matcher is a new one of these rules.
+    pub fn record(&self, task: &Task, rules: &Rules, mut matcher: Matcher) -> Result<Recording, TrainError> {
+        let mut recorder = Recorder(Forecaster::new(Model::blank(task)));
+        recorder.0.watch(rules, &mut matcher).map_err(|error| match error {
+            ModelError::Rules(error) => TrainError::Rules(error),
+            _ => TrainError::OtherTask { pattern: task.pattern().to_owned() },
+        })?;
+        recorder.0.start_recording();
+        self.replay(&mut matcher, &mut recorder, RECORDING)?;
+        Ok(recorder.0.take_recording(matcher.clock()))
+    }
+}
+
+struct Recorder(Forecaster);
+
+impl Sink for Recorder {
+    fn on_match(&mut self, found: Match<'_>) {
+        if found.pattern() == self.0.model().task().pattern() {
+            self.0.on_match(&found);
+        }
+    }
+
+    fn on_observation(&mut self, observation: &Observation<'_>) {
+        self.0.observe(observation);
+    }
+
+    fn on_key_end(&mut self, _pattern: &str, key: KeyId, time: Time) {
+        self.0.on_key_end(key, time);
+    }
+}

@@ -1,0 +1,31 @@
+//! How far a training has come.
+
+use std::ops::Range;
+
+use cep_core::Listener;
+
+use crate::TrainError;
+
+/// The parts of a training, with about the shares of its time that they take.
+pub(crate) const SURVEYING: Range<f64> = 0.0..0.1;
+pub(crate) const RECORDING: Range<f64> = 0.1..0.2;
+pub(crate) const SEARCHING: Range<f64> = 0.4..0.9;
+
+/// What [`Trainer::on_progress`](crate::Trainer::on_progress) is told.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    share: f64,
+}
+
+impl Progress {
+    /// About how much of the work is done. It rises from 0, and is 1 in the last call.
+    pub fn share(&self) -> f64 {
+        self.share
+    }
+}
+
+/// Tells the host that this share of a part is done.
+pub(crate) fn tell(listener: &Listener<Progress>, part: &Range<f64>, done: f64) -> Result<(), TrainError> {
+    let share = (part.start + done * (part.end - part.start)).min(part.end);
+    listener.tell(Progress { share }).continue_value().ok_or(TrainError::Cancelled)
+}
