@@ -25,12 +25,7 @@ fn main() -> Result<(), portent::Error> {
     for event in logins.chain(transfers) {
         for output in engine.push(&event)? {
             if let Output::Match(found) = output {
-                println!(
-                    "{}: {} moved after {} failed logins",
-                    found.get("user"),
-                    found.get("total"),
-                    found.get("attempts")
-                );
+                println!("{found}");
             }
         }
     }

@@ -43,7 +43,7 @@ async fn serve(mut events: mpsc::Receiver<Shop>, alerts: mpsc::Sender<Unpaid>) -
         for output in outputs {
             match output {
                 Output::Match(found) => alerts.send(found.deserialize()?).await?,
-                Output::Late(event) => eprintln!("too late to match: {event:?}"),
+                Output::Late(event) => eprintln!("too late to match: {event}"),
                 _ => {}
             }
         }

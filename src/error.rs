@@ -26,8 +26,12 @@ pub enum Error {
     /// A snapshot does not fit the rules or the settings.
     #[error(transparent)]
     Restore(#[from] RestoreError),
+    /// A snapshot would lose outputs that have not been handed out.
+    #[error("outputs are waiting since the last call failed; get them with `take_outputs` before taking a snapshot")]
+    OutputsWaiting,
     /// The rules or the snapshot need a cargo feature that this build lacks.
     #[error("{needed_by} the `{feature}` feature of the portent crate; turn it on in Cargo.toml")]
+    #[non_exhaustive]
     MissingFeature {
         /// The feature.
         feature: &'static str,
@@ -48,7 +52,9 @@ pub enum Error {
     Uncertain(crate::engine::uncertainty::Failure),
 }
 
-/// An event that the engine did not take, handed back with the cause. The engine is as it was before that event.
+/// An event at which the engine stopped, handed back with the cause.
+///
+/// The engine is as it was before that event, unless it [was taken](Self::was_taken).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refused {
     pub(crate) event: Event,
@@ -65,6 +71,11 @@ impl Refused {
     /// Why it was refused.
     pub fn cause(&self) -> &MatchError {
         &self.cause
+    }
+
+    /// Whether the event was taken all the same, because the fault showed only in its matches. Do not push it again.
+    pub fn was_taken(&self) -> bool {
+        self.cause.event_was_taken()
     }
 
     /// Where a batch stopped. To go on, push the events after this index.

@@ -8,6 +8,7 @@ pub mod automaton;
 mod compile;
 pub mod dfa;
 pub mod matcher;
+mod numbering;
 pub mod syntax;
 
 pub use compile::*;

@@ -100,7 +100,9 @@ impl CheckpointArgs {
     pub fn keeper(&self) -> Result<Option<Keeper>> {
         let Some(path) = self.checkpoint.clone() else { return Ok(None) };
         let stop = stop_on_signal()?;
-        Ok(Some(Keeper { path, every: self.checkpoint_every, stop, unsaved: 0, saved_at: Instant::now() }))
+        let Checkpoint { output, beside, rejects, .. } = self.load()?;
+        let earlier = [output, beside, rejects];
+        Ok(Some(Keeper { path, earlier, every: self.checkpoint_every, stop, unsaved: 0, saved_at: Instant::now() }))
     }
 }
 
@@ -121,6 +123,8 @@ fn cannot_resume(path: &Path) -> String {
 /// Knows when to save.
 pub struct Keeper {
     path: PathBuf,
+    /// The files of the last run. One that this run does not write must still be known to the next.
+    earlier: [Option<Written>; 3],
     every: Option<NonZeroUsize>,
     stop: Arc<AtomicBool>,
     unsaved: usize,
@@ -139,8 +143,12 @@ impl Keeper {
         self.stop.load(Ordering::Relaxed)
     }
 
-    pub fn save(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        portent::io::save(&self.path, FORMAT.seal(checkpoint)?)?;
+    pub fn save(&mut self, mut checkpoint: Checkpoint) -> Result<()> {
+        let files = [&mut checkpoint.output, &mut checkpoint.beside, &mut checkpoint.rejects];
+        for (file, earlier) in files.into_iter().zip(&self.earlier) {
+            *file = file.take().or_else(|| earlier.clone());
+        }
+        portent::io::save(&self.path, FORMAT.seal(&checkpoint)?)?;
         (self.unsaved, self.saved_at) = (0, Instant::now());
         Ok(())
     }

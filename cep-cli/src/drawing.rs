@@ -42,12 +42,7 @@ pub fn automaton(pattern: &Pattern) -> Picture {
     }
     for (from, position) in pattern.positions.iter().enumerate() {
         for link in &position.links {
-            let word = match link.selection {
-                Selection::Strict => "strict",
-                Selection::Next => "next",
-                Selection::Any => "any",
-            };
-            let label = [word.to_owned()].into_iter().chain(absences(link.absences)).collect();
+            let label = [link.selection.to_string()].into_iter().chain(absences(link.absences)).collect();
             diagram.edge(from, link.to, label, link.selection != Selection::Strict);
         }
         position.exits.iter().for_each(|&set| diagram.edge(from, end, absences(set).collect(), false));

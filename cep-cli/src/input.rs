@@ -17,7 +17,7 @@ use portent::{
 };
 
 use crate::{
-    Usage,
+    Usage, files,
     kafka::{self, KafkaArgs},
     results::{Format, Results, Written},
     terminal,
@@ -132,24 +132,8 @@ impl InputArgs {
     pub fn check_distinct(&self, others: &[&Path], outputs: &[&Option<PathBuf>]) -> Result<()> {
         let writes_topic = outputs.iter().copied().chain([&self.rejects]).flatten().any(|path| kafka::is_topic(path));
         self.kafka.check(self.is_topic(), writes_topic)?;
-        let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> =
-            self.inputs.iter().map(PathBuf::as_path).chain(others.iter().copied()).map(place).collect();
-        let files =
-            outputs.iter().copied().chain([&self.rejects]).flatten().filter(|path| path.is_file() || !path.exists());
-        for path in files {
-            if taken.contains(&place(path)) {
-                let twice = format!("{} is named twice, and would be overwritten", path.display());
-                return Err(Usage(if kafka::is_topic(path) {
-                    "a topic is named twice; give each its own".into()
-                } else {
-                    twice
-                })
-                .into());
-            }
-            taken.push(place(path));
-        }
-        Ok(())
+        let read = self.inputs.iter().map(PathBuf::as_path).chain(others.iter().copied());
+        files::check_distinct(read, outputs.iter().copied().chain([&self.rejects]).flatten().map(PathBuf::as_path))
     }
 
     fn start(&self, mut options: ReadOptions, must_end: bool) -> Result<Input> {

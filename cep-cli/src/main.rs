@@ -5,6 +5,7 @@ mod checkpoint;
 mod commands;
 mod demos;
 mod drawing;
+mod files;
 mod input;
 mod kafka;
 mod limits;

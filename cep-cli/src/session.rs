@@ -9,6 +9,7 @@ use crate::{
     Status,
     checkpoint::{Checkpoint, Keeper},
     input::Input,
+    limits,
     results::Written,
     terminal,
 };
@@ -42,7 +43,7 @@ pub fn finding_at_limit(error: anyhow::Error) -> Result<Status> {
     if !error.is::<LimitReached>() && !matches!(error.downcast_ref(), Some(Error::Limit(_))) {
         return Err(error);
     }
-    terminal::error(format_args!("{error:#}\nThe results are incomplete. `portent run --help` lists the limits."));
+    terminal::error(format_args!("{}\nThe results are incomplete.", limits::as_flags(&format!("{error:#}"))));
     Ok(Status::Finding)
 }
 
@@ -130,7 +131,7 @@ impl<O: Outlets> Session<O> {
     fn save(&mut self) -> Result<()> {
         let Some(keeper) = &mut self.keeper else { return Ok(()) };
         let ((output, beside), (position, rejects)) = (self.outlets.commit()?, self.input.commit()?);
-        keeper.save(&Checkpoint { engine: self.engine.snapshot()?, position, output, beside, rejects })?;
+        keeper.save(Checkpoint { engine: self.engine.snapshot()?, position, output, beside, rejects })?;
         crate::kafka::commit(&self.input.reader)
     }
 }

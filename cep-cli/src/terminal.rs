@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use cep_core::steers_terminal;
 use console::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
@@ -84,12 +85,10 @@ pub fn progress(label: impl Into<Cow<'static, str>>, length: Option<u64>) -> Pro
 
 /// The text with each character that could steer a terminal written as an escape.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    // The two ranges reverse the direction of what follows.
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    if !text.contains(steers_terminal) {
         return text.into();
     }
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if steers_terminal(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 fn harmless_lines(text: impl Display) -> String {

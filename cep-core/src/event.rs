@@ -2,6 +2,8 @@
 
 mod encoding;
 
+use std::fmt;
+
 use serde::de::DeserializeOwned;
 
 use crate::{Batch, ConvertError, Schema, Text, Time, Value, deserialize_fields};
@@ -173,6 +175,23 @@ impl Event {
         }
         self.row = if self.beneath.is_empty() { source.row().unwrap_or(row) } else { 0 };
     }
+}
+
+impl fmt::Display for Event {
+    /// One line for a log: `2020-12-01T06:48:44Z Login user="ada" ok=false`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.time)?;
+        self.event_type().map_or(Ok(()), |name| write!(f, " {}", name.escape_debug()))?;
+        write_fields(f, self.fields().filter(|(name, _)| *name != Schema::TYPE || self.event_type().is_none()))
+    }
+}
+
+/// Writes each field that is not missing as ` name=value`, with text quoted and escaped.
+pub fn write_fields<'a>(f: &mut fmt::Formatter<'_>, fields: impl Iterator<Item = (&'a str, &'a Value)>) -> fmt::Result {
+    fields.filter(|(_, value)| !value.is_missing()).try_for_each(|(name, value)| match value {
+        Value::Text(text) => write!(f, " {}={text:?}", name.escape_debug()),
+        _ => write!(f, " {}={value}", name.escape_debug()),
+    })
 }
 
 /// A borrowed event, wherever it lives.

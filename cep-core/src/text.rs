@@ -18,6 +18,11 @@ impl Text {
     }
 }
 
+/// Whether a character could steer a terminal, or reverse the direction of the text around it.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 impl Deref for Text {
     type Target = str;
 

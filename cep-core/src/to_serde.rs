@@ -29,6 +29,18 @@ impl<'de> IntoDeserializer<'de, ConvertError> for Field<'_> {
     }
 }
 
+/// An id too large for an `int` was kept as text.
+macro_rules! wide_numbers {
+    ($($method:ident => $visit:ident),*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {
+            match self.value.as_str().and_then(|digits| digits.parse().ok()) {
+                Some(id) => visitor.$visit(id),
+                None => self.deserialize_any(visitor),
+            }
+        }
+    )*};
+}
+
 impl<'de> Deserializer<'de> for Field<'_> {
     type Error = ConvertError;
 
@@ -76,16 +88,10 @@ impl<'de> Deserializer<'de> for Field<'_> {
         }
     }
 
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {
-        // An id too large for an `int` was kept as text.
-        match self.value.as_str().and_then(|digits| digits.parse().ok()) {
-            Some(id) => visitor.visit_u64(id),
-            None => self.deserialize_any(visitor),
-        }
-    }
+    wide_numbers!(deserialize_u64 => visit_u64, deserialize_i128 => visit_i128, deserialize_u128 => visit_u128);
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u128 f32 f64 char str string bytes byte_buf
+        bool i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf
         unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

@@ -48,8 +48,9 @@ pub enum ErrorKind {
 impl ReadError {
     /// For an event that is older than the time that has been reached.
     pub(crate) fn late(time: Time, floor: Time) -> Self {
-        let reason =
-            format!("the event at {time} is late: time has already moved on to {floor}; --max-delay holds it back");
+        let reason = format!(
+            "the event at {time} is late: time has already moved on to {floor}; a longer --max-delay from the start would have waited for it"
+        );
         Self::new(ErrorKind::Late, reason)
     }
 

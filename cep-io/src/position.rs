@@ -2,8 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use cep_core::Time;
-use serde::{Deserialize, Serialize};
+use cep_core::{
+    Time,
+    envelope::{EnvelopeError, Format},
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+const FORMAT: Format = Format::new("position", 1);
 
 /// How far a [`Reader`](crate::Reader) has come. Save it with the engine's snapshot.
 ///
@@ -11,17 +16,17 @@ use serde::{Deserialize, Serialize};
 /// met before goes on after its last event, even if it has grown. Any other is new, and its rows are numbered on.
 ///
 /// ```
-/// use cep_io::ReadOptions;
-///
+/// # use cep_io::{Position, ReadOptions};
 /// let mut monday = ReadOptions::new().open_bytes("log.csv", "time,type\n1,A\n2,B\n")?;
 /// assert_eq!(monday.read_all()?.len(), 2);
 ///
-/// let options = ReadOptions::new().resume(monday.position());
+/// let saved = monday.position().to_bytes()?;
+/// let options = ReadOptions::new().resume(Position::from_bytes(&saved)?);
 /// let tuesday = options.open_bytes("log.csv", "time,type\n1,A\n2,B\n3,C\n")?.read_all()?;
 /// assert_eq!((tuesday.len(), tuesday.row(0)), (1, Some(3)));
-/// # Ok::<(), cep_io::ReadError>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Position {
     pub(crate) marks: Vec<Mark>,
     /// Events older than this are late.
@@ -52,6 +57,26 @@ pub(crate) struct Mark {
 }
 
 impl Position {
+    /// Its saved form, which later releases read too. Serde gets the same bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, EnvelopeError> {
+        FORMAT.seal(&(&self.marks, self.floor, &self.offsets))
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are damaged, or come from a later release.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, EnvelopeError> {
+        FORMAT.open(bytes).map(|(marks, floor, offsets)| Self { marks, floor, offsets })
+    }
+
+    /// Whether an input that was read before began with the same row as the one with the mark at `index`.
+    pub(crate) fn has_twin_of(&self, index: usize, claimed: &[usize]) -> bool {
+        let is_twin = |other: &Mark| other.last.is_some() && other.first == self.marks[index].first;
+        (0..self.marks.len()).any(|other| !claimed.contains(&other) && is_twin(&self.marks[other]))
+    }
+
     /// The index of the mark of the input with these checksums, which is new unless an unclaimed one fits.
     pub(crate) fn claim(&mut self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> (usize, bool) {
         let fits = |mark: &Mark| match checksums.get(mark.sampled.0.wrapping_sub(1)) {
@@ -71,6 +96,18 @@ impl Position {
     pub(crate) fn rows_before(&self, index: usize) -> u64 {
         let end = |mark: &Mark| mark.base.saturating_add(mark.rows.max(mark.done).max(mark.reported));
         self.marks[..index].iter().map(end).max().unwrap_or(0)
+    }
+}
+
+impl Serialize for Position {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_bytes().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Position {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_bytes(&Vec::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 

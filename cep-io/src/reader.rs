@@ -9,7 +9,7 @@ use crate::{
     bytes::Origin,
     journal::Journal,
     order::{Merge, Part},
-    rows::Scan,
+    rows::{self, Scan},
     survey::{Plan, fields},
 };
 
@@ -55,6 +55,14 @@ impl Reader {
 
             let (mark, is_known) = journal.position.claim(&plan.checksums, is_live && plan.time.is_some(), &claimed);
             claimed.push(mark);
+            if !is_known && !plan.checksums.is_empty() && journal.position.has_twin_of(mark, &claimed) {
+                // Without times, two inputs may well begin alike.
+                if plan.time.is_some() && !is_live {
+                    return Err(rows::changed("its first rows differ").in_input(&origin.name));
+                }
+                journal
+                    .note(&origin.name, ["it begins like an earlier input but differs, so it is read as new".into()]);
+            }
             if journal.position.marks[mark].last.is_some() {
                 journal.note(&origin.name, ["it was read before, and goes on where it was left".into()]);
             }

@@ -46,13 +46,22 @@ impl Engine {
     ///
     /// A struct or a map gives the fields, and an enum's variant name the type. Nested fields get dotted
     /// names. The field `time` is ISO 8601 text (as date libraries serialise), a `SystemTime`, a [`Time`] or a number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Convert`] if the value is no event, and [`Error::Refused`] if a field is of the wrong kind or a limit is
+    /// reached. The engine can go on after either. A late event is no error, but an [`Output::Late`].
     pub fn push<T: Serialize + ?Sized>(&mut self, event: &T) -> Result<Outputs<'_>, Error> {
         let event = self.converter.convert(event)?;
         self.pipeline.push(event.into(), None, &mut queue(&mut self.outputs))?;
-        Ok(Outputs(self.outputs.drain(..)))
+        Ok(self.take_outputs())
     }
 
     /// Takes one [`Event`], and calls `deliver` with each output.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`], as for [`push`](Self::push).
     pub fn push_event(&mut self, event: &Event, mut deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
         self.deliver_queued(&mut deliver);
         self.pipeline.push(event.into(), None, &mut deliver)
@@ -75,6 +84,10 @@ impl Engine {
     /// assert_eq!(rows, [[4, 5]]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] at the first event that is refused. [`push_range`](Self::push_range) goes on after it.
     pub fn push_batch(&mut self, batch: &Batch, deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
         self.push_range(batch, 0..batch.len(), deliver)
     }
@@ -90,6 +103,11 @@ impl Engine {
         self.pipeline.push_batch(batch, range.start..range.end.min(batch.len()), &mut deliver)
     }
 
+    /// What a call had found before it failed. Otherwise those come first among the outputs of the next call.
+    pub fn take_outputs(&mut self) -> Outputs<'_> {
+        Outputs(self.outputs.drain(..))
+    }
+
     #[inline]
     fn deliver_queued(&mut self, deliver: &mut impl FnMut(Output<'_>)) {
         if !self.outputs.is_empty() {
@@ -101,20 +119,20 @@ impl Engine {
     /// and every deadline before it fires.
     pub fn advance_to(&mut self, time: impl Into<Time>) -> Result<Outputs<'_>, Error> {
         self.pipeline.advance_to(time.into(), &mut queue(&mut self.outputs))?;
-        Ok(Outputs(self.outputs.drain(..)))
+        Ok(self.take_outputs())
     }
 
     /// Ends the input: the reorder buffer is emptied and `report longest` waits no more. Time does not move,
     /// so matches that end in an open absence stay pending. To pause instead, take a snapshot.
     pub fn finish(&mut self) -> Result<Outputs<'_>, Error> {
         self.pipeline.end(false, &mut queue(&mut self.outputs))?;
-        Ok(Outputs(self.outputs.drain(..)))
+        Ok(self.take_outputs())
     }
 
     /// Ends the input as if time ran on with no more events, so that open absences hold and are reported.
     pub fn close(&mut self) -> Result<Outputs<'_>, Error> {
         self.pipeline.end(true, &mut queue(&mut self.outputs))?;
-        Ok(Outputs(self.outputs.drain(..)))
+        Ok(self.take_outputs())
     }
 
     /// Events older than this are late.
@@ -159,7 +177,14 @@ impl Engine {
     }
 
     /// Saves everything that the engine remembers, for [`EngineBuilder::restore`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutputsWaiting`], after a call that failed with outputs in hand.
     pub fn snapshot(&self) -> Result<Vec<u8>, Error> {
+        if !self.outputs.is_empty() {
+            return Err(Error::OutputsWaiting);
+        }
         Snapshot::seal(&self.pipeline)
     }
 

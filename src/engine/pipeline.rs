@@ -6,7 +6,7 @@ use cep_automata::matcher::{KeyId, Matcher, Observation, Refusal, Sink};
 use cep_core::ReorderBuffer;
 
 use super::{adapting::Adapting, forecasting::Forecasting, uncertainty::Weighing};
-use crate::{Batch, Error, Event, EventRef, Match, MatchError, Output, Span, Time};
+use crate::{Batch, Error, Event, EventRef, Limit, Match, MatchError, Output, Span, Text, Time};
 
 /// Receives outputs.
 pub(super) trait Deliver: FnMut(Output<'_>) {}
@@ -86,6 +86,16 @@ impl Pipeline {
         self.weighing.check(event)
     }
 
+    /// A full buffer still takes an event that lets another out.
+    fn check_room(&self, time: Time) -> Result<(), MatchError> {
+        let (limits, held) = (self.matcher.limits(), self.reorder.len());
+        let releases = || self.reorder.oldest().unwrap_or(time).min(time) <= time - self.reorder.max_delay();
+        if held < limits.get(Limit::HeldEvents) || releases() {
+            return Ok(());
+        }
+        Err(limits.error(Limit::HeldEvents, &Text::default(), held))
+    }
+
     fn match_event(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
         if event.time() >= self.adapting.due() {
             // An event that will be refused must end no period.
@@ -97,7 +107,12 @@ impl Pipeline {
 
     /// A copy of an event with a row, if need be the next.
     fn numbered(&self, event: EventRef<'_>) -> Event {
-        event.to_event().with_row(event.row().unwrap_or(self.matcher.next_row() + self.reorder.len() as u64))
+        let event = event.to_event();
+        if event.rows().is_empty() {
+            event.with_row(self.matcher.next_row() + self.reorder.len() as u64)
+        } else {
+            event
+        }
     }
 
     /// Takes one event, which is at `index` if it comes from a batch.
@@ -111,7 +126,7 @@ impl Pipeline {
         if self.is_direct() {
             return self.match_event(event, deliver).map_err(refuse);
         }
-        self.check(event).map_err(refuse)?;
+        self.check(event).and_then(|()| self.check_room(event.time())).map_err(refuse)?;
         self.reorder.push(self.numbered(event)).unwrap_or_else(|late| deliver(Output::Late(Box::new(late))));
         self.release(index, deliver)
     }

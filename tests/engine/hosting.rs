@@ -174,3 +174,41 @@ fn rules_cannot_turn_uncertain_under_a_forecaster() {
     assert!(engine.set_rules(&uncertain).unwrap_err().to_string().contains("uncertainty"));
     assert!(push(&mut engine, &[event(300, "Tank").with("level", 1)])[0].starts_with("Forecast"));
 }
+
+#[test]
+fn a_pattern_that_keeps_its_state_gets_the_new_declarations_and_functions() {
+    use portent::{Compiler, Engine, Functions, Value};
+    let rules = |kind: &str, least: f64| {
+        let is_large = move |x: &[Value]| x[0].as_f64().map(|x| x > least).into();
+        let text = format!("event B {{ x: {kind} }} pattern P {{ match A then B(is_large(x)) }}");
+        Compiler::new().functions(Functions::new().with("is_large", 1, is_large)).parse(&text).unwrap()
+    };
+    let mut engine = Engine::builder(&rules("int", 100.0)).build().unwrap();
+    engine.push_batch(&[&event(1, "A")].into_iter().collect(), |_| {}).unwrap();
+    assert_eq!(engine.set_rules(&rules("float", 1.0)).unwrap().kept, ["P"]);
+    assert_eq!(push(&mut engine, &[event(2, "B").with("x", 1.5)]), ["P [1, 2]"]);
+}
+
+#[test]
+fn a_match_keeps_its_rows_in_another_engine() {
+    let mut first = builder("pattern P { match A then B  emit x = 1 }").build().unwrap();
+    let found: Vec<_> = [event(1, "X"), event(2, "A"), event(3, "B")]
+        .iter()
+        .flat_map(|event| Vec::from_iter(first.push(event).unwrap()))
+        .collect();
+    let [portent::Output::Match(found)] = &found[..] else { panic!("{found:?}") };
+    assert_eq!(found.to_string(), "1970-01-01T00:00:03Z P x=1");
+    for delay in [0, 5] {
+        let mut second =
+            builder("pattern Q { match P(x = 1) }").max_delay(portent::Span::from_secs(delay)).build().unwrap();
+        let mut lines = push(&mut second, &[found.to_event()]);
+        lines.extend(second.finish().unwrap().map(crate::line));
+        assert_eq!(lines, ["Q [2, 3]"]);
+    }
+}
+
+#[test]
+fn edited_rules_keep_the_compilers_limits() {
+    let rules = portent::Compiler::new().max_positions(10).parse("pattern P { match A }").unwrap();
+    assert!(rules.with("pattern Q { match A{5} }").is_ok() && rules.with("pattern Q { match A{50} }").is_err());
+}

@@ -98,3 +98,25 @@ fn a_hopeless_search_ends_with_an_error() {
     push(&mut engine, &(0..40).map(|n| event(0, "A").with("v", 1_i64 << n)).collect::<Vec<_>>());
     assert_eq!(limit_of(engine.push_event(&event(1, "B"), |_| {}).unwrap_err()).1, Limit::SearchSteps);
 }
+
+#[test]
+fn the_reorder_buffer_has_a_limit_and_time_empties_it() {
+    let settings = builder("pattern P { match A }").max_delay(portent::Span::from_secs(5));
+    let mut engine = settings.limits(Limits::default().max_held_events(2)).build().unwrap();
+    assert!(push(&mut engine, &[event(1, "A"), event(1, "A")]).is_empty());
+    let error = engine.push_event(&event(2, "A"), |_| {}).unwrap_err().to_string();
+    assert!(error.contains("the reorder buffer has reached 2 held events"), "{error}");
+    assert_eq!(push(&mut engine, &[event(6, "A")]).len(), 2);
+}
+
+#[test]
+fn a_snapshot_does_not_lose_what_a_failed_call_had_found() {
+    let settings = builder("pattern P { match A }  pattern Q { match A then B  by k }");
+    let mut engine =
+        settings.max_delay(portent::Span::from_secs(5)).limits(Limits::default().max_keys(1)).build().unwrap();
+    push(&mut engine, &[event(1, "A").with("k", 1), event(2, "A").with("k", 2)]);
+    assert!(engine.advance_to(portent::Time::from_secs(9)).is_err());
+    assert!(matches!(engine.snapshot(), Err(Error::OutputsWaiting)));
+    assert_eq!(engine.take_outputs().count(), 1);
+    assert!(engine.snapshot().is_ok());
+}

@@ -60,17 +60,45 @@ fn a_restored_engine_goes_on_as_the_first_would() {
     }
 }
 
+/// One pattern for each construct whose compiled form a snapshot depends on.
+const CONSTRUCTS: &str = r#"
+let odd = v in (1, 3, 7, 9) and not starts_with(lower(k), "q") and -v * 1.5 < 2 / 3 and w is missing
+pattern Calls   { match A(odd or false) then B(time - prev.time <= 5s){1,2} then C?  by k  within 9 events }
+pattern Choice  { match (A or B){2,} then C  by k  report earliest  until type = "X" }
+pattern All     { match all(A, b: B, C)  by k  select any  within 1m  having max(b.v) >= min(b.v) }
+pattern Other   { match A then complement(A) then C  by k  select strict }
+pattern Sums    { match A then b: B+ then C(v > avg(b.v))  by k  emit all = sum(b.v) + first(b.v) + last(b.v), n = count(distinct b.v) }
+pattern Joined  { match no X for 5s then a: A then strict(B(k = a.k) then event)  within 30s }
+"#;
+
 /// Each fixture is `cut_at(settings, CUT).snapshot()`, as format version 1 wrote it. They must never be rewritten.
 #[test]
 fn a_version_1_snapshot_opens_whole() {
-    for (name, count_only) in [("snapshot-v1", false), ("snapshot-v1-counting", true)] {
-        let bytes = std::fs::read(format!("{}/tests/engine/fixtures/{name}.bin", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let settings = settings().count_only(count_only);
-        let (mut restored, mut unbroken) = (settings.clone().restore(&bytes).unwrap(), cut_at(settings, CUT));
-        assert_eq!(restored.restored().unwrap().kept.len(), 10);
+    for (name, settings) in [
+        ("snapshot-v1", settings()),
+        ("snapshot-v1-counting", settings().count_only(true)),
+        ("snapshot-v1-expired", settings().expired(true)),
+        ("snapshot-v1-constructs", builder(CONSTRUCTS).max_delay(Span::from_secs(2))),
+    ] {
+        let mut unbroken = cut_at(settings.clone(), CUT);
+        let path = format!("{}/tests/engine/fixtures/{name}.bin", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() {
+            std::fs::write(&path, unbroken.snapshot().unwrap()).unwrap();
+        }
+        let mut restored = settings.restore(&std::fs::read(path).unwrap()).unwrap();
+        assert_eq!(restored.restored().unwrap().kept.len(), restored.rules().pattern_names().len(), "{name}");
         assert_eq!(rest(&mut restored, CUT), rest(&mut unbroken, CUT));
         assert_eq!(restored.statistics(), unbroken.statistics());
+        assert!(restored.statistics().iter().all(|figures| figures.matches > 0), "{:?}", restored.statistics());
     }
+}
+
+#[test]
+fn a_counted_pattern_whose_matches_are_now_needed_starts_afresh() {
+    let counted = "pattern P { match A then B+  select any }";
+    let snapshot = cut_at(builder(counted).count_only(true), 3).snapshot().unwrap();
+    let engine = builder(&format!("{counted} pattern Q {{ match P then C }}")).count_only(true).restore(&snapshot);
+    assert_eq!(engine.unwrap().restored().unwrap().changed, ["P"]);
 }
 
 #[test]

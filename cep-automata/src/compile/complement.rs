@@ -8,7 +8,8 @@ use cep_core::expr::{Expr, Op};
 use super::glushkov::{Graph, Limits};
 use crate::{
     automaton::{AbsenceSet, Link, Position, PositionId, Selection, StepId, set_bits},
-    dfa::{Minterms, Numbering, SizeError},
+    dfa::{Minterms, SizeError},
+    numbering::Numbering,
 };
 
 const MAX_STATES: usize = 1024;

@@ -56,12 +56,6 @@ impl Rules {
     }
 
     fn recompile(&self, file: &File) -> Result<Self, RulesError> {
-        let mut compiler = Compiler::new().functions(self.functions().clone());
-        // What compiled under a host's higher limits must still compile.
-        for pattern in self.patterns().iter().chain(self.assumptions()) {
-            compiler.limits.positions = compiler.limits.positions.max(2 * pattern.positions.len());
-            compiler.limits.links = compiler.limits.links.max(2 * pattern.links().count());
-        }
-        compiler.compile(file)
+        Compiler { limits: self.0.limits, ..Compiler::new() }.functions(self.functions().clone()).compile(file)
     }
 }

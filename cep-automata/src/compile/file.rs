@@ -33,7 +33,7 @@ struct FileCompiler<'a> {
 }
 
 pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> Result<Contents, RulesError> {
-    let (file, diagnostics) = source.parse_leniently();
+    let (file, lost_lets, diagnostics) = source.parse_leniently();
     let mut compiler = FileCompiler {
         file: &file,
         limits,
@@ -44,7 +44,9 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         mentioned_lets: HashSet::default(),
         diagnostics,
     };
-    compiler.define_lost_lets();
+    // The name of a `let` that could not be read must not pass for an unknown field.
+    let lost = lost_lets.into_iter().map(|name| (name, Definition { value: None, reads_one_event: true }));
+    compiler.definitions.lets.extend(lost);
     compiler.refuse_clashes();
     let order = compiler.define();
     compiler.declare();
@@ -61,7 +63,17 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         return Err(RulesError::new(mistakes));
     }
     let warnings = RulesError::new(warnings).diagnostics().to_vec();
-    Ok(Contents { subset_text: None, file, definitions, declarations, patterns, assumptions, input_fields, warnings })
+    Ok(Contents {
+        subset_text: None,
+        limits,
+        file,
+        definitions,
+        declarations,
+        patterns,
+        assumptions,
+        input_fields,
+        warnings,
+    })
 }
 
 fn assumption_name(number: usize) -> Text {
@@ -71,19 +83,6 @@ fn assumption_name(number: usize) -> Text {
 impl<'a> FileCompiler<'a> {
     fn refuse(&mut self, name: &Name, message: String, help: &str) {
         self.diagnostics.push(self.definitions.source.error(name.range.clone(), message).with_help(help));
-    }
-
-    /// The parser leaves out a `let` that it cannot read. Its name must not then pass for an unknown field.
-    fn define_lost_lets(&mut self) {
-        if self.diagnostics.is_empty() {
-            return;
-        }
-        for line in self.definitions.source.text().lines() {
-            if let Some(("let", name)) = line.split('=').next().and_then(|head| head.trim().split_once(' ')) {
-                let lost = Definition { value: None, reads_one_event: true };
-                self.definitions.lets.insert(name.trim().trim_matches('`').into(), lost);
-            }
-        }
     }
 
     /// Refuses names that would mean two things.

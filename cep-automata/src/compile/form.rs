@@ -1,7 +1,5 @@
 //! A pattern's shape once its steps are numbered and each link's selection is known.
 
-use std::fmt;
-
 use super::glushkov::Graph;
 use crate::automaton::{Selection, StepId};
 
@@ -45,30 +43,4 @@ impl Form {
 /// How many copies of its body a repetition needs. Without a maximum, the last one loops.
 pub(super) fn rounds(min: u32, max: Option<u32>) -> u32 {
     max.unwrap_or(min).max(1)
-}
-
-/// Part of a pattern's fingerprint, which saved files carry: changing it makes every pattern look changed.
-impl fmt::Display for Form {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |parts: &[Self]| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(" ");
-        match self {
-            Self::Step(step) => write!(f, "{step}"),
-            Self::Absence(absence) => write!(f, "no{absence}"),
-            Self::Sequence(selection, parts) => write!(f, "(then {selection:?} {})", list(parts)),
-            Self::Choice(parts) => write!(f, "(or {})", list(parts)),
-            Self::All(selection, parts) => write!(f, "(all {selection:?} {})", list(parts)),
-            Self::Repeat { selection, body, min, max } => write!(f, "(repeat {selection:?} {min} {max:?} {body})"),
-            Self::Graph(graph) => {
-                let targets = |links: &[crate::automaton::Link]| links.iter().map(|link| link.to).collect::<Vec<_>>();
-                let positions = graph.positions.iter().map(|at| (at.step, targets(&at.links), at.exits.len()));
-                write!(
-                    f,
-                    "(graph {} {:?} {:?})",
-                    graph.accepts_empty,
-                    targets(&graph.starts),
-                    Vec::from_iter(positions)
-                )
-            }
-        }
-    }
 }

@@ -10,6 +10,12 @@ pub(super) struct Limits {
     pub links: usize,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self { positions: 10_000, links: 200_000 }
+    }
+}
+
 /// An automaton that would pass its [`Limits`].
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum TooLarge {

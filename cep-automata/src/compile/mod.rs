@@ -10,6 +10,7 @@ mod definitions;
 mod display;
 mod edit;
 mod file;
+mod fingerprint;
 mod form;
 mod glushkov;
 mod kinds;
@@ -54,8 +55,7 @@ pub struct Compiler {
 
 impl Default for Compiler {
     fn default() -> Self {
-        let limits = Limits { positions: 10_000, links: 200_000 };
-        Self { file_name: Source::UNNAMED.to_owned(), functions: Functions::new(), limits }
+        Self { file_name: Source::UNNAMED.to_owned(), functions: Functions::new(), limits: Limits::default() }
     }
 }
 

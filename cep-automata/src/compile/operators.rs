@@ -8,10 +8,7 @@ use super::{
     kinds::Kinds,
     resolver::{Resolver, Typed},
 };
-use crate::syntax::{self, ExprKind, Name};
-
-/// Names that are called like functions, for suggestions.
-const AGGREGATES: [&str; 8] = ["count", "sum", "avg", "min", "max", "first", "last", "recent"];
+use crate::syntax::{self, ExprKind, Name, words};
 
 impl Resolver<'_> {
     pub fn operator(&mut self, expr: &syntax::Expr) -> Typed {
@@ -155,7 +152,8 @@ impl Resolver<'_> {
             Err(error) => {
                 match error {
                     CallError::Unknown => {
-                        let message = super::unknown("function", name, functions.names().chain(AGGREGATES));
+                        let alike = words::AGGREGATES.iter().map(|(word, _)| *word).chain(["recent"]);
+                        let message = super::unknown("function", name, functions.names().chain(alike));
                         self.refuse(&name.range, message, "");
                     }
                     CallError::Argument { .. } if self.diagnostics.len() > mistakes => {}

@@ -118,7 +118,7 @@ pub(super) fn dependency_order(needs: &[Vec<usize>]) -> (Vec<usize>, Vec<Vec<usi
 
 /// Follows `next` until a node comes round again.
 fn cycle_behind(start: usize, next: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
-    let mut path = crate::dfa::Numbering::default();
+    let mut path = crate::numbering::Numbering::default();
     let mut node = start;
     loop {
         let length = path.items.len();

@@ -1,7 +1,5 @@
 //! Compiles one pattern or assumption, clause by clause.
 
-use std::fmt::Display;
-
 use cep_core::{
     Schema, Text,
     expr::{Expr, Field},
@@ -19,7 +17,7 @@ use super::{
     shape::Parts,
 };
 use crate::{
-    automaton::{Pattern, Window},
+    automaton::Pattern,
     syntax::{Body, Name, Node},
 };
 
@@ -97,7 +95,7 @@ impl Resolver<'_> {
             sees_input,
         };
         if self.mistakes() == 0 {
-            pattern.fingerprint = fingerprint(&pattern, &form);
+            pattern.fingerprint = super::fingerprint::of(&pattern, &form);
             let absences = written_absences.into_iter().map(|absence| absence.origin).collect();
             self.lint(&pattern, &Origins { name: &name.range, body, steps: step_origins, absences });
         }
@@ -201,37 +199,4 @@ impl Resolver<'_> {
 
 fn plain<T: Clone>(clause: &Option<Node<T>>) -> Option<T> {
     clause.as_ref().map(|clause| clause.value.clone())
-}
-
-/// Everything that gives a pattern its meaning, as text. Saved files carry it.
-fn fingerprint(pattern: &Pattern, form: &Form) -> String {
-    fn clause(word: &str, items: impl IntoIterator<Item = impl Display>) -> String {
-        items.into_iter().map(|item| format!("{word} {item}\n")).collect()
-    }
-    let steps = pattern
-        .steps
-        .iter()
-        .map(|step| format!("{:?}: {}", step.name.map_or("", |name| &pattern.names[name]), step.guard));
-    let absences =
-        pattern.absences.iter().map(|absence| format!("{} {}", absence.guard, clause("for", absence.duration)));
-    let window = pattern.window.map(|window| match window {
-        Window::Time(span) => span.to_string(),
-        Window::Events(count) => format!("{count} events"),
-    });
-    [
-        clause("match", [form]),
-        clause("step", steps),
-        clause("no", absences),
-        clause("by", pattern.key.iter().map(|field| format!("{:?}", field.name))),
-        clause("within", window),
-        clause("having", &pattern.having),
-        clause("report", [format!("{:?}", pattern.report)]),
-        clause("emit", pattern.emit.iter().map(|(name, value)| format!("{name:?} = {value}"))),
-        clause("until", &pattern.until),
-        clause("idle", pattern.idle),
-        clause("confidence", pattern.confidence),
-        clause("network", &pattern.network),
-        clause("on", pattern.inputs.iter().map(|name| format!("{name:?}"))),
-    ]
-    .concat()
 }

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     automaton::{Guard, NameId, Over, SlotSource},
-    dfa::Numbering,
+    numbering::Numbering,
     syntax::{self, Diagnostic, Name, Severity, Source, Test, did_you_mean},
 };
 

@@ -11,6 +11,7 @@ use foldhash::HashSet;
 use super::{
     Compiler, Declaration,
     definitions::Definitions,
+    glushkov::Limits,
     resolver::{Resolver, Setting},
     uses::{self, InputField},
 };
@@ -38,6 +39,7 @@ pub struct Rules(pub(super) Arc<Contents>);
 pub(super) struct Contents {
     /// The text of a subset. Diagnostics still point into the whole file.
     pub subset_text: Option<String>,
+    pub limits: Limits,
     pub file: File,
     pub definitions: Definitions,
     pub declarations: Vec<Declaration>,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     automaton::{Aggregate, NameId, Over, SlotSource},
-    syntax::{self, ExprKind, Name, Test},
+    syntax::{self, ExprKind, Name, Test, words},
 };
 
 const AGGREGATE_HELP: &str = "an aggregate runs over a named step or a look-back, as in `sum(a.x)`";
@@ -178,15 +178,5 @@ impl Resolver<'_> {
 }
 
 fn word(aggregate: Aggregate) -> &'static str {
-    match aggregate {
-        Aggregate::Latest => "",
-        Aggregate::Count => "count",
-        Aggregate::CountDistinct => "count distinct",
-        Aggregate::Sum => "sum",
-        Aggregate::Avg => "avg",
-        Aggregate::Min => "min",
-        Aggregate::Max => "max",
-        Aggregate::First => "first",
-        Aggregate::Last => "last",
-    }
+    if aggregate == Aggregate::CountDistinct { "count distinct" } else { words::word(&words::AGGREGATES, &aggregate) }
 }

@@ -130,7 +130,7 @@ fn declared<'a>(used: &'a FieldUse, declarations: &'a [Declaration]) -> impl Ite
 
 /// Each field once, in the order first read, with its kind if all uses agree.
 pub(super) fn merged<'a>(fields: impl Iterator<Item = &'a InputField>) -> Vec<(Text, Option<Kind>)> {
-    let mut names = crate::dfa::Numbering::default();
+    let mut names = crate::numbering::Numbering::default();
     let mut kinds: Vec<Vec<Kind>> = Vec::new();
     for field in fields {
         let index = names.number(&field.name);

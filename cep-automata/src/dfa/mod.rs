@@ -10,7 +10,6 @@ mod subsets;
 
 pub use minterms::Minterms;
 pub use solver::satisfiable;
-pub(crate) use subsets::Numbering;
 use subsets::{State, Subsets};
 
 use crate::automaton::{Pattern, Place, Report};
@@ -34,13 +33,13 @@ pub enum SizeError {
         limit: usize,
     },
     /// Too many states.
-    #[error("its DFA needs more than {limit} states, the limit set by `max_states`")]
+    #[error("its DFA needs more than {limit} states, the limit set by `max_dfa_states`")]
     States {
         /// How many there may be.
         limit: usize,
     },
     /// The states are too large, or have too many transitions.
-    #[error("building its DFA means following more than {limit} links, a limit that grows with `max_states`")]
+    #[error("building its DFA means following more than {limit} links, a limit that grows with `max_dfa_states`")]
     Work {
         /// How many links may be followed.
         limit: usize,

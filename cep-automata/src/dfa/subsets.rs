@@ -1,41 +1,18 @@
 //! The subset construction, over points that say all that a partial match's future depends on.
 
-use std::hash::Hash;
-
 use cep_core::expr::Expr;
-use foldhash::HashMap;
 
 use super::{DfaError, Minterms, SizeError};
-use crate::automaton::{Link, Pattern, Place, PositionId, Selection};
+use crate::{
+    automaton::{Link, Pattern, Place, PositionId, Selection},
+    numbering::Numbering,
+};
 
 /// The most minterms of a [`super::Dfa`].
 const MAX_MINTERMS: usize = 1024;
 /// How many points may be moved for each state that is allowed, and at the least.
 const WORK_PER_STATE: usize = 256;
 const LEAST_WORK: usize = 1 << 20;
-
-/// Numbers things in the order in which they are first met.
-#[derive(Debug)]
-pub(crate) struct Numbering<T> {
-    pub items: Vec<T>,
-    numbers: HashMap<T, usize>,
-}
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), numbers: HashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Numbering<T> {
-    pub fn number(&mut self, item: &T) -> usize {
-        self.numbers.get(item).copied().unwrap_or_else(|| {
-            self.numbers.insert(item.clone(), self.items.len());
-            self.items.push(item.clone());
-            self.items.len() - 1
-        })
-    }
-}
 
 /// A partial match that can go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

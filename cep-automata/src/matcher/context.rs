@@ -6,9 +6,10 @@ use cep_core::{
 };
 
 use super::{
+    entry::{Entry, Start, Taken},
     history::History,
     plan::{Check, Hop, Plan, Residual},
-    store::{Entry, EventId, Start, Store, Taken},
+    store::{EventId, Store},
 };
 use crate::automaton::{AbsenceSet, Aggregate, Over};
 

@@ -2,13 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use cep_core::{ConvertError, Event, EventRef, Schema, Text, Time, Value, deserialize_fields};
+use cep_core::{ConvertError, Event, EventRef, Schema, Text, Time, Value, deserialize_fields, write_fields};
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 
-use super::{
-    KeyId,
-    store::{Store, Taken},
-};
+use super::{KeyId, entry::Taken, store::Store};
 use crate::automaton::{AbsenceSet, Pattern, StepId};
 
 /// The events that spell a pattern, with the fields that it emits.
@@ -262,7 +259,7 @@ impl<'a> Match<'a> {
     }
 
     /// The event that other patterns see for it: of its pattern's type, with its `emit` and `by` fields.
-    /// Push that to another engine to build on the match there.
+    /// Give that to another engine's `push_event` to build on the match there, with its rows.
     pub fn to_event(&self) -> Event {
         self.to_event_of(&Self::event_schema(self.view().pattern, self.view().names))
     }
@@ -317,15 +314,10 @@ impl Serialize for Match<'_> {
 }
 
 impl fmt::Display for Match<'_> {
-    /// One line for a log, with text quoted and escaped.
+    /// One line for a log.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.time(), self.pattern().escape_debug())?;
-        for (name, value) in self.key().chain(self.fields()) {
-            match value {
-                Value::Text(text) => write!(f, " {}={text:?}", name.escape_debug())?,
-                _ => write!(f, " {}={value}", name.escape_debug())?,
-            }
-        }
+        write_fields(f, self.key().chain(self.fields()))?;
         self.probability().map_or(Ok(()), |probability| write!(f, " (probability {probability:.3})"))
     }
 }

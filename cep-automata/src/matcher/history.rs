@@ -3,7 +3,7 @@
 use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
-use super::store::{Entry, Start};
+use super::entry::{Entry, Start};
 
 /// Boxed, since most patterns have no use for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

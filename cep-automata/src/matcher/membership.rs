@@ -1,10 +1,9 @@
-//! Which patterns a matcher runs: at the start, after a change of rules, and after a snapshot.
-//! A pattern keeps its state through either if its name and fingerprint are the same.
+//! Which patterns a matcher runs: at the start, and after a change of rules.
+//! A pattern keeps its state if its name and fingerprint are the same.
 
 use std::sync::Arc;
 
 use cep_core::{Text, Time, expr::Expr};
-use serde::{Deserialize, Serialize};
 
 use super::{
     Matcher, Member, Options, Progress, Unseen,
@@ -28,42 +27,8 @@ pub struct Changes {
     pub removed: Vec<Text>,
 }
 
-/// Everything that a [`Matcher`] remembers, for serde's binary formats.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MatcherState {
-    clock: Time,
-    events: u64,
-    skipped_rows: u64,
-    seen: Unseen,
-    members: Vec<SavedMember>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct SavedMember {
-    name: Text,
-    fingerprint: String,
-    lists_expired: bool,
-    missed_events: u64,
-    derived_events: u64,
-    state: Saved,
-}
-
-/// Why saved state cannot be resumed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RestoreError {
-    /// It contradicts itself or the rules.
-    #[error("the saved state of pattern {0} does not make sense")]
-    Damaged(Text),
-    /// It lacks what the present settings need.
-    #[error(
-        "pattern {0} was saved with other settings for counting or for expired matches; use the same ones, or start afresh"
-    )]
-    OtherSettings(Text),
-}
-
 impl Member {
-    fn new(operator: Box<dyn Operator>, missed_events: u64, derived_events: u64) -> Self {
+    pub(super) fn new(operator: Box<dyn Operator>, missed_events: u64, derived_events: u64) -> Self {
         Self { status: operator.status(), operator, missed_events, derived_events, is_prepared: false }
     }
 }
@@ -77,7 +42,7 @@ fn input_fields(rules: &Rules) -> Vec<Text> {
 }
 
 /// Plans a pattern. Counting lists no matches, so it does not serve one whose matches are needed.
-fn plan(pattern: &Arc<Pattern>, all: &[Arc<Pattern>], options: &Options) -> Plan {
+pub(super) fn plan(pattern: &Arc<Pattern>, all: &[Arc<Pattern>], options: &Options) -> Plan {
     let is_needed = pattern.is_assumption || all.iter().any(|other| other.inputs.contains(&pattern.name));
     Plan::new(pattern, options, !is_needed)
 }
@@ -121,21 +86,19 @@ impl Matcher {
         for pattern in patterns {
             let namesake =
                 old.iter().position(|member| member.pattern().name == pattern.name).map(|index| old.remove(index));
-            let plan = plan(pattern, patterns, &self.options);
-            let can_stay = |member: &Member| {
-                member.pattern().fingerprint == pattern.fingerprint
-                    && (member.operator.plan().way.keeps_events() || !plan.way.keeps_events())
-            };
-            let list = match &namesake {
-                None => &mut changes.added,
-                Some(member) if can_stay(member) => &mut changes.kept,
-                Some(_) => &mut changes.changed,
-            };
-            list.push(pattern.name.clone());
-            let member = namesake.filter(can_stay);
-            self.members.push(
-                member.unwrap_or_else(|| Member::new(Saved::empty(&plan).resume(plan, self.clock), self.events, 0)),
-            );
+            let list = if namesake.is_some() { &mut changes.changed } else { &mut changes.added };
+            // Declarations and the host's functions may be new, so even a pattern that stays gets a new plan.
+            let kept =
+                namesake.filter(|member| member.pattern().fingerprint == pattern.fingerprint).and_then(|mut member| {
+                    let way = member.operator.plan().way;
+                    let plan = plan(pattern, patterns, &self.options.clone().force_way(way));
+                    (plan.way == way).then(|| member.operator.replan(plan, self.clock)).map(|()| member)
+                });
+            if kept.is_some() { &mut changes.kept } else { list }.push(pattern.name.clone());
+            self.members.push(kept.unwrap_or_else(|| {
+                let plan = plan(pattern, patterns, &self.options);
+                Member::new(Saved::empty(&plan).resume(plan, self.clock), self.events, 0)
+            }));
         }
         changes.removed = old.iter().map(|member| member.pattern().name.clone()).collect();
         self.fields = fields;
@@ -143,12 +106,12 @@ impl Matcher {
         changes
     }
 
-    fn seen(&self) -> Unseen {
+    pub(super) fn seen(&self) -> Unseen {
         self.routes.names(true, self.fields.iter().cloned())
     }
 
     /// Works out everything that follows from the list of members.
-    fn connect(&mut self, seen: &Unseen) {
+    pub(super) fn connect(&mut self, seen: &Unseen) {
         self.routes = Routes::new(&self.members, self.fields.iter().cloned());
         self.routes.mark_seen(seen);
         for member in &mut self.members {
@@ -171,72 +134,5 @@ impl Matcher {
         let progress = member.operator.watch(features);
         self.connect(&self.seen());
         Some(progress)
-    }
-
-    /// A copy of its state.
-    pub fn snapshot(&self) -> MatcherState {
-        let save = |member: &Member| SavedMember {
-            name: member.pattern().name.clone(),
-            fingerprint: member.pattern().fingerprint.clone(),
-            lists_expired: self.options.expired,
-            missed_events: member.missed_events,
-            derived_events: member.derived_events,
-            state: member.operator.save(self.clock),
-        };
-        let Self { clock, events, skipped_rows, .. } = *self;
-        MatcherState {
-            clock,
-            events,
-            skipped_rows,
-            seen: self.seen(),
-            members: self.members.iter().map(save).collect(),
-        }
-    }
-
-    /// Resumes from a snapshot, which may come from other rules. Patterns must be watched again.
-    pub fn restore(rules: &Rules, options: Options, state: MatcherState) -> Result<(Self, Changes), RestoreError> {
-        let mut matcher = Self::new(rules, options);
-        let changes = matcher.load(state)?;
-        Ok((matcher, changes))
-    }
-
-    /// Replaces the state of a new matcher with a snapshot's.
-    pub fn load(&mut self, state: MatcherState) -> Result<Changes, RestoreError> {
-        let MatcherState { clock, events, skipped_rows, seen, members: mut saved } = state;
-        let is_plausible = |count: u64| count < u64::MAX / 4;
-        let patterns: Vec<_> = self.members.iter().map(|member| Arc::clone(&member.operator.plan().pattern)).collect();
-        let mut changes = Changes::default();
-        for (member, pattern) in self.members.iter_mut().zip(&patterns) {
-            let name = pattern.name.clone();
-            member.missed_events = events;
-            match saved.iter().position(|saved| saved.name == name).map(|index| saved.remove(index)) {
-                None => changes.added.push(name),
-                Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
-                Some(saved) => {
-                    let plan = plan(pattern, &patterns, &self.options.clone().force_way(saved.state.way()));
-                    let lacks_alarms = self.options.expired && !saved.lists_expired && pattern.time_window().is_some();
-                    if plan.way != saved.state.way() || lacks_alarms {
-                        return Err(RestoreError::OtherSettings(name));
-                    }
-                    if !saved.state.is_sound(&plan)
-                        || saved.missed_events > events
-                        || !is_plausible(saved.derived_events)
-                    {
-                        return Err(RestoreError::Damaged(name));
-                    }
-                    *member = Member::new(saved.state.resume(plan, clock), saved.missed_events, saved.derived_events);
-                    changes.kept.push(name);
-                }
-            }
-        }
-        if !is_plausible(events) || !is_plausible(skipped_rows) {
-            return Err(RestoreError::Damaged(
-                patterns.first().map(|pattern| pattern.name.clone()).unwrap_or_default(),
-            ));
-        }
-        changes.removed = saved.into_iter().map(|saved| saved.name).collect();
-        (self.clock, self.events, self.skipped_rows) = (clock, events, skipped_rows);
-        self.connect(&seen);
-        Ok(changes)
     }
 }

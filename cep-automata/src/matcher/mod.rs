@@ -7,10 +7,13 @@ mod batches;
 mod bindings;
 mod buckets;
 mod context;
+mod entry;
+mod error;
 mod expectations;
 mod found;
 mod history;
 mod keys;
+mod marks;
 mod membership;
 mod options;
 mod plan;
@@ -20,6 +23,7 @@ mod report;
 mod routes;
 mod runner;
 mod sink;
+mod snapshot;
 mod statistics;
 mod stepping;
 mod store;
@@ -31,13 +35,15 @@ mod ways;
 use cep_core::{EventRef, Span, Text, Time};
 
 pub use self::{
+    error::{MatchError, Refusal},
     expectations::check_kinds,
     found::Match,
-    membership::{Changes, MatcherState, RestoreError},
-    options::{Limit, Limits, MatchError, Options, Refusal},
+    membership::Changes,
+    options::{Limit, Limits, Options},
     plan::{Strategy, Way},
     routes::Unseen,
     sink::{KeyId, Sink},
+    snapshot::{MatcherState, RestoreError},
     statistics::Statistics,
     watch::{Observation, Progress},
 };
@@ -107,6 +113,11 @@ impl Matcher {
     /// The time of the newest event, or the time advanced to.
     pub fn clock(&self) -> Time {
         self.clock
+    }
+
+    /// Its limits.
+    pub fn limits(&self) -> &Limits {
+        &self.options.limits
     }
 
     /// The row that the next event gets, if it has none.

@@ -1,8 +1,8 @@
-//! How a matcher is set up, and why it may refuse an event.
+//! How a matcher is set up.
 
-use cep_core::{Text, Time, Value};
+use cep_core::Text;
 
-use super::Way;
+use super::{MatchError, Way};
 
 /// Settings of a [`Matcher`](super::Matcher).
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,7 @@ pub struct Limits {
     keys: usize,
     kept_events: usize,
     search_steps: usize,
+    held_events: usize,
     pub(super) dfa_states: usize,
     pub(super) shed_oldest: bool,
 }
@@ -82,6 +83,7 @@ impl Default for Limits {
             keys: 5_000_000,
             kept_events: 20_000_000,
             search_steps: 50_000_000,
+            held_events: 5_000_000,
             dfa_states: 4_096,
             shed_oldest: false,
         }
@@ -118,6 +120,13 @@ impl Limits {
         self
     }
 
+    /// Events that `max_delay` holds back, for all patterns together. Five million by default. None is ever shed.
+    #[must_use]
+    pub fn max_held_events(mut self, limit: usize) -> Self {
+        self.held_events = limit;
+        self
+    }
+
     /// States of a pattern's DFA; a pattern that needs more runs without one. 4,096 by default.
     #[must_use]
     pub fn max_dfa_states(mut self, limit: usize) -> Self {
@@ -145,6 +154,7 @@ impl Limits {
             Limit::Keys => self.keys,
             Limit::KeptEvents => self.kept_events,
             Limit::SearchSteps => self.search_steps,
+            Limit::HeldEvents => self.held_events,
         }
     }
 
@@ -167,105 +177,6 @@ pub enum Limit {
     KeptEvents,
     /// [`Limits::max_search_steps`]. Some of the matches that end at the event may be missing.
     SearchSteps,
-}
-
-impl Limit {
-    /// What is counted, and the way out.
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::PartialMatches => ("partial matches", "narrow it with `within`, or raise max_partial_matches"),
-            Self::Keys => ("live keys", "end keys with `within`, `idle` or `until`, or raise max_keys"),
-            Self::KeptEvents => ("kept events", "narrow it with `within`, or raise max_kept_events"),
-            Self::SearchSteps => ("search steps with no match", "narrow it with `within`, or raise max_search_steps"),
-        }
-    }
-}
-
-/// Why an event was refused. The matcher is as it was before that event, unless a limit says that it `was_taken`.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum MatchError {
-    /// It is older than one that came before.
-    #[error("its time, {time}, is before {clock}, which has already passed")]
-    #[non_exhaustive]
-    OutOfOrder {
-        /// The event's time.
-        time: Time,
-        /// The matcher's.
-        clock: Time,
-    },
-    /// A field holds a kind of value that a pattern cannot use.
-    #[error("field `{}` holds {}, but in pattern {pattern} {reason}", .field.escape_debug(), describe(.value))]
-    #[non_exhaustive]
-    WrongKind {
-        /// The pattern.
-        pattern: Text,
-        /// The field.
-        field: Text,
-        /// What it holds.
-        value: Value,
-        /// What the pattern does with it.
-        reason: String,
-    },
-    /// Its type is the name of a pattern.
-    #[error("its type, `{pattern}`, is also the name of a pattern; rename the pattern")]
-    #[non_exhaustive]
-    ReservedType {
-        /// The pattern.
-        pattern: Text,
-    },
-    /// A field gives an error or a probability that cannot be, such as a negative deviation.
-    #[error("field `{}`: {cause}", .field.escape_debug())]
-    BadReading {
-        /// The field.
-        field: Text,
-        /// What is wrong with it.
-        cause: String,
-    },
-    /// An uncertain match's probability cannot be worked out.
-    #[error("pattern {pattern} {cause}")]
-    Intractable {
-        /// The pattern.
-        pattern: Text,
-        /// What stands in the way, in words that follow its name.
-        cause: String,
-    },
-    /// A pattern has reached one of the [`Limits`].
-    #[error("pattern {pattern} has reached {amount} {}, and the limit is {allowed}; {}", .limit.words().0, .limit.words().1)]
-    Limit {
-        /// The pattern.
-        pattern: Text,
-        /// Which limit.
-        limit: Limit,
-        /// How much the pattern holds.
-        amount: usize,
-        /// How much it may.
-        allowed: usize,
-        /// Whether the event was taken all the same, because the limit showed only in its matches.
-        was_taken: bool,
-    },
-}
-
-impl MatchError {
-    /// Whether the event was taken all the same, because the fault showed only in its matches.
-    pub fn event_was_taken(&self) -> bool {
-        matches!(self, Self::Limit { was_taken: true, .. } | Self::Intractable { .. })
-    }
-}
-
-fn describe(value: &Value) -> String {
-    match value {
-        Value::Text(text) => format!("the text {text:?}"),
-        other => format!("the {} {other}", other.kind().map(|kind| kind.to_string()).unwrap_or_default()),
-    }
-}
-
-/// The event of a batch that was refused. Those before it were taken, and those after it were not.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("event {index} of the batch: {error}")]
-pub struct Refusal {
-    /// Its index in the batch.
-    pub index: usize,
-    /// Why it was refused.
-    pub error: MatchError,
+    /// [`Limits::max_held_events`], which belongs to no one pattern.
+    HeldEvents,
 }

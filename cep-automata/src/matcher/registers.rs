@@ -82,6 +82,11 @@ impl Registers {
         Self { look_backs, ..self }
     }
 
+    /// For each slot, its first register.
+    pub fn of_slots(&self) -> &[Option<usize>] {
+        &self.first_register
+    }
+
     /// The frame before any event is taken.
     #[inline]
     pub fn initial(&self) -> &[Value] {

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 use super::{
     KeyId, Limit, Match,
     context::Context,
+    entry::{Entry, Start, Taken},
     found::{Lent, View},
     keys::KeyTable,
     sink::Outlet,
-    store::{Entry, Start, Taken},
     timers::{Alarm, Timers},
     waiting::{Finished, Pending, Waiting},
 };
 use crate::automaton::{AbsenceSet, Report};
 
-/// What reporting remembers for one key.
+/// What reporting remembers for one key. Snapshots depend on the order of these fields.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
 pub(super) struct KeyReports {

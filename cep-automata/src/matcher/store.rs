@@ -1,4 +1,4 @@
-//! The events that a pattern keeps, and plain-data references to them.
+//! The events that a pattern keeps.
 //!
 //! An event of a batch is not copied: the store holds on to the batch. Nothing counts references either.
 //! A sweep copies the few events that are still reachable out of their batches, and frees the rest for reuse.
@@ -8,8 +8,7 @@ use std::{borrow::Cow, ops::Range, sync::OnceLock};
 use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value, exact_float};
 use serde::{Deserialize, Serialize};
 
-use super::{bindings::Bindings, plan::Plan};
-use crate::automaton::AbsenceSet;
+use super::{bindings::Bindings, entry::Entry, marks::Marks};
 
 /// An index into the [`Store`].
 pub(super) type EventId = u32;
@@ -25,97 +24,6 @@ const SEGMENT_WEIGHT: usize = 32;
 
 /// Past this many schemas, a sweep forgets those that no kept event has.
 const REMEMBERED_SCHEMAS: usize = 256;
-
-/// An event of a key, with the tests that it passes.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Entry {
-    pub time: Time,
-    /// Its position among the key's events, from 1.
-    pub seq: u64,
-    pub mask: u64,
-    pub event: EventId,
-}
-
-/// An event of a match, with the step that took it and the absences on the link that led there.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Taken {
-    pub time: Time,
-    pub seq: u64,
-    pub event: EventId,
-    pub step: u32,
-    pub absences: AbsenceSet,
-}
-
-/// Where a partial match began.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Start {
-    pub time: Time,
-    pub seq: u64,
-}
-
-/// The earliest start from which a partial match can still be reported.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Horizon(pub Start);
-
-impl Horizon {
-    #[inline]
-    pub fn admits(self, start: Start) -> bool {
-        (start.time >= self.0.time) & (start.seq >= self.0.seq)
-    }
-}
-
-impl Entry {
-    #[inline]
-    pub fn start(&self) -> Start {
-        Start { time: self.time, seq: self.seq }
-    }
-
-    #[inline]
-    pub fn taken_by(&self, step: u32, absences: AbsenceSet) -> Taken {
-        Taken { time: self.time, seq: self.seq, event: self.event, step, absences }
-    }
-}
-
-impl Taken {
-    /// Whether one from a snapshot refers only to what exists.
-    pub fn is_sound(&self, plan: &Plan, store: &Store) -> bool {
-        store.has(self.event) && (self.step as usize) < plan.steps.len()
-    }
-
-    #[inline]
-    pub fn start(&self) -> Start {
-        Start { time: self.time, seq: self.seq }
-    }
-}
-
-/// The ids of an arena that are in use, found by a sweep.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Marks(Vec<bool>);
-
-impl Marks {
-    pub fn new(len: usize) -> Self {
-        Self(vec![false; len])
-    }
-
-    /// Marks an id, and says whether it was unmarked.
-    #[inline]
-    pub fn mark(&mut self, id: u32) -> bool {
-        !std::mem::replace(&mut self.0[id as usize], true)
-    }
-
-    /// Lists the unmarked ids so that the lowest is reused first, which keeps writes sequential.
-    pub fn list_free(&self, free: &mut Vec<u32>) {
-        free.clear();
-        free.resize(self.0.len() + 1, 0);
-        let mut count = 0;
-        // Marks are as good as random, so a branch here would mispredict.
-        for (id, &marked) in self.0.iter().enumerate().rev() {
-            free[count] = id as u32;
-            count += usize::from(!marked);
-        }
-        free.truncate(count);
-    }
-}
 
 /// Up to [`CHUNK`] events of a batch.
 #[derive(Clone, Debug)]
@@ -310,11 +218,11 @@ impl Store {
     /// Ends a sweep, and says how many events are left. The newest segment stays if it is still being read.
     pub fn finish(&mut self, collector: Collector, keeps_segment: bool) -> usize {
         let Collector { marks, movers, mut segments, .. } = collector;
-        self.events.resize_with(marks.0.len(), {
+        self.events.resize_with(marks.len(), {
             let blank = Event::default();
             move || blank.clone()
         });
-        self.binding_of.resize(marks.0.len(), 0);
+        self.binding_of.resize(marks.len(), 0);
         for (index, id) in movers {
             let (segment, offset) = (&segments[index / CHUNK], index % CHUNK);
             self.events[id as usize].copy_from(
@@ -365,10 +273,7 @@ impl Collector {
         if let Some(index) = id.checked_sub(IN_BATCH).map(|index| index as usize) {
             let moved = &mut self.moved[index / CHUNK][index % CHUNK];
             if *moved == IN_BATCH {
-                *moved = self.free.pop().unwrap_or_else(|| {
-                    self.marks.0.push(false);
-                    self.marks.0.len() as u32 - 1
-                });
+                *moved = self.free.pop().unwrap_or_else(|| self.marks.add());
                 self.movers.push((index, *moved));
             }
             *id = *moved;

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     buckets::{Buckets, JoinValue},
     context::Context,
+    entry::{Entry, Start, Taken},
     plan::Plan,
-    store::{Entry, Start, Store, Taken},
+    store::Store,
 };
 
 /// A finished match, with its `emit` fields.

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use cep_core::{
-    EventRef, Span, Time, Value,
+    EventRef, Fingerprint, Span, Time, Value,
     expr::{Expr, OutputId, Program},
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
     KeyId,
+    entry::{Entry, Horizon, Start},
     plan::{Plan, Projection, STRICT},
-    store::{Entry, Horizon, Start},
 };
 use crate::{
     automaton::Pattern,
@@ -48,6 +48,22 @@ impl Progress {
             Alphabet::Exact(dfa) => Some(dfa.minterms()),
             Alphabet::Approximate(minterms) => minterms.as_deref(),
         }
+    }
+
+    /// A checksum of what the progress ids and the minterms stand for. What is learned over them fits no other.
+    pub fn layout(&self) -> u32 {
+        let (mut out, minterms) = (Fingerprint::default(), 0..self.minterms());
+        out.list("minterms", self.alphabet(), |out, alphabet| {
+            let masks = minterms.clone().map(|id| alphabet.mask(id));
+            out.list("of", alphabet.conditions(), Fingerprint::expr).list("masks", masks, Fingerprint::number)
+        });
+        match self.dfa() {
+            Some(dfa) => out.list("dfa", 0..dfa.len() as u32, |out, state| {
+                out.list("to", minterms.clone().map(|minterm| dfa.next(state, minterm)), Fingerprint::number)
+            }),
+            None => out.list("positions", &self.pattern.positions, |out, position| out.number(position.step)),
+        }
+        .checksum()
     }
 
     /// The number of progress ids.

@@ -140,8 +140,7 @@ impl fmt::Display for Diagnostic {
 
 /// Replaces, one for one, each character that could steer a terminal or reorder a line.
 fn harmless(text: &str, kept: &[char]) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if steers(c) && !kept.contains(&c) { '\u{fffd}' } else { c }).collect()
+    text.chars().map(|c| if cep_core::steers_terminal(c) && !kept.contains(&c) { '\u{fffd}' } else { c }).collect()
 }
 
 impl RulesError {

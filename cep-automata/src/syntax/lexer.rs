@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cep_core::Text;
+use cep_core::{Text, expr::continues_word};
 
 use super::{Diagnostic, Source};
 
@@ -59,15 +59,6 @@ pub(super) fn tokenize(source: &Source) -> (Vec<Token<'_>>, Vec<Diagnostic>) {
     let end = tokens.last().map_or(0, |last| last.range.end);
     tokens.push(Token { kind: TokenKind::End, range: end..end });
     (tokens, lexer.mistakes)
-}
-
-/// Whether a name can be written without back-quotes, unless it is a word of the language.
-pub(super) fn is_word(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(continues_word)
-}
-
-fn continues_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }
 
 struct Lexer<'a> {

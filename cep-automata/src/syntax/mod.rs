@@ -9,7 +9,7 @@ mod lexer;
 mod parser;
 mod printer;
 mod tree;
-mod words;
+pub(crate) mod words;
 
 // The insides of a tree grow with the language, so hosts get only the means to make, print and compare one.
 #[doc(hidden)]

@@ -4,30 +4,21 @@ use std::fmt::{self, Display, Formatter};
 
 use cep_core::{
     Value,
-    expr::{Arithmetic, write_literal},
+    expr::{Arithmetic, quoted_if, write_literal, write_name},
 };
 
 use super::{
     Body, Declaration, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node, Pattern, Shape,
     ShapeKind, Test,
-    lexer::is_word,
-    words::{self, AGGREGATES, NOT_FIELDS, NOT_TYPES, REPORTS, SELECTIONS},
+    words::{self, AGGREGATES, NOT_FIELDS, NOT_TYPES, REPORTS, SELECTIONS, word},
 };
 use crate::automaton::{Aggregate, Window};
 
 /// A `match` that would be wider than this gets a line for each part.
 const LINE_WIDTH: usize = 100;
 
-/// A name, in back-quotes if it is no plain word or if it would mean something else where it stands.
-fn quoted_if(is_taken: bool, name: &str) -> impl Display {
-    fmt::from_fn(move |f| match is_word(name) && !is_taken {
-        true => f.write_str(name),
-        false => write!(f, "`{}`", name.replace('`', "``")),
-    })
-}
-
 fn field_name(name: &str) -> impl Display {
-    quoted_if(NOT_FIELDS.contains(&name) || name == "distinct", name)
+    fmt::from_fn(move |f| write_name(f, name))
 }
 
 fn type_name(name: &str) -> impl Display {
@@ -48,11 +39,6 @@ fn joined(parts: impl IntoIterator<Item: Display> + Clone, separator: &str) -> i
 
 fn bracketed_if(is_needed: bool, inner: &impl Display) -> impl Display {
     fmt::from_fn(move |f| if is_needed { write!(f, "({inner})") } else { write!(f, "{inner}") })
-}
-
-/// The word that one of the tables has for a meaning.
-fn word<T: PartialEq>(table: &[(&'static str, T)], meaning: &T) -> &'static str {
-    table.iter().find(|(_, known)| known == meaning).map_or("?", |(word, _)| word)
 }
 
 impl<T: Display> Display for Node<T> {

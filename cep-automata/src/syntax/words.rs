@@ -1,6 +1,9 @@
 //! The words of the language, which the parser and the printer must agree on.
 
+use std::fmt;
+
 use cep_core::Kind;
+pub(super) use cep_core::expr::NOT_FIELDS;
 
 use super::FieldType;
 use crate::automaton::{Aggregate, Report, Selection};
@@ -16,10 +19,7 @@ pub(super) const CLAUSES: [&str; 11] =
 pub(super) const JOINERS: [&str; 7] = ["then", "or", "and", "for", "in", "is", "not"];
 
 /// A type with one of these names needs back-quotes.
-pub(super) const NOT_TYPES: [&str; 7] = ["event", "no", "all", "any", "next", "strict", "complement"];
-
-/// A field with one of these names needs back-quotes.
-pub(super) const NOT_FIELDS: [&str; 4] = ["not", "prev", "true", "false"];
+pub(crate) const NOT_TYPES: [&str; 7] = ["event", "no", "all", "any", "next", "strict", "complement"];
 
 pub(super) const SELECTIONS: [(&str, Selection); 3] =
     [("strict", Selection::Strict), ("next", Selection::Next), ("any", Selection::Any)];
@@ -27,7 +27,7 @@ pub(super) const SELECTIONS: [(&str, Selection); 3] =
 pub(super) const REPORTS: [(&str, Report); 4] =
     [("all", Report::All), ("ends", Report::Ends), ("earliest", Report::Earliest), ("longest", Report::Longest)];
 
-pub(super) const AGGREGATES: [(&str, Aggregate); 7] = [
+pub(crate) const AGGREGATES: [(&str, Aggregate); 7] = [
     ("count", Aggregate::Count),
     ("sum", Aggregate::Sum),
     ("avg", Aggregate::Avg),
@@ -37,16 +37,34 @@ pub(super) const AGGREGATES: [(&str, Aggregate); 7] = [
     ("last", Aggregate::Last),
 ];
 
-pub(super) const FIELD_TYPES: [(&str, FieldType); 6] = [
+pub(super) const FIELD_TYPES: [(&str, FieldType); 7] = [
     ("int", FieldType::Plain(Kind::Int)),
     ("float", FieldType::Plain(Kind::Float)),
     ("text", FieldType::Plain(Kind::Text)),
     ("bool", FieldType::Plain(Kind::Bool)),
     ("time", FieldType::Plain(Kind::Time)),
+    ("duration", FieldType::Plain(Kind::Duration)),
     ("probability", FieldType::Probability),
 ];
 
 /// What a word means, by one of the tables above.
 pub(super) fn meaning<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
     table.iter().find(|(known, _)| *known == word).map(|(_, meaning)| *meaning)
+}
+
+/// The word for a meaning, by one of the tables above.
+pub(crate) fn word<T: PartialEq>(table: &[(&'static str, T)], meaning: &T) -> &'static str {
+    table.iter().find(|(_, known)| known == meaning).map_or("", |(word, _)| word)
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(word(&SELECTIONS, self))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(word(&REPORTS, self))
+    }
 }

@@ -145,7 +145,8 @@ impl Trial<'_> {
                 for events in self.events.chunks(size) {
                     events.iter().try_for_each(|event| matcher.push(event.into(), sink))?;
                     let state = SNAPSHOT.open(&SNAPSHOT.seal(&matcher.snapshot())?)?;
-                    matcher = Matcher::restore(self.rules, options.clone(), state)?.0;
+                    matcher = Matcher::new(self.rules, options.clone());
+                    matcher.load(state)?;
                 }
             }
         }

@@ -44,6 +44,7 @@ struct Line<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
+    crate::files::check_distinct([args.rules.as_path()], args.draw.as_deref())?;
     let rules = crate::rules::load(&args.rules)?;
     // Uncertain rules have mistakes that show only once their networks are read.
     crate::uncertainty::configure(portent::Engine::builder(&rules), &Default::default(), &rules, &args.rules)?
@@ -59,11 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             dfa_states: dfa.as_ref().ok().map(Dfa::len),
             way: strategy.way().to_string(),
             indexed_joins: strategy.is_indexed(),
-            memory: match (strategy.is_bounded(), strategy.frees_keys()) {
-                (true, true) => "bounded",
-                (true, false) => "bounded per key",
-                (false, _) => "unbounded",
-            },
+            memory: strategy.memory(),
         })?;
         if args.draw.is_some() {
             pictures.extend(draw(pattern, &dfa));

@@ -15,11 +15,12 @@ use super::Results;
 const TAIL_BYTES: u64 = 256;
 
 /// How much of a file had been written.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Written {
-    name: String,
-    /// The format and the columns.
-    layout: String,
+    /// As it was given, and in full.
+    names: [String; 2],
+    /// None for JSON Lines.
+    columns: Option<Vec<String>>,
     len: u64,
     tail: Vec<u8>,
 }
@@ -34,9 +35,10 @@ impl Results {
         if let Some(written) = written.filter(|written| holds_results && written.len > 0) {
             let is_same = tail(path, written.len).is_ok_and(|tail| tail == written.tail);
             let advice = "move it away, or name another file";
-            ensure!(is_same || written.name != name, "{name} has changed since the checkpoint was made; {advice}");
+            let is_named = names(path).iter().any(|name| written.names.contains(name));
+            ensure!(is_same || !is_named, "{name} has changed since the checkpoint was made; {advice}");
             ensure!(
-                !is_same || written.layout == self.layout(),
+                !is_same || written.columns == self.csv_columns(),
                 "{name} has another format or other columns; {advice}"
             );
             kept = if is_same { written.len } else { 0 };
@@ -49,7 +51,7 @@ impl Results {
     /// Makes the results so far last, and says how much of a file they are.
     pub fn commit(&mut self) -> Result<Option<Written>> {
         self.confirm()?;
-        let layout = self.layout();
+        let columns = self.csv_columns();
         let Some((file, name)) = &mut self.file else { return Ok(None) };
         let mut commit = || -> io::Result<_> {
             if !file.metadata()?.is_file() {
@@ -60,13 +62,16 @@ impl Results {
             Ok(Some((len, tail(Path::new(name), len)?)))
         };
         let extent = commit().with_context(|| format!("cannot write {name}"))?;
-        Ok(extent.map(|(len, tail)| Written { name: name.clone(), layout, len, tail }))
+        Ok(extent.map(|(len, tail)| Written { names: names(Path::new(name)), columns, len, tail }))
     }
 
-    fn layout(&self) -> String {
-        let columns = self.columns.iter().filter(|_| self.format == super::Format::Csv);
-        format!("{:?} {:?}", self.format, columns.map(|(title, _)| title).collect::<Vec<_>>())
+    fn csv_columns(&self) -> Option<Vec<String>> {
+        (self.format == super::Format::Csv).then(|| self.columns.iter().map(|(title, _)| title.clone()).collect())
     }
+}
+
+fn names(path: &Path) -> [String; 2] {
+    [path, path.canonicalize().as_deref().unwrap_or(path)].map(|path| path.display().to_string())
 }
 
 /// The last of the first `len` bytes of a file.

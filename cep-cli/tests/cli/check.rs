@@ -71,3 +71,10 @@ fn what_run_would_refuse_in_uncertain_rules_is_a_mistake() {
     let sandbox = Sandbox::new().with("r.cep", "pattern P { match A  network \"gone.bif\" }");
     sandbox.run(&["check", "r.cep"]).exits(1).says("gone.bif");
 }
+
+#[test]
+fn a_drawing_does_not_replace_the_rules() {
+    let sandbox = Sandbox::new().with("r.cep", "event A { wait: duration } pattern P { match A(wait > 5m) }");
+    sandbox.run(&["check", "r.cep", "--draw", "./r.cep"]).exits(2).says("would be overwritten");
+    sandbox.run(&["check", "r.cep"]).exits(0);
+}

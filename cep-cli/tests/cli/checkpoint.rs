@@ -121,3 +121,46 @@ fn an_output_that_was_edited_is_not_cut() {
     sandbox.run(&run("in.csv", &RESUMABLE)).exits(1).says("out.jsonl has changed");
     assert_eq!(sandbox.read("out.jsonl"), "my notes");
 }
+
+fn two_days() -> Sandbox {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match A then B  by k }");
+    sandbox
+        .with("monday.csv", "time,type,k\n1,A,x\n2,B,x\n3,A,y\nsoon,A,z\n")
+        .with("tuesday.csv", "time,type,k\n4,B,y\n")
+}
+
+fn day(sandbox: &Sandbox, input: &str, output: &[&str]) -> crate::sandbox::Outcome {
+    sandbox.run(&[&["run", "r.cep", input, "--checkpoint", "state", "--rejects", "bad.jsonl"], output].concat())
+}
+
+/// The fixtures are the three files that Monday's run left, in format version 1.
+#[test]
+fn a_version_1_checkpoint_goes_on() {
+    let (sandbox, output) = (two_days(), ["-o", "out.csv"]);
+    let writes = std::env::var_os("PORTENT_WRITE_FIXTURES").is_some();
+    if writes {
+        day(&sandbox, "monday.csv", &output).exits(0);
+    }
+    for name in ["state", "out.csv", "bad.jsonl"] {
+        let fixture = crate::sandbox::repository(&format!("cep-cli/tests/cli/fixtures/checkpoint-v1/{name}"));
+        if writes { std::fs::copy(sandbox.path(name), fixture) } else { std::fs::copy(fixture, sandbox.path(name)) }
+            .unwrap();
+    }
+    day(&sandbox, "monday.csv", &output).exits(0).says("it was read before");
+    day(&sandbox, "tuesday.csv", &output).exits(0);
+    let keys: Vec<_> = sandbox.read("out.csv").lines().map(|line| line.split(',').nth(1).unwrap().to_owned()).collect();
+    assert_eq!(keys, ["k", "x", "y"]);
+    assert_eq!(sandbox.read("bad.jsonl").lines().count(), 1);
+}
+
+#[test]
+fn earlier_results_outlive_a_run_without_their_file_and_another_spelling() {
+    let sandbox = two_days();
+    day(&sandbox, "monday.csv", &["-o", "out.jsonl"]).exits(0);
+    day(&sandbox, "monday.csv", &[]).exits(0);
+    day(&sandbox, "tuesday.csv", &["-o", "out.jsonl"]).exits(0);
+    assert_eq!(sandbox.read("out.jsonl").lines().count(), 2);
+
+    let sandbox = sandbox.with("out.jsonl", "edited\n");
+    day(&sandbox, "tuesday.csv", &["-o", "./out.jsonl"]).exits(1).says("has changed since the checkpoint");
+}

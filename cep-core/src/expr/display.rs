@@ -5,15 +5,25 @@ use std::fmt::{self, Write};
 use super::{Arithmetic, Expr, Op};
 use crate::Value;
 
-/// Writes a field's name, in back-quotes if it needs them. A back-quote inside is doubled.
+/// A field with one of these names needs back-quotes.
+pub const NOT_FIELDS: [&str; 4] = ["not", "prev", "true", "false"];
+
+/// Whether a character can stand in a name after its first.
+pub fn continues_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// A name, in back-quotes if it is no plain word or if it would mean something else where it stands.
+pub fn quoted_if(is_taken: bool, name: &str) -> impl fmt::Display {
+    let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(continues_word);
+    fmt::from_fn(
+        move |f| if is_word && !is_taken { f.write_str(name) } else { write!(f, "`{}`", name.replace('`', "``")) },
+    )
+}
+
+/// Writes a field's name, in back-quotes if it needs them.
 pub fn write_name(out: &mut impl Write, name: &str) -> fmt::Result {
-    let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    if is_word && !matches!(name, "not" | "prev" | "true" | "false") {
-        out.write_str(name)
-    } else {
-        write!(out, "`{}`", name.replace('`', "``"))
-    }
+    write!(out, "{}", quoted_if(NOT_FIELDS.contains(&name) || name == "distinct", name))
 }
 
 /// Writes a constant as the language spells it. A time, which has no literal, is written as text.

@@ -12,7 +12,7 @@ mod program;
 
 use std::hash::{Hash, Hasher};
 
-pub use display::{write_literal, write_name};
+pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
 pub use function::{Builtin, CallError, Function, Functions};
 pub use geo::distance_km;
 pub use ops::{Arithmetic, Comparison, Op};

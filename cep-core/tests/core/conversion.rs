@@ -94,3 +94,16 @@ fn a_value_that_is_no_event_is_named_by_its_row() {
     let error = Batch::from_events([serde_json::json!({"time": 1}), serde_json::json!({"at": 2})]).unwrap_err();
     assert!(error.to_string().starts_with("row 2: the event has no `time`"), "{error}");
 }
+
+#[test]
+fn wide_ids_come_back_whole() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Ids {
+        time: Time,
+        ids: Option<u128>,
+        low: i128,
+        small: u128,
+    }
+    let ids = Ids { time: Time::from_secs(1), ids: Some(u128::MAX), low: i128::MIN, small: 7 };
+    assert_eq!(EventConverter::new().convert(&ids).unwrap().deserialize::<Ids>().unwrap(), ids);
+}

@@ -53,7 +53,7 @@ pub struct Field {
     pub comma_groups: bool,
     pub missing: Missing,
     /// A cell that was kept as text among values of another kind.
-    pub stray: Option<String>,
+    pub stray: bool,
 }
 
 impl Field {
@@ -155,7 +155,7 @@ impl Field {
             (Some(value), _) => Ok(value),
             (None, Some(kind)) => Err(self.refusal(&text, kind)),
             (None, None) => {
-                self.stray = Some(text.to_string());
+                self.stray = true;
                 Ok(text.as_ref().into())
             }
         }

@@ -137,6 +137,11 @@ impl Written {
         }
     }
 
+    /// What it is with a decimal point, unless only a comma makes it a number.
+    pub fn likeliest(self) -> Option<Number> {
+        self.under(self.proves().unwrap_or(DecimalMark::Point))
+    }
+
     /// The only mark under which it is a number.
     pub fn proves(self) -> Option<DecimalMark> {
         match (self.point, self.comma) {

@@ -10,7 +10,7 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-use super::{DateOrder, DecimalMark, Number, Stamp, Written, iso::IsoReader, tidy, time_of_day};
+use super::{DateOrder, Number, Stamp, Written, iso::IsoReader, tidy, time_of_day};
 use crate::{error::quoted, formats::Cells};
 
 const HOUR: i64 = 3_600_000_000_000;
@@ -161,7 +161,7 @@ fn number(text: &str) -> Option<Number> {
     let written = Written::parse(text)?;
     // `1,500` is refused: nothing tells what it counts.
     let is_unclear = written.is_ambiguous() && text.contains(',');
-    written.under(written.proves().unwrap_or(DecimalMark::Point)).filter(|_| !is_unclear)
+    written.likeliest().filter(|_| !is_unclear)
 }
 
 fn count(text: &str, unit: TimeUnit, is_guessed: bool) -> Result<Time, String> {

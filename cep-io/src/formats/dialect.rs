@@ -127,18 +127,22 @@ fn has_row_names(header: &Row, body: &[Row]) -> bool {
 }
 
 fn distinct_names(header: &[String], notes: &mut Vec<String>) -> Vec<Text> {
+    let mut taken: HashSet<String> = header.iter().cloned().collect();
     let mut uses = HashMap::<&str, usize>::default();
     let mut names = Vec::new();
     for (index, name) in header.iter().enumerate() {
         let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-        names.push(Text::from(match *count {
-            _ if name.is_empty() => format!("column_{}", index + 1),
-            1 => name.clone(),
-            count => {
-                notes.push(format!("column {} is also called `{name}`; it is read as `{name}_{count}`", index + 1));
-                format!("{name}_{count}")
-            }
-        }));
+        if *count == 1 && !name.is_empty() {
+            names.push(name.as_str().into());
+            continue;
+        }
+        let (stem, first) = if name.is_empty() { ("column", index + 1) } else { (name.as_str(), *count) };
+        let free =
+            (first..).map(|number| format!("{stem}_{number}")).find(|it| taken.insert(it.clone())).unwrap_or_default();
+        notes.extend(
+            (!name.is_empty()).then(|| format!("column {} is also called `{name}`; it is read as `{free}`", index + 1)),
+        );
+        names.push(free.into());
     }
     names
 }

@@ -46,8 +46,29 @@ impl Json {
         let len = match (self.framing, unread.first()) {
             (_, None) if !window.has_ended() => return Ok(Frame::Unfinished),
             (Framing::Array { .. }, None) if !self.is_closed => return malformed("the file ends inside the array"),
-            (_, None) | (Framing::Array { wrapped: true, .. }, Some(b']')) => return Ok(Frame::End),
-            // Arrays may follow each other, as pages of results do.
+            (_, None) => return Ok(Frame::End),
+            // Wrappers may follow each other, as pages of results do.
+            (Framing::Array { wrapped: true, .. }, Some(&next)) if self.is_closed || next == b']' => {
+                let passed = match next {
+                    _ if !self.is_closed => {
+                        json_frames::wrapper_end(unread).or(window.has_ended().then_some(unread.len()))
+                    }
+                    b'{' => json_frames::wrapped_list(unread, true).map(|(_, start)| start),
+                    b'`' => return Ok(Frame::End),
+                    _ => None,
+                };
+                match passed {
+                    Some(len) => (self.is_closed, self.preamble) = (!self.is_closed, len),
+                    None if !window.has_ended() && (!self.is_closed || json_frames::value_len(unread).is_none()) => {
+                        return Ok(Frame::Unfinished);
+                    }
+                    None => {
+                        return malformed("this follows the list of events, but holds no such list; split the file");
+                    }
+                }
+                return Ok(Frame::Found(0..0, line));
+            }
+            // So may bare arrays.
             (Framing::Array { .. }, Some(&bracket)) if bracket == if self.is_closed { b'[' } else { b']' } => {
                 (self.is_closed, self.preamble) = (!self.is_closed, 1);
                 return Ok(Frame::Found(0..0, line));

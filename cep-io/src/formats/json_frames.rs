@@ -29,8 +29,11 @@ impl Framing {
             (b'[', None | Some(b'{' | b'[' | b']')) => Some(Self::Array { start: offset + 1, wrapped: false }),
             (b'{', _) => {
                 let len = value_len(text);
-                let is_alone = len.is_none_or(|len| is_whole && text[len..].trim_ascii().is_empty());
-                if let Some((key, start)) = wrapped_list(text).filter(|_| is_alone) {
+                let is_wrapper = len.is_none_or(|len| match text[len..].trim_ascii() {
+                    [] => is_whole,
+                    next_page => next_page.starts_with(b"{") && wrapped_list(next_page, true).is_some(),
+                });
+                if let Some((key, start)) = wrapped_list(text, false).filter(|_| is_wrapper) {
                     notes.push(format!("the events are the items of `{key}`"));
                     return Some(Self::Array { start: offset + start, wrapped: true });
                 }
@@ -69,15 +72,23 @@ pub fn value_len(bytes: &[u8]) -> Option<usize> {
     Some(if byte == b',' || depth < 0 { at.max(1) } else { at + 1 })
 }
 
+/// The length of what is left of a wrapper from the `]` of its list on, if `bytes` hold all of that.
+pub fn wrapper_end(bytes: &[u8]) -> Option<usize> {
+    structure(bytes).find(|(.., depth)| *depth < -1).map(|(at, ..)| at + 1)
+}
+
 /// The key and the offset of the list of events in an object that is no event itself.
-fn wrapped_list(object: &[u8]) -> Option<(&'static str, usize)> {
+pub fn wrapped_list(object: &[u8], may_be_empty: bool) -> Option<(&'static str, usize)> {
     let mut list = None;
     for (at, ..) in
         structure(object).take_while(|(.., depth)| *depth > 0).filter(|&(_, b, depth)| (b, depth) == (b'"', 1))
     {
         let Some(value) = object[at + 1..].trim_ascii_start().strip_prefix(b":") else { continue };
         let key = String::from_utf8_lossy(object[..at].rsplit(|&byte| byte == b'"').next()?);
-        let items = value.trim_ascii_start().strip_prefix(b"[").filter(|items| items.trim_ascii().starts_with(b"{"));
+        let items = value.trim_ascii_start().strip_prefix(b"[");
+        let items = items.filter(|items| {
+            items.trim_ascii().starts_with(b"{") || may_be_empty && items.trim_ascii().starts_with(b"]")
+        });
         if TimeName::of(&key) == TimeName::Sure {
             return None;
         }

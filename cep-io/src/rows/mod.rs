@@ -202,7 +202,7 @@ impl Builder {
             let Bound { column, field, .. } = &mut self.bound[index];
             let (bytes, form) = record.cell(*column);
             let pushed = field.push(bytes, form, &mut self.columns[index]);
-            if pushed.is_err() || field.stray.is_some() {
+            if pushed.is_err() || field.stray {
                 failure = failure.or(self.mend(index, pushed.err(), record, journal));
             }
         }
@@ -234,7 +234,7 @@ impl Builder {
     ) -> Option<ReadError> {
         let bound = &mut self.bound[index];
         let (name, text) = (&record.names[bound.column], cells::tidy(record.cell(bound.column).0));
-        bound.field.stray = None;
+        bound.field.stray = false;
         if let Some(reason) = refusal {
             let event_type = self.type_column.map(|column| cells::tidy(record.cell(column).0));
             if !event_type.is_some_and(|found| bound.wordy_types.iter().any(|wordy| *wordy == *found)) {
@@ -284,7 +284,7 @@ impl Builder {
     }
 }
 
-fn changed(how: &str) -> ReadError {
+pub fn changed(how: &str) -> ReadError {
     let reason = format!("the input has changed since the checkpoint was made: {how}; put it back, or start afresh");
     ReadError::new(ErrorKind::Malformed, reason)
 }

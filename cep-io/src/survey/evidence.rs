@@ -83,7 +83,7 @@ impl Evidence {
     fn add_number(&mut self, written: Written, example: impl FnOnce() -> Example) {
         self.numbers += 1;
         self.ids += usize::from(written.is_id);
-        let number = written.under(written.proves().unwrap_or(DecimalMark::Point));
+        let number = written.likeliest();
         self.floats += usize::from(matches!(number, Some(Number::Float(_))));
         if let Some(mark) = written.proves().filter(|_| !written.is_id) {
             self.marks[usize::from(mark == DecimalMark::Comma)] += 1;

@@ -88,7 +88,7 @@ pub fn bind(
     let wordy = evidence.by_type.iter().filter(|(_, (numbers, words))| *numbers == 0 && *words > 1);
     let is_numeric = demanded.is_some_and(Kind::is_number) && evidence.numbers > 0;
     let wordy_types = wordy.filter(|_| is_numeric).map(|(event_type, _)| event_type.clone()).collect();
-    let field = Field { reading, demanded, mark, comma_groups, missing: plan.missing.clone(), stray: None };
+    let field = Field { reading, demanded, mark, comma_groups, missing: plan.missing.clone(), stray: false };
     Ok(Bound { name, column, field, wordy_types })
 }
 

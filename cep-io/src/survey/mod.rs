@@ -21,6 +21,7 @@ use crate::{
     names::{self, Keep},
 };
 
+/// Saved positions know an input by up to so many, so it may never shrink.
 pub const SAMPLE_ROWS: usize = 1000;
 
 /// How one file or stream is read.
@@ -170,6 +171,7 @@ impl Plan {
         }
         if let Some(time) = time {
             let notation = timing::notation(&self.names[time.main], &self.columns[time.main], &options, notes)?;
+            timing::check_options(&self.names[time.main], &notation, time.clock.is_some(), &options)?;
             self.time = Some((time, TimeReader::new(notation, self.zone.clone())));
         }
         Ok(self)

@@ -121,8 +121,7 @@ fn clock_column(names: &[Text], columns: &[Evidence], main: usize, options: &Rea
 
 /// The median size of the first numbers.
 fn typical(column: &Evidence) -> f64 {
-    let number =
-        |text: &str| cells::Written::parse(text).and_then(|n| n.under(n.proves().unwrap_or(cells::DecimalMark::Point)));
+    let number = |text: &str| cells::Written::parse(text).and_then(cells::Written::likeliest);
     let mut sizes: Vec<f64> =
         column.examples.iter().filter_map(|cell| number(&cell.text)).map(|n| n.as_f64().abs()).collect();
     sizes.sort_by(f64::total_cmp);
@@ -163,6 +162,20 @@ pub fn notation(
         notes.push(format!("`{name}` is read as dates without separators; if it counts something, give --time-unit"));
     }
     inferred(name, column)
+}
+
+/// Refuses the options that this notation would leave without effect.
+pub fn check_options(name: &str, notation: &Notation, has_clock: bool, options: &ReadOptions) -> Result<(), ReadError> {
+    let reason = match notation {
+        Notation::Count { .. } if has_clock => {
+            "it holds numbers, not dates, so no hour can be added; name it alone in --time, or give --time-format"
+        }
+        Notation::Count { .. } => return Ok(()),
+        _ if options.time_unit.is_none() => return Ok(()),
+        _ if options.time_format.is_some() => "--time-format already says how to read it; leave out --time-unit",
+        _ => "it holds dates or times of day, not numbers; leave out --time-unit",
+    };
+    Err(ReadError::new(ErrorKind::Options, reason).in_column(name))
 }
 
 /// How a column of times is written, by its contents alone.

@@ -88,3 +88,9 @@ fn limits_refuse_clearly() {
     let long = format!("{{\"time\":1}}\n{{\"a\":\"{}", "x".repeat(16 << 20));
     refuses(ReadOptions::new().max_delay(cep_core::Span::ZERO), long, "line 2: the record is longer than the limit");
 }
+
+#[test]
+fn a_repeated_name_gets_a_number_that_no_column_has() {
+    let events = ReadOptions::new().open_bytes("in.csv", "time,a,a,a_2\n1,10,20,30\n").unwrap().read_all().unwrap();
+    assert_eq!(["a", "a_3", "a_2"].map(|name| events.event(0).get(name)), [10.into(), 20.into(), 30.into()]);
+}

@@ -46,3 +46,17 @@ fn xes_events_carry_their_trace() {
     assert_eq!(shown(log), [r#"1 2014-10-22T09:15:41Z case="NA" case:concept:name="NA" type="R & D" Age=85"#]);
     refuses(ReadOptions::new(), log.replace("</log>", ""), "line 3: this is not a valid XES log");
 }
+
+#[test]
+fn every_page_of_wrapped_json_is_read() {
+    for size in [2, 20_000] {
+        let page = |from: usize| {
+            let events: Vec<_> = (from..from + size).map(|time| format!(r#"{{"time":{time},"x":"]}}"}}"#)).collect();
+            format!("{{\"data\":[{}],\"next\":{{\"at\":[1]}}}}\n", events.join(","))
+        };
+        let read = |text: String| cep_io::ReadOptions::new().open_bytes("pages.json", text)?.read_all();
+        assert_eq!(read(format!("{}{}{{\"data\":[]}}", page(0), page(size))).unwrap().len(), 2 * size);
+        let error = read(format!("{}{}{{\"error\":1}}", page(0), page(size))).unwrap_err();
+        assert!(error.to_string().contains("line 3: this follows the list of events"), "{error}");
+    }
+}

@@ -4,6 +4,7 @@ mod blocks;
 mod dialects;
 mod documents;
 mod order;
+mod positions;
 mod times;
 mod values;
 

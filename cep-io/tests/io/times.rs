@@ -80,3 +80,16 @@ fn doubtful_times_are_not_guessed() {
     refuses(ReadOptions::new().time_column("when"), "time,x\n1,1\n", "no column `when`");
     assert_eq!(times(ReadOptions::new(), "type,response_time\nA,250\n"), ["1970-01-01T00:00:01Z"]);
 }
+
+#[test]
+fn an_option_that_would_have_no_effect_is_refused() {
+    let (options, millis) = (cep_io::ReadOptions::new(), cep_core::TimeUnit::Millis);
+    for (options, text, advice) in [
+        (options.clone().time_column("day,hour"), "day,hour\n1,5\n2,6\n", "no hour can be added"),
+        (options.clone().time_unit(millis), "time\n2024-01-02\n", "leave out --time-unit"),
+        (options.time_unit(millis).time_format("excel"), "time\n45000\n", "leave out --time-unit"),
+    ] {
+        let error = options.open_bytes("in.csv", text).unwrap_err().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+}

@@ -79,19 +79,11 @@ impl<'a> Analysis<'a> {
     pub fn look_back(&self) -> Span {
         let leading = self.pattern.absences.iter().filter(|absence| absence.place == Place::Leading);
         let before_start = leading.filter_map(|absence| absence.duration.or(self.pattern.time_window())).max();
-        // A look-back inside another reaches further still.
-        let mut reach: Vec<Span> = Vec::new();
-        for slot in &self.pattern.slots {
-            reach.push(match &slot.over {
-                Over::Recent(guard, span) => {
-                    let inner =
-                        slots_read(self.pattern, &guard.condition).into_iter().filter_map(|slot| reach.get(slot));
-                    *span + inner.max().copied().unwrap_or_default()
-                }
-                _ => Span::ZERO,
-            });
-        }
-        before_start.unwrap_or_default() + reach.into_iter().max().unwrap_or_default()
+        let spans = self.pattern.slots.iter().filter_map(|slot| match slot.over {
+            Over::Recent(_, span) => Some(span),
+            _ => None,
+        });
+        before_start.unwrap_or_default() + spans.max().unwrap_or_default()
     }
 }
 

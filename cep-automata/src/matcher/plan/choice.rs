@@ -105,17 +105,21 @@ impl Strategy {
     pub fn frees_keys(&self) -> bool {
         self.frees_keys
     }
+
+    /// Those two in words: `bounded`, `bounded per key` or `unbounded`.
+    pub fn memory(&self) -> &'static str {
+        match (self.bounds_each_key, self.frees_keys) {
+            (true, true) => "bounded",
+            (true, false) => "bounded per key",
+            (false, _) => "unbounded",
+        }
+    }
 }
 
 impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let index = if self.is_indexed { " with indexed joins" } else { "" };
-        let memory = match (self.bounds_each_key, self.frees_keys) {
-            (true, true) => "bounded",
-            (true, false) => "bounded per key",
-            (false, _) => "unbounded",
-        };
-        write!(f, "{}{index}; memory {memory}", self.way)
+        write!(f, "{}{index}; memory {}", self.way, self.memory())
     }
 }
 

@@ -4,6 +4,7 @@ mod analysis;
 mod checks;
 mod choice;
 mod joins;
+mod layout;
 mod stages;
 
 use std::sync::Arc;
@@ -20,8 +21,8 @@ pub use choice::{Strategy, Way};
 use self::analysis::Analysis;
 use super::{
     Options,
+    entry::{Horizon, Start},
     registers::Registers,
-    store::{Horizon, Start},
 };
 use crate::{
     automaton::{Absence, AbsenceSet, Link, Over, Pattern, Place, Report, Selection, Window},

@@ -10,7 +10,7 @@ use cep_core::{
 use super::{Key, Runner, step::Arrival};
 use crate::automaton::set_bits;
 use crate::matcher::{
-    KeyId, context::Context, plan::EVERY, prefetch::prefetch, sink::Outlet, store::Entry, ways::Finder,
+    KeyId, context::Context, entry::Entry, plan::EVERY, prefetch::prefetch, sink::Outlet, ways::Finder,
 };
 
 /// The events that are scanned at once, a bit each.

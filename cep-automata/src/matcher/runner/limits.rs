@@ -3,7 +3,7 @@
 use cep_core::{EventRef, Time};
 
 use super::{Key, Runner};
-use crate::matcher::{KeyId, Limit, MatchError, buckets::JoinValue, sink::Outlet, store::Start, ways::Finder};
+use crate::matcher::{KeyId, Limit, MatchError, buckets::JoinValue, entry::Start, sink::Outlet, ways::Finder};
 
 /// Shedding leaves this much, so that it does not happen again on the next event.
 fn nine_tenths(amount: usize) -> usize {

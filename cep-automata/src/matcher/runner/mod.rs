@@ -2,6 +2,7 @@
 
 mod feed;
 mod limits;
+mod saved;
 mod step;
 mod sweep;
 
@@ -11,19 +12,16 @@ use cep_core::{
     Batch, EventRef, Time,
     expr::{Expr, Lanes, OutputId, Program},
 };
-use serde::{Deserialize, Serialize};
 
+pub(super) use self::saved::Saved;
+use self::saved::{Key, State};
 use super::{
-    KeyId, MatchError, Statistics, Way,
-    history::History,
-    keys::KeyTable,
+    KeyId, MatchError, Statistics,
     plan::Plan,
-    report::{KeyReports, Ledger},
     sink::Outlet,
-    store::Store,
     timers::Timers,
-    watch::{Progress, Tracked, Watch},
-    ways::{Chain, Count, Finder, Gated, Recount, Runs, Search, Shared},
+    watch::{Progress, Watch},
+    ways::Finder,
 };
 
 /// What the matcher must know of a pattern to route events and time to it.
@@ -41,6 +39,8 @@ pub(super) trait Operator: Debug + Send + Sync {
     fn plan(&self) -> &Arc<Plan>;
     fn status(&self) -> Status;
     fn statistics(&self, clock: Time) -> Statistics;
+    /// Goes on under a plan of the same way, for a pattern with the same fingerprint.
+    fn replan(&mut self, plan: Plan, clock: Time);
     fn set_feeds(&mut self, feeds: bool);
     fn watch(&mut self, features: &[Expr]) -> Progress;
     fn is_watched(&self) -> bool;
@@ -81,44 +81,6 @@ impl Clone for Box<dyn Operator> {
     }
 }
 
-/// One key's state, with what every event touches first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[repr(C)]
-struct Key<S> {
-    partials: S,
-    /// How many of its events have mattered. That is all of them for as long as it has strict links or a count window open.
-    seen: u64,
-    last_time: Time,
-    reports: KeyReports,
-    history: History,
-    tracked: Option<Box<Tracked>>,
-    has_idle_alarm: bool,
-}
-
-/// All that a snapshot holds of one pattern.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(bound = "")]
-pub(super) struct State<F: Finder> {
-    finder: F,
-    table: KeyTable,
-    /// By key id.
-    keys: Vec<Key<F::State>>,
-    store: Store,
-    ledger: Ledger,
-}
-
-/// Snapshots depend on the order of these variants.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Saved {
-    Dfa(Box<State<Gated>>),
-    Shared(Box<State<Shared>>),
-    Search(Box<State<Search>>),
-    Runs(Box<State<Runs>>),
-    Count(Box<State<Count>>),
-    Chain(Box<State<Chain>>),
-    Recount(Box<State<Recount>>),
-}
-
 #[derive(Clone, Debug)]
 struct Runner<F: Finder> {
     plan: Arc<Plan>,
@@ -152,83 +114,10 @@ struct Chunk {
     numbers: Vec<f64>,
 }
 
-impl Saved {
-    pub fn way(&self) -> Way {
-        match self {
-            Self::Dfa(_) => Way::Dfa,
-            Self::Shared(_) => Way::Shared,
-            Self::Search(_) => Way::Search,
-            Self::Runs(_) => Way::Runs,
-            Self::Count(_) => Way::Count,
-            Self::Chain(_) => Way::Chain,
-            Self::Recount(_) => Way::Recount,
-        }
-    }
-
-    /// The state of a pattern that has seen nothing.
-    pub fn empty(plan: &Plan) -> Self {
-        fn empty<F: Finder>(plan: &Plan) -> Box<State<F>> {
-            let (table, keys) = (KeyTable::new(plan.pattern.key.len()), vec![Key::default()]);
-            Box::new(State { finder: F::default(), table, keys, store: Store::default(), ledger: Ledger::default() })
-        }
-        match plan.way {
-            Way::Dfa => Self::Dfa(empty(plan)),
-            Way::Shared => Self::Shared(empty(plan)),
-            Way::Search => Self::Search(empty(plan)),
-            Way::Runs => Self::Runs(empty(plan)),
-            Way::Count => Self::Count(empty(plan)),
-            Way::Chain => Self::Chain(empty(plan)),
-            Way::Recount => Self::Recount(empty(plan)),
-        }
-    }
-
-    /// Whether it has the shape that a runner relies on. It comes from a file, so nothing is taken on trust.
-    pub fn is_sound(&self, plan: &Plan) -> bool {
-        self.way() == plan.way
-            && match self {
-                Self::Dfa(state) => state.is_sound(plan),
-                Self::Shared(state) => state.is_sound(plan),
-                Self::Search(state) => state.is_sound(plan),
-                Self::Runs(state) => state.is_sound(plan),
-                Self::Count(state) => state.is_sound(plan),
-                Self::Chain(state) => state.is_sound(plan),
-                Self::Recount(state) => state.is_sound(plan),
-            }
-    }
-
-    /// Starts running from sound state.
-    pub fn resume(self, plan: Plan, clock: Time) -> Box<dyn Operator> {
-        match self {
-            Self::Dfa(state) => Runner::resume(plan, *state, Self::Dfa, clock),
-            Self::Shared(state) => Runner::resume(plan, *state, Self::Shared, clock),
-            Self::Search(state) => Runner::resume(plan, *state, Self::Search, clock),
-            Self::Runs(state) => Runner::resume(plan, *state, Self::Runs, clock),
-            Self::Count(state) => Runner::resume(plan, *state, Self::Count, clock),
-            Self::Chain(state) => Runner::resume(plan, *state, Self::Chain, clock),
-            Self::Recount(state) => Runner::resume(plan, *state, Self::Recount, clock),
-        }
-    }
-}
-
-impl<F: Finder> State<F> {
-    fn is_sound(&self, plan: &Plan) -> bool {
-        let key_is_sound = |key: &Key<F::State>| {
-            key.seen < u64::MAX / 2
-                && key.reports.floor <= key.seen
-                && self.store.has_all(key.history.entries())
-                && key.reports.waiting.as_ref().is_none_or(|waiting| waiting.is_sound(plan, &self.store))
-        };
-        self.table.is_sound(plan.pattern.key.len())
-            && self.keys.len() == self.table.id_limit()
-            && self.keys.iter().all(key_is_sound)
-            && self.ledger.timers.keys().all(|id| self.table.contains(id))
-            && self.finder.is_sound(plan, &self.store, self.keys.iter().map(|key| &key.partials))
-    }
-}
-
 impl<F: Finder> Runner<F> {
     fn resume(plan: Plan, mut state: State<F>, wrap: fn(Box<State<F>>) -> Saved, clock: Time) -> Box<dyn Operator> {
         state.finder.prepare(&plan);
+        state.keys.iter_mut().for_each(|key| state.finder.prepare_key(&plan, &mut key.partials));
         state.store.rebind(&plan.pattern.fields);
         state.table.retain(|_| true);
         let mut runner = Self {
@@ -279,6 +168,15 @@ impl<F: Finder> Operator for Runner<F> {
             way: Some(self.plan.way),
             ..Statistics::new(self.plan.pattern.name.clone())
         }
+    }
+
+    fn replan(&mut self, plan: Plan, clock: Time) {
+        self.sweep(clock);
+        self.state.finder.prepare(&plan);
+        self.state.store.rebind(&plan.pattern.fields);
+        self.plan = Arc::new(plan);
+        self.compile_tests();
+        self.watch = self.watch.take().map(|watch| Watch::new(&self.plan, &watch.features, &mut self.program));
     }
 
     fn set_feeds(&mut self, feeds: bool) {

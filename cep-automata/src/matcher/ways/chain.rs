@@ -9,11 +9,12 @@ use crate::{
     automaton::AbsenceSet,
     matcher::{
         context::Context,
+        entry::{Entry, Horizon, Start, Taken},
         history::History,
         plan::{MAX_STAGES, Plan, Stage, StageComparison},
         prefetch::prefetch,
         report::{Reporter, Verdict},
-        store::{Collector, Entry, EventId, Horizon, Start, Store, Taken},
+        store::{Collector, EventId, Store},
     },
 };
 
@@ -24,6 +25,7 @@ struct Run {
     bound: f64,
     /// How many events it has taken, which is also its next stage.
     taken: u32,
+    /// Snapshots depend on its length.
     events: [EventId; MAX_STAGES - 1],
 }
 

@@ -9,9 +9,10 @@ use crate::{
     automaton::AbsenceSet,
     matcher::{
         context::Context,
+        entry::{Entry, Horizon, Start},
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         report::Reporter,
-        store::{Collector, Entry, Horizon, Start, Store},
+        store::{Collector, Store},
     },
 };
 

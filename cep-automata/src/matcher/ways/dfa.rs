@@ -8,15 +8,18 @@ use crate::{
     dfa::Dfa,
     matcher::{
         context::Context,
+        entry::{Entry, Horizon, Start},
         plan::{EVERY, Plan, Projection},
         prefetch::prefetch,
         report::Reporter,
-        store::{Collector, Entry, Horizon, Start, Store},
+        store::{Collector, Store},
     },
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
+    /// It follows from the log, so snapshots do not depend on how states are numbered.
+    #[serde(skip)]
     gate: u32,
     log: Vec<Entry>,
 }
@@ -30,6 +33,11 @@ pub struct Gated {
 }
 
 impl Gated {
+    #[inline(always)]
+    fn next(&self, dfa: &Dfa, gate: u32, entry: &Entry) -> u32 {
+        dfa.next(gate, dfa.minterms().classify(self.projection.apply(entry.mask)))
+    }
+
     #[inline(never)]
     fn make_room(&self, log: &mut Vec<Entry>, horizon: Horizon) {
         self.trim(log, |start| horizon.admits(start));
@@ -52,10 +60,15 @@ impl Finder for Gated {
         self.projection = plan.gate.as_ref().and_then(|dfa| plan.tests.project(dfa.minterms())).unwrap_or_default();
     }
 
+    fn prepare_key(&self, plan: &Plan, state: &mut State) {
+        let Some(dfa) = &plan.gate else { return };
+        state.gate = state.log.iter().fold(Dfa::START, |gate, entry| self.next(dfa, gate, entry));
+    }
+
     #[inline(always)]
     fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
         let Some(dfa) = &context.plan.gate else { return false };
-        state.gate = dfa.next(state.gate, dfa.minterms().classify(self.projection.apply(now.mask)));
+        state.gate = self.next(dfa, state.gate, now);
         if state.log.len() == state.log.capacity() {
             self.make_room(&mut state.log, horizon);
         }
@@ -95,8 +108,7 @@ impl Finder for Gated {
         0
     }
 
-    fn is_sound<'a>(&self, plan: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {
-        let gates = plan.gate.as_ref().map_or(0, Dfa::len);
-        states.all(|state| (state.gate as usize) < gates && store.has_all(&state.log))
+    fn is_sound<'a>(&self, _: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {
+        states.all(|state| store.has_all(&state.log))
     }
 }

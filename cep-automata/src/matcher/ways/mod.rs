@@ -27,9 +27,10 @@ pub(super) use self::{
 use super::{
     buckets::JoinValue,
     context::Context,
+    entry::{Entry, Horizon, Start},
     plan::Plan,
     report::Reporter,
-    store::{Collector, Entry, Horizon, Start, Store},
+    store::{Collector, Store},
 };
 
 pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static {
@@ -38,6 +39,9 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
 
     /// Works out whatever is not saved in a snapshot.
     fn prepare(&mut self, _plan: &Plan) {}
+
+    /// The same for one key, afterwards.
+    fn prepare_key(&self, _plan: &Plan, _state: &mut Self::State) {}
 
     /// Takes a key's next event, and says whether to call [`report`](Self::report), which is much slower to set up.
     /// Partial matches from before `horizon` are over. The runner counts one item of growth for the event.

@@ -10,10 +10,10 @@ use crate::{
     automaton::{AbsenceSet, set_bits},
     matcher::{
         Match,
+        entry::{Entry, Horizon, Taken},
         found::Lent,
         plan::{EVERY, Plan, STRICT},
         report::{Reporter, Verdict},
-        store::{Entry, Horizon, Taken},
     },
 };
 

@@ -9,14 +9,15 @@ use crate::{
     automaton::set_bits,
     matcher::{
         context::Context,
+        entry::{Entry, Horizon, Start},
         plan::{EVERY, Plan},
         prefetch::prefetch,
         report::Reporter,
-        store::{Collector, Entry, Horizon, Start, Store},
+        store::{Collector, Store},
     },
 };
 
-/// An event's tests are logged as one byte.
+/// An event's tests are logged as one byte. Snapshots depend on that.
 pub const MAX_TESTS: usize = u8::BITS as usize;
 /// So many counts fit in the processor's registers.
 const FEW: usize = 4;

@@ -17,9 +17,10 @@ use crate::{
         Limit,
         buckets::{Buckets, JoinValue},
         context::Context,
+        entry::{Entry, Horizon, Start, Taken},
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         report::{Reporter, Verdict},
-        store::{Collector, Entry, Horizon, Start, Store, Taken},
+        store::{Collector, Store},
     },
 };
 

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::{Finder, opens, paths::Paths, trim_log};
 use crate::matcher::{
     context::Context,
+    entry::{Entry, Horizon, Start},
     plan::Plan,
     prefetch::prefetch,
     report::Reporter,
-    store::{Collector, Entry, Horizon, Start, Store},
+    store::{Collector, Store},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::matcher::{
     context::Context,
+    entry::Taken,
+    marks::Marks,
     plan::Plan,
-    store::{Collector, Marks, Store, Taken},
+    store::{Collector, Store},
 };
 
 /// Names a list of taken events by its last node.

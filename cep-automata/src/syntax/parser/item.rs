@@ -46,9 +46,13 @@ impl Parser<'_> {
             }
             "let" => {
                 let name = self.new_name("a name")?;
-                self.expect("=", "write `let name = expression`")?;
-                let value = self.expression()?;
-                file.lets.extend((self.failures == failures).then_some(Let { name, value }));
+                match self.expect("=", "write `let name = expression`").and_then(|_| self.expression()) {
+                    Ok(value) if self.failures == failures => file.lets.push(Let { name, value }),
+                    failed => {
+                        self.lost_lets.push(name.value);
+                        failed?;
+                    }
+                }
             }
             "event" => {
                 let declaration = self.declaration()?;

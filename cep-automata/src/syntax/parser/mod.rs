@@ -9,6 +9,8 @@ mod shape;
 
 use std::ops::Range;
 
+use cep_core::Text;
+
 use super::{
     Diagnostic, Expr, File, MAX_BYTES, MAX_MISTAKES, MAX_NESTING, Name, Node, RulesError, Source, did_you_mean,
     lexer::{Token, TokenKind, tokenize},
@@ -23,7 +25,7 @@ type Parsed<T> = Result<T, Reported>;
 impl Source {
     /// Parses the text as a rules file.
     pub fn parse(&self) -> Result<File, RulesError> {
-        let (file, mistakes) = self.parse_leniently();
+        let (file, _, mistakes) = self.parse_leniently();
         if mistakes.is_empty() { Ok(file) } else { Err(RulesError::new(mistakes)) }
     }
 
@@ -38,10 +40,10 @@ impl Source {
     }
 
     /// The items that parse, and the mistakes of the others, so that the compiler can add its own.
-    pub(crate) fn parse_leniently(&self) -> (File, Vec<Diagnostic>) {
+    pub(crate) fn parse_leniently(&self) -> (File, Vec<Text>, Vec<Diagnostic>) {
         match Parser::new(self) {
-            Ok(mut parser) => (parser.file(), parser.into_mistakes()),
-            Err(mistake) => (File::default(), vec![mistake]),
+            Ok(mut parser) => (parser.file(), std::mem::take(&mut parser.lost_lets), parser.into_mistakes()),
+            Err(mistake) => (File::default(), Vec::new(), vec![mistake]),
         }
     }
 }
@@ -52,6 +54,8 @@ struct Parser<'a> {
     /// The index of the next token.
     at: usize,
     mistakes: Vec<Diagnostic>,
+    /// The names of the `let`s that were left out for a mistake.
+    lost_lets: Vec<Text>,
     /// How often parsing has failed, also at tokens that the lexer had reported.
     failures: usize,
     /// How many brackets and prefix operators are open.
@@ -68,7 +72,7 @@ impl<'a> Parser<'a> {
             return Err(source.error(0..0, message).with_help("check that this is a rules file, or split it"));
         }
         let (tokens, mistakes) = tokenize(source);
-        Ok(Self { source, tokens, at: 0, mistakes, failures: 0, nesting: 0, chain: 0 })
+        Ok(Self { source, tokens, at: 0, mistakes, lost_lets: Vec::new(), failures: 0, nesting: 0, chain: 0 })
     }
 
     fn into_mistakes(mut self) -> Vec<Diagnostic> {

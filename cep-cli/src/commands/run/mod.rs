@@ -31,7 +31,7 @@ use crate::{
     portent run rules.cep today.csv --checkpoint state --output matches.jsonl\n  \
     portent run rules.cep kafka://broker:9092/events -o kafka://broker:9092/matches --checkpoint state")]
 pub struct Args {
-    /// The rule file.
+    /// The rules file.
     #[arg(value_name = "RULES")]
     rules: PathBuf,
     /// Print how often each pattern matched, instead of the matches.

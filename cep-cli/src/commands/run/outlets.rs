@@ -13,7 +13,7 @@ use crate::{
     session, terminal,
 };
 
-const FIXED_COLUMNS: [&str; 6] = ["pattern", "start", "end", "rows", "probability", "standard_error"];
+const FIXED_COLUMNS: [&str; 7] = ["pattern", "start", "end", "rows", "probability", "standard_error", "match_id"];
 
 pub struct Outlets {
     format: Format,
@@ -127,7 +127,7 @@ fn for_matches(format: Format, rules: &Rules, has_ids: bool) -> Results {
     // An uncertain field brings its quantiles along, under names that the rules do not list.
     add_group(&mut results, "fields", &fields, &keys, spreads && !rules.is_uncertain());
     if rules.is_uncertain() && format == Format::Csv {
-        FIXED_COLUMNS[4..].iter().for_each(|name| results.column(name, &[name]));
+        FIXED_COLUMNS[4..6].iter().for_each(|name| results.column(name, &[name]));
     }
     if has_ids {
         results.column("match_id", &["id"]);

@@ -1,0 +1,111 @@
+//! Why a matcher may refuse an event.
+
+use cep_core::{Text, Time, Value};
+
+use super::Limit;
+
+/// Why an event was refused. The matcher is as it was before that event, unless a limit says that it `was_taken`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MatchError {
+    /// It is older than one that came before.
+    #[error("its time, {time}, is before {clock}, which has already passed")]
+    #[non_exhaustive]
+    OutOfOrder {
+        /// The event's time.
+        time: Time,
+        /// The matcher's.
+        clock: Time,
+    },
+    /// A field holds a kind of value that a pattern cannot use.
+    #[error("field `{}` holds {}, but in pattern {pattern} {reason}", .field.escape_debug(), describe(.value))]
+    #[non_exhaustive]
+    WrongKind {
+        /// The pattern.
+        pattern: Text,
+        /// The field.
+        field: Text,
+        /// What it holds.
+        value: Value,
+        /// What the pattern does with it.
+        reason: String,
+    },
+    /// Its type is the name of a pattern.
+    #[error("its type, `{pattern}`, is also the name of a pattern; rename the pattern")]
+    #[non_exhaustive]
+    ReservedType {
+        /// The pattern.
+        pattern: Text,
+    },
+    /// A field gives an error or a probability that cannot be, such as a negative deviation.
+    #[error("field `{}`: {cause}", .field.escape_debug())]
+    BadReading {
+        /// The field.
+        field: Text,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// An uncertain match's probability cannot be worked out.
+    #[error("pattern {pattern} {cause}")]
+    Intractable {
+        /// The pattern.
+        pattern: Text,
+        /// What stands in the way, in words that follow its name.
+        cause: String,
+    },
+    /// A pattern has reached one of the [`Limits`](super::Limits).
+    #[error("{} has reached {amount} {}, and the limit is {allowed}; {}", holder(.pattern), .limit.words().0, .limit.words().1)]
+    Limit {
+        /// The pattern, which is empty for the events that are held back.
+        pattern: Text,
+        /// Which limit.
+        limit: Limit,
+        /// How much the pattern holds.
+        amount: usize,
+        /// How much it may.
+        allowed: usize,
+        /// Whether the event was taken all the same, because the limit showed only in its matches.
+        was_taken: bool,
+    },
+}
+
+impl MatchError {
+    /// Whether the event was taken all the same, because the fault showed only in its matches.
+    pub fn event_was_taken(&self) -> bool {
+        matches!(self, Self::Limit { was_taken: true, .. } | Self::Intractable { .. })
+    }
+}
+
+fn holder(pattern: &str) -> String {
+    if pattern.is_empty() { "the reorder buffer".to_owned() } else { format!("pattern {pattern}") }
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Text(text) => format!("the text {text:?}"),
+        other => format!("the {} {other}", other.kind().map(|kind| kind.to_string()).unwrap_or_default()),
+    }
+}
+
+/// The event of a batch that was refused. Those before it were taken, and those after it were not.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("event {index} of the batch: {error}")]
+pub struct Refusal {
+    /// Its index in the batch.
+    pub index: usize,
+    /// Why it was refused.
+    pub error: MatchError,
+}
+
+impl Limit {
+    /// What is counted, and the way out.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::PartialMatches => ("partial matches", "narrow it with `within`, or raise max_partial_matches"),
+            Self::Keys => ("live keys", "end keys with `within`, `idle` or `until`, or raise max_keys"),
+            Self::KeptEvents => ("kept events", "narrow it with `within`, or raise max_kept_events"),
+            Self::SearchSteps => ("search steps with no match", "narrow it with `within`, or raise max_search_steps"),
+            Self::HeldEvents => ("held events", "shorten the max delay, or raise max_held_events"),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Saves a matcher's state, and loads it into one whose rules may have changed since.
+
+use std::sync::Arc;
+
+use cep_core::{Text, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Changes, Matcher, Member, Unseen, membership::plan, runner::Saved};
+
+/// Everything that a [`Matcher`] remembers, for serde's binary formats.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MatcherState {
+    clock: Time,
+    events: u64,
+    skipped_rows: u64,
+    seen_types: Vec<Text>,
+    seen_fields: Vec<Text>,
+    members: Vec<SavedMember>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct SavedMember {
+    name: Text,
+    fingerprint: String,
+    layout: u32,
+    lists_expired: bool,
+    missed_events: u64,
+    derived_events: u64,
+    state: Saved,
+}
+
+/// Why saved state cannot be resumed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RestoreError {
+    /// It contradicts itself or the rules.
+    #[error("the saved state of pattern {0} does not make sense")]
+    Damaged(Text),
+    /// It lacks what the present settings need.
+    #[error(
+        "pattern {0} was saved with other settings for counting or for expired matches; use the same ones, or start afresh"
+    )]
+    OtherSettings(Text),
+}
+
+impl Matcher {
+    /// A copy of its state.
+    pub fn snapshot(&self) -> MatcherState {
+        let save = |member: &Member| SavedMember {
+            name: member.pattern().name.clone(),
+            fingerprint: member.pattern().fingerprint.clone(),
+            layout: member.operator.plan().layout(),
+            lists_expired: self.options.expired,
+            missed_events: member.missed_events,
+            derived_events: member.derived_events,
+            state: member.operator.save(self.clock),
+        };
+        let Self { clock, events, skipped_rows, .. } = *self;
+        let Unseen { types: seen_types, fields: seen_fields } = self.seen();
+        MatcherState {
+            clock,
+            events,
+            skipped_rows,
+            seen_types,
+            seen_fields,
+            members: self.members.iter().map(save).collect(),
+        }
+    }
+
+    /// Replaces the state of a new matcher with a snapshot's. Patterns must be watched again.
+    pub fn load(&mut self, state: MatcherState) -> Result<Changes, RestoreError> {
+        let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, members: mut saved } = state;
+        let is_plausible = |count: u64| count < u64::MAX / 4;
+        let patterns: Vec<_> = self.members.iter().map(|member| Arc::clone(&member.operator.plan().pattern)).collect();
+        let mut changes = Changes::default();
+        for (member, pattern) in self.members.iter_mut().zip(&patterns) {
+            let name = pattern.name.clone();
+            member.missed_events = events;
+            match saved.iter().position(|saved| saved.name == name).map(|index| saved.remove(index)) {
+                None => changes.added.push(name),
+                Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
+                Some(saved) => {
+                    let plan = plan(pattern, &patterns, &self.options.clone().force_way(saved.state.way()));
+                    let is_other_way = plan.way != saved.state.way();
+                    let lacks_events = !saved.state.way().keeps_events() && !self.options.count_only;
+                    let lacks_alarms = self.options.expired && !saved.lists_expired;
+                    if lacks_events || lacks_alarms && (is_other_way || pattern.time_window().is_some()) {
+                        return Err(RestoreError::OtherSettings(name));
+                    }
+                    // As when another pattern now needs the matches that this one only counted.
+                    if is_other_way {
+                        changes.changed.push(name);
+                        continue;
+                    }
+                    if saved.layout != plan.layout()
+                        || !saved.state.is_sound(&plan)
+                        || saved.missed_events > events
+                        || !is_plausible(saved.derived_events)
+                    {
+                        return Err(RestoreError::Damaged(name));
+                    }
+                    *member = Member::new(saved.state.resume(plan, clock), saved.missed_events, saved.derived_events);
+                    changes.kept.push(name);
+                }
+            }
+        }
+        if !is_plausible(events) || !is_plausible(skipped_rows) {
+            return Err(RestoreError::Damaged(
+                patterns.first().map(|pattern| pattern.name.clone()).unwrap_or_default(),
+            ));
+        }
+        changes.removed = saved.into_iter().map(|saved| saved.name).collect();
+        (self.clock, self.events, self.skipped_rows) = (clock, events, skipped_rows);
+        self.connect(&Unseen { types: seen_types, fields: seen_fields });
+        Ok(changes)
+    }
+}

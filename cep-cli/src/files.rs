@@ -1,0 +1,27 @@
+//! Keeps a command from writing over its own input.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::{Usage, kafka};
+
+/// Refuses to write to a file that is read, or to write two things to one.
+pub fn check_distinct<'a>(
+    read: impl IntoIterator<Item = &'a Path>,
+    written: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let mut taken: Vec<_> = read.into_iter().map(place).collect();
+    for path in written.into_iter().filter(|path| path.is_file() || !path.exists()) {
+        if taken.contains(&place(path)) {
+            let message = match kafka::is_topic(path) {
+                true => "a topic is named twice; give each its own".into(),
+                false => format!("{} is named twice, and would be overwritten", path.display()),
+            };
+            return Err(Usage(message).into());
+        }
+        taken.push(place(path));
+    }
+    Ok(())
+}
