@@ -1,5 +1,7 @@
 //! What an engine hands back.
 
+use std::fmt;
+
 use crate::{Event, Match};
 
 /// One result of pushing events or moving time.
@@ -40,6 +42,22 @@ impl Output<'_> {
     }
 }
 
+impl fmt::Display for Output<'_> {
+    /// One line for a log.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Match(found) => write!(f, "match: {found}"),
+            Self::Expired(partial) => write!(f, "expired: {partial}"),
+            Self::BrokenAssumption(found) => write!(f, "broken assumption: {found}"),
+            Self::Late(event) => write!(f, "late: {event}"),
+            #[cfg(feature = "forecast")]
+            Self::Forecast(forecast) => write!(f, "forecast: {forecast}"),
+            #[cfg(feature = "adapt")]
+            Self::Adaptation(entry) => write!(f, "adaptation: {entry}"),
+        }
+    }
+}
+
 /// The outputs of one call, in stream order.
 #[derive(Debug)]
 #[must_use = "outputs that are not read are dropped"]
@@ -59,3 +77,5 @@ impl Iterator for Outputs<'_> {
 }
 
 impl ExactSizeIterator for Outputs<'_> {}
+
+impl std::iter::FusedIterator for Outputs<'_> {}

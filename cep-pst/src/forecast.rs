@@ -1,6 +1,6 @@
 //! One forecast.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use cep_core::{Text, Time, Value};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
@@ -83,8 +83,8 @@ impl Forecast<'_> {
     }
 }
 
-impl std::fmt::Debug for Forecast<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Forecast<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Forecast").field("pattern", &self.pattern()).field("key", &self.key))
             .field("row", &self.row)
             .field("time", &self.time)
@@ -122,5 +122,14 @@ impl Serialize for Forecast<'_> {
         fields.serialize_field("positive", &self.is_positive)?;
         fields.serialize_field("eta", &Intervals { events: events.into_inner(), seconds })?;
         fields.end()
+    }
+}
+
+impl fmt::Display for Forecast<'_> {
+    /// One line for a log.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.time, self.pattern().escape_debug())?;
+        cep_core::write_fields(f, self.key())?;
+        write!(f, " (probability {:.3}, in {})", self.probability, self.eta())
     }
 }
