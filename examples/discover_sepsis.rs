@@ -10,7 +10,7 @@
 use std::{error::Error, time::Instant};
 
 use portent::{
-    discovery::{Attribute, Cut, Discovery, Role, Score},
+    discovery::{Attribute, Cut, Discovery},
     io::ReadOptions,
 };
 
@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         Attribute::new("CRP").edges([100.0]),
         Attribute::new("Leucocytes").edges([4.0, 12.0]),
     ];
-    let attributes = codes.map(|name| Attribute::new(name).role(Role::Constants)).into_iter().chain(measurements);
+    let attributes = codes.map(|name| Attribute::new(name).constants_only()).into_iter().chain(measurements);
     // An admission ends a positive trace. The patients who never have one are the negatives.
     let cut = Cut::after(r#"type = "Admission IC""#).by(["case"]).other_keys_only(true);
     let traces = cut.traces(&history, attributes)?;
@@ -35,29 +35,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         "{} admissions and {} other patients gave {} queries in {:.2?}.",
         traces.positives(),
         traces.negatives(),
-        findings.queries().len(),
+        findings.len(),
         started.elapsed()
     );
-    for finding in findings.queries().iter().take(5) {
-        println!("\n{}\n  learned from  {}", finding.query(), describe(finding.score()));
+    for finding in findings.iter().take(5) {
+        let (coverage, lift) = (finding.coverage(), finding.coverage().lift().unwrap_or_default());
+        println!("\n{}\n  learned from  {coverage}, lift {lift:.1}", finding.query());
         if let Some(held_out) = finding.held_out() {
             let verdict = if finding.overfits() == Some(true) { ": overfits" } else { "" };
-            println!("  held out      {}{verdict}", describe(held_out));
+            println!("  held out      {held_out}{verdict}");
         }
     }
-    if let Some(best) = findings.queries().first() {
-        println!("\n{}", best.query().to_rules("BeforeIntensiveCare"));
+    if let Some(best) = findings.best() {
+        println!("\n{}", best.query().to_pattern("BeforeIntensiveCare"));
     }
     Ok(())
-}
-
-fn describe(score: Score) -> String {
-    format!(
-        "{} of {} admissions, {} of {} others, lift {:.1}",
-        score.support(),
-        score.positives(),
-        score.false_positives(),
-        score.negatives(),
-        score.lift().unwrap_or_default()
-    )
 }

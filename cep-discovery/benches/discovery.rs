@@ -53,8 +53,8 @@ fn measure(case: &Case, algorithm: Algorithm, threads: usize, limit: Duration) -
     let mut times = Vec::new();
     loop {
         let start = Instant::now();
-        let watch = |_| if start.elapsed() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let findings = discovery.run_with(&case.cut(&history), watch).unwrap();
+        let watch = move |_| if start.elapsed() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let findings = discovery.clone().on_progress(watch).run(&case.cut(&history)).unwrap();
         times.push(start.elapsed());
         if findings.incomplete().is_some() {
             return None;
@@ -79,7 +79,7 @@ fn hard() {
     for case in Case::recorded().iter().filter(|case| case.expected.is_none()) {
         for threads in [1, 2] {
             let (time, findings) = measure(case, Algorithm::Auto, threads, Duration::MAX).unwrap();
-            let (found, tested) = (findings.queries().len(), findings.tested());
+            let (found, tested) = (findings.len(), findings.tested());
             println!("{} on {threads} thread(s): {time:.2?}, {found} queries, {tested} tested", case.name);
         }
     }
@@ -110,7 +110,7 @@ fn choices() {
 
 /// The paper's Figure 2. A variant is dropped once it needs over ten seconds.
 fn synthetic() {
-    let separated = Design::default().domains(Separation::Separated);
+    let separated = Design::default().attributes(Separation::Separated);
     let mut variants =
         [Algorithm::Auto, Algorithm::Composed(Design::default()), Algorithm::Composed(separated)].map(Some);
     println!("iterations  queries       auto    unified  separated");

@@ -6,15 +6,8 @@ use crate::DiscoveryError;
 
 /// How to search.
 ///
-/// It parses from and displays as `auto`, `by-length`, `by-trace`, or the words of a [`Design`]:
-///
-/// ```
-/// use cep_discovery::{Algorithm, Design, Direction, Separation};
-///
-/// let design = Design::default().direction(Direction::TopDown).domains(Separation::Separated);
-/// assert_eq!("top-down,attributes-separated".parse::<Algorithm>()?, Algorithm::Composed(design));
-/// # Ok::<(), cep_discovery::DiscoveryError>(())
-/// ```
+/// It parses from and displays as `auto`, `by-length`, `by-trace`, or the words of a [`Design`], such as
+/// `top-down,attributes-separated`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Algorithm {
@@ -31,11 +24,12 @@ pub enum Algorithm {
 
 /// One choice in each of the paper's four dimensions. The default is its Algorithm 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Design {
     pub(crate) direction: Direction,
-    pub(crate) strategy: Strategy,
-    pub(crate) construction: Separation,
-    pub(crate) domains: Separation,
+    pub(crate) traversal: Traversal,
+    pub(crate) types: Separation,
+    pub(crate) attributes: Separation,
 }
 
 /// Where a search starts.
@@ -52,7 +46,7 @@ pub enum Direction {
 /// Which query a search expands next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Strategy {
+pub enum Traversal {
     /// The one met last.
     #[default]
     DepthFirst,
@@ -80,28 +74,25 @@ const WORDS: [[&str; 2]; 4] = [
 ];
 
 impl Design {
-    /// Sets the direction.
-    #[must_use]
+    /// Sets where the search starts.
     pub fn direction(self, direction: Direction) -> Self {
         Self { direction, ..self }
     }
 
-    /// Sets the strategy.
-    #[must_use]
-    pub fn strategy(self, strategy: Strategy) -> Self {
-        Self { strategy, ..self }
+    /// Sets which query is expanded next: the paper's strategy.
+    pub fn traversal(self, traversal: Traversal) -> Self {
+        Self { traversal, ..self }
     }
 
-    /// Sets whether queries of constants (types) and queries of variables (patterns) are searched apart.
-    #[must_use]
-    pub fn construction(self, construction: Separation) -> Self {
-        Self { construction, ..self }
+    /// Sets whether queries of constants (types) and queries of variables (patterns) are searched apart:
+    /// the paper's construction.
+    pub fn types(self, types: Separation) -> Self {
+        Self { types, ..self }
     }
 
-    /// Sets whether each attribute is searched on its own.
-    #[must_use]
-    pub fn domains(self, domains: Separation) -> Self {
-        Self { domains, ..self }
+    /// Sets whether each attribute is searched on its own: the paper's domains.
+    pub fn attributes(self, attributes: Separation) -> Self {
+        Self { attributes, ..self }
     }
 
     /// All sixteen.
@@ -109,13 +100,13 @@ impl Design {
         (0..16).map(|bits| Self::from_choices([bits >> 3, bits >> 2, bits >> 1, bits].map(|bit| bit & 1)))
     }
 
-    fn from_choices([direction, strategy, construction, domains]: [usize; 4]) -> Self {
+    fn from_choices([direction, traversal, types, attributes]: [usize; 4]) -> Self {
         let separations = [Separation::Unified, Separation::Separated];
         Self {
             direction: [Direction::BottomUp, Direction::TopDown][direction],
-            strategy: [Strategy::DepthFirst, Strategy::BreadthFirst][strategy],
-            construction: separations[construction],
-            domains: separations[domains],
+            traversal: [Traversal::DepthFirst, Traversal::BreadthFirst][traversal],
+            types: separations[types],
+            attributes: separations[attributes],
         }
     }
 }
@@ -126,8 +117,8 @@ impl fmt::Display for Algorithm {
             Self::Auto => f.pad("auto"),
             Self::ByLength => f.pad("by-length"),
             Self::ByTrace => f.pad("by-trace"),
-            Self::Composed(Design { direction, strategy, construction, domains }) => {
-                let choices = [direction as usize, strategy as usize, construction as usize, domains as usize];
+            Self::Composed(Design { direction, traversal, types, attributes }) => {
+                let choices = [direction as usize, traversal as usize, types as usize, attributes as usize];
                 f.pad(&WORDS.iter().zip(choices).map(|(words, choice)| words[choice]).collect::<Vec<_>>().join(","))
             }
         }

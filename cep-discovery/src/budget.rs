@@ -10,6 +10,8 @@ use std::{
     },
 };
 
+use cep_core::Listener;
+
 use crate::shape::{Shape, Term};
 
 /// Steps of work between two calls of the host's callback: about a millisecond.
@@ -20,7 +22,7 @@ const BEATS_PER_REPORT: u32 = 1 << 15;
 #[non_exhaustive]
 pub enum Limit {
     /// The progress callback asked to stop, which is how a host limits time.
-    Stopped,
+    Cancelled,
     /// The search needed more than [`Discovery::max_memory`](crate::Discovery::max_memory), this many bytes.
     Memory(usize),
     /// There are more results than [`Discovery::max_results`](crate::Discovery::max_results), this many.
@@ -30,7 +32,7 @@ pub enum Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Stopped => f.write_str("the search was stopped"),
+            Self::Cancelled => f.write_str("the search was cancelled"),
             Self::Memory(bytes) => write!(f, "the search needs more than {bytes} bytes (max_memory)"),
             Self::Results(count) => write!(f, "there are more than {count} results (max_results)"),
         }
@@ -55,16 +57,15 @@ pub(crate) struct Halt;
 
 pub(crate) type Searched<T = ()> = Result<T, Halt>;
 
-type Callback<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
-
 /// How many cells of the frequent queries met each attribute's variables (`None`) and each constant fill.
 pub(crate) type Tally = BTreeMap<(usize, Option<u32>), u64>;
 
 /// What all threads of one search share.
-pub(crate) struct Budget<'a> {
+pub(crate) struct Budget {
     max_memory: usize,
     max_results: usize,
-    callback: Mutex<Box<Callback<'a>>>,
+    /// Locked, so that no report follows the one that cancelled.
+    listener: Mutex<Listener<Progress>>,
     limit: OnceLock<Limit>,
     tested: AtomicU64,
     memory: AtomicUsize,
@@ -77,16 +78,12 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'a> Budget<'a> {
-    pub fn new(
-        max_memory: usize,
-        max_results: usize,
-        callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
-    ) -> Self {
+impl Budget {
+    pub fn new(max_memory: usize, max_results: usize, listener: Listener<Progress>) -> Self {
         Self {
             max_memory,
             max_results,
-            callback: Mutex::new(Box::new(callback)),
+            listener: Mutex::new(listener),
             limit: OnceLock::new(),
             tested: AtomicU64::new(0),
             memory: AtomicUsize::new(0),
@@ -96,7 +93,7 @@ impl<'a> Budget<'a> {
     }
 
     pub fn unlimited() -> Self {
-        Self::new(usize::MAX, usize::MAX, |_| ControlFlow::Continue(()))
+        Self::new(usize::MAX, usize::MAX, Listener::default())
     }
 
     /// Keeps a query that is proved strictest.
@@ -146,56 +143,31 @@ impl<'a> Budget<'a> {
         }
     }
 
+    /// Tells the host how far the search has come, and asks whether to go on.
     #[cold]
-    fn report(&self) -> Searched {
-        let mut callback = lock(&self.callback);
+    pub fn poll(&self) -> Searched {
+        let listener = lock(&self.listener);
         if self.limit().is_some() {
             return Err(Halt);
         }
         let found = lock(&self.results).len();
-        match callback(Progress { tested: self.tested(), found, memory: self.memory.load(Relaxed) }) {
+        match listener.tell(Progress { tested: self.tested(), found, memory: self.memory.load(Relaxed) }) {
             ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => Err(self.halt(Limit::Stopped)),
+            ControlFlow::Break(()) => Err(self.halt(Limit::Cancelled)),
         }
-    }
-}
-
-/// The part of a [`Budget`] that loops and tables need, without its callback's lifetime.
-pub(crate) trait Meter: Sync {
-    fn poll(&self) -> Searched;
-    fn add_tested(&self, count: u64);
-    fn reserve(&self, bytes: usize) -> Searched;
-    fn release(&self, bytes: usize);
-}
-
-impl Meter for Budget<'_> {
-    fn poll(&self) -> Searched {
-        self.report()
-    }
-
-    fn add_tested(&self, count: u64) {
-        self.tested.fetch_add(count, Relaxed);
-    }
-
-    fn reserve(&self, bytes: usize) -> Searched {
-        self.take(bytes)
-    }
-
-    fn release(&self, bytes: usize) {
-        self.memory.fetch_sub(bytes, Relaxed);
     }
 }
 
 /// One thread's count of work, so that every loop can afford to ask whether to go on.
 pub(crate) struct Pulse<'a> {
-    meter: &'a dyn Meter,
+    budget: &'a Budget,
     beats_left: u32,
     tested: u64,
 }
 
 impl<'a> Pulse<'a> {
-    pub fn new(meter: &'a dyn Meter) -> Self {
-        Self { meter, beats_left: BEATS_PER_REPORT, tested: 0 }
+    pub fn new(budget: &'a Budget) -> Self {
+        Self { budget, beats_left: BEATS_PER_REPORT, tested: 0 }
     }
 
     #[inline]
@@ -211,8 +183,8 @@ impl<'a> Pulse<'a> {
             return Ok(());
         }
         self.beats_left = BEATS_PER_REPORT;
-        self.meter.add_tested(std::mem::take(&mut self.tested));
-        self.meter.poll()
+        self.budget.tested.fetch_add(std::mem::take(&mut self.tested), Relaxed);
+        self.budget.poll()
     }
 
     pub fn count_test(&mut self) {
@@ -222,23 +194,23 @@ impl<'a> Pulse<'a> {
 
 impl Drop for Pulse<'_> {
     fn drop(&mut self) {
-        self.meter.add_tested(self.tested);
+        self.budget.tested.fetch_add(self.tested, Relaxed);
     }
 }
 
 /// Memory that counts against the budget until this is dropped.
 pub(crate) struct Lease<'a> {
-    meter: &'a dyn Meter,
+    budget: &'a Budget,
     bytes: usize,
 }
 
 impl<'a> Lease<'a> {
-    pub fn new(meter: &'a dyn Meter) -> Self {
-        Self { meter, bytes: 0 }
+    pub fn new(budget: &'a Budget) -> Self {
+        Self { budget, bytes: 0 }
     }
 
     pub fn grow(&mut self, bytes: usize) -> Searched {
-        self.meter.reserve(bytes)?;
+        self.budget.take(bytes)?;
         self.bytes += bytes;
         Ok(())
     }
@@ -246,6 +218,6 @@ impl<'a> Lease<'a> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.meter.release(self.bytes);
+        self.budget.memory.fetch_sub(self.bytes, Relaxed);
     }
 }

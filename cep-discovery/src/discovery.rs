@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use cep_core::Span;
+use cep_core::{Listener, Span};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{
     Algorithm, DiscoveryError, Findings, Incomplete, Progress, Traces,
-    budget::{Budget, Meter},
+    budget::Budget,
     findings::Assessor,
     matching::Index,
     search::{Problem, Vocabulary, choose},
@@ -17,21 +17,21 @@ use crate::{
 /// A search for all the strictest queries that enough positive traces match.
 ///
 /// ```
-/// use cep_core::{Batch, Column, Time};
-/// use cep_discovery::{Cut, Discovery};
-///
+/// # use cep_core::{Batch, Column, Time};
+/// # use cep_discovery::{Cut, Discovery};
 /// let history = Batch::new([1, 2, 5, 10, 13, 15, 16].map(Time::from_secs).to_vec())
 ///     .with_column("job", Column::from_iter(["J2", "J2", "J3", "J5", "J3", "J5", "J5"]))?
 ///     .with_column("status", Column::from_iter(["S", "F", "S", "S", "T", "E", "F"]))?;
 /// let traces = Cut::whole().by(["job"]).traces(&history, ["status"])?;
 ///
 /// let findings = Discovery::new().support(0.6).run(&traces)?;
-/// let [finding] = findings.queries() else { panic!("one query is strictest") };
+/// let [finding] = findings.as_slice() else { panic!("one query is strictest") };
 /// assert_eq!(finding.query().to_string(), "(status=S) (status=F)");
-/// assert_eq!((finding.score().support(), finding.tightest_window().to_string()), (2, "6s".into()));
+/// assert_eq!((finding.coverage().support(), finding.tightest_window().to_string()), (2, "6s".into()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Discovery {
     support: f64,
     max_length: Option<usize>,
@@ -43,6 +43,7 @@ pub struct Discovery {
     seed: u64,
     max_memory: usize,
     max_results: usize,
+    listener: Listener<Progress>,
 }
 
 impl Default for Discovery {
@@ -58,6 +59,7 @@ impl Default for Discovery {
             seed: 0,
             max_memory: 1 << 30,
             max_results: 100_000,
+            listener: Listener::default(),
         }
     }
 }
@@ -70,37 +72,31 @@ impl Discovery {
 
     /// The share of the positive traces that a query must match. It is read as the decimal that it prints as, so
     /// 0.28 of 25 traces is 7.
-    #[must_use]
     pub fn support(self, support: f64) -> Self {
         Self { support, ..self }
     }
 
     /// The most events in a query, or `None` for no limit.
-    #[must_use]
     pub fn max_length(self, max_length: impl Into<Option<usize>>) -> Self {
         Self { max_length: max_length.into(), ..self }
     }
 
     /// The most time from the first event of a match to its last.
-    #[must_use]
     pub fn within(self, window: impl Into<Span>) -> Self {
         Self { window: Some(window.into()), ..self }
     }
 
     /// How to search.
-    #[must_use]
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
     }
 
     /// How many threads to search on. A complete answer does not depend on it.
-    #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
 
     /// Gives each query its [tightest window](crate::Finding::tightest_window), and scores it with that.
-    #[must_use]
     pub fn tighten(self, tighten: bool) -> Self {
         Self { tighten, ..self }
     }
@@ -108,55 +104,37 @@ impl Discovery {
     /// Keeps this share of the traces out of the search and the ranking, and scores each query on them too.
     ///
     /// Whole keys are drawn at random. With fewer than ten labelled keys, the latest traces are taken.
-    #[must_use]
     pub fn holdout(self, holdout: f64) -> Self {
         Self { holdout, ..self }
     }
 
     /// Seeds the draw of the held-out keys.
-    #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
 
     /// The most bytes that the search's tables may take; 1 GiB by default.
-    #[must_use]
     pub fn max_memory(self, max_memory: usize) -> Self {
         Self { max_memory, ..self }
     }
 
     /// The most queries to find; 100,000 by default.
-    #[must_use]
     pub fn max_results(self, max_results: usize) -> Self {
         Self { max_results, ..self }
     }
 
-    /// Searches, and ranks what it finds. If a limit ends it early, the findings say so.
-    pub fn run(&self, traces: &Traces) -> Result<Findings, DiscoveryError> {
-        self.run_with(traces, |_| ControlFlow::Continue(()))
+    /// Calls `report` about once a millisecond of search. If it breaks, the search ends with what is certain by
+    /// then, which is how a host limits time.
+    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+        Self { listener: Listener::new(report), ..self }
     }
 
-    /// Like [`run`](Self::run), but calls `on_progress` about once a millisecond of search, which may stop it.
+    /// Searches, and ranks what it finds. If a limit ends it early, the findings [say so](Findings::incomplete).
     ///
-    /// ```
-    /// # use cep_core::{Batch, Time};
-    /// # use cep_discovery::{Cut, Discovery};
-    /// # let history = Batch::new(vec![Time::default()]).with_column("code", vec![7])?;
-    /// # let traces = Cut::whole().traces(&history, ["code"])?;
-    /// use std::{ops::ControlFlow, time::{Duration, Instant}};
+    /// # Errors
     ///
-    /// let deadline = Instant::now() + Duration::from_secs(10);
-    /// let findings = Discovery::new().run_with(&traces, |_| {
-    ///     if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    /// })?;
-    /// assert!(findings.incomplete().is_none());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn run_with(
-        &self,
-        traces: &Traces,
-        on_progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
-    ) -> Result<Findings, DiscoveryError> {
+    /// If a setting is out of range, or the threads cannot be started.
+    pub fn run(&self, traces: &Traces) -> Result<Findings, DiscoveryError> {
         self.check(traces)?;
         let threads = self.start_threads()?;
         let (training, held_out) = split(traces, self.holdout, self.seed);
@@ -167,7 +145,7 @@ impl Discovery {
         lengths.sort_unstable();
         let max_length = lengths[lengths.len() - needed].min(self.max_length.unwrap_or(usize::MAX));
 
-        let budget = Budget::new(self.max_memory, self.max_results, on_progress);
+        let budget = Budget::new(self.max_memory, self.max_results, self.listener.clone());
         let (mut algorithm, mut reason) = (self.algorithm, None);
         // The budget remembers why a search halted.
         let _ = Index::new(traces, positives, &constants, &budget).and_then(|index| {
@@ -185,7 +163,7 @@ impl Discovery {
         let assessor = Assessor { traces, constants: &constants, window: self.window, tighten: self.tighten };
         let tally = if tally.is_empty() { data_tally } else { tally };
         Ok(Findings {
-            queries: assessor.rank(shapes, &training, &held_out),
+            ranked: assessor.rank(shapes, &training, &held_out),
             incomplete: budget.limit().map(|limit| Incomplete::new(limit, &tally, traces, &constants)),
             algorithm,
             reason,

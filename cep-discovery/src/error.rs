@@ -4,7 +4,7 @@ use cep_automata::syntax::RulesError;
 use cep_core::{Text, Value};
 
 /// Why traces could not be cut or searched.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DiscoveryError {
     /// An attribute, a key or the label names a field that the events lack.
@@ -20,7 +20,7 @@ pub enum DiscoveryError {
     #[error("{0}")]
     Label(RulesError),
     /// The label is true of no event.
-    #[error("the label `{0}` is true of no event, so there is nothing to explain")]
+    #[error("the label `{0}` is true of no event, so there is nothing to explain; check its values against the input")]
     NoLabel(String),
     /// Cutting left no trace to learn from.
     #[error("no trace to learn from: {0}")]

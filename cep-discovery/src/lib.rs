@@ -1,13 +1,12 @@
 //! Learns patterns from history in which only the moments of interest are known.
 //!
 //! A [`Cut`] turns events into [`Traces`], a [`Discovery`] searches them, and each of the [`Findings`] holds a
-//! [`Query`] that prints as a pattern. The problem and its design space are those of R. Sattler, "Scalable
+//! [`Query`] that compiles to rules. The problem and its design space are those of R. Sattler, "Scalable
 //! Discovery of Queries over Event Streams" (VLDB 2022 PhD Workshop).
 //!
 //! ```
-//! use cep_core::{Batch, Column, Time};
-//! use cep_discovery::{Cut, Discovery};
-//!
+//! # use cep_core::{Batch, Column, Time};
+//! # use cep_discovery::{Cut, Discovery};
 //! let history = Batch::new([1, 2, 5, 10, 13, 15, 16].map(Time::from_secs).to_vec())
 //!     .with_column("job", Column::from_iter(["J2", "J2", "J3", "J5", "J3", "J5", "J5"]))?
 //!     .with_column("status", Column::from_iter(["S", "F", "S", "S", "T", "E", "F"]))?;
@@ -15,9 +14,10 @@
 //! let traces = Cut::after(r#"status = "F""#).keep_label(true).traces(&history, ["job", "status"])?;
 //! let findings = Discovery::new().run(&traces)?;
 //!
-//! let query = findings.queries()[0].query();
+//! let query = findings.best().unwrap().query();
 //! assert_eq!(query.to_string(), "(job=$x0, status=S) (job=$x0, status=F)");
-//! assert!(query.to_rules("Failure").contains(r#"then e2: event(job = e1.job and status = "F")"#));
+//! let rules = query.to_rules("Failure")?;
+//! assert!(rules.source().contains(r#"then e2: event(job = e1.job and status = "F")"#));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -31,9 +31,9 @@ mod search;
 mod shape;
 mod traces;
 
-pub use algorithm::{Algorithm, Design, Direction, Separation, Strategy};
+pub use algorithm::{Algorithm, Design, Direction, Separation, Traversal};
 pub use budget::{Limit, Progress};
 pub use discovery::Discovery;
 pub use error::DiscoveryError;
-pub use findings::{Cell, Culprit, Example, Finding, Findings, Incomplete, Query, Score};
-pub use traces::{Attribute, Cut, Role, Traces};
+pub use findings::{Cell, Coverage, Culprit, Example, Finding, Findings, Incomplete, Query};
+pub use traces::{Attribute, Cut, Traces};

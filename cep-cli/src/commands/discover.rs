@@ -9,10 +9,14 @@ use std::{
 };
 
 use anyhow::Result;
-use cep_discovery::{DiscoveryError, Findings, Incomplete, Limit, Traces};
-use cep_io::ReadOptions;
 use indicatif::{HumanBytes, HumanCount};
+use portent::{
+    Span,
+    discovery::{DiscoveryError, Findings, Incomplete, Limit, Traces},
+    io::ReadOptions,
+};
 
+pub(super) use self::flags::parse_size;
 use self::{
     flags::{AttributeArgs, CutArgs, SearchArgs},
     output::OutputArgs,
@@ -63,7 +67,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let shown = args.output.print(&findings)?;
 
-    let found = findings.queries().len();
+    let found = findings.len();
     if let Some(incomplete) = findings.incomplete() {
         terminal::warn(explain(incomplete));
     } else if found == 0 {
@@ -100,13 +104,13 @@ fn describe(traces: &Traces) {
 
 fn search(args: &SearchArgs, traces: &Traces) -> Result<Findings> {
     let (bar, started) = (terminal::progress("searching", None), Instant::now());
-    let timeout = args.timeout.map_or(Duration::MAX, |span| Duration::from_nanos(span.as_nanos().max(0) as u64));
-    let findings = args.discovery().run_with(traces, |progress| {
+    let timeout = args.timeout.map_or(Duration::MAX, Span::to_duration);
+    let discovery = args.discovery().on_progress(move |progress| {
         let (found, tested) = (HumanCount(progress.found as u64), HumanCount(progress.tested));
         bar.set_message(format!("{found} found, {tested} tested, {}", HumanBytes(progress.memory as u64)));
         if started.elapsed() < timeout { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    findings.map_err(blame)
+    discovery.run(traces).map_err(blame)
 }
 
 /// A setting out of range is a mistake in the command, not in the data.

@@ -1,8 +1,10 @@
 //! The discovery demo: a cause of failure is planted in a generated cluster log, and found again.
 
 use anyhow::{Context, Result};
-use cep_core::{Batch, Event, Time};
-use cep_discovery::{Attribute, Cut, Discovery, Role};
+use portent::{
+    Batch, Event, Time,
+    discovery::{Attribute, Cut, Discovery},
+};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
 use crate::{
@@ -19,13 +21,13 @@ const SHOWN: usize = 5;
 pub fn run(args: &super::Args) -> Result<Status> {
     let history = cluster_log();
     let attributes = [
-        Attribute::new("status").role(Role::Constants),
-        Attribute::new("machine").role(Role::Variables),
+        Attribute::new("status").constants_only(),
+        Attribute::new("machine").variables_only(),
         Attribute::new("memory").edges([0.5, 0.8]),
     ];
     let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, attributes)?;
     let findings = Discovery::new().support(0.8).holdout(0.3).run(&traces)?;
-    let best = findings.queries().first().context("the demo found no query")?;
+    let best = findings.best().context("the demo found no query")?;
 
     let format = args.format.get();
     let tell = |text: String| if format == Format::Table { terminal::print(text) } else { Ok(()) };
@@ -44,7 +46,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
          On your own data:\n  portent discover jobs.csv --attributes status,machine,memory --trace-by job \\\n    \
          --cut-after 'status = \"fail\"' --support 0.8 --holdout 30%",
         evidence(best),
-        best.query().to_rules("Failure"),
+        best.query().to_pattern("Failure"),
     ))?;
     Ok(Status::Done)
 }

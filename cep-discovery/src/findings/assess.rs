@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use cep_core::Span;
 
-use super::{Example, Finding, Query, Score, query::Layout};
+use super::{Coverage, Example, Finding, Query, query::Layout};
 use crate::{
     Traces,
     budget::{Budget, Searched},
@@ -32,15 +32,15 @@ struct Case {
 impl Assessor<'_> {
     pub fn rank(&self, shapes: BTreeSet<Shape>, training: &Sample, held_out: &Sample) -> Vec<Finding> {
         let layout = Arc::new(Layout::new(self.traces));
-        let blank = |sample: &Sample| Score {
+        let blank = |sample: &Sample| Coverage {
             positives: sample.positives.len(),
             negatives: sample.negatives.len(),
-            ..Score::default()
+            ..Coverage::default()
         };
         let open = |shape: Shape| {
             let finding = Finding {
                 query: Query::new(&shape, self.window, &layout, self.traces, self.constants),
-                score: blank(training),
+                coverage: blank(training),
                 held_out: (!held_out.positives.is_empty()).then(|| blank(held_out)),
                 tightest_window: Span::ZERO,
                 example: Example::default(),
@@ -52,7 +52,7 @@ impl Assessor<'_> {
             self.gather(&mut cases, training, held_out).expect("nothing limits the scoring");
         }
         let detail = |case: &Case| case.shape.filled().count();
-        cases.sort_by(|a, b| a.finding.score.rank(b.finding.score).then_with(|| detail(b).cmp(&detail(a))));
+        cases.sort_by(|a, b| a.finding.coverage.rank(b.finding.coverage).then_with(|| detail(b).cmp(&detail(a))));
         cases.into_iter().map(|case| case.finding).collect()
     }
 
@@ -67,7 +67,7 @@ impl Assessor<'_> {
                 Ok(())
             })
         };
-        count(&training.negatives, |finding| &mut finding.score.false_positives)?;
+        count(&training.negatives, |finding| &mut finding.coverage.false_positives)?;
         count(&held_out.positives, |finding| &mut finding.held_out.get_or_insert_default().support)?;
         count(&held_out.negatives, |finding| &mut finding.held_out.get_or_insert_default().false_positives)
     }
@@ -95,8 +95,8 @@ impl Assessor<'_> {
 
     fn weigh_positive(&self, finding: &mut Finding, trial: &mut Trial) -> Searched {
         let Some(mut span) = trial.span(self.window)? else { return Ok(()) };
-        finding.score.support += 1;
-        let mut places = (finding.score.support == 1).then(|| trial.matcher.places().to_vec());
+        finding.coverage.support += 1;
+        let mut places = (finding.coverage.support == 1).then(|| trial.matcher.places().to_vec());
         if span > finding.tightest_window && (places.is_some() || trial.span(Some(finding.tightest_window))?.is_none())
         {
             while span > Span::ZERO {

@@ -1,5 +1,6 @@
 //! Writes a query in Portent's language and in SASE.
 
+use cep_automata::{Rules, RulesError};
 use cep_core::{
     Span, Text, Value,
     expr::{Comparison, Expr, Op, Slot, write_name},
@@ -19,10 +20,19 @@ const UNITS: [(&str, i64); 7] = [
 ];
 
 impl Query {
-    /// A pattern of this name that matches inside exactly the traces that the query matches.
+    /// Rules with one pattern of this name, which matches inside exactly the traces that the query matches.
     ///
     /// Its `by`, `until` and `within` clauses repeat the [`Cut`](crate::Cut), so it runs on the uncut history.
-    pub fn to_rules(&self, name: &str) -> String {
+    ///
+    /// # Errors
+    ///
+    /// If no pattern can have that name, or the query is too long to compile.
+    pub fn to_rules(&self, name: &str) -> Result<Rules, RulesError> {
+        Rules::parse(&self.to_pattern(name))
+    }
+
+    /// The text of that pattern, to save or to put beside others.
+    pub fn to_pattern(&self, name: &str) -> String {
         let (scope, steps) = (&self.layout.scope, self.step_names());
         let mut lines = vec![format!("pattern {} {{", quoted(name))];
         for (event, step) in steps.iter().enumerate() {

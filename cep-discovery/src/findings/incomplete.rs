@@ -9,14 +9,14 @@ use crate::{Cell, Limit, Traces, budget::Tally, traces::Symbol};
 const MOST_CULPRITS: usize = 4;
 
 /// Why a search ended early, and what made it large.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Incomplete {
     limit: Limit,
     culprits: Vec<Culprit>,
 }
 
 /// A value, or the variables of an attribute, that fills many cells of the frequent queries.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Culprit {
     attribute: Text,
     value: Option<Cell>,
@@ -41,7 +41,7 @@ impl Incomplete {
         self.limit
     }
 
-    /// What to leave out or give a narrower [`Role`](crate::Role), the worst first.
+    /// What to leave out, or to narrow to constants or to variables, the worst first.
     pub fn culprits(&self) -> &[Culprit] {
         &self.culprits
     }

@@ -1,24 +1,25 @@
 //! What a search returns: ranked queries, and why it stopped if it stopped early.
 
 mod assess;
+mod coverage;
 mod export;
 mod incomplete;
 mod query;
-mod score;
 
 use cep_core::{Span, Text, Time, Value};
 
 pub(crate) use assess::Assessor;
+pub use coverage::Coverage;
 pub use incomplete::{Culprit, Incomplete};
 pub use query::{Cell, Query};
-pub use score::Score;
 
 use crate::Algorithm;
 
-/// The answer to a [`Discovery`](crate::Discovery).
+/// The answer to a [`Discovery`](crate::Discovery): the strictest frequent queries, the most precise first, then
+/// by support, then the most detailed.
 #[derive(Clone, Debug)]
 pub struct Findings {
-    pub(crate) queries: Vec<Finding>,
+    pub(crate) ranked: Vec<Finding>,
     pub(crate) incomplete: Option<Incomplete>,
     pub(crate) algorithm: Algorithm,
     pub(crate) reason: Option<String>,
@@ -27,9 +28,29 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// The strictest frequent queries: the most precise first, then by support, then the most detailed.
-    pub fn queries(&self) -> &[Finding] {
-        &self.queries
+    /// The one that ranks first, if anything was found.
+    pub fn best(&self) -> Option<&Finding> {
+        self.ranked.first()
+    }
+
+    /// Each, from the best down.
+    pub fn iter(&self) -> std::slice::Iter<'_, Finding> {
+        self.ranked.iter()
+    }
+
+    /// All, from the best down.
+    pub fn as_slice(&self) -> &[Finding] {
+        &self.ranked
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.ranked.len()
+    }
+
+    /// Whether nothing was found.
+    pub fn is_empty(&self) -> bool {
+        self.ranked.is_empty()
     }
 
     /// Why there may be more. The queries that are here are frequent and strictest all the same.
@@ -58,12 +79,30 @@ impl Findings {
     }
 }
 
+impl<'a> IntoIterator for &'a Findings {
+    type Item = &'a Finding;
+    type IntoIter = std::slice::Iter<'a, Finding>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl IntoIterator for Findings {
+    type Item = Finding;
+    type IntoIter = std::vec::IntoIter<Finding>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.ranked.into_iter()
+    }
+}
+
 /// A query and the evidence for it.
 #[derive(Clone, Debug)]
 pub struct Finding {
     query: Query,
-    score: Score,
-    held_out: Option<Score>,
+    coverage: Coverage,
+    held_out: Option<Coverage>,
     tightest_window: Span,
     example: Example,
 }
@@ -75,19 +114,19 @@ impl Finding {
     }
 
     /// How it does on the traces that it was learned from.
-    pub fn score(&self) -> Score {
-        self.score
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
     }
 
     /// How it does on the held-out traces, if there are any.
-    pub fn held_out(&self) -> Option<Score> {
+    pub fn held_out(&self) -> Option<Coverage> {
         self.held_out
     }
 
     /// Whether its held-out recall or precision is worse than chance explains: whether the figure from training
     /// lies above the held-out figure's one-sided 95% Wilson bound.
     pub fn overfits(&self) -> Option<bool> {
-        Some(self.held_out?.falls_short_of(self.score))
+        Some(self.held_out?.falls_short_of(self.coverage))
     }
 
     /// The shortest window in which it still matches every positive trace that it matches now.
@@ -102,7 +141,7 @@ impl Finding {
 }
 
 /// Where a query matched.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Example {
     key: Vec<(Text, Value)>,
     rows: Vec<u64>,

@@ -6,7 +6,7 @@ use cep_core::{Span, Time};
 
 use super::positions::Stored;
 use crate::{
-    budget::{Lease, Meter, Searched},
+    budget::{Budget, Lease, Searched},
     traces::{Symbol, Traces},
 };
 
@@ -73,12 +73,12 @@ pub(super) struct TraceView<'a> {
 
 impl<'a> Index<'a> {
     /// Indexes the `chosen` traces. The `constants` are the values that queries may name.
-    pub fn new(traces: &'a Traces, chosen: &[usize], constants: &[Symbol], meter: &'a dyn Meter) -> Searched<Self> {
+    pub fn new(traces: &'a Traces, chosen: &[usize], constants: &[Symbol], budget: &'a Budget) -> Searched<Self> {
         let width = traces.width();
         let filters_per_trace = width + constants.len();
         let cells = chosen.iter().map(|&trace| traces.events(trace).len() * width).sum::<usize>();
         let filter_count = chosen.len().saturating_mul(filters_per_trace);
-        let mut memory = Lease::new(meter);
+        let mut memory = Lease::new(budget);
         memory.grow(filter_count.saturating_add(cells).saturating_mul(size_of::<Stored>()))?;
 
         let (mut same, mut filters) = (vec![Stored::default(); cells], vec![Stored::default(); filter_count]);

@@ -13,7 +13,7 @@ use cep_core::Span;
 pub(crate) use index::Index;
 pub(crate) use plan::Plan;
 
-use crate::budget::{Meter, Pulse, Searched};
+use crate::budget::{Budget, Pulse, Searched};
 use index::TraceView;
 use plan::{Link, Step};
 use positions::{Long, Positions, SHORT};
@@ -28,8 +28,8 @@ pub(crate) struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(meter: &'a dyn Meter) -> Self {
-        Self { short: Vec::new(), long: Vec::new(), places: Vec::new(), pulse: Pulse::new(meter) }
+    pub fn new(budget: &'a Budget) -> Self {
+        Self { short: Vec::new(), long: Vec::new(), places: Vec::new(), pulse: Pulse::new(budget) }
     }
 
     /// Whether `plan` matches a trace of the index within `window`. If so, [`Self::places`] says where.

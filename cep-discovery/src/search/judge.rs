@@ -46,15 +46,15 @@ impl Jury {
 }
 
 /// Tests whole queries, each from scratch.
-pub(super) struct Judge<'a, 'b> {
-    pub problem: &'a Problem<'a, 'b>,
+pub(super) struct Judge<'a> {
+    pub problem: &'a Problem<'a>,
     pub jury: Jury,
     pub matcher: Matcher<'a>,
     plan: Plan,
 }
 
-impl<'a, 'b> Judge<'a, 'b> {
-    pub fn new(problem: &'a Problem<'a, 'b>) -> Self {
+impl<'a> Judge<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Self {
         Self { problem, jury: Jury::new(problem), matcher: Matcher::new(problem.budget), plan: Plan::default() }
     }
 

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// One instance of the discovery problem.
-pub(crate) struct Problem<'a, 'b> {
+pub(crate) struct Problem<'a> {
     pub index: &'a Index<'a>,
     pub constants: &'a [Symbol],
     pub vocabulary: &'a Vocabulary,
@@ -30,10 +30,10 @@ pub(crate) struct Problem<'a, 'b> {
     /// No frequent query is longer.
     pub max_length: usize,
     pub window: Option<Span>,
-    pub budget: &'a Budget<'b>,
+    pub budget: &'a Budget,
 }
 
-impl Problem<'_, '_> {
+impl Problem<'_> {
     /// Hands every strictest query to the budget, each as soon as it is certain.
     pub fn solve(&self, algorithm: Algorithm, threads: Option<&ThreadPool>) -> Searched {
         match algorithm {

@@ -1,11 +1,10 @@
 //! The constants and variables that can occur in a frequent query at all.
 
 use crate::{
-    Role,
     budget::Tally,
     matching::Index,
     shape::{Item, Shape, Term},
-    traces::{Symbol, Traces},
+    traces::{Role, Symbol, Traces},
 };
 
 /// What queries may be made of.

@@ -11,35 +11,29 @@ const MOST_CODES: usize = 16;
 const DEFAULT_BINS: usize = 4;
 
 /// What queries may say about an attribute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Role {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
     /// That it has a given value, as suits a status.
     Constants,
     /// That two events agree on it, as suits an id.
     Variables,
     /// Either.
-    #[default]
     Both,
 }
 
 /// A field that queries may speak of. A bare name converts into one.
 ///
-/// A field of reals with more than 16 distinct values gets four bins, unless told otherwise.
-///
-/// ```
-/// use cep_discovery::{Attribute, Role};
-///
-/// let attributes = [Attribute::new("job").role(Role::Variables), Attribute::new("load").edges([0.5, 0.9])];
-/// ```
-#[derive(Clone, Debug)]
+/// Queries may compare it with values and between events. A field of reals with more than 16 distinct values gets
+/// four bins, unless told otherwise, and a field with bins is only compared with values.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
 pub struct Attribute {
     name: Text,
-    role: Option<Role>,
+    role: Role,
     binning: Binning,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Binning {
     Auto,
     Exact,
@@ -50,29 +44,30 @@ enum Binning {
 impl Attribute {
     /// The field of this name.
     pub fn new(name: impl Into<Text>) -> Self {
-        Self { name: name.into(), role: None, binning: Binning::Auto }
+        Self { name: name.into(), role: Role::Both, binning: Binning::Auto }
     }
 
-    /// Limits what queries may say about it. An attribute with bins takes constants only.
-    #[must_use]
-    pub fn role(self, role: Role) -> Self {
-        Self { role: Some(role), ..self }
+    /// Lets queries say only that it has a given value, as suits a status.
+    pub fn constants_only(self) -> Self {
+        Self { role: Role::Constants, ..self }
+    }
+
+    /// Lets queries say only that events agree on it, as suits an id.
+    pub fn variables_only(self) -> Self {
+        Self { role: Role::Variables, ..self }
     }
 
     /// Puts its numbers in up to `count` bins that are about equally full.
-    #[must_use]
     pub fn bins(self, count: usize) -> Self {
         Self { binning: Binning::Quantiles(count), ..self }
     }
 
     /// Puts its numbers in bins, a new one starting at each of the ascending `edges`.
-    #[must_use]
     pub fn edges(self, edges: impl IntoIterator<Item = f64>) -> Self {
         Self { binning: Binning::Edges(edges.into_iter().collect()), ..self }
     }
 
     /// Takes its values as they are, even if they are many different reals.
-    #[must_use]
     pub fn exact(self) -> Self {
         Self { binning: Binning::Exact, ..self }
     }
@@ -98,7 +93,7 @@ impl Attribute {
         let symbol = |index: usize| Symbol::at(first_symbol + index);
         let Some(edges) = self.find_edges(values)? else {
             let (meanings, cells) = intern(column, events, symbol);
-            let domain = Domain { name: self.name.clone(), role: self.role.unwrap_or_default(), edges: None };
+            let domain = Domain { name: self.name.clone(), role: self.role, edges: None };
             return Ok(Reading { domain, meanings, cells });
         };
 
@@ -125,7 +120,7 @@ impl Attribute {
         &self,
         values: impl Fn() -> I,
     ) -> Result<Option<Vec<f64>>, DiscoveryError> {
-        let wants_variables = matches!(self.role, Some(Role::Variables | Role::Both));
+        let wants_variables = self.role == Role::Variables;
         let count = match &self.binning {
             Binning::Auto if !wants_variables && is_measurement(values()) => DEFAULT_BINS,
             Binning::Auto | Binning::Exact => return Ok(None),
@@ -194,6 +189,12 @@ pub(super) struct Reading {
 
 impl From<&str> for Attribute {
     fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<String> for Attribute {
+    fn from(name: String) -> Self {
         Self::new(name)
     }
 }

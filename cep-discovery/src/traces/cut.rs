@@ -12,9 +12,8 @@ use crate::DiscoveryError;
 /// How history becomes traces. A label is a condition on one event, in the pattern language.
 ///
 /// ```
-/// use cep_core::{Batch, Column, Span, Time};
-/// use cep_discovery::Cut;
-///
+/// # use cep_core::{Batch, Column, Span, Time};
+/// # use cep_discovery::Cut;
 /// let history = Batch::new([1, 2, 5, 10, 13, 15, 16].map(Time::from_secs).to_vec())
 ///     .with_column("status", Column::from_iter(["S", "F", "S", "S", "T", "E", "F"]))?;
 ///
@@ -23,6 +22,7 @@ use crate::DiscoveryError;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Cut {
     way: Way<String>,
     by: Vec<Text>,
@@ -78,24 +78,25 @@ impl Cut {
     }
 
     /// Cuts the events of each key on their own. Without this there is one key.
-    #[must_use]
     pub fn by(self, fields: impl IntoIterator<Item = impl Into<Text>>) -> Self {
         Self { by: fields.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Keeps a labelled event in its trace. By default it is left out, so that queries predict it.
-    #[must_use]
     pub fn keep_label(self, keep_label: bool) -> Self {
         Self { keep_label, ..self }
     }
 
     /// Takes negatives only from the keys that never have a label.
-    #[must_use]
     pub fn other_keys_only(self, other_keys_only: bool) -> Self {
         Self { other_keys_only, ..self }
     }
 
     /// Cuts `history`, which need not be in time order, and keeps the `attributes` of its events.
+    ///
+    /// # Errors
+    ///
+    /// If the label or an attribute does not fit the events, or no positive trace is left.
     pub fn traces(
         &self,
         history: &Batch,

@@ -8,7 +8,8 @@ use std::{num::NonZeroU32, ops::Range};
 
 use cep_core::{Text, Time, Value};
 
-pub use attribute::{Attribute, Role};
+pub use attribute::Attribute;
+pub(crate) use attribute::Role;
 pub use cut::Cut;
 pub(crate) use cut::Scope;
 pub(crate) use split::{Sample, split};

@@ -19,10 +19,10 @@ fn labelled(words: impl IntoIterator<Item = impl AsRef<str>>) -> Traces {
 #[test]
 fn queries_are_ranked_by_precision() {
     let findings = Discovery::new().run(&labelled(["abc!", "cab!", "c", "cd", "axb", "ba"])).unwrap();
-    let [best, other] = findings.queries() else { panic!("{findings:?}") };
+    let [best, other] = findings.as_slice() else { panic!("{findings:?}") };
     assert_eq!(best.query().to_string(), "(v=a) (v=b)");
-    assert_eq!((best.score().precision(), best.score().lift()), (Some(2.0 / 3.0), Some(2.0)));
-    assert_eq!((other.score().false_positives(), other.score().negatives()), (2, 4));
+    assert_eq!((best.coverage().precision(), best.coverage().lift()), (Some(2.0 / 3.0), Some(2.0)));
+    assert_eq!((other.coverage().false_positives(), other.coverage().negatives()), (2, 4));
     assert_eq!(best.example().rows(), [1, 2]);
     assert_eq!(best.overfits(), None);
 }
@@ -30,9 +30,9 @@ fn queries_are_ranked_by_precision() {
 #[test]
 fn a_tightened_window_sheds_negatives() {
     let findings = Discovery::new().tighten(true).run(&labelled(["axab!", "ayb!", "axyb", "ab"])).unwrap();
-    let best = &findings.queries()[0];
+    let best = findings.best().unwrap();
     assert_eq!(best.query().to_string(), "(v=a) (v=b) within 2s");
-    assert_eq!((best.score().support(), best.score().false_positives()), (2, 1));
+    assert_eq!((best.coverage().support(), best.coverage().false_positives()), (2, 1));
     assert_eq!(best.example().rows(), [3, 4]);
 }
 
@@ -42,14 +42,14 @@ fn the_held_out_check_finds_what_does_not_last() {
     let history = format!("{}{}{}", "ab!".repeat(5), "ba!".repeat(5), "a!".repeat(10));
     let findings = Discovery::new().holdout(0.5).run(&labelled([history])).unwrap();
     let verdict = |finding: &cep_discovery::Finding| (finding.held_out().unwrap().support(), finding.overfits());
-    assert_eq!(findings.queries().iter().map(verdict).collect::<Vec<_>>(), [(10, Some(false)), (0, Some(true))]);
+    assert_eq!(findings.iter().map(verdict).collect::<Vec<_>>(), [(10, Some(false)), (0, Some(true))]);
 }
 
 #[test]
 fn whole_keys_are_held_out_by_seed() {
     let traces = labelled((0..40).map(|key| ["a!a!", "b!b!", "c", "a"][key % 4]));
     let run = |seed| Discovery::new().support(0.1).holdout(0.25).seed(seed).run(&traces).unwrap();
-    let scores = |findings: Findings| findings.queries().iter().map(|it| it.held_out().unwrap()).collect::<Vec<_>>();
+    let scores = |findings: Findings| findings.iter().map(|it| it.held_out().unwrap()).collect::<Vec<_>>();
     for score in scores(run(0)) {
         assert_eq!((score.positives(), score.negatives(), score.support() % 2), (10, 5, 0));
     }
@@ -65,12 +65,15 @@ fn a_limit_leaves_only_what_is_certain() {
     for (algorithm, threads) in every_algorithm() {
         let discovery = case.discovery().algorithm(algorithm).threads(threads);
         let mut calls = 0;
-        let stopped = discovery.run_with(&traces, |_| {
-            calls += 1;
-            if calls < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        let stopped = discovery
+            .clone()
+            .on_progress(move |_| {
+                calls += 1;
+                if calls < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })
+            .run(&traces);
         let cramped = discovery.max_memory(12_000).run(&traces);
-        for (findings, limit) in [(stopped.unwrap(), Limit::Stopped), (cramped.unwrap(), Limit::Memory(12_000))] {
+        for (findings, limit) in [(stopped.unwrap(), Limit::Cancelled), (cramped.unwrap(), Limit::Memory(12_000))] {
             assert_eq!(findings.incomplete().map(|it| it.limit()), Some(limit), "by {algorithm}");
             assert!(!findings.incomplete().unwrap().culprits().is_empty());
             assert!(answer(&findings).is_subset(&all), "by {algorithm}");
@@ -78,7 +81,7 @@ fn a_limit_leaves_only_what_is_certain() {
     }
 
     let few = case.discovery().max_results(5).run(&traces).unwrap();
-    assert_eq!((few.queries().len(), few.incomplete().unwrap().limit()), (5, Limit::Results(5)));
+    assert_eq!((few.len(), few.incomplete().unwrap().limit()), (5, Limit::Results(5)));
     assert!(answer(&few).is_subset(&all));
     assert!(case.discovery().max_results(all.len()).run(&traces).unwrap().incomplete().is_none());
 }

@@ -78,7 +78,7 @@ impl Case {
 
 pub fn answer(findings: &Findings) -> Answer {
     let cells = |event: &[_]| event.iter().map(ToString::to_string).collect();
-    let answer: Answer = findings.queries().iter().map(|found| found.query().events().map(cells).collect()).collect();
-    assert_eq!(answer.len(), findings.queries().len(), "a query is listed twice");
+    let answer: Answer = findings.iter().map(|found| found.query().events().map(cells).collect()).collect();
+    assert_eq!(answer.len(), findings.len(), "a query is listed twice");
     answer
 }

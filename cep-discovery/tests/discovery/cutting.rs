@@ -1,7 +1,7 @@
 //! From history to traces: the paper's Figure 1, attributes, and what is refused.
 
 use cep_core::{Batch, Column, Span, Time, Value};
-use cep_discovery::{Attribute, Cut, Discovery, Role, Traces};
+use cep_discovery::{Attribute, Cut, Discovery, Traces};
 
 const FAIL: &str = r#"status = "F""#;
 
@@ -13,8 +13,7 @@ fn figure_one() -> Batch {
 }
 
 fn queries(traces: &Traces, discovery: Discovery) -> Vec<String> {
-    let mut queries: Vec<_> =
-        discovery.run(traces).unwrap().queries().iter().map(|it| it.query().to_string()).collect();
+    let mut queries: Vec<_> = discovery.run(traces).unwrap().iter().map(|it| it.query().to_string()).collect();
     queries.sort();
     queries
 }
@@ -81,7 +80,7 @@ fn numbers_are_binned() {
 fn a_whole_real_is_the_same_value_as_the_integer() {
     let codes = vec![Value::Int(1), Value::Float(1.0), Value::from("1")];
     let history = Batch::new(vec![Time::default(); 3]).with_column("code", codes).unwrap();
-    let traces = Cut::whole().traces(&history, [Attribute::new("code").role(Role::Variables)]).unwrap();
+    let traces = Cut::whole().traces(&history, [Attribute::new("code").variables_only()]).unwrap();
     assert_eq!(queries(&traces, Discovery::new()), ["(code=$x0) (code=$x0)"]);
 }
 
@@ -104,7 +103,7 @@ fn mistakes_are_named() {
     refuse(Cut::whole(), &[job().bins(3)], "row 1 holds \"J2\"");
     refuse(Cut::whole(), &[job().bins(1)], "at least 2 bins");
     refuse(Cut::whole(), &[job().edges([2.0, 1.0])], "ascending");
-    refuse(Cut::whole(), &[job().bins(3).role(Role::Variables)], "constants only");
+    refuse(Cut::whole(), &[job().bins(3).variables_only()], "constants only");
 
     let traces = Cut::whole().traces(&figure_one(), ["job"]).unwrap();
     for (discovery, setting) in [

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cep_automata::{
-    Rules,
-    matcher::{Match, Matcher, Options},
-};
+use cep_automata::matcher::{Match, Matcher, Options};
 use cep_core::{Batch, Column, Span, Time, Value};
 use cep_discovery::{Attribute, Cut, Discovery, Finding};
 use proptest::prelude::*;
@@ -14,8 +11,7 @@ use crate::twin::{config, small_case};
 
 /// The last row of each match of a finding's pattern.
 fn match_ends(finding: &Finding, history: &Batch) -> Vec<usize> {
-    let text = finding.query().to_rules("Found");
-    let rules = Rules::parse(&text).unwrap_or_else(|error| panic!("{error}"));
+    let rules = finding.query().to_rules("Found").unwrap_or_else(|error| panic!("{error}"));
     let (mut matcher, mut ends) = (Matcher::new(&rules, Options::default()), Vec::new());
     let sink = &mut |found: Match<'_>| ends.extend(found.rows().last().map(|&row| row as usize - 1));
     matcher.push_batch(history, 0..history.len(), sink).unwrap();
@@ -24,7 +20,7 @@ fn match_ends(finding: &Finding, history: &Batch) -> Vec<usize> {
 }
 
 fn counted(finding: &Finding) -> usize {
-    finding.score().support() + finding.score().false_positives()
+    finding.coverage().support() + finding.coverage().false_positives()
 }
 
 proptest! {
@@ -44,9 +40,9 @@ proptest! {
         // A row's trace is told by its key and, if labels cut, by the number of labels before it.
         let labels_before = |row: usize| (0..row).filter(|&at| way == 2 && history.event(at).get("a0") == "v1".into()).count();
         let trace_of = |row: usize| (history.event(row).get("trace").as_i64(), labels_before(row));
-        for finding in case.discovery().tighten(tighten).run(&traces).unwrap().queries() {
+        for finding in &case.discovery().tighten(tighten).run(&traces).unwrap() {
             let matched: BTreeSet<_> = match_ends(finding, &history).into_iter().map(trace_of).collect();
-            prop_assert_eq!(matched.len(), counted(finding), "{}", finding.query().to_rules("Found"));
+            prop_assert_eq!(matched.len(), counted(finding), "{}", finding.query().to_pattern("Found"));
         }
     }
 }
@@ -73,9 +69,9 @@ fn awkward_names_and_values_survive() {
     history = history.with_column("prev", Column::from_iter(["a", "a", "b", "b"])).unwrap();
     let traces = Cut::whole().by(["by"]).traces(&history, names.into_iter().chain(["prev"])).unwrap();
     let findings = Discovery::new().run(&traces).unwrap();
-    assert_eq!(match_ends(&findings.queries()[0], &history), [1, 3]);
-    assert!(!findings.queries()[0].query().to_string().contains(['\u{1b}', '\n']));
-    assert!(findings.queries()[0].query().to_rules("Found").is_ascii());
+    assert_eq!(match_ends(findings.best().unwrap(), &history), [1, 3]);
+    assert!(!findings.best().unwrap().query().to_string().contains(['\u{1b}', '\n']));
+    assert!(findings.best().unwrap().query().to_pattern("Found").is_ascii());
 }
 
 #[test]
@@ -88,9 +84,9 @@ fn bins_and_windows_are_written_in_both_languages() {
     let cut = Cut::before("load >= 2", Span::from_secs(300)).by(["job"]);
     let traces = cut.traces(&history, ["host".into(), Attribute::new("load").edges([0.5, 2.0])]).unwrap();
     let findings = Discovery::new().run(&traces).unwrap();
-    let [finding] = findings.queries() else { panic!("{findings:?}") };
+    let [finding] = findings.as_slice() else { panic!("{findings:?}") };
     assert_eq!(
-        finding.query().to_rules("Overload"),
+        finding.query().to_pattern("Overload"),
         "pattern Overload {
     match e1: event(load < 0.5)
      then e2: event(host = e1.host and load >= 0.5 and load < 2)

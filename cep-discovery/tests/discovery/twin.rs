@@ -3,13 +3,21 @@
 use std::collections::BTreeSet;
 
 use cep_core::Span;
-use cep_discovery::{Algorithm, Attribute, Cut, Role};
+use cep_discovery::{Algorithm, Attribute, Cut};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
     case::{Answer, Case, answer},
     every_algorithm,
 };
+
+/// What queries may say about an attribute.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Both,
+    Constants,
+    Variables,
+}
 
 type Query = Vec<Vec<String>>;
 type Trace = Vec<Vec<Option<String>>>;
@@ -110,7 +118,11 @@ proptest! {
 
     #[test]
     fn every_algorithm_agrees_with_brute_force((case, roles) in small_case(), window in proptest::option::of(0..4_usize)) {
-        let attributes = case.attributes.iter().zip(&roles).map(|(name, &role)| Attribute::from(name).role(role));
+        let attributes = case.attributes.iter().zip(&roles).map(|(name, role)| match role {
+            Role::Both => Attribute::from(name),
+            Role::Constants => Attribute::from(name).constants_only(),
+            Role::Variables => Attribute::from(name).variables_only(),
+        });
         let traces = Cut::whole().by(["trace"]).traces(&case.history(), attributes).unwrap();
         let discovery = window.into_iter().fold(case.discovery(), |it, window| it.within(Span::from_secs(window as i64)));
         let window = window.unwrap_or(usize::MAX);
@@ -121,10 +133,10 @@ proptest! {
         }
 
         let events: Trace = case.traces.concat();
-        for finding in discovery.run(&traces).unwrap().queries() {
+        for finding in discovery.run(&traces).unwrap() {
             let query: Query = finding.query().events().map(|event| event.iter().map(|cell| cell.to_string()).collect()).collect();
             let spans = case.traces.iter().filter_map(|trace| briefest(&query, trace)).filter(|&span| span <= window);
-            prop_assert_eq!(finding.score().support(), spans.clone().count());
+            prop_assert_eq!(finding.coverage().support(), spans.clone().count());
             prop_assert_eq!(finding.tightest_window(), Span::from_secs(spans.max().unwrap() as i64));
             let places: Vec<usize> = finding.example().rows().iter().map(|&row| row as usize - 1).collect();
             prop_assert!(places.is_sorted() && fits(&query, &events, &places));

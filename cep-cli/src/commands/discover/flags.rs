@@ -2,9 +2,10 @@
 
 use std::{num::NonZeroUsize, thread};
 
-use cep_automata::Rules;
-use cep_core::{Kind, Span, Text};
-use cep_discovery::{Algorithm, Attribute, Cut, Discovery, Role};
+use portent::{
+    Kind, Rules, Span, Text,
+    discovery::{Algorithm, Attribute, Cut, Discovery},
+};
 
 use crate::{Usage, terminal};
 
@@ -46,8 +47,8 @@ impl AttributeArgs {
             *attribute = change(attribute.clone());
             Ok(())
         };
-        self.constants.iter().try_for_each(|name| set(name, "--constants", "role", &|it| it.role(Role::Constants)))?;
-        self.variables.iter().try_for_each(|name| set(name, "--variables", "role", &|it| it.role(Role::Variables)))?;
+        self.constants.iter().try_for_each(|name| set(name, "--constants", "role", &Attribute::constants_only))?;
+        self.variables.iter().try_for_each(|name| set(name, "--variables", "role", &Attribute::variables_only))?;
         self.bins.iter().try_for_each(|(name, count)| set(name, "--bins", "bins", &|it| it.bins(*count)))?;
         self.edges.iter().try_for_each(|(name, edges)| set(name, "--edges", "bins", &|it| it.edges(edges.clone())))?;
         self.exact.iter().try_for_each(|name| set(name, "--exact", "bins", &Attribute::exact))?;
@@ -183,7 +184,7 @@ fn parse_length(text: &str) -> Result<MaxLength, &'static str> {
     }
 }
 
-fn parse_size(text: &str) -> Result<usize, &'static str> {
+pub fn parse_size(text: &str) -> Result<usize, &'static str> {
     let text = text.to_ascii_uppercase();
     let text = text.strip_suffix("IB").or_else(|| text.strip_suffix('B')).unwrap_or(&text);
     let units = [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 1)];

@@ -1,7 +1,7 @@
 //! Prints findings: as rows, as patterns or as SASE.
 
 use anyhow::Result;
-use cep_discovery::{Finding, Findings, Score};
+use portent::discovery::{Coverage, Finding, Findings};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -54,16 +54,16 @@ impl OutputArgs {
     }
 
     fn print_text(&self, findings: &Findings) -> Result<usize> {
-        let shown = findings.queries().len().min(self.top.unwrap_or(usize::MAX));
+        let shown = findings.len().min(self.top.unwrap_or(usize::MAX));
         let is_sase = self.format == Some(Style::Sase);
         if !is_sase && findings.incomplete().is_some() {
             terminal::print("# Incomplete: the search hit a limit, so there may be more.")?;
         }
-        for (rank, finding) in (1..).zip(&findings.queries()[..shown]) {
+        for (rank, finding) in (1..).zip(findings.iter().take(shown)) {
             let text = if is_sase {
                 finding.query().to_sase()
             } else {
-                format!("# {}\n{}", evidence(finding), finding.query().to_rules(&format!("{}{rank}", self.name)))
+                format!("# {}\n{}", evidence(finding), finding.query().to_pattern(&format!("{}{rank}", self.name)))
             };
             terminal::print(format_args!("{}{text}", if rank > 1 { "\n" } else { "" }))?;
         }
@@ -73,8 +73,8 @@ impl OutputArgs {
 
 /// Prints the `top` queries one a row, and says how many that were.
 pub fn print_rows(findings: &Findings, format: Format, top: usize, name: &str) -> Result<usize> {
-    let (mut results, shown) = (Results::stdout(format), findings.queries().len().min(top));
-    for (rank, finding) in (1..).zip(&findings.queries()[..shown]) {
+    let (mut results, shown) = (Results::stdout(format), findings.len().min(top));
+    for (rank, finding) in (1..).zip(findings.iter().take(shown)) {
         results.write(&match format {
             Format::Table => table_row(finding, rank),
             _ => record(finding, &format!("{name}{rank}"), findings.incomplete().is_none(), format),
@@ -86,16 +86,9 @@ pub fn print_rows(findings: &Findings, format: Format, top: usize, name: &str) -
 
 /// One sentence on how well a query does.
 pub fn evidence(finding: &Finding) -> String {
-    let counts = |score: Score| {
-        let positives = format!("{} of {} positive", score.support(), score.positives());
-        match score.negatives() {
-            0 => format!("{positives} traces"),
-            negatives => format!("{positives} and {} of {negatives} negative traces", score.false_positives()),
-        }
-    };
-    let held_out = finding.held_out().map(|score| format!("; held out, {}", counts(score))).unwrap_or_default();
+    let held_out = finding.held_out().map(|coverage| format!("; held out, {coverage}")).unwrap_or_default();
     let verdict = if finding.overfits() == Some(true) { ", so it overfits" } else { "" };
-    format!("Matches {}{held_out}{verdict}.", counts(finding.score()))
+    format!("Matches {}{held_out}{verdict}.", finding.coverage())
 }
 
 fn record(finding: &Finding, name: &str, is_complete: bool, format: Format) -> Value {
@@ -104,35 +97,35 @@ fn record(finding: &Finding, name: &str, is_complete: bool, format: Format) -> V
     let mut record = Map::new();
     // A grid of cells is no use in one cell of a spreadsheet.
     record.insert("query".into(), if format == Format::Csv { query.to_string().into() } else { cells.into() });
-    record.extend(scores(finding.score()));
+    record.extend(counts(finding.coverage()));
     let key: Map<_, _> = example.key().map(|(field, value)| (field.to_owned(), json!(value))).collect();
     let rest = [
-        ("held_out", finding.held_out().map(scores).into()),
+        ("held_out", finding.held_out().map(counts).into()),
         ("overfits", finding.overfits().into()),
         ("window", query.window().map(|window| window.to_string()).into()),
         ("tightest_window", finding.tightest_window().to_string().into()),
         ("example", json!({ "key": key, "rows": example.rows() })),
         ("complete", is_complete.into()),
-        ("rules", query.to_rules(name).into()),
+        ("rules", query.to_pattern(name).into()),
     ];
     record.extend(rest.map(|(field, value)| (field.to_owned(), value)));
     record.into()
 }
 
-fn scores(score: Score) -> Map<String, Value> {
+fn counts(coverage: Coverage) -> Map<String, Value> {
     let fields = [
-        ("support", score.support().into()),
-        ("positives", score.positives().into()),
-        ("false_positives", score.false_positives().into()),
-        ("negatives", score.negatives().into()),
-        ("precision", score.precision().into()),
-        ("lift", score.lift().into()),
+        ("support", coverage.support().into()),
+        ("positives", coverage.positives().into()),
+        ("false_positives", coverage.false_positives().into()),
+        ("negatives", coverage.negatives().into()),
+        ("precision", coverage.precision().into()),
+        ("lift", coverage.lift().into()),
     ];
     fields.into_iter().map(|(field, value)| (field.to_owned(), value)).collect()
 }
 
 fn table_row(finding: &Finding, rank: usize) -> Value {
-    let score = finding.score();
+    let coverage = finding.coverage();
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
     let held_out = finding.held_out().map(|held| {
         let precision = held.precision().map(|precision| format!(" {}", percent(precision))).unwrap_or_default();
@@ -142,9 +135,9 @@ fn table_row(finding: &Finding, rank: usize) -> Value {
     let rows: Vec<String> = finding.example().rows().iter().map(u64::to_string).collect();
     let mut row = Map::from_iter([("#".to_owned(), rank.into())]);
     let columns = [
-        ("support", Some(format!("{}/{}", score.support(), score.positives()))),
-        ("precision", score.precision().map(percent)),
-        ("lift", score.lift().map(|lift| format!("{lift:.1}"))),
+        ("support", Some(format!("{}/{}", coverage.support(), coverage.positives()))),
+        ("precision", coverage.precision().map(percent)),
+        ("lift", coverage.lift().map(|lift| format!("{lift:.1}"))),
         ("held out", held_out),
         ("tightest", Some(finding.tightest_window().to_string())),
         ("example rows", Some(rows.join(" "))),

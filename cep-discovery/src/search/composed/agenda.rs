@@ -1,24 +1,24 @@
-//! The strategy: which query is expanded next.
+//! The traversal: which query is expanded next.
 
 use std::collections::VecDeque;
 
 use crate::{
-    Strategy,
-    budget::{Lease, Meter, Searched},
+    Traversal,
+    budget::{Budget, Lease, Searched},
     shape::Shape,
 };
 
 /// The queries that wait to be expanded: a stack for depth first, a queue for breadth first.
 pub(super) struct Agenda<'a> {
-    strategy: Strategy,
+    traversal: Traversal,
     waiting: VecDeque<Shape>,
     most_waiting: usize,
     memory: Lease<'a>,
 }
 
 impl<'a> Agenda<'a> {
-    pub fn new(strategy: Strategy, meter: &'a dyn Meter) -> Self {
-        Self { strategy, waiting: VecDeque::new(), most_waiting: 0, memory: Lease::new(meter) }
+    pub fn new(traversal: Traversal, budget: &'a Budget) -> Self {
+        Self { traversal, waiting: VecDeque::new(), most_waiting: 0, memory: Lease::new(budget) }
     }
 
     pub fn push(&mut self, query: Shape) -> Searched {
@@ -31,9 +31,9 @@ impl<'a> Agenda<'a> {
     }
 
     pub fn pop(&mut self) -> Option<Shape> {
-        match self.strategy {
-            Strategy::DepthFirst => self.waiting.pop_back(),
-            Strategy::BreadthFirst => self.waiting.pop_front(),
+        match self.traversal {
+            Traversal::DepthFirst => self.waiting.pop_back(),
+            Traversal::BreadthFirst => self.waiting.pop_front(),
         }
     }
 }

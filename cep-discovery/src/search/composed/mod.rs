@@ -2,7 +2,7 @@
 //!
 //! | Phase | Here |
 //! |---|---|
-//! | candidate generation | [`walk`], by direction; [`Agenda`], by strategy |
+//! | candidate generation | [`walk`], by direction; [`Agenda`], by traversal |
 //! | redundancy check | [`Phases::deduce`], which also merges the separated searches |
 //! | matching | [`Judge::is_frequent`] |
 //! | filtering | [`Phases::filter`] |
@@ -39,8 +39,8 @@ pub(super) fn search(problem: &Problem, design: Design) -> Searched {
 type Accept<'a> = dyn FnMut(Shape) -> Searched + 'a;
 
 /// One run of the template, over the queries of one vocabulary.
-struct Phases<'a, 'b> {
-    judge: Judge<'a, 'b>,
+struct Phases<'a> {
+    judge: Judge<'a>,
     vocabulary: &'a Vocabulary,
     design: Design,
     parts: Vec<Part<'a>>,
@@ -50,14 +50,14 @@ struct Phases<'a, 'b> {
     memory: Lease<'a>,
 }
 
-impl<'a, 'b> Phases<'a, 'b> {
-    fn new(problem: &'a Problem<'a, 'b>, vocabulary: &'a Vocabulary, design: Design, parts: Vec<Part<'a>>) -> Self {
+impl<'a> Phases<'a> {
+    fn new(problem: &'a Problem<'a>, vocabulary: &'a Vocabulary, design: Design, parts: Vec<Part<'a>>) -> Self {
         let (judge, memory) = (Judge::new(problem), Lease::new(problem.budget));
         Self { judge, vocabulary, design, parts, verdicts: HashMap::default(), strictest: Vec::new(), memory }
     }
 
     fn run(mut self, accept: &mut Accept) -> Searched {
-        let agenda = Agenda::new(self.design.strategy, self.judge.problem.budget);
+        let agenda = Agenda::new(self.design.traversal, self.judge.problem.budget);
         match self.design.direction {
             Direction::BottomUp => walk::bottom_up(&mut self, agenda, accept),
             Direction::TopDown => walk::top_down(&mut self, agenda, accept),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::{
     Design, Separation,
-    budget::{Lease, Meter, Pulse, Searched},
+    budget::{Budget, Lease, Pulse, Searched},
     search::Vocabulary,
     shape::Shape,
 };
@@ -15,7 +15,7 @@ use crate::{
 /// The vocabularies to search on their own; none if that would be the whole.
 pub(super) fn split(whole: &Vocabulary, design: Design) -> Vec<Vocabulary> {
     let width = whole.variables.len();
-    let domains = match design.domains {
+    let domains = match design.attributes {
         Separation::Unified => std::iter::once(0..width).collect::<Vec<_>>(),
         Separation::Separated => (0..width).map(|attribute| attribute..attribute + 1).collect(),
     };
@@ -24,7 +24,7 @@ pub(super) fn split(whole: &Vocabulary, design: Design) -> Vec<Vocabulary> {
         let (mut types, mut patterns) = (Vocabulary::empty(width), Vocabulary::empty(width));
         types.constants[domain.clone()].clone_from_slice(&whole.constants[domain.clone()]);
         patterns.variables[domain.clone()].copy_from_slice(&whole.variables[domain]);
-        match design.construction {
+        match design.types {
             Separation::Unified => parts.push(Vocabulary { constants: types.constants, variables: patterns.variables }),
             Separation::Separated => parts.extend([types, patterns]),
         }
@@ -42,8 +42,8 @@ pub(super) struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub fn new(vocabulary: Vocabulary, strictest: Vec<Shape>, meter: &'a dyn Meter) -> Searched<Self> {
-        let mut memory = Lease::new(meter);
+    pub fn new(vocabulary: Vocabulary, strictest: Vec<Shape>, budget: &'a Budget) -> Searched<Self> {
+        let mut memory = Lease::new(budget);
         memory.grow(strictest.iter().map(Shape::bytes).sum())?;
         Ok(Self { vocabulary, strictest, verdicts: HashMap::default(), memory })
     }

@@ -40,8 +40,8 @@ struct Branch {
 }
 
 /// What the explorers of one frame share.
-struct Shared<'a, 'b> {
-    problem: &'a Problem<'a, 'b>,
+struct Shared<'a> {
+    problem: &'a Problem<'a>,
     frame: &'a Frame<'a>,
     found: &'a Found<'a>,
     words: usize,
@@ -94,16 +94,16 @@ fn hand_over<'s>(branch: Branch, scope: &Scope<'s>, shared: &'s Shared, explorer
 type Share<'a> = dyn FnMut(Branch) -> Option<Branch> + 'a;
 
 /// One thread's part of the search.
-struct Explorer<'a, 'b> {
-    shared: &'a Shared<'a, 'b>,
-    trail: Trail<'a, 'b>,
+struct Explorer<'a> {
+    shared: &'a Shared<'a>,
+    trail: Trail<'a>,
     /// A copy of the shared sets, to read without a lock.
     sets: Vec<u64>,
     memory: Lease<'a>,
 }
 
-impl<'a, 'b> Explorer<'a, 'b> {
-    fn new(shared: &'a Shared<'a, 'b>) -> Self {
+impl<'a> Explorer<'a> {
+    fn new(shared: &'a Shared<'a>) -> Self {
         let memory = Lease::new(shared.problem.budget);
         Self { shared, trail: Trail::new(shared.problem, shared.frame), sets: Vec::new(), memory }
     }

@@ -32,7 +32,7 @@ struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    fn new(problem: &Problem<'a, '_>, len: usize, uses_all: bool, all: impl Iterator<Item = Item>) -> Searched<Self> {
+    fn new(problem: &Problem<'a>, len: usize, uses_all: bool, all: impl Iterator<Item = Item>) -> Searched<Self> {
         let (mut items, mut memory) = (Vec::new(), Lease::new(problem.budget));
         for item in all {
             memory.grow(2 * size_of::<Item>())?;
@@ -42,14 +42,14 @@ impl<'a> Frame<'a> {
     }
 
     /// Holds every query of `len` events.
-    fn of_length(problem: &Problem<'a, '_>, len: usize) -> Searched<Self> {
+    fn of_length(problem: &Problem<'a>, len: usize) -> Searched<Self> {
         let cells = (0..problem.index.width()).flat_map(|attribute| (0..len).map(move |event| (event, attribute)));
         let items = cells.flat_map(|(event, attribute)| problem.vocabulary.items(event, attribute, 0..event));
         Self::new(problem, len, true, items)
     }
 
     /// Holds every generalisation of `top`.
-    fn below(problem: &Problem<'a, '_>, top: &Shape) -> Searched<Self> {
+    fn below(problem: &Problem<'a>, top: &Shape) -> Searched<Self> {
         let items = top.filled().flat_map(|(second, attribute, term)| {
             let constant = match term {
                 Term::Constant(constant) => Some(Item::Is { attribute, event: second, constant }),

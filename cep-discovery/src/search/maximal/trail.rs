@@ -41,8 +41,8 @@ impl Level {
 }
 
 /// A stack of ever stricter queries.
-pub(super) struct Trail<'a, 'b> {
-    pub judge: Judge<'a, 'b>,
+pub(super) struct Trail<'a> {
+    pub judge: Judge<'a>,
     uses_all: bool,
     /// Those above `depth` are kept for their memory.
     levels: Vec<Level>,
@@ -50,9 +50,9 @@ pub(super) struct Trail<'a, 'b> {
     memory: Lease<'a>,
 }
 
-impl<'a, 'b> Trail<'a, 'b> {
+impl<'a> Trail<'a> {
     /// A trail that holds the frame's empty query.
-    pub fn new(problem: &'a Problem<'a, 'b>, frame: &Frame) -> Self {
+    pub fn new(problem: &'a Problem<'a>, frame: &Frame) -> Self {
         let shape = Shape::blank(frame.len, problem.index.width());
         let mut root =
             Level { shape, generation: 1, verdicts: vec![(0, None); problem.index.len()], ..Level::default() };

@@ -1,20 +1,32 @@
 //! How well a query tells positive traces from negative ones.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, fmt};
 
 /// The 95th percentile of the standard normal distribution.
 const Z: f64 = 1.645;
 
 /// The traces that a query matches, out of those that it was tried on.
+///
+/// It displays as `9 of 10 positive and 2 of 50 negative traces`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Score {
+pub struct Coverage {
     pub(super) support: usize,
     pub(super) positives: usize,
     pub(super) false_positives: usize,
     pub(super) negatives: usize,
 }
 
-impl Score {
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} positive", self.support, self.positives)?;
+        if self.negatives > 0 {
+            write!(f, " and {} of {} negative", self.false_positives, self.negatives)?;
+        }
+        f.write_str(" traces")
+    }
+}
+
+impl Coverage {
     /// The number of positive traces matched.
     pub fn support(self) -> usize {
         self.support
@@ -54,7 +66,7 @@ impl Score {
         self.support + self.false_positives
     }
 
-    /// The better score first: by precision, compared exactly, then by support.
+    /// The better first: by precision, compared exactly, then by support.
     pub(super) fn rank(self, other: Self) -> Ordering {
         let cross = |a: Self, b: Self| a.support as u128 * b.matched() as u128;
         cross(other, self).cmp(&cross(self, other)).then(other.support.cmp(&self.support))

@@ -1,0 +1,44 @@
+//! Learns what comes before a failure from a log in which only the failures are known, and runs it as a pattern.
+//!
+//! Run with `cargo run --example discover --features discovery`.
+
+use portent::{
+    Batch, Engine, Output,
+    discovery::{Attribute, Cut, Discovery},
+};
+
+#[derive(serde::Serialize)]
+struct Entry {
+    time: u32,
+    job: u32,
+    status: &'static str,
+    machine: u32,
+}
+
+/// Each job is evicted once. One in four then returns to the same machine, and fails.
+fn log() -> impl Iterator<Item = Entry> {
+    (0..40).flat_map(|job| {
+        let (first, returns) = (job % 5, job % 4 == 0);
+        let (second, end) = if returns { (first, "fail") } else { (first + 1, "finish") };
+        let entries = [("schedule", first), ("evict", first), ("schedule", second), (end, second)];
+        (10 * job..).zip(entries).map(move |(time, (status, machine))| Entry { time, job, status, machine })
+    })
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let history = Batch::from_events(log())?;
+    let attributes = [Attribute::new("status").constants_only(), Attribute::new("machine").variables_only()];
+    let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, attributes)?;
+
+    let findings = Discovery::new().run(&traces)?;
+    let best = findings.best().ok_or("the failing jobs have nothing in common")?;
+    let rules = best.query().to_rules("AboutToFail")?;
+    println!("# Matches {}.\n{rules}", best.coverage());
+
+    Engine::builder(&rules).build()?.push_batch(&history, |output| {
+        if let Output::Match(found) = output {
+            println!("{found}");
+        }
+    })?;
+    Ok(())
+}
