@@ -2,10 +2,8 @@
 //!
 //! Run with `cargo run --example verify --features verify`.
 
-use std::time::Duration;
-
 use portent::{
-    Rules,
+    Rules, Span,
     verify::{Intake, Split, Verifier},
 };
 
@@ -19,8 +17,8 @@ assume never { match Payment then Order  by order }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rules = Rules::parse(RULES)?;
-    let mut verifier = Verifier::new(&rules)
-        .lateness(Duration::from_secs(60), Intake::MaxDelay(Duration::from_secs(10).into()))
+    let verifier = Verifier::new(&rules)
+        .lateness(Span::from_mins(1), Intake::MaxDelay(Span::from_secs(10)))
         .split(Split::By("order".to_owned()));
     for answer in verifier.verify()? {
         println!("{answer}\n");

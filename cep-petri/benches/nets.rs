@@ -45,7 +45,7 @@ fn compare(criterion: &mut Criterion, name: &str, states: u64) {
         bencher.iter(|| {
             let space = Checker::new(&net).explore().unwrap();
             assert_eq!(space.states, states);
-            bytes = Some(space.bytes);
+            bytes = Some(space.memory);
         })
     });
     group.bench_function("plain", |bencher| {
@@ -68,7 +68,7 @@ fn fifty_million() {
     }
     let space = Checker::new(&net).explore().unwrap();
     assert_eq!(space.states, 15 * PETERSON_STATES);
-    println!("fifty-million: {} states in {:.2} GB", space.states, space.bytes as f64 / 1e9);
+    println!("fifty-million: {} states in {:.2} GB", space.states, space.memory as f64 / 1e9);
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status.lines().filter_map(|line| line.strip_prefix("VmHWM:")).for_each(|peak| println!("peak resident:{peak}"));
 }

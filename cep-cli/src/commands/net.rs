@@ -6,9 +6,14 @@ use std::{
 };
 
 use anyhow::Context;
-use portent::verify::{Checker, Limits, Net, Progress, SearchError, TransitionId};
+use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use portent::{
+    io,
+    verify::{Checker, Limit, Net, Progress, SearchError, TransitionId},
+};
 use serde_json::{Value, json};
 
+use super::discover::parse_size;
 use crate::{
     Status,
     results::FormatArgs,
@@ -34,23 +39,25 @@ pub struct Args {
     /// Give up after this many states [default: 200000000].
     #[arg(long, value_name = "N")]
     max_states: Option<u64>,
-    /// Give up after this many megabytes [default: 4000].
-    #[arg(long, value_name = "MB")]
-    max_memory: Option<u64>,
+    /// Give up when the states need more memory than this [default: 4G].
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_memory: Option<usize>,
     #[command(flatten)]
     format: FormatArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let name = args.file.display();
-    let bytes = std::fs::read(&args.file).with_context(|| format!("cannot read {name}"))?;
-    // Some editors write Latin-1, but only in labels, which are not read.
-    let net = Net::from_pnml(&String::from_utf8_lossy(&bytes)).with_context(|| name.to_string())?;
+    let net = Net::from_pnml(&io::read_text(&args.file)?).with_context(|| name.to_string())?;
     if let Some(path) = &args.draw {
         draw(&net, path)?;
     }
-    let place = args.reach.as_ref().map(|id| net.place(id).with_context(|| format!("{name} has no place `{id}`")));
-    let checker = Checker::new(&net).limits(limits(args.max_states, args.max_memory)).on_progress(progress_bar());
+    let place = args.reach.as_ref().map(|id| {
+        net.place(id).with_context(|| format!("{name} has no place with the id `{id}`; labels do not count"))
+    });
+    let checker = Checker::new(&net).on_progress(show(terminal::progress("exploring", None)));
+    let checker = args.max_states.into_iter().fold(checker, Checker::max_states);
+    let checker = args.max_memory.into_iter().fold(checker, Checker::max_memory);
     let path = |firings: Option<Vec<TransitionId>>| firings.map(|firings| names(&net, &firings));
     let outcome = match place.transpose()? {
         Some(place) => checker.find_marked(place).map(|found| {
@@ -70,11 +77,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             })
         }),
     };
+    drop(checker);
     let mut results = args.format.results();
     results.write(&outcome.as_ref().map_or_else(|error| incomplete(&net, error), Value::clone))?;
     results.finish()?;
     if let Err(error) = outcome {
-        terminal::warn(error);
+        terminal::warn(&error);
+        if let SearchError::LimitReached { limit, .. } = error {
+            let is_whole = !args.deadlock && args.reach.is_none();
+            let or = if is_whole { ", or ask only about --deadlock, which needs far fewer states" } else { "" };
+            terminal::note(format_args!("raise {}{or}", flag(limit)));
+        }
         return Ok(Status::Finding);
     }
     terminal::summary(size(&net));
@@ -84,7 +97,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 /// The row for a search that has no answer.
 fn incomplete(net: &Net, error: &SearchError) -> Value {
     let mut row = json!({ "states": null, "edges": null, "deadlock": null, "reason": error.to_string() });
-    if let SearchError::Unbounded { place, stem, cycle } = error {
+    if let SearchError::Unbounded { place, stem, cycle, .. } = error {
         row["unbounded"] = json!({ "place": place, "stem": names(net, stem), "cycle": names(net, cycle) });
     }
     row
@@ -101,19 +114,21 @@ pub fn size(net: &Net) -> String {
 
 pub fn draw(net: &Net, path: &Path) -> anyhow::Result<()> {
     let picture = net.to_svg().with_context(|| format!("cannot draw {}", path.display()))?;
-    Ok(portent::io::save(path, picture)?)
+    Ok(io::save(path, picture)?)
 }
 
-pub fn limits(states: Option<u64>, megabytes: Option<u64>) -> Limits {
-    let limits = states.map_or(Limits::default(), |states| Limits::default().states(states));
-    megabytes.map_or(limits, |megabytes| limits.memory(megabytes.saturating_mul(1_000_000)))
+pub fn flag(limit: Limit) -> &'static str {
+    match limit {
+        Limit::Memory(_) => "--max-memory",
+        Limit::Events(_) => "--max-events",
+        _ => "--max-states",
+    }
 }
 
-/// Shows a search's progress until it is dropped.
-pub fn progress_bar() -> impl FnMut(Progress) -> ControlFlow<()> {
-    let bar = terminal::progress("states", None);
+/// Shows a search's progress on a bar.
+pub fn show(bar: ProgressBar) -> impl FnMut(Progress) -> ControlFlow<()> {
     move |progress| {
-        bar.set_position(progress.states);
+        bar.set_message(format!("{} states, {}", HumanCount(progress.states), HumanBytes(progress.memory as u64)));
         ControlFlow::Continue(())
     }
 }

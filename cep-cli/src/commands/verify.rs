@@ -1,19 +1,25 @@
 //! `portent verify`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use clap::{ArgGroup, ValueEnum};
 use portent::{
     Rules, Span,
-    verify::{Answer, Intake, Schedule, Split, Verifier, VerifyError},
+    verify::{Answer, Intake, Limit, Schedule, Split, Verdict, Verifier, VerifyError},
 };
 
-use super::net;
+use super::{discover::parse_size, net};
 use crate::{
     Status, Usage,
     results::{Format, FormatArgs},
     terminal::{self, counted},
 };
+
+/// What makes a net smaller.
+const SMALLER: &str = "a coarser --tick, a rounder --lateness or fewer --keys";
 
 /// Prove or refute that patterns can match, and that late events or parallel work can change their matches.
 ///
@@ -58,12 +64,12 @@ pub struct Args {
     /// Answer `unknown` rather than search longer streams.
     #[arg(long, value_name = "N")]
     max_events: Option<usize>,
-    /// Answer `unknown` after this many states.
-    #[arg(long, value_name = "N", default_value_t = Verifier::DEFAULT_MAX_STATES)]
-    max_states: u64,
-    /// Answer `unknown` after this many megabytes [default: 4000].
-    #[arg(long, value_name = "MB")]
-    max_memory: Option<u64>,
+    /// Answer `unknown` on a net with more states than this [default: 2000000].
+    #[arg(long, value_name = "N")]
+    max_states: Option<u64>,
+    /// Answer `unknown` on a net that needs more memory than this [default: 4G].
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_memory: Option<usize>,
     /// Save the net of the first answer here, and further ones as FILE-2.pnml and so on.
     #[arg(long, value_name = "FILE.pnml")]
     pnml: Option<PathBuf>,
@@ -71,7 +77,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE.svg")]
     draw: Option<PathBuf>,
     /// Seeds the guessing of values for witnesses.
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
     format: FormatArgs,
@@ -93,21 +99,30 @@ enum Consume {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let rules = crate::rules::load(&args.rules)?;
-    anyhow::ensure!(!rules.patterns().is_empty(), "{} has no pattern to verify", args.rules.display());
-    let patterns = match &args.pattern {
-        Some(name) => vec![name.as_str()],
-        None => rules.patterns().iter().map(|pattern| pattern.name.as_str()).collect(),
-    };
-    let mut verifier = args.verifier(&rules);
-    let mut answers = Vec::new();
+    anyhow::ensure!(rules.pattern_names().len() > 0, "{} has no pattern to verify; write one", args.rules.display());
+    let patterns: Vec<&str> =
+        args.pattern.as_deref().map_or_else(|| rules.pattern_names().collect(), |name| vec![name]);
+    let (verifier, mut answers, mut results) = (args.verifier(&rules), Vec::new(), args.format.results());
     for pattern in patterns {
         for question in verifier.questions() {
-            answers.push(verifier.ask(pattern, question).map_err(blame)?);
+            let bar = terminal::progress(format!("{}: is a {question} possible?", terminal::harmless(pattern)), None);
+            let answer = verifier.clone().on_progress(net::show(bar)).ask(pattern, question).map_err(blame)?;
+            // The next may take a while, so each is printed at once. A timeline would not fit in a table's cell.
+            if args.format.get() == Format::Table {
+                terminal::print(format_args!("{}{answer}", if answers.is_empty() { "" } else { "\n" }))?;
+            } else {
+                results.write(&answer)?;
+                results.flush()?;
+            }
+            answers.push(answer);
         }
     }
-    print(&answers, args.format)?;
+    results.finish()?;
+    advise(&answers);
     for (number, answer) in (1..).zip(&answers).filter(|_| args.pnml.is_some() || args.draw.is_some()) {
-        let net = verifier.net(answer.pattern(), answer.question())?;
+        let building = verifier.clone().on_progress(net::show(terminal::progress("building the net", None)));
+        let net = building.net(answer.pattern(), answer.question()).map_err(blame)?;
+        drop(building);
         let about = format!("{} ({})", net.name(), net::size(&net));
         if let Some(path) = args.pnml.as_deref().map(|path| numbered(path, number)) {
             portent::io::save(&path, net.to_pnml())?;
@@ -118,20 +133,16 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             terminal::note(format!("drew {} for {about}", path.display()));
         }
     }
-    drop(verifier);
-    let findings = answers.iter().filter(|answer| answer.is_finding()).count() as u64;
+
+    let findings = answers.iter().filter(|answer| answer.needs_attention()).count() as u64;
     let questions = counted(answers.len() as u64, "question", "questions");
     terminal::summary(format!("{questions}, {}", counted(findings, "finding", "findings")));
     Ok(if findings == 0 { Status::Done } else { Status::Finding })
 }
 
 impl Args {
-    fn verifier(&self, rules: &Rules) -> Verifier<'static> {
-        let mut verifier = Verifier::new(rules)
-            .shared_consumption(self.consume.is_some())
-            .limits(net::limits(Some(self.max_states), self.max_memory))
-            .seed(self.seed)
-            .on_progress(net::progress_bar());
+    fn verifier(&self, rules: &Rules) -> Verifier {
+        let mut verifier = Verifier::new(rules).shared_consumption(self.consume.is_some()).seed(self.seed);
         if let Some(lateness) = self.lateness {
             verifier = verifier.lateness(lateness, self.max_delay.map_or(Intake::ArrivalOrder, Intake::MaxDelay));
         }
@@ -144,35 +155,34 @@ impl Args {
                 ScheduleFlag::Priority => Schedule::Priority,
             });
         }
-        if let Some(keys) = self.keys {
-            verifier = verifier.keys(keys);
-        }
-        if let Some(tick) = self.tick {
-            verifier = verifier.tick(tick);
-        }
-        if let Some(events) = self.max_events {
-            verifier = verifier.max_events(events);
-        }
-        verifier
+        verifier = self.keys.into_iter().fold(verifier, Verifier::keys);
+        verifier = self.tick.into_iter().fold(verifier, Verifier::tick);
+        verifier = self.max_events.into_iter().fold(verifier, Verifier::max_events);
+        verifier = self.max_states.into_iter().fold(verifier, Verifier::max_states);
+        self.max_memory.into_iter().fold(verifier, Verifier::max_memory)
     }
 }
 
 /// Settings come from flags, so a bad one is a usage error.
 fn blame(error: VerifyError) -> anyhow::Error {
     match error {
-        VerifyError::Setting(_) | VerifyError::UnknownPattern(_) => Usage(error.to_string()).into(),
+        VerifyError::Setting(_) | VerifyError::UnknownPattern { .. } => Usage(error.to_string()).into(),
+        VerifyError::NetTooLarge(_) => anyhow::anyhow!("{error}; leave out --pnml and --draw, or ask with {SMALLER}"),
         other => other.into(),
     }
 }
 
-/// A person gets timelines, which no table cell could hold.
-fn print(answers: &[Answer], format: FormatArgs) -> anyhow::Result<()> {
-    if format.get() == Format::Table {
-        return Ok(terminal::print(answers.iter().map(Answer::to_string).collect::<Vec<_>>().join("\n\n"))?);
+/// Says what might settle the answers that are unknown.
+fn advise(answers: &[Answer]) {
+    let unknown = answers.iter().filter(|answer| answer.verdict() == Verdict::Unknown);
+    let advice = unknown.map(|answer| match answer.limit() {
+        Some(limit @ Limit::Events(_)) => format!("raise {}, or leave it out", net::flag(limit)),
+        Some(limit) => format!("raise {}, or ask with {SMALLER}", net::flag(limit)),
+        None => "simplify what its reason names, or guess other values with --seed".to_owned(),
+    });
+    for advice in advice.collect::<BTreeSet<_>>() {
+        terminal::note(format_args!("to settle an unknown answer, {advice}"));
     }
-    let mut results = format.results();
-    answers.iter().try_for_each(|answer| results.write(answer))?;
-    results.finish()
 }
 
 /// `net.pnml`, then `net-2.pnml`.

@@ -23,7 +23,7 @@ pub fn run(args: &super::Args) -> anyhow::Result<Status> {
     let started = Instant::now();
     let lax = Rules::parse(&format!("{PATTERN}{ANY_EXAMINATION}"))?;
     let strict = Rules::parse(&format!("{PATTERN}{FULL_VITALS}"))?;
-    let half_an_hour = Span::from_secs(30 * 60);
+    let half_an_hour = Span::from_mins(30);
     let scenes = [
         (
             format!("The ward examines a patient between infusions. Can the alarm ring?\n{ANY_EXAMINATION}"),
@@ -47,7 +47,7 @@ pub fn run(args: &super::Args) -> anyhow::Result<Status> {
     let is_prose = args.format.get() == Format::Table;
     let (mut story, mut questions) =
         (format!("An alarm for two infusions with no full examination between them:\n\n{PATTERN}"), 0);
-    for (number, (scene, mut verifier)) in (1..).zip(scenes) {
+    for (number, (scene, verifier)) in (1..).zip(scenes) {
         story += &format!("\n{number}. {}\n\n", scene.replace('\n', "\n   "));
         for answer in verifier.verify()? {
             questions += 1;

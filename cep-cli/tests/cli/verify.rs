@@ -22,7 +22,7 @@ fn a_pattern_that_cannot_match_is_a_finding() {
     let lines = ward().run(&["verify", "ward.cep"]).exits(3).says("1 finding").lines();
     assert_eq!(verdicts(&lines), ["match impossible"]);
     assert!(lines[0]["scope"].as_str().unwrap().contains("any number of keys"));
-    let bounded = ward().run(&["verify", "free.cep", "--max-events", "1"]).exits(3).lines();
+    let bounded = ward().run(&["verify", "free.cep", "--max-events", "1"]).exits(3).says("raise --max-events").lines();
     assert_eq!(verdicts(&bounded), ["match unknown"]);
 }
 
@@ -96,6 +96,7 @@ fn net_counts_states_and_finds_deadlocks() {
     assert_eq!([&row["states"], &row["edges"], &row["deadlock"]], [&json!(3), &json!(2), &json!(true)]);
     assert_eq!(draining.run(&["net", "n.pnml", "--deadlock"]).exits(0).lines()[0]["witness"], json!(["t", "t"]));
     draining.run(&["net", "n.pnml", "--max-states", "2"]).exits(3).says("limit of 2 states");
+    draining.run(&["net", "n.pnml", "--max-memory", "1K"]).exits(3).says("raise --max-memory");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The breadth-first loop: expand a batch of markings, then insert all their successors.
 
+use cep_core::Listener;
+
 use super::enabling::Enabling;
 use super::packing::Packing;
 use super::store::{self, Store};
 use super::stubborn::Stubborn;
-use super::{Checker, Limit, OnProgress, Progress, SearchError, StateSpace};
+use super::{Checker, Limit, Progress, SearchError, StateSpace};
 use crate::net::{Net, PlaceId, TransitionId};
 
 /// Successors gathered before they are inserted: enough for their cache misses to overlap.
@@ -24,7 +26,7 @@ pub(super) enum Goal {
 pub(super) struct Search<'a> {
     net: &'a Net,
     goal: Goal,
-    on_progress: OnProgress<'a>,
+    listener: &'a Listener<Progress>,
     packing: Packing,
     store: Store,
     stubborn: Option<Stubborn<'a>>,
@@ -40,14 +42,14 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(Checker { net, limits, on_progress }: Checker<'a>, goal: Goal) -> Self {
+    pub(super) fn new(&Checker { net, limits, ref listener }: &'a Checker<'a>, goal: Goal) -> Self {
         let packing = Packing::narrowest(net);
         let mut initial = vec![0; packing.stride()];
         packing.pack(net.initial_marking().iter().copied(), &mut initial);
         Self {
             net,
             goal,
-            on_progress,
+            listener,
             store: Store::new(packing.stride(), limits),
             stubborn: (goal == Goal::Deadlock).then(|| Stubborn::new(net)),
             current: vec![0; packing.stride()],
@@ -95,7 +97,7 @@ impl<'a> Search<'a> {
             }
         };
         self.space.states = self.store.len() as u64;
-        self.space.bytes = self.store.bytes();
+        self.space.memory = self.store.bytes();
         Ok((self.space, witness))
     }
 
@@ -167,7 +169,7 @@ impl<'a> Search<'a> {
     fn report(&mut self, expanded: usize) -> Result<(), SearchError> {
         let states = self.store.len() as u64;
         let waiting = states - expanded as u64;
-        if (self.on_progress)(Progress { states, waiting, bytes: self.store.bytes() }).is_break() {
+        if self.listener.tell(Progress { states, waiting, memory: self.store.bytes() }).is_break() {
             return Err(SearchError::Cancelled);
         }
         if expanded.is_power_of_two() { self.check_bounded(expanded - 1) } else { Ok(()) }

@@ -52,8 +52,8 @@ impl Store {
         path
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
-        (8 * self.words.capacity() + 4 * (self.parents.capacity() + self.table.len())) as u64
+    pub(crate) fn bytes(&self) -> usize {
+        8 * self.words.capacity() + 4 * (self.parents.capacity() + self.table.len())
     }
 
     /// Reads the slots that inserts will need. These loads do not depend on one another, so
@@ -117,8 +117,8 @@ impl Store {
     }
 
     fn reserve(&mut self, room: usize, stride: usize, slots: usize) -> Result<(), Limit> {
-        if (room * (8 * stride + 4) + 4 * slots) as u64 > self.limits.bytes {
-            return Err(Limit::Memory(self.limits.bytes));
+        if room * (8 * stride + 4) + 4 * slots > self.limits.memory {
+            return Err(Limit::Memory(self.limits.memory));
         }
         let exhausted = Limit::Memory(self.bytes());
         self.words.try_reserve_exact(room * stride - self.words.len()).map_err(|_| exhausted)?;

@@ -2,6 +2,7 @@
 //!
 //! Arcs join only neighbouring columns. Any other, such as one that closes a cycle, ends at a copy of its
 //! place beside the transition, so no arc runs through the picture and the time is about linear in the net.
+//! A general layered layout routes every arc instead, and a net is mostly cycles, so those fill its picture.
 
 use std::collections::VecDeque;
 

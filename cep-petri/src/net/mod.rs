@@ -34,12 +34,14 @@ impl TransitionId {
 pub enum NetError {
     /// An arc names a place that the net does not have.
     #[error("transition `{transition}` has an arc to a place of another net")]
+    #[non_exhaustive]
     ForeignPlace {
         /// The transition being added.
         transition: String,
     },
     /// The weights of parallel arcs add up to more than a place can hold.
     #[error("the arcs between `{transition}` and `{place}` weigh more than {}", u32::MAX)]
+    #[non_exhaustive]
     WeightOverflow {
         /// The transition being added.
         transition: String,
@@ -48,6 +50,7 @@ pub enum NetError {
     },
     /// A drawing would be unreadable.
     #[error("the net has {nodes} places and transitions; at most {limit} can be drawn")]
+    #[non_exhaustive]
     TooLargeToDraw {
         /// Places plus transitions.
         nodes: usize,
@@ -89,7 +92,8 @@ pub(crate) struct Subnet {
 /// A place/transition net with weighted arcs and an initial marking.
 ///
 /// ```
-/// let mut net = cep_petri::Net::new("switch");
+/// # use cep_petri::Net;
+/// let mut net = Net::new("switch");
 /// let (off, on) = (net.add_place("off", 1), net.add_place("on", 0));
 /// let press = net.add_transition("press", &[(off, 1)], &[(on, 1)])?;
 /// assert_eq!(net.fire(net.initial_marking(), press), Some(vec![0, 1]));
@@ -125,6 +129,10 @@ impl Net {
     }
 
     /// Adds a transition with its weighted arcs. Parallel arcs add up.
+    ///
+    /// # Errors
+    ///
+    /// If an arc leads to a place that the net lacks, or weighs too much.
     pub fn add_transition(
         &mut self,
         name: impl Into<String>,
@@ -180,21 +188,37 @@ impl Net {
     }
 
     /// The name of one of this net's places.
+    ///
+    /// # Panics
+    ///
+    /// If the net has no such id.
     pub fn place_name(&self, place: PlaceId) -> &str {
         &self.places[place.index()]
     }
 
     /// The name of one of this net's transitions.
+    ///
+    /// # Panics
+    ///
+    /// If the net has no such id.
     pub fn transition_name(&self, transition: TransitionId) -> &str {
         &self.transitions[transition.index()].name
     }
 
     /// The tokens that one of this net's transitions takes.
+    ///
+    /// # Panics
+    ///
+    /// If the net has no such id.
     pub fn inputs(&self, transition: TransitionId) -> &[(PlaceId, u32)] {
         &self.transitions[transition.index()].inputs
     }
 
     /// The tokens that one of this net's transitions gives.
+    ///
+    /// # Panics
+    ///
+    /// If the net has no such id.
     pub fn outputs(&self, transition: TransitionId) -> &[(PlaceId, u32)] {
         &self.transitions[transition.index()].outputs
     }

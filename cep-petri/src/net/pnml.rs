@@ -26,7 +26,8 @@ impl Net {
     /// Reads a PNML document. Places and transitions are named by their ids.
     ///
     /// ```
-    /// let net = cep_petri::Net::from_pnml(
+    /// # use cep_petri::Net;
+    /// let net = Net::from_pnml(
     ///     r#"<pnml><net id="drain"><page id="p">
     ///          <place id="tank"><initialMarking><text>3</text></initialMarking></place>
     ///          <transition id="leak"/> <arc id="a" source="tank" target="leak"/>
@@ -35,6 +36,10 @@ impl Net {
     /// assert_eq!(net.initial_marking(), [3]);
     /// # Ok::<(), cep_petri::PnmlError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The first mistake, or the first thing that a place/transition net cannot have.
     pub fn from_pnml(text: &str) -> Result<Self, PnmlError> {
         Document::read(text).and_then(Document::into_net).map_err(|(offset, message)| {
             let before = text.bytes().take(offset as usize);

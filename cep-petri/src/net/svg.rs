@@ -35,12 +35,9 @@ const SHARED_LEGEND: &str = "Yellow: a place that joins subnets; the same name i
 impl Net {
     /// The net as an SVG picture, in which tokens flow from left to right.
     ///
-    /// ```
-    /// let mut net = cep_petri::Net::new("one place");
-    /// net.add_place("ready", 1);
-    /// assert!(net.to_svg()?.contains("● ready"));
-    /// # Ok::<(), cep_petri::NetError>(())
-    /// ```
+    /// # Errors
+    ///
+    /// If it has more than 5,000 places and transitions.
     pub fn to_svg(&self) -> Result<String, NetError> {
         let nodes = self.places.len() + self.transitions.len();
         if nodes > MAX_NODES {

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use cep_core::{Event, Schema, Span, Value};
+use cep_core::{Event, Schema, Span};
 use serde::{Serialize, Serializer, ser::SerializeMap};
+
+use crate::Limit;
 
 /// What is asked about a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -74,6 +76,8 @@ impl Witness {
 }
 
 /// What verification found out about one question.
+///
+/// It serialises and displays as `portent verify` prints it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     pub(super) pattern: String,
@@ -81,6 +85,7 @@ pub struct Answer {
     pub(super) verdict: Verdict,
     pub(super) scope: String,
     pub(super) reason: Option<String>,
+    pub(super) limit: Option<Limit>,
     pub(super) witness: Option<Witness>,
     pub(super) cure: Option<Span>,
     pub(super) states: u64,
@@ -112,6 +117,11 @@ impl Answer {
         self.reason.as_deref()
     }
 
+    /// The limit that left the verdict unknown, if one did.
+    pub fn limit(&self) -> Option<Limit> {
+        self.limit
+    }
+
     /// The witness of a [`Verdict::Possible`].
     pub fn witness(&self) -> Option<&Witness> {
         self.witness.as_ref()
@@ -128,7 +138,7 @@ impl Answer {
     }
 
     /// Whether it needs attention: all answers do but "it can match" and "that fault is impossible".
-    pub fn is_finding(&self) -> bool {
+    pub fn needs_attention(&self) -> bool {
         self.verdict != if self.question == Question::Match { Verdict::Possible } else { Verdict::Impossible }
     }
 }
@@ -152,16 +162,7 @@ impl Serialize for Answer {
 
 impl Serialize for Witness {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.events.iter().map(Flat))
-    }
-}
-
-struct Flat<'a>(&'a Event);
-
-impl Serialize for Flat<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let time = Value::Time(self.0.time());
-        serializer.collect_map([("time", &time)].into_iter().chain(self.0.fields()))
+        serializer.collect_seq(&self.events)
     }
 }
 

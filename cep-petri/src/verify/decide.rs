@@ -12,13 +12,14 @@ use super::{
     reach::{Reach, Stop},
     realise::{Realiser, arrivals},
     replay::Replay,
+    sketch::Sketch,
 };
-use crate::check::{Limits, OnProgress};
+use crate::check::{Limit, Limits, Progress};
 
 /// Firing sequences replayed before a net is given up.
 const MAX_TRIES: usize = 48;
 /// The states allowed to a search that can only improve an answer.
-pub const SIDE_BUDGET: u64 = 50_000;
+const SIDE_BUDGET: u64 = 50_000;
 /// With ages beyond this many ticks, coarser grids are searched for a witness first.
 const FINE: i64 = 200;
 
@@ -34,6 +35,7 @@ pub enum Outcome {
     },
     Open {
         reason: String,
+        limit: Option<Limit>,
         grid: Option<Span>,
     },
 }
@@ -46,6 +48,7 @@ struct Attempt {
     nearest: Option<usize>,
     /// What stopped it short.
     obstacle: Option<String>,
+    limit: Option<Limit>,
 }
 
 /// Which net to search, and how hard.
@@ -58,9 +61,9 @@ struct Effort {
     only_nearest: bool,
 }
 
-pub struct Prover<'a, 'b> {
-    pub settings: &'a Settings,
-    pub on_progress: &'a mut OnProgress<'b>,
+pub struct Prover<'a> {
+    settings: &'a Settings,
+    limits: Limits,
     /// Visited in all searches so far.
     pub states: u64,
 }
@@ -77,9 +80,25 @@ pub fn common_tick(durations: &[Span]) -> Span {
     }
 }
 
-impl Prover<'_, '_> {
+impl Outcome {
+    /// Whether a smaller net might do better.
+    fn is_too_large(&self) -> bool {
+        matches!(self, Self::Open { limit: Some(Limit::States(_) | Limit::Memory(_)), .. })
+    }
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, limits: settings.limits, states: 0 }
+    }
+
     fn side_limits(&self) -> Limits {
-        self.settings.limits.states(self.settings.limits.states.min(SIDE_BUDGET))
+        self.limits.with_states(self.limits.states.min(SIDE_BUDGET))
+    }
+
+    /// Keeps all further searches small, as they can only improve an answer.
+    pub fn economise(&mut self) {
+        self.limits = self.side_limits();
     }
 
     /// Whether a small search proves the goal out of reach.
@@ -93,14 +112,14 @@ impl Prover<'_, '_> {
         let mut durations = model.durations(goal);
         let is_timed = !durations.is_empty();
         let tick = self.settings.tick.unwrap_or_else(|| common_tick(&durations));
-        let limits = self.settings.limits;
-        if self.settings.tick.is_some() || !is_timed {
-            return self.decide_on(model, goal, replay, is_timed.then_some(tick), limits);
+        if !is_timed {
+            return self.decide_on(model, goal, replay, None, self.limits);
         }
         durations.sort();
         durations.dedup();
-        if durations.iter().any(|span| span.as_nanos() / tick.as_nanos() > FINE) {
-            for coarse in durations.into_iter().filter(|&span| span > tick && model.deployment.admits(span)) {
+        if self.settings.tick.is_none() && durations.iter().any(|span| span.as_nanos() / tick.as_nanos() > FINE) {
+            let deployment = &model.deployment;
+            for coarse in durations.into_iter().filter(|&span| span > tick && deployment.admits(span)) {
                 if let found @ Outcome::Witness { .. } =
                     self.decide_on(model, goal, replay, Some(coarse), self.side_limits())?
                 {
@@ -108,7 +127,33 @@ impl Prover<'_, '_> {
                 }
             }
         }
-        let mut outcome = self.decide_on(model, goal, replay, Some(tick), limits)?;
+        let sketches = Sketch::all(model, goal, tick);
+        let first_limits = if sketches.is_empty() { self.limits } else { self.side_limits() };
+        let mut outcome = self.decide_on(model, goal, replay, Some(tick), first_limits)?;
+        for sketch in sketches.iter().filter(|_| outcome.is_too_large()) {
+            match self.decide_on(&sketch.model, goal, replay, Some(tick), self.side_limits())? {
+                Outcome::Witness { witness, is_shortest, grid } => {
+                    return Ok(Outcome::Witness { witness, is_shortest: is_shortest && sketch.covers, grid });
+                }
+                Outcome::Proof { .. } if sketch.covers => return self.refine(&sketch.model, goal, replay, tick),
+                _ => {}
+            }
+        }
+        if outcome.is_too_large() && first_limits.states < self.limits.states {
+            outcome = self.decide_on(model, goal, replay, Some(tick), self.limits)?;
+        }
+        if let Outcome::Proof { .. } = outcome { self.refine(model, goal, replay, tick) } else { Ok(outcome) }
+    }
+
+    /// Follows up a proof on the grid of `tick`.
+    fn refine(&mut self, model: &Model, goal: &Goal, replay: &Replay, tick: Span) -> Result<Outcome, VerifyError> {
+        if model.durations(goal).is_empty() {
+            return Ok(Outcome::Proof { grid: None });
+        }
+        let mut outcome = Outcome::Proof { grid: Some(tick) };
+        if self.settings.tick.is_some() {
+            return Ok(outcome);
+        }
         // "More than 2h apart" is 3h on a grid of hours, so a proof is tried again on finer grids.
         // Each event of a match may have to come a little late, and all of that must fit in one tick.
         let longest = model.targets.iter().filter_map(|target| target.longest_match()).max().unwrap_or(0) as i64;
@@ -151,21 +196,22 @@ impl Prover<'_, '_> {
             if !model.is_approximate() && !model.targets.iter().any(|it| has_unsure_report(it)) {
                 fewest = fewest.max(narrow.nearest.map(|events| events.min(5)));
             }
-            attempt = Attempt { obstacle: attempt.obstacle.or(narrow.obstacle), nearest: attempt.nearest, ..narrow };
+            let (obstacle, limit) = (attempt.obstacle.or(narrow.obstacle), attempt.limit.or(narrow.limit));
+            attempt = Attempt { witness: narrow.witness, nearest: attempt.nearest, obstacle, limit };
         }
         Ok(match attempt {
             Attempt { witness: Some(witness), .. } => {
                 Outcome::Witness { is_shortest: Some(witness.events.len()) <= fewest, witness, grid }
             }
-            Attempt { nearest: Some(events), obstacle, .. } => {
+            Attempt { nearest: Some(events), obstacle, limit, .. } => {
                 let also = obstacle.map_or(String::new(), |obstacle| format!("; then {obstacle}"));
                 let reason = format!(
                     "no witness replayed (the shortest tried had length {events}): {}{also}",
                     inexact_parts(model)
                 );
-                Outcome::Open { reason, grid }
+                Outcome::Open { reason, limit, grid }
             }
-            Attempt { obstacle, .. } => Outcome::Open { reason: obstacle.unwrap_or_default(), grid },
+            Attempt { obstacle, limit, .. } => Outcome::Open { reason: obstacle.unwrap_or_default(), limit, grid },
         })
     }
 
@@ -187,19 +233,16 @@ impl Prover<'_, '_> {
         let mut realiser = replay.map(|replay| Realiser { model, replay, tick, max_events, random });
         let mut attempt = Attempt::default();
         let mut tried = Vec::new();
+        let report = |progress: Progress| {
+            self.settings.listener.tell(Progress { states: self.states + progress.states, ..progress })
+        };
         while attempt.witness.is_none() && tried.len() < MAX_TRIES {
-            let state = match reach.next_goal(self.on_progress) {
+            let state = match reach.next_goal(&report) {
                 Ok(Some(state)) => state,
                 Ok(None) => break,
                 Err(Stop::Cancelled) => return Err(VerifyError::Cancelled),
                 Err(Stop::Limit(limit)) => {
-                    let hint = if model.durations(goal).is_empty() { "" } else { "; a coarser tick needs fewer" };
-                    attempt.obstacle = Some(format!("the search stopped at {limit}{hint}"));
-                    break;
-                }
-                Err(Stop::MaxEvents(most)) => {
-                    attempt.obstacle =
-                        Some(format!("no witness has up to {most} events (max-events), but longer streams remain"));
+                    (attempt.obstacle, attempt.limit) = (Some(explain(limit, model, goal, tick)), Some(limit));
                     break;
                 }
             };
@@ -213,6 +256,16 @@ impl Prover<'_, '_> {
         }
         self.states += reach.states();
         Ok(attempt)
+    }
+}
+
+/// Says where a search stopped, and whether time made the net so large.
+fn explain(limit: Limit, model: &Model, goal: &Goal, tick: Span) -> String {
+    let longest = model.durations(goal).into_iter().max().unwrap_or_default();
+    match (limit, longest.as_nanos() / tick.as_nanos()) {
+        (Limit::Events(_), _) => format!("no witness is within {limit}, but longer streams remain"),
+        (_, 0 | 1) => format!("the search stopped at {limit}"),
+        (_, ticks) => format!("the search stopped at {limit}, as {longest} is {ticks} ticks of {tick}"),
     }
 }
 

@@ -18,10 +18,7 @@ pub enum Intake {
 
 /// How events are shared among workers that each run every pattern. Their outputs are united.
 ///
-/// ```
-/// use cep_petri::Split;
-/// assert_eq!("round-robin:4".parse(), Ok(Split::RoundRobin(4)));
-/// ```
+/// It parses from and displays as `by:user`, `round-robin:4` or `slices:1h+10m`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Split {
@@ -48,7 +45,7 @@ pub enum Schedule {
     Priority,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Deployment {
     /// The lateness, and what is done about it.
     pub disorder: Option<(Span, Intake)>,

@@ -83,6 +83,7 @@ impl<'a> Inquiry<'a> {
 
     pub fn answer(&self, prover: &mut Prover) -> Result<Answer, VerifyError> {
         let mut answer = self.answer_plainly(prover)?;
+        prover.economise();
         match answer.verdict {
             Verdict::Possible => answer.cure = self.cure(prover)?,
             Verdict::Impossible => self.check_vacuity(prover, &mut answer)?,
@@ -110,7 +111,7 @@ impl<'a> Inquiry<'a> {
 
     fn verdict(&self, verdict: Verdict, scope: String, reason: Option<String>) -> Answer {
         let (pattern, question) = (self.pattern.name.to_string(), self.question);
-        Answer { pattern, question, verdict, scope, reason, witness: None, cure: None, states: 0 }
+        Answer { pattern, question, verdict, scope, reason, limit: None, witness: None, cure: None, states: 0 }
     }
 
     fn follow(&self, lead: &Lead, replay: &Replay, prover: &mut Prover) -> Result<Answer, VerifyError> {
@@ -135,7 +136,9 @@ impl<'a> Inquiry<'a> {
                 let reason = (!is_shortest).then(|| "a shorter witness may exist".to_owned());
                 Answer { witness: Some(witness), ..self.verdict(Verdict::Possible, self.scope(&model, grid), reason) }
             }
-            Outcome::Open { reason, grid } => self.verdict(Verdict::Unknown, self.scope(&model, grid), Some(reason)),
+            Outcome::Open { reason, limit, grid } => {
+                Answer { limit, ..self.verdict(Verdict::Unknown, self.scope(&model, grid), Some(reason)) }
+            }
             Outcome::Proof { grid } => {
                 if let Some(feeder) = self.shared_feeder(&model) {
                     let reason =

@@ -1,7 +1,7 @@
 //! Verification of patterns.
 //!
 //! An [`inquiry`] turns a question into goals. For each, a [`model`] composes a net of [`stages`] over a finite
-//! [`alphabet`], and [`decide`] searches it. A firing sequence is made into events by [`realise`], and counts
+//! [`alphabet`], and [`decide`] searches it, or a [`sketch`] of it. A firing sequence is made into events by [`realise`], and counts
 //! only once [`replay`] has seen the real engine do it.
 
 mod alphabet;
@@ -14,14 +14,15 @@ mod reach;
 mod realise;
 mod replay;
 mod schedules;
+mod sketch;
 mod stages;
 mod unfolding;
 
 use std::{ops::ControlFlow, sync::Arc};
 
 pub use answer::{Answer, Question, Verdict, Witness};
-use cep_automata::{Rules, automaton::Pattern};
-use cep_core::Span;
+use cep_automata::{Rules, automaton::Pattern, syntax::did_you_mean};
+use cep_core::{Listener, Span};
 use decide::{Prover, common_tick};
 use deployment::Deployment;
 pub use deployment::{Intake, Schedule, Split};
@@ -29,7 +30,7 @@ use inquiry::Inquiry;
 use reach::{Reach, Stop};
 
 use crate::{
-    check::{Limits, OnProgress, Progress},
+    check::{Limits, Progress},
     net::Net,
 };
 
@@ -41,8 +42,14 @@ pub enum VerifyError {
     #[error("{0}")]
     Setting(String),
     /// The rules have no pattern of this name.
-    #[error("there is no pattern `{0}`")]
-    UnknownPattern(String),
+    #[error("there is no pattern `{name}`{}", .suggestion.as_ref().map_or(String::new(), |it| format!("; did you mean `{it}`?")))]
+    #[non_exhaustive]
+    UnknownPattern {
+        /// The name asked for.
+        name: String,
+        /// A name that is close to it.
+        suggestion: Option<String>,
+    },
     /// The whole net was asked for, and the limit named here is in the way.
     #[error("the net is too large to build: {0}")]
     NetTooLarge(String),
@@ -51,6 +58,7 @@ pub enum VerifyError {
     Cancelled,
 }
 
+#[derive(Clone, Debug)]
 struct Settings {
     rules: Rules,
     deployment: Deployment,
@@ -59,15 +67,15 @@ struct Settings {
     max_events: Option<usize>,
     limits: Limits,
     seed: u64,
+    listener: Listener<Progress>,
 }
 
 /// Proves or refutes claims about the patterns of some rules, on the streams that keep their assumptions.
 ///
 /// ```
-/// use cep_automata::Rules;
-/// use cep_core::Span;
-/// use cep_petri::{Intake, Question, Verdict, Verifier};
-///
+/// # use cep_automata::Rules;
+/// # use cep_core::Span;
+/// # use cep_petri::{Intake, Question, Verdict, Verifier};
 /// let rules = Rules::parse(
 ///     "pattern Unchecked { match dose then no check then dose  by patient  within 2h }
 ///      assume never { match dose then no check then dose  by patient }",
@@ -76,27 +84,32 @@ struct Settings {
 ///
 /// // But a check that comes late, and is dropped, raises a false alarm.
 /// let half_an_hour = Span::from_secs(1800);
-/// let mut verifier = Verifier::new(&rules).lateness(half_an_hour, Intake::MaxDelay(Span::ZERO));
+/// let verifier = Verifier::new(&rules).lateness(half_an_hour, Intake::MaxDelay(Span::ZERO));
 /// let answer = verifier.ask("Unchecked", Question::FalsePositive)?;
 /// assert_eq!(answer.witness().unwrap().events().len(), 3);
 /// assert_eq!(answer.cure(), Some(half_an_hour));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Verifier<'a> {
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Verifier {
     settings: Settings,
-    on_progress: OnProgress<'a>,
 }
 
-impl<'a> Verifier<'a> {
-    /// The states that one search may visit, unless [`limits`](Self::limits) says otherwise.
-    pub const DEFAULT_MAX_STATES: u64 = 2_000_000;
-
+impl Verifier {
     /// A verifier for one engine that gets its events in order.
     pub fn new(rules: &Rules) -> Self {
-        let (rules, limits) = (rules.clone(), Limits::default().states(Self::DEFAULT_MAX_STATES));
-        let deployment = Deployment::default();
-        let settings = Settings { rules, deployment, keys: None, tick: None, max_events: None, limits, seed: 1 };
-        Self { settings, on_progress: Box::new(|_| ControlFlow::Continue(())) }
+        let settings = Settings {
+            rules: rules.clone(),
+            deployment: Deployment::default(),
+            keys: None,
+            tick: None,
+            max_events: None,
+            limits: Limits::new(2_000_000),
+            seed: 0,
+            listener: Listener::default(),
+        };
+        Self { settings }
     }
 
     /// Lets an event arrive after others that are up to `lateness` newer.
@@ -141,9 +154,15 @@ impl<'a> Verifier<'a> {
         self
     }
 
-    /// Sets the limits of each search.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        self.settings.limits = limits;
+    /// Gives up, with [`Verdict::Unknown`], on a net with more states than this; 2 million by default.
+    pub fn max_states(mut self, states: u64) -> Self {
+        self.settings.limits = self.settings.limits.with_states(states);
+        self
+    }
+
+    /// Gives up, with [`Verdict::Unknown`], on a net that takes more bytes than this; 4 GiB by default.
+    pub fn max_memory(mut self, bytes: usize) -> Self {
+        self.settings.limits.memory = bytes;
         self
     }
 
@@ -154,8 +173,9 @@ impl<'a> Verifier<'a> {
     }
 
     /// Calls `report` every thousand or so states of a search. It cancels by breaking.
-    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self { on_progress: Box::new(report), ..self }
+    pub fn on_progress(mut self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+        self.settings.listener = Listener::new(report);
+        self
     }
 
     /// The questions that the settings raise: about faults if a deployment is described, and otherwise about matching.
@@ -170,24 +190,33 @@ impl<'a> Verifier<'a> {
     }
 
     /// Asks those questions about every pattern.
-    pub fn verify(&mut self) -> Result<Vec<Answer>, VerifyError> {
-        let (rules, questions) = (self.settings.rules.clone(), self.questions());
-        let pairs =
-            rules.patterns().iter().flat_map(|pattern| questions.iter().map(move |&question| (pattern, question)));
-        pairs.map(|(pattern, question)| self.ask(&pattern.name, question)).collect()
+    ///
+    /// # Errors
+    ///
+    /// If a setting makes no sense, or the search is cancelled.
+    pub fn verify(&self) -> Result<Vec<Answer>, VerifyError> {
+        let about = |pattern| self.questions().into_iter().map(move |question| self.ask(pattern, question));
+        self.settings.rules.pattern_names().flat_map(about).collect()
     }
 
     /// Asks one question about one pattern.
-    pub fn ask(&mut self, pattern: &str, question: Question) -> Result<Answer, VerifyError> {
+    ///
+    /// # Errors
+    ///
+    /// As [`verify`](Self::verify), and if there is no such pattern.
+    pub fn ask(&self, pattern: &str, question: Question) -> Result<Answer, VerifyError> {
         let settings = &self.settings;
-        let mut prover = Prover { settings, on_progress: &mut self.on_progress, states: 0 };
-        Inquiry::new(settings, settings.checked_pattern(pattern)?, question).answer(&mut prover)
+        Inquiry::new(settings, settings.checked_pattern(pattern)?, question).answer(&mut Prover::new(settings))
     }
 
     /// The net behind a question; for a race, that of its first possible cause.
     ///
     /// Its place `goal` can be marked whenever the answer, on its grid of times, is yes.
-    pub fn net(&mut self, pattern: &str, question: Question) -> Result<Net, VerifyError> {
+    ///
+    /// # Errors
+    ///
+    /// As [`ask`](Self::ask), and if the net is too large to build whole.
+    pub fn net(&self, pattern: &str, question: Question) -> Result<Net, VerifyError> {
         let settings = &self.settings;
         let inquiry = Inquiry::new(settings, settings.checked_pattern(pattern)?, question);
         let lead = &inquiry.leads()[0];
@@ -196,11 +225,11 @@ impl<'a> Verifier<'a> {
         let composed = model.compose(&lead.goal, tick, false).map_err(VerifyError::NetTooLarge)?;
         let mut reach = Reach::new(composed.net, settings.limits, None);
         loop {
-            match reach.next_goal(&mut self.on_progress) {
+            match reach.next_goal(&|progress| settings.listener.tell(progress)) {
                 Ok(Some(_)) => {}
                 Ok(None) => break,
                 Err(Stop::Limit(limit)) => return Err(VerifyError::NetTooLarge(format!("it passes {limit}"))),
-                Err(Stop::Cancelled | Stop::MaxEvents(_)) => return Err(VerifyError::Cancelled),
+                Err(Stop::Cancelled) => return Err(VerifyError::Cancelled),
             }
         }
         reach.net.to_net(&format!("{pattern}: {question}")).map_err(|error| VerifyError::NetTooLarge(error.to_string()))
@@ -218,7 +247,12 @@ impl Settings {
             (_, Some(tick)) if self.deployment.hides_disorder(tick) => {
                 "with this tick no event can be late enough to matter, so a proof would say nothing; use a finer one"
             }
-            _ => return self.rules.pattern(name).ok_or_else(|| VerifyError::UnknownPattern(name.to_owned())),
+            _ => {
+                return self.rules.pattern(name).ok_or_else(|| VerifyError::UnknownPattern {
+                    name: name.to_owned(),
+                    suggestion: did_you_mean(name, self.rules.pattern_names()).map(str::to_owned),
+                });
+            }
         };
         Err(VerifyError::Setting(problem.to_owned()))
     }

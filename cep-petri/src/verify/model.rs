@@ -12,6 +12,7 @@ use super::{
     Intake, Settings, Split,
     alphabet::{Alphabet, Identity, MAX_SYMBOLS, Origin, SymbolId},
     deployment::Deployment,
+    sketch::TimeScale,
     stages::{
         Engines, FIRST_WORKER, IDEAL, Mark,
         disorder::{Arrival, Buffer},
@@ -48,6 +49,7 @@ pub enum Goal {
 }
 
 /// All that the nets for one question have in common.
+#[derive(Clone)]
 pub struct Model {
     /// The pattern asked about; for a conflict, the two.
     pub targets: Vec<Arc<Pattern>>,
@@ -63,6 +65,8 @@ pub struct Model {
     pub is_per_key: bool,
     /// How many values each key field has, unless the verdict holds for any number.
     pub keys: Option<usize>,
+    /// How its lengths of time stand to the real ones.
+    pub scale: TimeScale,
 }
 
 /// A net, and which of its stages deals with late events.
@@ -129,6 +133,7 @@ impl Model {
             key_fields,
             is_per_key,
             keys,
+            scale: TimeScale::default(),
         })
     }
 

@@ -21,7 +21,7 @@ pub type Round = Vec<(usize, Signal)>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
     Limit(Limit),
-    MaxEvents(usize),
+
     Cancelled,
 }
 
@@ -83,7 +83,7 @@ impl Reach {
     }
 
     /// Goes on to the next state from which `goal` can be marked. `None` means that all have been visited.
-    pub fn next_goal(&mut self, report: &mut dyn FnMut(Progress) -> ControlFlow<()>) -> Result<Option<usize>, Stop> {
+    pub fn next_goal(&mut self, report: &dyn Fn(Progress) -> ControlFlow<()>) -> Result<Option<usize>, Stop> {
         if self.store.len() == 0 {
             let initial = vec![0; self.net.stages().div_ceil(2)];
             self.store.insert(&initial, hash(&initial), 0).map_err(Stop::Limit)?;
@@ -102,7 +102,7 @@ impl Reach {
                 return Ok(None);
             }
             if self.max_events == Some(self.events) {
-                return Err(Stop::MaxEvents(self.events));
+                return Err(Stop::Limit(Limit::Events(self.events)));
             }
             (self.layer, self.events) = (self.next, self.events + 1);
         }
@@ -113,14 +113,14 @@ impl Reach {
         &mut self,
         state: usize,
         by_events: bool,
-        report: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+        report: &dyn Fn(Progress) -> ControlFlow<()>,
     ) -> Result<bool, Stop> {
         if state % 1024 == 1023 {
-            let (states, bytes) = (self.states(), self.store.bytes() + self.net.bytes());
-            if bytes > self.limits.bytes {
-                return Err(Stop::Limit(Limit::Memory(self.limits.bytes)));
+            let (states, memory) = (self.states(), self.store.bytes() + self.net.bytes());
+            if memory > self.limits.memory {
+                return Err(Stop::Limit(Limit::Memory(self.limits.memory)));
             }
-            if report(Progress { states, waiting: states - self.next as u64, bytes }).is_break() {
+            if report(Progress { states, waiting: states - self.next as u64, memory }).is_break() {
                 return Err(Stop::Cancelled);
             }
         }

@@ -66,6 +66,12 @@ impl<'a> Realiser<'a> {
     }
 
     pub fn realise(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
+        let (symbols, times): (Vec<_>, Vec<_>) = arrivals.iter().copied().unzip();
+        let timed = |times: Vec<i64>| symbols.iter().copied().zip(times).collect::<Vec<_>>();
+        self.model.scale.stretched(&times).into_iter().find_map(|times| self.with_values(&timed(times)))
+    }
+
+    fn with_values(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
         let symbols: Vec<&Symbol> = arrivals.iter().map(|it| &self.model.alphabet.symbols[it.0 as usize]).collect();
         let has_bystander = symbols.iter().any(|symbol| symbol.origin == Origin::Bystander);
         // The last symbols are those that the fewest conditions accept.
@@ -112,7 +118,7 @@ impl<'a> Realiser<'a> {
     /// The symbols' examples. A bystander becomes `stand_in` with a key that no other event has.
     fn events(&self, arrivals: &[(SymbolId, i64)], stand_in: &Symbol) -> Vec<Event> {
         let (alphabet, epoch) = (&self.model.alphabet, values::EPOCH.as_nanos());
-        let start = match self.model.deployment.split {
+        let start = match self.replay.deployment.split {
             Some(Split::Slices { length, .. }) => epoch - epoch % length.as_nanos(),
             _ => epoch,
         };

@@ -25,7 +25,7 @@ pub struct Replay {
     rules: Rules,
     pattern: Arc<Pattern>,
     question: Question,
-    deployment: Deployment,
+    pub deployment: Deployment,
     /// Fresh ones, to be cloned: for the pattern, and for the assumptions.
     matcher: Matcher,
     referee: Matcher,

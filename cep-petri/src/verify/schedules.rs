@@ -65,9 +65,7 @@ fn run(order: &[Arc<Pattern>], lag: usize, consumes: bool, events: &[Event], tar
             }
             owners.extend(taken.into_iter().map(|event| (event, pattern.name.clone())));
             output.extend((pattern.name == target).then(|| rows_of(&found)));
-            let mut event = Event::new(found.time()).with_type(&pattern.name).with_rows_beneath(found.rows());
-            found.key().chain(found.fields()).for_each(|(name, value)| event.set(name, value.clone()));
-            made.push((after, event));
+            made.push((after, found.to_event()));
         }
     }
     Some(output)

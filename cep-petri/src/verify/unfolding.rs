@@ -120,9 +120,9 @@ impl Unfolding {
         self.transitions[index as usize]
     }
 
-    pub fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> usize {
         let states: usize = self.subnets.iter().map(|subnet| subnet.states()).sum();
-        (states * BYTES_PER_STATE + (self.transitions.len() + self.takers.len()) * BYTES_PER_TRANSITION) as u64
+        states * BYTES_PER_STATE + (self.transitions.len() + self.takers.len()) * BYTES_PER_TRANSITION
     }
 
     /// The transitions that are enabled when `inbox` and its stage's `state` are marked.

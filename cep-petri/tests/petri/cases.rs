@@ -46,7 +46,7 @@ fn assumptions(constraint: &Value) -> String {
     bodies.iter().map(|body| format!("assume never {{ match {body} {by} }}\n")).collect()
 }
 
-fn deploy<'a>(verifier: Verifier<'a>, architecture: &Value) -> Verifier<'a> {
+fn deploy(verifier: Verifier, architecture: &Value) -> Verifier {
     let lateness = || ticks(&architecture["max_lateness"]);
     match architecture["kind"].as_str().unwrap() {
         "eager" => verifier.lateness(lateness(), Intake::MaxDelay(Span::ZERO)),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::ControlFlow;
 
-use cep_petri::{Checker, Limit, Limits, Net, SearchError, TransitionId};
+use cep_petri::{Checker, Limit, Net, SearchError, TransitionId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -59,10 +59,10 @@ proptest! {
 
     #[test]
     fn agrees_with_a_plain_search(net in nets()) {
-        let found = Checker::new(&net).limits(Limits::default().states(200_000)).explore();
+        let found = Checker::new(&net).max_states(200_000).explore();
         let Some(slow) = explore_slow(&net) else {
             if let Err(error) = found {
-                let SearchError::Unbounded { place, stem, cycle } = error else { panic!("{error}") };
+                let SearchError::Unbounded { place, stem, cycle, .. } = error else { panic!("{error}") };
                 let (before, after) = (play(&net, &stem), play(&net, &[stem, cycle].concat()));
                 let place = net.place(&place).unwrap().index();
                 prop_assert!(before.iter().zip(&after).all(|(a, b)| a <= b));
@@ -109,13 +109,10 @@ fn stubborn_sets_try_one_order_of_independent_firings() {
 #[test]
 fn limits_are_exact_and_named() {
     let net = switches(10);
-    let within = |limits| Checker::new(&net).limits(limits).explore();
-    assert_eq!(within(Limits::default().states(1024)).unwrap().states, 1024);
-    assert_eq!(
-        within(Limits::default().states(1023)),
-        Err(SearchError::LimitReached { limit: Limit::States(1023), states: 1023 })
-    );
-    let error = within(Limits::default().memory(5000)).unwrap_err();
+    assert_eq!(Checker::new(&net).max_states(1024).explore().unwrap().states, 1024);
+    let error = Checker::new(&net).max_states(1023).explore().unwrap_err();
+    assert!(matches!(error, SearchError::LimitReached { limit: Limit::States(1023), states: 1023, .. }));
+    let error = Checker::new(&net).max_memory(5000).explore().unwrap_err();
     assert!(matches!(error, SearchError::LimitReached { limit: Limit::Memory(5000), .. }));
 }
 
@@ -134,8 +131,7 @@ fn overflow_is_reported() {
     let mut net = Net::new("brim");
     let (once, full) = (net.add_place("once", 1), net.add_place("full", u32::MAX));
     net.add_transition("pour", &[(once, 1)], &[(full, 1)]).unwrap();
-    let overflow = SearchError::TokenOverflow { place: "full".into() };
-    assert_eq!(Checker::new(&net).explore(), Err(overflow));
+    assert!(matches!(Checker::new(&net).explore(), Err(SearchError::TokenOverflow { place, .. }) if place == "full"));
 }
 
 #[test]

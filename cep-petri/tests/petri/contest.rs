@@ -57,6 +57,6 @@ fn check(model: &Value) {
         "Peterson-PT-3" => (48, 2 * 225_492),
         _ => return,
     };
-    assert!(space.bytes <= bytes * space.states, "{} bytes", space.bytes);
+    assert!(space.memory as u64 <= bytes * space.states, "{} bytes", space.memory);
     assert!(reduced.states <= visits, "{} visits {}", net.name(), reduced.states);
 }

@@ -202,8 +202,7 @@ fn deployments() -> impl Strategy<Value = Deployment> {
 fn check(text: &str, deployment: &Deployment, is_exact: bool) -> Result<(), TestCaseError> {
     let Ok(rules) = Rules::parse(text) else { return Err(TestCaseError::reject("is refused")) };
     let matcher = Engine { fresh: Matcher::new(&rules, Options::default()), known: RefCell::default() };
-    let mut verifier =
-        Verifier::new(&rules).tick(Span::from_secs(1)).limits(cep_petri::Limits::default().states(15_000));
+    let mut verifier = Verifier::new(&rules).tick(Span::from_secs(1)).max_states(15_000);
     if let Some((lateness, delay)) = deployment.disorder {
         let intake = delay.map_or(Intake::ArrivalOrder, |delay| Intake::MaxDelay(Span::from_secs(delay)));
         verifier = verifier.lateness(Span::from_secs(lateness), intake);
@@ -217,7 +216,7 @@ fn check(text: &str, deployment: &Deployment, is_exact: bool) -> Result<(), Test
         let below = answer.witness().map_or(usize::MAX, |witness| witness.events().len());
         let shortest = brute_force(&matcher, deployment, question, reads_k, below);
         let context = format!("{answer}\nbrute force found {shortest:?}");
-        let is_limited = answer.reason().is_some_and(|it| it.contains("max-states") || it.contains("uneven"));
+        let is_limited = answer.limit().is_some() || answer.reason().is_some_and(|it| it.contains("uneven"));
         if let Some(witness) = answer.witness() {
             prop_assert!(shows(&matcher, deployment, witness.events()).contains(&question), "{context}");
             prop_assert!(shortest.is_none() || (!is_exact && answer.reason().is_some()), "{context}");

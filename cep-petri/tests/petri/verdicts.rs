@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use cep_automata::Rules;
 use cep_core::Span;
 use cep_petri::{
-    Answer, Intake, Limits, Question, Schedule,
+    Answer, Intake, Limit, Question, Schedule,
     Verdict::{self, Impossible, Possible, Unknown, Vacuous},
     Verifier, VerifyError,
 };
 
-fn verifier(text: &str) -> Verifier<'static> {
+fn verifier(text: &str) -> Verifier {
     Verifier::new(&Rules::parse(text).unwrap())
 }
 
@@ -19,7 +19,7 @@ fn span(text: &str) -> Span {
 }
 
 #[track_caller]
-fn expect(mut verifier: Verifier, question: Question, verdict: Verdict) -> Answer {
+fn expect(verifier: Verifier, question: Question, verdict: Verdict) -> Answer {
     let answer = verifier.ask("P", question).unwrap();
     assert_eq!(answer.verdict(), verdict, "{answer}");
     answer
@@ -93,6 +93,29 @@ fn dropping_events_adds_no_combination_however_long_the_window() {
 }
 
 #[test]
+fn durations_far_apart_get_a_verdict() {
+    // With few states allowed, the exact net is given up soon.
+    let late = |text: &str| verifier(text).lateness(span("1s"), Intake::MaxDelay(Span::ZERO)).max_states(3_000);
+    let unpaid = "pattern P { match Order then no Payment then Shipment by order within 24h }";
+    let added = expect(late(unpaid), Question::FalsePositive, Possible);
+    assert_eq!((added.witness().unwrap().events().len(), added.reason(), added.cure()), (3, None, Some(span("1s"))));
+    let paid = format!("{unpaid} assume never {{ match Order then no Payment then Shipment by order }}");
+    expect(late(&paid), Question::FalseNegative, Impossible);
+
+    let silent = expect(late("pattern P { match A then no B for 24h by k }"), Question::FalsePositive, Possible);
+    let times = || silent.witness().unwrap().events().iter().map(|event| event.time());
+    assert!(times().max().unwrap() - times().min().unwrap() > span("24h"));
+}
+
+#[test]
+fn a_window_that_does_more_than_filter_is_never_proved_away() {
+    // Without its window the pattern cannot match, as the B is always there. With it, the B can grow old.
+    let text = "pattern P { match no B then A within 1000s } assume never { match no B then A }";
+    let answer = verifier(text).tick(span("1s")).max_states(100).ask("P", Question::Match).unwrap();
+    assert_eq!(answer.verdict(), Possible, "{answer}");
+}
+
+#[test]
 fn a_witness_is_valid_input_for_uncertain_rules() {
     let declared = "event T { v: float error normal(bias, sd), bias: float, sd: float, p: probability }";
     let answer = can_match(&format!("{declared} pattern P {{ match T(v > 30 and p < 0.5) }}"), Possible);
@@ -114,8 +137,9 @@ fn a_proof_says_how_many_keys_it_covers() {
 #[test]
 fn a_limit_gives_unknown_and_progress_can_cancel() {
     let text = "pattern P { match A then A within 1h } assume never { match A then A within 3601s }";
-    let answer = expect(verifier(text).limits(Limits::default().states(100)), Question::Match, Unknown);
-    assert!(answer.reason().unwrap().contains("100 states"), "{answer}");
+    let answer = expect(verifier(text).max_states(100), Question::Match, Unknown);
+    assert_eq!(answer.limit(), Some(Limit::States(100)));
+    assert!(answer.reason().unwrap().ends_with("3601 ticks of 1s"), "{answer}");
     assert_eq!(verifier(text).on_progress(|_| ControlFlow::Break(())).verify(), Err(VerifyError::Cancelled));
 }
 
@@ -191,7 +215,7 @@ fn a_feeder_that_cannot_match_starves_its_reader() {
 fn senseless_settings_are_refused() {
     let plain = || verifier("pattern P { match A }");
     let slices = |text: &str| plain().split(text.parse().unwrap());
-    for mut verifier in [
+    for verifier in [
         plain().keys(0),
         plain().tick(Span::ZERO),
         slices("slices:0s+1s"),
@@ -200,5 +224,6 @@ fn senseless_settings_are_refused() {
     ] {
         assert!(matches!(verifier.verify(), Err(VerifyError::Setting(_))));
     }
-    assert_eq!(plain().ask("Q", Question::Match), Err(VerifyError::UnknownPattern("Q".into())));
+    let unknown = verifier("pattern Unpaid { match A }").ask("Unpayd", Question::Match).unwrap_err();
+    assert_eq!(unknown.to_string(), "there is no pattern `Unpayd`; did you mean `Unpaid`?");
 }

@@ -1,4 +1,7 @@
 //! Conditions as formulas over the ranges that their constants cut.
+//!
+//! The DFA's minterms come from formulas much like these, which cannot serve here: they only say that a class may
+//! have events, where a witness needs one, and they fix `a.speed` for an event, where it differs from run to run.
 
 use cep_core::{
     Event, Value,
@@ -141,13 +144,13 @@ impl Translator {
     }
 
     fn atom(&mut self, atom: &Expr, outcome: bool) -> Formula {
-        if let Some(value) = constant(atom) {
+        if let Some(value) = atom.constant() {
             return Formula::Known((value.as_bool() == Some(outcome)).into());
         }
         let probe = Expr::field(PROBE);
         let (term, test, cut) = match atom {
             Expr::Apply(Op::IsMissing, operands) => (&operands[0], Expr::Apply(Op::IsMissing, vec![probe]), None),
-            Expr::Apply(Op::Compare(how), sides) => match (constant(&sides[0]), constant(&sides[1])) {
+            Expr::Apply(Op::Compare(how), sides) => match (sides[0].constant(), sides[1].constant()) {
                 (_, Some(cut)) => (&sides[0], Expr::compare(probe, *how, Expr::Literal(cut.clone())), Some(cut)),
                 (Some(cut), _) => (&sides[1], Expr::compare(Expr::Literal(cut.clone()), *how, probe), Some(cut)),
                 _ => (atom, probe, Some(true.into())),
@@ -170,9 +173,4 @@ impl Translator {
         });
         Formula::Test { dimension, test, outcome, holds: true }
     }
-}
-
-fn constant(expr: &Expr) -> Option<Value> {
-    let varies = expr.contains(|part| matches!(part, Expr::Field(_) | Expr::Time | Expr::Slot(_)));
-    (!varies).then(|| expr.evaluate(&Event::default()))
 }
