@@ -49,7 +49,7 @@ pub enum Error {
     /// Uncertain rules cannot be set up.
     #[cfg(feature = "uncertain")]
     #[error(transparent)]
-    Uncertain(crate::engine::uncertainty::Failure),
+    Uncertain(#[from] crate::uncertain::UncertaintyError),
 }
 
 /// An event at which the engine stopped, handed back with the cause.

@@ -1,10 +1,10 @@
 //! The flags of `run` for uncertain events, and the loading of the networks that rules name.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use clap::ValueEnum;
 use portent::{
-    EngineBuilder, Rules,
+    EngineBuilder, Rules, io,
     uncertain::{Method, Uncertainty},
 };
 
@@ -54,9 +54,6 @@ pub fn configure(
     settings = args.samples.into_iter().fold(settings, Uncertainty::samples);
     settings = args.max_alternatives.into_iter().fold(settings, Uncertainty::max_alternatives);
     let folder = rules_path.parent().unwrap_or(Path::new(""));
-    let read = |file: String| {
-        let path = folder.join(file);
-        fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
-    };
+    let read = |file: String| io::read_text(folder.join(file));
     Ok(builder.uncertainty(settings.load_networks(rules, read)?))
 }

@@ -9,15 +9,17 @@ use crate::NetworkError;
 #[non_exhaustive]
 pub enum UncertaintyError {
     /// A declared error is not a distribution.
-    #[error("field {field}: {cause}")]
+    #[error("field `{field}`: {cause}")]
+    #[non_exhaustive]
     Declaration {
-        /// The field, with its event type.
+        /// The field, as in `Temp.value`.
         field: String,
         /// What is wrong with it.
         cause: String,
     },
     /// A pattern asks for something that has no probability.
     #[error("pattern `{pattern}`: {cause}")]
+    #[non_exhaustive]
     Unsupported {
         /// Its name.
         pattern: String,
@@ -26,6 +28,7 @@ pub enum UncertaintyError {
     },
     /// A network does not fit its pattern.
     #[error("the network of pattern `{pattern}`: {cause}")]
+    #[non_exhaustive]
     Network {
         /// The pattern's name.
         pattern: String,
@@ -34,6 +37,7 @@ pub enum UncertaintyError {
     },
     /// A file that a `network` clause names could not be had, or is not a network.
     #[error("{file}, the network of pattern `{pattern}`: {cause}")]
+    #[non_exhaustive]
     NetworkFile {
         /// The pattern's name.
         pattern: String,
@@ -43,8 +47,18 @@ pub enum UncertaintyError {
         cause: String,
     },
     /// No pattern has that name.
-    #[error("no pattern `{0}`")]
-    UnknownPattern(String),
+    #[error("no pattern `{name}`{}", hint(.suggestion))]
+    #[non_exhaustive]
+    UnknownPattern {
+        /// The name asked for.
+        name: String,
+        /// A name that is close to it.
+        suggestion: Option<String>,
+    },
+}
+
+pub(crate) fn hint(suggestion: &Option<String>) -> String {
+    suggestion.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?"))
 }
 
 impl UncertaintyError {

@@ -161,16 +161,12 @@ impl Readings {
                 let Some(model) = &field.error else { continue };
                 let refuse = |cause| {
                     let owner = declaration.event_type.as_ref().map_or(String::new(), |name| format!("{name}."));
-                    UncertaintyError::Declaration { field: format!("`{owner}{}`", field.name), cause }
+                    UncertaintyError::Declaration { field: format!("{owner}{}", field.name), cause }
                 };
                 let family = Family::named(&model.distribution, model.parameters.len()).map_err(refuse)?;
                 let mut error =
                     FieldError { field: field.name.clone(), family, parameters: model.parameters.clone(), fixed: None };
-                if !model
-                    .parameters
-                    .iter()
-                    .any(|parameter| parameter.contains(|part| matches!(part, Expr::Field(_) | Expr::Time)))
-                {
+                if model.parameters.iter().all(|parameter| parameter.constant().is_some()) {
                     error.fixed = Some(error.of(&Event::default()).map_err(refuse)?);
                 }
                 declared.errors.push(error);
@@ -183,6 +179,18 @@ impl Readings {
     #[inline]
     pub fn of(&self, event_type: Option<&str>) -> Option<&Declared> {
         self.0.iter().find(|declared| declared.event_type.as_deref() == event_type)
+    }
+
+    /// A line for each error and probability. Snapshots hold these, so their spelling is part of that format.
+    pub fn fingerprints(&self) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|declared| {
+            let owner = declared.event_type.as_deref().unwrap_or_default();
+            let errors = declared.errors.iter().map(move |FieldError { field, family, parameters, .. }| {
+                let parameters: Vec<_> = parameters.iter().map(Expr::to_string).collect();
+                format!("{owner}.{field} {}({})", family.name(), parameters.join(", "))
+            });
+            errors.chain(declared.probabilities.iter().map(move |field| format!("{owner}.{field} probability")))
+        })
     }
 
     /// The chance that a checked event happened.

@@ -10,7 +10,7 @@ use cep_automata::{
 use cep_core::{Text, expr::Expr};
 
 use crate::{
-    Uncertainty, UncertaintyError,
+    Method, Uncertainty, UncertaintyError,
     bayes::Reliability,
     direct::{Direct, Pair},
     doubt::Doubt,
@@ -114,18 +114,16 @@ pub(crate) fn cast(
         let is_symbolic = matches!(role, Role::Symbolic(_));
         upstream.iter_mut().for_each(|member| member.feeds_symbolic |= is_symbolic);
         if doubt.is_any() {
-            let errors = readings.0.iter().flat_map(|declared| {
-                let errors = declared.errors.iter().map(|error| {
-                    (&error.field, error.family, error.parameters.iter().map(Expr::to_string).collect::<Vec<_>>())
-                });
-                [format!("{:?} {:?} {:?}", declared.event_type, declared.probabilities, errors.collect::<Vec<_>>())]
-            });
-            let upstream = upstream.iter().map(|member| member.stand_in.fingerprint.clone());
+            // Snapshots hold this text, so it must not lean on how anything prints for debugging.
+            let method = match settings.method {
+                Method::Exact => "exact",
+                Method::Cep2u => "cep2u",
+            };
             let Audience { least_confidence, feeds, .. } = audience;
-            let own =
-                format!("{:?} {is_symbolic} {least_confidence} {feeds} {}", settings.method, options.lists_expired());
-            stand_in.fingerprint =
-                [stand_in.fingerprint, own].into_iter().chain(errors).chain(upstream).collect::<Vec<_>>().join("\n");
+            let own = format!("{method} {is_symbolic} {least_confidence} {feeds} {}", options.lists_expired());
+            let upstream = upstream.iter().map(|member| member.stand_in.fingerprint.clone());
+            let lines = [stand_in.fingerprint, own].into_iter().chain(readings.fingerprints()).chain(upstream);
+            stand_in.fingerprint = lines.collect::<Vec<_>>().join("\n");
         }
         doubtful.extend((doubt.is_any() || pattern.network.is_some()).then(|| pattern.name.clone()));
         let (stand_in, reliability) = (Arc::new(stand_in), reliability(pattern, settings)?);

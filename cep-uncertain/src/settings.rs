@@ -7,7 +7,7 @@ use cep_automata::Rules;
 use crate::{Network, UncertaintyError, chance::Solver};
 
 /// A way to combine the chances of a match's constraints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// Follows which readings each constraint depends on, through patterns on patterns too.
@@ -21,9 +21,8 @@ pub enum Method {
 /// The settings for uncertain rules. The defaults suit any rules without a `network` clause.
 ///
 /// ```
-/// use cep_automata::Rules;
-/// use cep_uncertain::{Network, Uncertainty};
-///
+/// # use cep_automata::Rules;
+/// # use cep_uncertain::{Network, Uncertainty};
 /// let rules = Rules::parse(r#"pattern Fire { match Smoke  network "fire.bif" }"#)?;
 /// let bif = Network::of_pattern(&rules, "Fire")?.to_string();
 /// // A host would pass `std::fs::read_to_string`.
@@ -31,6 +30,7 @@ pub enum Method {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Uncertainty {
     pub(crate) method: Method,
     pub(crate) solver: Solver,
@@ -52,41 +52,41 @@ impl Uncertainty {
     }
 
     /// Sets the method; [`Method::Exact`] by default.
-    #[must_use]
     pub fn method(mut self, method: Method) -> Self {
         self.method = method;
         self
     }
 
     /// Seeds the sampling of probabilities that have no exact solution.
-    #[must_use]
     pub fn seed(mut self, seed: u64) -> Self {
         self.solver.seed = seed;
         self
     }
 
-    /// Sets how many samples such a probability takes. The default, 10,000, gives a standard error of 0.005 at most.
-    #[must_use]
+    /// Sets how many samples such a probability takes, which is at least one. The default, 10,000, gives a standard
+    /// error of 0.005 at most.
     pub fn samples(mut self, samples: u32) -> Self {
         self.solver.samples = samples.max(1);
         self
     }
 
     /// Bounds the possible partial matches that one key of a pattern may hold. 100,000 by default.
-    #[must_use]
     pub fn max_alternatives(mut self, limit: usize) -> Self {
         self.max_alternatives = limit;
         self
     }
 
     /// Gives the network that `network "file"` stands for.
-    #[must_use]
     pub fn network(mut self, file: &str, network: Network) -> Self {
         self.networks.insert(file.to_owned(), Arc::new(network));
         self
     }
 
     /// Gets the BIF text of each network that the rules name, and that has not been given, from `read`.
+    ///
+    /// # Errors
+    ///
+    /// If `read` fails, or gives something that is not a network.
     pub fn load_networks<E: Display>(
         mut self,
         rules: &Rules,

@@ -5,7 +5,7 @@
 
 use cep_automata::automaton::{Aggregate, Over, SlotSource};
 use cep_core::{
-    Event, Text,
+    Text,
     expr::{Arithmetic, Builtin, Comparison, Expr, Functions, Op, Slot},
 };
 
@@ -153,8 +153,7 @@ fn number(x: f64) -> Expr {
 
 /// The number that an expression always is.
 pub(crate) fn constant(expr: &Expr) -> Option<f64> {
-    let varies = expr.contains(|part| matches!(part, Expr::Field(_) | Expr::Slot(_) | Expr::Time));
-    (!varies).then(|| expr.evaluate(&Event::default()).as_f64())?
+    expr.constant()?.as_f64()
 }
 
 fn compute(left: Expr, arithmetic: Arithmetic, right: Expr) -> Expr {

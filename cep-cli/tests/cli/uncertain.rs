@@ -37,7 +37,7 @@ fn run_names_a_bad_deviation_or_probability() {
 fn a_network_is_exported_enriched_and_attached() {
     let rules = r#"pattern Fire { match Smoke then no Drill for 1s  network "fire.bif" }"#;
     let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", "time,type\n1,Smoke\n5,Drill\n");
-    sandbox.run(&["run", "r.cep", "in.csv"]).exits(1).says("cannot read fire.bif");
+    sandbox.run(&["run", "r.cep", "in.csv"]).exits(1).says("fire.bif: No such file");
 
     let exported = sandbox.command(&["bayes", "r.cep", "--export", "Fire"]).output().unwrap().stdout;
     let exported = String::from_utf8(exported).unwrap();

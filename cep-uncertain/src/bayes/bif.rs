@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
             let len = if first.is_whitespace() {
                 first.len_utf8()
             } else if rest.starts_with("//") {
-                rest.find('\n').unwrap_or(rest.len())
+                rest.find(['\n', '\r']).unwrap_or(rest.len())
             } else if let Some(comment) = rest.strip_prefix("/*") {
                 comment.find("*/").ok_or_else(|| unclosed("comment"))? + 4
             } else if let Some(quoted) = rest.strip_prefix('"') {

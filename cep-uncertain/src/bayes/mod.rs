@@ -6,13 +6,15 @@ mod rule;
 
 use std::{fmt, str::FromStr};
 
+use cep_automata::syntax::did_you_mean;
 pub(crate) use rule::Reliability;
+
+use crate::error::hint;
 
 /// A discrete Bayesian network. It is read from and displayed as BIF.
 ///
 /// ```
-/// use cep_uncertain::Network;
-///
+/// # use cep_uncertain::Network;
 /// let network: Network = "
 ///     variable Rain { type discrete [ 2 ] { yes, no }; }
 ///     variable Wet  { type discrete [ 2 ] { yes, no }; }
@@ -51,6 +53,7 @@ pub struct Posterior {
 pub enum NetworkError {
     /// The text is not BIF, or its tables do not make a network.
     #[error("line {line}: {cause}")]
+    #[non_exhaustive]
     Malformed {
         /// The line, from 1.
         line: usize,
@@ -61,7 +64,8 @@ pub enum NetworkError {
     #[error("the network has a cycle through {}", quoted(.0))]
     Cycle(Vec<String>),
     /// No variable has that name.
-    #[error("no variable `{name}`{}", .suggestion.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?")))]
+    #[error("no variable `{name}`{}", hint(.suggestion))]
+    #[non_exhaustive]
     UnknownVariable {
         /// The name asked for.
         name: String,
@@ -70,6 +74,7 @@ pub enum NetworkError {
     },
     /// A variable has no such state.
     #[error("`{variable}` has no state `{state}`; its states are {}", quoted(.states))]
+    #[non_exhaustive]
     UnknownState {
         /// The variable.
         variable: String,
@@ -83,6 +88,7 @@ pub enum NetworkError {
     ImpossibleEvidence(Vec<String>),
     /// A table would be too large to hold.
     #[error("this needs a table of {entries:e} entries, over the limit of {limit}; give nodes fewer parents")]
+    #[non_exhaustive]
     TooLarge {
         /// The size needed.
         entries: f64,
@@ -115,6 +121,10 @@ impl Network {
     }
 
     /// The exact distribution of `variable`, given pairs of a variable and its observed state.
+    ///
+    /// # Errors
+    ///
+    /// If a variable or a state is unknown, the evidence is impossible, or the network is too tangled.
     pub fn posterior(&self, variable: &str, evidence: &[(&str, &str)]) -> Result<Posterior, NetworkError> {
         let query = self.index_of(variable)?;
         let observe = |&(name, state): &(&str, &str)| {
@@ -132,9 +142,7 @@ impl Network {
 
     fn index_of(&self, name: &str) -> Result<usize, NetworkError> {
         self.variables().position(|known| known == name).ok_or_else(|| {
-            let likeness = |known: &str| strsim::jaro(&known.to_lowercase(), &name.to_lowercase());
-            let closest = self.variables().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-            let suggestion = closest.filter(|known| likeness(known) > 0.8).map(str::to_owned);
+            let suggestion = did_you_mean(name, self.variables()).map(str::to_owned);
             NetworkError::UnknownVariable { name: name.to_owned(), suggestion }
         })
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use cep_automata::{
     Rules,
     automaton::{Pattern, StepId},
+    syntax::did_you_mean,
 };
 use cep_core::Text;
 
@@ -70,16 +71,22 @@ impl Network {
     /// which is true exactly when they are as a match needs them.
     ///
     /// ```
-    /// use cep_automata::Rules;
-    /// use cep_uncertain::Network;
-    ///
+    /// # use cep_automata::Rules;
+    /// # use cep_uncertain::Network;
     /// let rules = Rules::parse("pattern Dry { match Heat then no Rain for 1h }")?;
     /// let network = Network::of_pattern(&rules, "Dry")?;
     /// assert!(network.to_string().contains("(true, false) 1.0, 0.0;"));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there is no such pattern, or it names more than 16 types.
     pub fn of_pattern(rules: &Rules, pattern: &str) -> Result<Self, UncertaintyError> {
-        let pattern = rules.pattern(pattern).ok_or_else(|| UncertaintyError::UnknownPattern(pattern.into()))?;
+        let pattern = rules.pattern(pattern).ok_or_else(|| UncertaintyError::UnknownPattern {
+            name: pattern.to_owned(),
+            suggestion: did_you_mean(pattern, rules.pattern_names()).map(str::to_owned),
+        })?;
         let types = Types::of(pattern)?;
         let count = types.names.len();
         let node = |name: &Text, parents, table| Node {

@@ -21,7 +21,17 @@ pub(crate) struct Variable {
 
 /// A weighted sum of variables, in order of id, with no weight of zero.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<(Variable, f64)>")]
 pub(crate) struct Form(pub SmallVec<[(Variable, f64); 2]>);
+
+impl TryFrom<Vec<(Variable, f64)>> for Form {
+    type Error = &'static str;
+
+    fn try_from(parts: Vec<(Variable, f64)>) -> Result<Self, Self::Error> {
+        let is_ordered = parts.is_sorted_by(|(a, _), (b, _)| a.id < b.id);
+        is_ordered.then(|| Self(parts.into())).ok_or("variables are out of order")
+    }
+}
 
 /// A number plus a form.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

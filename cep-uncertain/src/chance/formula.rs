@@ -26,13 +26,19 @@ pub(crate) enum Formula {
 /// The ids of some variables, in order.
 pub(super) type Ids = SmallVec<[u64; 4]>;
 
+/// A shape, with what follows from it. Only the shape is saved.
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(from = "Shape")]
 pub(crate) struct Node {
     pub(super) shape: Shape,
+    #[serde(skip_serializing)]
     pub(super) ids: Ids,
+    #[serde(skip_serializing)]
     pub(super) fingerprint: u64,
+    #[serde(skip_serializing)]
     depth: u32,
     /// Whether it is built from bands on single variables alone.
+    #[serde(skip_serializing)]
     pub(super) is_simple: bool,
 }
 
@@ -59,6 +65,29 @@ pub(super) struct Band {
     pub high: f64,
     /// Its chance, if that has a closed form.
     pub mass: Option<Chance>,
+}
+
+impl From<Shape> for Node {
+    #[inline]
+    fn from(shape: Shape) -> Self {
+        let over = |members: &[Formula], kind: u64| {
+            // A sum, because the order of the members makes no difference.
+            let sum = members.iter().fold(0, |sum, member| mix(0, member.fingerprint()).wrapping_add(sum));
+            let depth = members.iter().map(Formula::depth).max().unwrap_or(0) + 1;
+            let is_simple = members.iter().all(|member| member.node().is_none_or(|node| node.is_simple));
+            (union(members.iter().map(Formula::ids)), mix(kind, sum), depth, is_simple)
+        };
+        let (ids, fingerprint, depth, is_simple) = match &shape {
+            Shape::Band(Band { form, low, high, .. }) => {
+                let fingerprint = mix(mix(form.fingerprint(), low.to_bits()), high.to_bits());
+                (form.ids().collect(), fingerprint, 1, form.0.len() == 1)
+            }
+            Shape::All(members) => over(members, 3),
+            Shape::Tally { members, least, most } => over(members, mix(mix(4, *least as u64), *most as u64)),
+            Shape::Test(term) => (union([term.ids().as_slice()]), mix(term.fingerprint(), 2), term.depth() + 1, false),
+        };
+        Self { shape, ids, fingerprint, depth, is_simple }
+    }
 }
 
 impl From<bool> for Formula {
@@ -102,20 +131,14 @@ impl Formula {
             _ if high == f64::NEG_INFINITY => Self::False,
             Some(mass) if mass.yes <= negligible => Self::False,
             Some(mass) if mass.no <= negligible => Self::True,
-            mass => {
-                let fingerprint = mix(mix(form.fingerprint(), low.to_bits()), high.to_bits());
-                let (ids, is_simple) = (form.ids().collect(), form.0.len() == 1);
-                let shape = Shape::Band(Band { form, low, high, mass });
-                Self::Is(Shared::new(Node { shape, ids, fingerprint, depth: 1, is_simple }))
-            }
+            mass => Self::of(Shape::Band(Band { form, low, high, mass })),
         };
         band.negated_if(is_upper)
     }
 
     /// That an undecided term is true.
     pub(super) fn test(term: Term) -> Self {
-        let (ids, fingerprint, depth) = (union([term.ids().as_slice()]), mix(term.fingerprint(), 2), term.depth() + 1);
-        Self::Is(Shared::new(Node { shape: Shape::Test(term), ids, fingerprint, depth, is_simple: false }))
+        Self::of(Shape::Test(term))
     }
 
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -134,7 +157,7 @@ impl Formula {
         if !simplify(&mut members) {
             return Self::False;
         }
-        if members.len() < 2 { members.pop().unwrap_or(Self::True) } else { Self::over(members, 3, Shape::All) }
+        if members.len() < 2 { members.pop().unwrap_or(Self::True) } else { Self::of(Shape::All(members)) }
     }
 
     pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -176,21 +199,13 @@ impl Formula {
             (0, most) if most == count => Self::True,
             (0, 0) => !Self::any(members),
             (least, _) if least == count => Self::all(members),
-            (least, most) => {
-                let kind = mix(mix(4, least as u64), most as u64);
-                Self::over(members, kind, |members| Shape::Tally { members, least, most })
-            }
+            (least, most) => Self::of(Shape::Tally { members, least, most }),
         }
     }
 
-    fn over(members: Vec<Self>, kind: u64, shape: impl FnOnce(Vec<Self>) -> Shape) -> Self {
-        // A sum, because the order of the members makes no difference.
-        let fingerprint =
-            mix(kind, members.iter().fold(0, |sum, member| mix(0, member.fingerprint()).wrapping_add(sum)));
-        let (ids, depth) =
-            (union(members.iter().map(Self::ids)), members.iter().map(Self::depth).max().unwrap_or(0) + 1);
-        let is_simple = members.iter().all(|member| member.node().is_none_or(|node| node.is_simple));
-        Self::Is(Shared::new(Node { shape: shape(members), ids, fingerprint, depth, is_simple }))
+    #[inline]
+    fn of(shape: Shape) -> Self {
+        Self::Is(Shared::new(shape.into()))
     }
 
     pub fn negated_if(self, negate: bool) -> Self {

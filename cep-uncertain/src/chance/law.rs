@@ -75,6 +75,10 @@ impl Family {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        FAMILIES[self as usize].1
+    }
+
     /// The error with these parameters, where NaN stands for a missing one, or what is wrong with them.
     #[inline]
     pub fn with(self, parameters: [f64; 3]) -> Result<ErrorLaw, String> {

@@ -7,6 +7,7 @@
 //! 4. A group that defeats all that, or the budget, is sampled.
 
 use foldhash::HashMap;
+use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
 use super::{
@@ -56,28 +57,17 @@ pub(super) fn groups(members: &[Formula], variable_count: usize) -> Option<Small
     if are_independent(members, variable_count) {
         return Some(members.into());
     }
-    // Union-find, where the root of a group is its first member.
-    let mut parent: Vec<usize> = (0..members.len()).collect();
-    let root = |parent: &mut [usize], mut index: usize| {
-        while parent[index] != index {
-            parent[index] = parent[parent[index]];
-            index = parent[index];
-        }
-        index
-    };
-    let (mut first_user, mut count) = (HashMap::default(), members.len());
+    let (mut sets, mut first_user, mut count) = (UnionFind::new(members.len()), HashMap::default(), members.len());
     for (index, member) in members.iter().enumerate() {
         for &id in member.ids() {
-            let (a, b) = (root(&mut parent, *first_user.entry(id).or_insert(index)), root(&mut parent, index));
-            count -= usize::from(a != b);
-            parent[a.max(b)] = a.min(b);
+            count -= usize::from(sets.union(*first_user.entry(id).or_insert(index), index));
         }
     }
     if count == 1 {
         return None;
     }
     let mut grouped = vec![Vec::new(); members.len()];
-    members.iter().enumerate().for_each(|(index, member)| grouped[root(&mut parent, index)].push(member.clone()));
+    members.iter().zip(sets.into_labeling()).for_each(|(member, set)| grouped[set].push(member.clone()));
     Some(grouped.into_iter().filter(|group| !group.is_empty()).map(Formula::all).collect())
 }
 

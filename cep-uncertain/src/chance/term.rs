@@ -23,11 +23,16 @@ pub(crate) enum Term {
     Compound(Shared<Compound>),
 }
 
+/// An operation, with what follows from it. Only the operation is saved.
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(from = "Operation")]
 pub(crate) struct Compound {
     pub(super) operation: Operation,
+    #[serde(skip_serializing)]
     ids: Ids,
+    #[serde(skip_serializing)]
     fingerprint: u64,
+    #[serde(skip_serializing)]
     depth: u32,
 }
 
@@ -79,6 +84,29 @@ impl Gather {
                 .reduce(|best, value| if better.apply(&value, &best) == Some(true) { value } else { best })
                 .unwrap_or_default(),
         }
+    }
+}
+
+impl From<Operation> for Compound {
+    fn from(operation: Operation) -> Self {
+        let (mut ids, mut depth) = (Vec::new(), 0);
+        let fingerprint = match &operation {
+            Operation::Call(Call { op, operands }) => {
+                operands.iter().fold(text_fingerprint(name_of(op)), |print, term| {
+                    ids.extend(term.ids());
+                    depth = depth.max(term.depth());
+                    mix(print, term.fingerprint())
+                })
+            }
+            Operation::Gather(gather, members) => {
+                members.iter().fold(mix(5, *gather as u64), |print, (counts, term)| {
+                    ids.extend(counts.ids().iter().copied().chain(term.ids()));
+                    depth = depth.max(counts.depth()).max(term.depth());
+                    mix(mix(print, counts.fingerprint()), term.fingerprint())
+                })
+            }
+        };
+        Self { operation, ids: union([&ids[..]]), fingerprint, depth: depth + 1 }
     }
 }
 
@@ -189,26 +217,11 @@ impl Term {
                 return sum.into();
             }
         }
-        let (mut ids, mut fingerprint, mut depth) = (Vec::new(), mix(5, gather as u64), 0);
-        for (counts, term) in &members {
-            ids.extend(counts.ids().iter().copied().chain(term.ids()));
-            fingerprint = mix(mix(fingerprint, counts.fingerprint()), term.fingerprint());
-            depth = depth.max(counts.depth().max(term.depth()) + 1);
-        }
-        let (operation, ids) = (Operation::Gather(gather, members), union([&ids[..]]));
-        Self::Compound(Shared::new(Compound { operation, ids, fingerprint, depth }))
+        Self::Compound(Shared::new(Operation::Gather(gather, members).into()))
     }
 
     pub(super) fn call(op: Op, operands: Vec<Self>) -> Self {
-        let ids = union([&operands.iter().flat_map(Self::ids).collect::<Vec<_>>()[..]]);
-        let fingerprint = operands.iter().map(Self::fingerprint).fold(text_fingerprint(name_of(&op)), mix);
-        let depth = operands.iter().map(Self::depth).max().unwrap_or(0) + 1;
-        Self::Compound(Shared::new(Compound {
-            operation: Operation::Call(Call { op, operands }),
-            ids,
-            fingerprint,
-            depth,
-        }))
+        Self::Compound(Shared::new(Operation::Call(Call { op, operands }).into()))
     }
 
     #[inline]
@@ -315,7 +328,8 @@ impl TryFrom<(String, Vec<Term>)> for Call {
         let comparisons = [Equal, NotEqual, Less, AtMost, Greater, AtLeast].map(Op::Compare);
         let mut operators = arithmetic.into_iter().chain(comparisons).chain([Op::IsMissing, Op::Not]);
         if let Some(op) = operators.find(|op| name_of(op) == name) {
-            return Ok(Self { op, operands });
+            let arity = if matches!(op, Op::IsMissing | Op::Not) { 1 } else { 2 };
+            return (operands.len() == arity).then_some(Self { op, operands }).ok_or(format!("`{name}` takes {arity}"));
         }
         let arguments = operands.iter().map(|operand| Expr::Literal(operand.known().cloned().unwrap_or_default()));
         match shared::functions().call(&name, arguments.collect()) {

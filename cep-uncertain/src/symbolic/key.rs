@@ -136,6 +136,19 @@ impl Key {
         self.ways.is_empty() && self.pending.is_empty() && self.history.is_empty() && self.unbroken.is_empty()
     }
 
+    /// Whether all that it refers to is in the pattern, which a damaged snapshot does not promise.
+    pub fn fits(&self, plan: &Plan) -> bool {
+        let pattern = &plan.pattern;
+        let are_known = |absences: AbsenceSet| absences.iter().all(|absence| absence < pattern.absences.len());
+        let is_known = |taken: &Taken| taken.step < pattern.steps.len() && are_known(taken.unchecked);
+        let can_end = |finish: &Finish| !finish.endings.is_empty() && finish.endings.iter().all(|it| are_known(it.1));
+        self.values.len() == pattern.key.len()
+            && self.candidates().all(|candidate| !candidate.path.is_empty() && candidate.path.iter().all(is_known))
+            && self.ways.iter().all(|way| way.position < pattern.positions.len() && way.sure_before <= self.sure)
+            && self.pending.iter().all(can_end)
+            && self.history.iter().all(|past| past.passes.len() == plan.remembered.len())
+    }
+
     /// Ends the key in the worlds where `is_ended` holds. What is pending is still decided.
     pub fn end(&mut self, is_ended: &Formula) {
         if is_ended.is_false() {

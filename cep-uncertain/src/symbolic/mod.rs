@@ -15,5 +15,5 @@ mod scope;
 mod subsets;
 
 pub(crate) use plan::{Audience, Plan};
-pub(crate) use report::{Outlet, as_event};
+pub(crate) use report::Outlet;
 pub(crate) use runner::{Runner, State};

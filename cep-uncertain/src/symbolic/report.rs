@@ -6,7 +6,7 @@ use cep_automata::{
     automaton::Report,
     matcher::{Match, Sink},
 };
-use cep_core::{Event, Schema, Text, Time, Value};
+use cep_core::{Text, Time, Value};
 
 use super::{
     Plan,
@@ -33,14 +33,6 @@ pub(crate) struct Outlet<'a> {
     pub matches: &'a mut u128,
     /// Its matches, for other patterns.
     pub derived: Vec<Seen>,
-}
-
-/// A match as an event of its pattern's type.
-pub(crate) fn as_event(found: &Match<'_>) -> Event {
-    let named = || found.fields().chain(found.key());
-    let schema = Schema::new([Schema::TYPE].into_iter().chain(named().map(|(name, _)| name)));
-    let values = [found.pattern().into()].into_iter().chain(named().map(|(_, value)| value.clone()));
-    Event::from_values(found.time(), &schema, values).with_rows_beneath(found.rows())
 }
 
 impl Outlet<'_> {
@@ -76,7 +68,7 @@ impl Outlet<'_> {
 
         let best = likeliest(&mut candidates, plan);
         if passes_on {
-            let mut event = as_event(&self.build(plan, key, &candidates[best], Vec::new(), time));
+            let mut event = self.build(plan, key, &candidates[best], Vec::new(), time).to_event();
             let mut uncertain = Vec::new();
             for ((name, _), term) in plan.pattern.emit.iter().zip(self.emitted(plan, key, &candidates)) {
                 event.set(name, term.known().cloned());

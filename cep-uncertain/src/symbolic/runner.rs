@@ -83,8 +83,14 @@ impl Runner {
         Self { plan, state, limits, slots, totals, scratch: Default::default() }
     }
 
-    pub fn with_state(&self, state: State) -> Self {
-        Self::new(Arc::clone(&self.plan), self.limits, state)
+    /// This runner with a saved state, unless that cannot be one of its own.
+    pub fn with_state(&self, state: State) -> Option<Self> {
+        let State { keys, free, timers, .. } = &state;
+        let fits = keys.iter().all(|key| key.fits(&self.plan))
+            && free.iter().all(|&slot| keys.get(slot).is_some_and(Key::is_empty))
+            && timers.iter().all(|&(_, _, slot)| slot < keys.len());
+        let live = keys.iter().filter(|key| !key.is_empty()).count();
+        fits.then(|| Self::new(Arc::clone(&self.plan), self.limits, state)).filter(|it| it.slots.len() == live)
     }
 
     /// Its live keys, partial matches and pending matches.

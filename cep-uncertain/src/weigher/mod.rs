@@ -5,6 +5,7 @@
 
 mod pairs;
 mod relay;
+mod saving;
 
 use std::{ops::Range, sync::Arc};
 
@@ -15,7 +16,6 @@ use cep_automata::{
 };
 use cep_core::{
     Batch, EventRef, Text, Time,
-    envelope::{EnvelopeError, Format},
     expr::{Functions, Lanes, OutputId, Program},
 };
 
@@ -23,13 +23,12 @@ use self::{pairs::Pairs, relay::Relay};
 use crate::{
     Method, Network, Uncertainty, UncertaintyError,
     bayes::Reliability,
-    chance::shared::{self, Shared},
+    chance::shared::Shared,
     readings::{Ids, Readings, Seen, owned},
     roles::{Member, Role, TAP, cast},
-    symbolic::{Outlet, Runner, State},
+    symbolic::{Outlet, Runner},
 };
 
-const FORMAT: Format = Format::new("lineage", 1);
 /// How many events are screened at a time.
 const CHUNK: usize = 4096;
 /// The marks of an event that needs a closer look.
@@ -58,9 +57,6 @@ pub struct Weigher {
     has_symbolic: bool,
     pairs: Pairs,
 }
-
-/// What is saved of a member: its name, its fingerprint, its count of matches and any state of its own.
-type Saved = (String, String, u128, Option<Vec<u8>>);
 
 impl Weigher {
     /// Plans the rules, for a matcher with these options, and runs inference on their networks.
@@ -325,45 +321,5 @@ impl Weigher {
         }
         runner.state.passed_on += outlet.derived.len() as u64;
         self.derived.extend(outlet.derived.into_iter().map(|seen| (index, Shared::new(seen))));
-    }
-
-    /// The state that the matcher does not hold.
-    pub fn save(&self) -> Result<Vec<u8>, EnvelopeError> {
-        let save = |member: &Member| {
-            let state = match &member.role {
-                Role::Symbolic(runner) => Some(shared::session(&self.functions, || FORMAT.seal(&runner.state))),
-                Role::Pair(pair) => Some(FORMAT.seal(&pair.waiting.save())),
-                Role::Certain | Role::Direct(_) => None,
-            };
-            Ok((
-                member.stand_in.name.to_string(),
-                member.stand_in.fingerprint.clone(),
-                member.matches,
-                state.transpose()?,
-            ))
-        };
-        FORMAT.seal(&(&self.ids, self.members.iter().map(save).collect::<Result<Vec<Saved>, EnvelopeError>>()?))
-    }
-
-    /// Takes up the saved state of each pattern that has not changed.
-    pub fn restore(&mut self, bytes: &[u8]) -> Result<(), EnvelopeError> {
-        let (ids, saved): (Ids, Vec<Saved>) = FORMAT.open(bytes)?;
-        self.ids = ids;
-        for (name, fingerprint, matches, state) in saved {
-            let Some(index) =
-                self.member(&name).filter(|&index| self.members[index].stand_in.fingerprint == fingerprint)
-            else {
-                continue;
-            };
-            self.members[index].matches = matches;
-            match (&mut self.members[index].role, state) {
-                (Role::Symbolic(runner), Some(state)) => {
-                    **runner = runner.with_state(shared::session(&self.functions, || FORMAT.open::<State>(&state))?);
-                }
-                (Role::Pair(pair), Some(state)) => pair.waiting.restore(FORMAT.open(&state)?),
-                _ => {}
-            }
-        }
-        Ok(())
     }
 }

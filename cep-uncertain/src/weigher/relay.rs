@@ -9,7 +9,6 @@ use crate::{
     chance::{Chance, Formula, shared::Shared},
     readings::Seen,
     roles::{Role, TAP, reaches},
-    symbolic::as_event,
 };
 
 /// Receives the matcher's results, weighs them and passes them on.
@@ -43,7 +42,7 @@ impl Sink for Relay<'_, '_> {
             } else {
                 is_reported.into()
             };
-            Shared::new(Seen { event: as_event(&found).with_type(name), occurs, uncertain: Default::default() })
+            Shared::new(Seen { event: found.to_event().with_type(name), occurs, uncertain: Default::default() })
         });
         match chance {
             _ if !is_reported || weigher.count_only => {}

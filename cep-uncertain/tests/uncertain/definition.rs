@@ -211,7 +211,7 @@ proptest! {
         let (mut before, mut after) = (Run::new(&text), Run::new(&text));
         case.events[..cut].iter().for_each(|event| before.push(event).unwrap());
         after.matcher.load(before.matcher.snapshot()).unwrap();
-        after.weigher.restore(&before.weigher.save().unwrap()).unwrap();
+        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
         after.found = before.found;
         prop_assert_eq!(printed(&after.over(&case.events[cut..])), printed(&Run::new(&text).over(&case.events)));
     }

@@ -73,7 +73,7 @@ proptest! {
         let (mut before, mut after) = (Run::new(&text), Run::new(&text));
         head.iter().for_each(|event| before.push(event).unwrap());
         after.matcher.load(before.matcher.snapshot()).unwrap();
-        after.weigher.restore(&before.weigher.save().unwrap()).unwrap();
+        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
         after.found = before.found;
         let whole = Run::new(&text).over(&events);
         prop_assert_eq!(printed(&after.over(tail)), printed(&whole));

@@ -184,7 +184,7 @@ fn a_changed_error_starts_its_patterns_afresh() {
     for (deviation, expected) in [(1, 1), (2, 0)] {
         let mut after = Run::new(&text(deviation));
         assert_eq!(after.matcher.load(before.matcher.snapshot()).unwrap().kept.len(), expected);
-        after.weigher.restore(&before.weigher.save().unwrap()).unwrap();
+        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
         assert_eq!(after.over(&[event(1, "E")]).len(), expected);
     }
 }
