@@ -5,6 +5,7 @@ mod discovery;
 mod ferry;
 mod uncertainty;
 mod verification;
+mod whole_loop;
 
 use std::path::PathBuf;
 
@@ -44,6 +45,8 @@ enum Demo {
     Uncertainty,
     /// Prove what late events and parallel workers can do to a pattern.
     Verification,
+    /// All of it on one stream: discover a pattern, verify it, run it, weigh it, forecast it and adapt.
+    Loop,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -59,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Demo::Discovery => discovery::run(&args),
         Demo::Uncertainty => uncertainty::run(&args),
         Demo::Verification => verification::run(&args),
+        Demo::Loop => whole_loop::run(&args),
     }
 }
 
