@@ -21,6 +21,14 @@ const PATIENCE: Duration = Duration::from_millis(400);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+/// Makes `NO_COLOR` win even over `CLICOLOR_FORCE`, as it does in the help.
+pub fn heed_no_color() {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
 /// Tells of something that was decided for the user.
 pub fn note(message: impl Display) {
     labelled("note", Style::new().cyan(), message);

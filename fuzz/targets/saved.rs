@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use cep_core::envelope::{Format, reseal};
+use cep_core::envelope::reseal;
 use portent::{
     Batch, Engine, EngineBuilder, Rules, Span,
     forecast::{Horizon, Model, Trainer},
@@ -18,7 +18,6 @@ const RULES: &str = "
     pattern Next { match a: A then B(v > a.v)+ then no C for 9s  by k  report longest  emit n = sum(a.v) }
     pattern Any { match A then B+ then C  by k  select any  within 9s  idle 20s }
     pattern Back { match no C for 3s then B(count(recent(A, 5s)) > 0) then Strict  within 9 events }";
-const POSITION: Format = Format::new("position", 1);
 const HEADER_LEN: usize = 32;
 
 struct Good {
@@ -51,7 +50,7 @@ static GOOD: LazyLock<Good> = LazyLock::new(|| {
     let model = Trainer::new(&model_rules, Horizon::events(2)).fit_batches(&[events(0..600)]).unwrap();
     let mut reader = ReadOptions::new().open_bytes("log", log(0..8)).unwrap();
     reader.read_all().unwrap();
-    let files = [engine.snapshot().unwrap(), model.to_bytes().unwrap(), POSITION.seal(&reader.position()).unwrap()];
+    let files = [engine.snapshot().unwrap(), model.to_bytes().unwrap(), reader.position().to_bytes().unwrap()];
     Good { rules, model_rules, later: events(16..28), files }
 });
 
@@ -68,7 +67,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         0 => builder(&GOOD.rules).restore(&bytes).ok(),
         1 => Model::from_bytes(&bytes).ok().and_then(|model| builder(&GOOD.model_rules).forecast(model).build().ok()),
         _ => {
-            if let Ok(position) = POSITION.open::<Position>(&bytes) {
+            if let Ok(position) = Position::from_bytes(&bytes) {
                 let _ = ReadOptions::new()
                     .resume(position)
                     .open_bytes("log", log(0..12))

@@ -31,8 +31,7 @@ pub use declarations::{Declaration, DeclaredField, ErrorModel};
 use glushkov::Limits;
 pub use rules::Rules;
 
-#[doc(inline)]
-pub use crate::syntax::{Diagnostic, RulesError, Severity};
+pub use crate::syntax::diagnostic::{Diagnostic, RulesError, Severity};
 use crate::syntax::{File, Source, did_you_mean};
 
 /// The settings for compiling [`Rules`].

@@ -4,7 +4,7 @@
 //! an equal tree. [`build`] makes trees in code.
 
 pub mod build;
-mod diagnostic;
+pub(crate) mod diagnostic;
 mod lexer;
 mod parser;
 mod printer;

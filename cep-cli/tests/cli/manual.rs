@@ -42,7 +42,7 @@ fn check(sandbox: &Sandbox, command: &str, shown: &str) {
     let (results, error) = shown.split_at(shown.find("error: ").unwrap_or(shown.len()));
     let (remarks, results): (Vec<_>, Vec<_>) = results.split_inclusive('\n').partition(is_remark);
     // A terminal would choose the table.
-    let is_bare = !["|", " > ", "--format", " demo", "cargo "].iter().any(|part| command.contains(part));
+    let is_bare = !["|", " > ", "--format", "--output", " demo", "cargo "].iter().any(|part| command.contains(part));
     let script = if is_bare { format!("{command} --format table") } else { command.into() };
     let [stdout, stderr] = bash(sandbox, &script, error.is_empty());
     assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
