@@ -35,6 +35,11 @@ impl Forecast<'_> {
         self.model.task().definition().key.iter().map(Text::as_str).zip(self.key.iter())
     }
 
+    /// A `by` field; missing if there is none of that name.
+    pub fn get(&self, name: &str) -> &Value {
+        self.key().find(|(field, _)| *field == name).map_or(&Value::Missing, |(_, value)| value)
+    }
+
     /// The event's 1-based position in the input.
     #[inline]
     pub fn row(&self) -> u64 {

@@ -85,9 +85,11 @@ impl Forecaster {
         // Features may use a `let` that the pattern does not, so they are read under the model's own rules.
         let own = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.source())?;
         let progress = matcher.watch(task.pattern(), &task.layout().expressions(&own)?).ok_or_else(other_rules)?;
-        let is_same_automaton = (progress.states(), progress.minterms(), progress.dfa().is_some())
-            == (task.states(), task.minterms(), task.transitions().is_some());
-        if is_same_automaton { Ok(()) } else { Err(other_rules()) }
+        let is_same_automaton = (progress.layout(), progress.states(), progress.minterms(), progress.dfa().is_some())
+            == (task.definition().numbering, task.states(), task.minterms(), task.transitions().is_some());
+        let because = "with this model, which was trained on another automaton of it, \
+                       under another `max_dfa_states` or by another release; train it again";
+        if is_same_automaton { Ok(()) } else { Err(ModelError::unsupported(task.pattern(), because)) }
     }
 
     /// The model in use.

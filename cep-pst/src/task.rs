@@ -31,6 +31,8 @@ pub(crate) struct Definition {
     pub states: Vec<String>,
     /// The minterms, in words.
     pub minterms: Vec<String>,
+    /// A checksum of what the numbers of those states and minterms stand for, which another release may change.
+    pub numbering: u32,
     /// There if the pattern is exactly a finite automaton.
     pub transitions: Option<Transitions>,
 }
@@ -63,6 +65,7 @@ impl Task {
             layout,
             states: states.map(|state| progress.describe(state)).collect(),
             minterms: minterms.map(describe).collect(),
+            numbering: progress.layout(),
             transitions,
         }))
     }
@@ -173,7 +176,7 @@ impl<'de> Deserialize<'de> for Task {
     }
 }
 
-/// The same for two rule files in which a pattern, and those that it is built on, mean the same.
+/// The same for two rules files in which a pattern, and those that it is built on, mean the same.
 fn fingerprint(rules: &Rules, pattern: &str) -> String {
     let mut parts: Vec<_> =
         rules.subset(&[pattern]).patterns().iter().map(|pattern| pattern.fingerprint.clone()).collect();

@@ -2,6 +2,7 @@
 
 mod drift;
 mod engine;
+mod formats;
 mod optimiser;
 mod policies;
 mod services;

@@ -1,13 +1,31 @@
 //! Model files, and the saved state of a forecaster.
 
+use std::{fs, path::Path, sync::LazyLock};
+
 use cep_automata::{
     Rules,
-    matcher::{Matcher, Options},
+    matcher::{Limits, Matcher, Options},
 };
-use cep_core::envelope::{Format, reseal};
+use cep_core::{
+    Event, Time,
+    envelope::{Format, reseal},
+};
 use cep_pst::{Forecaster, Model};
 
 use crate::harness::{FULL, Run, tanks, trainer};
+
+/// A model as format version 1 wrote it. With `PORTENT_WRITE_FIXTURES` set, it is written first if it is missing.
+fn fixture() -> &'static [u8] {
+    static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/forecasting/fixtures/model-v1.bin");
+        if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() && !path.exists() {
+            let model = trainer(FULL, "4").fit_batches(&[tanks(2000, 1)]).unwrap();
+            fs::write(&path, model.to_bytes().unwrap()).unwrap();
+        }
+        fs::read(path).unwrap()
+    });
+    &BYTES
+}
 
 fn lines(model: &Model) -> Vec<String> {
     let mut run = Run::new(model);
@@ -24,9 +42,20 @@ fn a_model_forecasts_the_same_after_saving() {
 
 #[test]
 fn a_file_of_format_1_still_forecasts() {
-    let mut run = Run::new(&Model::from_bytes(include_bytes!("full-v1.model")).unwrap());
-    run.push(&tanks(1000, 2), 0..1000);
-    assert!(run.log.forecaster.score(run.matcher.clock()).mcc() > Some(0.7));
+    // No random generator, whose values may change with its version.
+    let event = |n: i64| {
+        let event = Event::new(Time::from_secs(5 * n)).with_type(if n / 2 % 25 == 0 { "Drain" } else { "Fill" });
+        event.with("tank", n % 2).with("level", (n / 2 % 25 * 4) as f64).with("noise", 0.5).with("shift", "late")
+    };
+    let mut run = Run::new(&Model::from_bytes(fixture()).unwrap());
+    run.push(&(0..500).map(event).collect::<Vec<_>>().iter().collect(), 0..500);
+    let score = run.log.forecaster.score(run.matcher.clock());
+    let alert = run.forecasts().find(|forecast| forecast.is_alert()).unwrap();
+    assert!(alert.get("level").is_missing() && alert.get("tank").as_i64() == Some(0));
+    // Each of the twenty matches follows the levels 76, 80, 84 and 88, and the model warns from 78 on.
+    assert_eq!([score.tp(), score.fp(), score.tn(), score.fn_()], [60, 0, 416, 20]);
+    assert_eq!(alert.to_string(), "1970-01-01T00:03:20Z Full tank=0 (probability 0.954, in 1 to 3 events, 0s to 56s)");
+    assert!(alert.explain().contains("this event: level < 90; level >= 78 and "), "{}", alert.explain());
 }
 
 #[test]
@@ -44,7 +73,7 @@ fn a_saved_forecaster_goes_on_as_if_it_had_not_stopped() {
 
 #[test]
 fn damage_is_refused_or_harmless() {
-    let bytes = include_bytes!("full-v1.model");
+    let bytes = fixture();
     let (rules, stream) = (Rules::parse(FULL).unwrap(), tanks(40, 2));
     assert!(Model::from_bytes(&bytes[..bytes.len() / 2]).unwrap_err().to_string().contains("truncated"));
     for (index, change) in (32..bytes.len() - 4).step_by(3).zip([1, 0x7f].into_iter().cycle()) {
@@ -68,11 +97,15 @@ fn damage_is_refused_or_harmless() {
 
 #[test]
 fn a_model_refuses_a_changed_pattern_but_not_a_changed_layout() {
-    let forecaster = Forecaster::new(Model::from_bytes(include_bytes!("full-v1.model")).unwrap());
+    let forecaster = Forecaster::new(Model::from_bytes(fixture()).unwrap());
     let watch = |text: &str| {
         let rules = Rules::parse(text).unwrap();
         forecaster.watch(&rules, &mut Matcher::new(&rules, Options::default()))
     };
     watch(&format!("# Tanks.\npattern Other {{ match Drain }}\n{}", FULL.replace("  ", "\n"))).unwrap();
     assert!(watch(&FULL.replace("90", "80")).unwrap_err().to_string().contains("train it again"));
+
+    let (rules, without_dfa) = (Rules::parse(FULL).unwrap(), Limits::default().max_dfa_states(0));
+    let refusal = forecaster.watch(&rules, &mut Matcher::new(&rules, Options::default().limits(without_dfa)));
+    assert!(refusal.unwrap_err().to_string().contains("another automaton"));
 }

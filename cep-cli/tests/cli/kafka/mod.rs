@@ -2,6 +2,8 @@
 
 mod broker;
 mod faults;
+#[cfg(unix)]
+mod formats;
 #[cfg(all(unix, feature = "cluster"))]
 mod manual;
 mod serve;
