@@ -11,7 +11,7 @@ use cep_core::envelope::Format;
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, EngineBuilder};
-use crate::{Batch, Error, Event, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen};
+use crate::{Batch, Error, Event, Limits, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen};
 
 pub(crate) const TALLY: Format = Format::new("tally", 1);
 
@@ -60,6 +60,10 @@ impl Job for SharedJob {
 
     fn max_delay(&self) -> Span {
         self.builder.max_delay
+    }
+
+    fn limits(&self) -> &Limits {
+        self.builder.options.bounds()
     }
 
     fn closes(&self) -> bool {

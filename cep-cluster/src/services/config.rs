@@ -118,6 +118,7 @@ struct Bounds {
     max_keys: Option<usize>,
     max_kept_events: Option<usize>,
     max_search_steps: Option<usize>,
+    max_held_events: Option<usize>,
     shed_oldest: bool,
 }
 
@@ -203,6 +204,7 @@ impl Bounds {
         let limits = self.max_partial_matches.into_iter().fold(limits, Limits::max_partial_matches);
         let limits = self.max_keys.into_iter().fold(limits, Limits::max_keys);
         let limits = self.max_kept_events.into_iter().fold(limits, Limits::max_kept_events);
+        let limits = self.max_held_events.into_iter().fold(limits, Limits::max_held_events);
         self.max_search_steps.into_iter().fold(limits, Limits::max_search_steps)
     }
 }

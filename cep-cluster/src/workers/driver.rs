@@ -2,7 +2,8 @@
 
 use std::sync::mpsc::Receiver;
 
-use cep_core::{Batch, ReorderBuffer, Span, Time};
+use cep_automata::matcher::Limit;
+use cep_core::{Batch, EventRef, ReorderBuffer, Span, Text, Time};
 use cep_io::Reject;
 
 use super::{
@@ -81,7 +82,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
         let mut clock = Time::MIN;
         loop {
             let mut ready = Batch::default();
-            let read = self.source.next_batch().map_err(Into::into);
+            let read = self.source.next_batch().map_err(|error| ClusterError::Host(error.into()));
             let read = read.and_then(|batch| batch.map(|it| self.admit(it, &mut ready)).transpose());
             if let (Ok(None), Some(newest)) = (&read, self.reorder.newest()) {
                 self.reorder.advance_to(newest);
@@ -95,7 +96,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
             while self.begun - self.delivered > if is_busy { ROUNDS_AHEAD * self.lanes.len() as Round } else { 0 } {
                 self.deliver_round()?;
             }
-            match read.map_err(ClusterError::Host)? {
+            match read? {
                 None => break,
                 // On a quiet source, this is the only sign that the job has failed.
                 Some(0) if self.reports.try_recv().is_err_and(|why| why != std::sync::mpsc::TryRecvError::Empty) => {
@@ -113,9 +114,9 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
         self.begun += 1;
     }
 
-    /// Numbers and checks a batch as one engine would. Its events go to `ready` if they need no reordering.
+    /// Numbers and checks a batch as one engine would. Those that nothing can come before go to `ready`.
     /// Returns how many there were.
-    fn admit(&mut self, mut batch: Batch, ready: &mut Batch) -> Result<usize, super::HostError> {
+    fn admit(&mut self, mut batch: Batch, ready: &mut Batch) -> Result<usize, ClusterError> {
         let (times, first_row) = (batch.times(), self.totals.events + 1);
         let Some((&first, &last)) = times.first().zip(times.last()) else {
             self.source.clock().into_iter().for_each(|now| self.reorder.advance_to(now));
@@ -127,7 +128,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
         self.totals.events += events as u64;
         if (0..events).any(|index| batch.row(index).is_none()) {
             let rows = (0..events).map(|index| batch.row(index).unwrap_or(first_row + index as u64)).collect();
-            batch = batch.with_rows(rows)?;
+            batch = batch.with_rows(rows).map_err(|error| ClusterError::Failed(error.to_string()))?;
         }
         let mut refused = self.job.first_refused(&batch, 0);
         if is_in_order && refused.is_none() {
@@ -141,14 +142,25 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
                 refused = self.job.first_refused(&batch, index + 1);
             }
             match cause.filter(|_| event.time() >= self.reorder.watermark()) {
-                Some(cause) => self.source.reject(&event.to_event(), &cause.to_string())?,
-                None => self
-                    .reorder
-                    .push(event.to_event())
-                    .or_else(|late| self.source.reject(&late, &Reject::why_late(&late)))?,
+                Some(cause) => self.source.reject(&event.to_event(), &cause.to_string()).map_err(ClusterError::Host)?,
+                None => self.hold(event, ready)?,
             }
         }
         Ok(events)
+    }
+
+    /// Puts an event in the reorder buffer, and moves those that it lets out to `ready`.
+    fn hold(&mut self, event: EventRef<'_>, ready: &mut Batch) -> Result<(), ClusterError> {
+        if let Err(late) = self.reorder.push(event.to_event()) {
+            return self.source.reject(&late, &Reject::why_late(&late)).map_err(ClusterError::Host);
+        }
+        std::iter::from_fn(|| self.reorder.pop()).for_each(|event| ready.push(&event));
+        let (limits, row) = (self.job.limits(), event.row().unwrap_or_default());
+        if self.reorder.len() <= limits.get(Limit::HeldEvents) {
+            return Ok(());
+        }
+        let cause = limits.error(Limit::HeldEvents, &Text::default(), self.reorder.len() - 1);
+        Err(ClusterError::Limit(format!("row {row}: {cause}")))
     }
 
     /// Waits for the next round, and hands over its results. They come before any error in it.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cep_automata::{
     Rules,
-    matcher::{Match, MatchError},
+    matcher::{Limits, Match, MatchError},
 };
 use cep_core::{Batch, Event, Schema, Span, Text, Time};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -18,6 +18,9 @@ pub trait Job: Send + Sync {
 
     /// How long events are held back to put them in order.
     fn max_delay(&self) -> Span;
+
+    /// Its limits, of which the one on events that are held back is the driver's to keep.
+    fn limits(&self) -> &Limits;
 
     /// Whether time runs on when the input ends.
     fn closes(&self) -> bool;

@@ -6,7 +6,7 @@ mod files;
 use std::{collections::BTreeMap, fmt::Write as _, net::TcpListener, thread, time::Duration};
 
 use portent::{
-    Batch, EngineBuilder, Event, EventSource, Output, Statistics, Time, TimeUnit, Unseen, Value,
+    Batch, EngineBuilder, Event, EventSource, Limits, Output, Statistics, Time, TimeUnit, Unseen, Value,
     cluster::{ClusterError, HostError, JobInput, Summary, Workers},
 };
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
@@ -223,6 +223,11 @@ fn late_events_are_put_in_order_first() {
     let batches = in_batches(&(0..300).map(draw).collect::<Vec<_>>(), 32);
     let builder = builder("pattern P { match A then B then no A for 1s  by key }");
     assert!(check("", &builder.clone().max_delay(Duration::from_secs(3)), false, &batches, || batches.iter()) > 20);
+    let cramped = builder.clone().max_delay(Duration::from_secs(3)).limits(Limits::default().max_held_events(5));
+    let expected = cramped.clone().build().unwrap().push_batch(&batches[0], |_| {}).unwrap_err();
+    let error = try_on(&Workers::new(2), &cramped, &mut batches.iter()).1.unwrap_err();
+    let cause = |message: &str| message.rsplit_once(": ").unwrap().1.to_owned();
+    assert!(matches!(&error, ClusterError::Limit(text) if cause(text) == cause(&expected.to_string())), "{error}");
     let error = try_on(&Workers::new(2), &builder, &mut batches.iter()).1.unwrap_err();
     assert!(error.to_string().ends_with("is late"), "{error}");
 }
