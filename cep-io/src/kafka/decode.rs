@@ -22,7 +22,8 @@ pub struct Lines {
 
 impl Lines {
     pub fn push(&mut self, value: &[u8]) {
-        let start = self.text.len();
+        // Some producers start each value with a byte order mark.
+        let (value, start) = (value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value), self.text.len());
         // In JSON, a line end is white space.
         self.text.extend(value.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
         self.lines.push(start..self.text.len());

@@ -127,7 +127,7 @@ fn bad_messages_go_to_the_rejects(broker: &Broker) {
         (br#"{"time":7,"type":"Pair"}"#, "also the name of a pattern"),
         (huge.as_bytes(), "not a JSON object"),
         (b"7", "not a JSON object"),
-        (br#"{"time":8,"type":"B","v":2}"#, ""),
+        (b"\xef\xbb\xbf{\"time\":8,\"type\":\"B\",\"v\":2}", ""),
     ];
     broker.send("events", messages.map(|(value, _)| (0, value)));
     sandbox
