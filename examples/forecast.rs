@@ -19,7 +19,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for position in (5000..5150).map(position) {
         for output in engine.push(&position)? {
             match output {
-                Output::Forecast(f) if f.is_alert() => println!("{} expected in {}", f.time(), f.eta()),
+                Output::Forecast(f) if f.is_alert() => {
+                    println!("{} {} expected in {}", f.time(), f.get("vessel"), f.eta())
+                }
                 Output::Match(arrival) => println!("{} {} arrived", arrival.end(), arrival.get("vessel")),
                 _ => {}
             }

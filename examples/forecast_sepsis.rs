@@ -46,8 +46,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 
     let score = engine.score("IntensiveCare").ok_or("the pattern was not forecast")?;
-    let mcc = score.mcc().map_or("none".to_owned(), |mcc| format!("{mcc:.2}"));
-    let (tp, fp, tn, fn_, unscored) = (score.tp(), score.fp(), score.tn(), score.fn_(), score.unscored());
-    println!("\nMCC {mcc}: tp {tp}, fp {fp}, tn {tn}, fn {fn_}, unscored {unscored}");
+    println!("\n{score}, over {} forecasts; {} are still open", score.scored(), score.unscored());
     Ok(())
 }

@@ -91,7 +91,7 @@ impl Entry {
 
 /// Every line has every key, so that they make one table.
 #[derive(Serialize)]
-struct Row<'a> {
+struct Record<'a> {
     pattern: &'a str,
     start: Option<Time>,
     time: Time,
@@ -109,9 +109,9 @@ struct Row<'a> {
 impl Entry {
     /// It as a flat record with the keys that the manual lists, for a file or a topic of decisions. Its own serde form is
     /// only for passing it between processes of one release.
-    pub fn row(&self) -> impl Serialize {
+    pub fn to_record(&self) -> impl Serialize {
         let (start, score) = self.period().unzip();
-        Row {
+        Record {
             pattern: &self.pattern,
             start,
             time: self.time,

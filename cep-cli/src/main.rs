@@ -9,6 +9,7 @@ mod files;
 mod input;
 mod kafka;
 mod limits;
+mod markup;
 mod report;
 mod results;
 mod rules;

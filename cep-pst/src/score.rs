@@ -151,11 +151,11 @@ impl Score {
 
     /// Forecasts that are known to be right or wrong.
     pub fn scored(&self) -> u64 {
-        self.positives().saturating_add(self.fp()).saturating_add(self.tn())
+        self.hits().saturating_add(self.fp()).saturating_add(self.tn())
     }
 
-    /// Forecasts that a match followed.
-    pub fn positives(&self) -> u64 {
+    /// Forecasts that a match followed, whether they were positive or not.
+    pub fn hits(&self) -> u64 {
         self.tp().saturating_add(self.fn_())
     }
 
@@ -191,7 +191,7 @@ impl Score {
 
     /// How much of the Brier score of always forecasting the overall rate of matches is saved: 1 is perfect.
     pub fn brier_skill(&self) -> Option<f64> {
-        let rate = ratio(self.positives() as f64, self.scored() as f64)?;
+        let rate = ratio(self.hits() as f64, self.scored() as f64)?;
         Some(1.0 - ratio(self.brier()?, rate * (1.0 - rate))?)
     }
 
@@ -220,12 +220,12 @@ impl Score {
 
     /// Of the forecasts that a match followed, the share whose [`Eta::events`] held the wait.
     pub fn eta_coverage_in_events(&self) -> Option<f64> {
-        ratio(self.covered[0] as f64, self.positives() as f64)
+        ratio(self.covered[0] as f64, self.hits() as f64)
     }
 
     /// Of the forecasts that a match followed, the share whose [`Eta::time`] held the wait.
     pub fn eta_coverage_in_time(&self) -> Option<f64> {
-        ratio(self.covered[1] as f64, self.positives() as f64)
+        ratio(self.covered[1] as f64, self.hits() as f64)
     }
 
     /// Adds the forecasts of another score.

@@ -46,7 +46,7 @@ fn swaps_under_load_lose_no_match_forecast_or_score() {
 
     assert!(first.matches.len() > 500);
     assert_eq!(swapped.matches, first.matches);
-    let tally = |score: &portent::forecast::Score| (score.positives(), score.scored(), score.unscored());
+    let tally = |score: &portent::forecast::Score| (score.hits(), score.scored(), score.unscored());
     assert_eq!(tally(&swapped_score), tally(&score));
     // From its first event on, each model says just what it would have said had it been there all along.
     assert_eq!(swapped.forecasts.len(), events.len());

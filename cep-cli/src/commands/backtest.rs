@@ -34,7 +34,7 @@ const TABLE_COLUMNS: [&str; 10] =
     after_help = "Example:\n  portent backtest ferry.cep history.csv --horizon 10m --train 70% --report ferry.html"
 )]
 pub struct Args {
-    /// The rule file.
+    /// The rules file.
     rules: PathBuf,
     #[command(flatten)]
     input: InputArgs,

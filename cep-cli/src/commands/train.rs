@@ -32,7 +32,7 @@ const SHOWN_CONDITIONS: usize = 6;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portent train ferry.cep history.csv --horizon 10m -o ferry.model")]
 pub struct Args {
-    /// The rule file. The model carries a copy.
+    /// The rules file. The model carries a copy.
     rules: PathBuf,
     #[command(flatten)]
     input: InputArgs,

@@ -175,7 +175,7 @@ impl Picture {
     fn write_lines(&mut self, top: Point, lines: &[String], attributes: &str) {
         for (index, line) in lines.iter().enumerate() {
             let baseline = top.y + (index as f64 + 0.78) * LINE_HEIGHT;
-            let text = line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            let text = crate::markup::escape(line);
             self.elements += &format!("<text x=\"{:.0}\" y=\"{baseline:.0}\"{attributes}>{text}</text>\n", top.x);
         }
     }

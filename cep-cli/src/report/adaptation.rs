@@ -7,11 +7,11 @@ use portent::{
     adapt::{Outcome, policy::Action},
 };
 
-use super::{
-    charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED},
-    escape,
+use super::charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED};
+use crate::{
+    adaptation::{Comparison, Period},
+    markup::escape,
 };
-use crate::adaptation::{Comparison, Period};
 
 const SIZE: (u32, u32) = (920, 400);
 const DAY: Span = Span::from_secs(86_400);

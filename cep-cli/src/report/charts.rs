@@ -84,9 +84,9 @@ pub fn precision_recall(score: &Score) -> Result<String> {
     let (mut count, mut hits) = (0.0, 0.0);
     let curve = score.percents().iter().rev().filter(|bin| bin.count() > 0).map(move |bin| {
         (count, hits) = (count + bin.count() as f64, hits + bin.hits() as f64);
-        (hits / score.positives().max(1) as f64, hits / count)
+        (hits / score.hits().max(1) as f64, hits / count)
     });
-    let chance = score.positives() as f64 / score.scored().max(1) as f64;
+    let chance = score.hits() as f64 / score.scored().max(1) as f64;
     chart(SQUARE, Axis { title: "recall", length: 1.0, label: &tenths }, "precision", |chart| {
         chart.draw_series(DashedLineSeries::new([(0.0, chance), (1.0, chance)], 5, 4, GREY.into()))?;
         chart.draw_series(LineSeries::new(curve, BLUE.stroke_width(2)))?;

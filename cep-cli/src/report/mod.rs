@@ -18,7 +18,8 @@ use crate::{
     adaptation::Comparison,
     commands::train::{figure, settings_in_words},
     drawing,
-    terminal::{self, counted},
+    markup::escape,
+    terminal::counted,
 };
 
 const SHOWN_KEYS: usize = 3;
@@ -38,12 +39,6 @@ pub struct Backtest<'a> {
     pub timelines: &'a Timelines,
     /// One for each pattern that was adapted.
     pub comparisons: &'a [Comparison],
-}
-
-/// Text that a browser will show as it is.
-fn escape(text: &str) -> String {
-    let lines: Vec<_> = text.lines().map(|line| terminal::harmless(&line.replace('\t', "    ")).into_owned()).collect();
-    lines.join("\n").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
