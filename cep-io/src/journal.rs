@@ -4,14 +4,14 @@ use std::io;
 
 use cep_core::{Schema, Text};
 
-use crate::{Position, ReadError};
+use crate::{Position, ReadError, note::Note};
 
 pub type OnReject = Box<dyn FnMut(&ReadError) -> io::Result<()> + Send>;
 
 #[derive(Default)]
 pub struct Journal {
     pub position: Position,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub on_reject: Option<OnReject>,
     /// What the notes that may repeat have been about.
     subjects: foldhash::HashSet<String>,
@@ -29,13 +29,12 @@ impl Journal {
     }
 
     pub fn note(&mut self, input: &str, notes: impl IntoIterator<Item = String>) {
-        self.notes.extend(notes.into_iter().map(|note| format!("{input}: {note}")));
+        self.notes.extend(notes.into_iter().map(|note| Note::Said(format!("{input}: {note}"))));
     }
 
     /// For an input that is read in stretches, each of which has its own note of an odd value in a column.
-    pub fn note_once(&mut self, note: String) {
-        let subject = note.rsplit_once(" in `").map_or(&*note, |(_, column)| column);
-        if self.subjects.insert(subject.to_owned()) {
+    pub fn note_once(&mut self, note: Note) {
+        if self.subjects.insert(note.subject().to_owned()) {
             self.notes.push(note);
         }
     }

@@ -26,6 +26,7 @@ mod journal;
 pub mod kafka;
 mod limits;
 mod names;
+mod note;
 mod options;
 mod order;
 #[doc(hidden)]

@@ -17,6 +17,7 @@ use crate::{
     ErrorKind, Position, Progress, ReadError, Reader,
     formats::{Format, Framing},
     limits,
+    note::Note,
     order::Part,
     rows::excerpt::{Excerpt, Habit},
     survey::Plan,
@@ -78,7 +79,7 @@ pub struct Piece {
 /// What a reader would have reported about a piece.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Remarks {
-    notes: Vec<String>,
+    notes: Vec<Note>,
     bad_rows: Vec<ReadError>,
     failure: Option<ReadError>,
 }
@@ -111,7 +112,7 @@ impl Reader {
     /// Adds to what [`take_notes`](Self::take_notes) returns.
     #[doc(hidden)]
     pub fn note(&mut self, note: String) {
-        self.journal.notes.push(note);
+        self.journal.notes.push(Note::Said(note));
     }
 }
 
@@ -219,15 +220,8 @@ impl TextFile {
             let line = error.line().map_or(0, true_line);
             error.on_line(line).in_input(&self.name)
         };
-        let place_note = |note: String| {
-            let opening = format!("{}: line ", self.name);
-            let parts = note.strip_prefix(&opening).and_then(|rest| rest.split_once(' '));
-            let placed =
-                parts.and_then(|(line, rest)| Some(format!("{opening}{} {rest}", true_line(line.parse().ok()?))));
-            placed.unwrap_or(note)
-        };
         let remarks = Remarks {
-            notes: contents.notes.into_iter().map(place_note).collect(),
+            notes: contents.notes.into_iter().map(|note| note.moved(|line| Some(true_line(line)))).collect(),
             bad_rows: contents.bad_rows.into_iter().map(place).collect(),
             failure: contents.failure.map(place),
         };

@@ -123,7 +123,7 @@ impl Reader {
 
     /// What was decided or noticed since the last call, for the user to see.
     pub fn take_notes(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.journal.notes)
+        self.journal.notes.drain(..).map(|note| note.to_string()).collect()
     }
 
     /// Goes on past bad rows and late events, handing each to `report`. If that fails, so does reading.

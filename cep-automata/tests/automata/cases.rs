@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use cep_automata::{Rules, matcher::Way, syntax};
 use cep_core::{Event, Time, TimeUnit, Value};
 
+use proptest::{prelude::*, sample::Index};
+
 use crate::{
     drive::{Trial, compare},
     twin::{self, Answer},
@@ -62,4 +64,16 @@ fn every_way_gives_every_worked_answer() {
     }
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), failures.join("\n\n"));
     assert!(Way::ALL.iter().all(|way| ways.contains(way)), "a way was never tried");
+}
+
+#[test]
+fn a_snapshot_at_any_point_of_any_case_changes_nothing() {
+    let cases = Case::all();
+    proptest!(crate::seeded(400), |(case: Index, point: Index, way: Index)| {
+        let case = case.get(&cases);
+        let (rules, events) = (Rules::parse(&case.rules).unwrap(), case.events());
+        let (way, every) = (*way.get(&Way::ALL), 1 + point.index(events.len().max(1)));
+        let difference = Trial { rules: &rules, events: &events, closes: false }.check_restoring(way, every, &case.matches);
+        prop_assert_eq!(difference, Ok(()), "{} as {}, every {} events", case.name, way, every);
+    });
 }

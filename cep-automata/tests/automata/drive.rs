@@ -92,6 +92,13 @@ impl Trial<'_> {
         Ok(tried.into_iter().flat_map(|(ways, _)| ways).flatten().collect())
     }
 
+    /// Says how the matcher differs from what is expected, if it is restored from a snapshot after every so many events.
+    pub fn check_restoring(&self, way: Way, every: usize, expected: &[Answer]) -> Result<(), String> {
+        let options = Options::default().force_way(way);
+        let outcome = self.run(&Matcher::new(self.rules, options.clone()), &options, Style::Restored(every));
+        compare(&outcome.map_err(|error| error.to_string())?.0, expected)
+    }
+
     /// Whether `report longest` held a match back, which some ways do for longer than others.
     fn is_held(&self, found: &Answer) -> bool {
         self.rules.pattern(&found.pattern).is_some_and(|pattern| pattern.report == Report::Longest)

@@ -103,8 +103,11 @@ fn flags_of_features_that_are_not_built_say_how_to_get_them() {
 #[test]
 fn each_step_of_the_whole_loop_does_what_it_says() {
     let steps = Sandbox::new().run(&["demo", "loop"]).exits(0).lines();
-    let [discover, verify, run, weigh, forecast, adapt] = [0, 1, 2, 3, 4, 5].map(|step| steps[step]["result"].as_str().unwrap());
-    let numbers = |text: &str| -> Vec<f64> { text.split_whitespace().flat_map(|word| word.trim_end_matches(['.', ',']).parse()).collect() };
+    let [discover, verify, run, weigh, forecast, adapt] =
+        [0, 1, 2, 3, 4, 5].map(|step| steps[step]["result"].as_str().unwrap());
+    let numbers = |text: &str| -> Vec<f64> {
+        text.split_whitespace().flat_map(|word| word.trim_end_matches(['.', ',']).parse()).collect()
+    };
 
     assert!(discover.contains("temperature >= 80") && discover.contains(r#"state = "restart""#), "{discover}");
     assert!(verify.contains("is possible with no delay, and impossible with a max delay of 2h"), "{verify}");

@@ -9,6 +9,7 @@ use crate::{
     Description, ErrorKind, ReadError, ReadOptions,
     bytes::Origin,
     limits,
+    note::Note,
     rows::excerpt::{Excerpt, Habit},
     survey::{Plan, SAMPLE_ROWS},
 };
@@ -80,7 +81,7 @@ impl Decoder {
     }
 
     /// One result for each line.
-    pub fn decode(&mut self, lines: &Lines, notes: &mut Vec<String>) -> Result<Vec<Decoded>, ReadError> {
+    pub fn decode(&mut self, lines: &Lines, notes: &mut Vec<Note>) -> Result<Vec<Decoded>, ReadError> {
         let frames = (0..lines.len()).map(|index| check_frame(lines.get(index)));
         let mut decoded: Vec<Decoded> = frames.map(|frame| frame.map(|()| Default::default())).collect();
         let framed: Vec<usize> = (0..lines.len()).filter(|&index| decoded[index].is_ok()).collect();
@@ -118,14 +119,14 @@ impl Decoder {
         Ok(decoded)
     }
 
-    fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<String>) -> Result<Arc<Plan>, ReadError> {
+    fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<Note>) -> Result<Arc<Plan>, ReadError> {
         let sample = framed.iter().copied().filter(|&index| parse(lines.get(index)).is_ok()).take(SAMPLE_ROWS);
         // One object alone could be taken for a wrapper around a list of events.
         let text = lines.join(sample.clone().chain(sample.take(1)));
         let mut own_notes = Vec::new();
         let plan = Plan::of(&mut Origin::in_memory(&self.name, text), &self.options, &mut own_notes)?;
         plan.time.as_ref().ok_or_else(|| bad("the message has no time; if a field holds it, name that with --time"))?;
-        notes.extend(own_notes.into_iter().map(|note| format!("{}: {note}", self.name)));
+        notes.extend(own_notes.into_iter().map(|note| Note::Said(format!("{}: {note}", self.name))));
         Ok(Arc::new(plan))
     }
 }

@@ -17,7 +17,7 @@ use super::{
     consumer::{Arrival, BEGINNING, Consumer},
     decode::{Decoded, Decoder, Lines},
 };
-use crate::{Description, ErrorKind, ReadError, ReadOptions, Reader, journal::Journal};
+use crate::{Description, ErrorKind, ReadError, ReadOptions, Reader, journal::Journal, note::Note};
 
 /// The longest that a read waits.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -168,7 +168,7 @@ impl Partitions {
             journal.position.offsets.insert(self.consumer.topic().name().into(), self.offsets());
             let (batch, patience) = (batch?, deadline.saturating_duration_since(Instant::now()));
             if !batch.is_empty() || patience.is_zero() {
-                journal.notes.extend(self.note_on_wait(batch.is_empty()));
+                journal.notes.extend(self.note_on_wait(batch.is_empty()).map(Note::Said));
                 return Ok(Some(batch));
             }
             let is_done = |partition: &Partition| partition.flow == Flow::Idle && partition.waiting.is_empty();
@@ -210,7 +210,7 @@ impl Partitions {
                 Arrival::End(partition) => self.partitions[partition].flow = Flow::AtEnd,
             })?;
         }
-        journal.notes.extend(self.consumer.take_notes());
+        journal.notes.extend(self.consumer.take_notes().into_iter().map(Note::Said));
         let (now, lines, mut notes) = (Instant::now(), Arc::new(lines), Vec::new());
         let events = if places.is_empty() { Vec::new() } else { self.decoder.decode(&lines, &mut notes)? };
         for (index, ((partition, offset), event)) in places.into_iter().zip(events).enumerate() {
@@ -218,7 +218,8 @@ impl Partitions {
             (partition.heard, partition.waiting_bytes) = (now, partition.waiting_bytes + lines.get(index).len());
             partition.waiting.push_back(Waiting { offset, event, line: (Arc::clone(&lines), index) });
         }
-        notes.into_iter().for_each(|note| journal.note_once(without_line(note)));
+        // Lines are counted within the messages that came together, which tells nobody anything.
+        notes.into_iter().for_each(|note| journal.note_once(note.moved(|_| None)));
         // While messages are queued, one of a quiet partition may be among them.
         for partition in self.partitions.iter_mut().filter(|partition| is_drained && partition.flow == Flow::AtEnd) {
             if now - partition.heard >= idle {
@@ -294,10 +295,4 @@ impl Partitions {
         }
         ready.with_rows(rows).map_err(|error| ReadError::new(ErrorKind::Malformed, error))
     }
-}
-
-/// Lines are counted within the messages that came together, which tells nobody anything.
-fn without_line(note: String) -> String {
-    let parts = note.split_once(" line ").and_then(|(before, rest)| Some((before, rest.split_once(" has ")?.1)));
-    parts.map(|(before, after)| format!("{before} a message has {after}")).unwrap_or(note)
 }

@@ -13,6 +13,7 @@ use crate::{
     ReadError,
     cells::{DecimalMark, Field, Reading},
     journal::Journal,
+    note::Note,
     position::Mark,
     survey::Plan,
 };
@@ -78,7 +79,7 @@ pub struct Excerpt {
 pub struct Contents {
     pub batches: Vec<Batch>,
     pub bad_rows: Vec<ReadError>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// How many rows there were, good and bad.
     pub rows: u64,
     /// What stopped the reading, after the batches.

@@ -18,6 +18,7 @@ use crate::{
     formats::{Record, Records, Step},
     journal::Journal,
     names,
+    note::Note,
     position::Mark,
     survey::{
         Plan, TimeColumns,
@@ -244,12 +245,8 @@ impl Builder {
             self.columns[index].push_text(&text);
         }
         if self.is_noted.insert(bound.column) {
-            let note = format!(
-                "line {} has {} in `{name}`, unlike other rows; such values are kept as text",
-                record.line,
-                quoted(&text)
-            );
-            journal.note(&self.input, [note]);
+            let (input, column) = (self.input.clone(), name.to_string());
+            journal.notes.push(Note::Stray { input, line: Some(record.line), column, quoted_value: quoted(&text) });
         }
         None
     }
