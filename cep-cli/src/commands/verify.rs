@@ -64,7 +64,7 @@ pub struct Args {
     /// Answer `unknown` rather than search longer streams.
     #[arg(long, value_name = "N")]
     max_events: Option<usize>,
-    /// Answer `unknown` on a net with more states than this [default: 2000000].
+    /// Answer `unknown` on a net with more states than this [default: 500000].
     #[arg(long, value_name = "N")]
     max_states: Option<u64>,
     /// Answer `unknown` on a net that needs more memory than this [default: 4G].
@@ -98,6 +98,7 @@ enum Consume {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
+    crate::files::check_distinct([args.rules.as_path()], args.pnml.iter().chain(&args.draw).map(PathBuf::as_path))?;
     let rules = crate::rules::load(&args.rules)?;
     anyhow::ensure!(rules.pattern_names().len() > 0, "{} has no pattern to verify; write one", args.rules.display());
     let patterns: Vec<&str> =

@@ -78,6 +78,7 @@ fn flags_that_make_no_sense_are_usage_errors() {
         &["--split", "round-robin:0"],
         &["--tick", "0s"],
         &["--pattern", "Missing"],
+        &["--pnml", "ward.cep"],
     ] {
         ward().run(&[&["verify", "ward.cep"], flags].concat()).exits(2);
     }
@@ -97,6 +98,14 @@ fn net_counts_states_and_finds_deadlocks() {
     assert_eq!(draining.run(&["net", "n.pnml", "--deadlock"]).exits(0).lines()[0]["witness"], json!(["t", "t"]));
     draining.run(&["net", "n.pnml", "--max-states", "2"]).exits(3).says("limit of 2 states");
     draining.run(&["net", "n.pnml", "--max-memory", "1K"]).exits(3).says("raise --max-memory");
+}
+
+#[test]
+fn a_net_is_read_as_windows_saves_it() {
+    let text =
+        "\u{feff}<pnml><net id='n'>\r\n<place id='fumée'><initialMarking>1</initialMarking></place></net></pnml>";
+    let sandbox = Sandbox::new().with("n.pnml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(sandbox.run(&["net", "n.pnml", "--reach", "fumée"]).exits(0).lines()[0]["reachable"], true);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use cep_automata::{Rules, RulesError};
 use cep_core::{
     Span, Text, Value,
     expr::{Comparison, Expr, Op, Slot, write_name},
+    steers_terminal,
 };
 
 use super::{Cell, Query};
@@ -161,12 +162,9 @@ fn is_present(field: Expr) -> Expr {
     verbatim(format!("{field} is not missing"))
 }
 
-/// A constant, with escapes for the characters that would reverse the text around it on a screen.
+/// A constant, with escapes for the characters that could steer a terminal.
 fn literal(value: Value) -> Expr {
-    let escape = |c: char| match c {
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
-    };
+    let escape = |c: char| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     verbatim(Expr::Literal(value).to_string().chars().map(escape).collect())
 }
 

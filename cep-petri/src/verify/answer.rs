@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cep_core::{Event, Schema, Span};
+use cep_core::{Event, Schema, Span, steers_terminal, write_fields};
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use crate::Limit;
@@ -190,7 +190,7 @@ impl fmt::Display for Verdict {
 
 /// Text from the rules, made safe for one line of a terminal.
 fn one_line(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if steers_terminal(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 impl fmt::Display for Witness {
@@ -198,8 +198,7 @@ impl fmt::Display for Witness {
         let start = self.events.iter().map(Event::time).min().unwrap_or_default();
         let mut rows = vec![["row", "time", "event", ""].map(str::to_owned)];
         for (row, (event, fate)) in (1_u64..).zip(self.events.iter().zip(&self.fates)) {
-            let fields = event.fields().filter(|(name, _)| *name != Schema::TYPE);
-            let fields: String = fields.map(|(name, value)| format!(" {name}={value}")).collect();
+            let fields = fmt::from_fn(|f| write_fields(f, event.fields().filter(|(name, _)| *name != Schema::TYPE)));
             let event_text = one_line(&format!("{}{fields}", event.event_type().unwrap_or("event")));
             rows.push([row.to_string(), format!("+{}", event.time() - start), event_text, one_line(fate)]);
         }

@@ -12,7 +12,7 @@ use super::{
     reach::{Reach, Stop},
     realise::{Realiser, arrivals},
     replay::Replay,
-    sketch::Sketch,
+    sketch,
 };
 use crate::check::{Limit, Limits, Progress};
 
@@ -110,11 +110,9 @@ impl<'a> Prover<'a> {
 
     pub fn decide(&mut self, model: &Model, goal: &Goal, replay: &Replay) -> Result<Outcome, VerifyError> {
         let mut durations = model.durations(goal);
-        let is_timed = !durations.is_empty();
+
         let tick = self.settings.tick.unwrap_or_else(|| common_tick(&durations));
-        if !is_timed {
-            return self.decide_on(model, goal, replay, None, self.limits);
-        }
+        let grid = (!durations.is_empty()).then_some(tick);
         durations.sort();
         durations.dedup();
         if self.settings.tick.is_none() && durations.iter().any(|span| span.as_nanos() / tick.as_nanos() > FINE) {
@@ -127,20 +125,24 @@ impl<'a> Prover<'a> {
                 }
             }
         }
-        let sketches = Sketch::all(model, goal, tick);
-        let first_limits = if sketches.is_empty() { self.limits } else { self.side_limits() };
-        let mut outcome = self.decide_on(model, goal, replay, Some(tick), first_limits)?;
-        for sketch in sketches.iter().filter(|_| outcome.is_too_large()) {
-            match self.decide_on(&sketch.model, goal, replay, Some(tick), self.side_limits())? {
-                Outcome::Witness { witness, is_shortest, grid } => {
-                    return Ok(Outcome::Witness { witness, is_shortest: is_shortest && sketch.covers, grid });
-                }
-                Outcome::Proof { .. } if sketch.covers => return self.refine(&sketch.model, goal, replay, tick),
-                _ => {}
+        let mut outcome = self.decide_on(model, goal, replay, grid, self.side_limits())?;
+        if let Some(sketch) = sketch::covering(model, goal).filter(|_| outcome.is_too_large()) {
+            match self.decide_on(&sketch, goal, replay, grid, self.side_limits())? {
+                Outcome::Open { .. } => {}
+                Outcome::Proof { .. } => return self.refine(&sketch, goal, replay, tick),
+                found => return Ok(found),
             }
         }
-        if outcome.is_too_large() && first_limits.states < self.limits.states {
-            outcome = self.decide_on(model, goal, replay, Some(tick), self.limits)?;
+        if outcome.is_too_large() || matches!(outcome, Outcome::Open { limit: None, .. }) {
+            let effort = Effort { tick, is_narrow: true, limits: self.side_limits(), only_nearest: false };
+            for sketch in sketch::suggesting(model, goal, tick) {
+                if let Some(witness) = self.search(&sketch, goal, Some(replay), effort)?.witness {
+                    return Ok(Outcome::Witness { witness, is_shortest: false, grid });
+                }
+            }
+        }
+        if outcome.is_too_large() && self.side_limits().states < self.limits.states {
+            outcome = self.decide_on(model, goal, replay, grid, self.limits)?;
         }
         if let Outcome::Proof { .. } = outcome { self.refine(model, goal, replay, tick) } else { Ok(outcome) }
     }

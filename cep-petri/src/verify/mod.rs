@@ -105,7 +105,7 @@ impl Verifier {
             keys: None,
             tick: None,
             max_events: None,
-            limits: Limits::new(2_000_000),
+            limits: Limits::new(500_000),
             seed: 0,
             listener: Listener::default(),
         };
@@ -154,7 +154,7 @@ impl Verifier {
         self
     }
 
-    /// Gives up, with [`Verdict::Unknown`], on a net with more states than this; 2 million by default.
+    /// Gives up, with [`Verdict::Unknown`], on a net with more states than this; 500,000 by default.
     pub fn max_states(mut self, states: u64) -> Self {
         self.settings.limits = self.settings.limits.with_states(states);
         self

@@ -29,6 +29,8 @@ use super::{
 const DEFAULT_KEYS: usize = 2;
 /// Each needs a bit of [`Engines`].
 const MAX_SLICES: i64 = 30;
+/// The most late events that are followed exactly.
+const IN_FLIGHT: usize = 3;
 /// A signal goes down the line by recursion.
 const MAX_STAGES: usize = 1000;
 
@@ -67,6 +69,9 @@ pub struct Model {
     pub keys: Option<usize>,
     /// How its lengths of time stand to the real ones.
     pub scale: TimeScale,
+    /// Whether its nets allow only the likeliest witnesses: one event is late at a time, and each condition that
+    /// the alphabet leaves open goes the way of the match.
+    pub is_optimistic: bool,
 }
 
 /// A net, and which of its stages deals with late events.
@@ -134,6 +139,7 @@ impl Model {
             is_per_key,
             keys,
             scale: TimeScale::default(),
+            is_optimistic: false,
         })
     }
 
@@ -187,7 +193,8 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn view(&self, pattern: &Arc<Pattern>) -> Rc<View> {
-        Rc::new(View::new(pattern, &self.model.alphabet, self.tick))
+        let view = View::new(pattern, &self.model.alphabet, self.tick);
+        Rc::new(if self.model.is_optimistic && !pattern.is_assumption { view.optimistic() } else { view })
     }
 
     fn symbols(&self) -> std::ops::Range<SymbolId> {
@@ -343,7 +350,8 @@ impl Line<'_> {
             Intake::ArrivalOrder => {
                 let delays_bystanders = matches!(self.model.deployment.split, Some(Split::RoundRobin(_)));
                 let (alphabet, poll) = (self.model.alphabet.clone(), self.poll());
-                self.net.add(Arrival { alphabet, lateness, poll, delays_bystanders, is_narrow: self.is_narrow })
+                let (in_flight, is_narrow) = (if self.model.is_optimistic { 1 } else { IN_FLIGHT }, self.is_narrow);
+                self.net.add(Arrival { alphabet, lateness, poll, delays_bystanders, in_flight, is_narrow })
             }
         })
     }

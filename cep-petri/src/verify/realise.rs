@@ -68,7 +68,9 @@ impl<'a> Realiser<'a> {
     pub fn realise(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
         let (symbols, times): (Vec<_>, Vec<_>) = arrivals.iter().copied().unzip();
         let timed = |times: Vec<i64>| symbols.iter().copied().zip(times).collect::<Vec<_>>();
-        self.model.scale.stretched(&times).into_iter().find_map(|times| self.with_values(&timed(times)))
+        let witness =
+            self.model.scale.stretched(&times).into_iter().find_map(|times| self.with_values(&timed(times)))?;
+        Some(self.without_needless_guesses(witness))
     }
 
     fn with_values(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
@@ -204,6 +206,20 @@ impl<'a> Realiser<'a> {
             self.fill(event, symbol, values::guess);
         }
         events.into_iter().map(|(event, _)| event).collect()
+    }
+
+    /// Every event is given every guessed field, which is mostly noise to whoever reads the witness.
+    fn without_needless_guesses(&self, mut witness: Witness) -> Witness {
+        for index in 0..witness.events.len() {
+            for guessed in self.model.alphabet.hints.0.keys() {
+                let mut events = witness.events.clone();
+                let kept = witness.events[index].fields().filter(|(name, _)| guessed != name);
+                events[index] =
+                    kept.fold(Event::new(events[index].time()), |event, (name, value)| event.with(name, value.clone()));
+                witness = self.replay.judge(&events).unwrap_or(witness);
+            }
+        }
+        witness
     }
 
     /// Leaves out each event that the witness can do without.

@@ -1,8 +1,8 @@
-//! Smaller stand-ins for a model whose durations are many ticks long.
+//! Smaller stand-ins for a model that has too many states.
 //!
 //! A day's window beside a second's lateness has 86,400 ages, though a fault mostly needs only a few. A sketch leaves
-//! windows out, or shortens all durations and keeps their order. Any sketch may suggest a witness, since that is
-//! replayed under the real rules. Only one that covers the model can give a proof.
+//! out windows or `report`, or shortens all durations and keeps their order. Any sketch may suggest a witness, since
+//! that is replayed under the real rules. Only one that covers the model can give a proof.
 
 use std::sync::Arc;
 
@@ -14,32 +14,30 @@ use super::{
     model::{Goal, Model},
 };
 
-/// The most ticks between one shortened duration and the next, in the first sketch and in a roomier one.
-const SPACINGS: [i64; 2] = [2, 8];
+/// The most ticks between one shortened duration and the next, in most sketches and in the last.
+const TIGHT: i64 = 2;
+const ROOMY: i64 = 8;
 
-pub struct Sketch {
-    pub model: Model,
-    /// Whether every stream that reaches the real model's goal reaches this one's.
-    pub covers: bool,
+/// A model with fewer states whose goal is reached by every stream that reaches this one's, if there is such a model.
+pub fn covering(model: &Model, goal: &Goal) -> Option<Model> {
+    let is_smaller = |sketch: &Model| sketch.durations(goal) != model.durations(goal);
+    windows_only_filter(model, goal).then(|| without_windows(model)).filter(is_smaller)
 }
 
-impl Sketch {
-    /// Those that differ from the model and from each other, the most telling first.
-    pub fn all(model: &Model, goal: &Goal, tick: Span) -> Vec<Self> {
-        let unwindowed = without_windows(model);
-        let shortened = SPACINGS.into_iter().flat_map(|spacing| {
-            [&unwindowed, model].map(|model| Self { model: shortened(model, goal, tick, spacing), covers: false })
-        });
-        let first = Self { model: unwindowed.clone(), covers: windows_only_filter(model, goal) };
-        let mut known = vec![model.durations(goal)];
-        let is_new = |sketch: &Self| {
-            let durations = sketch.model.durations(goal);
-            let is_new = !known.contains(&durations);
-            known.push(durations);
-            is_new
-        };
-        [first].into_iter().chain(shortened).filter(is_new).collect()
-    }
+/// Models that can only suggest witnesses, the smallest first.
+pub fn suggesting(model: &Model, goal: &Goal, tick: Span) -> Vec<Model> {
+    let optimistic = Model { is_optimistic: true, ..model.clone() };
+    let unwindowed = without_windows(&optimistic);
+    let sketches = [(&reporting_all(&unwindowed), TIGHT), (&unwindowed, TIGHT), (&optimistic, TIGHT), (model, ROOMY)];
+    let mut sketches = Vec::from(sketches.map(|(model, spacing)| shortened(model, goal, tick, spacing)));
+    let outline = |model: &Model| {
+        // Whether a pattern can match does not depend on `report`.
+        let reports = model.targets.iter().map(|target| target.report).filter(|_| *goal != Goal::Match);
+        (model.durations(goal), reports.collect::<Vec<_>>(), model.is_optimistic)
+    };
+    sketches.dedup_by_key(|sketch| outline(sketch));
+    sketches.retain(|sketch| outline(sketch) != outline(model));
+    sketches
 }
 
 /// Whether the targets' windows do nothing but turn down matches, and the same ones in every engine.
@@ -60,6 +58,13 @@ fn without_windows(model: &Model) -> Model {
         Arc::new(target)
     };
     Model { targets: model.targets.iter().map(strip).collect(), ..model.clone() }
+}
+
+/// The model under `report all`, where a net need not follow a match's rivals.
+fn reporting_all(model: &Model) -> Model {
+    let mut model = model.clone();
+    model.targets.iter_mut().for_each(|target| Arc::make_mut(target).report = Report::All);
+    model
 }
 
 fn shortened(model: &Model, goal: &Goal, tick: Span, spacing: i64) -> Model {

@@ -108,6 +108,19 @@ fn durations_far_apart_get_a_verdict() {
 }
 
 #[test]
+fn a_long_pattern_that_reports_the_earliest_gets_its_witnesses() {
+    let text = "pattern P {
+        match fails: Login(not ok){3,} then Login(ok and country != fails.country) then no Verified then moves: Transfer(amount > 100)+
+        having sum(moves.amount) > 5000  by user  within 10m  report earliest }";
+    let late = verifier(text).lateness(span("1m"), Intake::MaxDelay(Span::ZERO)).max_states(5_000);
+    for question in [Question::FalsePositive, Question::FalseNegative] {
+        let answer = expect(late.clone(), question, Possible);
+        let mut with_amount = answer.witness().unwrap().events().iter().filter(|it| !it.get("amount").is_missing());
+        assert!(with_amount.all(|event| event.event_type() == Some("Transfer")), "{answer}");
+    }
+}
+
+#[test]
 fn a_window_that_does_more_than_filter_is_never_proved_away() {
     // Without its window the pattern cannot match, as the B is always there. With it, the B can grow old.
     let text = "pattern P { match no B then A within 1000s } assume never { match no B then A }";

@@ -71,13 +71,12 @@ pub struct Arrival {
     pub poll: usize,
     /// Other keys' events are worth delaying only where they take turns with this key's.
     pub delays_bystanders: bool,
+    /// The most late events that are followed exactly.
+    pub in_flight: usize,
     /// A narrow net follows a few late events at once, exactly. A wide one follows only the marked
     /// ones; the rest join a pool that can deliver each of its symbols any number of times.
     pub is_narrow: bool,
 }
-
-/// The most late events that are followed exactly.
-const IN_FLIGHT: usize = 3;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Flight {
@@ -101,7 +100,7 @@ impl Arrival {
             return moves;
         }
         let mut state = state.clone();
-        if state.held.len() < IN_FLIGHT && (self.is_narrow || event.mark == Mark::Yes) {
+        if state.held.len() < self.in_flight && (self.is_narrow || event.mark == Mark::Yes) {
             state.held.push((0, event.symbol, event.mark));
         } else if self.is_narrow {
             return moves;

@@ -96,6 +96,16 @@ impl View {
         }
     }
 
+    /// This view with each open condition settled in favour of a match.
+    pub fn optimistic(mut self) -> Self {
+        let settle = |truths: &mut Vec<Truth>, settled| {
+            truths.iter_mut().filter(|truth| **truth == Truth::Maybe).for_each(|truth| *truth = settled);
+        };
+        self.steps.iter_mut().chain([&mut self.having]).for_each(|truths| settle(truths, Truth::Yes));
+        self.absences.iter_mut().chain([&mut self.until]).for_each(|truths| settle(truths, Truth::No));
+        self
+    }
+
     pub fn key_of(&self, symbol: SymbolId) -> Option<SymbolId> {
         self.keys[symbol as usize]
     }
