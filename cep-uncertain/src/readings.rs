@@ -2,7 +2,7 @@
 
 use cep_automata::Rules;
 use cep_core::{
-    Event, EventRef, Schema, Text, Value,
+    Event, EventRef, Fingerprint, Schema, Text, Value,
     expr::{Comparison, Expr, Op, Scope},
 };
 use serde::{Deserialize, Serialize};
@@ -181,15 +181,14 @@ impl Readings {
         self.0.iter().find(|declared| declared.event_type.as_deref() == event_type)
     }
 
-    /// A line for each error and probability. Snapshots hold these, so their spelling is part of that format.
-    pub fn fingerprints(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|declared| {
-            let owner = declared.event_type.as_deref().unwrap_or_default();
-            let errors = declared.errors.iter().map(move |FieldError { field, family, parameters, .. }| {
-                let parameters: Vec<_> = parameters.iter().map(Expr::to_string).collect();
-                format!("{owner}.{field} {}({})", family.name(), parameters.join(", "))
-            });
-            errors.chain(declared.probabilities.iter().map(move |field| format!("{owner}.{field} probability")))
+    pub fn add_to<'a>(&self, fingerprint: &'a mut Fingerprint) -> &'a mut Fingerprint {
+        fingerprint.list("readings", &self.0, |out, declared| {
+            out.word("event")
+                .list("type", &declared.event_type, |out, name| out.text(name))
+                .list("probabilities", &declared.probabilities, |out, field| out.text(field))
+                .list("errors", &declared.errors, |out, error| {
+                    out.text(&error.field).list(error.family.name(), &error.parameters, Fingerprint::expr)
+                })
         })
     }
 

@@ -7,7 +7,7 @@ use cep_automata::{
     automaton::{Over, Pattern, Report},
     matcher::Options,
 };
-use cep_core::{Text, expr::Expr};
+use cep_core::{Fingerprint, Text, expr::Expr};
 
 use crate::{
     Method, Uncertainty, UncertaintyError,
@@ -114,16 +114,18 @@ pub(crate) fn cast(
         let is_symbolic = matches!(role, Role::Symbolic(_));
         upstream.iter_mut().for_each(|member| member.feeds_symbolic |= is_symbolic);
         if doubt.is_any() {
-            // Snapshots hold this text, so it must not lean on how anything prints for debugging.
+            // Snapshots hold this, so no word here may change.
             let method = match settings.method {
                 Method::Exact => "exact",
                 Method::Cep2u => "cep2u",
             };
-            let Audience { least_confidence, feeds, .. } = audience;
-            let own = format!("{method} {is_symbolic} {least_confidence} {feeds} {}", options.lists_expired());
-            let upstream = upstream.iter().map(|member| member.stand_in.fingerprint.clone());
-            let lines = [stand_in.fingerprint, own].into_iter().chain(readings.fingerprints()).chain(upstream);
-            stand_in.fingerprint = lines.collect::<Vec<_>>().join("\n");
+            let traits = [(is_symbolic, "symbolic"), (audience.feeds, "feeds"), (options.lists_expired(), "expired")];
+            let mut weighing = Fingerprint::default();
+            readings
+                .add_to(weighing.word(method).real(audience.least_confidence))
+                .list("is", traits.into_iter().filter(|it| it.0), |out, (_, word)| out.word(word))
+                .list("on", &upstream, |out, member| out.text(&member.stand_in.fingerprint));
+            stand_in.fingerprint.push_str(weighing.as_str());
         }
         doubtful.extend((doubt.is_any() || pattern.network.is_some()).then(|| pattern.name.clone()));
         let (stand_in, reliability) = (Arc::new(stand_in), reliability(pattern, settings)?);

@@ -7,6 +7,8 @@ mod hosting;
 mod limits;
 mod scale;
 mod snapshots;
+#[cfg(feature = "uncertain")]
+mod uncertain;
 #[cfg(feature = "cluster")]
 mod workers;
 #[allow(dead_code, reason = "the benchmarks use the rest")]

@@ -54,6 +54,14 @@ fn a_network_is_exported_enriched_and_attached() {
 }
 
 #[test]
+fn a_network_is_read_in_an_old_encoding_with_old_line_ends() {
+    let bif =
+        b"// smoke\rvariable Fum\xe9e { type discrete [ 2 ] { a, b }; }\rprobability ( Fum\xe9e ) { table 0.3, 0.7; }";
+    let lines = Sandbox::new().with("n.bif", bif).run(&["bayes", "n.bif", "Fumée"]).exits(0).lines();
+    assert_near(&lines[0]["posterior"]["a"], 0.3);
+}
+
+#[test]
 fn the_demo_gives_the_corrected_figure_of_the_slides() {
     let lines = Sandbox::new().run(&["demo", "uncertainty"]).exits(0).lines();
     assert_near(&lines[0]["probability"], 0.915_866_2);

@@ -1,0 +1,111 @@
+//! Snapshots of uncertain rules.
+
+use portent::{
+    Engine, EngineBuilder, Event, Output,
+    uncertain::{Method, Uncertainty},
+};
+
+use crate::{builder, event};
+
+/// One pattern for each way of weighing, and for each kind of state and of lineage.
+const RULES: &str = "
+event A { k: text, v: float error normal(0, 1), p: probability }
+event B { k: text, v: float error normal(0, 1), w: float error laplace(0, 1) }
+pattern Sequence { match A(v > 0) then B(v > 0)  by k  select any }
+pattern Pair     { match a: A then B(v > a.v)  by k  within 1m }
+pattern Alarm    { match B(v > 0){2}  by k  within 1m  report ends }
+pattern Quiet    { match a: A(v > 0) then no B(v > 1) for 10s  by k  emit v = a.v }
+pattern Curved   { match no A(v > 1) then B(sqrt(w) > 1) then End  by k  select any  idle 1h }
+pattern Busy     { match B(count(recent(B(v > 0), 1m)) >= 2) then End  by k  within 4 events }
+pattern Loud     { match B(w > 2)  by k  emit size = abs(w) }
+pattern Above    { match l: Loud then Quiet(v < l.size)  by k }
+";
+const METHODS: [(Method, &str); 2] = [(Method::Exact, "exact"), (Method::Cep2u, "cep2u")];
+const CUT: usize = 4;
+/// Of the format that is written today.
+const VERSION: u32 = 1;
+
+fn settings(method: Method) -> EngineBuilder {
+    builder(RULES).uncertainty(Uncertainty::new().method(method).samples(200))
+}
+
+fn events() -> Vec<Event> {
+    let a = event(1, "A").with("v", 0.0).with("p", 0.5);
+    let b = |second| event(second, "B").with("v", 0.0).with("w", 1.0);
+    [a, b(2), b(3), b(4), b(5), event(6, "End"), event(20, "End")].map(|event| event.with("k", "x")).into()
+}
+
+fn cut(method: Method) -> Engine {
+    let mut engine = settings(method).build().unwrap();
+    events()[..CUT].iter().for_each(|event| engine.push_event(event, |_| {}).unwrap());
+    engine
+}
+
+/// Each later match, with its probability.
+fn rest(engine: &mut Engine) -> Result<Vec<String>, portent::Error> {
+    let mut lines = Vec::new();
+    for event in &events()[CUT..] {
+        engine.push_event(event, |output| {
+            if let Output::Match(found) = output {
+                lines.push(format!("{} {:?} {:.4}", found.pattern(), found.rows(), found.probability().unwrap_or(1.0)));
+            }
+        })?;
+    }
+    Ok(lines)
+}
+
+fn fixture(version: u32, name: &str) -> String {
+    format!("{}/tests/engine/fixtures/lineage-v{version}-{name}.bin", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn version_1_snapshots_go_on_with_the_right_probabilities() {
+    // Under the exact method A happened with the chance 1/2, and is the second greatest of five like readings with 1/20.
+    let expected = [["Sequence [1, 5] 0.1250", "Pair [1, 5] 0.0250"], ["Sequence [1, 5] 0.2500", "Pair [1, 5] 0.0625"]];
+    for ((method, name), expected) in METHODS.into_iter().zip(expected) {
+        let mut restored = settings(method).restore(&std::fs::read(fixture(1, name)).unwrap()).unwrap();
+        assert_eq!(restored.restored().unwrap().kept.len(), 8);
+        let (lines, mut unbroken) = (rest(&mut restored).unwrap(), cut(method));
+        assert!(expected.iter().all(|line| lines.contains(&line.to_string())), "{lines:#?}");
+        assert_eq!(lines, rest(&mut unbroken).unwrap());
+        assert_eq!(restored.statistics(), unbroken.statistics());
+        assert!(restored.statistics().iter().all(|figures| figures.matches > 0));
+    }
+}
+
+/// With `PORTENT_WRITE_FIXTURES` set, this writes them. Those of a released version must never be rewritten.
+#[test]
+fn a_restored_engine_saves_the_same_bytes() {
+    for (method, name) in METHODS {
+        let snapshot = cut(method).snapshot().unwrap();
+        assert_eq!(settings(method).restore(&snapshot).unwrap().snapshot().unwrap(), snapshot);
+        if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() {
+            std::fs::write(fixture(VERSION, name), snapshot).unwrap();
+        }
+    }
+}
+
+#[test]
+fn damaged_lineage_causes_no_panic_even_behind_good_checksums() {
+    const HEADER: usize = 32;
+    let (snapshot, settings) = (cut(Method::Exact).snapshot().unwrap(), settings(Method::Exact));
+    let envelope = |start: usize| {
+        let length = u64::from_le_bytes(snapshot[start + HEADER - 8..start + HEADER].try_into().unwrap());
+        start..start + HEADER + length as usize + 4
+    };
+    let starts = (0..snapshot.len()).filter(|&start| snapshot[start..].starts_with(b"PORTENT\0"));
+    let envelopes: Vec<_> = starts.map(envelope).collect();
+    let stride = std::env::var("PORTENT_DAMAGE_STRIDE").map_or(23, |stride| stride.parse().unwrap());
+    let mut refused = 0;
+    // The first two are the snapshot and the weigher's part of it; the patterns' states lie within those.
+    for index in envelopes[2..].iter().flat_map(|state| state.start + HEADER..state.end - 4).step_by(stride) {
+        let mut damaged = snapshot.clone();
+        damaged[index] ^= [1, 2, 0x40][index % 3];
+        envelopes.iter().rev().for_each(|envelope| cep_core::envelope::reseal(&mut damaged[envelope.clone()]));
+        match settings.clone().restore(&damaged) {
+            Ok(mut engine) => _ = rest(&mut engine),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 10);
+}
