@@ -1,5 +1,7 @@
 //! Snapshots of uncertain rules.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use portent::{
     Engine, EngineBuilder, Event, Output,
     uncertain::{Method, Uncertainty},
@@ -96,16 +98,16 @@ fn damaged_lineage_causes_no_panic_even_behind_good_checksums() {
     let starts = (0..snapshot.len()).filter(|&start| snapshot[start..].starts_with(b"PORTENT\0"));
     let envelopes: Vec<_> = starts.map(envelope).collect();
     let stride = std::env::var("PORTENT_DAMAGE_STRIDE").map_or(23, |stride| stride.parse().unwrap());
-    let mut refused = 0;
+    let (mut refused, mut panics) = (0, Vec::new());
     // The first two are the snapshot and the weigher's part of it; the patterns' states lie within those.
     for index in envelopes[2..].iter().flat_map(|state| state.start + HEADER..state.end - 4).step_by(stride) {
         let mut damaged = snapshot.clone();
         damaged[index] ^= [1, 2, 0x40][index % 3];
         envelopes.iter().rev().for_each(|envelope| cep_core::envelope::reseal(&mut damaged[envelope.clone()]));
         match settings.clone().restore(&damaged) {
-            Ok(mut engine) => _ = rest(&mut engine),
+            Ok(mut engine) => panics.extend(catch_unwind(AssertUnwindSafe(|| rest(&mut engine))).err().map(|_| index)),
             Err(_) => refused += 1,
         }
     }
-    assert!(refused > 10);
+    assert!(refused > 10 && panics.is_empty(), "{refused} were refused, and these bytes panic: {panics:?}");
 }

@@ -146,6 +146,7 @@ impl Key {
             && self.candidates().all(|candidate| !candidate.path.is_empty() && candidate.path.iter().all(is_known))
             && self.ways.iter().all(|way| way.position < pattern.positions.len() && way.sure_before <= self.sure)
             && self.pending.iter().all(can_end)
+            && self.unbroken.iter().all(|(absence, _)| *absence < pattern.absences.len())
             && self.history.iter().all(|past| past.passes.len() == plan.remembered.len())
     }
 
