@@ -8,7 +8,8 @@ use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Settings, VerifyError, Witness,
-    model::{Composed, Goal, Model, has_unsure_report},
+    compose::Composed,
+    model::{Goal, Model, has_unsure_report},
     reach::{Reach, Stop},
     realise::{Realiser, arrivals},
     replay::Replay,

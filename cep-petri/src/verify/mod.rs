@@ -1,11 +1,12 @@
 //! Verification of patterns.
 //!
-//! An [`inquiry`] turns a question into goals. For each, a [`model`] composes a net of [`stages`] over a finite
-//! [`alphabet`], and [`decide`] searches it, or a [`sketch`] of it. A firing sequence is made into events by [`realise`], and counts
-//! only once [`replay`] has seen the real engine do it.
+//! An [`inquiry`] turns a question into goals. For each, [`compose`] makes a net of [`stages`] from a [`model`] over a
+//! finite [`alphabet`], and [`decide`] searches it, or a [`sketch`] of it. A firing sequence is made into events by
+//! [`realise`], and counts only once [`replay`] has seen the real engine do it.
 
 mod alphabet;
 mod answer;
+mod compose;
 mod decide;
 mod deployment;
 mod inquiry;

@@ -1,4 +1,4 @@
-//! Composes the net for one question from a stream net, pattern nets and an architecture net.
+//! What the nets for one question are made from: its patterns, keys, alphabet and deployment.
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
@@ -10,29 +10,15 @@ use cep_core::{Span, Text};
 
 use super::{
     Intake, Settings, Split,
-    alphabet::{Alphabet, Identity, MAX_SYMBOLS, Origin, SymbolId},
+    alphabet::{Alphabet, Identity, MAX_SYMBOLS},
     deployment::Deployment,
     sketch::TimeScale,
-    stages::{
-        Engines, FIRST_WORKER, IDEAL, Mark,
-        disorder::{Arrival, Buffer},
-        monitor::{Monitor, Want},
-        producer::Producer,
-        split::{Deal, Partition, Slices},
-        stream::{Marker, Occurrence, Stream},
-        view::{self, View, ticks},
-        watch::{Harm, Watch},
-    },
-    unfolding::Unfolding,
+    stages::view,
 };
 
 const DEFAULT_KEYS: usize = 2;
-/// Each needs a bit of [`Engines`].
+/// Each needs a bit in a set of engines.
 const MAX_SLICES: i64 = 30;
-/// The most late events that are followed exactly.
-const IN_FLIGHT: usize = 3;
-/// A signal goes down the line by recursion.
-const MAX_STAGES: usize = 1000;
 
 /// What marking `goal` means.
 #[derive(Clone, PartialEq)]
@@ -72,12 +58,6 @@ pub struct Model {
     /// Whether its nets allow only the likeliest witnesses: one event is late at a time, and each condition that
     /// the alphabet leaves open goes the way of the match.
     pub is_optimistic: bool,
-}
-
-/// A net, and which of its stages deals with late events.
-pub struct Composed {
-    pub net: Unfolding,
-    pub disorder_stage: Option<usize>,
 }
 
 pub fn key_fields(pattern: &Pattern) -> BTreeSet<Text> {
@@ -164,221 +144,9 @@ impl Model {
             || self.targets.iter().any(|target| has_unsure_report(target))
             || self.alphabet.symbols.iter().any(|symbol| !symbol.is_realised)
     }
-
-    pub fn compose(&self, goal: &Goal, tick: Span, is_narrow: bool) -> Result<Composed, String> {
-        let mut line = Line { model: self, tick, is_narrow, net: Unfolding::new(self.alphabet.clone()), polls: 0 };
-        let disorder_stage = line.build(goal);
-        match line.net.stages() {
-            stages if stages > MAX_STAGES => {
-                Err(format!("the keys need {stages} subnets, and the limit is {MAX_STAGES}"))
-            }
-            _ => Ok(Composed { net: line.net, disorder_stage }),
-        }
-    }
 }
 
 /// Under `report earliest`, the net takes matches to finish in the order that they end.
 pub fn has_unsure_report(pattern: &Pattern) -> bool {
     pattern.report == Report::Earliest && !view::finishes_in_order(pattern)
-}
-
-/// A net in the making.
-struct Line<'a> {
-    model: &'a Model,
-    tick: Span,
-    is_narrow: bool,
-    net: Unfolding,
-    polls: usize,
-}
-
-impl Line<'_> {
-    fn view(&self, pattern: &Arc<Pattern>) -> Rc<View> {
-        let view = View::new(pattern, &self.model.alphabet, self.tick);
-        Rc::new(if self.model.is_optimistic && !pattern.is_assumption { view.optimistic() } else { view })
-    }
-
-    fn symbols(&self) -> std::ops::Range<SymbolId> {
-        0..self.model.alphabet.symbols.len() as SymbolId
-    }
-
-    fn poll(&mut self) -> usize {
-        self.polls += 1;
-        self.polls - 1
-    }
-
-    fn build(&mut self, goal: &Goal) -> Option<usize> {
-        let model = self.model;
-        let views: Vec<_> = model.targets.iter().map(|target| self.view(target)).collect();
-        self.stream(goal);
-        for assumption in &model.assumptions {
-            let view = self.view(assumption);
-            for key in view.all_keys() {
-                let label = self.label(&view, key);
-                self.net.add(Monitor {
-                    view: view.clone(),
-                    label,
-                    engine: IDEAL,
-                    want: Want::Kept,
-                    report: Report::All,
-                    key: Some(key),
-                });
-            }
-        }
-        match goal {
-            Goal::Occurrence(symbols) => _ = self.net.add(Occurrence(symbols.clone())),
-            Goal::Match => {
-                // Whatever `report` says, it keeps some match if there is one.
-                self.feeders(IDEAL);
-                self.monitor(&views[0], IDEAL, Want::Reported, Report::All);
-            }
-            Goal::Conflict => {
-                self.feeders(IDEAL);
-                let markable = self.symbols().map(|symbol| views.iter().all(|view| view.may_take(symbol))).collect();
-                self.net.add(Marker { markable, most: Some(1), others: Mark::Free });
-                views.iter().for_each(|view| self.monitor(view, IDEAL, Want::Reported, view.pattern.report));
-            }
-            Goal::Disturbance | Goal::Extra | Goal::Loss => return self.comparison(&views[0], goal),
-        }
-        None
-    }
-
-    fn stream(&mut self, goal: &Goal) {
-        let (model, alphabet) = (self.model, self.model.alphabet.clone());
-        let is_made = |&symbol: &SymbolId| {
-            let symbol = &alphabet.symbols[symbol as usize];
-            !matches!(symbol.origin, Origin::Pattern(_)) && (symbol.is_realised || !self.is_narrow)
-        };
-        let symbols: Vec<_> = self.symbols().filter(is_made).collect();
-        let fields: BTreeSet<Text> = model.targets.iter().flat_map(|target| key_fields(target)).collect();
-        let keys = alphabet.groups(&fields.iter().map(Text::as_str).collect::<Vec<_>>());
-        let own = symbols.iter().filter(|&&symbol| *alphabet.origin(symbol) == Origin::Input);
-        let starts = BTreeSet::from_iter(own.map(|&symbol| keys[symbol as usize])).into_iter().collect();
-        let is_timed = !model.durations(goal).is_empty();
-        let polls = usize::from(model.deployment.disorder.is_some()) + self.producers_needed();
-        self.net.add(Stream { alphabet, symbols, starts, only_key: model.is_per_key.then_some(keys), is_timed, polls });
-    }
-
-    /// No fewer than will be added: one for each feeder, key and engine.
-    fn producers_needed(&self) -> usize {
-        let instances: usize = self.model.feeders.iter().map(|feeder| self.view(feeder).all_keys().len()).sum();
-        instances * (1 + self.slices().map_or(1, |slices| slices.workers() as usize))
-    }
-
-    fn label(&self, view: &View, key: SymbolId) -> String {
-        let example = &self.model.alphabet.symbols[key as usize].example;
-        let values = view.pattern.key.iter().map(|field| format!(" {}={}", field.name, example.get(&field.name)));
-        view.pattern.name.to_string() + &values.filter(|_| view.all_keys().len() > 1).collect::<String>()
-    }
-
-    fn feeders(&mut self, engine: Engines) {
-        for feeder in &self.model.feeders {
-            let (view, origin) = (self.view(feeder), Origin::Pattern(feeder.name.clone()));
-            for key in view.all_keys() {
-                let is_its =
-                    |&it: &SymbolId| *view.alphabet.origin(it) == origin && view.key_groups[it as usize] == key;
-                let symbols = self.symbols().filter(is_its).collect();
-                let lags = engine != IDEAL && self.model.lagging.contains(&feeder.name);
-                let (label, poll, is_narrow) =
-                    (self.label(&view, key) + &engine_name(engine), self.poll(), self.is_narrow);
-                self.net.add(Producer { view: view.clone(), label, engine, key, poll, symbols, lags, is_narrow });
-            }
-        }
-    }
-
-    fn monitor(&mut self, view: &Rc<View>, engine: Engines, want: Want, report: Report) {
-        // The wide net must allow whatever `report` might do, and a feeder's wide net may add or lose events.
-        let is_unsure = !self.is_narrow && (has_unsure_report(&view.pattern) || want == Want::Silence);
-        if is_unsure && matches!(want, Want::Unreported | Want::Silence) {
-            return;
-        }
-        let report = if is_unsure || want == Want::Silence { Report::All } else { report };
-        let label = view.pattern.name.to_string() + &engine_name(engine);
-        self.net.add(Monitor { view: view.clone(), label, engine, want, report, key: None });
-    }
-
-    fn slices(&self) -> Option<Slices> {
-        let Some(Split::Slices { length, overlap }) = self.model.deployment.split else { return None };
-        let rounded_up = overlap + self.tick - Span::from_nanos(1);
-        Some(Slices { length: ticks(length, self.tick), overlap: ticks(rounded_up, self.tick) })
-    }
-
-    /// Runs the ideal engine and the deployment on one stream.
-    fn comparison(&mut self, view: &Rc<View>, goal: &Goal) -> Option<usize> {
-        let (model, pattern) = (self.model, &view.pattern);
-        let is_monotone = view::is_monotone(pattern);
-        // Two engines make different events from matches, so no marks can line those up. The narrow
-        // net then looks for a stream on which one has a match and the other has none.
-        let is_marked = model.feeders.is_empty();
-        let (report, negative) =
-            if is_marked { (pattern.report, Want::Unreported) } else { (Report::All, Want::Silence) };
-        let reorders = matches!(model.deployment.disorder, Some((_, Intake::ArrivalOrder)));
-        let (ideal, deployed) = match goal {
-            Goal::Extra => (negative, Want::Reported),
-            _ if is_monotone && !reorders => (Want::Reported, Want::Missed),
-            _ => (Want::Reported, negative),
-        };
-        if *goal != Goal::Disturbance {
-            if is_marked {
-                let markable = self.symbols().map(|symbol| view.may_take(symbol)).collect();
-                self.net.add(Marker { markable, most: pattern.longest_match().filter(|_| reorders), others: Mark::No });
-            }
-            self.feeders(IDEAL);
-            self.monitor(view, IDEAL, ideal, report);
-        }
-        let disorder_stage = self.disorder();
-        let workers = self.split(goal);
-        for worker in (0..workers).filter(|_| *goal != Goal::Disturbance) {
-            self.feeders(FIRST_WORKER << worker);
-            self.monitor(view, FIRST_WORKER << worker, deployed, report);
-        }
-        if *goal == Goal::Disturbance || deployed != Want::Missed {
-            let is_sharp = *goal == Goal::Extra && is_monotone && !reorders;
-            // When `longest` lets go of a match, and so where a reader sees it, can depend on other keys' events.
-            let is_held_back = model.feeders.iter().any(|feeder| feeder.report == Report::Longest);
-            let harms = if is_sharp { Harm::to_matches(view) } else { Harm::anywhere(view, is_held_back) };
-            let keys = is_marked.then(|| view.key_groups.clone());
-            self.net.add(Watch { alphabet: model.alphabet.clone(), harms, workers: (1 << workers) - 1, keys });
-        }
-        disorder_stage
-    }
-
-    fn disorder(&mut self) -> Option<usize> {
-        let (lateness, intake) = self.model.deployment.disorder?;
-        let lateness = ticks(lateness, self.tick);
-        Some(match intake {
-            Intake::MaxDelay(delay) => self.net.add(Buffer { lateness, max_delay: ticks(delay, self.tick) }),
-            Intake::ArrivalOrder => {
-                let delays_bystanders = matches!(self.model.deployment.split, Some(Split::RoundRobin(_)));
-                let (alphabet, poll) = (self.model.alphabet.clone(), self.poll());
-                let (in_flight, is_narrow) = (if self.model.is_optimistic { 1 } else { IN_FLIGHT }, self.is_narrow);
-                self.net.add(Arrival { alphabet, lateness, poll, delays_bystanders, in_flight, is_narrow })
-            }
-        })
-    }
-
-    /// Returns how many workers to follow: one is enough to report a match, but all must miss it.
-    fn split(&mut self, goal: &Goal) -> u32 {
-        if let Some(slices) = self.slices() {
-            let workers = if *goal == Goal::Extra { 1 } else { slices.workers() };
-            self.net.add(slices);
-            return workers;
-        }
-        let deal = match &self.model.deployment.split {
-            Some(Split::RoundRobin(workers)) => Deal::RoundRobin(*workers),
-            Some(Split::By(field)) => {
-                let alphabet = &self.model.alphabet;
-                let groups = alphabet.groups(&[field]);
-                let inputs = self.symbols().filter(|&symbol| *alphabet.origin(symbol) == Origin::Input);
-                let workers = BTreeSet::from_iter(inputs.map(|symbol| groups[symbol as usize]));
-                Deal::ByField(groups, workers.into_iter().collect())
-            }
-            _ => return 1,
-        };
-        self.net.add(Partition { deal, anchors: *goal != Goal::Extra });
-        1
-    }
-}
-
-fn engine_name(engine: Engines) -> String {
-    if engine == IDEAL { String::new() } else { format!(" on worker {}", engine.trailing_zeros() + 1) }
 }

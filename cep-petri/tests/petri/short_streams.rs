@@ -200,9 +200,13 @@ fn deployments() -> impl Strategy<Value = Deployment> {
 
 /// With `is_exact`, a short witness must be found, and as short. Otherwise it must just not be denied.
 fn check(text: &str, deployment: &Deployment, is_exact: bool) -> Result<(), TestCaseError> {
+    check_within(15_000, text, deployment, is_exact)
+}
+
+fn check_within(states: u64, text: &str, deployment: &Deployment, is_exact: bool) -> Result<(), TestCaseError> {
     let Ok(rules) = Rules::parse(text) else { return Err(TestCaseError::reject("is refused")) };
     let matcher = Engine { fresh: Matcher::new(&rules, Options::default()), known: RefCell::default() };
-    let mut verifier = Verifier::new(&rules).tick(Span::from_secs(1)).max_states(15_000);
+    let mut verifier = Verifier::new(&rules).tick(Span::from_secs(1)).max_states(states);
     if let Some((lateness, delay)) = deployment.disorder {
         let intake = delay.map_or(Intake::ArrivalOrder, |delay| Intake::MaxDelay(Span::from_secs(delay)));
         verifier = verifier.lateness(Span::from_secs(lateness), intake);
@@ -241,6 +245,16 @@ proptest! {
     #[test]
     fn faults(text in exact_rules(), deployment in deployments()) {
         check(&text, &deployment, true)?;
+    }
+
+    /// With so few states allowed, many answers come from sketches of the net.
+    #[test]
+    fn sketches(
+        states in 10..400_u64,
+        text in exact_rules(),
+        deployment in prop_oneof![1 => Just(Deployment::default()), 3 => deployments()],
+    ) {
+        check_within(states, &text, &deployment, false)?;
     }
 }
 
