@@ -2,7 +2,8 @@
 //!
 //! Arcs join only neighbouring columns. Any other, such as one that closes a cycle, ends at a copy of its
 //! place beside the transition, so no arc runs through the picture and the time is about linear in the net.
-//! A general layered layout routes every arc instead, and a net is mostly cycles, so those fill its picture.
+//! layout-rs routes every arc instead, and a net is mostly cycles: it draws a small net several times as large, and
+//! is far too slow at two hundred nodes.
 
 use std::collections::VecDeque;
 
