@@ -7,7 +7,6 @@
 //!   for any lines, and any of its notes, warnings and errors.
 //! - An `sh` block runs in bash and must succeed, where a finding counts as success.
 //! - `cargo run --release --` stands for `portent`. Other `cargo` lines are left to `.ci/run`.
-//! - A page's blocks that read `$PORTENT_DATA` are played only by the ignored test.
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
@@ -42,7 +41,8 @@ fn check(sandbox: &Sandbox, command: &str, shown: &str) {
     let (results, error) = shown.split_at(shown.find("error: ").unwrap_or(shown.len()));
     let (remarks, results): (Vec<_>, Vec<_>) = results.split_inclusive('\n').partition(is_remark);
     // A terminal would choose the table.
-    let is_bare = !["|", " > ", "--format", "--output", " demo", "cargo "].iter().any(|part| command.contains(part));
+    let is_bare = command.starts_with("portent ")
+        && !["|", " > ", "--format", "--output"].iter().any(|part| command.contains(part));
     let script = if is_bare { format!("{command} --format table") } else { command.into() };
     let [stdout, stderr] = bash(sandbox, &script, error.is_empty());
     assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
@@ -50,14 +50,13 @@ fn check(sandbox: &Sandbox, command: &str, shown: &str) {
 }
 
 /// Says how many blocks it ran.
-pub fn play(page: &str, with_data: bool) -> usize {
+pub fn play(page: &str) -> usize {
     let (sandbox, mut blocks) = (Sandbox::new(), 0);
     symlink(repository("rules"), sandbox.path("rules")).unwrap();
     symlink(repository("cep-cli/data/ais_demo.csv.gz"), sandbox.path("ais_demo.csv.gz")).unwrap();
     for (language, text) in page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         let name = text.lines().next().and_then(|line| line.strip_prefix("# "));
         match (language, name.filter(|name| name.contains('.') && !name.contains(' '))) {
-            _ if text.contains("$PORTENT_DATA") && !with_data => continue,
             (_, Some(name)) => fs::write(sandbox.path(name), text).unwrap(),
             ("sh", None) => _ = bash(&sandbox, text, true),
             ("console", None) => {
@@ -78,23 +77,13 @@ pub fn play(page: &str, with_data: bool) -> usize {
     blocks
 }
 
-fn play_all(with_data: bool) -> usize {
+#[test]
+fn every_block_of_the_manual_does_what_it_shows() {
     let paths = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
     let paths =
         paths.filter(|path| path.extension().is_some_and(|ending| ending == "md") && !path.ends_with(DEPLOYMENT));
     let pages = paths.chain([repository("README.md").into()]).map(|path| fs::read_to_string(path).unwrap());
-    pages.filter(|page| !with_data || page.contains("$PORTENT_DATA")).map(|page| play(&page, with_data)).sum()
-}
-
-#[test]
-fn every_block_of_the_manual_does_what_it_shows() {
-    assert!(play_all(false) >= 5);
-}
-
-#[test]
-#[ignore = "needs PORTENT_DATA"]
-fn so_do_the_blocks_on_third_party_data() {
-    assert!(play_all(true) > 0);
+    assert!(pages.map(|page| play(&page)).sum::<usize>() >= 15);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn the_page_on_deployment_does_what_it_shows() {
         assert!(page.contains(shown), "the page no longer has {shown}");
         page = page.replace(shown, &played);
     }
-    assert!(play(&page, false) >= 6);
+    assert!(play(&page) >= 6);
     assert_eq!(broker.values("arrivals")[0]["rows"], json!([1, 2, 3]));
     assert_eq!(broker.values("positions.bad")[0]["text"], "junk");
 }
