@@ -69,7 +69,7 @@ pub fn play(page: &str) -> usize {
                 }
             }
             // Other tests compile the first two, and the third is for diagrams.
-            ("rust" | "rust,no_run" | "cep" | "text", None) => continue,
+            ("rust" | "cep" | "text", None) => continue,
             _ => panic!("no test runs this `{language}` block:\n{text}"),
         }
         blocks += 1;

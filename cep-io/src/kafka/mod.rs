@@ -13,4 +13,8 @@ mod publisher;
 mod status;
 mod topic;
 
+/// A broker for the manual's example.
+#[doc(hidden)]
+pub use rdkafka::mocking::MockCluster;
+
 pub use self::{client::KafkaError, publisher::Publisher, status::Status, topic::Topic};
