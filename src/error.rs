@@ -22,10 +22,19 @@ pub enum Error {
     Limit(Box<MatchError>),
     /// The bytes are not a snapshot that this build can read.
     #[error(transparent)]
-    Snapshot(#[from] EnvelopeError),
+    Saved(#[from] EnvelopeError),
     /// A snapshot does not fit the rules or the settings.
     #[error(transparent)]
     Restore(#[from] RestoreError),
+    /// A snapshot holds the state of something that the engine is not set up to do.
+    #[error(
+        "the snapshot is of an engine that was built with `{setting}`; give that again, or `drop_unused_state(true)`"
+    )]
+    #[non_exhaustive]
+    UnusedState {
+        /// The method of [`EngineBuilder`](crate::EngineBuilder): `forecast` or `adapt`.
+        setting: &'static str,
+    },
     /// A snapshot would lose outputs that have not been handed out.
     #[error("outputs are waiting since the last call failed; get them with `take_outputs` before taking a snapshot")]
     OutputsWaiting,
@@ -75,7 +84,7 @@ impl Refused {
 
     /// Whether the event was taken all the same, because the fault showed only in its matches. Do not push it again.
     pub fn was_taken(&self) -> bool {
-        self.cause.event_was_taken()
+        self.cause.was_taken()
     }
 
     /// Where a batch stopped. To go on, push the events after this index.

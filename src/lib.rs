@@ -92,6 +92,9 @@ mod manual {
         )*};
     }
 
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+
     pages!(tutorial, engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
     pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

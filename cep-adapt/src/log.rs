@@ -4,12 +4,14 @@ use std::fmt;
 
 use cep_core::Time;
 use cep_pst::{Score, Settings};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::policy::Action;
 
 /// A line of the decision log: what was decided when a period ended, or what came of that. It displays as a sentence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// In text formats it serialises as the flat record that `--decisions` writes. Only binary formats can be read back.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub(crate) pattern: String,
     pub(crate) time: Time,
@@ -106,10 +108,29 @@ struct Record<'a> {
     reason: &'a str,
 }
 
-impl Entry {
-    /// It as a flat record with the keys that the manual lists, for a file or a topic of decisions. Its own serde form is
-    /// only for passing it between processes of one release.
-    pub fn to_record(&self) -> impl Serialize {
+/// The binary form, which messages hold.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Entry")]
+struct Whole {
+    pattern: String,
+    time: Time,
+    version: u64,
+    action: Action,
+    reason: String,
+    detail: Detail,
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Whole::deserialize(deserializer)
+    }
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !serializer.is_human_readable() {
+            return Whole::serialize(self, serializer);
+        }
         let (start, score) = self.period().unzip();
         Record {
             pattern: &self.pattern,
@@ -125,6 +146,7 @@ impl Entry {
             outcome: self.outcome(),
             reason: &self.reason,
         }
+        .serialize(serializer)
     }
 }
 

@@ -150,9 +150,7 @@ impl Log {
                 terminal::warn(entry);
             }
         }
-        if let Some(Err(error)) =
-            self.file.as_mut().map(|file| file.write(&entry.to_record()).and_then(|()| file.flush()))
-        {
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write(entry).and_then(|()| file.flush())) {
             terminal::warn(format_args!("{error:#}; forecasting goes on without the log"));
             (self.file, self.error) = (None, Some(error));
         }

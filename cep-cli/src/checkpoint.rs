@@ -14,10 +14,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use cep_core::envelope::Format;
 use portent::{
-    Changes, Engine, EngineBuilder,
+    Changes, Engine, EngineBuilder, Error,
     io::{Position, ReadOptions},
 };
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,14 @@ impl CheckpointArgs {
         let Some(path) = self.checkpoint.as_ref().filter(|_| !saved.engine.is_empty()) else {
             return Ok(builder.build()?);
         };
-        let engine = builder.restore(&saved.engine).with_context(|| cannot_resume(path))?;
+        let engine = builder.restore(&saved.engine).map_err(|error| match error {
+            Error::UnusedState { setting: "adapt", .. } => {
+                anyhow!("it was made with --adapt; give that again, or name a new file")
+            }
+            Error::UnusedState { .. } => anyhow!("it was made by `portent forecast`; use that, or name a new file"),
+            other => other.into(),
+        });
+        let engine = engine.with_context(|| cannot_resume(path))?;
         if let Some(Changes { changed, added, removed, .. }) = engine.restored() {
             changed
                 .iter()

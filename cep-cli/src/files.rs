@@ -1,6 +1,6 @@
-//! Keeps a command from writing over its own input.
+//! Checks the names of the files that a command will write.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -24,4 +24,10 @@ pub fn check_distinct<'a>(
         taken.push(place(path));
     }
     Ok(())
+}
+
+/// Reads the name of a file to draw into.
+pub fn drawing(name: &str) -> Result<PathBuf, &'static str> {
+    let is_other_picture = [".png", ".jpg", ".jpeg", ".pdf"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+    if is_other_picture { Err("drawings are SVG; end the name with .svg") } else { Ok(name.into()) }
 }

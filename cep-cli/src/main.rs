@@ -49,9 +49,7 @@ pub struct Usage(pub String);
 impl Usage {
     /// Says how to get what this build lacks.
     pub fn missing_feature(what: &str, feature: &str) -> Self {
-        Self(format!(
-            "this build has no {what}; get one that has with `cargo install --path cep-cli --features {feature}`"
-        ))
+        Self(format!("this build has no {what}; install it again with `--features {feature}`"))
     }
 }
 

@@ -114,7 +114,7 @@ impl<O: Outlets> Session<O> {
             let placed = || format!("{}: {}", self.input.place_of(refused.event()), refused.cause());
             match refused.cause() {
                 MatchError::Limit { .. } => return Err(LimitReached(placed()).into()),
-                cause if cause.event_was_taken() => return Err(anyhow!(placed())),
+                cause if cause.was_taken() => return Err(anyhow!(placed())),
                 cause => self.input.reject(refused.event(), &cause.to_string())?,
             }
             next = refused.index().map_or(batch.len(), |index| index + 1);

@@ -138,14 +138,15 @@ impl Event {
         self.schema.names().iter().map(Text::as_str).zip(&self.values)
     }
 
-    /// Reads its fields and its `time` into a type of the host's.
+    /// Reads its fields and its `time` into a type of the host's. Dotted names nest again, and its type picks an
+    /// enum's variant. The time can be read as a [`Time`], a `SystemTime` or text, but not as a number.
     ///
     /// # Errors
     ///
     /// If the type needs a field that is missing or of another kind.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConvertError> {
-        let time = Value::Time(self.time);
-        deserialize_fields(self.fields().filter(|(name, _)| *name != "time").chain([("time", &time)]))
+        let extras = [("time", self.time.into()), (Schema::TYPE, self.get(Schema::TYPE).clone())];
+        deserialize_fields(self.fields().filter(|(name, _)| !["time", Schema::TYPE].contains(name)), &extras)
     }
 
     /// Overwrites this event with a copy of `source`, reusing its memory.

@@ -271,12 +271,30 @@ enum Tagged {
 
 /// What a text format can tell apart.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected null, a truth value, a number or text")]
+#[serde(untagged, expecting = "expected a truth value, a number or text")]
 enum Plain {
     Bool(bool),
     Int(i64),
     Float(f64),
     Text(Text),
+}
+
+impl Plain {
+    fn value(self) -> Value {
+        match self {
+            Self::Bool(truth) => truth.into(),
+            Self::Int(n) => n.into(),
+            Self::Float(x) => x.into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+}
+
+impl Value {
+    /// Reads a value of a text format that may not be missing.
+    pub(crate) fn deserialize_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Plain::deserialize(deserializer).map(Plain::value)
+    }
 }
 
 impl Serialize for Value {
@@ -301,13 +319,7 @@ impl<'de> Deserialize<'de> for Value {
         if !deserializer.is_human_readable() {
             return Tagged::deserialize(deserializer);
         }
-        Ok(match Option::<Plain>::deserialize(deserializer)? {
-            None => Self::Missing,
-            Some(Plain::Bool(truth)) => truth.into(),
-            Some(Plain::Int(n)) => n.into(),
-            Some(Plain::Float(x)) => x.into(),
-            Some(Plain::Text(text)) => text.into(),
-        })
+        Ok(Option::<Plain>::deserialize(deserializer)?.map_or(Self::Missing, Plain::value))
     }
 }
 

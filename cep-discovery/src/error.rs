@@ -8,13 +8,13 @@ use cep_core::{Text, Value};
 #[non_exhaustive]
 pub enum DiscoveryError {
     /// An attribute, a key or the label names a field that the events lack.
-    #[error("no field `{}`; {hint}", name.escape_debug())]
+    #[error("no field `{}`; {help}", name.escape_debug())]
     #[non_exhaustive]
     UnknownField {
-        /// The name given.
+        /// The name found.
         name: Text,
         /// A near name, or those that exist.
-        hint: String,
+        help: String,
     },
     /// The label is not a condition on one event.
     #[error("{0}")]
@@ -46,7 +46,7 @@ pub enum DiscoveryError {
         value: Value,
     },
     /// A setting is out of range.
-    #[error("{setting} must be {expected}, not {given}")]
+    #[error("{setting} must be {expected}, not {found}")]
     #[non_exhaustive]
     Setting {
         /// The setting's name.
@@ -54,7 +54,7 @@ pub enum DiscoveryError {
         /// What it may be.
         expected: &'static str,
         /// What it was.
-        given: String,
+        found: String,
     },
     /// The system would not start the threads asked for.
     #[error("cannot start threads: {0}")]
@@ -67,8 +67,8 @@ impl DiscoveryError {
         is_valid: bool,
         setting: &'static str,
         expected: &'static str,
-        given: impl ToString,
+        found: impl ToString,
     ) -> Result<(), Self> {
-        if is_valid { Ok(()) } else { Err(Self::Setting { setting, expected, given: given.to_string() }) }
+        if is_valid { Ok(()) } else { Err(Self::Setting { setting, expected, found: found.to_string() }) }
     }
 }

@@ -219,12 +219,12 @@ impl Score {
     }
 
     /// Of the forecasts that a match followed, the share whose [`Eta::events`] held the wait.
-    pub fn eta_coverage_in_events(&self) -> Option<f64> {
+    pub fn eta_coverage_events(&self) -> Option<f64> {
         ratio(self.covered[0] as f64, self.hits() as f64)
     }
 
     /// Of the forecasts that a match followed, the share whose [`Eta::time`] held the wait.
-    pub fn eta_coverage_in_time(&self) -> Option<f64> {
+    pub fn eta_coverage_time(&self) -> Option<f64> {
         ratio(self.covered[1] as f64, self.hits() as f64)
     }
 

@@ -28,6 +28,7 @@ pub struct EngineBuilder {
     pub(super) max_delay: Span,
     pub(super) options: Options,
     converter: EventConverter,
+    drops_unused_state: bool,
     pub(super) forecasting: forecasting::Settings,
     pub(super) adapting: adapting::Settings,
     pub(super) uncertainty: uncertainty::Settings,
@@ -40,6 +41,7 @@ impl EngineBuilder {
             max_delay: Span::ZERO,
             options: Options::default(),
             converter: EventConverter::new(),
+            drops_unused_state: false,
             forecasting: Default::default(),
             adapting: Default::default(),
             uncertainty: Default::default(),
@@ -84,13 +86,27 @@ impl EngineBuilder {
         self
     }
 
+    /// Lets [`restore`](Self::restore) leave out a snapshot's forecasts or adaptation, if this engine has none.
+    pub fn drop_unused_state(mut self, drops: bool) -> Self {
+        self.drops_unused_state = drops;
+        self
+    }
+
     /// An engine that has seen nothing.
+    ///
+    /// # Errors
+    ///
+    /// If a model, the adaptation or the uncertainty does not fit the rules, or those need a feature that is off.
     pub fn build(self) -> Result<Engine, Error> {
         self.assemble(None)
     }
 
     /// An engine that goes on from an [`Engine::snapshot`]. Patterns that have changed since start afresh;
     /// [`Engine::restored`] names them.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build); if the snapshot is damaged or newer; or if it holds state that these settings would lose.
     pub fn restore(self, snapshot: &[u8]) -> Result<Engine, Error> {
         self.assemble(Some(Snapshot::open(snapshot)?))
     }
@@ -114,6 +130,13 @@ impl EngineBuilder {
             restored.as_ref(),
         )?;
         let adapting = adapting::Adapting::new(self.adapting, &mut forecasting, &saved.adapting)?;
+        let parts =
+            [("forecast", &saved.forecasting, forecasting.is_off()), ("adapt", &saved.adapting, adapting.is_off())];
+        let unused =
+            parts.into_iter().find(|(_, saved, is_off)| *is_off && !saved.is_empty() && !self.drops_unused_state);
+        if let Some((setting, ..)) = unused {
+            return Err(Error::UnusedState { setting });
+        }
         let pipeline = Pipeline { reorder, matcher, weighing, forecasting, adapting };
         Ok(Engine { rules: self.rules, converter: self.converter, pipeline, restored, outputs: Vec::new() })
     }

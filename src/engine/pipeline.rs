@@ -135,7 +135,7 @@ impl Pipeline {
     fn release(&mut self, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         while let Some(event) = self.reorder.pop() {
             if let Err(cause) = self.match_event((&event).into(), deliver) {
-                if !cause.event_was_taken() {
+                if !cause.was_taken() {
                     self.matcher.skip_row();
                 }
                 return Err(Error::refused(event, cause, index));

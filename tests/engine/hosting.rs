@@ -153,7 +153,7 @@ fn each_pattern_gets_the_cheapest_way() {
     ] {
         let strategy = Strategy::of(&Rules::parse(&format!("pattern P {{ match {body} }}")).unwrap().patterns()[0]);
         assert_eq!(
-            (strategy.way(), strategy.is_indexed(), strategy.is_bounded()),
+            (strategy.way(), strategy.has_indexed_joins(), strategy.is_bounded()),
             (way, is_indexed, is_bounded),
             "{body}"
         );
@@ -211,4 +211,25 @@ fn a_match_keeps_its_rows_in_another_engine() {
 fn edited_rules_keep_the_compilers_limits() {
     let rules = portent::Compiler::new().max_positions(10).parse("pattern P { match A }").unwrap();
     assert!(rules.with("pattern Q { match A{5} }").is_ok() && rules.with("pattern Q { match A{50} }").is_err());
+}
+
+#[test]
+fn the_patterns_name_picks_a_variant() {
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    enum Alert {
+        Pair { k: String, start: portent::Time, probability: Option<f64> },
+        Single { end: u8 },
+    }
+    let mut engine =
+        builder("pattern Pair { match A then B  by k }  pattern Single { match A  emit end = 7 }").build().unwrap();
+    let mut alerts = Vec::new();
+    for event in [event(1, "A").with("k", "x"), event(2, "B").with("k", "x")] {
+        for output in engine.push(&event).unwrap() {
+            let portent::Output::Match(found) = output else { panic!("{output}") };
+            alerts.push(found.deserialize::<Alert>().unwrap());
+        }
+    }
+    let pair = Alert::Pair { k: "x".into(), start: portent::Time::from_secs(1), probability: None };
+    assert_eq!(alerts, [Alert::Single { end: 7 }, pair]);
 }

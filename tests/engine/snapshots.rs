@@ -126,10 +126,7 @@ fn tallies_cannot_be_resumed_as_matches() {
 fn no_damage_causes_a_panic_even_behind_a_good_checksum() {
     let (settings, events) = (settings(), events());
     let snapshot = cut_at(settings.clone(), CUT).snapshot().unwrap();
-    assert!(matches!(
-        settings.clone().restore(&snapshot[..100]),
-        Err(Error::Snapshot(EnvelopeError::Truncated { .. }))
-    ));
+    assert!(matches!(settings.clone().restore(&snapshot[..100]), Err(Error::Saved(EnvelopeError::Truncated { .. }))));
     let mut refused = 0;
     for index in 0..snapshot.len() {
         let mut damaged = snapshot.clone();

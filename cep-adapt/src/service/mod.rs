@@ -57,6 +57,8 @@ pub use message::{Channel, Message};
 use crate::AdaptError;
 
 /// One of the four parts of the loop that run beside the engine.
+///
+/// Only Portent implements it.
 pub trait Service: std::fmt::Debug + Send {
     /// The channels that it reads.
     fn reads(&self) -> &'static [Channel];

@@ -15,6 +15,10 @@ fn merge<T>(items: &mut Vec<T>, newer: Vec<T>, same_name: impl Fn(&T, &T) -> boo
     }
 }
 
+fn refusal(pattern: &str, message: String) -> RulesError {
+    Source::new(Source::UNNAMED, pattern).error(0..pattern.len(), message).into()
+}
+
 impl Rules {
     /// These rules and all that `text` defines, which replaces any pattern, `let` or declaration of the same name.
     ///
@@ -23,6 +27,7 @@ impl Rules {
     /// let rules = Rules::parse("let fast = speed > 30  pattern Spike { match event(fast) }")?;
     /// let rules = rules.with("pattern Sprint { match event(fast){3} }")?.without("Spike")?;
     /// assert!(rules.pattern_names().eq(["Sprint"]));
+    /// assert!(rules.only(["Sprint"]).is_ok() && rules.only(["Spike"]).is_err());
     /// # Ok::<(), cep_automata::RulesError>(())
     /// ```
     pub fn with(&self, text: &str) -> Result<Self, RulesError> {
@@ -36,23 +41,37 @@ impl Rules {
 
     /// These rules without one pattern, which no other may be built on.
     pub fn without(&self, pattern: &str) -> Result<Self, RulesError> {
-        let refuse = |message| {
-            Err(RulesError::new(vec![Source::new(Source::UNNAMED, pattern).error(0..pattern.len(), message)]))
-        };
-        if self.pattern(pattern).is_none() {
-            return refuse(unknown("pattern", pattern, self.pattern_names()));
-        }
+        self.check_has(pattern)?;
         if let Some(user) = self
             .patterns()
             .iter()
             .chain(self.assumptions())
             .find(|other| other.inputs.iter().any(|input| input == pattern))
         {
-            return refuse(format!("`{}` is built on this pattern; remove or replace that first", user.name));
+            return Err(refusal(
+                pattern,
+                format!("`{}` is built on this pattern; remove or replace that first", user.name),
+            ));
         }
         let mut file = syntax::parse(self.source())?;
         file.patterns.retain(|other| other.name.value != pattern);
         self.recompile(&file)
+    }
+
+    /// These rules with only the named patterns, and those that they are built on.
+    ///
+    /// # Errors
+    ///
+    /// If there is no pattern of one of the names.
+    pub fn only<'a>(&self, patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, RulesError> {
+        let patterns = Vec::from_iter(patterns);
+        patterns.iter().try_for_each(|pattern| self.check_has(pattern))?;
+        Ok(self.subset(&patterns))
+    }
+
+    fn check_has(&self, pattern: &str) -> Result<(), RulesError> {
+        let known = self.pattern(pattern).map(drop);
+        known.ok_or_else(|| refusal(pattern, unknown("pattern", pattern, self.pattern_names())))
     }
 
     fn recompile(&self, file: &File) -> Result<Self, RulesError> {

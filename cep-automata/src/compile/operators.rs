@@ -95,6 +95,18 @@ impl Resolver<'_> {
 
     fn comparison(&mut self, left: &syntax::Expr, op: Comparison, right: &syntax::Expr, range: &Range<usize>) -> Typed {
         let (mut left, mut right) = (self.value(left), self.value(right));
+        let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
+        let is_quoted_number =
+            |side: &Typed| matches!(&side.expr, Expr::Literal(value) if value.as_str().is_some_and(is_number));
+        if !matches!(op, Comparison::Equal | Comparison::NotEqual)
+            && (is_quoted_number(&left) || is_quoted_number(&right))
+        {
+            self.warn(
+                range,
+                "this compares text, in which \"9\" comes after \"10\"",
+                "to compare numbers, leave the quotes out",
+            );
+        }
         if self.comparable(left.kinds, right.kinds, range) {
             self.narrow(&mut left, right.kinds, range);
             self.narrow(&mut right, left.kinds, range);
@@ -154,7 +166,7 @@ impl Resolver<'_> {
                     CallError::Unknown => {
                         let alike = words::AGGREGATES.iter().map(|(word, _)| *word).chain(["recent"]);
                         let message = super::unknown("function", name, functions.names().chain(alike));
-                        self.refuse(&name.range, message, "");
+                        self.refuse(&name.range, message, "if a field's name has brackets, put it in back-quotes");
                     }
                     CallError::Argument { .. } if self.diagnostics.len() > mistakes => {}
                     CallError::Argument { index, message } => self.refuse(&written[index].range, message, ""),

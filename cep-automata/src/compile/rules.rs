@@ -162,6 +162,7 @@ impl Rules {
 
     /// These rules with only the named patterns and assumptions, and the patterns that those are built on.
     /// Names that are not here select nothing, and the warnings stay behind.
+    #[doc(hidden)]
     #[must_use]
     pub fn subset(&self, names: &[&str]) -> Self {
         let mut kept: HashSet<&str> = names.iter().copied().collect();

@@ -39,6 +39,7 @@ pub enum MatchError {
     },
     /// A field gives an error or a probability that cannot be, such as a negative deviation.
     #[error("field `{}`: {cause}", .field.escape_debug())]
+    #[non_exhaustive]
     BadReading {
         /// The field.
         field: Text,
@@ -47,6 +48,7 @@ pub enum MatchError {
     },
     /// An uncertain match's probability cannot be worked out.
     #[error("pattern {pattern} {cause}")]
+    #[non_exhaustive]
     Intractable {
         /// The pattern.
         pattern: Text,
@@ -54,10 +56,11 @@ pub enum MatchError {
         cause: String,
     },
     /// A pattern has reached one of the [`Limits`](super::Limits).
-    #[error("{} has reached {amount} {}, and the limit is {allowed}; {}", holder(.pattern), .limit.words().0, .limit.words().1)]
+    #[error("{} has reached {amount} {}, and the limit is {allowed}; {}", holder(.pattern.as_deref()), .limit.words().0, .limit.words().1)]
+    #[non_exhaustive]
     Limit {
-        /// The pattern, which is empty for the events that are held back.
-        pattern: Text,
+        /// The pattern; none for the events that are held back.
+        pattern: Option<Text>,
         /// Which limit.
         limit: Limit,
         /// How much the pattern holds.
@@ -70,14 +73,24 @@ pub enum MatchError {
 }
 
 impl MatchError {
+    #[doc(hidden)]
+    pub fn bad_reading(field: Text, cause: String) -> Self {
+        Self::BadReading { field, cause }
+    }
+
+    #[doc(hidden)]
+    pub fn intractable(pattern: &Text, cause: String) -> Self {
+        Self::Intractable { pattern: pattern.clone(), cause }
+    }
+
     /// Whether the event was taken all the same, because the fault showed only in its matches.
-    pub fn event_was_taken(&self) -> bool {
+    pub fn was_taken(&self) -> bool {
         matches!(self, Self::Limit { was_taken: true, .. } | Self::Intractable { .. })
     }
 }
 
-fn holder(pattern: &str) -> String {
-    if pattern.is_empty() { "the reorder buffer".to_owned() } else { format!("pattern {pattern}") }
+fn holder(pattern: Option<&str>) -> String {
+    pattern.map_or_else(|| "the reorder buffer".to_owned(), |pattern| format!("pattern {pattern}"))
 }
 
 fn describe(value: &Value) -> String {

@@ -277,14 +277,22 @@ impl<'a> Match<'a> {
         Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key))
     }
 
-    /// Reads the `by` and `emit` fields into a type of the host's.
+    /// Reads the `by` and `emit` fields into a type of the host's, with `time`, `start`, `end` and `probability` if it
+    /// has those too. For an enum, the pattern's name picks the variant.
     ///
     /// # Errors
     ///
     /// If the type needs a field that is missing or of another kind.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConvertError> {
         let key = self.key().filter(|(name, _)| self.fields().all(|(emitted, _)| emitted != *name));
-        deserialize_fields(key.chain(self.fields()))
+        let extras = [
+            (Schema::TYPE, self.pattern().into()),
+            ("time", self.time().into()),
+            ("start", self.start().into()),
+            ("end", self.end().into()),
+            ("probability", self.probability().into()),
+        ];
+        deserialize_fields(key.chain(self.fields()), &extras)
     }
 }
 

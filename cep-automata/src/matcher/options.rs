@@ -161,7 +161,8 @@ impl Limits {
     /// The error for a pattern that has reached one limit.
     #[doc(hidden)]
     pub fn error(&self, limit: Limit, pattern: &Text, amount: usize) -> MatchError {
-        MatchError::Limit { pattern: pattern.clone(), limit, amount, allowed: self.get(limit), was_taken: false }
+        let pattern = (limit != Limit::HeldEvents).then(|| pattern.clone());
+        MatchError::Limit { pattern, limit, amount, allowed: self.get(limit), was_taken: false }
     }
 }
 

@@ -70,6 +70,9 @@ impl FromStr for Part {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let part = match text.strip_suffix('%') {
             Some(number) => number.parse().ok().filter(|&share| share > 0.0 && share < 100.0).map(Self::Percent),
+            None if let Ok(share) = text.parse::<f64>() => {
+                (share > 0.0 && share < 1.0).then_some(Self::Percent(100.0 * share))
+            }
             None => text.parse().ok().filter(|&span| span > Span::ZERO).map(Self::First),
         };
         part.ok_or("expected a share between 0% and 100% such as 70%, or a duration such as 73d")
@@ -125,8 +128,8 @@ pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> R
     let mut results = format.results();
     for (model, score) in models.iter().zip(scores) {
         let mut line = measures(model, score, format.get());
-        line["eta_coverage_events"] = score.eta_coverage_in_events().into();
-        line["eta_coverage_time"] = score.eta_coverage_in_time().into();
+        line["eta_coverage_events"] = score.eta_coverage_events().into();
+        line["eta_coverage_time"] = score.eta_coverage_time().into();
         // The rest would not fit a terminal.
         if let (Format::Table, Some(keys)) = (format.get(), line.as_object_mut()) {
             keys.retain(|key, _| TABLE_COLUMNS.contains(&key.as_str()));

@@ -26,7 +26,7 @@ pub struct Args {
     /// The rules file.
     rules: PathBuf,
     /// Draw the automata into this SVG file.
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = crate::files::drawing)]
     draw: Option<PathBuf>,
     #[command(flatten)]
     format: FormatArgs,
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             positions: pattern.positions.len(),
             dfa_states: dfa.as_ref().ok().map(Dfa::len),
             way: strategy.way().to_string(),
-            indexed_joins: strategy.is_indexed(),
+            indexed_joins: strategy.has_indexed_joins(),
             memory: strategy.memory(),
         })?;
         if args.draw.is_some() {

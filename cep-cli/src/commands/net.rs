@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "PLACE", conflicts_with = "deadlock")]
     reach: Option<String>,
     /// Also draw the net.
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = crate::files::drawing)]
     draw: Option<PathBuf>,
     /// Give up after this many states [default: 200000000].
     #[arg(long, value_name = "N")]

@@ -74,7 +74,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE.pnml")]
     pnml: Option<PathBuf>,
     /// Draw the nets, numbered in the same way.
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = crate::files::drawing)]
     draw: Option<PathBuf>,
     /// Seeds the guessing of values for witnesses.
     #[arg(long, default_value_t = 0)]

@@ -77,7 +77,7 @@ fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score
         ("precision", score.precision()),
         ("recall", score.recall()),
         ("Brier skill", score.brier_skill()),
-        ("came within eta", score.eta_coverage_in_time()),
+        ("came within eta", score.eta_coverage_time()),
     ];
     for (name, measure) in measures {
         writeln!(page, "<div class=\"measure\"><b>{}</b>{name}</div>", figure(measure))?;

@@ -224,5 +224,9 @@ pub fn json(result: &impl Serialize) -> String {
 }
 
 fn values<'a>(columns: &[(String, Vec<String>)], row: &'a Value) -> impl Iterator<Item = &'a Value> {
-    columns.iter().map(move |(_, keys)| keys.iter().fold(row, |value, key| &value[key]))
+    let member = |value: &'a Value, key: &String| match key.parse::<usize>() {
+        Ok(index) if value.is_array() => &value[index],
+        _ => &value[key],
+    };
+    columns.iter().map(move |(_, keys)| keys.iter().fold(row, member))
 }

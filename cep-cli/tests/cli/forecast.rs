@@ -178,3 +178,20 @@ fn arrivals_at_brest() {
 fn rush_hours_for_bikes() {
     backtest("rules/bikes.cep", &data("streams/bikeshare_hourly.csv"), "6", 0.82);
 }
+
+#[test]
+fn a_checkpoint_keeps_its_csv_and_is_refused_by_a_command_that_would_lose_its_models() {
+    let sandbox = sandbox().with("start.csv", tanks(45));
+    sandbox.run(&words("train r.cep tanks.csv --horizon 3 -o m")).exits(0);
+    for input in ["start.csv", "tanks.csv"] {
+        sandbox.run(&words(&format!("forecast m {input} --adapt --checkpoint state -o out.csv"))).exits(0);
+    }
+    let table = sandbox.read("out.csv");
+    let header =
+        "pattern,tank,row,time,probability,positive,eta_events_from,eta_events_to,eta_seconds_from,eta_seconds_to";
+    assert_eq!((table.lines().next(), table.lines().count()), (Some(header), 1001));
+    assert!(table.lines().nth(1).unwrap().split(',').skip(6).all(|cell| cell.parse::<f64>().is_ok()), "{table}");
+
+    sandbox.run(&words("forecast m tanks.csv --checkpoint state")).exits(1).says("it was made with --adapt");
+    sandbox.run(&words("run r.cep tanks.csv --checkpoint state")).exits(1).says("it was made by `portent forecast`");
+}

@@ -116,3 +116,18 @@ fn each_step_of_the_whole_loop_does_what_it_says() {
     assert!(numbers(forecast)[2] > 0.7, "{forecast}");
     assert!(matches!(numbers(adapt)[..], [.., frozen, adapted] if adapted > frozen + 0.2), "{adapt}");
 }
+
+#[test]
+fn a_newcomers_slips_are_told_the_way_out() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match login }").with("in.csv", "time,type\n1,Login");
+    let sandbox = sandbox.with("empty.cep", "").with("found.cep", r#"{"query":[]}"#);
+    for (command, status, advice) in [
+        ("run in.csv r.cep", 1, "give the rules first"),
+        ("run found.cep in.csv", 1, "--format cep"),
+        ("run empty.cep in.csv", 0, "has no pattern"),
+        ("run r.cep in.csv", 0, "case matters"),
+        ("check r.cep --draw r.png", 2, "end the name with .svg"),
+    ] {
+        sandbox.run(&command.split(' ').collect::<Vec<_>>()).exits(status).says(advice);
+    }
+}

@@ -79,7 +79,7 @@ impl Outbox {
         let unknown = || ServeError::Config(format!("this service does not publish {}", message.channel().name()));
         let publisher = self.0.get_mut(&message.channel()).ok_or_else(unknown)?;
         if let Some(entry) = message.entry() {
-            return Ok(publisher.publish(&entry.to_record())?);
+            return Ok(publisher.publish(entry)?);
         }
         for part in parts(&message.to_bytes()?, (publisher.max_message_bytes() / 2).clamp(1, MOST_BYTES)) {
             publisher.send(None, &FORMAT.seal(&part)?)?;

@@ -154,7 +154,7 @@ impl Serialize for Time {
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            TimeUnit::time_of(None, &Value::deserialize(deserializer)?).map_err(de::Error::custom)
+            TimeUnit::time_of(None, &Value::deserialize_present(deserializer)?).map_err(de::Error::custom)
         } else {
             i64::deserialize(deserializer).map(Self)
         }
@@ -174,7 +174,7 @@ impl Serialize for Span {
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            Self::of(&Value::deserialize(deserializer)?).map_err(de::Error::custom)
+            Self::of(&Value::deserialize_present(deserializer)?).map_err(de::Error::custom)
         } else {
             i64::deserialize(deserializer).map(Self)
         }

@@ -107,3 +107,51 @@ fn wide_ids_come_back_whole() {
     let ids = Ids { time: Time::from_secs(1), ids: Some(u128::MAX), low: i128::MIN, small: 7 };
     assert_eq!(EventConverter::new().convert(&ids).unwrap().deserialize::<Ids>().unwrap(), ids);
 }
+
+#[test]
+fn a_hosts_events_come_back_as_they_went_in() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Place {
+        lon: f64,
+        status: Status,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Call {
+        time: SystemTime,
+        wait: Duration,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Ship {
+        Seen { time: Time, at: Option<Place>, tags: Vec<String>, size: (u8, u8) },
+        Called(Call),
+    }
+    let seen = |at, tags: &[&str]| Ship::Seen {
+        time: Time::from_secs(1),
+        at,
+        tags: tags.iter().map(|&tag| tag.into()).collect(),
+        size: (3, 4),
+    };
+    let ships = [seen(Some(Place { lon: 1.5, status: Status::Moored }), &["a", "b"]), seen(None, &["c"])];
+    let back: Vec<Ship> =
+        Batch::from_events(&ships).unwrap().iter().map(|event| event.to_event().deserialize().unwrap()).collect();
+    assert_eq!(back, ships);
+    let called = Ship::Called(Call { time: SystemTime::UNIX_EPOCH, wait: Duration::from_millis(5) });
+    assert_eq!(EventConverter::new().convert(&called).unwrap().deserialize::<Ship>().unwrap(), called);
+}
+
+#[test]
+fn a_field_that_cannot_be_read_is_named() {
+    #[derive(Debug, Deserialize)]
+    struct Counted {
+        #[serde(rename = "time")]
+        _time: u64,
+    }
+    #[derive(Debug, Deserialize)]
+    struct Absent {
+        _when: Time,
+    }
+    let event = Event::new(Time::from_secs(1));
+    assert!(event.deserialize::<Counted>().unwrap_err().to_string().starts_with("field `time`: a number has no unit"));
+    assert_eq!(event.deserialize::<Absent>().unwrap_err().to_string(), "missing field `_when`");
+}

@@ -270,10 +270,10 @@ fn column<'a>(history: &'a Batch, name: &str) -> Result<&'a Column, DiscoveryErr
     history.column(name).ok_or_else(|| {
         let known = history.schema().names().iter().map(Text::as_str);
         let quoted = |name: &str| format!("`{}`", name.escape_debug());
-        let hint = match did_you_mean(name, known.clone()) {
+        let help = match did_you_mean(name, known.clone()) {
             Some(near) => format!("did you mean {}?", quoted(near)),
             None => format!("the events have {}", known.map(quoted).collect::<Vec<_>>().join(", ")),
         };
-        DiscoveryError::UnknownField { name: name.into(), hint }
+        DiscoveryError::UnknownField { name: name.into(), help }
     })
 }

@@ -34,7 +34,7 @@ const FOREIGN: [(&[u8], &str); 8] = [
     (b"BZh91AY", "packed with bzip2; pipe it through `bzip2 -dc`"),
     (b"\xff\xfe\0\0", "in UTF-32; save it as UTF-8"),
     (b"SQLite f", "an SQLite database; export the table as CSV"),
-    (b"PORTENT\0", "a saved model or checkpoint, not events"),
+    (b"PORTENT\0", "a saved model or checkpoint; a model is the first argument of `portent forecast`"),
 ];
 
 /// One file or stream.

@@ -92,6 +92,7 @@ impl Topic {
     /// # Errors
     ///
     /// If it is a secret. The error names the variable that [`with_environment`](Self::with_environment) takes that from.
+    #[doc(hidden)]
     pub fn set_unless_secret(self, key: &str, value: &str) -> Result<Self, KafkaError> {
         if !is_secret(key) {
             return Ok(self.set(key, value));

@@ -66,8 +66,8 @@ fn every_kind_of_pattern_is_forecast_and_scored_by_the_definition() {
             assert_eq!(counts(&live), counts_slow(&run, model.task().horizon()), "{rules} at {horizon}");
             let offline = model.score(&run.log.forecaster.take_recording(run.matcher.clock()), Time::MIN);
             assert_eq!(counts(&live), counts(&offline), "{rules} at {horizon}");
-            assert_eq!(live.eta_coverage_in_time(), offline.eta_coverage_in_time(), "{rules} at {horizon}");
-            assert_eq!(live.eta_coverage_in_events(), offline.eta_coverage_in_events(), "{rules} at {horizon}");
+            assert_eq!(live.eta_coverage_time(), offline.eta_coverage_time(), "{rules} at {horizon}");
+            assert_eq!(live.eta_coverage_events(), offline.eta_coverage_events(), "{rules} at {horizon}");
             // In time, the random gaps between events blur the outcome.
             let least_mcc = if horizon == "4" { least_mcc } else { least_mcc * 0.75 };
             assert!(live.mcc() > Some(least_mcc), "{rules} at {horizon}: {:?}", live.mcc());

@@ -155,7 +155,7 @@ impl Waiting {
         let cause = format!(
             "had to drop a partial match that depends on more than {MAX_READINGS} doubtful readings; narrow it with `within`"
         );
-        Err(MatchError::Intractable { pattern: pattern.clone(), cause })
+        Err(MatchError::intractable(pattern, cause))
     }
 
     fn sizes_at(&self, time: Time) -> [usize; 2] {

@@ -137,7 +137,7 @@ impl Runner {
             let Some(value) = seen.field(&field.name).known().cloned() else {
                 let cause =
                     format!("is split by `{}`, whose value is uncertain; split it by an exact field", field.name);
-                return Err(MatchError::Intractable { pattern: self.plan.pattern.name.clone(), cause });
+                return Err(MatchError::intractable(&self.plan.pattern.name, cause));
             };
             values.push(value);
         }
@@ -155,7 +155,7 @@ impl Runner {
                 if let Some(cause) = overgrowth(&self.state.keys[slot], &self.plan) {
                     self.shed(slot);
                     if !self.limits.sheds_oldest() {
-                        return Err(MatchError::Intractable { pattern: self.plan.pattern.name.clone(), cause });
+                        return Err(MatchError::intractable(&self.plan.pattern.name, cause));
                     }
                 }
             }

@@ -123,7 +123,7 @@ impl Weigher {
 
     /// Checks an event's probability and the parameters of its errors, as [`push`](Self::push) would.
     pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
-        self.readings.check(event).map_err(|(field, cause)| MatchError::BadReading { field, cause })
+        self.readings.check(event).map_err(|(field, cause)| MatchError::bad_reading(field, cause))
     }
 
     /// Runs inference on a new network for the patterns that name `file`. After an error nothing has changed.

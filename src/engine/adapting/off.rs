@@ -23,6 +23,10 @@ impl Adapting {
 
     pub fn advance(&mut self, _now: Time, _: &mut Forecasting, _: &mut impl Deliver) {}
 
+    pub fn is_off(&self) -> bool {
+        true
+    }
+
     pub fn save(&self) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())
     }

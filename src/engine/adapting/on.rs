@@ -29,9 +29,10 @@ impl EngineBuilder {
 }
 
 impl Engine {
-    /// The version of an adapted pattern's model, counting from 1.
+    /// The version of a pattern's model, if it has one. It counts from 1, and only adaptation raises it.
     pub fn model_version(&self, pattern: &str) -> Option<u64> {
-        self.pipeline.adapting.adapters.iter().find(|adapter| adapter.pattern() == pattern).map(Adapter::version)
+        let adapter = self.pipeline.adapting.adapters.iter().find(|adapter| adapter.pattern() == pattern);
+        self.models().any(|model| model.task().pattern() == pattern).then(|| adapter.map_or(1, Adapter::version))
     }
 
     /// The messages to publish for [remote](Adaptation::remote) services.
@@ -83,6 +84,10 @@ impl Adapting {
         for (adapter, forecaster) in self.adapters.iter_mut().zip(forecasting.forecasters_mut()) {
             adapter.advance(now, forecaster, |entry| deliver(Output::Adaptation(Box::new(entry))));
         }
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.adapters.is_empty()
     }
 
     pub fn save(&self) -> Result<Vec<u8>, Error> {

@@ -38,6 +38,10 @@ impl Forecasting {
         Ok(())
     }
 
+    pub fn is_off(&self) -> bool {
+        true
+    }
+
     pub fn save(&self) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())
     }

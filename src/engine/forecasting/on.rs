@@ -151,6 +151,10 @@ impl Forecasting {
         })
     }
 
+    pub fn is_off(&self) -> bool {
+        self.forecasters.is_empty()
+    }
+
     pub fn save(&self) -> Result<Vec<u8>, Error> {
         Ok(if self.forecasters.is_empty() { Vec::new() } else { FORMAT.seal(&self.forecasters)? })
     }

@@ -92,7 +92,7 @@ impl Strategy {
     }
 
     /// Whether equality joins are looked up rather than scanned.
-    pub fn is_indexed(&self) -> bool {
+    pub fn has_indexed_joins(&self) -> bool {
         self.is_indexed
     }
 
@@ -107,6 +107,7 @@ impl Strategy {
     }
 
     /// Those two in words: `bounded`, `bounded per key` or `unbounded`.
+    #[doc(hidden)]
     pub fn memory(&self) -> &'static str {
         match (self.bounds_each_key, self.frees_keys) {
             (true, true) => "bounded",

@@ -203,6 +203,7 @@ fn warnings() {
     warned("pattern «P» { match A then B+ select strict }", "the memory of `P` is unbounded");
     warned("match A then «strict(B or C)» within 1m", "this group has no link inside it");
     warned("event Login { x: int } pattern P { match «Logn» }", "`Logn` is not declared; did you mean `Login`?");
+    warned("match A(«x > \"10\"»)", "this compares text");
     warned("let «unused» = 1", "no pattern uses `unused`");
     warned("pattern P { match A } pattern Q { match P until «type = \"End\"» }", "this is true of no event");
 }

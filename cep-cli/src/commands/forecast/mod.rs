@@ -21,7 +21,7 @@ use crate::{
     input::{Input, InputArgs},
     kafka,
     limits::LimitArgs,
-    results::{FormatArgs, Results, Written},
+    results::{FormatArgs, Written},
     session::{self, Session, finding_at_limit},
     terminal::{self, counted},
     workers::WorkerArgs,
@@ -76,9 +76,9 @@ struct Outlets {
 }
 
 impl Outlets {
-    fn open(args: &Args, saved: &Checkpoint) -> Result<Self> {
+    fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
-        let mut results = Results::stdout(format);
+        let mut results = printer::for_forecasts(format, rules, args.has_ids(), args.explain);
         if let Some(path) = &args.output {
             results = results.into_place(path, saved.output.as_ref(), kafka)?;
         }
@@ -155,7 +155,7 @@ impl Job<'_> {
     fn run_here(&self, builder: EngineBuilder) -> Result<Status> {
         let (args, saved) = (self.args, self.args.checkpoint.load()?);
         let engine = args.checkpoint.engine(builder, &saved)?;
-        let (input, outlets) = (self.open_input(&saved)?, Outlets::open(args, &saved)?);
+        let (input, outlets) = (self.open_input(&saved)?, Outlets::open(args, &self.rules, &saved)?);
         let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper()?);
         session.run(false)?;
         self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())

@@ -1,7 +1,9 @@
 //! Writes forecasts.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use portent::{Id, forecast::Forecast};
+use portent::{Id, Rules, forecast::Forecast};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -35,6 +37,33 @@ impl<'a> Line<'a> {
     pub fn eta(&self) -> String {
         if self.forecast.is_positive() { self.forecast.eta().to_string() } else { String::new() }
     }
+}
+
+/// A writer whose CSV has a column for each `by` field, and a number in each cell of the `eta`.
+pub fn for_forecasts(format: Format, rules: &Rules, has_ids: bool, explains: bool) -> Results {
+    const OWN: [&str; 7] = ["pattern", "row", "time", "probability", "positive", "id", "explanation"];
+    let mut results = Results::stdout(format);
+    if format != Format::Csv {
+        return results;
+    }
+    results.column("pattern", &["pattern"]);
+    let keys =
+        BTreeSet::from_iter(rules.patterns().iter().flat_map(|pattern| &pattern.key).map(|field| field.name.as_str()));
+    for name in keys {
+        let is_taken = OWN.contains(&name) || name.starts_with("eta_");
+        results.column(&if is_taken { format!("key.{name}") } else { name.to_owned() }, &["key", name]);
+    }
+    OWN[1..5].iter().for_each(|name| results.column(name, &[name]));
+    for unit in ["events", "seconds"] {
+        results.column(&format!("eta_{unit}_from"), &["eta", unit, "0"]);
+        results.column(&format!("eta_{unit}_to"), &["eta", unit, "1"]);
+    }
+    OWN[5..]
+        .iter()
+        .zip([has_ids, explains])
+        .filter(|(_, is_shown)| *is_shown)
+        .for_each(|(name, _)| results.column(name, &[name]));
+    results
 }
 
 impl Printer {

@@ -24,6 +24,9 @@ impl Totals<'_> {
         if events > 0 {
             unseen.types.iter().for_each(|name| terminal::warn(format_args!("no event has the type `{name}`")));
             unseen.fields.iter().for_each(|name| terminal::warn(format_args!("no event has the field `{name}`")));
+            if !unseen.types.is_empty() || !unseen.fields.is_empty() {
+                terminal::note("`portent inspect` lists the input's types and fields; case matters in a type");
+            }
         }
         let mut status = Status::Done;
         for Statistics { pattern, shed, .. } in statistics.iter().filter(|figures| figures.shed > 0) {
