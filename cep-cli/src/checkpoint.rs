@@ -104,11 +104,10 @@ impl CheckpointArgs {
     }
 
     /// Starts the schedule of saves. From here on, a signal asks for a stop.
-    pub fn keeper(&self) -> Result<Option<Keeper>> {
+    pub fn keeper(&self, saved: &Checkpoint) -> Result<Option<Keeper>> {
         let Some(path) = self.checkpoint.clone() else { return Ok(None) };
         let stop = stop_on_signal()?;
-        let Checkpoint { output, beside, rejects, .. } = self.load()?;
-        let earlier = [output, beside, rejects];
+        let earlier = [&saved.output, &saved.beside, &saved.rejects].map(Clone::clone);
         Ok(Some(Keeper { path, earlier, every: self.checkpoint_every, stop, unsaved: 0, saved_at: Instant::now() }))
     }
 }

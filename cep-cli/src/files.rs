@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::{Usage, kafka};
 
@@ -30,4 +30,12 @@ pub fn check_distinct<'a>(
 pub fn drawing(name: &str) -> Result<PathBuf, &'static str> {
     let is_other_picture = [".png", ".jpg", ".jpeg", ".pdf"].iter().any(|ending| name.to_lowercase().ends_with(ending));
     if is_other_picture { Err("drawings are SVG; end the name with .svg") } else { Ok(name.into()) }
+}
+
+/// Refuses a file that could not be saved, before a long training rather than after it.
+pub fn check_folder_of(file: &Path) -> Result<()> {
+    match file.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+        Some(folder) => bail!("cannot save {}: there is no folder {}; make it first", file.display(), folder.display()),
+        None => Ok(()),
+    }
 }

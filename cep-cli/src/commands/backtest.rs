@@ -11,10 +11,11 @@ use portent::{
 
 use super::{
     forecast::{Printer, rules_of},
-    train::{TrainingArgs, check_folder_of, measures, settings_in_words},
+    train::{TrainingArgs, measures, settings_in_words},
 };
 use crate::{
     Status, adaptation,
+    files::check_folder_of,
     input::InputArgs,
     limits::LimitArgs,
     report::{self, Timelines},

@@ -3,12 +3,9 @@
 mod flags;
 mod scores;
 
-use std::{
-    fmt::Write,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Write, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use portent::{forecast::Model, io::ReadOptions};
 use serde_json::json;
 
@@ -17,7 +14,7 @@ pub use self::{
     scores::{figure, measures, settings_in_words},
 };
 use crate::{
-    Status,
+    Status, files,
     input::InputArgs,
     limits::LimitArgs,
     results::{Format, FormatArgs},
@@ -62,21 +59,13 @@ fn in_words(model: &Model) -> Result<String> {
     Ok(text)
 }
 
-/// Refuses a file that could not be saved, before a long training rather than after it.
-pub fn check_folder_of(file: &Path) -> Result<()> {
-    match file.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
-        Some(folder) => bail!("cannot save {}: there is no folder {}; make it first", file.display(), folder.display()),
-        None => Ok(()),
-    }
-}
-
 pub fn run(args: Args) -> Result<Status> {
     train(args).or_else(finding_at_limit)
 }
 
 fn train(args: Args) -> Result<Status> {
     args.input.check_distinct(&[&args.rules], &[&Some(args.output.clone())])?;
-    check_folder_of(&args.output)?;
+    files::check_folder_of(&args.output)?;
     let rules = args.training.rules(&crate::rules::load(&args.rules)?);
     let history = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
     let events = counted(history.len() as u64, "event", "events");

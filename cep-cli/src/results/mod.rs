@@ -224,8 +224,8 @@ pub fn json(result: &impl Serialize) -> String {
 }
 
 fn values<'a>(columns: &[(String, Vec<String>)], row: &'a Value) -> impl Iterator<Item = &'a Value> {
-    let member = |value: &'a Value, key: &String| match key.parse::<usize>() {
-        Ok(index) if value.is_array() => &value[index],
+    let member = |value: &'a Value, key: &String| match value {
+        Value::Array(_) if let Ok(index) = key.parse::<usize>() => &value[index],
         _ => &value[key],
     };
     columns.iter().map(move |(_, keys)| keys.iter().fold(row, member))

@@ -156,7 +156,7 @@ impl Job<'_> {
         let (args, saved) = (self.args, self.args.checkpoint.load()?);
         let engine = args.checkpoint.engine(builder, &saved)?;
         let (input, outlets) = (self.open_input(&saved)?, Outlets::open(args, &self.rules, &saved)?);
-        let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper()?);
+        let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
         session.run(false)?;
         self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())
     }

@@ -99,7 +99,7 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     let saved = args.checkpoint.load()?;
     let engine = args.checkpoint.engine(builder, &saved)?;
     let (input, outlets) = (args.open_input(rules, &saved)?, Outlets::open(args, rules, &saved)?);
-    let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper()?);
+    let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
     session.run(args.close_at_end)?;
     let Session { engine, input, outlets, events, .. } = session;
     drop(input);
