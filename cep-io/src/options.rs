@@ -2,14 +2,14 @@
 
 use std::{io::Read, ops::ControlFlow, path::Path};
 
-use cep_core::{Kind, Listener, Span, Text, TimeUnit};
+use cep_core::{InputField, Kind, Listener, Span, Text, TimeUnit};
 
 use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
 /// ```
-/// # use cep_core::{Kind, TimeUnit};
+/// # use cep_core::{InputField, Kind, TimeUnit};
 /// # use cep_io::ReadOptions;
 /// let mut reader = ReadOptions::new()
 ///     .fields([("user", None), ("amount", Some(Kind::Float))])
@@ -72,15 +72,15 @@ impl ReadOptions {
     /// Reads only these fields; other columns are not parsed. `Rules::fields` gives the list.
     ///
     /// A value that is not of the kind given makes its row a bad one. [`Kind::Float`] admits any number.
-    pub fn fields(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
+    pub fn fields(mut self, fields: impl IntoIterator<Item = impl Into<InputField>>) -> Self {
         self.all_fields = false;
         self.expect_fields(fields)
     }
 
     /// Like [`fields`](Self::fields), but leaves no other field out.
-    pub fn expect_fields(mut self, fields: impl IntoIterator<Item = (impl Into<Text>, Option<Kind>)>) -> Self {
-        for (name, kind) in fields {
-            let name = name.into();
+    pub fn expect_fields(mut self, fields: impl IntoIterator<Item = impl Into<InputField>>) -> Self {
+        for field in fields.into_iter().map(Into::into) {
+            let (kind, name) = (field.kind(), field.name);
             match self.fields.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, known)) => *known = kind.or(*known),
                 None => self.fields.push((name, kind)),
