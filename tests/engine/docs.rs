@@ -1,11 +1,14 @@
 //! The rules in the manual and in `rules/` compile. The manual's Rust runs as documentation tests.
+//!
+//! `PORTENT_MANUAL` names the folder of a released manual to read instead.
 
-use std::{fs, path::Path};
+use std::{env, fs, path::Path};
 
 use portent::Rules;
 
 fn files(folder: &str, extension: &str) -> Vec<(String, String)> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let root = env::var_os("PORTENT_MANUAL").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    let entries = fs::read_dir(Path::new(&root).join(folder)).unwrap();
     let paths = entries
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|found| found == extension));

@@ -7,10 +7,16 @@
 //!   for any lines, and any of its notes, warnings and errors.
 //! - An `sh` block runs in bash and must succeed, where a finding counts as success.
 //! - `cargo run --release --` stands for `portent`. Other `cargo` lines are left to `.ci/run`.
+//!
+//! `PORTENT_MANUAL` names the folder of a released manual to play instead. What that shows for people to read may have
+//! changed since: the wording of messages, the demos, and any table but that of `run`.
 
-use std::{fs, os::unix::fs::symlink, process::Command};
+use std::{env, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
-use crate::sandbox::{Sandbox, repository};
+use crate::{
+    sandbox::{Sandbox, repository},
+    shell::{flags, helps},
+};
 
 /// This one needs workers and a broker, so the Kafka tests play it.
 const DEPLOYMENT: &str = "deployment.md";
@@ -18,6 +24,21 @@ const PRELUDE: &str = r#"set -eo pipefail
 portent() { "$PORTENT" "$@" || [ $? = 3 ]; }
 cargo() { if [ "$1 $2 $3" = "run --release --" ]; then shift 3; portent "$@"; fi; }
 "#;
+
+fn released() -> Option<PathBuf> {
+    env::var_os("PORTENT_MANUAL").map(PathBuf::from)
+}
+
+/// The full path of a file of the manual under test, such as `docs/input.md`.
+pub fn manual(name: &str) -> PathBuf {
+    released().map_or_else(|| repository(name).into(), |folder| folder.join(name))
+}
+
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let paths = fs::read_dir(manual("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    paths.chain([manual("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+}
 
 /// Whether a text is the parts of `shown` between its gaps, in order, with anything in those.
 fn fits(text: &str, shown: &str) -> bool {
@@ -45,14 +66,19 @@ fn check(sandbox: &Sandbox, command: &str, shown: &str) {
         && !["|", " > ", "--format", "--output"].iter().any(|part| command.contains(part));
     let script = if is_bare { format!("{command} --format table") } else { command.into() };
     let [stdout, stderr] = bash(sandbox, &script, error.is_empty());
-    assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
-    assert!(remarks.iter().chain([&error]).all(|remark| stderr.contains(remark)), "`{command}` said:\n{stderr}");
+    let is_for_people = (is_bare || command.contains(" demo")) && !command.starts_with("portent run ");
+    if released().is_none() || !is_for_people {
+        assert!(fits(&stdout, &results.concat()), "`{command}` printed:\n{stdout}{stderr}");
+    }
+    if released().is_none() {
+        assert!(remarks.iter().chain([&error]).all(|remark| stderr.contains(remark)), "`{command}` said:\n{stderr}");
+    }
 }
 
 /// Says how many blocks it ran.
 pub fn play(page: &str) -> usize {
     let (sandbox, mut blocks) = (Sandbox::new(), 0);
-    symlink(repository("rules"), sandbox.path("rules")).unwrap();
+    symlink(manual("rules"), sandbox.path("rules")).unwrap();
     symlink(repository("cep-cli/data/ais_demo.csv.gz"), sandbox.path("ais_demo.csv.gz")).unwrap();
     for (language, text) in page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         let name = text.lines().next().and_then(|line| line.strip_prefix("# "));
@@ -79,11 +105,34 @@ pub fn play(page: &str) -> usize {
 
 #[test]
 fn every_block_of_the_manual_does_what_it_shows() {
-    let paths = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths =
-        paths.filter(|path| path.extension().is_some_and(|ending| ending == "md") && !path.ends_with(DEPLOYMENT));
-    let pages = paths.chain([repository("README.md").into()]).map(|path| fs::read_to_string(path).unwrap());
-    assert!(pages.map(|page| play(&page)).sum::<usize>() >= 15);
+    let pages = pages().filter(|(path, _)| !path.ends_with(DEPLOYMENT));
+    assert!(pages.map(|(_, page)| play(&page)).sum::<usize>() >= 15);
+}
+
+/// Most flags stand only in tables and prose, where no block runs them.
+#[test]
+fn every_flag_of_the_manual_exists() {
+    let helps = helps();
+    let known: Vec<_> =
+        helps.iter().flat_map(|(_, help)| flags(help)).flat_map(|flag| flag.split([' ', '['])).collect();
+    for (path, page) in pages() {
+        let ours = page.split(['`', '\n']).filter(|piece| !piece.contains("cargo "));
+        let words = ours.flat_map(|piece| piece.split(|c: char| !c.is_alphanumeric() && c != '-'));
+        for flag in
+            words.filter(|word| word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic)))
+        {
+            assert!(known.contains(&flag) || flag == "--help", "{}: no command has {flag}", path.display());
+        }
+    }
+}
+
+#[test]
+#[should_panic(expected = "printed")]
+fn a_page_that_shows_other_matches_fails() {
+    play(
+        "```console\n$ cat a.cep\npattern P { match A }\n$ cat a.csv\ntime,type\n1,A\n\
+          $ portent run a.cep a.csv --count\npattern  count\nP            2\n```",
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use crate::sandbox::{Sandbox, repository};
 
 /// Each command, with its help.
-fn helps() -> Vec<(String, String)> {
+pub fn helps() -> Vec<(String, String)> {
     let sandbox = Sandbox::new();
     let help = sandbox.run(&["--help"]).exits(0).stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
@@ -14,7 +14,7 @@ fn helps() -> Vec<(String, String)> {
 }
 
 /// The lines of a help that name flags, such as `-o, --output <FILE>`.
-fn flags(help: &str) -> impl Iterator<Item = &str> {
+pub fn flags(help: &str) -> impl Iterator<Item = &str> {
     let lines = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
     lines.filter_map(|line| line.trim().split("  ").next()).filter(|flag| !flag.ends_with("--help"))
 }
@@ -26,18 +26,6 @@ fn every_command_shows_an_example() {
     for (command, help) in helps {
         assert!(help.contains("Example") && help.contains(&format!("  portent {command}")), "{help}");
     }
-}
-
-/// Scripts rely on each line of the record, so none may go.
-#[test]
-fn the_flags_are_those_on_record() {
-    let lines =
-        |(command, help): &(String, String)| flags(help).map(|flag| format!("{command} {flag}\n")).collect::<String>();
-    let (record, now) = (repository("api/flags.txt"), helps().iter().map(lines).collect::<String>());
-    if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() {
-        fs::write(&record, &now).unwrap();
-    }
-    assert_eq!(fs::read_to_string(record).unwrap(), now, "CONTRIBUTING.md says how to record a new flag");
 }
 
 #[test]

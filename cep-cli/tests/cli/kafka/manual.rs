@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::broker::Broker;
-use crate::{manual::play, running::free_address, sandbox::repository};
+use crate::{
+    manual::{manual, play},
+    running::free_address,
+};
 
 const SERVE: &str = "portent serve all --config ferry.toml";
 /// The same, but ended once all five have started.
@@ -19,7 +22,7 @@ fn the_page_on_deployment_does_what_it_shows() {
     let values = [(1, 40.73), (2, 40.74), (3, 40.7438)].map(|place| position(place).to_string());
     broker.send("positions", values.into_iter().chain(["junk".into()]).map(|value| (0, value)));
 
-    let mut page = std::fs::read_to_string(repository("docs/deployment.md")).unwrap();
+    let mut page = std::fs::read_to_string(manual("docs/deployment.md")).unwrap();
     for (shown, played) in [
         ("localhost:9092", broker.address.clone()),
         ("127.0.0.1:2101", free_address()),
