@@ -61,8 +61,8 @@ pub use cep_automata::{
     syntax,
 };
 pub use cep_core::{
-    Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, Kind, ParseTimeError,
-    Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
+    Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, FieldKind, InputField, Kind,
+    ParseTimeError, Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
 };
 #[cfg(feature = "discovery")]
 pub use cep_discovery as discovery;

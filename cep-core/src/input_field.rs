@@ -14,7 +14,7 @@ pub struct InputField {
 }
 
 /// What a field holds in the events of one type.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldKind {
     /// `None` stands for every event whose type has no entry of its own.
     pub event_type: Option<Text>,

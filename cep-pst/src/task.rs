@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use cep_automata::{Rules, automaton::Pattern, matcher::Progress};
-use cep_core::{Kind, Text};
+use cep_core::{FieldKind, InputField, Kind, Text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
@@ -101,9 +101,8 @@ impl Task {
         Err(ModelError::OtherRules { pattern: self.pattern().to_owned() })
     }
 
-    /// The fields of the input that the features read, each with the kind that it should hold if that is known.
-    /// `Float` stands for any number.
-    pub fn fields(&self) -> Vec<(Text, Option<Kind>)> {
+    /// The fields of the input that the features read, for `ReadOptions::fields`.
+    pub fn fields(&self) -> Vec<InputField> {
         let mut fields = BTreeMap::new();
         for source in &self.layout().sources {
             let kind = match (&source.origin, &source.kind) {
@@ -116,7 +115,11 @@ impl Task {
                 *known = known.or(kind);
             }
         }
-        fields.into_iter().collect()
+        let fields = fields.into_iter().map(|(name, kind)| {
+            let kinds = kind.map(|kind| FieldKind { event_type: None, kind, is_declared: false });
+            InputField { is_key: self.0.key.contains(&name), name, kinds: kinds.into_iter().collect() }
+        });
+        fields.collect()
     }
 
     #[inline]

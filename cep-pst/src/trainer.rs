@@ -238,9 +238,9 @@ impl Trainer {
             return Err(TrainError::OtherTask { pattern: task.pattern().to_owned() });
         }
         let present = history.fields();
-        match task.fields().into_iter().find(|(name, _)| history.len() > 0 && !present.contains(name)) {
-            Some((name, _)) => Err(TrainError::NoField {
-                name: name.to_string(),
+        match task.fields().into_iter().find(|field| history.len() > 0 && !present.contains(&field.name)) {
+            Some(field) => Err(TrainError::NoField {
+                name: field.name.to_string(),
                 purpose: "for the task's features".to_owned(),
                 known: present.iter().map(ToString::to_string).collect(),
             }),

@@ -101,7 +101,7 @@ impl Job for SharedJob {
         let mut own = all(&engine.rules);
         if own.len() > patterns.len() {
             own.retain(|pattern| patterns.contains(&pattern.name));
-            let fields = engine.rules.fields().into_iter().map(|(name, _)| name).collect();
+            let fields = engine.rules.fields().into_iter().map(|field| field.name).collect();
             engine.pipeline.matcher.set_patterns(&own, fields);
         }
         let sees_input = own.iter().any(|pattern| pattern.sees_input);

@@ -13,7 +13,7 @@ use super::{
     order::{Mentions, dependency_order},
     resolver::{Resolver, Setting},
     rules::Contents,
-    uses::InputField,
+    uses::InputUse,
 };
 use crate::{
     automaton::Pattern,
@@ -25,7 +25,7 @@ struct FileCompiler<'a> {
     limits: Limits,
     definitions: Definitions,
     declarations: Vec<Declaration>,
-    input_fields: Vec<(Option<Text>, InputField)>,
+    input_uses: Vec<(Option<Text>, InputUse)>,
     used_lets: HashSet<Text>,
     /// The names that stand alone somewhere. A `let` among them is checked where it is mentioned.
     mentioned_lets: HashSet<&'a str>,
@@ -39,7 +39,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         limits,
         definitions: Definitions { source, functions, ..Definitions::default() },
         declarations: Vec::new(),
-        input_fields: Vec::new(),
+        input_uses: Vec::new(),
         used_lets: HashSet::default(),
         mentioned_lets: HashSet::default(),
         diagnostics,
@@ -56,7 +56,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         .collect();
     compiler.check_unused_lets();
 
-    let FileCompiler { definitions, declarations, input_fields, diagnostics, .. } = compiler;
+    let FileCompiler { definitions, declarations, input_uses, diagnostics, .. } = compiler;
     let (mistakes, warnings): (Vec<_>, Vec<_>) =
         diagnostics.into_iter().partition(|it| it.severity() == Severity::Error);
     if !mistakes.is_empty() {
@@ -71,7 +71,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         declarations,
         patterns,
         assumptions,
-        input_fields,
+        input_uses,
         warnings,
     })
 }
@@ -174,8 +174,7 @@ impl<'a> FileCompiler<'a> {
     fn declare(&mut self) {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
         self.declarations = self.file.declarations.iter().map(|written| resolver.declaration(written)).collect();
-        self.input_fields
-            .extend(resolver.input_fields(&self.declarations, true).into_iter().map(|field| (None, field)));
+        self.input_uses.extend(resolver.input_uses(&self.declarations, &[]).into_iter().map(|used| (None, used)));
         self.used_lets.extend(resolver.used_lets);
         self.diagnostics.extend(resolver.diagnostics);
     }
@@ -183,8 +182,10 @@ impl<'a> FileCompiler<'a> {
     fn pattern(&mut self, name: &Name, body: &Body, is_assumption: bool) -> Arc<Pattern> {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
         let compiled = resolver.pattern(name, body, is_assumption, &self.declarations, self.limits);
-        let fields = resolver.input_fields(&self.declarations, compiled.pattern.sees_input);
-        self.input_fields.extend(fields.into_iter().map(|field| (Some(name.value.clone()), field)));
+        if compiled.pattern.sees_input {
+            let uses = resolver.input_uses(&self.declarations, &compiled.pattern.key);
+            self.input_uses.extend(uses.into_iter().map(|used| (Some(name.value.clone()), used)));
+        }
         self.used_lets.extend(resolver.used_lets);
         self.diagnostics.extend(resolver.diagnostics);
         if !is_assumption {

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use cep_core::{
-    Kind, Schema, Text,
+    InputField, Schema, Text,
     expr::{Expr, Functions},
 };
 use foldhash::HashSet;
@@ -13,7 +13,7 @@ use super::{
     definitions::Definitions,
     glushkov::Limits,
     resolver::{Resolver, Setting},
-    uses::{self, InputField},
+    uses::{self, InputUse},
 };
 use crate::{
     automaton::Pattern,
@@ -46,7 +46,7 @@ pub(super) struct Contents {
     pub patterns: Vec<Arc<Pattern>>,
     pub assumptions: Vec<Arc<Pattern>>,
     /// Each with the pattern that reads it, unless a declaration does.
-    pub input_fields: Vec<(Option<Text>, InputField)>,
+    pub input_uses: Vec<(Option<Text>, InputUse)>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -117,10 +117,9 @@ impl Rules {
             || self.patterns().iter().any(|pattern| pattern.confidence.is_some() || pattern.network.is_some())
     }
 
-    /// Every field of the input that the rules read, `type` too if they name one, each with the kind that
-    /// it should hold if the rules say and agree. `Float` stands for any number.
-    pub fn fields(&self) -> Vec<(Text, Option<Kind>)> {
-        uses::merged(self.0.input_fields.iter().map(|(_, field)| field))
+    /// Every field of the input that the rules read, `type` too if they name one, for `ReadOptions::fields`.
+    pub fn fields(&self) -> Vec<InputField> {
+        uses::merged(self.0.input_uses.iter().map(|(_, used)| used))
     }
 
     /// Checks that an input with these fields, such as a CSV header, has all that the rules read.
@@ -131,14 +130,14 @@ impl Rules {
     pub fn check_fields(&self, present: &[Text]) -> Result<(), RulesError> {
         let names: Vec<&str> = present.iter().map(Text::as_str).collect();
         let mut settled: HashSet<&str> = names.iter().copied().collect();
-        let fields = self.0.input_fields.iter().map(|(_, field)| field);
-        let mistakes = fields.filter(|field| settled.insert(&field.name)).map(|field| {
+        let uses = self.0.input_uses.iter().map(|(_, used)| used);
+        let mistakes = uses.filter(|used| settled.insert(&used.field.name)).map(|InputUse { field, range }| {
             let message = match field.name.as_str() {
                 Schema::TYPE => "this needs the events' types, but the input has no field `type`".to_owned(),
                 name => super::unknown("field", name, names.iter().copied()),
             };
             let help = format!("the input has {}", super::listed(&names, "no field but its time"));
-            self.0.definitions.source.error(field.range.clone(), message).with_help(help)
+            self.0.definitions.source.error(range.clone(), message).with_help(help)
         });
         let mistakes: Vec<_> = mistakes.collect();
         if mistakes.is_empty() { Ok(()) } else { Err(RulesError::new(mistakes)) }
@@ -174,7 +173,7 @@ impl Rules {
         let mut subset = Contents { warnings: Vec::new(), ..Contents::clone(&self.0) };
         subset.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         subset.assumptions.retain(|assumption| kept.contains(assumption.name.as_str()));
-        subset.input_fields.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));
+        subset.input_uses.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));
         subset.file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         let mut assumptions = self.assumptions().iter();
         subset.file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cep_core::{Kind, Schema, Text, expr::Field};
+use cep_core::{FieldKind, InputField, Kind, Schema, expr::Field};
 
 use super::{Declaration, definitions::EventType, kinds::Kinds, resolver::Resolver};
 use crate::automaton::Expectation;
@@ -25,25 +25,43 @@ pub(super) struct FieldUse {
     pub reason: Range<usize>,
 }
 
-/// A field of the input that the rules read, and where.
+/// A field of the input as one place reads it.
 #[derive(Clone, Debug)]
-pub(super) struct InputField {
-    pub name: Text,
-    pub kind: Option<Kind>,
+pub(super) struct InputUse {
+    pub field: InputField,
     pub range: Range<usize>,
 }
 
 impl Resolver<'_> {
     /// The uses so far that may read an input event, rather than the match of a pattern.
-    pub fn input_fields(&self, declarations: &[Declaration], sees_input: bool) -> Vec<InputField> {
-        let mut fields = Vec::new();
-        for used in self.uses.iter().filter(|used| sees_input && self.reads_input(used)) {
-            let declared = declared(used, declarations).map(|(_, kind)| Some(kind)).collect::<Vec<_>>();
-            let kinds = if declared.is_empty() { vec![used.kinds.expected()] } else { declared };
-            let field = |kind| InputField { name: used.field.name.clone(), kind, range: used.range.clone() };
-            fields.extend(kinds.into_iter().map(field));
+    pub fn input_uses(&self, declarations: &[Declaration], key: &[Field]) -> Vec<InputUse> {
+        let uses = self.uses.iter().filter(|used| self.reads_input(used)).map(|used| {
+            let (name, is_key) = (used.field.name.clone(), key.contains(&used.field));
+            let field = InputField { name, is_key, kinds: self.field_kinds(used, declarations) };
+            InputUse { field, range: used.range.clone() }
+        });
+        uses.collect()
+    }
+
+    /// What a use says of its field, in each type of input event that it may read.
+    fn field_kinds(&self, used: &FieldUse, declarations: &[Declaration]) -> Vec<FieldKind> {
+        if used.field.name == Schema::TYPE {
+            return vec![FieldKind { event_type: None, kind: Kind::Text, is_declared: true }];
         }
-        fields
+        let entry =
+            |event_type: &EventType, kind, is_declared| FieldKind { event_type: event_type.clone(), kind, is_declared };
+        let mut kinds: Vec<_> = declared(used, declarations).map(|(of, kind)| entry(of, kind, true)).collect();
+        // A doubtful use must make no row bad. Only numbers and text can do without, as they are read unasked.
+        let implied = used.kinds.expected().filter(|kind| used.is_certain || !matches!(kind, Kind::Float | Kind::Text));
+        // `until` reads any event, but a pattern that names its types asks nothing of the others.
+        let is_wide = used.types == [None] && self.types.items.iter().any(Option::is_some);
+        let types = if is_wide && !self.types.items.contains(&None) { &self.types.items } else { &used.types };
+        for event_type in types.iter().filter(|it| !self.definitions.is_pattern(it)) {
+            if kinds.iter().all(|known| known.event_type != *event_type) {
+                kinds.extend(implied.map(|kind| entry(event_type, kind, false)));
+            }
+        }
+        kinds
     }
 
     /// Whether a use surely reads an input event. `event(x > 1)` need not, if a pattern that is named emits `x`.
@@ -128,19 +146,16 @@ fn declared<'a>(used: &'a FieldUse, declarations: &'a [Declaration]) -> impl Ite
         .filter_map(|declaration| Some((&declaration.event_type, declaration.kind_of(&used.field.name)?)))
 }
 
-/// Each field once, in the order first read, with its kind if all uses agree.
-pub(super) fn merged<'a>(fields: impl Iterator<Item = &'a InputField>) -> Vec<(Text, Option<Kind>)> {
+/// Each field once, in the order first read, with all that its uses say.
+pub(super) fn merged<'a>(uses: impl Iterator<Item = &'a InputUse>) -> Vec<InputField> {
     let mut names = crate::numbering::Numbering::default();
-    let mut kinds: Vec<Vec<Kind>> = Vec::new();
-    for field in fields {
+    let mut fields: Vec<InputField> = Vec::new();
+    let mut said = foldhash::HashSet::default();
+    for InputUse { field, .. } in uses {
         let index = names.number(&field.name);
-        kinds.resize_with(names.items.len(), Vec::new);
-        kinds[index].extend(field.kind);
+        fields.resize_with(names.items.len(), || (&field.name, None).into());
+        fields[index].is_key |= field.is_key;
+        fields[index].kinds.extend(field.kinds.iter().filter(|kind| said.insert((index, *kind))).cloned());
     }
-    let agreed = |kinds: Vec<Kind>| match kinds.first() {
-        Some(first) if kinds.iter().all(|kind| kind == first) => Some(*first),
-        Some(_) if kinds.iter().all(|kind| kind.is_number()) => Some(Kind::Float),
-        _ => None,
-    };
-    names.items.into_iter().zip(kinds.into_iter().map(agreed)).collect()
+    fields
 }

@@ -38,7 +38,7 @@ fn all_patterns(rules: &Rules) -> Vec<Arc<Pattern>> {
 }
 
 fn input_fields(rules: &Rules) -> Vec<Text> {
-    rules.fields().into_iter().map(|(name, _)| name).collect()
+    rules.fields().into_iter().map(|field| field.name).collect()
 }
 
 /// Plans a pattern. Counting lists no matches, so it does not serve one whose matches are needed.

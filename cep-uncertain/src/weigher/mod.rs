@@ -78,7 +78,7 @@ impl Weigher {
             readings,
             settings: settings.clone(),
             functions: rules.functions().clone(),
-            fields: rules.fields().into_iter().map(|(name, _)| name).collect(),
+            fields: rules.fields().into_iter().map(|field| field.name).collect(),
             count_only: options.is_count_only(),
             expired: options.lists_expired(),
             ids: Ids::default(),

@@ -4,7 +4,7 @@ use cep_automata::{
     Rules,
     automaton::{Aggregate, Over},
 };
-use cep_core::{Event, Kind, Text, Time};
+use cep_core::{Event, Text, Time};
 
 use super::pattern;
 
@@ -82,10 +82,7 @@ fn a_complement_of_patterns_sees_only_their_matches() {
 fn a_subset_keeps_what_it_is_built_on() {
     let subset = Rules::parse(LAYERS).unwrap().subset(&["assumption 2"]);
     assert_eq!(names(&subset), ["Pair", "Top", "assumption 2"]);
-    assert_eq!(
-        subset.fields(),
-        [("type".into(), Some(Kind::Text)), ("x".into(), Some(Kind::Float)), ("k".into(), None)]
-    );
+    assert!(subset.fields().iter().map(|field| &field.name).eq(["type", "x", "k"]));
     let reparsed = Rules::parse(subset.source()).unwrap();
     assert_eq!(reparsed.assumptions()[0].fingerprint, subset.assumptions()[0].fingerprint);
     assert_eq!(reparsed.patterns().len(), 2);
@@ -161,6 +158,34 @@ fn nothing_is_expected_where_it_is_not_certain() {
     }
 }
 
+/// Each field with its kinds; `!` marks a declared one.
+fn fields(rules: &Rules) -> Vec<String> {
+    let shown = rules.fields().into_iter().map(|field| {
+        let kinds = field.kinds.iter().map(|it| {
+            format!(" {}:{}{}", it.event_type.as_deref().unwrap_or("*"), it.kind, if it.is_declared { "!" } else { "" })
+        });
+        format!("{}{}{}", if field.is_key { "by " } else { "" }, field.name, kinds.collect::<String>())
+    });
+    shown.collect()
+}
+
+#[test]
+fn a_use_says_nothing_of_other_types() {
+    for (text, expected) in [
+        ("pattern P { match Http(status > 400) then Audit }", "status Http:float"),
+        ("pattern P { match event(status > 400) }", "status *:float"),
+        ("pattern P { match event(type = \"Http\" and status > 400) }", "status"),
+        ("pattern P { match Http then Http(prev.status > 400) then Audit }", "status"),
+        ("pattern P { match Http until status > 400 }", "status Http:float"),
+        (
+            "event Http { status: int } event Audit { status: text } pattern P { match Http then Audit by status }",
+            "by status Http:int! Audit:text!",
+        ),
+    ] {
+        assert_eq!(fields(&Rules::parse(text).unwrap()).last().unwrap(), expected, "{text}");
+    }
+}
+
 #[test]
 fn fields_are_those_of_the_input() {
     let rules = Rules::parse(
@@ -169,19 +194,9 @@ fn fields_are_those_of_the_input() {
          pattern Q { match P(out > 0) then event(out > 0) }",
     )
     .unwrap();
-    let fields: Vec<_> = rules.fields().into_iter().map(|(name, kind)| format!("{name} {kind:?}")).collect();
-    assert_eq!(
-        fields,
-        [
-            "sd Some(Float)",
-            "p Some(Float)",
-            "type Some(Text)",
-            "v Some(Float)",
-            "n Some(Int)",
-            "id None",
-            "k Some(Text)"
-        ]
-    );
+    let expected =
+        ["sd T:float!", "p T:float!", "type *:text!", "v T:float!", "n T:int!", "id U:text V:float", "by k T:text!"];
+    assert_eq!(fields(&rules), expected);
     assert!(rules.is_uncertain());
     assert!(!Rules::parse(LAYERS).unwrap().is_uncertain());
 }

@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, thread};
 
 use portent::{
-    Kind, Rules, Span, Text,
+    InputField, Rules, Span,
     discovery::{Algorithm, Attribute, Cut, Discovery},
 };
 
@@ -84,10 +84,12 @@ pub struct CutArgs {
 
 impl CutArgs {
     /// The fields of the key and the label. A label with a mistake has none; cutting reports it.
-    pub fn fields(&self) -> Vec<(Text, Option<Kind>)> {
+    pub fn fields(&self) -> Vec<InputField> {
         let label = [&self.cut_after, &self.before, &self.label].into_iter().flatten();
         let rules = label.filter_map(|label| Rules::parse(&format!("pattern Label {{ match event({label}\n) }}")).ok());
-        self.trace_by.iter().map(|key| (key.as_str().into(), None)).chain(rules.flat_map(|it| it.fields())).collect()
+        let key =
+            self.trace_by.iter().map(|key| InputField { name: key.as_str().into(), is_key: true, kinds: Vec::new() });
+        key.chain(rules.flat_map(|it| it.fields())).collect()
     }
 
     /// The cut asked for. Without `--trace-by`, the key is `case_field`.
