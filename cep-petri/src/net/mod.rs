@@ -247,5 +247,9 @@ impl Net {
 /// `text` as XML character data. XML cannot hold most control characters, even escaped.
 fn escape(text: &str) -> String {
     let unfit = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    quick_xml::escape::escape(text.replace(unfit, "\u{fffd}")).into_owned()
+    text.replace(unfit, "\u{fffd}")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }

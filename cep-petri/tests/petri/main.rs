@@ -3,7 +3,8 @@
 mod cases;
 mod checker;
 mod contest;
-mod formats;
+mod drawing;
+mod pnml;
 mod short_streams;
 mod verdicts;
 
