@@ -67,7 +67,7 @@ proptest! {
     }
 }
 
-fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
+pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
     let call = Functions::new().call(name, arguments.iter().cloned().map(Expr::Literal).collect());
     Ok(call.map_err(|error| error.to_string())?.evaluate(&Event::default()))
 }

@@ -1,5 +1,6 @@
 //! Tests of events, time, expressions and the envelope.
 
+mod areas;
 mod batches;
 mod conversion;
 mod envelope;
