@@ -3,15 +3,17 @@
 //! `cargo bench --bench matching -- latency` and `-- memory` print those two reports instead.
 
 mod handwritten;
+mod input;
 mod reports;
+mod windows;
 mod workload;
 
 use std::{cell::LazyCell, hint::black_box, time::Duration};
 
 use criterion::{BatchSize, Bencher, BenchmarkGroup, Criterion, SamplingMode, Throughput, measurement::WallTime};
 use handwritten::{E, Out};
-use portent::{Batch, Engine, Rules, TimeUnit};
-use workload::{Reading, batches, count, deliver, events, feed, recognise, rules};
+use portent::{Batch, Engine, Rules};
+use workload::{batches, count, deliver, events, feed, recognise, rules};
 
 const MILLION: u64 = 1_000_000;
 
@@ -47,15 +49,7 @@ fn beside_handwritten(criterion: &mut Criterion) {
             group.bench_function("hashing every event", |bencher| bencher.iter(|| recognise(&rules, &batches)));
         }
         if pattern != "W3" {
-            group.bench_function("push", |bencher| {
-                let expected = expected.n as usize;
-                bencher.iter(|| {
-                    let mut engine = Engine::builder(&rules).time_unit(TimeUnit::Millis).build().unwrap();
-                    let found: usize =
-                        events.iter().map(|event| engine.push(&Reading::from(event)).unwrap().count()).sum();
-                    assert_eq!(found, expected);
-                });
-            });
+            input::ways_in(&mut group, &rules, &events, expected.n);
         }
     }
 }
@@ -105,6 +99,7 @@ fn main() {
             let mut criterion = quick.measurement_time(Duration::from_secs(1)).nresamples(2000).configure_from_args();
             beside_handwritten(&mut criterion);
             as_work_grows(&mut criterion);
+            windows::as_windows_grow(&mut criterion);
             criterion.final_summary();
         }
     }

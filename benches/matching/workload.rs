@@ -25,6 +25,13 @@ pub fn events(count: u64, keys: u64) -> impl Iterator<Item = E> {
     })
 }
 
+/// The same events in their order of arrival, if one in ten is held up for less than a second.
+pub fn tenth_late(events: &[E]) -> Vec<E> {
+    let mut arrivals = events.to_vec();
+    arrivals.sort_by_key(|event| event.ts + if h(1, event.ts).is_multiple_of(10) { h(2, event.ts) % 1000 } else { 0 });
+    arrivals
+}
+
 /// A letter is a type of the workloads; any other byte `n` is the type `Xn`.
 pub fn type_name(event: &E) -> String {
     if event.ty.is_ascii_uppercase() { char::from(event.ty).to_string() } else { format!("X{}", event.ty - 128) }

@@ -5,6 +5,8 @@
 #[allow(dead_code, reason = "the main benchmarks use the rest")]
 #[path = "../../benches/matching/handwritten.rs"]
 mod handwritten;
+#[path = "../../benches/matching/input.rs"]
+mod input;
 #[allow(dead_code, reason = "the main benchmarks use the rest")]
 #[path = "../../benches/matching/workload.rs"]
 mod workload;
@@ -50,7 +52,6 @@ fn compare(criterion: &mut Criterion) {
     type Case = (&'static str, fn(&[E]) -> Out, fn() -> SaseEngine);
     let cases: [Case; 3] = [("W1", handwritten::w1, w1), ("W2", handwritten::w2, w2), ("W4", handwritten::w4, w4)];
     let events: Vec<E> = workload::events(EVENTS, KEYS).collect();
-    let batches = workload::batches(&events);
     let convert = |event: &E| {
         let time = chrono::DateTime::from_timestamp_millis(event.ts as i64).unwrap();
         (event.key as usize, Arc::new(Event::new_at(workload::type_name(event), time).with_field("value", i64::from(event.v))))
@@ -61,7 +62,7 @@ fn compare(criterion: &mut Criterion) {
         let mut group = criterion.benchmark_group(name);
         group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(EVENTS));
         group.bench_function("handwritten", |bencher| bencher.iter(|| by_hand(black_box(&events))));
-        group.bench_function("portent", |bencher| bencher.iter(|| workload::recognise(&rules, &batches)));
+        input::ways_in(&mut group, &rules, &events, expected as u64);
         group.bench_function("varpulis-sase", |bencher| {
             bencher.iter(|| {
                 let mut engines: Vec<_> = (0..KEYS).map(|_| new_engine()).collect();
@@ -74,7 +75,7 @@ fn compare(criterion: &mut Criterion) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1)).nresamples(2000);
     targets = compare
 }
 criterion_main!(benches);
