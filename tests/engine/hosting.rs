@@ -84,6 +84,13 @@ fn partial_matches_that_time_out_are_delivered() {
 }
 
 #[test]
+fn events_that_begin_a_match_in_two_ways_expire_once() {
+    let rules = "pattern P { match A+ then a: A then B(j = a.j)  within 1s }";
+    let events = [event(0, "A").with("j", 1), event(0, "A").with("j", 1), event(5, "X")];
+    assert_eq!(run(builder(rules).expired(true), &events), ["expired [1, 2] at 1s", "expired [2] at 1s"]);
+}
+
+#[test]
 fn patterns_change_while_the_others_keep_their_state() {
     let rules = Rules::parse(
         "pattern Kept { match A then B }  pattern Changed { match A then B }  pattern Gone { match A then B }",

@@ -300,8 +300,9 @@ impl Finder for Runs {
             }
         };
         match which {
-            Which::All => state.runs.update_all(list_expired),
-            Which::FiledUnder(value) => state.runs.update(value, &mut list_expired),
+            // Runs with the same events are reported once, but may be filed apart.
+            Which::FiledUnder(value) if !plan.is_ambiguous => state.runs.update(value, &mut list_expired),
+            _ => state.runs.update_all(list_expired),
         }
         self.sort_listed();
         self.listed.dedup_by(|(a, _), (b, _)| plan.is_ambiguous && a.list == b.list);
