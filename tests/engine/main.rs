@@ -5,6 +5,7 @@ mod docs;
 mod handwritten;
 mod hosting;
 mod limits;
+mod reordering;
 mod scale;
 mod snapshots;
 #[cfg(feature = "uncertain")]

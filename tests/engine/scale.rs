@@ -1,6 +1,11 @@
 //! Long streams, on which sweeps run, and patterns that would blow up if run naively.
 
-use portent::{Batch, Event, Limits, Output, Value, Way};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use portent::{Batch, Compiler, Engine, Event, Functions, Limits, Output, Value, Way};
 
 use crate::{
     builder, event,
@@ -169,17 +174,32 @@ fn a_very_long_match_needs_no_deep_stack() {
     }
 }
 
-/// With 20,000 jobs open at once, scanning would take 200 million comparisons.
+/// The matches of a pattern on jobs that are all open at once, and how often it called `tally`, which gives its first argument.
+fn join_work(jobs: i64, body: &str) -> (u128, usize) {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&calls);
+    let tally = move |arguments: &[Value]| {
+        counter.fetch_add(1, Relaxed);
+        arguments[0].clone()
+    };
+    let compiler = Compiler::new().functions(Functions::new().with("tally", 2, tally));
+    let rules = compiler.parse(&format!("pattern P {{ match a: Start then {body} }}")).unwrap();
+    let of_type = |name| (0..jobs).map(move |job| event(0, name).with("job", job));
+    let events: Vec<_> = of_type("Start").chain(of_type("End").skip(1)).collect();
+    let mut engine = Engine::builder(&rules).build().unwrap();
+    engine.push_batch(&events.iter().collect(), |_| {}).unwrap();
+    engine.close().unwrap().for_each(drop);
+    (engine.statistics()[0].matches, calls.load(Relaxed))
+}
+
 #[test]
-fn equality_joins_pair_each_job_with_its_own() {
-    let of_type = |name| (0..20_000).map(move |job| event(0, name).with("job", job));
-    let batch: Batch = of_type("Start").chain(of_type("End").skip(1)).collect::<Vec<_>>().iter().collect();
-    for (body, expected) in
-        [("End(job = a.job)", 19_999), ("End(job = a.job)+  select any", 19_999), ("no End(job = a.job) for 1s", 1)]
-    {
-        let mut engine = builder(&format!("pattern P {{ match a: Start then {body} }}")).build().unwrap();
-        engine.push_batch(&batch, |_| {}).unwrap();
-        engine.close().unwrap().for_each(drop);
-        assert_eq!(engine.statistics()[0].matches, expected, "{body}");
+fn equality_joins_look_each_job_up() {
+    // A scan calls `tally` for each pair, whichever part of the condition it tries first.
+    let (indexed, opaque) = ("tally(job, a.job) >= 0 and tally(job, 0) = a.job", "tally(job, a.job) = a.job");
+    for (body, expected) in [("End(~)", 299), ("End(~)+  select any", 299), ("no End(~) for 1s", 1)] {
+        let [(matches, lookups), (scanned_matches, pairs)] =
+            [indexed, opaque].map(|condition| join_work(300, &body.replace('~', condition)));
+        assert_eq!((matches, scanned_matches), (expected, expected), "{body}");
+        assert!(lookups <= 10 * 300 && pairs >= 300 * 299 / 2, "{body}: {lookups} calls, and {pairs} with no index");
     }
 }

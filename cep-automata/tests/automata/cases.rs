@@ -47,7 +47,7 @@ fn the_twin_gives_every_worked_answer() {
     for case in Case::all() {
         let events = case.events();
         let now = events.last().map_or(Time::MIN, Event::time);
-        let answers = twin::run(&syntax::parse(&case.rules).unwrap(), &events, now, u64::MAX).unwrap();
+        let answers = twin::run(&syntax::parse(&case.rules).unwrap(), &events, now, u64::MAX).unwrap().matches;
         assert_eq!(compare(&answers, &case.matches), Ok(()), "{}\n{}", case.name, case.rules);
     }
 }

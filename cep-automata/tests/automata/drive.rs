@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cep_automata::{
     Rules,
     automaton::Report,
-    matcher::{Limits, Match, MatchError, Matcher, Options, Way},
+    matcher::{Limit, Limits, Match, MatchError, Matcher, Options, Sink, Way},
 };
 use cep_core::{Batch, Event, Time, envelope::Format};
 
@@ -66,12 +66,8 @@ impl Trial<'_> {
             }
             for style in styles.into_iter().chain([Cramped(length / 25 + 8), Restored(between_snapshots)]) {
                 let fail = |what: String| format!("{ways:?}, {style:?}, count_only {count_only}: {what}");
-                let (delivered, counted) = match (self.run(&fresh, &options, style), style) {
-                    (Err(error), Cramped(_)) if matches!(error.downcast_ref(), Some(MatchError::Limit { .. })) => {
-                        continue;
-                    }
-                    (outcome, _) => outcome.map_err(|error| fail(error.to_string()))?,
-                };
+                let mut delivered = Vec::new();
+                let counted = self.run_with_room(&fresh, &options, style, expected, &mut delivered).map_err(fail)?;
                 if !count_only {
                     compare(&delivered, expected).map_err(fail)?;
                     let delivered: Vec<_> = delivered.iter().filter(|found| !self.is_held(found)).cloned().collect();
@@ -95,8 +91,47 @@ impl Trial<'_> {
     /// Says how the matcher differs from what is expected, if it is restored from a snapshot after every so many events.
     pub fn check_restoring(&self, way: Way, every: usize, expected: &[Answer]) -> Result<(), String> {
         let options = Options::default().force_way(way);
-        let outcome = self.run(&Matcher::new(self.rules, options.clone()), &options, Style::Restored(every));
-        compare(&outcome.map_err(|error| error.to_string())?.0, expected)
+        let (fresh, mut delivered) = (Matcher::new(self.rules, options.clone()), Vec::new());
+        self.run_with_room(&fresh, &options, Style::Restored(every), expected, &mut delivered)?;
+        compare(&delivered, expected)
+    }
+
+    /// Says how the partial matches that expire differ from those expected, by pattern.
+    pub fn check_expired(&self, expected: &BTreeMap<String, Vec<Answer>>) -> Result<(), String> {
+        let options = Options::default().expired(true);
+        let fresh = Matcher::new(self.rules, options.clone());
+        let wanted: Vec<_> = expected.values().flatten().cloned().collect();
+        for style in [Style::Singly, Style::Clocked, Style::Batches(11), Style::Restored(self.events.len() / 2 + 1)] {
+            let mut expired = Expired(Vec::new());
+            self.run(&fresh, &options, style, &mut expired).map_err(|error| error.to_string())?;
+            expired.0.retain(|partial| expected.contains_key(&partial.pattern));
+            compare(&expired.0, &wanted).map_err(|what| format!("expired, {style:?}: {what}"))?;
+        }
+        Ok(())
+    }
+
+    /// A cramped run that meets its limit must have given only expected matches, and is repeated with more room.
+    fn run_with_room(
+        &self,
+        fresh: &Matcher,
+        options: &Options,
+        mut style: Style,
+        expected: &[Answer],
+        delivered: &mut Vec<Answer>,
+    ) -> Result<Vec<u128>, String> {
+        loop {
+            let outcome = self.run(fresh, options, style, &mut |found: Match<'_>| delivered.push(answer(&found)));
+            let (Err(error), Style::Cramped(room)) = (&outcome, &mut style) else {
+                return outcome.map_err(|error| error.to_string());
+            };
+            match error.downcast_ref() {
+                Some(&MatchError::Limit { limit: Limit::KeptEvents, amount, .. }) if amount >= *room => *room *= 3,
+                _ => return Err(error.to_string()),
+            }
+            if let [extra, ..] = differences(&std::mem::take(delivered), expected).0[..] {
+                return Err(format!("extra {extra:?}, before {error}"));
+            }
+        }
     }
 
     /// Whether `report longest` held a match back, which some ways do for longer than others.
@@ -104,13 +139,14 @@ impl Trial<'_> {
         self.rules.pattern(&found.pattern).is_some_and(|pattern| pattern.report == Report::Longest)
     }
 
-    /// The matches as delivered, and each pattern's count of them.
+    /// Gives each pattern's count of matches.
     fn run(
         &self,
         fresh: &Matcher,
         options: &Options,
         style: Style,
-    ) -> Result<(Vec<Answer>, Vec<u128>), Box<dyn std::error::Error>> {
+        sink: &mut dyn Sink,
+    ) -> Result<Vec<u128>, Box<dyn std::error::Error>> {
         // Cloning is far quicker than planning again.
         let mut matcher = match style {
             Style::Clocked => Matcher::new(self.rules, options.clone().expired(true)),
@@ -119,8 +155,6 @@ impl Trial<'_> {
             }
             _ => fresh.clone(),
         };
-        let mut delivered = Vec::new();
-        let sink = &mut |found: Match<'_>| delivered.push(answer(&found));
         match style {
             Style::Singly => self.events.iter().try_for_each(|event| matcher.push(event.into(), sink))?,
             Style::Clocked => {
@@ -162,7 +196,18 @@ impl Trial<'_> {
         } else {
             matcher.finish(sink)?
         }
-        Ok((delivered, matcher.statistics().iter().map(|statistics| statistics.matches).collect()))
+        Ok(matcher.statistics().iter().map(|statistics| statistics.matches).collect())
+    }
+}
+
+/// Keeps the partial matches that expire, without their fields.
+struct Expired(Vec<Answer>);
+
+impl Sink for Expired {
+    fn on_match(&mut self, _: Match<'_>) {}
+
+    fn on_expired(&mut self, partial: Match<'_>) {
+        self.0.push(Answer { fields: BTreeMap::new(), ..answer(&partial) });
     }
 }
 
@@ -177,8 +222,8 @@ fn answer(found: &Match<'_>) -> Answer {
     Answer { pattern: found.pattern().to_owned(), rows: found.rows(), fields, time: Some(found.time()) }
 }
 
-/// Compares two lists in any order. An expected answer with no time agrees with any.
-pub fn compare(actual: &[Answer], expected: &[Answer]) -> Result<(), String> {
+/// What is extra, and what is missing. An expected answer with no time agrees with any.
+fn differences<'a>(actual: &'a [Answer], expected: &'a [Answer]) -> (Vec<&'a Answer>, Vec<&'a Answer>) {
     let mut missing = BTreeMap::<_, Vec<_>>::new();
     expected.iter().for_each(|answer| missing.entry(&answer.rows).or_default().push(answer));
     let is_extra = |answer: &&Answer| {
@@ -187,7 +232,12 @@ pub fn compare(actual: &[Answer], expected: &[Answer]) -> Result<(), String> {
         alike.and_then(|alike| alike.iter().position(agrees).map(|index| alike.remove(index))).is_none()
     };
     let extra: Vec<_> = actual.iter().filter(is_extra).collect();
-    let missing: Vec<_> = missing.into_values().flatten().collect();
+    (extra, missing.into_values().flatten().collect())
+}
+
+/// Compares two lists in any order.
+pub fn compare(actual: &[Answer], expected: &[Answer]) -> Result<(), String> {
+    let (extra, missing) = differences(actual, expected);
     if extra.is_empty() && missing.is_empty() {
         return Ok(());
     }

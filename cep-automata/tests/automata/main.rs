@@ -4,7 +4,6 @@ mod cases;
 mod compile;
 mod drive;
 mod generate;
-mod matcher;
 mod printer;
 mod random;
 mod syntax;

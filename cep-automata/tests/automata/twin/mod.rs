@@ -4,6 +4,7 @@
 //! This file splits the stream into keys, picks what to report, and feeds patterns to patterns.
 
 mod evaluate;
+mod expiry;
 mod search;
 mod walk;
 
@@ -38,15 +39,23 @@ struct Placed {
     moment: Moment,
 }
 
-/// Every match, once time has reached `now`; none if finding them takes more than `effort` steps.
-pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<Answer>> {
+/// What the matcher must deliver.
+#[derive(Default)]
+pub struct Expected {
+    pub matches: Vec<Answer>,
+    /// The partial matches that expire, without their fields, for each pattern of which the manual settles that.
+    pub expired: BTreeMap<String, Vec<Answer>>,
+}
+
+/// Every result, once time has reached `now`; none if finding them takes more than `effort` steps.
+pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expected> {
     let effort = Cell::new(effort);
     let input = input.iter().enumerate().map(|(index, event)| Placed {
         event: event.clone().with_row(index as u64 + 1),
         moment: (event.time(), vec![index]),
     });
     let mut stream: Vec<_> = input.collect();
-    let mut answers = Vec::new();
+    let mut expected = Expected::default();
     let is_pattern = |name: &str| file.patterns.iter().any(|pattern| pattern.name.value == name);
     for (rank, pattern) in in_running_order(file).into_iter().enumerate() {
         let named = types_named(&pattern.body);
@@ -55,13 +64,22 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<A
             Some(name) => named.contains(&Some(name.to_owned())),
             None => sees_input,
         };
-        let mut matches = Vec::new();
+        let (mut matches, mut expired) = (Vec::new(), Vec::new());
         for events in split_into_keys(&pattern.body, stream.iter().filter(sees)) {
             let key = Key::new(file, &pattern.body, rank, events, now, &effort);
             for found in report(&pattern.body, key.matches()?) {
                 let moments: Vec<_> = found.taken.iter().map(|taken| key.events[taken.at].moment.clone()).collect();
                 matches.push((found.finished.clone(), moments, as_event(pattern, &key, &found)));
             }
+            expired.extend(key.expired.take().into_iter().map(|(events, time)| Answer {
+                pattern: pattern.name.to_string(),
+                rows: rows_of(&key, events),
+                fields: BTreeMap::new(),
+                time: Some(time),
+            }));
+        }
+        if expiry::is_settled(&pattern.body) {
+            expected.expired.insert(pattern.name.to_string(), expired);
         }
         matches
             .sort_by_cached_key(|(finished, moments, _)| (finished.clone(), moments.last().cloned(), moments.clone()));
@@ -71,12 +89,17 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Vec<A
             let (name, rows) = (pattern.name.to_string(), event.rows().to_vec());
             // When `longest` lets a match go depends on how soon one can tell that no better one will come.
             let is_timed = pattern.body.report.as_ref().is_none_or(|report| report.value != Report::Longest);
-            answers.push(Answer { pattern: name, rows, fields: emitted.collect(), time: is_timed.then_some(time) });
+            expected.matches.push(Answer {
+                pattern: name,
+                rows,
+                fields: emitted.collect(),
+                time: is_timed.then_some(time),
+            });
             stream.push(Placed { event, moment: (time, [path, vec![rank, index]].concat()) });
         }
         stream.sort_by(|a, b| a.moment.cmp(&b.moment));
     }
-    Some(answers)
+    Some(expected)
 }
 
 fn in_running_order(file: &File) -> Vec<&Pattern> {
@@ -140,11 +163,16 @@ fn report<'a>(body: &Body, mut matches: Vec<Found<'a>>) -> Vec<Found<'a>> {
     matches
 }
 
-fn as_event(pattern: &Pattern, key: &Key<'_>, found: &Found<'_>) -> Event {
-    let scope = Scope { key, taken: &found.taken, at: found.last() };
-    let mut rows: Vec<_> = found.taken.iter().flat_map(|taken| key.events[taken.at].event.rows()).copied().collect();
+fn rows_of(key: &Key<'_>, events: impl IntoIterator<Item = usize>) -> Vec<u64> {
+    let mut rows: Vec<_> = events.into_iter().flat_map(|at| key.events[at].event.rows()).copied().collect();
     rows.sort_unstable();
     rows.dedup();
+    rows
+}
+
+fn as_event(pattern: &Pattern, key: &Key<'_>, found: &Found<'_>) -> Event {
+    let scope = Scope { key, taken: &found.taken, at: found.last() };
+    let rows = rows_of(key, found.taken.iter().map(|taken| taken.at));
     let mut event = Event::new(found.finished.0).with_type(&pattern.name.value).with_rows_beneath(rows);
     pattern.body.by.iter().for_each(|name| event.set(name, scope.event().get(name).clone()));
     pattern.body.emit.iter().for_each(|field| event.set(&field.name, scope.value(&field.value)));

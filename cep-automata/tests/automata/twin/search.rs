@@ -1,6 +1,9 @@
 //! Finds every match among one key's events by trying every way to take them.
 
-use std::cell::Cell;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+};
 
 use cep_automata::syntax::{Body, File, Report, Selection, Shape, ShapeKind, Window};
 use cep_core::{Span, Time};
@@ -20,8 +23,10 @@ pub struct Key<'a> {
     pub born: Vec<usize>,
     /// The pattern's place in the running order.
     rank: usize,
-    now: Time,
+    pub now: Time,
     effort: &'a Cell<u64>,
+    /// The lists of events that `matches` saw expire, and when.
+    pub expired: RefCell<BTreeMap<Vec<usize>, Time>>,
 }
 
 /// An event, the step that took it, and the absences crossed on the way there.
@@ -29,7 +34,7 @@ pub struct Key<'a> {
 pub struct Taken<'a> {
     pub at: usize,
     pub step: &'a Shape,
-    absences: Vec<&'a Shape>,
+    pub absences: Vec<&'a Shape>,
 }
 
 #[derive(Clone)]
@@ -60,7 +65,7 @@ impl<'a> Key<'a> {
         now: Time,
         effort: &'a Cell<u64>,
     ) -> Self {
-        let mut key = Self { file, body, rank, events, born: vec![0], now, effort };
+        let mut key = Self { file, body, rank, events, born: vec![0], now, effort, expired: RefCell::default() };
         for at in 1..key.events.len() {
             let before = Scope { key: &key, taken: &[], at: at - 1 };
             let has_ended = body.until.as_ref().is_some_and(|until| before.holds(until))
@@ -137,6 +142,7 @@ impl<'a> Key<'a> {
         for exit in open.iter().filter(|way| way.step.is_none()) {
             found.extend(self.finish(&taken, &exit.absences));
         }
+        let (is_whole, mut end) = (open.iter().any(|way| way.step.is_none()), at);
         for next in (at + 1..self.events.len()).take_while(|&next| self.fits(events[0], next)) {
             let mut is_accepted = false;
             for way in open.iter().filter(|way| self.accepts(way, &taken, next)) {
@@ -148,6 +154,13 @@ impl<'a> Key<'a> {
                 Some(Selection::Next) => !is_accepted,
                 Some(Selection::Strict) | None => false,
             });
+            if open.is_empty() {
+                break;
+            }
+            end = next;
+        }
+        if !is_whole && let Some(time) = self.expiry(&taken, &open, end) {
+            self.expired.borrow_mut().insert(events, time);
         }
         Some(())
     }

@@ -1,1 +1,0 @@
-//! The matcher, as hosts use it.
