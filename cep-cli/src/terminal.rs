@@ -107,3 +107,10 @@ fn harmless_lines(text: impl Display) -> String {
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
 }
+
+/// Warns of the types whose events all lack a `by` field that other events have.
+pub fn warn_of_keys(unseen: &portent::Unseen) {
+    for (name, key) in unseen.keys.iter().filter(|(_, key)| !unseen.fields.contains(key)) {
+        warn(format_args!("no `{name}` event has the field `{key}`, so patterns with `by {key}` pass them all over"));
+    }
+}

@@ -75,7 +75,7 @@ impl Fingerprint {
             Op::IsTrue => self.word("is_true"),
             Op::And => self.word("and"),
             Op::Or => self.word("or"),
-            Op::Compare(comparison) => self.word(comparison.symbol()),
+            Op::Compare(comparison) | Op::CompareTexts(comparison) => self.word(comparison.symbol()),
             Op::Arithmetic(arithmetic) => self.word(arithmetic.symbol()),
             Op::Call(function) => self.word("call").text(function.name()),
         }

@@ -11,6 +11,7 @@ mod fingerprint;
 mod from_serde;
 mod input_field;
 mod listener;
+mod numerals;
 mod reorder;
 mod schema;
 mod source;

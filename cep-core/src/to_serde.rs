@@ -114,6 +114,14 @@ impl<'de> Deserializer<'de> for Group<'_> {
         deserialize_seq() |group, visitor| group.visit_items(visitor);
         deserialize_tuple(len: usize) |group, visitor| group.visit_items(visitor);
         deserialize_tuple_struct(name: &'static str, len: usize) |group, visitor| group.visit_items(visitor);
+        deserialize_str() |group, visitor| group.deserialize_any(visitor);
+        deserialize_string() |group, visitor| group.deserialize_any(visitor);
+        deserialize_i8() |group, visitor| group.deserialize_any(visitor);
+        deserialize_i16() |group, visitor| group.deserialize_any(visitor);
+        deserialize_i32() |group, visitor| group.deserialize_any(visitor);
+        deserialize_u8() |group, visitor| group.deserialize_any(visitor);
+        deserialize_u16() |group, visitor| group.deserialize_any(visitor);
+        deserialize_f32() |group, visitor| group.deserialize_any(visitor);
         deserialize_u32() |group, visitor| group.deserialize_any(visitor);
         deserialize_u64() |group, visitor| group.deserialize_any(visitor);
         deserialize_i64() |group, visitor| group.deserialize_any(visitor);
@@ -131,7 +139,7 @@ impl<'de> Deserializer<'de> for Group<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 u8 u16 f32 char str string bytes byte_buf unit unit_struct identifier ignored_any
+        bool char bytes byte_buf unit unit_struct identifier ignored_any
     }
 }
 

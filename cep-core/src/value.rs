@@ -13,7 +13,8 @@ use crate::{Span, Text, Time};
 
 /// The value of a field or an expression.
 ///
-/// `==` and hashing treat values as keys: `1` equals `1.0`, and missing equals missing.
+/// `==` and hashing treat values as keys: `1`, `1.0` and `"1"` are equal, `"01"` is another, and missing equals missing.
+/// A whole number past 63 bits is the text of its digits.
 /// Text formats such as JSON get the plain value (a time in RFC 3339, a duration in seconds);
 /// binary formats keep the kind too.
 #[derive(Clone, Debug, Default)]
@@ -102,24 +103,36 @@ impl Value {
         if let Self::Bool(truth) = self { Some(*truth) } else { None }
     }
 
-    /// The number, if this is an `int` or a `float` that is a whole number.
+    /// The number, if this is a whole one or its plain spelling.
     #[inline]
     pub fn as_i64(&self) -> Option<i64> {
         match *self {
             Self::Int(n) => Some(n),
             Self::Float(x) => (compare_mixed(x as i64, x) == Some(Ordering::Equal)).then_some(x as i64),
+            Self::Text(_) => self.text_as_i64(),
             _ => None,
         }
     }
 
-    /// The number, if this is an `int` or a `float`.
+    #[inline(never)]
+    fn text_as_i64(&self) -> Option<i64> {
+        self.plain_number()?.as_i64()
+    }
+
+    /// The number, if this is an `int`, a `float` or text that spells one.
     #[inline]
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
             Self::Int(n) => Some(n as f64),
             Self::Float(x) if !x.is_nan() => Some(x),
+            Self::Text(_) => self.text_as_f64(),
             _ => None,
         }
+    }
+
+    #[cold]
+    fn text_as_f64(&self) -> Option<f64> {
+        self.number()?.as_f64()
     }
 
     /// The value on a numeric scale: true is 1, times and durations are seconds, and the rest NaN.
@@ -154,6 +167,7 @@ impl Value {
     }
 
     /// The order that conditions use: none if a side is missing or the kinds cannot be compared.
+    /// Texts that spell numbers are ordered as those.
     #[inline]
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
@@ -167,12 +181,23 @@ impl Value {
         match (self, other) {
             (Self::Int(a), Self::Float(b)) => compare_mixed(*a, *b),
             (Self::Float(a), Self::Int(b)) => compare_mixed(*b, *a).map(Ordering::reverse),
-            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            (Self::Text(a), Self::Text(b)) => self.compare_numerals(other).or_else(|| Some(a.cmp(b))),
             (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
             (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
             (Self::Time(_), _) | (_, Self::Time(_)) => Some(self.as_time()?.cmp(&other.as_time()?)),
+            (Self::Text(_), _) | (_, Self::Text(_)) => self.compare_numerals(other),
             _ => None,
         }
+    }
+
+    /// An order for sorting and filing: by kind, with all numbers as one, and texts by their bytes.
+    #[doc(hidden)]
+    pub fn total_cmp(&self, other: &Self) -> Ordering {
+        if let (Self::Text(a), Self::Text(b)) = (self, other) {
+            return a.cmp(b);
+        }
+        let class = |value: &Self| value.kind().map(|kind| if kind.is_number() { Kind::Float } else { kind });
+        class(self).cmp(&class(other)).then_with(|| self.compare(other).unwrap_or(Ordering::Equal))
     }
 }
 
@@ -190,7 +215,9 @@ impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
-            (Self::Text(_), _) | (_, Self::Text(_)) => false,
+            (text @ Self::Text(_), value) | (value, text @ Self::Text(_)) => {
+                text.plain_number().is_some_and(|number| number.total_cmp(value).is_eq())
+            }
             _ => self.compare(other).map_or_else(|| self.is_missing() && other.is_missing(), Ordering::is_eq),
         }
     }
@@ -198,14 +225,25 @@ impl PartialEq for Value {
 
 impl Eq for Value {}
 
+impl Value {
+    /// The same for numbers that are equal.
+    #[inline]
+    fn number_bits(&self) -> i64 {
+        self.as_i64().unwrap_or_else(|| self.as_f64().map_or(0, |real| real.to_bits() as i64))
+    }
+}
+
 impl Hash for Value {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Bool(truth) => truth.hash(state),
             Self::Int(n) => n.hash(state),
-            Self::Float(x) if !x.is_nan() => self.as_i64().unwrap_or(x.to_bits() as i64).hash(state),
-            Self::Text(text) => text.hash(state),
+            Self::Float(x) if !x.is_nan() => self.number_bits().hash(state),
+            Self::Text(text) => match self.plain_number() {
+                Some(number) => number.number_bits().hash(state),
+                None => text.hash(state),
+            },
             Self::Time(time) => time.hash(state),
             Self::Duration(span) => span.hash(state),
             Self::Missing | Self::Float(_) => {}
@@ -242,6 +280,19 @@ macro_rules! value_from {
 value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, Time => Time, Span => Duration);
 value_from!(Duration => Duration, SystemTime => Time, Text => Text, &str => Text, String => Text);
 
+macro_rules! value_from_wide {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Value {
+            #[inline]
+            fn from(number: $source) -> Self {
+                number.try_into().map_or_else(|_| number.to_string().into(), Self::Int)
+            }
+        }
+    )*};
+}
+
+value_from_wide!(u64, i128, u128);
+
 impl From<f64> for Value {
     #[inline]
     fn from(number: f64) -> Self {
@@ -275,6 +326,7 @@ enum Tagged {
 enum Plain {
     Bool(bool),
     Int(i64),
+    Wide(u64),
     Float(f64),
     Text(Text),
 }
@@ -284,6 +336,7 @@ impl Plain {
         match self {
             Self::Bool(truth) => truth.into(),
             Self::Int(n) => n.into(),
+            Self::Wide(n) => n.into(),
             Self::Float(x) => x.into(),
             Self::Text(text) => text.into(),
         }

@@ -40,6 +40,7 @@ mod task;
 mod trainer;
 mod tree;
 mod tuner;
+mod version_1;
 mod waiting;
 mod words;
 

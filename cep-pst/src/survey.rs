@@ -50,6 +50,8 @@ pub(crate) struct Survey<'a> {
 #[derive(Default)]
 struct Contents {
     kinds: BTreeSet<Kind>,
+    /// Whether some text spells no number.
+    has_words: bool,
     last: Value,
     /// Collected until there are too many.
     categories: BTreeSet<Text>,
@@ -63,6 +65,7 @@ impl Contents {
         if self.categories.len() <= MAX_CATEGORIES && value != self.last {
             self.categories.extend(category(&value));
         }
+        self.has_words = self.has_words || value.as_str().is_some() && value.number().is_none();
         self.last = value;
     }
 
@@ -75,9 +78,12 @@ impl Contents {
             Some(SourceKind::Flag)
         } else if are_all(|kind| kind.is_number() || *kind == Kind::Duration) && !is_key {
             Some(SourceKind::Number)
+        } else if self.categories.len() <= MAX_CATEGORIES {
+            Some(SourceKind::Category(self.categories.iter().cloned().collect()))
         } else {
-            (self.categories.len() <= MAX_CATEGORIES)
-                .then(|| SourceKind::Category(self.categories.iter().cloned().collect()))
+            // A few numerals are probably codes, but many are numbers that came as text.
+            let are_numerals = !self.has_words && are_all(|kind| kind.is_number() || *kind == Kind::Text);
+            (are_numerals && !is_key).then_some(SourceKind::Number)
         }
     }
 }

@@ -19,6 +19,7 @@ pub struct Task(Arc<Definition>);
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definition {
+    #[serde(deserialize_with = "crate::version_1::source")]
     pub source: String,
     pub pattern: String,
     pub fingerprint: String,

@@ -1,6 +1,6 @@
 //! Adds up the figures of a job's workers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cep_cluster::workers::{ClusterError, Totals};
 
@@ -31,6 +31,9 @@ impl Summary {
             // A name is unseen if no worker of a stage has seen it.
             if let Some(own) = tally.unseen {
                 let all = unseen.entry(patterns).or_insert_with(|| own.clone());
+                // A worker that has had no event of a type says nothing of its keys.
+                all.keys.retain(|key| own.keys.contains(key) || own.types.contains(&key.0));
+                all.keys.extend(own.keys.iter().filter(|(name, _)| all.types.contains(name)).cloned());
                 all.types.retain(|name| own.types.contains(name) && rules.pattern(name).is_none());
                 all.fields.retain(|name| own.fields.contains(name));
             }
@@ -41,9 +44,10 @@ impl Summary {
         }
         summary.statistics = rules.patterns().iter().filter_map(|pattern| statistics.remove(&pattern.name)).collect();
         let union = |names: fn(&Unseen) -> &Vec<Text>| {
-            std::collections::BTreeSet::from_iter(unseen.values().flat_map(names).cloned()).into_iter().collect()
+            BTreeSet::from_iter(unseen.values().flat_map(names).cloned()).into_iter().collect()
         };
         (summary.unseen.types, summary.unseen.fields) = (union(|own| &own.types), union(|own| &own.fields));
+        summary.unseen.keys = BTreeSet::from_iter(unseen.into_values().flat_map(|own| own.keys)).into_iter().collect();
         Ok(summary)
     }
 

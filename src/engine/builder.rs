@@ -25,7 +25,7 @@ use crate::{Error, Limits, Rules, Span, Text, TimeUnit};
 #[must_use]
 pub struct EngineBuilder {
     pub(super) rules: Rules,
-    pub(super) max_delay: Span,
+    pub(super) max_delay: Option<Span>,
     pub(super) options: Options,
     converter: EventConverter,
     drops_unused_state: bool,
@@ -38,7 +38,7 @@ impl EngineBuilder {
     pub(super) fn new(rules: &Rules) -> Self {
         Self {
             rules: rules.clone(),
-            max_delay: Span::ZERO,
+            max_delay: None,
             options: Options::default(),
             converter: EventConverter::new(),
             drops_unused_state: false,
@@ -49,9 +49,10 @@ impl EngineBuilder {
     }
 
     /// Holds events back for this long, to put them in time order. One that is older still, against the
-    /// newest seen, comes back as [`Output::Late`](crate::Output::Late). Zero by default.
+    /// newest seen, comes back as [`Output::Late`](crate::Output::Late). By default it is zero, or
+    /// for [`restore`](Self::restore) what the snapshot had.
     pub fn max_delay(mut self, delay: impl Into<Span>) -> Self {
-        self.max_delay = delay.into();
+        self.max_delay = Some(delay.into());
         self
     }
 
@@ -114,12 +115,14 @@ impl EngineBuilder {
     fn assemble(self, snapshot: Option<Snapshot>) -> Result<Engine, Error> {
         let (mut weighing, mut matcher) =
             uncertainty::Weighing::new(self.uncertainty, &self.rules, self.options.clone())?;
-        let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(self.max_delay), None, Default::default());
+        let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Default::default());
         if let Some(snapshot) = snapshot {
             let mut changes = matcher.load(snapshot.matcher)?;
             weighing.load(&snapshot.parts.uncertainty, &mut changes)?;
             (reorder, restored, saved) = (snapshot.reorder, Some(changes), snapshot.parts);
-            reorder.set_max_delay(self.max_delay);
+        }
+        if let Some(delay) = self.max_delay {
+            reorder.set_max_delay(delay);
         }
         let mut forecasting = forecasting::Forecasting::new(
             self.forecasting,

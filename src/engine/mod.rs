@@ -201,7 +201,8 @@ impl Engine {
         statistics
     }
 
-    /// The types and fields that the rules name and no event has had, which often means a misspelling.
+    /// The types and fields that the rules name and no event has had, which often means a misspelling,
+    /// and the types whose events all lack a `by` field.
     pub fn unseen(&self) -> Unseen {
         self.pipeline.matcher.unseen()
     }

@@ -59,7 +59,7 @@ impl Job for SharedJob {
     }
 
     fn max_delay(&self) -> Span {
-        self.builder.max_delay
+        self.builder.max_delay.unwrap_or_default()
     }
 
     fn limits(&self) -> &Limits {

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::pipeline::Pipeline;
 use crate::Error;
 
-const FORMAT: Format = Format::new("snapshot", 1);
+const FORMAT: Format = Format::new("snapshot", 2);
+/// It has the same fields, but files some values otherwise.
+const VERSION_1: Format = Format::new("snapshot", 1);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
@@ -36,7 +38,9 @@ impl Snapshot {
     }
 
     pub fn open(bytes: &[u8]) -> Result<Self, Error> {
-        let snapshot: Self = FORMAT.open(bytes)?;
+        let is_version_1 = FORMAT.version_of(bytes)? == 1;
+        let mut snapshot: Self = if is_version_1 { VERSION_1 } else { FORMAT }.open(bytes)?;
+        snapshot.matcher.is_version_1 = is_version_1;
         let Parts { uncertainty, forecasting, adapting } = &snapshot.parts;
         let parts = [
             ("uncertain", cfg!(feature = "uncertain"), uncertainty),

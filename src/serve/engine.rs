@@ -114,8 +114,8 @@ impl<'a> Service<'a> {
         let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
         let text = setup.models.first().map_or("", |model| model.task().source());
         let rules = Rules::parse(text).map_err(|error| ServeError::Config(error.to_string()))?.subset(&patterns);
-        let builder =
-            Engine::builder(&rules).max_delay(setup.max_delay).limits(setup.limits).adapt(setup.adaptation.clone());
+        let builder = Engine::builder(&rules).limits(setup.limits).adapt(setup.adaptation.clone());
+        let builder = setup.max_delay.into_iter().fold(builder, crate::EngineBuilder::max_delay);
         let builder = setup.models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
         let engine = match &saved {
             Some(saved) => builder.restore(&saved.engine).map_err(|error| store.unfit(error))?,
@@ -126,7 +126,8 @@ impl<'a> Service<'a> {
         }
 
         let learned_from = setup.models.iter().flat_map(|model| model.task().fields());
-        let options = setup.read_options.clone().fields(learned_from).expect_fields(rules.fields());
+        let options =
+            setup.read_options.clone().max_delay(engine.max_delay()).fields(learned_from).expect_fields(rules.fields());
         let position = saved.as_ref().map(|saved| saved.position.clone()).unwrap_or_default();
         let mut reader = options.resume(position).open_topic(&setup.input)?;
         let (sender, bad_messages) = mpsc::channel();

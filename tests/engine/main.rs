@@ -4,6 +4,7 @@ mod docs;
 #[path = "../../benches/matching/handwritten.rs"]
 mod handwritten;
 mod hosting;
+mod identity;
 mod limits;
 mod reordering;
 mod scale;

@@ -82,9 +82,6 @@ fn a_version_1_snapshot_opens_whole() {
     ] {
         let mut unbroken = cut_at(settings.clone(), CUT);
         let path = format!("{}/tests/engine/fixtures/{name}.bin", env!("CARGO_MANIFEST_DIR"));
-        if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() {
-            std::fs::write(&path, unbroken.snapshot().unwrap()).unwrap();
-        }
         let mut restored = settings.restore(&std::fs::read(path).unwrap()).unwrap();
         assert_eq!(restored.restored().unwrap().kept.len(), restored.rules().pattern_names().len(), "{name}");
         assert_eq!(rest(&mut restored, CUT), rest(&mut unbroken, CUT));

@@ -184,6 +184,12 @@ pub enum Aggregate {
     Min,
     /// `max`
     Max,
+    /// `min` of what is known to be text, in which `"10"` comes before `"9"`.
+    #[doc(hidden)]
+    MinText,
+    /// The same for `max`.
+    #[doc(hidden)]
+    MaxText,
     /// `first`
     First,
     /// `last`

@@ -73,8 +73,8 @@ fn slot<'a>(out: &'a mut Fingerprint, source: &SlotSource) -> &'a mut Fingerprin
         Aggregate::CountDistinct => "distinct",
         Aggregate::Sum => "sum",
         Aggregate::Avg => "avg",
-        Aggregate::Min => "min",
-        Aggregate::Max => "max",
+        Aggregate::Min | Aggregate::MinText => "min",
+        Aggregate::Max | Aggregate::MaxText => "max",
         Aggregate::First => "first",
         Aggregate::Last => "last",
     });

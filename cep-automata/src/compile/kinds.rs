@@ -35,8 +35,11 @@ impl Kinds {
         SINGLES.iter().find(|(_, known, _)| *known == kind).map_or(Self::ANY, |(kinds, ..)| *kinds)
     }
 
-    /// Text that spells a time is that time too.
+    /// Text that spells a time is that time too. A number past 63 bits is held as text.
     pub fn of_value(value: &Value) -> Self {
+        if value.is_wide_number() {
+            return Self::NUMBER | Self::TEXT;
+        }
         value.kind().map_or(Self::ANY, Self::of) | value.as_time().map_or(Self::NONE, |_| Self::TIME)
     }
 

@@ -61,6 +61,17 @@ impl Resolver<'_> {
         }
     }
 
+    /// Finds a backslash in a literal that was probably meant as itself, as in `"C:\temp"`.
+    pub fn lint_escapes(&mut self, range: &Range<usize>) {
+        let Some((letter, meaning)) = self.source.text().get(range.clone()).and_then(doubtful_escape) else { return };
+        let message = format!("`\\{letter}` in this text is {meaning}, not a backslash and `{letter}`");
+        self.warn(
+            range,
+            message,
+            "write `\\\\` for a backslash; if the character is meant, write its code, as in `\\u0009`",
+        );
+    }
+
     fn lint_conditions(&mut self, pattern: &Pattern, origins: &Origins<'_>) {
         let is_impossible = |condition: &Expr| !satisfiable(&[(condition, true)]);
         for (step, origin) in pattern.steps.iter().zip(&origins.steps) {
@@ -140,6 +151,38 @@ impl Resolver<'_> {
             self.warn(&report.range, "a match can wait for ever to see whether a longer one follows", help);
         }
     }
+}
+
+/// The first escape of a written text that seems to be a slip, and what it stands for.
+fn doubtful_escape(written: &str) -> Option<(char, &'static str)> {
+    let text = written.trim_matches(['(', ')', ' ', '"']);
+    let (head, _) = text.split_once('\\')?;
+    let starts_with_word = |text: &str| text.chars().take(2).filter(|c| c.is_alphabetic()).count() == 2;
+    let is_extension = |end: &str| (2..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let has_drive =
+        head.strip_suffix(':').is_some_and(|head| head.rsplit([' ', '"', '=']).next().is_some_and(|it| it.len() == 1));
+    // A path has a drive, a variable, other backslashes or an extension, and an account has a domain in capitals.
+    let is_path = has_drive
+        || head.ends_with(['%', '~'])
+        || ["", ".", ".."].contains(&head) && !text.starts_with("\\\\")
+        || head.len() > 1 && head.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
+        || text.split("\\\\").skip(1).any(starts_with_word)
+        || text.rsplit_once('.').is_some_and(|(_, end)| is_extension(end));
+    let mut rest = text;
+    while let Some((_, escaped)) = rest.split_once('\\') {
+        let letter = escaped.chars().next()?;
+        let is_name = has_drive || is_path && starts_with_word(escaped);
+        match letter {
+            // Hardly anyone means these two, and `\b` is a regular expression's word boundary.
+            'b' => return Some((letter, "a backspace")),
+            'f' => return Some((letter, "a form feed")),
+            'n' if is_name => return Some((letter, "a line break")),
+            'r' if is_name => return Some((letter, "a carriage return")),
+            't' if is_name => return Some((letter, "a tab")),
+            _ => rest = &escaped[letter.len_utf8()..],
+        }
+    }
+    None
 }
 
 /// For each step, whether it can come at some point after one with this name (or after any, without a name).

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use cep_core::expr::{Arithmetic, Builtin, CallError, Comparison, Expr, Op};
+use cep_core::{
+    Value,
+    expr::{Arithmetic, Builtin, CallError, Comparison, Expr, Op},
+};
 
 use super::{
     kinds::Kinds,
@@ -15,7 +18,10 @@ impl Resolver<'_> {
         let range = &expr.range;
         let logic = |op, operands| Typed::new(Expr::Apply(op, operands), Kinds::BOOL);
         match &expr.value {
-            ExprKind::Literal(literal) => Typed::new(Expr::Literal(literal.0.clone()), Kinds::of_value(&literal.0)),
+            ExprKind::Literal(literal) => {
+                self.lint_escapes(range);
+                Typed::new(Expr::Literal(literal.0.clone()), Kinds::of_value(&literal.0))
+            }
             ExprKind::Path(path) => self.path(path, range),
             ExprKind::Prev(field) => self.prev(field, range),
             ExprKind::Recent { test, span, field } => self.recent(test, span.value, field, range),
@@ -95,23 +101,30 @@ impl Resolver<'_> {
 
     fn comparison(&mut self, left: &syntax::Expr, op: Comparison, right: &syntax::Expr, range: &Range<usize>) -> Typed {
         let (mut left, mut right) = (self.value(left), self.value(right));
-        let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
-        let is_quoted_number =
-            |side: &Typed| matches!(&side.expr, Expr::Literal(value) if value.as_str().is_some_and(is_number));
-        if !matches!(op, Comparison::Equal | Comparison::NotEqual)
-            && (is_quoted_number(&left) || is_quoted_number(&right))
-        {
-            self.warn(
-                range,
-                "this compares text, in which \"9\" comes after \"10\"",
-                "to compare numbers, leave the quotes out",
-            );
+        let sides = [&left, &right];
+        let has_text = |test: fn(&Value) -> bool| {
+            sides.iter().any(|side| matches!(&side.expr, Expr::Literal(text @ Value::Text(_)) if test(text)))
+        };
+        let has_quoted_number = has_text(|text| text.number().is_some() && !text.is_wide_number());
+        // Against text that is no number, the plain comparison does the same, and more can be proved about it.
+        let orders_texts = !op.is_equality()
+            && (has_quoted_number || sides.iter().any(|side| side.kinds == Kinds::TEXT))
+            && !has_text(|text| text.number().is_none());
+        if orders_texts && has_quoted_number {
+            let message = "this compares text, in which \"9\" comes after \"10\"";
+            self.warn(range, message, "to compare numbers, leave the quotes out");
         }
-        if self.comparable(left.kinds, right.kinds, range) {
+        // In a join, an id may be a number on one side and text on the other.
+        let is_join = op.is_equality() && sides.iter().all(|side| matches!(side.expr, Expr::Field(_) | Expr::Slot(_)));
+        let joins_number = is_join
+            && sides.iter().any(|side| side.kinds == Kinds::NUMBER)
+            && sides.iter().all(|side| side.kinds.overlaps(Kinds::NUMBER | Kinds::TEXT));
+        if !joins_number && self.comparable(left.kinds, right.kinds, range) {
             self.narrow(&mut left, right.kinds, range);
             self.narrow(&mut right, left.kinds, range);
         }
-        Typed::new(Expr::compare(left.expr, op, right.expr), Kinds::BOOL)
+        let op = if orders_texts { Op::CompareTexts(op) } else { Op::Compare(op) };
+        Typed::new(Expr::Apply(op, vec![left.expr, right.expr]), Kinds::BOOL)
     }
 
     fn membership(&mut self, subject: &syntax::Expr, options: &[syntax::Expr], range: &Range<usize>) -> Typed {

@@ -70,7 +70,7 @@ pub(super) struct Read {
 pub(super) struct Resolver<'a> {
     pub definitions: &'a Definitions,
     /// The text that the ranges of the expression at hand point into.
-    source: &'a Source,
+    pub source: &'a Source,
     pub setting: Setting,
     pub diagnostics: Vec<Diagnostic>,
     /// The names of steps, each with the types of the steps that bear it.

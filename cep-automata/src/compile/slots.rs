@@ -109,6 +109,11 @@ impl Resolver<'_> {
             }
             _ => {}
         }
+        let aggregate = match aggregate {
+            Aggregate::Min if reading.kinds == Kinds::TEXT => Aggregate::MinText,
+            Aggregate::Max if reading.kinds == Kinds::TEXT => Aggregate::MaxText,
+            other => other,
+        };
         self.slot(over, aggregate, reading)
     }
 
@@ -178,5 +183,10 @@ impl Resolver<'_> {
 }
 
 fn word(aggregate: Aggregate) -> &'static str {
-    if aggregate == Aggregate::CountDistinct { "count distinct" } else { words::word(&words::AGGREGATES, &aggregate) }
+    match aggregate {
+        Aggregate::CountDistinct => "count distinct",
+        Aggregate::MinText => "min",
+        Aggregate::MaxText => "max",
+        _ => words::word(&words::AGGREGATES, &aggregate),
+    }
 }

@@ -54,8 +54,8 @@ pub(super) fn translate<'a>(conditions: impl Iterator<Item = &'a Expr> + Clone) 
     let mut terms = Terms::default();
     for condition in conditions.clone() {
         condition.walk(&mut |part| {
-            if let Some((term, _, constant)) = comparison_with_constant(part) {
-                terms.entry(term).1.add(&constant);
+            if let Some((term, comparison, constant)) = comparison_with_constant(part) {
+                terms.entry(term).1.add(comparison, &constant);
             }
         });
     }

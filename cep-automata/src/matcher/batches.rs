@@ -108,6 +108,18 @@ impl Matcher {
         (end - start >= MIN_CHUNK).then_some(start..end)
     }
 
+    /// Looks for the `by` fields of each type, which its first event nearly always has.
+    fn note_keys(&mut self, batch: &Batch, types: &Types<'_>, chunk: Range<usize>) {
+        if types.route_of_code.iter().any(|&route| self.routes.all[route].awaits_keys()) {
+            for index in chunk {
+                let route = &mut self.routes.all[types.route(index)];
+                if route.awaits_keys() {
+                    route.note_keys(batch.event(index));
+                }
+            }
+        }
+    }
+
     /// The members that see enough of a chunk to test it by column.
     fn dense_members(&self, types: &Types<'_>, chunk: &Range<usize>) -> Vec<usize> {
         let mut dense = types.members.clone();
@@ -135,6 +147,7 @@ impl Matcher {
         index: &mut usize,
         outlet: &mut Outlet<'_>,
     ) -> Result<(), MatchError> {
+        self.note_keys(batch, types, chunk.clone());
         let dense = self.dense_members(types, &chunk);
         for &member in &dense {
             let row = self.next_row();

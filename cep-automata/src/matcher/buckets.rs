@@ -2,17 +2,30 @@
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
-use cep_core::{Kind, Value};
+use cep_core::Value;
 use serde::{Deserialize, Serialize};
 
 /// A value with a total order. A tree is used rather than a hash table so that results and snapshots have one order.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub(super) struct JoinValue(pub Value);
+
+impl JoinValue {
+    /// Files text under the number that it equals. `"9.5"` and `"9.50"` thus share a list, and the join tells them apart.
+    #[inline]
+    pub fn new(value: Value) -> Self {
+        Self(value.equal_number().unwrap_or(value))
+    }
+}
+
+impl PartialEq for JoinValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
 
 impl Ord for JoinValue {
     fn cmp(&self, other: &Self) -> Ordering {
-        let class = |value: &Value| value.kind().map(|kind| if kind.is_number() { Kind::Float } else { kind });
-        class(&self.0).cmp(&class(&other.0)).then_with(|| self.0.compare(&other.0).unwrap_or(Ordering::Equal))
+        self.0.total_cmp(&other.0)
     }
 }
 
@@ -53,6 +66,15 @@ impl<T> Buckets<T> {
             None => self.loose.push(item),
             Some(value) => self.joined.entry(value).or_default().push(item),
         }
+    }
+
+    /// Files the items of other buckets here.
+    pub fn append(&mut self, mut other: Self) {
+        self.loose.append(&mut other.loose);
+        other
+            .joined
+            .into_iter()
+            .for_each(|(value, list)| self.joined.entry(JoinValue::new(value.0)).or_default().extend(list));
     }
 
     /// Works on one list, which may be empty before or after.

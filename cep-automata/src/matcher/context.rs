@@ -77,6 +77,9 @@ impl Context<'_> {
                 Residual::FieldVersusRegister(field, comparison, register) => {
                     comparison.apply(&self.store.field(entry.event, *field), &frame[*register]) == Some(true)
                 }
+                Residual::TextVersusRegister(field, comparison, register) => {
+                    comparison.apply_to_texts(&self.store.field(entry.event, *field), &frame[*register]) == Some(true)
+                }
                 Residual::General(condition) => {
                     self.evaluate(condition, entry.event, entry.start(), frame).as_bool() == Some(true)
                 }

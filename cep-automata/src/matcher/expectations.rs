@@ -1,4 +1,4 @@
-//! Refuses events whose fields hold a kind of value that a pattern cannot use, such as text compared with a number.
+//! Refuses events whose fields hold a kind of value that a pattern cannot use, such as a word compared with a number.
 
 use std::ops::Range;
 
@@ -11,7 +11,11 @@ impl Expectation {
     #[inline]
     fn admits(&self, value: &Value) -> bool {
         match (self.kind, value.kind()) {
-            (_, None) | (Kind::Float, Some(Kind::Int)) => true,
+            (_, None) | (Kind::Float, Some(Kind::Int)) | (Kind::Text, Some(Kind::Int | Kind::Float)) => true,
+            (Kind::Float, Some(Kind::Text)) => value.number().is_some(),
+            (Kind::Int, Some(Kind::Text)) => {
+                value.is_wide_number() || value.number().and_then(|it| it.as_i64()).is_some()
+            }
             (Kind::Int, Some(Kind::Float)) => value.as_i64().is_some(),
             (Kind::Time, Some(Kind::Text)) => value.as_time().is_some(),
             (expected, Some(found)) => expected == found,
@@ -49,8 +53,8 @@ pub(super) fn first_misfit(pattern: &Pattern, batch: &Batch, mut range: Range<us
         let Some(column) = batch.column(&expectation.field.name) else { continue };
         let fits_throughout = matches!(
             (column.view(), expectation.kind),
-            (ColumnView::Ints(_), Kind::Int | Kind::Float)
-                | (ColumnView::Floats(_), Kind::Float)
+            (ColumnView::Ints(_), Kind::Int | Kind::Float | Kind::Text)
+                | (ColumnView::Floats(_), Kind::Float | Kind::Text)
                 | (ColumnView::Texts { .. }, Kind::Text)
         );
         if !fits_throughout {

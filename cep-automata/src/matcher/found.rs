@@ -166,10 +166,14 @@ impl<'a> Match<'a> {
         &self.view().pattern.name
     }
 
-    /// The `by` fields.
+    /// The `by` fields. A number stays text if its first event has it so.
     pub fn key(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        let view = self.view();
-        view.pattern.key.iter().map(|field| field.name.as_str()).zip(view.key)
+        let (view, first) = (self.view(), self.path().first().map(|taken| taken.event));
+        view.pattern.key.iter().zip(view.key).map(move |(field, value)| {
+            let name = field.name.as_str();
+            let is_text = |&event: &_| value.as_str().is_none() && view.store.get(event).get(name).as_str().is_some();
+            (name, first.filter(is_text).map_or(value, |event| view.store.event(event).get(name)))
+        })
     }
 
     /// The id of its key.

@@ -53,6 +53,15 @@ impl History {
         entries.push(entry);
     }
 
+    /// Adds the history of another key, whose events have other positions.
+    pub fn append(&mut self, other: Self) {
+        let Some(other) = other.0 else { return };
+        let own = self.0.get_or_insert_default();
+        own.entries.extend(other.entries);
+        own.entries.sort_by_key(|entry| entry.seq);
+        own.first_breaks.extend(other.first_breaks);
+    }
+
     pub fn retain(&mut self, keep: impl Fn(Start) -> bool) {
         let Some(remembered) = &mut self.0 else { return };
         remembered.entries.retain(|entry| keep(entry.start()));

@@ -1,8 +1,8 @@
 //! Gives each value of a pattern's `by` fields a small id.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::{borrow::Cow, hash::BuildHasher, ops::Range};
 
-use cep_core::{Batch, ColumnView, EventRef, Value};
+use cep_core::{Batch, ColumnView, EventRef, Value, expr::Field};
 use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,8 @@ struct Index {
     others: HashTable<KeyId>,
     hasher: RandomState,
     free: Vec<KeyId>,
+    /// Whether some event has had a number of its key as text.
+    has_met_numerals: bool,
     /// The key being looked up.
     wanted: Vec<Value>,
     /// The ids of a text column's dictionary, as far as they have been needed.
@@ -40,7 +42,7 @@ struct Index {
 const SPARSEST_TABLE: usize = 16;
 
 fn as_number(key: &[Value]) -> Option<i64> {
-    if let [only] = key { only.as_i64() } else { None }
+    if let [only @ (Value::Int(_) | Value::Float(_))] = key { only.as_i64() } else { None }
 }
 
 impl KeyTable {
@@ -69,11 +71,32 @@ impl KeyTable {
         &self.values[id.index() * self.width..][..self.width]
     }
 
+    pub fn values_mut(&mut self, id: KeyId) -> &mut [Value] {
+        &mut self.values[id.index() * self.width..][..self.width]
+    }
+
+    /// A key as an event has it: `"12"` is filed as 12, but stays text in what is reported.
+    #[inline]
+    pub fn values_in(&self, id: KeyId, event: EventRef<'_>, fields: &[Field]) -> Cow<'_, [Value]> {
+        if !self.index.has_met_numerals {
+            return Cow::Borrowed(self.values(id));
+        }
+        let own = |(kept, field): (&Value, &Field)| {
+            Some(event.get(&field.name)).filter(|own| own.as_str().is_some()).unwrap_or_else(|| kept.clone())
+        };
+        self.values(id).iter().zip(fields).map(own).collect()
+    }
+
     /// Finds an event's key, given where its key fields are: [`KeyId::NONE`] if one is missing, none if the key is new.
     #[inline]
     pub fn find(&mut self, event: EventRef<'_>, columns: impl Iterator<Item = usize>) -> Option<KeyId> {
         self.index.wanted.clear();
         self.index.wanted.extend(columns.map(|column| event.value(column)));
+        for value in &mut self.index.wanted {
+            if let Some(number) = value.plain_number() {
+                (*value, self.index.has_met_numerals) = (number, true);
+            }
+        }
         let Index { numbers, others, hasher, wanted, .. } = &self.index;
         if wanted.iter().any(Value::is_missing) {
             return Some(KeyId::NONE);

@@ -165,6 +165,9 @@ impl Matcher {
         }
         self.routes.all[route].is_seen = true;
         self.routes.note_fields(event.schema());
+        if self.routes.all[route].awaits_keys() {
+            self.routes.all[route].note_keys(event);
+        }
         self.pass_time(time, outlet);
         self.find_targets(route);
         for target in 0..self.targets.len() {

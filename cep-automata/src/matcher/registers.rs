@@ -140,20 +140,29 @@ impl Registers {
     }
 }
 
+/// Which registers hold text. `12` and `"12"` are one key, but only the first equals `"12.0"`.
+#[inline]
+pub(super) fn text_mask(frame: &[Value]) -> u64 {
+    frame.iter().fold(0, |mask, value| mask.rotate_left(1) ^ u64::from(value.as_str().is_some()))
+}
+
 impl Aggregate {
     /// Its registers before any reading. An average has two: a sum and a count.
     pub(super) fn initial(self) -> &'static [Value] {
         match self {
             Self::Count | Self::CountDistinct | Self::Sum => &[Value::Int(0)],
             Self::Avg => &[Value::Int(0), Value::Int(0)],
-            Self::Latest | Self::Min | Self::Max | Self::First | Self::Last => &[Value::Missing],
+            _ => &[Value::Missing],
         }
     }
 
     /// Adds a reading. For `CountDistinct` the caller leaves out the repeats.
     #[inline]
     pub(super) fn fold(self, registers: &mut [Value], reading: Value) {
-        let beats = |order| registers[0].is_missing() || reading.compare(&registers[0]) == Some(order);
+        // A number that came as text has been read by now, but is still ordered among other texts as one.
+        let order =
+            || reading.compare(&registers[0]).or_else(|| Some(reading.spelling()?.cmp(&registers[0].spelling()?)));
+        let beats = |wanted| registers[0].is_missing() || order() == Some(wanted);
         match self {
             Self::Latest => registers[0] = reading,
             _ if reading.is_missing() => {}
@@ -169,8 +178,13 @@ impl Aggregate {
             }
             Self::Min if !beats(Ordering::Less) => {}
             Self::Max if !beats(Ordering::Greater) => {}
+            Self::Min | Self::Max if reading.as_str().is_some() && !reading.is_wide_number() => {
+                registers[0] = reading.number().unwrap_or(reading);
+            }
+            Self::MinText if !registers[0].is_missing() && reading.spelling() >= registers[0].spelling() => {}
+            Self::MaxText if reading.spelling() <= registers[0].spelling() => {}
             Self::First if !registers[0].is_missing() => {}
-            Self::Min | Self::Max | Self::First | Self::Last => registers[0] = reading,
+            Self::Min | Self::Max | Self::MinText | Self::MaxText | Self::First | Self::Last => registers[0] = reading,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cep_core::{Schema, Text};
+use cep_core::{EventRef, Schema, Text};
 use foldhash::HashMap;
 
 use super::Member;
@@ -17,6 +17,24 @@ pub(super) struct Route {
     /// Whether the type is the name of a pattern.
     pub is_pattern: bool,
     pub is_seen: bool,
+    /// The `by` fields, of the patterns that name the type, that none of its events has had.
+    unseen_keys: Vec<Text>,
+    /// Whether an event has lacked one of those.
+    lacks_keys: bool,
+}
+
+impl Route {
+    /// Whether [`note_keys`](Self::note_keys) has anything left to learn.
+    #[inline]
+    pub fn awaits_keys(&self) -> bool {
+        !self.unseen_keys.is_empty()
+    }
+
+    #[cold]
+    pub fn note_keys(&mut self, event: EventRef<'_>) {
+        self.unseen_keys.retain(|name| event.get(name).is_missing());
+        self.lacks_keys = self.awaits_keys();
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +54,9 @@ pub struct Unseen {
     pub types: Vec<Text>,
     /// Fields.
     pub fields: Vec<Text>,
+    /// Each type that a step names, with a `by` field of its pattern that all its events lack, so that they belong to no key.
+    /// It goes by the events since the engine was built or restored, or its rules were set.
+    pub keys: Vec<(Text, Text)>,
 }
 
 impl Routes {
@@ -64,6 +85,11 @@ impl Routes {
                 let route = routes.entry(name);
                 if route.members.last() != Some(&index) {
                     route.members.push(index);
+                }
+                for field in &pattern.key {
+                    if !route.is_pattern && !route.unseen_keys.contains(&field.name) {
+                        route.unseen_keys.push(field.name.clone());
+                    }
                 }
             }
         }
@@ -104,7 +130,12 @@ impl Routes {
             self.of_type.iter().filter(|&(_, &route)| !self.all[route].is_pattern && self.all[route].is_seen == seen);
         let mut types: Vec<_> = types.map(|(name, _)| name.clone()).collect();
         types.sort();
-        Unseen { types, fields: fields.filter(|field| self.unseen_fields.contains(field) != seen).collect() }
+        let lacking = self.of_type.iter().filter(|&(_, &route)| !seen && self.all[route].lacks_keys);
+        let keys = lacking
+            .flat_map(|(name, &route)| self.all[route].unseen_keys.iter().map(|key| (name.clone(), key.clone())));
+        let mut keys: Vec<_> = keys.collect();
+        keys.sort();
+        Unseen { types, fields: fields.filter(|field| self.unseen_fields.contains(field) != seen).collect(), keys }
     }
 
     pub fn mark_seen(&mut self, seen: &Unseen) {

@@ -16,6 +16,9 @@ pub struct MatcherState {
     seen_types: Vec<Text>,
     seen_fields: Vec<Text>,
     members: Vec<SavedMember>,
+    /// Whether it comes from a snapshot of format version 1, which is migrated as it is loaded.
+    #[serde(skip)]
+    pub is_version_1: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +59,7 @@ impl Matcher {
             state: member.operator.save(self.clock),
         };
         let Self { clock, events, skipped_rows, .. } = *self;
-        let Unseen { types: seen_types, fields: seen_fields } = self.seen();
+        let Unseen { types: seen_types, fields: seen_fields, .. } = self.seen();
         MatcherState {
             clock,
             events,
@@ -64,12 +67,14 @@ impl Matcher {
             seen_types,
             seen_fields,
             members: self.members.iter().map(save).collect(),
+            is_version_1: false,
         }
     }
 
     /// Replaces the state of a new matcher with a snapshot's. Patterns must be watched again.
     pub fn load(&mut self, state: MatcherState) -> Result<Changes, RestoreError> {
-        let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, members: mut saved } = state;
+        let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, members: mut saved, is_version_1 } =
+            state;
         let is_plausible = |count: u64| count < u64::MAX / 4;
         let patterns: Vec<_> = self.members.iter().map(|member| Arc::clone(&member.operator.plan().pattern)).collect();
         let mut changes = Changes::default();
@@ -79,7 +84,7 @@ impl Matcher {
             match saved.iter().position(|saved| saved.name == name).map(|index| saved.remove(index)) {
                 None => changes.added.push(name),
                 Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
-                Some(saved) => {
+                Some(mut saved) => {
                     let plan = plan(pattern, &patterns, &self.options.clone().force_way(saved.state.way()));
                     let is_other_way = plan.way != saved.state.way();
                     let lacks_events = !saved.state.way().keeps_events() && !self.options.count_only;
@@ -91,6 +96,9 @@ impl Matcher {
                     if is_other_way {
                         changes.changed.push(name);
                         continue;
+                    }
+                    if is_version_1 && saved.layout == plan.layout() && saved.state.is_sound(&plan) {
+                        saved.state.upgrade_from_version_1(&plan);
                     }
                     if saved.layout != plan.layout()
                         || !saved.state.is_sound(&plan)
@@ -111,7 +119,7 @@ impl Matcher {
         }
         changes.removed = saved.into_iter().map(|saved| saved.name).collect();
         (self.clock, self.events, self.skipped_rows) = (clock, events, skipped_rows);
-        self.connect(&Unseen { types: seen_types, fields: seen_fields });
+        self.connect(&Unseen { types: seen_types, fields: seen_fields, keys: Vec::new() });
         Ok(changes)
     }
 }

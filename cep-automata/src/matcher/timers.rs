@@ -59,6 +59,10 @@ impl Timers {
         self.alarms.values().map(|(key, _)| *key)
     }
 
+    pub fn alarms_mut(&mut self) -> impl Iterator<Item = &mut (KeyId, Alarm)> {
+        self.alarms.values_mut()
+    }
+
     pub fn retain_keys(&mut self, keep: impl Fn(KeyId) -> bool) {
         self.alarms.retain(|_, (key, _)| keep(*key));
     }

@@ -64,7 +64,7 @@ pub(super) struct Waiting {
 }
 
 fn join_value(plan: &Plan, pending: &Pending) -> Option<JoinValue> {
-    plan.joins.pending.map(|register| JoinValue(pending.frame[register].clone()))
+    plan.joins.pending.map(|register| JoinValue::new(pending.frame[register].clone()))
 }
 
 impl Waiting {
@@ -101,6 +101,13 @@ impl Waiting {
         self.pending.insert(id, pending);
     }
 
+    /// Files the matches of another here.
+    pub fn append(&mut self, plan: &Plan, other: Self) {
+        other.pending.into_iter().for_each(|(id, pending)| self.add(plan, id, pending));
+        self.held.extend(other.held.into_values().map(|found| (found.start().seq, found)));
+        self.release_at = other.release_at;
+    }
+
     fn remove(&mut self, plan: &Plan, id: u64) -> Option<Pending> {
         let pending = self.pending.remove(&id)?;
         if let Some(value) = join_value(plan, &pending) {
@@ -131,7 +138,7 @@ impl Waiting {
             return self.pending.retain(|_, pending| survives(pending));
         }
         for probe in plan.joins.pending_probes.iter().filter(|probe| entry.mask & probe.bit != 0) {
-            let value = JoinValue(context.read(&probe.value, entry.event, entry.start()));
+            let value = JoinValue::new(context.read(&probe.value, entry.event, entry.start()));
             self.joined.update(Some(&value), |ids| {
                 ids.retain(|id| {
                     let keep = self.pending.get(id).is_some_and(survives);

@@ -22,6 +22,10 @@ pub use tree::{ErrorModel, FieldDeclaration, FieldType, Let, Literal, Name, Patt
 pub use crate::automaton::{Aggregate, Window};
 pub use crate::automaton::{Report, Selection};
 
+/// The message for `B+?` and its like.
+#[doc(hidden)]
+pub const RELUCTANT: &str = "the language has no reluctant quantifiers";
+
 /// The most bytes that rules may take.
 const MAX_BYTES: usize = 16 << 20;
 /// How deep brackets and prefix operators may nest. With the next limit, it bounds every recursion over a tree.

@@ -19,7 +19,7 @@ pub fn rules() -> impl Strategy<Value = String> {
     })
 }
 
-/// A stream with equal times, gaps, missing types, values and keys, and whole numbers written as reals.
+/// A stream with equal times, gaps, missing types, values and keys, and numbers written as reals or as text.
 /// Its keys change after every `keys_last` events, never to return.
 pub fn events(length: RangeInclusive<usize>, keys_last: usize) -> impl Strategy<Value = Vec<Event>> {
     vec(any::<[u8; 5]>(), length).prop_map(move |rows| {
@@ -34,11 +34,16 @@ pub fn events(length: RangeInclusive<usize>, keys_last: usize) -> impl Strategy<
                 15 => Value::Missing,
                 14 => Value::Float(2.0),
                 13 => Value::Float(2.5),
+                12 => pick(v / 16, &["2", "2.5", "2.50", "02", "5"]).into(),
                 whole => Value::Int((whole % 6).into()),
             };
             let event = Event::new(Time::from_secs(seconds)).with("type", event_type).with("k", key).with("v", v);
             // An absent field and a missing value must come to the same.
-            if j % 8 == 7 { event } else { event.with("j", i32::from(j % 2)) }
+            match j % 8 {
+                7 => event,
+                6 => event.with("j", pick(j / 8, &["0", "1", "1.0", "01"])),
+                _ => event.with("j", i32::from(j % 2)),
+            }
         };
         rows.into_iter().enumerate().map(event).collect()
     })

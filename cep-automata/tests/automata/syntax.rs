@@ -78,7 +78,8 @@ fn words_of_the_language_serve_as_names() {
 fn constants_are_read_as_in_json() {
     for (text, expected) in [
         ("-9223372036854775808", literal(i64::MIN)),
-        ("9223372036854775808", literal(2.0_f64.powi(63))),
+        ("9223372036854775808", literal(1_u64 << 63)),
+        ("100000000000000000000", literal(1e20)),
         ("1E+2", literal(100.0)),
         ("2e-1-1", literal(0.2) - 1),
         ("-(1)", -literal(1)),

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
-    Rules, Span, Text, TimeUnit,
+    Engine, EngineBuilder, Rules, Span, Text, TimeUnit,
     io::{DecimalMark, Progress, ReadOptions},
 };
 
@@ -116,9 +116,15 @@ impl InputArgs {
         self.inputs.iter().any(|input| kafka::is_topic(input))
     }
 
-    /// What to give the engine as its `max_delay`.
-    pub fn max_delay(&self) -> Span {
-        self.max_delay.unwrap_or_default()
+    /// Gives an engine the max delay, if there is one.
+    pub fn delay(&self, builder: EngineBuilder) -> EngineBuilder {
+        self.max_delay.into_iter().fold(builder, EngineBuilder::max_delay)
+    }
+
+    /// These flags, with the max delay that an engine has kept from its checkpoint.
+    pub fn resumed_by(&self, engine: &Engine) -> Self {
+        let kept = Some(engine.max_delay()).filter(|&delay| delay > Span::ZERO);
+        Self { max_delay: self.max_delay.or(kept), ..self.clone() }
     }
 
     /// Refuses to write over an input, or to write two things to one file.
@@ -153,7 +159,7 @@ impl InputArgs {
         if self.clock == Clock::Wall && !reader.is_live() {
             return Err(Usage("--clock wall is for a pipe or a topic; the events of a file do not wait".into()).into());
         }
-        let (max_delay, follows_wall) = (self.max_delay(), self.clock == Clock::Wall);
+        let (max_delay, follows_wall) = (self.max_delay.unwrap_or_default(), self.clock == Clock::Wall);
         let mut input = Input {
             reader,
             max_delay,

@@ -164,3 +164,15 @@ fn earlier_results_outlive_a_run_without_their_file_and_another_spelling() {
     let sandbox = sandbox.with("out.jsonl", "edited\n");
     day(&sandbox, "tuesday.csv", &["-o", "./out.jsonl"]).exits(1).says("has changed since the checkpoint");
 }
+
+#[test]
+fn a_run_keeps_the_max_delay_of_its_checkpoint() {
+    let sandbox = Sandbox::new()
+        .with("r.cep", "pattern P { match A then B  within 1m }")
+        .with("1.csv", "time,type\n10,X\n")
+        .with("2.csv", "time,type\n20,B\n17,A\n")
+        .with("3.csv", "time,type\n18,A\n30,X\n");
+    sandbox.run(&run("1.csv", &["--checkpoint", "state", "--max-delay", "5s"])).exits(0);
+    assert!(sandbox.run(&run("2.csv", &["--checkpoint", "state"])).exits(0).lines().is_empty());
+    assert_eq!(sandbox.run(&run("3.csv", &["--checkpoint", "state"])).exits(0).lines().len(), 2);
+}

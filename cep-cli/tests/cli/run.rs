@@ -121,3 +121,11 @@ fn real_streams_give_their_known_counts() {
         assert_eq!(Sandbox::new().run(&args).exits(0).lines()[0]["count"], count);
     }
 }
+
+#[test]
+fn a_type_that_never_has_the_key_gets_a_warning() {
+    let sandbox = Sandbox::new()
+        .with("r.cep", "pattern P { match Order then Pay  by id  within 1h }")
+        .with("in.csv", "time,type,id,ref\n1,Order,7,\n2,Pay,,7\n");
+    sandbox.run(&["run", "r.cep", "in.csv"]).exits(0).says("no `Pay` event has the field `id`");
+}

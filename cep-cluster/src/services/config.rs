@@ -37,8 +37,8 @@ pub struct Setup {
     pub input: Topic,
     /// How they are read.
     pub read_options: ReadOptions,
-    /// How long they are held back.
-    pub max_delay: Span,
+    /// How long they are held back, if that is set.
+    pub max_delay: Option<Span>,
     /// The bounds on each pattern's state.
     pub limits: Limits,
     /// Where matches go.
@@ -228,7 +228,7 @@ impl File {
         let prefix = self.prefix.unwrap_or_else(|| "portent".into());
         let output =
             |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));
-        let max_delay = Span::from(duration("max_delay", self.input.max_delay)?.unwrap_or_default());
+        let max_delay = duration("max_delay", self.input.max_delay)?.map(Span::from);
 
         let path = folder.join(&self.model);
         let read = || -> Result<_, Mistake> { Ok(Model::all_from_bytes(&std::fs::read(&path)?)?) };
@@ -239,7 +239,7 @@ impl File {
         let setup = Setup {
             models,
             state: folder.join(self.state),
-            read_options: self.input.read_options().max_delay(max_delay),
+            read_options: self.input.read_options().max_delay(max_delay.unwrap_or_default()),
             max_delay,
             limits: self.limits.limits(),
             matches: output(self.output.matches, "matches")?,

@@ -1,6 +1,6 @@
 //! Shares events out among the workers by key.
 //!
-//! The hash is the same in every process, and for values that are the same key, such as `1` and `1.0`.
+//! The hash is the same in every process, and for values that are the same key, such as `1`, `1.0` and `"1"`.
 
 use cep_core::{Batch, ColumnView, Event, Text, Value};
 
@@ -24,7 +24,7 @@ fn word_of(value: &Value) -> u64 {
         Value::Bool(truth) => u64::from(*truth),
         Value::Int(number) => *number as u64,
         Value::Float(number) if !number.is_nan() => value.as_i64().map_or(number.to_bits(), |whole| whole as u64),
-        Value::Text(text) => word_of_text(text),
+        Value::Text(text) => value.plain_number().map_or_else(|| word_of_text(text), |number| word_of(&number)),
         Value::Time(time) => time.as_nanos() as u64,
         Value::Duration(span) => span.as_nanos() as u64,
         _ => 0,
@@ -52,7 +52,7 @@ fn hashes(batch: &Batch, key: &[Text]) -> Vec<u64> {
             None => add(&mut hashes, std::iter::repeat(0)),
             Some((_, ColumnView::Ints(numbers))) => add(&mut hashes, numbers.iter().map(|&number| number as u64)),
             Some((_, ColumnView::Texts { codes, texts })) => {
-                let words: Vec<u64> = texts.iter().map(|text| word_of_text(text)).collect();
+                let words: Vec<u64> = texts.iter().map(|text| word_of(&text.clone().into())).collect();
                 add(&mut hashes, codes.iter().map(|&code| words.get(code as usize).copied().unwrap_or(0)));
             }
             Some((column, _)) => add(&mut hashes, column.iter().map(|value| word_of(&value))),

@@ -56,7 +56,7 @@ impl Expr {
             Self::Apply(Op::Or, _) => 1,
             Self::Apply(Op::And, _) => 2,
             Self::Apply(Op::Not, _) => 3,
-            Self::Apply(Op::Compare(_) | Op::IsMissing, _) => 4,
+            Self::Apply(Op::Compare(_) | Op::CompareTexts(_) | Op::IsMissing, _) => 4,
             Self::Apply(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract), _) => 5,
             Self::Apply(Op::Arithmetic(_), _) => 6,
             Self::Apply(Op::Negate, _) => 7,
@@ -86,7 +86,9 @@ impl fmt::Display for Expr {
             Op::IsTrue => ("coalesce(".to_owned(), String::new(), ", false)"),
             Op::And => (String::new(), " and ".to_owned(), ""),
             Op::Or => (String::new(), " or ".to_owned(), ""),
-            Op::Compare(comparison) => (String::new(), format!(" {} ", comparison.symbol()), ""),
+            Op::Compare(comparison) | Op::CompareTexts(comparison) => {
+                (String::new(), format!(" {} ", comparison.symbol()), "")
+            }
             Op::Arithmetic(arithmetic) => (String::new(), format!(" {} ", arithmetic.symbol()), ""),
             Op::Call(function) => (format!("{}(", function.name()), ", ".to_owned(), ")"),
         };

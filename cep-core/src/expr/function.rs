@@ -210,9 +210,10 @@ fn call_builtin(
     argument: &dyn Fn(usize) -> Value,
 ) -> Option<Value> {
     let number = |index| argument(index).as_f64();
+    let as_number = |value: Value| if value.as_str().is_some() { value.number().unwrap_or(value) } else { value };
     let mut present = (0..count).map(argument).filter(|value| !value.is_missing());
     Some(match (builtin, prepared) {
-        (Builtin::Abs, _) => match argument(0) {
+        (Builtin::Abs, _) => match as_number(argument(0)) {
             Value::Int(n) if n != i64::MIN => n.abs().into(),
             Value::Duration(span) => span.max(Span::ZERO - span).into(),
             other => other.as_f64()?.abs().into(),
@@ -222,7 +223,7 @@ fn call_builtin(
             let scale = 10_f64.powf(number(1)?.trunc());
             ((number(0)? * scale).round() / scale).into()
         }
-        (Builtin::Floor | Builtin::Round, _) => match argument(0) {
+        (Builtin::Floor | Builtin::Round, _) => match as_number(argument(0)) {
             whole @ Value::Int(_) => whole,
             other if builtin == Builtin::Floor => other.as_f64()?.floor().into(),
             other => other.as_f64()?.round().into(),
@@ -233,9 +234,9 @@ fn call_builtin(
             present.try_fold(first, |best, next| Some(if next.compare(&best)? == better { next } else { best }))?
         }
         (Builtin::Coalesce, _) => present.next()?,
-        (Builtin::Contains, _) => argument(0).as_str()?.contains(argument(1).as_str()?).into(),
-        (Builtin::StartsWith, _) => argument(0).as_str()?.starts_with(argument(1).as_str()?).into(),
-        (Builtin::Lower, _) => argument(0).as_str()?.to_lowercase().into(),
+        (Builtin::Contains, _) => argument(0).spelling()?.contains(&*argument(1).spelling()?).into(),
+        (Builtin::StartsWith, _) => argument(0).spelling()?.starts_with(&*argument(1).spelling()?).into(),
+        (Builtin::Lower, _) => argument(0).spelling()?.to_lowercase().into(),
         (Builtin::Hour | Builtin::Weekday, _) => {
             let timestamp = argument(0).as_time()?.timestamp();
             let local = match prepared {
@@ -246,7 +247,7 @@ fn call_builtin(
                 .into()
         }
         (Builtin::DistanceKm, _) => distance_km(number(0)?, number(1)?, number(2)?, number(3)?).into(),
-        (_, Prepared::Regex(regex)) => regex.is_match(argument(0).as_str()?).into(),
+        (_, Prepared::Regex(regex)) => regex.is_match(&argument(0).spelling()?).into(),
         (_, Prepared::Area(area)) => area.contains(number(0)?, number(1)?).into(),
         (Builtin::Matches | Builtin::InPolygon, _) => return None,
     })

@@ -22,6 +22,8 @@ pub enum Op {
     Or,
     /// `x < y` and the like.
     Compare(Comparison),
+    /// The same on what is known to be text, in which `"9"` comes after `"10"`.
+    CompareTexts(Comparison),
     /// `x + y` and the like.
     Arithmetic(Arithmetic),
     /// `f(x, …)`
@@ -80,6 +82,7 @@ impl Op {
                 result.into()
             }
             Self::Compare(comparison) => comparison.apply(&operand(0), &operand(1)).into(),
+            Self::CompareTexts(comparison) => comparison.apply_to_texts(&operand(0), &operand(1)).into(),
             Self::Arithmetic(arithmetic) => arithmetic.apply(&operand(0), &operand(1)),
             Self::Call(function) => function.apply(count, &operand),
         }
@@ -126,18 +129,51 @@ impl Comparison {
         accepted >> (order as i8 + 1) & 1 == 1
     }
 
+    /// Whether it is `=` or `!=`.
+    #[inline]
+    pub fn is_equality(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual)
+    }
+
     /// Its result on two values that are present but of unlike kinds: they differ, and have no order.
     pub fn of_unlike_kinds(self) -> Option<bool> {
-        matches!(self, Self::Equal | Self::NotEqual).then_some(self == Self::NotEqual)
+        self.is_equality().then_some(self == Self::NotEqual)
     }
 
     /// Compares two values; none if either is missing.
     #[inline]
     pub fn apply(self, left: &Value, right: &Value) -> Option<bool> {
-        match left.compare(right) {
+        match (left, right) {
+            (Value::Int(a), Value::Int(b)) => Some(self.accepts(a.cmp(b))),
+            (Value::Float(a), Value::Float(b)) => a.partial_cmp(b).map(|order| self.accepts(order)),
+            _ => self.apply_to_other_kinds(left, right),
+        }
+    }
+
+    fn apply_to_other_kinds(self, left: &Value, right: &Value) -> Option<bool> {
+        let order = match (left, right) {
+            (Value::Text(a), Value::Text(b)) if self.is_equality() => return Some((a == b) == (self == Self::Equal)),
+            // `"007"` is ordered as 7, but as an id it is another.
+            (text @ Value::Text(_), number @ (Value::Int(_) | Value::Float(_)))
+            | (number @ (Value::Int(_) | Value::Float(_)), text @ Value::Text(_))
+                if self.is_equality() =>
+            {
+                text.equal_number().and_then(|spelled| spelled.compare(number))
+            }
+            _ => left.compare(right),
+        };
+        match order {
             Some(order) => Some(self.accepts(order)),
             None if left.is_missing() || right.is_missing() => None,
             None => self.of_unlike_kinds(),
+        }
+    }
+
+    /// Like [`apply`](Self::apply), but orders two texts by their characters even if they spell numbers.
+    pub fn apply_to_texts(self, left: &Value, right: &Value) -> Option<bool> {
+        match (left, right) {
+            (Value::Text(a), Value::Text(b)) => Some(self.accepts(a.cmp(b))),
+            _ => self.apply(left, right),
         }
     }
 }
@@ -184,8 +220,18 @@ impl Arithmetic {
         {
             return Value::Int(exact);
         }
-        match (left.as_f64(), right.as_f64()) {
-            (Some(a), Some(b)) => self.on_floats(a, b).into(),
+        match (left, right) {
+            (Value::Float(a), Value::Float(b)) => self.on_floats(*a, *b).into(),
+            (Value::Float(a), Value::Int(b)) => self.on_floats(*a, *b as f64).into(),
+            (Value::Int(a), Value::Float(b)) => self.on_floats(*a as f64, *b).into(),
+            (Value::Int(a), Value::Int(b)) => self.on_floats(*a as f64, *b as f64).into(),
+            _ => self.on_other_kinds(left, right),
+        }
+    }
+
+    fn on_other_kinds(self, left: &Value, right: &Value) -> Value {
+        match (left.number(), right.number()) {
+            (Some(a), Some(b)) => self.apply(&a, &b),
             _ => self.on_times(left, right).unwrap_or_default(),
         }
     }

@@ -79,11 +79,6 @@ impl<'a> At<'a> {
         Ok(())
     }
 
-    /// Ids too large for an `int` keep all their digits as text.
-    fn put_wide(self, number: impl TryInto<i64> + ToString + Copy) -> Done {
-        self.put(number.try_into().map_or_else(|_| Value::from(number.to_string()), Value::Int))
-    }
-
     #[inline]
     fn child(&mut self, name: Name) -> At<'_> {
         let name = match &self.name {
@@ -153,10 +148,10 @@ impl Members<'_> {
 }
 
 macro_rules! plain_values {
-    ($($method:ident($source:ty) => $put:ident($target:ty)),* $(,)?) => {$(
+    ($($method:ident($source:ty) => $target:ty),* $(,)?) => {$(
         #[inline]
         fn $method(self, value: $source) -> Done {
-            self.$put(<$target>::from(value))
+            self.put(<$target>::from(value))
         }
     )*};
 }
@@ -173,11 +168,11 @@ impl<'a> ser::Serializer for At<'a> {
     type SerializeStructVariant = Members<'a>;
 
     plain_values! {
-        serialize_bool(bool) => put(Value), serialize_str(&str) => put(Value), serialize_char(char) => put(String),
-        serialize_i8(i8) => put(i64), serialize_i16(i16) => put(i64), serialize_i32(i32) => put(i64),
-        serialize_u8(u8) => put(i64), serialize_u16(u16) => put(i64), serialize_u32(u32) => put(i64),
-        serialize_i64(i64) => put(Value), serialize_f64(f64) => put(Value),
-        serialize_u64(u64) => put_wide(u64), serialize_i128(i128) => put_wide(i128), serialize_u128(u128) => put_wide(u128),
+        serialize_bool(bool) => Value, serialize_str(&str) => Value, serialize_char(char) => String,
+        serialize_i8(i8) => i64, serialize_i16(i16) => i64, serialize_i32(i32) => i64,
+        serialize_u8(u8) => i64, serialize_u16(u16) => i64, serialize_u32(u32) => i64,
+        serialize_i64(i64) => Value, serialize_f64(f64) => Value,
+        serialize_u64(u64) => Value, serialize_i128(i128) => Value, serialize_u128(u128) => Value,
     }
 
     fn serialize_f32(self, number: f32) -> Done {

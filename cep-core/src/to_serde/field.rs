@@ -69,11 +69,25 @@ impl<'de> Deserializer<'de> for Field<'_> {
         }
     }
 
+    /// An id that is text to the host may have come as a number.
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {
+        match self.value.spelling() {
+            Some(text) => visitor.visit_str::<ConvertError>(&text).map_err(|error| error.in_field(self.name)),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {
+        self.deserialize_string(visitor)
+    }
+
+    numbers!(deserialize_i8 => visit_i8, deserialize_i16 => visit_i16, deserialize_i32 => visit_i32);
+    numbers!(deserialize_u8 => visit_u8, deserialize_u16 => visit_u16, deserialize_f32 => visit_f32);
     numbers!(deserialize_u32 => visit_u32, deserialize_u64 => visit_u64, deserialize_i64 => visit_i64);
     numbers!(deserialize_i128 => visit_i128, deserialize_u128 => visit_u128, deserialize_f64 => visit_f64);
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 u8 u16 f32 char str string bytes byte_buf
+        bool char bytes byte_buf
         option newtype_struct unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

@@ -1,3 +1,5 @@
+use std::hash::BuildHasher;
+
 use cep_core::{
     Batch, Column, Event, Span, Time, Value,
     expr::{Arithmetic, Comparison, Expr, Functions, Lanes, Op, Program},
@@ -21,7 +23,7 @@ fn float() -> impl Strategy<Value = Value> + Clone {
 }
 
 fn text() -> impl Strategy<Value = Value> + Clone {
-    select(vec!["a".into(), "b".into(), Value::Missing])
+    select(vec!["a".into(), "b".into(), "2".into(), "02".into(), "0.50".into(), u64::MAX.into(), Value::Missing])
 }
 
 pub fn value() -> impl Strategy<Value = Value> + Clone {
@@ -46,6 +48,22 @@ fn expression() -> impl Strategy<Value = Expr> {
 
 proptest! {
     #![proptest_config(config())]
+
+    #[test]
+    fn a_number_is_one_key_with_its_plain_spelling_alone(
+        number in prop_oneof![any::<i64>().prop_map(Value::Int), any::<f64>().prop_map(Value::Float), (-999..999).prop_map(|n| (f64::from(n) / 100.0).into())],
+    ) {
+        let (plain, hasher) = (number.spelling().unwrap().into_owned(), std::hash::RandomState::new());
+        let text = Value::from(plain.as_str());
+        prop_assert_eq!((&text, hasher.hash_one(&text)), (&number, hasher.hash_one(&number)));
+        let padded = Value::from(format!("{plain}{}", if plain.contains('.') { "0" } else { ".0" }));
+        let other = Value::from(plain.replacen(|c: char| c.is_ascii_digit(), &format!("0{}", &plain.trim_start_matches('-')[..1]), 1));
+        for (spelled, is_equal) in [(padded, true), (other, false)] {
+            prop_assert_ne!(&spelled, &number);
+            prop_assert_eq!(Comparison::Equal.apply(&spelled, &number), Some(is_equal));
+            prop_assert_eq!(spelled.compare(&number), Some(std::cmp::Ordering::Equal));
+        }
+    }
 
     #[test]
     fn columns_give_what_single_events_give(expr in expression(), rows in prop::collection::vec((int(), float(), text(), value()), 2..8)) {

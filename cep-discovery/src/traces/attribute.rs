@@ -99,7 +99,7 @@ impl Attribute {
 
         let bin = |(value, &row): (Value, &u64)| match value.kind() {
             None => Ok(None),
-            Some(kind) if kind.is_number() => {
+            Some(_) if value.number().is_some() => {
                 let is_reached = |&edge: &f64| value.compare(&Value::Float(edge)).is_some_and(|order| order.is_ge());
                 Ok(Some(symbol(edges.partition_point(is_reached))))
             }
@@ -168,7 +168,7 @@ fn intern(column: &Column, events: &[usize], symbol: impl Fn(usize) -> Symbol) -
 fn is_measurement(values: impl Iterator<Item = Value>) -> bool {
     let mut reals = HashSet::default();
     for value in values {
-        match value {
+        match value.equal_number().unwrap_or(value) {
             Value::Missing | Value::Int(_) => {}
             Value::Float(real) if reals.len() <= MOST_CODES => drop(reals.insert(real.to_bits())),
             Value::Float(_) => {}

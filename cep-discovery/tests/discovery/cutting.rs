@@ -77,11 +77,11 @@ fn numbers_are_binned() {
 }
 
 #[test]
-fn a_whole_real_is_the_same_value_as_the_integer() {
-    let codes = vec![Value::Int(1), Value::Float(1.0), Value::from("1")];
-    let history = Batch::new(vec![Time::default(); 3]).with_column("code", codes).unwrap();
+fn a_whole_real_and_its_digits_are_the_same_value_as_the_integer() {
+    let codes = vec![Value::Int(1), Value::Float(1.0), Value::from("1"), Value::from("01")];
+    let history = Batch::new(vec![Time::default(); 4]).with_column("code", codes).unwrap();
     let traces = Cut::whole().traces(&history, [Attribute::new("code").variables_only()]).unwrap();
-    assert_eq!(queries(&traces, Discovery::new()), ["(code=$x0) (code=$x0)"]);
+    assert_eq!(queries(&traces, Discovery::new()), ["(code=$x0) (code=$x0) (code=$x0)"]);
 }
 
 #[test]

@@ -41,6 +41,16 @@ fn a_model_forecasts_the_same_after_saving() {
 }
 
 #[test]
+fn a_model_whose_rules_look_reluctant_keeps_their_meaning() {
+    // It was trained on `A then B+? then C{1,2}? then D`.
+    let model = Model::from_bytes(include_bytes!("fixtures/model-v1-reluctant.bin")).unwrap();
+    let rules = Rules::parse("pattern P { match A then (B+)? then (C{1,2})? then D  select strict }").unwrap();
+    for rules in [Rules::parse(model.task().source()).unwrap(), rules] {
+        Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).unwrap();
+    }
+}
+
+#[test]
 fn a_file_of_format_1_still_forecasts() {
     // No random generator, whose values may change with its version.
     let event = |n: i64| {

@@ -42,10 +42,11 @@ impl Summary {
     /// Of values with weights.
     fn of_outcomes(mut outcomes: Vec<(Value, f64)>) -> Self {
         outcomes.retain(|(_, weight)| *weight > 0.0);
-        outcomes
-            .sort_by(|a, b| a.0.kind().cmp(&b.0.kind()).then(a.0.compare(&b.0).unwrap_or(std::cmp::Ordering::Equal)));
+        outcomes.sort_by(|a, b| a.0.total_cmp(&b.0));
         let total: f64 = outcomes.iter().map(|(_, weight)| weight).sum();
-        let numbers = outcomes.iter().map(|(value, weight)| Some((value.as_f64()?, weight / total)));
+        let numbers = outcomes
+            .iter()
+            .map(|(value, weight)| Some((value.as_f64().filter(|_| value.as_str().is_none())?, weight / total)));
         let Some(mut numbers) = numbers.collect::<Option<Vec<_>>>().filter(|numbers| !numbers.is_empty()) else {
             let alike = outcomes.chunk_by(|a, b| a.0 == b.0);
             let weighed = alike.map(|same| (&same[0].0, same.iter().map(|(_, weight)| weight / total).sum::<f64>()));

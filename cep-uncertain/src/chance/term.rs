@@ -307,6 +307,10 @@ fn name_of(op: &Op) -> &str {
     match op {
         Op::Arithmetic(arithmetic) => arithmetic.symbol(),
         Op::Compare(comparison) => comparison.symbol(),
+        Op::CompareTexts(Comparison::Less) => "text <",
+        Op::CompareTexts(Comparison::AtMost) => "text <=",
+        Op::CompareTexts(Comparison::Greater) => "text >",
+        Op::CompareTexts(_) => "text >=",
         Op::Call(function) => function.name(),
         Op::IsMissing => "is missing",
         _ => "is false",
@@ -326,7 +330,8 @@ impl TryFrom<(String, Vec<Term>)> for Call {
         use {Arithmetic::*, Comparison::*};
         let arithmetic = [Add, Subtract, Multiply, Divide].map(Op::Arithmetic);
         let comparisons = [Equal, NotEqual, Less, AtMost, Greater, AtLeast].map(Op::Compare);
-        let mut operators = arithmetic.into_iter().chain(comparisons).chain([Op::IsMissing, Op::Not]);
+        let of_texts = [Less, AtMost, Greater, AtLeast].map(Op::CompareTexts);
+        let mut operators = arithmetic.into_iter().chain(comparisons).chain(of_texts).chain([Op::IsMissing, Op::Not]);
         if let Some(op) = operators.find(|op| name_of(op) == name) {
             let arity = if matches!(op, Op::IsMissing | Op::Not) { 1 } else { 2 };
             return (operands.len() == arity).then_some(Self { op, operands }).ok_or(format!("`{name}` takes {arity}"));

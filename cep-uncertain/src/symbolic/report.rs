@@ -164,6 +164,7 @@ fn describe(plan: &Plan, terms: Vec<Term>, given: &Formula) -> Vec<(Text, Value)
                 fields.push((name.clone(), value.clone()));
                 continue;
             }
+            Some(text @ Value::Text(_)) => Summary::Likeliest(text.clone(), 1.0),
             Some(value) => value.as_f64().map_or_else(|| Summary::Likeliest(value.clone(), 1.0), Summary::exactly),
             None => plan.solver.summarise(&term, given),
         };

@@ -139,8 +139,8 @@ impl<'a> Scope<'a> {
             Aggregate::CountDistinct => Gather::CountDistinct,
             Aggregate::Sum => Gather::Sum,
             Aggregate::Avg => Gather::Avg,
-            Aggregate::Min => Gather::Min,
-            Aggregate::Max => Gather::Max,
+            Aggregate::Min | Aggregate::MinText => Gather::Min,
+            Aggregate::Max | Aggregate::MaxText => Gather::Max,
         };
         Term::gather(gather, members)
     }

@@ -112,6 +112,20 @@ fn in_batches(events: &[Event], size: usize) -> Vec<Batch> {
 }
 
 #[test]
+fn every_spelling_of_a_key_meets_at_one_worker() {
+    let of = |name, spell: fn(i64) -> Value| (0..20).map(move |id| event(0, name).with("id", spell(id)));
+    let events: Vec<_> = (of("A", |id| id.to_string().into()).chain(of("B", Value::Int)))
+        .chain(of("A", |id| (id as f64 + 0.5).into()).chain(of("B", |id| format!("{id}.5").into())))
+        .chain([event(0, "B"), event(0, "C")])
+        .collect();
+    let builder = builder("pattern P { match A then (B or C)  by id }");
+    let batches = in_batches(&events, 20);
+    let expected = on_one_thread(&builder, &batches, false);
+    assert_eq!((expected.0.len(), &expected.2.keys[..]), (40, &[("C".into(), "id".into())][..]));
+    assert_eq!(on(&Workers::new(4), &builder, &mut batches.iter()), expected);
+}
+
+#[test]
 fn the_matching_suite_gives_the_same_matches() {
     #[derive(serde::Deserialize)]
     struct Case {

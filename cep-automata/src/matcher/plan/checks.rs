@@ -53,6 +53,8 @@ pub struct Check {
 pub enum Residual {
     /// The commonest form, as in `value > a.value`, which is compared in place.
     FieldVersusRegister(usize, Comparison, usize),
+    /// The same, for what is known to be text.
+    TextVersusRegister(usize, Comparison, usize),
     General(Expr),
 }
 
@@ -106,7 +108,7 @@ impl Tests {
 
 /// Reads a condition as `<this event> <comparison> <register>`.
 pub(super) fn versus_register<'a>(condition: &'a Expr, registers: &Registers) -> Option<(&'a Expr, Comparison, usize)> {
-    let Expr::Apply(Op::Compare(comparison), sides) = condition else { return None };
+    let Expr::Apply(Op::Compare(comparison) | Op::CompareTexts(comparison), sides) = condition else { return None };
     let (own, comparison, slot) = match &sides[..] {
         [own, Expr::Slot(slot)] if own.is_local() => (own, *comparison, slot),
         [Expr::Slot(slot), own] if own.is_local() => (own, comparison.flipped(), slot),
@@ -118,6 +120,11 @@ pub(super) fn versus_register<'a>(condition: &'a Expr, registers: &Registers) ->
 impl Residual {
     fn new(condition: &Expr, registers: &Registers) -> Self {
         match versus_register(condition, registers) {
+            Some((Expr::Field(field), comparison, register))
+                if matches!(condition, Expr::Apply(Op::CompareTexts(_), _)) =>
+            {
+                Self::TextVersusRegister(field.index, comparison, register)
+            }
             Some((Expr::Field(field), comparison, register)) => {
                 Self::FieldVersusRegister(field.index, comparison, register)
             }
@@ -126,9 +133,9 @@ impl Residual {
     }
 }
 
-/// Reads a condition as `type = "…"`. A time equals the text that spells it, so such text is left to the evaluator.
+/// Reads a condition as `type = "…"`. A time or a number equals the text that spells it, so such text is left to the evaluator.
 fn demanded_type(condition: &Expr) -> Option<Text> {
     let Expr::Apply(Op::Compare(Comparison::Equal), sides) = condition else { return None };
     let [Expr::Field(field), Expr::Literal(value @ Value::Text(name))] = &sides[..] else { return None };
-    (field.name == Schema::TYPE && value.as_time().is_none()).then(|| name.clone())
+    (field.name == Schema::TYPE && value.as_time().is_none() && value.equal_number().is_none()).then(|| name.clone())
 }

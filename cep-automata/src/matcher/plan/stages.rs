@@ -30,6 +30,7 @@ pub struct Stage {
 pub struct StageComparison {
     pub field: usize,
     pub comparison: Comparison,
+    pub is_of_texts: bool,
     /// The outcomes that it accepts: one bit each for less, equal and greater.
     pub accepted: u8,
     pub other_stage: usize,
@@ -73,13 +74,17 @@ pub(super) fn of(
         let comparison = match check.rest[..] {
             _ if is_first => None,
             [] => None,
-            [Residual::FieldVersusRegister(field, comparison, register)] => {
+            [
+                Residual::FieldVersusRegister(field, comparison, register)
+                | Residual::TextVersusRegister(field, comparison, register),
+            ] => {
                 let source = registers.source(register);
                 let (Expr::Field(other), Aggregate::Latest) = (&source.argument, source.aggregate) else { return None };
                 let is_read = |stage: &Stage| !matches!(source.over, Over::Named(name) if pattern.steps[stage.step as usize].name != Some(name));
                 Some(StageComparison {
                     field,
                     comparison,
+                    is_of_texts: matches!(check.rest[0], Residual::TextVersusRegister(..)),
                     accepted: outcomes([Less, Equal, Greater].map(|order| comparison.accepts(order))),
                     other_stage: stages.iter().rposition(is_read)?,
                     other_field: other.index,

@@ -5,6 +5,7 @@ mod limits;
 mod saved;
 mod step;
 mod sweep;
+mod version_1;
 
 use std::{fmt::Debug, ops::Range, sync::Arc};
 

@@ -206,7 +206,7 @@ impl<F: Finder> Runner<F> {
             own_numbers = watch.features.iter().map(|feature| feature.evaluate(&event).to_number()).collect();
             (&own_numbers[..], 1)
         };
-        let key = self.state.table.values(key_id);
+        let key = &*self.state.table.values_in(key_id, event, &plan.pattern.key);
         outlet.sink.on_observation(&Observation {
             watch,
             key_id,

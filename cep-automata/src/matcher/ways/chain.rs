@@ -1,7 +1,7 @@
 //! Runs a short plain sequence under `select next`. Each start leads to one run, which is updated in
 //! place and carries the number that its next step compares with, so most events touch nothing else.
 
-use cep_core::Value;
+use cep_core::{Time, Value, expr::Comparison};
 use serde::{Deserialize, Serialize};
 
 use super::Finder;
@@ -73,7 +73,8 @@ impl Run {
     #[inline(never)]
     fn compares_as_values(&self, test: &StageComparison, event: EventId, store: &Store) -> bool {
         let other = store.field(self.events[test.other_stage], test.other_field);
-        test.comparison.apply(&store.field(event, test.field), &other) == Some(true)
+        let apply = if test.is_of_texts { Comparison::apply_to_texts } else { Comparison::apply };
+        apply(test.comparison, &store.field(event, test.field), &other) == Some(true)
     }
 }
 
@@ -177,6 +178,15 @@ impl Finder for Chain {
     fn positions(&self, plan: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
         state.runs.iter().for_each(|run| visit(plan.stages[run.taken as usize - 1].position, run.start));
         true
+    }
+
+    fn renumber(&mut self, state: &mut State, visit: &mut dyn FnMut(Time, &mut u64)) {
+        state.runs.iter_mut().for_each(|run| visit(run.start.time, &mut run.start.seq));
+    }
+
+    fn append(state: &mut State, other: State) {
+        state.runs.extend(other.runs);
+        state.runs.sort_by_key(|run| run.start.seq);
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a State>) -> bool {

@@ -1,6 +1,7 @@
 //! Counts matches without listing them. Lists of events that have the same start and leave the
 //! automaton at the same set of points are one tally, and the sets are numbered as they are met.
 
+use cep_core::Time;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -196,6 +197,15 @@ impl Finder for Count {
             }
         }
         0
+    }
+
+    fn renumber(&mut self, tallies: &mut Vec<Tally>, visit: &mut dyn FnMut(Time, &mut u64)) {
+        tallies.iter_mut().for_each(|tally| visit(tally.start.time, &mut tally.start.seq));
+    }
+
+    fn append(tallies: &mut Vec<Tally>, other: Vec<Tally>) {
+        tallies.extend(other);
+        tallies.sort_by_key(|tally| tally.start.seq);
     }
 
     fn is_sound<'a>(&self, plan: &Plan, _: &Store, states: impl Iterator<Item = &'a Vec<Tally>>) -> bool {

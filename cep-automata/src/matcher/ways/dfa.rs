@@ -1,6 +1,7 @@
 //! Runs a strict pattern as one DFA state per key. The events since the oldest live start are logged,
 //! and looked at again only when the DFA accepts.
 
+use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
 use super::{Finder, paths::Paths, trim_log};
@@ -106,6 +107,15 @@ impl Finder for Gated {
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
         states.for_each(|state| events.keep_all(&mut state.log));
         0
+    }
+
+    fn renumber(&mut self, state: &mut State, visit: &mut dyn FnMut(Time, &mut u64)) {
+        state.log.iter_mut().for_each(|entry| visit(entry.time, &mut entry.seq));
+    }
+
+    fn append(state: &mut State, other: State) {
+        state.log.extend(other.log);
+        state.log.sort_by_key(|entry| entry.seq);
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {

@@ -13,6 +13,7 @@ mod trails;
 
 use std::fmt::Debug;
 
+use cep_core::Time;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(super) use self::{
@@ -86,6 +87,12 @@ pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + Des
     fn positions(&self, _plan: &Plan, _state: &Self::State, _visit: impl FnMut(u32, Start)) -> bool {
         false
     }
+
+    /// Shows the time of each event that a key refers to, with its position, which may be raised in step with the others.
+    fn renumber(&mut self, state: &mut Self::State, visit: &mut dyn FnMut(Time, &mut u64));
+
+    /// Adds the partial matches of another key, whose events have other positions.
+    fn append(state: &mut Self::State, other: Self::State);
 
     /// Whether what a snapshot held has the shape that the rest relies on.
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a Self::State>) -> bool;

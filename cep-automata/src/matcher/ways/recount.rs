@@ -187,6 +187,19 @@ impl Finder for Recount {
         logs.map(|log| log.len()).sum()
     }
 
+    fn renumber(&mut self, log: &mut Vec<Logged>, visit: &mut dyn FnMut(Time, &mut u64)) {
+        for event in log {
+            let mut seq = event.start().seq;
+            visit(event.time, &mut seq);
+            event.seq_and_tests = seq << MAX_TESTS | event.tests() as u64;
+        }
+    }
+
+    fn append(log: &mut Vec<Logged>, other: Vec<Logged>) {
+        log.extend(other);
+        log.sort_by_key(|event| event.seq_and_tests);
+    }
+
     fn is_sound<'a>(&self, _: &Plan, _: &Store, _: impl Iterator<Item = &'a Vec<Logged>>) -> bool {
         true
     }

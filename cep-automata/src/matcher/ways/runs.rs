@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -15,6 +16,7 @@ use crate::{
         context::Context,
         entry::{Entry, Horizon, Start, Taken},
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
+        registers::text_mask,
         report::{Reporter, Verdict},
         store::{Collector, Store},
         timers::Alarm,
@@ -100,7 +102,7 @@ impl Runs {
     fn advance_joined(&mut self, runs: &mut Buckets<Run>, context: Context<'_>, now: &Entry, horizon: Horizon) {
         let mut values = Vec::new();
         for probe in context.plan.joins.probes.iter().filter(|probe| now.mask & probe.bit != 0) {
-            let value = JoinValue(context.read(&probe.value, now.event, now.start()));
+            let value = JoinValue::new(context.read(&probe.value, now.event, now.start()));
             if !value.0.is_missing() && !values.contains(&value) {
                 runs.update(Some(&value), |runs| self.advance(runs, context, now, horizon));
                 values.push(value);
@@ -187,7 +189,7 @@ impl Runs {
                 continue;
             }
             let register = plan.joins.positions[child.position as usize];
-            let value = register.map(|register| JoinValue(self.trails.frame(plan, child.trail)[register].clone()));
+            let value = register.map(|register| JoinValue::new(self.trails.frame(plan, child.trail)[register].clone()));
             if plan.options.expired
                 && let Some(window) = plan.pattern.time_window()
                 && (child.start.seq == now.seq || !plan.joins.probes.is_empty())
@@ -208,7 +210,10 @@ impl Runs {
     #[inline(never)]
     fn drop_later_twins(&mut self, plan: &Plan) {
         let mut earliest = foldhash::HashMap::default();
-        let future = |run: &Run| (run.position, &self.trails.frame(plan, run.trail)[..plan.registers.significant()]);
+        let future = |run: &Run| {
+            let frame = &self.trails.frame(plan, run.trail)[..plan.registers.significant()];
+            (run.position, text_mask(frame), frame)
+        };
         for child in &self.children {
             earliest
                 .entry(future(child))
@@ -318,6 +323,20 @@ impl Finder for Runs {
     fn positions(&self, _: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
         state.runs.for_each(|run| visit(run.position, run.start));
         true
+    }
+
+    fn renumber(&mut self, state: &mut State, visit: &mut dyn FnMut(Time, &mut u64)) {
+        let mut nodes = self.trails.marks();
+        state.runs.update_all(|runs| {
+            for run in runs {
+                visit(run.start.time, &mut run.start.seq);
+                self.trails.visit(run.trail, &mut nodes, visit);
+            }
+        });
+    }
+
+    fn append(state: &mut State, other: State) {
+        state.runs.append(other.runs);
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {

@@ -1,7 +1,7 @@
 //! Runs `select any` with conditions across events. As in the shared way, events are logged once;
 //! an event that may finish a match starts a depth-first search that remembers its dead ends.
 
-use cep_core::Value;
+use cep_core::{Time, Value};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,7 @@ use crate::{
         context::Context,
         entry::{Entry, Horizon, Start, Taken},
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
+        registers::text_mask,
         report::{Reporter, Verdict},
         store::{Collector, Store},
     },
@@ -26,6 +27,9 @@ use crate::{
 
 /// Past this many dead ends, no more are remembered.
 const REMEMBERED_DEAD_ENDS: usize = 1 << 20;
+
+/// An event, a position and registers from which no match follows.
+type DeadEnd = (usize, u32, u64, Vec<Value>);
 
 /// One way of sharing out the events on the current path.
 #[derive(Clone, Copy, Debug)]
@@ -59,8 +63,7 @@ struct Walk {
     levels: Vec<Level>,
     /// For each position, one past the last event that it can take on the way to a match, going by tests alone.
     ends: Vec<usize>,
-    /// Events, positions and registers from which no match follows.
-    dead_ends: HashSet<(usize, u32, Vec<Value>)>,
+    dead_ends: HashSet<DeadEnd>,
     /// False if what follows depends on more than those.
     remembers: bool,
     steps_since_match: usize,
@@ -83,8 +86,9 @@ impl Walk {
         }
     }
 
-    fn dead_end(&self, plan: &Plan, index: usize, thread: &Thread) -> (usize, u32, Vec<Value>) {
-        (index, thread.position, self.trails.frame(plan, thread.trail)[..plan.registers.significant()].to_vec())
+    fn dead_end(&self, plan: &Plan, index: usize, thread: &Thread) -> DeadEnd {
+        let frame = &self.trails.frame(plan, thread.trail)[..plan.registers.significant()];
+        (index, thread.position, text_mask(frame), frame.to_vec())
     }
 
     /// Adds a thread that takes the event at `index`, unless it is known to lead nowhere.
@@ -253,7 +257,7 @@ impl Finder for Search {
         let (context, plan) = (reporter.context, reporter.context.plan);
         let mut value = None;
         if let Some(probe) = plan.joins.partition.iter().flatten().find(|probe| now.mask & probe.bit != 0) {
-            value = Some(JoinValue(context.read(&probe.value, now.event, now.start())));
+            value = Some(JoinValue::new(context.read(&probe.value, now.event, now.start())));
         }
         logs.update(value.as_ref(), |log| {
             if now.mask & plan.bits.finals == 0 {
@@ -283,6 +287,15 @@ impl Finder for Search {
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Buckets<Entry>>, events: &mut Collector) -> usize {
         states.for_each(|logs| logs.update_all(|log| events.keep_all(log)));
         0
+    }
+
+    fn renumber(&mut self, logs: &mut Buckets<Entry>, visit: &mut dyn FnMut(Time, &mut u64)) {
+        logs.update_all(|log| log.iter_mut().for_each(|entry| visit(entry.time, &mut entry.seq)));
+    }
+
+    fn append(logs: &mut Buckets<Entry>, other: Buckets<Entry>) {
+        logs.append(other);
+        logs.update_all(|log| log.sort_by_key(|entry| entry.seq));
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut states: impl Iterator<Item = &'a Buckets<Entry>>) -> bool {

@@ -1,6 +1,7 @@
 //! Runs `select any` without holding its combinations: each event that a step accepts is logged once,
 //! and the matches are listed when an event can finish some.
 
+use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
 use super::{Finder, opens, paths::Paths, trim_log};
@@ -94,6 +95,15 @@ impl Finder for Shared {
     fn sweep<'a>(&mut self, logs: impl Iterator<Item = &'a mut Vec<Entry>>, events: &mut Collector) -> usize {
         logs.for_each(|log| events.keep_all(log));
         0
+    }
+
+    fn renumber(&mut self, log: &mut Vec<Entry>, visit: &mut dyn FnMut(Time, &mut u64)) {
+        log.iter_mut().for_each(|entry| visit(entry.time, &mut entry.seq));
+    }
+
+    fn append(log: &mut Vec<Entry>, other: Vec<Entry>) {
+        log.extend(other);
+        log.sort_by_key(|entry| entry.seq);
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut logs: impl Iterator<Item = &'a Vec<Entry>>) -> bool {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use cep_core::Value;
+use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::matcher::{
@@ -10,6 +10,7 @@ use crate::matcher::{
     entry::Taken,
     marks::Marks,
     plan::Plan,
+    registers::text_mask,
     store::{Collector, Store},
 };
 
@@ -103,6 +104,7 @@ impl Trails {
         let name =
             |taken: &Taken| plan.pattern.steps[taken.step as usize].name.filter(|_| plan.registers.has_hidden_state());
         significant(a) == significant(b)
+            && text_mask(significant(a)) == text_mask(significant(b))
             && self
                 .differences(a, b)
                 .all(|(x, y)| (x.absences.0 ^ y.absences.0) & plan.late.0 == 0 && name(x) == name(y))
@@ -117,6 +119,15 @@ impl Trails {
         while trail != EMPTY && nodes.mark(trail) {
             let node = &mut self.nodes[trail as usize];
             events.keep(&mut node.taken.event);
+            trail = node.parent;
+        }
+    }
+
+    /// Visits each event of a list that is not among `nodes` yet.
+    pub fn visit(&mut self, mut trail: TrailId, nodes: &mut Marks, visit: &mut dyn FnMut(Time, &mut u64)) {
+        while trail != EMPTY && nodes.mark(trail) {
+            let node = &mut self.nodes[trail as usize];
+            visit(node.taken.time, &mut node.taken.seq);
             trail = node.parent;
         }
     }

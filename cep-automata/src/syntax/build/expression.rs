@@ -176,7 +176,7 @@ macro_rules! constants {
     )*};
 }
 
-constants!(bool, i32, i64, u32, f64, &str, String, Text, Span, Value);
+constants!(bool, i32, i64, u32, u64, i128, u128, f64, &str, String, Text, Span, Value);
 
 impl From<Duration> for Expr {
     fn from(duration: Duration) -> Self {

@@ -19,7 +19,11 @@ impl Parser<'_> {
         let (message, help) = if is_json_number(written) {
             match (signed.parse::<i64>(), signed.parse::<f64>()) {
                 (Ok(whole), _) => return Ok(whole.into()),
-                (_, Ok(real)) if real.is_finite() => return Ok(real.into()),
+                (_, Ok(real)) if real.is_finite() => {
+                    // A whole number keeps every digit, as text if a float would lose some.
+                    let digits = Value::from(signed);
+                    return Ok(if digits.is_wide_number() && digits != real.into() { digits } else { real.into() });
+                }
                 _ => ("this number is too large".to_owned(), "numbers go up to 1.7e308"),
             }
         } else if is_json_number(digits) {

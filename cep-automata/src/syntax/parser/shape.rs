@@ -8,6 +8,8 @@ use crate::syntax::{
 
 /// How many repetitions may follow one another without brackets, as in `A{2}+`.
 const MAX_STACKED: usize = 3;
+/// The longest repetition that a message quotes.
+const QUOTED_LENGTH: usize = 40;
 
 impl Shape {
     /// Takes the place of a shape that had a mistake.
@@ -47,6 +49,13 @@ impl Parser<'_> {
             let Some((min, max)) = self.repetition()? else { break };
             if is_absence {
                 self.report(self.since(sign), "an absence cannot be repeated", "`no X` already rules out every `X`");
+            } else if stacked > 0 && &self.source.text()[self.since(sign)] == "?" {
+                let repeated = self.source.text()[start..sign].trim_end();
+                let repeated = if repeated.len() > QUOTED_LENGTH || repeated.contains('\n') { "…" } else { repeated };
+                let help = format!(
+                    "to make the repetition optional, write `({repeated})?`; for short matches, use `report earliest`"
+                );
+                self.report(self.since(sign), crate::syntax::RELUCTANT, help);
             } else if stacked == MAX_STACKED {
                 return Err(self.report(self.since(sign), "too many repetitions in a row", "merge them into one"));
             } else {

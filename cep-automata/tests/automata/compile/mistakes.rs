@@ -209,6 +209,34 @@ fn warnings() {
 }
 
 #[test]
+fn reluctant_quantifiers_are_refused() {
+    for repetition in ["+", "*", "?", "{2}", "{2,}", "{2,3}", "+ "] {
+        refused(&format!("match A then B{repetition}«?» then C"), "the language has no reluctant quantifiers");
+    }
+    let error = Rules::parse("pattern P { match A then B+? }").unwrap_err();
+    assert!(error.diagnostics()[0].help().unwrap().contains("write `(B+)?`"));
+    check("match A then (B+)? then C within 1m", &[], true);
+}
+
+#[test]
+fn an_escape_that_was_meant_as_a_backslash_gets_a_warning() {
+    for (text, escape) in [
+        (r"C:\temp", r"`\t` in this text is a tab"),
+        (r"del c:\\Users\n1", r"`\n`"),
+        (r"\\\\server\reports", r"`\r`"),
+        (r"%APPDATA%\temp", r"`\t`"),
+        (r"CORP\nancy", r"`\n`"),
+        (r"System32\rundll32.exe", r"`\r`"),
+        (r"\bword\b", r"`\b` in this text is a backspace"),
+    ] {
+        warned(&format!("match A(contains(x, «\"{text}\"»))"), escape);
+    }
+    for text in [r"C:\\temp", r"a\tb", r"\t", r"\r\n", r"first\nsecond", r"Error:\nnone", r"\\d+\tms", r"C:\u0009"] {
+        check(&format!("match A(x = \"{text}\")"), &[], true);
+    }
+}
+
+#[test]
 fn sound_rules_get_no_warning() {
     for text in [
         "match a: A(count(a) = 0 or x > prev.x)+ report ends idle 1h",

@@ -56,7 +56,8 @@ fn awkward_values() -> Vec<Value> {
     let whole = [1, 2, (1 << 53) + 1, i64::MAX].map(Value::Int);
     let texts = ["", "a", "b", "1970-01-01T00:00:00Z", "1970-01-01T01:00:00+01:00"].map(Value::from);
     let others = [Value::Missing, true.into(), false.into(), Time::from_secs(0).into(), Span::from_secs(1).into()];
-    [&numbers[..], &whole, &texts, &others].concat()
+    let numerals = ["1", "01", "1.0", "1.5", "1.50", "10", "9223372036854775808"].map(Value::from);
+    [&numbers[..], &whole, &texts, &numerals, &others].concat()
 }
 
 proptest! {
@@ -76,10 +77,12 @@ proptest! {
 
     #[test]
     fn comparisons_with_constants_are_pruned_exactly(
-        conditions in vec(condition(conditions(&["x", "y"]), vec![1.into(), 3.0.into(), "b".into(), true.into()]), 1..6),
+        conditions in select(vec![[Value::Int(1), 3.0.into(), true.into()], ["b".into(), "d".into(), true.into()]])
+            .prop_flat_map(|constants| vec(condition(conditions(&["x", "y"]), constants.into()), 1..6)),
     ) {
         let others = [Value::Missing, true.into(), false.into(), Span::ZERO.into()];
-        let one_of_each_cell = [&[0, 1, 2, 3, 4].map(Value::Int)[..], &["a", "b", "c"].map(Value::from), &others].concat();
+        let texts = ["01", "03", "a", "b", "c", "d", "e"].map(Value::from);
+        let one_of_each_cell = [&[0, 1, 2, 3, 4].map(Value::Int)[..], &texts, &others].concat();
         let minterms = Minterms::new(&conditions, 32).unwrap();
         let masks: BTreeSet<u64> = (0..minterms.len()).map(|id| minterms.mask(id)).collect();
         prop_assert_eq!(masks, masks_seen(&conditions, &one_of_each_cell));

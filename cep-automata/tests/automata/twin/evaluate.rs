@@ -111,6 +111,7 @@ fn sum_up(aggregate: Aggregate, values: Vec<Value>) -> Value {
     let count = Value::from(values.len() as i64);
     let sum = values.iter().fold(Value::Int(0), |sum, value| Arithmetic::Add.apply(&sum, value));
     let order = |a: &&Value, b: &&Value| a.compare(b).unwrap_or(Ordering::Equal);
+    let as_number = |value: &Value| value.number().unwrap_or_else(|| value.clone());
     match aggregate {
         Aggregate::Count => count,
         Aggregate::CountDistinct => {
@@ -118,8 +119,8 @@ fn sum_up(aggregate: Aggregate, values: Vec<Value>) -> Value {
         }
         Aggregate::Sum => sum,
         Aggregate::Avg => Arithmetic::Divide.apply(&sum, &count),
-        Aggregate::Min => values.iter().min_by(order).cloned().into(),
-        Aggregate::Max => values.iter().max_by(order).cloned().into(),
+        Aggregate::Min | Aggregate::MinText => values.iter().min_by(order).map(as_number).into(),
+        Aggregate::Max | Aggregate::MaxText => values.iter().max_by(order).map(as_number).into(),
         Aggregate::First => values.first().cloned().into(),
         Aggregate::Last | Aggregate::Latest => values.last().cloned().into(),
     }

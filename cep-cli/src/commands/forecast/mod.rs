@@ -147,17 +147,19 @@ impl Job<'_> {
         self.args.checkpoint.read_options(saved).fields(learned_from).expect_fields(self.rules.fields())
     }
 
-    fn open_input(&self, saved: &Checkpoint) -> Result<Input> {
+    fn open_input(&self, input: &InputArgs, saved: &Checkpoint) -> Result<Input> {
         let check = |header: &[Text]| check_fields(&self.rules, &self.models, header);
-        self.args.input.follow(self.read_options(saved), saved.rejects.as_ref(), check)
+        input.follow(self.read_options(saved), saved.rejects.as_ref(), check)
     }
 
     fn run_here(&self, builder: EngineBuilder) -> Result<Status> {
         let (args, saved) = (self.args, self.args.checkpoint.load()?);
         let engine = args.checkpoint.engine(builder, &saved)?;
-        let (input, outlets) = (self.open_input(&saved)?, Outlets::open(args, &self.rules, &saved)?);
+        let (input, outlets) =
+            (self.open_input(&args.input.resumed_by(&engine), &saved)?, Outlets::open(args, &self.rules, &saved)?);
         let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
         session.run(false)?;
+        terminal::warn_of_keys(&session.engine.unseen());
         self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())
     }
 
@@ -200,7 +202,7 @@ pub fn run(args: Args) -> Result<Status> {
     let models = load(&args.model)?;
     let rules = rules_of(&Rules::parse(models[0].task().source()).with_context(named)?, &models);
 
-    let builder = Engine::builder(&rules).limits(args.limits.get()).max_delay(args.input.max_delay());
+    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get()));
     let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
     let job = Job { args: &args, models, rules };

@@ -27,7 +27,7 @@ pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
     let (mut input, mut outlets) = if args.workers.is_helper() {
         (args.input.open_copy(job.read_options(&nothing))?, None)
     } else {
-        (Some(job.open_input(&nothing)?), Some(Outlets::open(args, &job.rules, &nothing)?))
+        (Some(job.open_input(&args.input, &nothing)?), Some(Outlets::open(args, &job.rules, &nothing)?))
     };
     let render = move |output: Output<'_>| match &output {
         Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(Line::Hidden),

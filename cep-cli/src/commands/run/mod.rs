@@ -70,9 +70,8 @@ impl Args {
         self.checkpoint.read_options(saved).fields(rules.fields())
     }
 
-    fn open_input(&self, rules: &Rules, saved: &Checkpoint) -> Result<Input> {
-        self.input
-            .follow(self.read_options(rules, saved), saved.rejects.as_ref(), |header| Ok(rules.check_fields(header)?))
+    fn open_input(&self, input: &InputArgs, rules: &Rules, saved: &Checkpoint) -> Result<Input> {
+        input.follow(self.read_options(rules, saved), saved.rejects.as_ref(), |header| Ok(rules.check_fields(header)?))
     }
 }
 
@@ -84,7 +83,7 @@ pub fn run(args: Args) -> Result<Status> {
     args.input.check_distinct(&read, &[&args.output, &args.expired, &args.checkpoint.checkpoint])?;
     args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
     let rules = rules::load(&args.rules)?;
-    let builder = Engine::builder(&rules).limits(args.limits.get()).max_delay(args.input.max_delay());
+    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get()));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
     let builder = uncertainty::configure(builder, &args.uncertainty, &rules, &args.rules)?;
     match is_spread {
@@ -98,7 +97,8 @@ pub fn run(args: Args) -> Result<Status> {
 fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant) -> Result<Status> {
     let saved = args.checkpoint.load()?;
     let engine = args.checkpoint.engine(builder, &saved)?;
-    let (input, outlets) = (args.open_input(rules, &saved)?, Outlets::open(args, rules, &saved)?);
+    let (input, outlets) =
+        (args.open_input(&args.input.resumed_by(&engine), rules, &saved)?, Outlets::open(args, rules, &saved)?);
     let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
     session.run(args.close_at_end)?;
     let Session { engine, input, outlets, events, .. } = session;

@@ -23,7 +23,7 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     let (mut input, mut outlets) = if args.workers.is_helper() {
         (args.input.open_copy(args.read_options(rules, &nothing))?, None)
     } else {
-        (Some(args.open_input(rules, &nothing)?), Some(Outlets::open(args, rules, &nothing)?))
+        (Some(args.open_input(&args.input, rules, &nothing)?), Some(Outlets::open(args, rules, &nothing)?))
     };
     let render = move |output: Output<'_>| match &output {
         Output::Match(found) => Some(Line::Match(if has_ids { json(&output.with_id()) } else { json(found) })),

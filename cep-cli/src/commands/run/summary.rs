@@ -24,6 +24,7 @@ impl Totals<'_> {
         if events > 0 {
             unseen.types.iter().for_each(|name| terminal::warn(format_args!("no event has the type `{name}`")));
             unseen.fields.iter().for_each(|name| terminal::warn(format_args!("no event has the field `{name}`")));
+            terminal::warn_of_keys(unseen);
             if !unseen.types.is_empty() || !unseen.fields.is_empty() {
                 terminal::note("`portent inspect` lists the input's types and fields; case matters in a type");
             }

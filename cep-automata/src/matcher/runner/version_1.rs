@@ -1,0 +1,115 @@
+//! Migrates state of format version 1, in which `"12"` and 12 were two keys, and two values in a join.
+
+use std::{collections::hash_map::Entry, mem};
+
+use cep_core::{Time, Value};
+use foldhash::HashMap;
+
+use super::{Key, Saved, State};
+use crate::{
+    automaton::Selection,
+    matcher::{KeyId, Way, buckets::JoinValue, plan::Plan, timers::Alarm, ways::Finder},
+};
+
+impl Saved {
+    /// Migrates sound state.
+    pub fn upgrade_from_version_1(&mut self, plan: &Plan) {
+        match self {
+            Self::Dfa(state) => state.upgrade(plan),
+            Self::Shared(state) => state.upgrade(plan),
+            Self::Search(state) => state.upgrade(plan),
+            Self::Runs(state) => state.upgrade(plan),
+            Self::Count(state) => state.upgrade(plan),
+            Self::Chain(state) => state.upgrade(plan),
+            Self::Recount(state) => state.upgrade(plan),
+        }
+    }
+}
+
+impl<F: Finder> State<F> {
+    fn upgrade(&mut self, plan: &Plan) {
+        self.finder.prepare(plan);
+        let (mut owners, mut heirs) = (HashMap::<Vec<Value>, KeyId>::default(), HashMap::default());
+        let mut ids: Vec<_> = (0..self.keys.len() as u32).map(KeyId).filter(|&id| self.table.contains(id)).collect();
+        // A forecaster knows a key by its id, so the one with the latest context lives on.
+        ids.sort_by_key(|id| std::cmp::Reverse(self.keys[id.index()].last_time));
+        for id in ids {
+            let values = self.table.values_mut(id);
+            values.iter_mut().for_each(|value| *value = value.plain_number().unwrap_or_else(|| mem::take(value)));
+            match owners.entry(values.to_vec()) {
+                Entry::Vacant(unowned) => {
+                    unowned.insert(id);
+                    // Moving its matches out and back files them afresh.
+                    let key = &mut self.keys[id.index()];
+                    let (partials, waiting) = (mem::take(&mut key.partials), key.reports.waiting.take());
+                    F::append(&mut key.partials, partials);
+                    waiting
+                        .into_iter()
+                        .for_each(|waiting| key.reports.waiting.get_or_insert_default().append(plan, *waiting));
+                }
+                Entry::Occupied(owner) => {
+                    // No event finds it any more, and it is freed once its forecasts are settled.
+                    values.fill(Value::Missing);
+                    heirs.insert(id, *owner.get());
+                    self.merge(plan, *owner.get(), id);
+                }
+            }
+        }
+        for (id, alarm) in self.ledger.timers.alarms_mut() {
+            if let Alarm::Expire(Some(value)) = alarm {
+                *value = JoinValue::new(mem::take(&mut value.0));
+            }
+            if let Some(&heir) = heirs.get(id).filter(|_| !matches!(alarm, Alarm::Idle)) {
+                let Ok([old, new]) = self.keys.get_disjoint_mut([id.index(), heir.index()]) else { continue };
+                old.reports.alarms = old.reports.alarms.saturating_sub(1);
+                new.reports.alarms = new.reports.alarms.saturating_add(1);
+                *id = heir;
+            }
+        }
+    }
+
+    /// Gives one key the matches and the history of another, and numbers the events of both in time order.
+    fn merge(&mut self, plan: &Plan, into: KeyId, from: KeyId) {
+        let Ok([into, from]) = self.keys.get_disjoint_mut([into.index(), from.index()]) else { return };
+        // The later key's last event has come between. Only the DFA keeps the events to see what that leaves.
+        if plan.way != Way::Dfa && plan.pattern.links().all(|link| link.selection == Selection::Strict) {
+            from.partials = Default::default();
+        }
+        let finder = &mut self.finder;
+        let [own, others] = [&mut *into, &mut *from].map(|key| {
+            let floor = mem::take(&mut key.reports.floor);
+            finder.retain(plan, &mut key.partials, |start| start.seq > floor);
+            key.reports.waiting.iter_mut().for_each(|waiting| waiting.retain(|start| start.seq > floor));
+            let mut events = vec![(key.last_time, key.seen)];
+            visit(finder, key, &mut |time, seq| events.push((time, *seq)));
+            events.sort_unstable();
+            events.iter_mut().fold(0, |most, (_, seq)| {
+                *seq = most.max(*seq);
+                *seq
+            });
+            events
+        });
+        // An event moves up by as many as the other key is known to have had before it.
+        let count = |events: &[(Time, u64)]| events.last().map_or(0, |(_, seq)| *seq);
+        visit(finder, into, &mut |time, seq| {
+            *seq = seq.saturating_add(count(&others[..others.partition_point(|event| event.0 <= time)]));
+        });
+        visit(finder, from, &mut |time, seq| {
+            *seq = seq.saturating_add(count(&own[..own.partition_point(|event| event.0 < time)]));
+        });
+        into.seen = into.seen.saturating_add(from.seen);
+        F::append(&mut into.partials, mem::take(&mut from.partials));
+        into.history.append(mem::take(&mut from.history));
+        for waiting in [into.reports.waiting.take(), from.reports.waiting.take()].into_iter().flatten() {
+            into.reports.waiting.get_or_insert_default().append(plan, *waiting);
+        }
+    }
+}
+
+/// Shows the time and the position of each event that a key refers to.
+fn visit<F: Finder>(finder: &mut F, key: &mut Key<F::State>, visit: &mut dyn FnMut(Time, &mut u64)) {
+    finder.renumber(&mut key.partials, visit);
+    key.history.entries_mut().iter_mut().for_each(|entry| visit(entry.time, &mut entry.seq));
+    let finished = key.reports.waiting.iter_mut().flat_map(|waiting| waiting.all_mut());
+    finished.flat_map(|found| &mut found.path).for_each(|taken| visit(taken.time, &mut taken.seq));
+}
