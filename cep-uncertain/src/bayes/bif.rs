@@ -6,8 +6,8 @@ use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 use super::{Network, NetworkError, Node, table_size};
 
-/// Published networks are rounded to a few more digits than this.
-const ROW_TOLERANCE: f64 = 1e-5;
+/// However wide and coarse a row is, its sum may be off by no more than pgmpy allows.
+const MAX_ROUNDING: f64 = 0.01;
 const PUNCTUATION: &str = "{}()[],;|";
 
 #[derive(Clone, Copy)]
@@ -15,9 +15,12 @@ struct Token<'a> {
     text: &'a str,
     is_word: bool,
     line: usize,
+    /// Where it starts and ends in the file, with any quotes.
+    span: (usize, usize),
 }
 
 struct Reader<'a> {
+    text: &'a str,
     /// In reverse, so that the next one is last.
     tokens: Vec<Token<'a>>,
     /// The line of the last token taken.
@@ -32,8 +35,7 @@ pub(super) fn read(text: &str) -> Result<Network, NetworkError> {
         let expected = "`network`, `variable` or `probability`";
         match reader.word(expected)? {
             "network" => {
-                network.name = reader.word("the network's name")?.into();
-                reader.expect("{")?;
+                network.name = reader.title("the network's name")?.into();
                 reader.skip_properties();
                 reader.expect("}")?;
             }
@@ -70,7 +72,18 @@ fn check_acyclic(network: &Network) -> Result<(), NetworkError> {
 }
 
 fn ends_word(character: char) -> bool {
-    character.is_whitespace() || character == '"' || PUNCTUATION.contains(character)
+    character.is_whitespace() || PUNCTUATION.contains(character)
+}
+
+impl Token<'_> {
+    fn is_one_of(&self, marks: &str) -> bool {
+        !self.is_word && marks.contains(self.text)
+    }
+
+    /// How it changes the depth of brackets. They need not be alike, as in the interval `(0, 10]`.
+    fn nesting(&self) -> isize {
+        isize::from(self.is_one_of("([")) - isize::from(self.is_one_of(")]"))
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -78,6 +91,7 @@ impl<'a> Reader<'a> {
         let (mut tokens, mut line, mut rest) = (Vec::new(), 1, text.trim_start_matches('\u{feff}'));
         while let Some(first) = rest.chars().next() {
             let unclosed = |what: &str| NetworkError::Malformed { line, cause: format!("this {what} is never closed") };
+            let start = text.len() - rest.len();
             let len = if first.is_whitespace() {
                 first.len_utf8()
             } else if rest.starts_with("//") {
@@ -86,18 +100,18 @@ impl<'a> Reader<'a> {
                 comment.find("*/").ok_or_else(|| unclosed("comment"))? + 4
             } else if let Some(quoted) = rest.strip_prefix('"') {
                 let len = quoted.find('"').ok_or_else(|| unclosed("quote"))?;
-                tokens.push(Token { text: &quoted[..len], is_word: true, line });
+                tokens.push(Token { text: &quoted[..len], is_word: true, line, span: (start, start + len + 2) });
                 len + 2
             } else {
                 let len = rest.find(ends_word).unwrap_or(rest.len()).max(1);
-                tokens.push(Token { text: &rest[..len], is_word: !ends_word(first), line });
+                tokens.push(Token { text: &rest[..len], is_word: !ends_word(first), line, span: (start, start + len) });
                 len
             };
-            line += rest[..len].matches('\n').count();
+            line += rest[..len].match_indices(['\n', '\r']).filter(|(at, _)| !rest[*at..].starts_with("\r\n")).count();
             rest = &rest[len..];
         }
         tokens.reverse();
-        Ok(Self { tokens, line: 1 })
+        Ok(Self { text, tokens, line: 1 })
     }
 
     fn error(&self, cause: impl ToString) -> NetworkError {
@@ -131,14 +145,49 @@ impl<'a> Reader<'a> {
         self.take_if(|token| token.is_word).ok_or_else(|| self.unexpected(what))
     }
 
-    /// Words up to and including `end`; commas between them are optional.
-    fn list(&mut self, end: &str) -> Result<Vec<&'a str>, NetworkError> {
-        let mut words = Vec::new();
-        while let Some(word) = self.take_if(|token| token.is_word) {
-            words.push(word);
-            self.skip(",");
+    /// The tokens before `end`, which is taken too. A `)` counts only outside other brackets.
+    fn until(&mut self, end: &str) -> Result<Vec<Token<'a>>, NetworkError> {
+        let (mut tokens, mut depth) = (Vec::new(), 0);
+        let is_end = |token: &Token<'_>, depth| token.is_one_of(end) && (depth <= 0 || end != ")");
+        while let Some(token) = self.tokens.pop_if(|token| !token.is_one_of("{}") && !is_end(token, depth)) {
+            (depth, self.line) = (depth + token.nesting(), token.line);
+            tokens.push(token);
         }
-        self.expect(end).map(|()| words)
+        self.expect(end).map(|()| tokens)
+    }
+
+    /// Tokens as one name. pgmpy quotes nothing, so a name may hold spaces and brackets.
+    fn name(&self, tokens: &[Token<'a>]) -> Option<&'a str> {
+        match tokens {
+            [] => None,
+            [only] => Some(only.text),
+            [first, .., last] => Some(&self.text[first.span.0..last.span.1]),
+        }
+    }
+
+    /// The name before a block, and the block's `{`.
+    fn title(&mut self, what: &str) -> Result<&'a str, NetworkError> {
+        let tokens = self.until("{")?;
+        self.name(&tokens).ok_or_else(|| self.error(format!("expected {what}, found `{{`")))
+    }
+
+    /// The names up to `end`. pgmpy puts `separators` between them and JavaBayes only spaces, so each word is a
+    /// name if only that reading `fits`.
+    fn names(
+        &mut self,
+        separators: &str,
+        end: &str,
+        fits: impl Fn(&[&str]) -> bool,
+    ) -> Result<Vec<&'a str>, NetworkError> {
+        let (tokens, mut depth) = (self.until(end)?, 0);
+        let pieces = tokens.split(|token| {
+            depth = (depth + token.nesting()).max(0);
+            depth == 0 && token.is_one_of(separators)
+        });
+        let names: Vec<_> = pieces.filter_map(|piece| self.name(piece)).collect();
+        let words = tokens.iter().filter(|token| !token.is_one_of(separators));
+        let words: Option<Vec<_>> = words.map(|token| token.is_word.then_some(token.text)).collect();
+        Ok(words.filter(|words| !fits(&names) && fits(words)).unwrap_or(names))
     }
 
     fn skip_properties(&mut self) {
@@ -149,16 +198,15 @@ impl<'a> Reader<'a> {
     }
 
     fn variable(&mut self, network: &Network) -> Result<Node, NetworkError> {
-        let name = self.word("a variable's name")?;
+        let name = self.title("a variable's name")?;
         if network.variables().any(|known| known == name) {
             return Err(self.error(format!("`{name}` is declared twice")));
         }
-        self.expect("{")?;
         self.skip_properties();
         ["type", "discrete", "["].into_iter().try_for_each(|text| self.expect(text))?;
         let count = self.word("the number of states")?;
         ["]", "{"].into_iter().try_for_each(|text| self.expect(text))?;
-        let states = self.list("}")?;
+        let states = self.names(",", "}", |states| count.parse() == Ok(states.len()))?;
         if states.is_empty() || count.parse() != Ok(states.len()) {
             return Err(self.error(format!("`{name}` is said to have {count} states, but lists {}", states.len())));
         }
@@ -174,12 +222,13 @@ impl<'a> Reader<'a> {
 
     fn probability(&mut self, network: &mut Network) -> Result<(), NetworkError> {
         self.expect("(")?;
-        let name = self.word("a variable's name")?;
-        let _ = self.skip("|") || self.skip(",");
-        let parent_names = self.list(")")?;
+        let is_declared = |name: &&str| network.variables().any(|known| known == *name);
+        let names = self.names("|,", ")", |names| names.iter().all(is_declared))?;
+        let (name, parent_names) =
+            names.split_first().ok_or_else(|| self.error("expected a variable's name, found `)`"))?;
         let find = |name: &&str| network.index_of(name).map_err(|error| self.error(error));
-        let (child, parents) = (find(&name)?, parent_names.iter().map(find).collect::<Result<Vec<_>, _>>()?);
-        if let Some(twice) = repeated(&parent_names) {
+        let (child, parents) = (find(name)?, parent_names.iter().map(find).collect::<Result<Vec<_>, _>>()?);
+        if let Some(twice) = repeated(parent_names) {
             return Err(self.error(format!("`{name}` has the parent `{twice}` twice")));
         }
         if !network.nodes[child].table.is_empty() {
@@ -233,7 +282,7 @@ impl<'a> Reader<'a> {
     }
 
     fn row_index(&mut self, network: &Network, node: &Node) -> Result<usize, NetworkError> {
-        let states = self.list(")")?;
+        let states = self.names(",", ")", |states| states.len() == node.parents.len())?;
         if states.len() != node.parents.len() {
             let (name, parents) = (&node.name, node.parents.len());
             return Err(
@@ -247,7 +296,12 @@ impl<'a> Reader<'a> {
     }
 
     fn numbers(&mut self, count: usize) -> Result<Vec<f64>, NetworkError> {
-        let words = self.list(";")?;
+        let mut words = Vec::new();
+        while let Some(word) = self.take_if(|token| token.is_word) {
+            words.push(word);
+            self.skip(",");
+        }
+        self.expect(";")?;
         if words.len() != count {
             return Err(self.error(format!("expected {count} probabilities, found {}", words.len())));
         }
@@ -258,11 +312,19 @@ impl<'a> Reader<'a> {
 
     fn check_sum(&self, values: &[f64], what: &str) -> Result<(), NetworkError> {
         let sum: f64 = values.iter().sum();
-        if (sum - 1.0).abs() <= ROW_TOLERANCE {
+        if (sum - 1.0).abs() <= rounding(values).min(MAX_ROUNDING) + 1e-12 {
             return Ok(());
         }
         Err(self.error(format!("{what} sums to {}, not 1", (sum * 1e9).round() / 1e9)))
     }
+}
+
+/// How far rounding can have moved a row's sum: half a unit for each number, in the last of two to four places.
+fn rounding(row: &[f64]) -> f64 {
+    let ends_at = |unit: &f64| row.iter().all(|value| (value / unit - (value / unit).round()).abs() < 1e-9);
+    // Only ties in every number reach the bound, so `0.7, 0.29` is taken for a slip.
+    let half_unit = [1e-2, 1e-3].into_iter().find(ends_at).map_or(0.5e-4, |unit| 0.499 * unit);
+    half_unit * row.len() as f64
 }
 
 fn repeated<'a>(words: &[&'a str]) -> Option<&'a str> {
@@ -270,10 +332,10 @@ fn repeated<'a>(words: &[&'a str]) -> Option<&'a str> {
     words.iter().copied().find(|word| !seen.insert(*word))
 }
 
-/// A name, in quotes if it needs them.
+/// A name, in quotes if it needs them. BIF has no escape for a quote within quotes.
 fn spelled(name: &str) -> String {
     let is_plain = !name.is_empty() && !name.contains(ends_word) && !name.starts_with('/');
-    if is_plain { name.to_owned() } else { format!("\"{name}\"") }
+    if is_plain || name.contains('"') { name.to_owned() } else { format!("\"{name}\"") }
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {

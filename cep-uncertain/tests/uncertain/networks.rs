@@ -96,6 +96,54 @@ proptest! {
     }
 }
 
+/// Laid out as by pgmpy's `BIFWriter`, with `round_values=4`.
+fn as_pgmpy_writes([cause, effect]: [&str; 2], [low, middle, high]: [&str; 3]) -> String {
+    format!(
+        "network Road tunnel (v2) {{\n}}
+variable {effect} {{\n    type discrete [ 3 ] {{ no fault, minor fault, fire }};\n}}
+variable {cause} {{\n    type discrete [ 3 ] {{ {low}, {middle}, {high} }};\n    property position = (1, 2) ;\n}}
+probability ( {effect} | {cause} ) {{
+    ( {low} ) 0.1588, 0.0456, 0.7955;\n    ( {middle} ) 0.1606, 0.0506, 0.7888;\n    ( {high} ) 0.4618, 0.5107, 0.0275;\n
+}}
+probability ( {cause} ) {{\n    table 0.3333, 0.3333, 0.3333 ;\n}}\n"
+    )
+}
+
+#[test]
+fn names_are_read_as_pgmpy_writes_them() {
+    for (variables, states) in [
+        (["Oxygen", "Fault"], ["very low", "low", "high"]),
+        (["Oxygen level", "Kind of fault"], ["(-0.03, 10.0]", "(10.0, 20.0]", "[20, inf)"]),
+        (["Speed (kn)", "Flow [m3/s]"], ["slow (<5)", "a|b", "x; y"]),
+        (["table", "Größe"], ["don't know", "5\"", "http://x/y"]),
+    ] {
+        let network: Network = as_pgmpy_writes(variables, states).parse().unwrap();
+        let posterior = network.posterior(variables[0], &[(variables[1], "no fault")]).unwrap();
+        assert_close(posterior.probability(states[0]).unwrap(), 0.1588 / (0.1588 + 0.1606 + 0.4618), 1e-12);
+        assert_eq!(network.to_string().parse(), Ok(network));
+    }
+    let ambiguous = as_pgmpy_writes(["A", "B"], ["Paris, TX", "Rome", "Oslo"]).replace('\n', "\r");
+    let refusal = ambiguous.parse::<Network>().unwrap_err().to_string();
+    assert_eq!(refusal, "line 7: `A` is said to have 3 states, but lists 4");
+}
+
+#[test]
+fn a_row_may_be_off_by_what_rounding_explains() {
+    let is_read = |row: &str| {
+        let states: Vec<_> = (0..row.split(',').count()).map(|state| state.to_string()).collect();
+        let variable = format!("variable A {{ type discrete [ {} ] {{ {} }}; }}", states.len(), states.join(", "));
+        format!("{variable} probability ( A ) {{ table {row}; }}").parse::<Network>().is_ok()
+    };
+    for row in
+        ["0.0312, 0.9687", "0.333, 0.333, 0.333", "0.33, 0.33, 0.33", "1e-04, 0.5, 0.5", &["0.0167"; 60].join(",")]
+    {
+        assert!(is_read(row), "{row}");
+    }
+    for row in ["0.3333, 0.3333, 0.3331", "0.9, 0.099", "0.7, 0.29", "0.5, 0.48, 0, 0, 0, 0"] {
+        assert!(!is_read(row), "{row}");
+    }
+}
+
 #[test]
 fn mistakes_name_the_line_and_the_cause() {
     let prior = "probability (A) { table 0.5, 0.5; }\n";
