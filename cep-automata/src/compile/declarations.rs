@@ -59,6 +59,12 @@ pub struct ErrorModel {
     pub parameters: Vec<Expr>,
 }
 
+impl DeclaredField {
+    pub(super) fn is_uncertain(&self) -> bool {
+        self.is_probability || self.error.is_some()
+    }
+}
+
 impl Declaration {
     pub(super) fn kind_of(&self, name: &str) -> Option<Kind> {
         self.fields.iter().find(|field| field.name == name).map(|field| field.kind)

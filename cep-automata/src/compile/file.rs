@@ -55,6 +55,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         .map(|(body, number)| compiler.pattern(&Node::at(assumption_name(number), body.range.clone()), body, true))
         .collect();
     compiler.check_unused_lets();
+    compiler.check_untyped_errors();
 
     let FileCompiler { definitions, declarations, input_uses, diagnostics, .. } = compiler;
     let (mistakes, warnings): (Vec<_>, Vec<_>) =
@@ -192,6 +193,21 @@ impl<'a> FileCompiler<'a> {
             self.definitions.fields.entry(Some(name.value.clone())).or_insert(compiled.match_fields);
         }
         Arc::new(compiled.pattern)
+    }
+
+    /// Warns if only events with no type are uncertain, while the rules expect types.
+    fn check_untyped_errors(&mut self) {
+        let written = self.file.declarations.iter().zip(&self.declarations);
+        let mut uncertain = written.filter(|(_, it)| it.fields.iter().any(|field| field.is_uncertain()));
+        if let (Some((only, _)), None) = (uncertain.next(), uncertain.next())
+            && only.event_type.is_none()
+            && let Some((_, used)) = self.input_uses.iter().find(|(_, used)| used.field.name == Schema::TYPE)
+        {
+            let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
+            let message = "events with a type are exact: what `event { … }` declares is for those with none";
+            resolver.warn(&used.range, message, "declare the errors for each type, as in `event Temp { … }`");
+            self.diagnostics.extend(resolver.diagnostics);
+        }
     }
 
     /// An unused `let` gets a warning, and the checks that need no pattern.

@@ -113,7 +113,7 @@ impl Rules {
     /// Whether there is an error, a `probability` field, a `confidence` or a `network` anywhere.
     pub fn is_uncertain(&self) -> bool {
         let mut fields = self.declarations().iter().flat_map(|declaration| &declaration.fields);
-        fields.any(|field| field.is_probability || field.error.is_some())
+        fields.any(|field| field.is_uncertain())
             || self.patterns().iter().any(|pattern| pattern.confidence.is_some() || pattern.network.is_some())
     }
 
@@ -130,8 +130,8 @@ impl Rules {
     pub fn check_fields(&self, present: &[Text]) -> Result<(), RulesError> {
         let names: Vec<&str> = present.iter().map(Text::as_str).collect();
         let mut settled: HashSet<&str> = names.iter().copied().collect();
-        let uses = self.0.input_uses.iter().map(|(_, used)| used);
-        let mistakes = uses.filter(|used| settled.insert(&used.field.name)).map(|InputUse { field, range }| {
+        let uses = self.0.input_uses.iter().map(|(_, used)| used).filter(|used| !used.is_optional);
+        let mistakes = uses.filter(|used| settled.insert(&used.field.name)).map(|InputUse { field, range, .. }| {
             let message = match field.name.as_str() {
                 Schema::TYPE => "this needs the events' types, but the input has no field `type`".to_owned(),
                 name => super::unknown("field", name, names.iter().copied()),

@@ -30,17 +30,30 @@ pub(super) struct FieldUse {
 pub(super) struct InputUse {
     pub field: InputField,
     pub range: Range<usize>,
+    /// Whether the rules also provide for an input without it.
+    pub is_optional: bool,
 }
 
 impl Resolver<'_> {
     /// The uses so far that may read an input event, rather than the match of a pattern.
     pub fn input_uses(&self, declarations: &[Declaration], key: &[Field]) -> Vec<InputUse> {
-        let uses = self.uses.iter().filter(|used| self.reads_input(used)).map(|used| {
+        let uncertain = || {
+            let fields = declarations.iter().flat_map(|it| it.fields.iter().map(|field| (&it.event_type, field)));
+            fields.filter(|(_, field)| field.is_uncertain()).map(|(event_type, field)| (event_type, &field.name))
+        };
+        let mut uses = Vec::new();
+        for used in self.uses.iter().filter(|used| self.reads_input(used)) {
             let (name, is_key) = (used.field.name.clone(), key.contains(&used.field));
             let field = InputField { name, is_key, kinds: self.field_kinds(used, declarations) };
-            InputUse { field, range: used.range.clone() }
-        });
-        uses.collect()
+            uses.push(InputUse { field, range: used.range.clone(), is_optional: false });
+            // Only its type says which error or probability an event has, even to a step that names none.
+            if uncertain().any(|(of, _)| of.is_some()) && uncertain().any(|(_, name)| *name == used.field.name) {
+                let is_optional = declarations.iter().any(|it| it.event_type.is_none());
+                let field = (Schema::TYPE, Some(Kind::Text)).into();
+                uses.push(InputUse { field, range: used.range.clone(), is_optional });
+            }
+        }
+        uses
     }
 
     /// What a use says of its field, in each type of input event that it may read.

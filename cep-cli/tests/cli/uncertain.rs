@@ -24,6 +24,38 @@ fn run_adds_a_probability_by_either_method() {
 }
 
 #[test]
+fn a_step_with_no_type_heeds_what_each_type_declares() {
+    let sandbox = Sandbox::new()
+        .with("error.cep", "event A { v: float error normal(0, 1) }  pattern P { match event(v > 4) }")
+        .with("chance.cep", "event A { p: probability }  pattern P { match event }")
+        .with("in.csv", "time,type,v,p\n1,A,5,0.25\n2,B,5,0.25\n")
+        .with(
+            "in.jsonl",
+            r#"{"time":1,"type":"A","v":5,"p":0.25}"#.to_owned() + "\n" + r#"{"time":2,"type":"B","v":5}"#,
+        );
+    for (rules, expected) in [("error.cep", 0.841_344_7), ("chance.cep", 0.25)] {
+        for input in ["in.csv", "in.jsonl"] {
+            let lines = sandbox.run(&["run", rules, input]).exits(0).lines();
+            assert_near(&lines[0]["probability"], expected);
+            assert_near(&lines[1]["probability"], 1.0);
+        }
+    }
+}
+
+#[test]
+fn an_error_that_no_event_can_have_is_not_ignored_in_silence() {
+    let (typed, untyped) = ("event A { v: float error normal(0, 2) }", "event { v: float error normal(0, 1) }");
+    let sandbox = Sandbox::new()
+        .with("typed.cep", format!("{typed} pattern P {{ match event(v > 4) }}"))
+        .with("both.cep", format!("{typed} {untyped} pattern P {{ match event(v > 4) }}"))
+        .with("untyped.cep", format!("{untyped} pattern P {{ match A(v > 4) }}"))
+        .with("in.csv", "time,v\n1,5\n");
+    sandbox.run(&["run", "typed.cep", "in.csv"]).exits(1).says("the input has no field `type`");
+    assert_near(&sandbox.run(&["run", "both.cep", "in.csv"]).exits(0).lines()[0]["probability"], 0.841_344_7);
+    sandbox.run(&["check", "untyped.cep"]).exits(0).says("events with a type are exact");
+}
+
+#[test]
 fn run_names_a_bad_deviation_or_probability() {
     for (row, message) in
         [("2,Temp,30,-1,1", "standard deviation is negative"), ("2,Temp,30,1,1.5", "from 0 to 1, not 1.5")]
@@ -54,9 +86,10 @@ fn a_network_is_exported_enriched_and_attached() {
 }
 
 #[test]
-fn a_network_is_read_in_an_old_encoding_with_old_line_ends() {
+fn a_network_is_read_after_a_byte_order_mark_and_with_old_line_ends() {
     let bif =
-        b"// smoke\rvariable Fum\xe9e { type discrete [ 2 ] { a, b }; }\rprobability ( Fum\xe9e ) { table 0.3, 0.7; }";
+        "\u{feff}// smoke\rvariable Fumée { type discrete [ 2 ] { a, b }; }\rprobability ( Fumée ) { table 0.3, 0.7; }";
+    let bif: Vec<u8> = bif.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let lines = Sandbox::new().with("n.bif", bif).run(&["bayes", "n.bif", "Fumée"]).exits(0).lines();
     assert_near(&lines[0]["posterior"]["a"], 0.3);
 }
