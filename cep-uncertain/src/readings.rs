@@ -2,7 +2,7 @@
 
 use cep_automata::Rules;
 use cep_core::{
-    Event, EventRef, Fingerprint, Schema, Text, Value,
+    Event, EventRef, Fingerprint, Kind, Schema, Text, Value,
     expr::{Comparison, Expr, Op, Scope},
 };
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,8 @@ pub(crate) struct FieldError {
     pub field: Text,
     pub family: Family,
     pub parameters: Vec<Expr>,
+    /// Whether the field is an `int`, whose true value is rounded.
+    pub is_whole: bool,
     /// The error itself, unless it differs from event to event.
     pub fixed: Option<ErrorLaw>,
 }
@@ -63,6 +65,12 @@ pub(crate) fn owned(event: EventRef<'_>, row: u64) -> Event {
     copy
 }
 
+/// A key as the ordinary matcher holds it, whichever of its spellings came first.
+pub(crate) fn plain_key(values: &[Value]) -> Vec<Value> {
+    let plain = |value: &Value| value.as_i64().map(Value::Int).or_else(|| value.plain_number());
+    values.iter().map(|value| plain(value).unwrap_or_else(|| value.clone())).collect()
+}
+
 /// Hands out the ids of variables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ids(std::cell::Cell<u64>);
@@ -83,7 +91,7 @@ impl FieldError {
         for (number, parameter) in numbers.iter_mut().zip(&self.parameters) {
             *number = parameter.evaluate(event).as_f64().unwrap_or(f64::NAN);
         }
-        self.family.with(numbers)
+        self.family.with(numbers).map(|error| if self.is_whole { error.rounded() } else { error })
     }
 }
 
@@ -164,8 +172,8 @@ impl Readings {
                     UncertaintyError::Declaration { field: format!("{owner}{}", field.name), cause }
                 };
                 let family = Family::named(&model.distribution, model.parameters.len()).map_err(refuse)?;
-                let mut error =
-                    FieldError { field: field.name.clone(), family, parameters: model.parameters.clone(), fixed: None };
+                let (parameters, is_whole) = (model.parameters.clone(), field.kind == Kind::Int);
+                let mut error = FieldError { field: field.name.clone(), family, parameters, is_whole, fixed: None };
                 if model.parameters.iter().all(|parameter| parameter.constant().is_some()) {
                     error.fixed = Some(error.of(&Event::default()).map_err(refuse)?);
                 }

@@ -46,6 +46,8 @@ pub(crate) struct Member {
     pub audience: Audience,
     /// Whether a symbolic pattern sees its matches.
     pub feeds_symbolic: bool,
+    /// Whether it has the shape of a sequence or a pair, even if it runs symbolically.
+    pub is_plain: bool,
     pub reliability: Reliability,
     pub matches: u128,
 }
@@ -95,13 +97,16 @@ pub(crate) fn cast(
             || Direct::new(doubt, settings.method, confidence).map(|(it, widened)| (Role::Direct(it), widened));
         let pair =
             || Some((Role::Pair(Box::new(Pair::new(pattern, doubt, confidence, settings, limits)?)), muted(pattern)));
+        let mut is_plain = false;
         let (role, mut stand_in) = if !doubt.is_any() {
             let is_weighed = pattern.network.is_some() || pattern.confidence.is_some();
             (if is_weighed { Role::Direct(Direct::default()) } else { Role::Certain }, Pattern::clone(pattern))
         } else {
             refuse_unsound(doubt)?;
             // The fast ways build no lineage to pass on, and do not know which partial matches were possible.
-            match direct().or_else(pair).filter(|_| !audience.feeds && !options.lists_expired()) {
+            let fast = direct().or_else(pair).filter(|_| !audience.feeds && !options.lists_expired());
+            is_plain = fast.is_some();
+            match fast.filter(|(role, _)| !matches!(role, Role::Pair(pair) if pair.rounds_a_sum())) {
                 Some(fast) => fast,
                 None => {
                     let plan = Arc::new(Plan::new(pattern, doubt, audience, settings, options.lists_expired())?);
@@ -119,7 +124,7 @@ pub(crate) fn cast(
                 Method::Exact => "exact",
                 Method::Cep2u => "cep2u",
             };
-            let traits = [(is_symbolic, "symbolic"), (audience.feeds, "feeds"), (options.lists_expired(), "expired")];
+            let traits = [(!is_plain, "symbolic"), (audience.feeds, "feeds"), (options.lists_expired(), "expired")];
             let mut weighing = Fingerprint::default();
             readings
                 .add_to(weighing.word(method).real(audience.least_confidence))
@@ -129,7 +134,16 @@ pub(crate) fn cast(
         }
         doubtful.extend((doubt.is_any() || pattern.network.is_some()).then(|| pattern.name.clone()));
         let (stand_in, reliability) = (Arc::new(stand_in), reliability(pattern, settings)?);
-        members.push(Member { role, stand_in, tap: None, audience, feeds_symbolic: false, reliability, matches: 0 });
+        members.push(Member {
+            role,
+            stand_in,
+            tap: None,
+            audience,
+            feeds_symbolic: false,
+            is_plain,
+            reliability,
+            matches: 0,
+        });
     }
     // A matcher that only counts still delivers the matches of assumptions, so those that are needed come as such.
     let is_needed = |member: &&mut Member| member.feeds_symbolic || matches!(member.role, Role::Direct(_));

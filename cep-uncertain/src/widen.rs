@@ -77,8 +77,10 @@ impl<'a> Widener<'a> {
             Expr::Field(field) if !types.iter().any(|&event_type| self.doubt.is_input(event_type)) => {
                 let readings = self.doubt.readings;
                 let errors = types.iter().flat_map(|&event_type| readings.under(event_type));
-                let reaches =
-                    errors.filter_map(|declared| declared.error_of(&field.name)).map(|error| self.reach(error));
+                let reaches = errors.filter_map(|declared| declared.error_of(&field.name)).map(|error| {
+                    let rounding = if error.is_whole { 0.5 } else { 0.0 };
+                    Some(compute(self.reach(error)?, Arithmetic::Add, number(rounding)))
+                });
                 let mut reaches = reaches.collect::<Option<Vec<_>>>()?;
                 reaches.dedup();
                 reaches.into_iter().reduce(|a, b| match (constant(&a), constant(&b)) {

@@ -117,8 +117,7 @@ impl EngineBuilder {
             uncertainty::Weighing::new(self.uncertainty, &self.rules, self.options.clone())?;
         let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Default::default());
         if let Some(snapshot) = snapshot {
-            let mut changes = matcher.load(snapshot.matcher)?;
-            weighing.load(&snapshot.parts.uncertainty, &mut changes)?;
+            let changes = weighing.load(&mut matcher, snapshot.matcher, &snapshot.parts.uncertainty)?;
             (reorder, restored, saved) = (snapshot.reorder, Some(changes), snapshot.parts);
         }
         if let Some(delay) = self.max_delay {

@@ -5,7 +5,7 @@ mod settings;
 
 use std::ops::Range;
 
-use cep_automata::matcher::{Matcher, Options, Refusal, Sink};
+use cep_automata::matcher::{Matcher, MatcherState, Options, Refusal, Sink};
 #[cfg(feature = "uncertain")]
 use cep_uncertain::Weigher;
 
@@ -138,13 +138,18 @@ impl Weighing {
         Ok(Vec::new())
     }
 
-    /// The fingerprints of the stand-ins decide what is kept, so the matcher's `changes` are already right.
-    pub fn load(&mut self, saved: &[u8], changes: &mut Changes) -> Result<(), Error> {
+    /// The fingerprints of the stand-ins decide what is kept, so the matcher's changes are already right.
+    pub fn load(&mut self, matcher: &mut Matcher, state: MatcherState, saved: &[u8]) -> Result<Changes, Error> {
         #[cfg(feature = "uncertain")]
         {
-            Weigher::hide_helpers(changes);
+            let mut state = state;
+            self.weigher.iter().for_each(|weigher| weigher.migrate(saved, &mut state));
+            let mut changes = matcher.load(state)?;
+            Weigher::hide_helpers(&mut changes);
             self.weigher.iter_mut().filter(|_| !saved.is_empty()).try_for_each(|weigher| weigher.restore(saved))?;
+            Ok(changes)
         }
-        Ok(())
+        #[cfg(not(feature = "uncertain"))]
+        Ok(matcher.load(state)?)
     }
 }

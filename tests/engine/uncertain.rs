@@ -25,7 +25,7 @@ pattern Above    { match l: Loud then Quiet(v < l.size)  by k }
 const METHODS: [(Method, &str); 2] = [(Method::Exact, "exact"), (Method::Cep2u, "cep2u")];
 const CUT: usize = 4;
 /// Of the format that is written today.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 fn settings(method: Method) -> EngineBuilder {
     builder(RULES).uncertainty(Uncertainty::new().method(method).samples(200))
@@ -43,10 +43,14 @@ fn cut(method: Method) -> Engine {
     engine
 }
 
-/// Each later match, with its probability.
 fn rest(engine: &mut Engine) -> Result<Vec<String>, portent::Error> {
+    lines(engine, &events()[CUT..])
+}
+
+/// Each match, with its probability.
+fn lines(engine: &mut Engine, events: &[Event]) -> Result<Vec<String>, portent::Error> {
     let mut lines = Vec::new();
-    for event in &events()[CUT..] {
+    for event in events {
         engine.push_event(event, |output| {
             if let Output::Match(found) = output {
                 lines.push(format!("{} {:?} {:.4}", found.pattern(), found.rows(), found.probability().unwrap_or(1.0)));
@@ -61,11 +65,12 @@ fn fixture(version: u32, name: &str) -> String {
 }
 
 #[test]
-fn version_1_snapshots_go_on_with_the_right_probabilities() {
+fn snapshots_of_each_version_go_on_with_the_right_probabilities() {
     // Under the exact method A happened with the chance 1/2, and is the second greatest of five like readings with 1/20.
     let expected = [["Sequence [1, 5] 0.1250", "Pair [1, 5] 0.0250"], ["Sequence [1, 5] 0.2500", "Pair [1, 5] 0.0625"]];
-    for ((method, name), expected) in METHODS.into_iter().zip(expected) {
-        let mut restored = settings(method).restore(&std::fs::read(fixture(1, name)).unwrap()).unwrap();
+    let fixtures = (1..=VERSION).flat_map(|version| METHODS.into_iter().zip(expected).map(move |it| (version, it)));
+    for (version, ((method, name), expected)) in fixtures {
+        let mut restored = settings(method).restore(&std::fs::read(fixture(version, name)).unwrap()).unwrap();
         assert_eq!(restored.restored().unwrap().kept.len(), 8);
         let (lines, mut unbroken) = (rest(&mut restored).unwrap(), cut(method));
         assert!(expected.iter().all(|line| lines.contains(&line.to_string())), "{lines:#?}");
@@ -73,6 +78,45 @@ fn version_1_snapshots_go_on_with_the_right_probabilities() {
         assert_eq!(restored.statistics(), unbroken.statistics());
         assert!(restored.statistics().iter().all(|figures| figures.matches > 0));
     }
+}
+
+/// Version 1 did not round. It was saved after an `A` and a `B` that both read 0.
+#[test]
+fn a_version_1_snapshot_of_uncertain_ints_keeps_its_partial_matches() {
+    let rules = "
+        event A { k: text, n: int error normal(0, 1) }
+        event B { k: text, n: int error normal(0, 1) }
+        pattern Sequence { match A(n > 0) then B(n > 0)  by k  select any }
+        pattern Pair     { match A then B(n > 0)  by k  within 1m }
+        pattern Join     { match a: A then B(n > a.n)  by k  within 1m }
+        pattern Equal    { match a: A then B(n = a.n)  by k  select any }";
+    let migrated = builder(rules).restore(&std::fs::read(fixture(1, "whole")).unwrap()).unwrap();
+    let saved_again = builder(rules).restore(&migrated.snapshot().unwrap()).unwrap();
+    for mut engine in [migrated, saved_again] {
+        assert_eq!(engine.restored().unwrap().kept.len(), 4);
+        assert!(engine.statistics().iter().all(|figures| figures.partial_matches == 1));
+        // A reading is over 0 with the chance 0.3085, and over another with 0.3645. Passing over the first `B`
+        // keeps the chance of 1/2 that it was given, and the lineage of `Equal` holds an `A` that is not rounded.
+        let mut lines = lines(&mut engine, &[event(3, "B").with("k", "x").with("n", 0)]).unwrap();
+        lines.sort();
+        assert_eq!(lines, ["Join [1, 3] 0.1823", "Pair [1, 3] 0.1543", "Sequence [1, 3] 0.0952"]);
+    }
+}
+
+/// It was saved after a `Start` of the key 12 that read 0, and a `Begin` of the key "12" that read 1.
+#[test]
+fn the_keys_of_a_version_1_lineage_are_merged() {
+    let rules = "
+        event Start { k: int, v: float error normal(0, 1) }
+        event Begin { k: text, v: float error normal(0, 1) }
+        pattern Quiet { match (Start(v > 0) or Begin(v > 0)) then no Halt for 5s  by k }
+        pattern Slow  { match (Start(v > 0) or Begin(v > 0)) then Stop  by k  within 1m }";
+    let restore = || builder(rules).restore(&std::fs::read(fixture(1, "keys")).unwrap()).unwrap();
+    let all = ["Quiet [1] 0.5000", "Quiet [2] 0.8413", "Slow [1, 3] 0.5000", "Slow [2, 3] 0.8413"];
+    assert_eq!(lines(&mut restore(), &[event(9, "Stop").with("k", 12)]).unwrap(), all);
+    let mut halted = restore();
+    assert!(lines(&mut halted, &[event(3, "Halt").with("k", "12"), event(99, "Tick")]).unwrap().is_empty());
+    assert!(halted.statistics().iter().all(|figures| figures.live_keys == 0));
 }
 
 /// With `PORTENT_WRITE_FIXTURES` set, this writes them. Those of a released version must never be rewritten.

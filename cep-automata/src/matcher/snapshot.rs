@@ -26,6 +26,8 @@ struct SavedMember {
     name: Text,
     fingerprint: String,
     layout: u32,
+    #[serde(skip)]
+    is_layout_waived: bool,
     lists_expired: bool,
     missed_events: u64,
     derived_events: u64,
@@ -46,6 +48,13 @@ pub enum RestoreError {
     OtherSettings(Text),
 }
 
+impl MatcherState {
+    /// For a migration that knows a pattern's tests to have changed in their constants alone.
+    pub fn waive_layout(&mut self, pattern: &str) {
+        self.members.iter_mut().filter(|saved| saved.name == pattern).for_each(|saved| saved.is_layout_waived = true);
+    }
+}
+
 impl Matcher {
     /// A copy of its state.
     pub fn snapshot(&self) -> MatcherState {
@@ -53,6 +62,7 @@ impl Matcher {
             name: member.pattern().name.clone(),
             fingerprint: member.pattern().fingerprint.clone(),
             layout: member.operator.plan().layout(),
+            is_layout_waived: false,
             lists_expired: self.options.expired,
             missed_events: member.missed_events,
             derived_events: member.derived_events,
@@ -97,10 +107,11 @@ impl Matcher {
                         changes.changed.push(name);
                         continue;
                     }
-                    if is_version_1 && saved.layout == plan.layout() && saved.state.is_sound(&plan) {
+                    let is_laid_out_alike = saved.layout == plan.layout() || saved.is_layout_waived;
+                    if is_version_1 && is_laid_out_alike && saved.state.is_sound(&plan) {
                         saved.state.upgrade_from_version_1(&plan);
                     }
-                    if saved.layout != plan.layout()
+                    if !is_laid_out_alike
                         || !saved.state.is_sound(&plan)
                         || saved.missed_events > events
                         || !is_plausible(saved.derived_events)

@@ -37,13 +37,15 @@ pub(crate) fn compare(left: &Term, comparison: Comparison, right: &Term, negligi
         return (comparison.apply(left, right) == Some(true)).into();
     }
     if let Some(difference) = Term::combine([(1.0, left), (-1.0, right)]) {
+        let tie = difference.form.tie();
+        let bound = if tie > 0.0 && matches!(comparison, Less | AtLeast) { -tie } else { tie };
         return match comparison {
             _ if difference.form.0.is_empty() => {
                 difference.constant.partial_cmp(&0.0).is_some_and(|order| comparison.accepts(order)).into()
             }
-            Equal | NotEqual => (comparison == NotEqual).into(),
-            Less | AtMost => Formula::band(difference, f64::NEG_INFINITY, 0.0, negligible),
-            Greater | AtLeast => Formula::band(difference, 0.0, f64::INFINITY, negligible),
+            Equal | NotEqual => Formula::band(difference, -tie, tie, negligible).negated_if(comparison == NotEqual),
+            Less | AtMost => Formula::band(difference, f64::NEG_INFINITY, bound, negligible),
+            Greater | AtLeast => Formula::band(difference, bound, f64::INFINITY, negligible),
         };
     }
     if left.is_missing() || right.is_missing() {
@@ -122,8 +124,10 @@ fn unfold(left: &Term, comparison: Comparison, right: &Term, negligible: f64) ->
                 _ => return None,
             };
             let bound = number?;
-            let reaches = |whole: f64| compare(&operands[0], AtLeast, &(whole + shift).into(), negligible);
-            let stays_under = |whole: f64| compare(&operands[0], Less, &(whole + shift).into(), negligible);
+            // A half is rounded away from zero.
+            let from_edge = |whole: f64| if shift != 0.0 && whole <= 0.0 { Greater } else { AtLeast };
+            let reaches = |whole: f64| compare(&operands[0], from_edge(whole), &(whole + shift).into(), negligible);
+            let stays_under = |whole: f64| !reaches(whole);
             let (from, past) = (bound.ceil(), bound.floor() + 1.0);
             match comparison {
                 _ if operands[0].operation().is_some() => return None,

@@ -118,7 +118,7 @@ impl Form {
     }
 
     /// The chance of being below `x`, if there is a closed form: for one variable of any law,
-    /// and for any sum of normal and uniform ones.
+    /// for any sum of normal and uniform ones, and for most sums of rounded ones.
     pub fn tails(&self, x: f64) -> Option<Chance> {
         if let [(variable, weight)] = &self.0[..] {
             return Some(variable.law.tails(x / weight).negated_if(*weight < 0.0));
@@ -132,6 +132,7 @@ impl Form {
                     widths.push(weight.abs());
                 }
                 Law::Other(_) => return None,
+                Law::Rounded(_) => return self.discrete_tails(x),
             }
         }
         if widths.is_empty() {

@@ -9,6 +9,7 @@ use statrs::distribution::{self as statrs_laws, ContinuousCDF};
 use super::{
     Chance,
     normal::{LAST_SCORE, normal_quantile, normal_tails},
+    rounded::Rounded,
 };
 
 /// A family of distributions, as a declaration names it.
@@ -52,10 +53,12 @@ pub(crate) enum Law {
     /// From 0 to 1.
     Uniform,
     Other(Arc<Other>),
+    /// The only one that is discrete.
+    Rounded(Arc<Rounded>),
 }
 
 /// An error as `offset + scale * variable`, so that readings can be added up in closed form.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ErrorLaw {
     pub offset: f64,
     pub scale: f64,
@@ -184,6 +187,11 @@ impl TryFrom<(Family, [f64; 3])> for Other {
 }
 
 impl Law {
+    #[inline]
+    pub(super) fn as_rounded(&self) -> Option<&Rounded> {
+        if let Self::Rounded(rounded) = self { Some(rounded) } else { None }
+    }
+
     /// The chance of being below `x`.
     #[inline]
     pub fn tails(&self, x: f64) -> Chance {
@@ -191,6 +199,7 @@ impl Law {
             Self::Normal => normal_tails(x),
             Self::Uniform => Chance::new(x.clamp(0.0, 1.0), (1.0 - x).clamp(0.0, 1.0)),
             Self::Other(other) => other.shape.tails(x),
+            Self::Rounded(rounded) => rounded.tails(x),
         }
     }
 
@@ -200,15 +209,17 @@ impl Law {
             Self::Normal => (f64::NEG_INFINITY, f64::INFINITY),
             Self::Uniform => (0.0, 1.0),
             Self::Other(other) => other.shape.support(),
+            Self::Rounded(rounded) => (rounded.of(|law| law.support().0), rounded.of(|law| law.support().1)),
         }
     }
 
-    /// The mean and the variance, if both exist.
+    /// The mean and the variance, if both are known.
     pub fn moments(&self) -> Option<(f64, f64)> {
         match self {
             Self::Normal => Some((0.0, 1.0)),
             Self::Uniform => Some((0.5, 1.0 / 12.0)),
             Self::Other(other) => other.shape.moments(),
+            Self::Rounded(_) => None,
         }
     }
 
@@ -217,6 +228,7 @@ impl Law {
             Self::Normal => random.sample(rand_distr::StandardNormal),
             Self::Uniform => random.random(),
             Self::Other(other) => other.shape.draw(random),
+            Self::Rounded(rounded) => rounded.of(|law| law.draw(random)),
         }
     }
 
@@ -231,8 +243,11 @@ impl Law {
 
     /// The value with a normal score. Unlike a quantile, this tells apart the points of both far tails.
     pub fn at_score(&self, z: f64) -> f64 {
-        let Self::Other(other) = self else {
-            return if matches!(self, Self::Normal) { z } else { normal_tails(z).yes };
+        let other = match self {
+            Self::Normal => return z,
+            Self::Uniform => return normal_tails(z).yes,
+            Self::Rounded(rounded) => return rounded.of(|law| law.at_score(z)),
+            Self::Other(other) => other,
         };
         let wanted = normal_tails(z);
         let is_past =

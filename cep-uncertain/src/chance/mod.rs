@@ -10,6 +10,7 @@ mod law;
 mod normal;
 mod quadrature;
 mod rewrite;
+mod rounded;
 mod sampling;
 pub(crate) mod shared;
 mod solver;
@@ -46,7 +47,7 @@ impl Chance {
         Self { yes, no, variance: 0.0 }
     }
 
-    /// The chance of both this and something independent of it.
+    /// The chance of both this and something independent of it. Estimates must be of different [`Solver::stream`]s.
     #[inline]
     pub fn and(self, other: Self) -> Self {
         let variance = self.variance * (other.yes.powi(2) + other.variance) + other.variance * self.yes.powi(2);
@@ -68,6 +69,11 @@ impl Chance {
     pub fn between(below_low: Self, below_high: Self) -> Self {
         let inside = if below_low.yes < 0.5 { below_high.yes - below_low.yes } else { below_low.no - below_high.no };
         Self::new(inside.max(0.0), below_low.yes + below_high.no)
+    }
+
+    /// No less than the true chance, even if this is an estimate.
+    pub fn upper(self) -> f64 {
+        self.standard_error().map_or(self.yes, |error| self.yes + 4.0 * error)
     }
 
     /// The standard error, if it was sampled.

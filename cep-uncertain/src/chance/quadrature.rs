@@ -83,6 +83,9 @@ pub(super) fn expectation(
     mut cuts: Vec<f64>,
     mut chance_at: impl FnMut(f64) -> Option<Chance>,
 ) -> Option<Chance> {
+    if let Some(rounded) = law.as_rounded() {
+        return rounded.expectation((low, high), chance_at);
+    }
     let outside = Chance::between(law.tails(low), law.tails(high)).no;
     let is_uniform = matches!(law, Law::Uniform);
     let (low, high) = if is_uniform { (low.max(0.0), high.min(1.0)) } else { (law.score(low), law.score(high)) };

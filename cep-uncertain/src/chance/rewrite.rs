@@ -49,6 +49,8 @@ impl<'a> Rewriter<'a> {
             (Shape::Band(band), Change::Place(form, ..)) if !band.form.is_same(form) => return formula.clone(),
             (Shape::Band(band), Change::Place(_, low, high)) => (band.low <= low && high <= band.high).into(),
             (Shape::Band(band), _) => {
+                // The new band's chance may take a convolution.
+                self.work += if band.form.tie() > 0.0 { 50 * band.form.0.len().saturating_sub(2).pow(2) } else { 0 };
                 Formula::band(self.linear(&Linear { constant: 0.0, form: band.form.clone() }), band.low, band.high, 0.0)
             }
             _ if let Some(done) = self.done.get(&node.fingerprint) => done.clone(),
@@ -158,6 +160,12 @@ impl<'a> Uses<'a> {
             }
             (_, None) => {}
         }
+    }
+
+    /// Whether any variable is discrete.
+    pub fn has_rounded(&self) -> bool {
+        let forms = self.bands.iter().map(|band| &band.form).chain(self.operands.iter().copied());
+        forms.flat_map(|form| &form.0).any(|(variable, _)| variable.law.as_rounded().is_some())
     }
 
     /// The latest form whose variables are used nowhere but in bands on that very form. It can be

@@ -3,8 +3,9 @@
 //! 1. A conjunction is split into groups that share no variable, and their chances multiply.
 //! 2. A form whose variables appear nowhere else has only a few outcomes that matter. The formula is
 //!    solved for each (Shannon expansion), and what was solved is remembered.
-//! 3. Otherwise the most shared variable is integrated out, at most two deep.
-//! 4. A group that defeats all that, or the budget, is sampled.
+//! 3. A discrete variable is summed out, value by value.
+//! 4. Otherwise the most shared variable is integrated out, at most two deep.
+//! 5. A group that defeats all that, or the budget, is sampled.
 
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
@@ -15,7 +16,7 @@ use super::{
     form::Form,
     formula::{Shape, are_independent},
     law::Law,
-    quadrature,
+    mix, quadrature,
     rewrite::{Change, Rewriter, Uses},
 };
 
@@ -36,12 +37,25 @@ pub(crate) struct Solver {
 }
 
 impl Solver {
+    /// A solver whose samples are independent of this one's, and of those of its other streams.
+    ///
+    /// One solver gives equal conditions the same estimate, and so the same error. Estimates that go into one
+    /// result must each come from a stream of their own, since their errors are added up as independent.
+    #[inline]
+    pub fn stream(&self, number: u64) -> Self {
+        Self { seed: mix(self.seed, number), ..*self }
+    }
+
     pub fn chance(&self, formula: &Formula) -> Chance {
         let Some(node) = formula.node() else { return Chance::CERTAIN.negated_if(formula.is_false()) };
         let independent = match &node.shape {
             Shape::Band(band) => band.mass,
-            Shape::All(members) => groups(members, node.ids.len())
-                .map(|groups| groups.iter().map(|group| self.chance(group)).fold(Chance::CERTAIN, Chance::and)),
+            Shape::All(members) => groups(members, node.ids.len()).map(|groups| {
+                (0..)
+                    .zip(&groups)
+                    .map(|(number, group)| self.stream(number).chance(group))
+                    .fold(Chance::CERTAIN, Chance::and)
+            }),
             _ => None,
         };
         match independent {
@@ -114,7 +128,12 @@ impl Exact {
         self.work += uses.bands.len() + uses.operands.len();
         match uses.isolated_form() {
             Some(form) => self.expand(formula, form, &uses),
-            None if node.ids.len() == 1 && self.dimensions == 0 => quadrature::by_turning_points(formula),
+            // These go first, as quadrature cannot be trusted on the steps that they make.
+            None if uses.has_rounded() => self.sum_out(formula, &uses),
+            None if node.ids.len() == 1 && self.dimensions == 0 => {
+                self.work += 10 * POINTS;
+                quadrature::by_turning_points(formula)
+            }
             None if node.ids.len() == 1 => None,
             None => self.integrate(formula, &uses),
         }
@@ -160,6 +179,17 @@ impl Exact {
         sum
     }
 
+    fn sum_out(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
+        let pivot = pivots(uses).into_iter().find(|pivot| pivot.law.as_rounded().is_some())?;
+        if self.expansions == MAX_EXPANSIONS {
+            return None;
+        }
+        self.expansions += 1;
+        let chance = self.integrate_over(formula, pivot, uses);
+        self.expansions -= 1;
+        chance
+    }
+
     fn integrate(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
         if self.dimensions == MAX_DIMENSIONS {
             return None;
@@ -176,7 +206,8 @@ impl Exact {
         let own = intervals.filter(|(form, ..)| form.ids().eq([pivot.id]));
         let range =
             own.fold((f64::NEG_INFINITY, f64::INFINITY), |range, (_, low, high)| (low.max(range.0), high.min(range.1)));
-        let cuts = bends(pivot, uses);
+        let (cuts, count) =
+            pivot.law.as_rounded().map_or_else(|| (bends(pivot, uses), POINTS), |it| (Vec::new(), it.count()));
         if let Some(rays) = rays(formula, pivot.id) {
             return quadrature::expectation(&pivot.law, range, cuts, |value| {
                 self.work += rays.len().div_ceil(2);
@@ -188,7 +219,8 @@ impl Exact {
         quadrature::expectation(&pivot.law, range, cuts, |value| {
             let chance = self.rewritten(formula, Change::Pin(pivot.id, value))?;
             points += 1;
-            (points > 1 || before + (self.work - before) * POINTS <= BUDGET).then_some(chance)
+            let expected = (self.work - before).saturating_mul(if points == 1 { count } else { 1 });
+            (expected <= BUDGET.saturating_sub(before)).then_some(chance)
         })
     }
 }

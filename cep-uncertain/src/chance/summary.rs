@@ -7,6 +7,7 @@ use super::{
     formula::overlap,
     normal::{normal_density, normal_quantile, normal_tails},
     quadrature::integrate,
+    rounded,
     solver::{Exact, groups},
     term::Operation,
 };
@@ -15,6 +16,8 @@ use super::{
 const LEVELS: [f64; 3] = [0.05, 0.5, 0.95];
 /// The tails that are left out when moments are integrated.
 const TAIL: f64 = 1e-10;
+/// How many values of a discrete term are weighed on each side of its median.
+const MAX_VALUES: u32 = 2000;
 
 /// What is known of a value, given that it is not missing.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +80,7 @@ impl Solver {
         let exact = match (term, possible_values(term)) {
             (Term::Linear(linear), _) if let Some(summary) = in_closed_form(linear, &given) => Some(summary),
             (_, Some(values)) => by_value(term, values, &given),
-            _ => self.by_distribution_function(term, &given),
+            _ => self.by_steps(term, &given).or_else(|| self.by_distribution_function(term, &given)),
         };
         exact.unwrap_or_else(|| self.by_sampling(term, &given))
     }
@@ -88,9 +91,31 @@ impl Solver {
         let count = outcomes.len() as f64;
         let mut summary = Summary::of_outcomes(outcomes);
         if let Summary::Number { deviation, error, .. } = &mut summary {
-            *error = Some(*deviation / count.sqrt());
+            *error = Some(*deviation / (count - 1.0).sqrt());
         }
         summary
+    }
+
+    /// Weighs each of a term's evenly spaced values, from a likely one outwards.
+    fn by_steps(&self, term: &Term, given: &Formula) -> Option<Summary> {
+        let spacing = spacing(term)?;
+        let pilot = Self { samples: 15, ..*self }.by_sampling(term, &term.is_present());
+        let Summary::Number { quantiles: [_, median, _], .. } = pilot else { return None };
+        let (mut exact, mut outcomes) = (Exact::default(), Vec::new());
+        let total = exact.chance(given)?.yes;
+        for (start, step, beyond) in
+            [(median, spacing, Comparison::AtLeast), (median - spacing, -spacing, Comparison::AtMost)]
+        {
+            let mut tail = |x: f64| Some(exact.chance(&given.clone().and(compare(term, beyond, &x.into(), 0.0)))?.yes);
+            let (mut values, mut left) = ((0..MAX_VALUES).map(|count| start + step * f64::from(count)), tail(start)?);
+            while left > rounded::TAIL * total {
+                let value = values.next()?;
+                let rest = tail(value + step)?;
+                outcomes.push((value.into(), left - rest));
+                left = rest;
+            }
+        }
+        Some(Summary::of_outcomes(outcomes))
     }
 
     /// Finds quantiles by inverting the distribution function, and moments by integrating its tails.
@@ -118,7 +143,8 @@ impl Solver {
             while excess(high)? < 0.0 && high.is_finite() {
                 high += high - low;
             }
-            root(low, high, 1e-9 * step, excess)
+            let on_a_step = |x: f64| spacing(term).map_or(x, |unit| guess + unit * ((x - guess) / unit).round());
+            root(low, high, 1e-9 * step, excess).map(on_a_step)
         };
         let quantiles = [quantile(LEVELS[0], -1.0)?, quantile(LEVELS[1], -1.0)?, quantile(1.0 - LEVELS[2], 1.0)?];
         let (first, last, median) = (quantile(TAIL, -1.0)?, quantile(TAIL, 1.0)?, quantiles[1]);
@@ -155,7 +181,7 @@ fn root(mut low: f64, mut high: f64, tolerance: f64, mut function: impl FnMut(f6
     None
 }
 
-/// A normal form, or one uniform variable, that is at most confined to an interval.
+/// A normal or discrete form, or one uniform variable, that is at most confined to an interval.
 fn in_closed_form(value: &Linear, given: &Formula) -> Option<Summary> {
     let scale = value.form.0.first()?.1;
     let mut form = value.form.clone();
@@ -164,6 +190,13 @@ fn in_closed_form(value: &Linear, given: &Formula) -> Option<Summary> {
         Formula::True => (f64::NEG_INFINITY, f64::INFINITY),
         _ => given.interval().filter(|(own, ..)| own.is_same(&form)).map(|(_, low, high)| (low, high))?,
     };
+    if let Some((unit, table)) = form.spacing().zip(form.convolution(form.0.len())) {
+        let inside =
+            table.outcomes().map(|(count, chance)| (unit * count, chance)).filter(|(x, _)| low < *x && *x < high);
+        let outcomes: Vec<_> = inside.map(|(x, chance)| ((value.constant + scale * x).into(), chance)).collect();
+        // The table lacks the far tails.
+        return (outcomes.iter().map(|(_, chance)| chance).sum::<f64>() > 1e-9).then(|| Summary::of_outcomes(outcomes));
+    }
     let (mean, deviation, mut quantiles) = if form.is_normal() {
         let spread = form.moments()?.1;
         let (low, high) = ((low / spread).max(-40.0), (high / spread).min(40.0));
@@ -196,11 +229,29 @@ fn in_closed_form(value: &Linear, given: &Formula) -> Option<Summary> {
     })
 }
 
+/// The distance between a term's values, if they are discrete and evenly spaced.
+fn spacing(term: &Term) -> Option<f64> {
+    fn is_whole(term: &Term) -> bool {
+        match (term, term.operation()) {
+            (Term::Linear(linear), _) => linear.constant.fract() == 0.0 && linear.form.spacing() == Some(1.0),
+            (_, Some(Operation::Gather(gather, members))) => {
+                *gather != Gather::Avg && members.iter().all(|it| is_whole(&it.1))
+            }
+            _ => term
+                .known()
+                .filter(|it| it.as_str().is_none())
+                .and_then(Value::as_f64)
+                .is_some_and(|x| x.fract() == 0.0),
+        }
+    }
+    if let Term::Linear(linear) = term { linear.form.spacing() } else { is_whole(term).then_some(1.0) }
+}
+
 /// Every value that a term can have, if they are few.
 fn possible_values(term: &Term) -> Option<Vec<Value>> {
     match term.operation()? {
         Operation::Gather(Gather::Count, members) => Some((0..=members.len() as i64).map(Value::Int).collect()),
-        Operation::Gather(Gather::Choice | Gather::Min | Gather::Max, members) => {
+        Operation::Gather(Gather::Choice | Gather::Min | Gather::Max | Gather::MinText | Gather::MaxText, members) => {
             let mut seen = foldhash::HashSet::default();
             let values = members.iter().map(|(_, term)| term.known().cloned()).collect::<Option<Vec<_>>>()?;
             Some(values.into_iter().filter(|value| seen.insert(value.clone())).collect())

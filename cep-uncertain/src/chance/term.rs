@@ -1,6 +1,7 @@
 //! The values of expressions over variables. The constructors compute whatever is known, and keep
 //! what is linear linear.
 
+use cep_automata::automaton::Aggregate;
 use cep_core::{
     Value,
     expr::{Arithmetic, Builtin, Comparison, Expr, Op},
@@ -62,28 +63,24 @@ pub(crate) enum Gather {
     Avg,
     Min,
     Max,
+    MinText,
+    MaxText,
 }
 
 impl Gather {
     pub(super) fn fold(self, mut values: impl Iterator<Item = Value>) -> Value {
-        if self == Self::Choice {
-            return values.next().unwrap_or_default();
-        }
-        let present = values.filter(|value| !value.is_missing());
-        let better = if self == Self::Min { Comparison::Less } else { Comparison::Greater };
-        match self {
-            Self::Count => Value::Int(present.count() as i64),
-            Self::CountDistinct => Value::Int(present.collect::<foldhash::HashSet<_>>().len() as i64),
-            Self::Sum | Self::Avg => {
-                let mut count = 0;
-                let sum = present.inspect(|_| count += 1).reduce(|sum, value| Arithmetic::Add.apply(&sum, &value));
-                let sum = sum.unwrap_or(Value::Int(0));
-                if self == Self::Sum { sum } else { Arithmetic::Divide.apply(&sum, &Value::Int(count)) }
-            }
-            _ => present
-                .reduce(|best, value| if better.apply(&value, &best) == Some(true) { value } else { best })
-                .unwrap_or_default(),
-        }
+        let aggregate = match self {
+            Self::Choice => return values.next().unwrap_or_default(),
+            Self::Count => Aggregate::Count,
+            Self::CountDistinct => Aggregate::CountDistinct,
+            Self::Sum => Aggregate::Sum,
+            Self::Avg => Aggregate::Avg,
+            Self::Min => Aggregate::Min,
+            Self::Max => Aggregate::Max,
+            Self::MinText => Aggregate::MinText,
+            Self::MaxText => Aggregate::MaxText,
+        };
+        aggregate.of(values)
     }
 }
 
@@ -237,6 +234,10 @@ impl Term {
         self.known().is_some_and(Value::is_missing)
     }
 
+    fn may_be_discrete(&self) -> bool {
+        if let Self::Linear(linear) = self { linear.form.tie() > 0.0 } else { self.operation().is_some() }
+    }
+
     /// That it is not missing.
     pub fn is_present(&self) -> Formula {
         match self.operation() {
@@ -246,9 +247,9 @@ impl Term {
             Some(Operation::Gather(_, members)) => {
                 Formula::any(members.iter().map(|(counts, term)| counts.clone().and(term.is_present())))
             }
-            // A division by something uncertain is almost never by zero, unless that is a count or the like.
+            // A division by something uncertain is almost never by zero, unless that is a count, an `int` or the like.
             Some(Operation::Call(Call { op: Op::Arithmetic(arithmetic), operands }))
-                if *arithmetic != Arithmetic::Divide || operands[1].operation().is_none() =>
+                if *arithmetic != Arithmetic::Divide || !operands[1].may_be_discrete() =>
             {
                 Formula::all(operands.iter().map(Self::is_present))
             }

@@ -24,7 +24,7 @@ pub(super) struct Constraint {
     pub high: Bound,
 }
 
-/// A point, and whether it is inside, which matters when every reading turns out to be exact.
+/// A point, and whether it is inside, which matters when every reading is whole or turns out to be exact.
 type Bound = (f64, bool);
 
 #[derive(Clone, Debug)]
@@ -35,8 +35,10 @@ pub(super) struct Operand {
     weight: f64,
     /// The error, if it is the same normal one for every event.
     fixed: Option<Normal>,
-    /// Whether any error that it can have is normal.
+    /// Whether any error that it can have is normal, before it is rounded.
     pub is_normal: bool,
+    /// Whether it is rounded in any type of event.
+    is_whole: bool,
 }
 
 /// A normal distribution, or with no variance a number.
@@ -159,7 +161,16 @@ impl Constraint {
             let is_inside = (low.0 < x || low.1 && low.0 == x) && (x < high.0 || high.1 && x == high.0);
             return Chance::CERTAIN.negated_if(!is_inside);
         }
-        sum.form.mass(low.0 - x, high.0 - x).unwrap_or_else(|| solver.chance(&Formula::band(sum, low.0, high.0, 0.0)))
+        let tie = sum.form.tie();
+        let outwards = |is_inclusive| if is_inclusive { tie } else { -tie };
+        let (low, high) = (low.0 - x - outwards(low.1), high.0 - x + outwards(high.1));
+        let band = |sum| Formula::band(Linear { constant: 0.0, ..sum }, low, high, 0.0);
+        sum.form.mass(low, high).unwrap_or_else(|| solver.chance(&band(sum)))
+    }
+
+    /// Whether it reads an uncertain `int`.
+    pub fn rounds(&self) -> bool {
+        self.operands.iter().any(|operand| operand.is_whole)
     }
 
     /// The operands that read one of the events.
@@ -254,7 +265,14 @@ impl Place<'_> {
             Some(error) => error.fixed.as_ref().filter(|_| event_type.is_some()).and_then(Normal::of),
         };
         let is_normal = errors().all(|error| error.family == Family::Normal);
-        Operand { event, field: Locator::new(field), weight, fixed, is_normal }
+        Operand {
+            event,
+            field: Locator::new(field),
+            weight,
+            fixed,
+            is_normal,
+            is_whole: errors().any(|error| error.is_whole),
+        }
     }
 
     /// Adds `weight * expr` to the operands, and gives its constant part.

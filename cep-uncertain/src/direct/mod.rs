@@ -19,7 +19,7 @@ use cep_core::{
 };
 
 use self::constraint::{Constraint, Place};
-pub(crate) use self::pair::Pair;
+pub(crate) use self::{pair::Pair, waiting::Saved as SavedRuns};
 use crate::{
     Method,
     chance::{Chance, Solver},
@@ -63,6 +63,11 @@ impl Direct {
         Some((Self { constraints, heeds_occurrence, reads_events: true }, widened))
     }
 
+    /// Whether it reads an uncertain `int`.
+    pub fn rounds(&self) -> bool {
+        self.constraints.iter().any(Constraint::rounds)
+    }
+
     /// The chance that a candidate is a match.
     #[inline]
     pub fn chance(&mut self, candidate: &Match<'_>, readings: &Readings, solver: &Solver) -> Chance {
@@ -87,7 +92,8 @@ fn product(
     readings: &Readings,
     solver: &Solver,
 ) -> Chance {
-    constraints.iter_mut().fold(first, |all, constraint| all.and(constraint.chance(events, readings, solver)))
+    let numbered = (0..).zip(constraints);
+    numbered.fold(first, |all, (number, it)| all.and(it.chance(events, readings, &solver.stream(number))))
 }
 
 /// The uncertain parts of a sequence's conditions; none unless they are linear and independent.

@@ -25,7 +25,7 @@ use crate::{
     Method, Uncertainty,
     chance::{Chance, normal_quantile},
     doubt::Doubt,
-    readings::{Readings, owned},
+    readings::{Readings, owned, plain_key},
     roles::{MAX_READINGS, negligible, reaches},
     widen::Widener,
 };
@@ -111,6 +111,12 @@ impl Pair {
         })
     }
 
+    /// Whether it compares an uncertain `int` with another reading, which is beyond its closed forms.
+    pub fn rounds_a_sum(&self) -> bool {
+        let mut constraints = self.on_first.iter().chain(&self.on_second).chain(&self.on_both);
+        constraints.any(|constraint| constraint.rounds() && constraint.operands.len() > 1)
+    }
+
     /// Reads an event's key, and says whether it has one.
     #[inline]
     fn read_key(&mut self, event: EventRef<'_>) -> bool {
@@ -131,7 +137,7 @@ impl Pair {
         (event, row): (EventRef<'_>, u64),
         [may_start, may_finish]: [bool; 2],
         readings: &Readings,
-        report: impl FnMut(f64, &dyn Fn() -> Match<'static>),
+        report: impl FnMut(Chance, &dyn Fn() -> Match<'static>),
     ) -> Result<(), MatchError> {
         if !(may_start || may_finish) || !self.read_key(event) {
             return Ok(());
@@ -151,7 +157,7 @@ impl Pair {
         &mut self,
         (event, row): (EventRef<'_>, u64),
         readings: &Readings,
-        mut report: impl FnMut(f64, &dyn Fn() -> Match<'static>),
+        mut report: impl FnMut(Chance, &dyn Fn() -> Match<'static>),
     ) -> u64 {
         let Some(mut runs) = self.waiting.of(&self.key) else { return 0 };
         let (events, Accuracy { reach, solver, .. }, mut overgrown) = ([event; 2], &self.accuracy, 0);
@@ -186,9 +192,10 @@ impl Pair {
                 }
                 (None, ..) => run.rivals.offer_independent(given),
             };
-            if reaches(run.started * taken, self.confidence) {
+            let chance = taken.and(Chance::new(run.started, 1.0 - run.started));
+            if reaches(chance.yes, self.confidence) {
                 let build = || finish(&self.pattern, self.steps, &self.key, [run.event.clone(), owned(event, row)]);
-                report(run.started * taken, &build);
+                report(chance, &build);
             }
             let has_room = run.rivals.len() <= MAX_READINGS;
             overgrown += u64::from(!has_room);
@@ -218,7 +225,7 @@ fn finish(pattern: &Arc<Pattern>, steps: [StepId; 2], key: &[Value], events: [Ev
     let scope = Taken { pattern, taken: &taken, event: taken[1].1 };
     let fields = pattern.emit.iter().map(|(name, expr)| (name.clone(), expr.evaluate(&scope))).collect();
     let time = events[1].time();
-    Match::from_parts(Arc::clone(pattern), key.to_vec(), steps.into_iter().zip(events).collect(), fields, time)
+    Match::from_parts(Arc::clone(pattern), plain_key(key), steps.into_iter().zip(events).collect(), fields, time)
 }
 
 /// An event, and the events taken so far, as they were read.

@@ -39,7 +39,7 @@ pub(super) struct Offer {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Rivals {
+pub(crate) struct Rivals {
     /// No less than the chance that the step is still waiting; that very chance if every offer is `solved`.
     pub waits: f64,
     solved: usize,
@@ -60,37 +60,37 @@ impl Rivals {
     }
 
     /// The chance that the step takes an event that has nothing in common with the others.
-    pub fn offer_independent(&mut self, accepts: Chance) -> f64 {
-        let taken = self.waits * accepts.yes;
+    pub(super) fn offer_independent(&mut self, accepts: Chance) -> Chance {
+        let taken = exactly(self.waits * accepts.yes);
         self.waits *= accepts.no;
         taken
     }
 
     /// The chance that the step takes this event, or perhaps 0 if that is under `wanted`.
-    pub fn offer(&mut self, offer: Offer, wanted: f64, accuracy: &Accuracy) -> f64 {
+    pub(super) fn offer(&mut self, offer: Offer, wanted: f64, accuracy: &Accuracy) -> Chance {
         let precision = (1.0 + offer.deviation.powi(2)).sqrt().recip();
         let alone = offer.given.and(normal_between(offer.low * precision, offer.high * precision));
         let unsolved = self.offers.len().saturating_sub(self.solved);
         if alone.yes <= accuracy.negligible {
-            return 0.0;
+            return Chance::IMPOSSIBLE;
         } else if alone.no <= accuracy.negligible && unsolved == 0 {
-            return std::mem::take(&mut self.waits);
+            return exactly(std::mem::take(&mut self.waits));
         }
         self.offers.push(offer);
         let sharpness = offer.deviation.powi(-2);
         self.sharpness = (self.sharpness.0 + sharpness, self.sharpness.1.max(sharpness));
-        let taken;
-        (taken, self.waits) = match self.offers.len() {
-            1 => (alone.yes, alone.no),
-            _ if alone.yes < wanted && unsolved < MAX_UNSOLVED => return 0.0,
+        let [taken, waits] = match self.offers.len() {
+            1 => [alone.yes, alone.no].map(exactly),
+            _ if alone.yes < wanted && unsolved < MAX_UNSOLVED => return Chance::IMPOSSIBLE,
             _ => self.integrate(accuracy.reach).unwrap_or_else(|| self.solve(&accuracy.solver)),
         };
-        self.solved = self.offers.len();
+        // An estimate only bounds the chance of waiting, so no later result may be taken from it.
+        (self.waits, self.solved) = (waits.upper(), self.offers.len() - usize::from(waits.variance > 0.0));
         taken
     }
 
     /// The chances that the last offer is taken, and that none is.
-    fn integrate(&mut self, reach: f64) -> Option<(f64, f64)> {
+    fn integrate(&mut self, reach: f64) -> Option<[Chance; 2]> {
         // The rule's error is that of the integrand's spectrum at 2π over the spacing.
         let sharpness = self.sharpness.0.min(MAX_SHARPENING * self.sharpness.1);
         let points = 1.0 + 2.0 * reach * reach * (1.0 + sharpness).sqrt() / TAU;
@@ -115,12 +115,12 @@ impl Rivals {
             }
         }
         self.applied = self.offers.len();
-        Some((taken, self.grid.iter().sum()))
+        Some([taken, self.grid.iter().sum()].map(exactly))
     }
 
     /// The same for any offers, slowly.
     #[cold]
-    fn solve(&self, solver: &Solver) -> (f64, f64) {
+    fn solve(&self, solver: &Solver) -> [Chance; 2] {
         let normal = |id| Linear::new(0.0, Variable { id, law: Law::Normal }, 1.0);
         let accepts = |(index, offer): (u64, &Offer)| {
             let mut sum = normal(0);
@@ -129,9 +129,13 @@ impl Rivals {
         };
         let mut accepted: Vec<_> = (1..).zip(&self.offers).map(accepts).collect();
         let (last, none_before) = (accepted.pop().unwrap_or_default(), !Formula::any(accepted));
-        let chance = |last| solver.chance(&none_before.clone().and(last)).yes;
-        (chance(last.clone()), chance(!last))
+        [last.clone(), !last].map(|last| solver.chance(&none_before.clone().and(last)))
     }
+}
+
+#[inline]
+fn exactly(probability: f64) -> Chance {
+    Chance::new(probability, 1.0 - probability)
 }
 
 /// The weights of evenly spaced values of a standard normal variable, from `-reach` to `reach`.

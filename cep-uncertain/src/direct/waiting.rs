@@ -16,12 +16,12 @@ type Key = SmallVec<[Value; 1]>;
 pub(crate) struct Run {
     /// Numbers the runs in the order that they began.
     pub(super) serial: u64,
-    pub(super) event: Event,
+    pub event: Event,
     /// The chance that the first step accepted it.
     pub(super) started: f64,
     /// Its part of the constraint on both events, if that part is in doubt.
     pub(super) pivot: Option<Normal>,
-    pub(super) rivals: Rivals,
+    pub rivals: Rivals,
 }
 
 #[derive(Clone, Debug)]

@@ -106,7 +106,9 @@ impl Turn<'_> {
         while key.outcomes.pop_front_if(|event| event.time < time - window).is_some() {}
         if !self.passes.iter().all(Formula::is_false) || pattern.links().any(|link| link.selection == Selection::Strict)
         {
-            key.outcomes.push_back(Outcomes::new(time, &self.seen.occurs, self.passes, &self.plan.solver));
+            // Events of one time differ in how many the window holds before them.
+            let solver = self.plan.solver.stream(time.as_nanos() as u64).stream(key.outcomes.len() as u64);
+            key.outcomes.push_back(Outcomes::new(time, &self.seen.occurs, self.passes, &solver));
         }
     }
 
@@ -168,9 +170,7 @@ impl Turn<'_> {
         match is_lost {
             Formula::False => {}
             Formula::True => way.candidate.lineage = Lineage::IMPOSSIBLE,
-            _ if is_local && self.plan.forgets_passed => {
-                way.candidate.lineage.settle(self.plan.solver.chance(&!is_lost))
-            }
+            _ if is_local && self.plan.forgets_passed => way.candidate.lineage.settle(&!is_lost, self.plan),
             _ => way.candidate.and(&Lineage::of(!is_lost)),
         }
     }

@@ -34,23 +34,27 @@ impl Lineage {
         if other.formula.is_true() {
             return;
         }
-        let is_independent = self.formula.is_independent_of(&other.formula);
+        // Two estimates may rest on the same samples.
+        let are_sampled = self.chance.variance > 0.0 && other.chance.variance > 0.0;
+        let is_independent = !are_sampled && self.formula.is_independent_of(&other.formula);
         self.chance = if is_independent {
             self.chance.and(other.chance)
         } else {
-            at_most(upper(self.chance).min(upper(other.chance)))
+            at_most(self.chance.upper().min(other.chance.upper()))
         };
         self.stale += other.stale + usize::from(!is_independent);
         self.formula = std::mem::take(&mut self.formula).and(other.formula.clone());
     }
 
     /// Adds a condition whose variables nothing else will ever use.
-    pub fn settle(&mut self, chance: Chance) {
-        self.settled = self.settled.and(chance);
+    pub fn settle(&mut self, condition: &Formula, plan: &Plan) {
+        // Each estimate changes what is settled, which thus names a new stream, and the same one on any worker.
+        let solver = plan.solver.stream(self.settled.yes.to_bits()).stream(self.settled.variance.to_bits());
+        self.settled = self.settled.and(solver.chance(condition));
     }
 
     pub fn or(&mut self, other: &Self) {
-        self.chance = at_most(upper(self.chance) + upper(other.chance));
+        self.chance = at_most(self.chance.upper() + other.chance.upper());
         self.stale = self.stale.max(other.stale) + 1;
         self.formula = std::mem::take(&mut self.formula).or(other.formula.clone());
     }
@@ -66,7 +70,7 @@ impl Lineage {
 
     /// No less than its chance.
     pub fn bound(&self) -> f64 {
-        if self.formula.is_false() { 0.0 } else { upper(self.settled) * upper(self.chance) }
+        if self.formula.is_false() { 0.0 } else { self.settled.upper() * self.chance.upper() }
     }
 
     pub fn solve(&mut self, plan: &Plan) -> Chance {
@@ -85,10 +89,6 @@ impl Lineage {
             self.solve(plan);
         }
     }
-}
-
-fn upper(chance: Chance) -> f64 {
-    chance.standard_error().map_or(chance.yes, |error| chance.yes + 4.0 * error)
 }
 
 fn at_most(bound: f64) -> Chance {

@@ -97,10 +97,18 @@ fn future(way: &Way, scope: Scope<'_>, slots: &[usize], types_matter: bool) -> u
 }
 
 impl Candidate {
+    fn places(&self) -> impl Iterator<Item = u64> {
+        self.path.iter().map(|taken| taken.place)
+    }
+
     fn absorb(&mut self, mut other: Self, plan: &Plan) {
         let (mine, theirs) = (self.own_lineage().solve(plan).yes, other.own_lineage().solve(plan).yes);
         let is_tie = (mine - theirs).abs() <= 1e-12 * mine;
-        if if is_tie { other.precedence(self).is_lt() } else { theirs > mine } {
+        // Both are still to take a later event, which puts 1 2 3 before 1 2.
+        let order = || {
+            other.places().chain([u64::MAX]).cmp(self.places().chain([u64::MAX])).then_with(|| other.precedence(self))
+        };
+        if if is_tie { order().is_lt() } else { theirs > mine } {
             std::mem::swap(self, &mut other);
         }
         if plan.subsets.is_some() {

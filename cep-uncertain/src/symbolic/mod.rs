@@ -13,6 +13,7 @@ mod report;
 mod runner;
 mod scope;
 mod subsets;
+pub(crate) mod version_1;
 
 pub(crate) use plan::{Audience, Plan};
 pub(crate) use report::Outlet;

@@ -18,7 +18,7 @@ use crate::{
     Method,
     bayes::Reliability,
     chance::{Chance, Formula, Gather, Summary, Term},
-    readings::{Ids, Seen},
+    readings::{Ids, Seen, plain_key},
     roles::reaches,
 };
 
@@ -130,7 +130,7 @@ impl Outlet<'_> {
         time: Time,
     ) -> Match<'static> {
         let taken = shown.path.iter().map(|taken| (taken.step, taken.seen.event.clone())).collect();
-        Match::from_parts(Arc::clone(&plan.pattern), key.values.clone(), taken, fields, time)
+        Match::from_parts(Arc::clone(&plan.pattern), plain_key(&key.values), taken, fields, time)
     }
 }
 

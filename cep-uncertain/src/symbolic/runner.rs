@@ -26,26 +26,26 @@ use crate::{
 /// How deep a lineage may nest, which bounds the stack.
 const MAX_DEPTH: u32 = 600;
 /// In the place of a finish's serial number, in a timer that only clears out what is too old.
-const CLEARING: u64 = u64::MAX;
+pub(super) const CLEARING: u64 = u64::MAX;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Runner {
     pub plan: Arc<Plan>,
     pub state: State,
     limits: Limits,
-    slots: HashMap<Vec<Value>, usize>,
+    pub(super) slots: HashMap<Vec<Value>, usize>,
     totals: Load,
     scratch: (Vec<Value>, Vec<Formula>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
-    keys: Vec<Key>,
-    free: Vec<usize>,
+    pub(super) keys: Vec<Key>,
+    pub(super) free: Vec<usize>,
     /// Each rings once time has passed it: a time, the serial number of a finish, and a key.
-    timers: BTreeSet<(Time, u64, usize)>,
-    places: u64,
-    serial: u64,
+    pub(super) timers: BTreeSet<(Time, u64, usize)>,
+    pub(super) places: u64,
+    pub(super) serial: u64,
     pub shed: u64,
     /// How many possible matches it has shown to other patterns.
     pub passed_on: u64,
@@ -164,7 +164,7 @@ impl Runner {
         Ok(())
     }
 
-    fn vacant_slot(&mut self, values: &[Value]) -> usize {
+    pub(super) fn vacant_slot(&mut self, values: &[Value]) -> usize {
         let slot = self.state.free.pop().unwrap_or_else(|| {
             self.state.keys.push(Key::default());
             self.state.keys.len() - 1
@@ -202,7 +202,7 @@ impl Runner {
     }
 
     /// Changes a key, and then brings the totals, its timer and the index of keys up to date.
-    fn update(&mut self, slot: usize, now: Time, change: impl FnOnce(&mut Key, &Plan)) {
+    pub(super) fn update(&mut self, slot: usize, now: Time, change: impl FnOnce(&mut Key, &Plan)) {
         let State { keys, timers, free, .. } = &mut self.state;
         let key = &mut keys[slot];
         let (before, was_live) = (Load::of(key), !key.is_empty());

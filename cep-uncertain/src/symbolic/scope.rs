@@ -139,8 +139,10 @@ impl<'a> Scope<'a> {
             Aggregate::CountDistinct => Gather::CountDistinct,
             Aggregate::Sum => Gather::Sum,
             Aggregate::Avg => Gather::Avg,
-            Aggregate::Min | Aggregate::MinText => Gather::Min,
-            Aggregate::Max | Aggregate::MaxText => Gather::Max,
+            Aggregate::Min => Gather::Min,
+            Aggregate::Max => Gather::Max,
+            Aggregate::MinText => Gather::MinText,
+            Aggregate::MaxText => Gather::MaxText,
         };
         Term::gather(gather, members)
     }

@@ -49,15 +49,17 @@ impl Outcomes {
                 cases.push((Some(steps | 1 << step), condition.and(accepts.clone())));
             }
         }
-        let solved = cases.iter().map(|(steps, condition)| (*steps, solver.chance(condition)));
-        let solved: SmallVec<[_; 4]> = solved.filter(|(_, chance)| chance.yes > 0.0).collect();
-        let total: f64 = solved.iter().map(|(_, chance)| chance.yes).sum();
+        let solved =
+            (0..).zip(&cases).map(|(case, (steps, condition))| (*steps, solver.stream(case).chance(condition)));
+        // A case that no sample met still has an error.
+        let solved: SmallVec<[_; 4]> = solved.filter(|(_, chance)| chance.upper() > 0.0).collect();
+        let total = solved.iter().map(|(_, chance)| chance.yes).sum::<f64>().max(f64::MIN_POSITIVE);
         let cases = solved.iter().map(|(steps, chance)| (*steps, chance.yes / total)).collect();
         Self { time, cases, variance: solved.iter().map(|(_, chance)| chance.variance).sum() }
     }
 
     pub fn is_doubtful(&self) -> bool {
-        self.cases.len() > 1
+        self.cases.iter().filter(|(_, chance)| *chance > 0.0).count() > 1
     }
 }
 
@@ -89,23 +91,49 @@ impl Subsets {
     /// The chance that a match made of these events ends at the last of them.
     pub fn chance(&self, events: &VecDeque<Outcomes>) -> Chance {
         let (mut before, mut after) = (vec![0.0; self.moves.len()], vec![0.0; self.moves.len()]);
+        let (is_sampled, mut visited) = (events.iter().any(|event| event.variance > 0.0), Vec::new());
         let mut yes = 0.0;
         before[0] = 1.0;
         for event in events {
+            visited.extend(is_sampled.then(|| before.clone()));
             yes = 0.0;
             for (state, weight) in before.iter_mut().map(std::mem::take).enumerate().filter(|it| it.1 > 0.0) {
                 for &(steps, chance) in &event.cases {
-                    let moved = steps.and_then(|steps| self.moves[state].get(usize::from(steps)));
-                    let (next, ends) = moved.copied().unwrap_or((state, false));
+                    let (next, ends) = self.moved(state, steps);
                     after[next] += weight * chance;
                     yes += if ends { weight * chance } else { 0.0 };
                 }
             }
             std::mem::swap(&mut before, &mut after);
         }
-        // An error in one event's chances moves the result by no more than itself.
         let yes = f64::min(yes, 1.0);
-        Chance { yes, no: 1.0 - yes, variance: events.iter().map(|event| event.variance).sum() }
+        Chance { yes, no: 1.0 - yes, variance: self.variance(events, &visited, yes) }
+    }
+
+    #[inline]
+    fn moved(&self, state: usize, steps: Option<u8>) -> (usize, bool) {
+        steps.and_then(|steps| self.moves[state].get(usize::from(steps))).copied().unwrap_or((state, false))
+    }
+
+    /// The variance of the result `yes`, from the distribution of the state before each event.
+    ///
+    /// An error in the chance of a case counts by how far that case would move the result, which a backward pass
+    /// gives. All of an event's variance is put on the case that moves it most.
+    fn variance(&self, events: &VecDeque<Outcomes>, visited: &[Vec<f64>], yes: f64) -> f64 {
+        // By the state after the event, the chance that a match ends at the last one.
+        let (mut later, mut variance) = (None::<Vec<f64>>, 0.0);
+        for (event, before) in events.iter().zip(visited).rev() {
+            let result = |state, steps| {
+                let (next, ends) = self.moved(state, steps);
+                later.as_ref().map_or(f64::from(ends), |later| later[next])
+            };
+            let given = |steps| before.iter().enumerate().map(|(state, p)| p * result(state, steps)).sum::<f64>();
+            let shifts = event.cases.iter().map(|&(steps, _)| (given(steps) - yes).powi(2));
+            variance += event.variance * shifts.fold(0.0, f64::max);
+            let from = |state| event.cases.iter().map(|&(steps, chance)| chance * result(state, steps)).sum();
+            later = Some((0..before.len()).map(from).collect());
+        }
+        variance
     }
 }
 

@@ -12,7 +12,10 @@ use cep_core::{
 };
 
 use super::{CHUNK, Weigher};
-use crate::roles::{Member, Role, reaches};
+use crate::{
+    chance::Chance,
+    roles::{Member, Role, reaches},
+};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pairs {
@@ -95,12 +98,13 @@ impl Weigher {
         let member = &mut self.members[self.pairs.members[number]];
         let Member { role: Role::Pair(pair), reliability, audience, matches, .. } = member else { return };
         let steps = pair.steps;
-        let pushed = pair.push(event, passes, &self.readings, |probability, build| {
-            let probability = probability * reliability.of(steps.into_iter());
-            if reaches(probability, audience.confidence) {
+        let pushed = pair.push(event, passes, &self.readings, |chance, build| {
+            let result = reliability.of(steps.into_iter());
+            let chance = chance.and(Chance::new(result, 1.0 - result));
+            if reaches(chance.yes, audience.confidence) {
                 *matches += 1;
                 if !self.count_only {
-                    sink.on_match(build().with_probability(probability, None));
+                    sink.on_match(build().with_probability(chance.yes, chance.standard_error()));
                 }
             }
         });

@@ -1,15 +1,11 @@
 //! Each means of solving, against values that are known in closed form.
 
-use std::f64::consts::{E, PI, SQRT_2};
+use std::f64::consts::{E, PI};
 
 use cep_automata::matcher::Options;
 use cep_uncertain::Uncertainty;
 
-use crate::support::{Run, assert_close, event, readings, rules, weigh};
-
-fn above(z: f64) -> f64 {
-    0.5 * libm::erfc(z / SQRT_2)
-}
+use crate::support::{Run, above, assert_close, event, readings, rules, weigh};
 
 #[track_caller]
 fn check(error: &str, shape: &str, values: &[f64], expected: f64) {

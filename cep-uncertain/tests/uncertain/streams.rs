@@ -69,6 +69,23 @@ fn an_alarm_shows_the_likeliest_rows_where_a_condition_has_no_closed_form() {
 }
 
 #[test]
+fn of_equally_likely_matches_the_first_is_shown() {
+    let found = weigh("normal(0, 1)", "match T(v > 0){2,} select any report ends", &[99.0; 4]);
+    assert_eq!(found[2].rows(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn keys_and_texts_are_as_the_ordinary_matcher_has_them() {
+    let declared = "event T { v: float error normal(0, 1), k: float, name: text }";
+    let reading = |second, name: &str| event(second, "T").with("v", 0.0).with("k", 12.0).with("name", name);
+    for body in ["T then T(v > 0)", r#"t: T(v > -99)+ having min(t.name) = "10" and max(t.name) = "9""#] {
+        let found = Run::new(&format!("{declared} pattern P {{ match {body} by k }}"))
+            .over(&[reading(0, "9"), reading(1, "10")]);
+        assert!(matches!(&found[..], [only] if matches!(only.get("k"), Value::Int(12))), "{body}: {found:?}");
+    }
+}
+
+#[test]
 fn a_match_under_its_confidence_still_counts_for_other_patterns() {
     let text = format!(
         "{NOISY} pattern Hot {{ match T(v > 0) confidence 0.9 }} pattern Calm {{ match S then no Hot then E }}"

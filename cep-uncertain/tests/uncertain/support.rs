@@ -70,6 +70,11 @@ pub fn weigh(error: &str, body: &str, values: &[f64]) -> Vec<Match<'static>> {
         .over(&readings(values.iter().copied()))
 }
 
+/// The upper tail of a standard normal variable.
+pub fn above(z: f64) -> f64 {
+    0.5 * libm::erfc(z / std::f64::consts::SQRT_2)
+}
+
 /// To within a share of what is expected.
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64, tolerance: f64) {

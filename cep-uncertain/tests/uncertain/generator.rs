@@ -1,0 +1,215 @@
+//! Random rules over the whole language, and short streams for them.
+
+use cep_automata::matcher::Options;
+use cep_core::{Event, Time, Value};
+use cep_uncertain::{Uncertainty, Weigher};
+use proptest::{prelude::*, sample::select};
+use rand::{RngExt, rngs::Xoshiro256PlusPlus};
+
+use crate::support::rules;
+
+pub const SHAPES: &[&str] = &[
+    "a: A(LOCAL)",
+    "a: event(LOCAL)",
+    "a: A(LOCAL) then B(JOINED)",
+    "a: event then event(JOINED)",
+    "a: event(LOCAL) then event(JOINED)",
+    "a: event(LOCAL) then C(JOINED)",
+    "a: A then A(JOINED) then event(LOCAL)",
+    "a: A(LOCAL)+ then B(JOINED)",
+    "a: event(LOCAL){2,}",
+    "a: A(LOCAL)+ then A(LOCAL)",
+    "a: A then event(LOCAL)* then B",
+    "(a: A(LOCAL) or A(LOCAL)) then B",
+    "all(a: A(LOCAL), B(LOCAL))",
+    "a: A then strict(event(LOCAL)+) then B(JOINED)",
+    "any(a: A(LOCAL) then A?) then B(LOCAL)",
+    "next(a: event then event(LOCAL)) then event(JOINED)",
+    "a: A then complement(event(LOCAL)+) then B select strict",
+    "a: A(LOCAL) then no B(LOCAL) then A",
+    "a: A then no event(JOINED) then B(LOCAL)",
+    "a: A then ((no A(LOCAL) then B) or A(JOINED))",
+    "a: A(LOCAL) then no B(JOINED) for 3s",
+    "a: event then no event(LOCAL) within 2s",
+    "no B(JOINED) for 3s then a: A(LOCAL)",
+    "no B(LOCAL) for 2s then a: A then A(LOCAL)",
+    "no event(LOCAL) then a: event(LOCAL) within 3s",
+    "no B(LOCAL) then no C(LOCAL) then a: A within 9s",
+    "no event(LOCAL) then a: A idle 3s",
+    "a: event(count(recent(event(LOCAL), 4s)) >= 2)",
+    "a: A(v > avg(recent(B(LOCAL), 5s).v))",
+    "a: event(max(recent(event, 3s).v) - v < 1)",
+    "a: event(n >= last(recent(event(LOCAL), 4s).n))",
+    "a: event then event(sum(recent(event(JOINED), 3s).n) = 1)",
+    "a: event(LOCAL){2,3} having sum(a.v) > 1",
+    "a: A(LOCAL)+ having max(a.v) - min(a.v) < 1.5",
+    "a: event{2,3} having avg(a.n) >= 0.5 and first(a.v) < last(a.v)",
+    "a: event{3} having count(distinct a.n) = 2 or count(a.v) < 3",
+    "a: event{2} having (max(a.n) - min(a.n)) / 10 <= 0.1 and sum(a.n * a.x) > 0",
+];
+const LOCAL: &[&str] = &[
+    "v > 0",
+    "v < 0.5",
+    "abs(v) < 1",
+    "v > 1 or v < -0.5",
+    "not (v > 0.3 and x = 1)",
+    "v * v > 0.5",
+    "x = 1",
+    "x < 2",
+    "high",
+    "v is missing or v < 0",
+    "coalesce(v, n) > 0.5",
+    "sqrt(v) < 1",
+    "floor(v) = 0 or round(v, 1) = -0.1",
+    "least(v, n) >= 0 and greatest(v, n) <= 1",
+    "distance_km(v, n, 0, 0) < 150",
+    r#"in_polygon(v, n, "POLYGON((-1 -0.5, 2 -0.5, 0 2.5, -1 -0.5))")"#,
+    r#"(v > 0) = (lower(type) = "a")"#,
+    "n > 0",
+    "n >= 1 and n < 3",
+    "n = 1",
+    "n != x",
+    "n not in (0, 2)",
+    "-n * 0.1 <= -0.1",
+    "n > v",
+    "1 / n > 0.4",
+    "n * n >= 1",
+    "round(n / 2) = 0",
+];
+const JOINED: &[&str] = &[
+    "v > a.v",
+    "abs(v - a.v) < 1.5",
+    "v + a.v > 0 and v < 2",
+    "v * a.v > 0.2",
+    "x = a.x",
+    "v > 0",
+    "a.high and not high",
+    "v - a.v > 0.3 * ((time - a.time) / 1s)",
+    "round(v) = round(a.v)",
+    "n > a.n",
+    "n = a.n",
+    "abs(n - a.n) <= 1",
+    "n >= a.v",
+    "2 * n - 3 * a.n >= 1",
+    "n + a.n = 2 or n > a.x",
+];
+const EMITTED: &[&str] = &["a.v", "a.v", "a.n", "a.n / 2", "sum(a.n)", "max(a.n)", "a.v - a.n"];
+const ABOVE: &[&str] = &[
+    "P then P",
+    "P(f > 0.2)",
+    "P(f = 1)",
+    "A(v > 0) then P",
+    "P then no P for 2s",
+    "p: P then B(v > p.f)",
+    "p: P then event(n >= p.f or f > 0)",
+    "B(sum(recent(P, 3s).f) > 0.5)",
+];
+
+/// `C` has no declaration, so it is exact. With no type, `n` is not rounded.
+const DECLARATIONS: &str = "
+event A { v: float error normal(0.2, 1), n: int error normal(0.3, sd), sd: float, x: int, p: probability }
+event B { v: float error uniform(-1, 2), n: int error uniform(-1.2, 0.9), x: int, p: probability }
+event   { v: float error exponential(2), n: float error normal(0, 0.5), x: int, p: probability }
+let high = v > 0.7
+";
+
+#[derive(Clone)]
+pub struct Case {
+    pub declarations: String,
+    /// What follows `match` in the pattern `P`, up to its `report`.
+    pub body: String,
+    pub is_ends: bool,
+    pub emitted: &'static str,
+    /// The shape of a pattern `Q` on top of it.
+    pub above: Option<&'static str>,
+    pub events: Vec<Event>,
+}
+
+impl Case {
+    /// The rules, with these last clauses in `P`.
+    pub fn text_with(&self, clauses: &str) -> String {
+        let Self { declarations, body, .. } = self;
+        let report = if self.is_ends { "report ends" } else { "" };
+        let above = self.above.map(|shape| format!("pattern Q {{ match {shape} within 5s confidence 0.0001 }}"));
+        format!("{declarations}pattern P {{ match {body} {report} {clauses} }}\n{}", above.unwrap_or_default())
+    }
+
+    pub fn text(&self) -> String {
+        self.text_with(&format!("emit f = {}", self.emitted))
+    }
+
+    /// Draws what really happened behind an event.
+    pub fn truth(&self, event: &Event, random: &mut Xoshiro256PlusPlus) -> Option<Event> {
+        let number = |name| event.get(name).as_f64();
+        let (first, second) =
+            (random.sample::<f64, _>(rand_distr::StandardNormal), random.sample::<f64, _>(rand_distr::StandardNormal));
+        let [of_v, of_n] = match event.event_type() {
+            Some("A") => [0.2 + first, 0.3 + number("sd")? * second],
+            Some("B") => [random.random_range(-1.0..2.0), random.random_range(-1.2..0.9)],
+            Some(_) => return Some(event.clone()),
+            None => [random.sample::<f64, _>(rand_distr::Exp1) / 2.0, 0.5 * second],
+        };
+        let n = number("n")? - of_n;
+        let n = if event.event_type().is_some() { Value::Int(n.round() as i64) } else { n.into() };
+        let happens = !self.declarations.contains("probability") || random.random_bool(number("p")?);
+        happens.then(|| event.clone().with("v", number("v").map(|v| v - of_v)).with("n", n))
+    }
+}
+
+impl std::fmt::Debug for Case {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{}", self.text())?;
+        self.events.iter().try_for_each(|event| writeln!(f, "{event}"))
+    }
+}
+
+fn streams() -> impl Strategy<Value = Vec<Event>> {
+    let kind =
+        select(&[Some("A"), Some("A"), Some("A"), Some("A"), Some("B"), Some("B"), Some("B"), Some("C"), None][..]);
+    let readings = (prop::option::weighted(0.95, -15..20_i32), -1..3_i64, select(&[0.0, 0.3, 0.8, 0.8][..]));
+    let event = (select(&[0, 1, 1, 1, 2, 2][..]), kind, readings, 0..4_i32, select(&[1.0_f64, 1.0, 0.8, 0.4][..]));
+    prop::collection::vec(event, 3..7).prop_map(|events| {
+        let mut second = 0;
+        let events = (1..).zip(events).map(|(row, (gap, kind, (tenths, n, sd), x, p))| {
+            second += gap;
+            let event = kind.into_iter().fold(Event::new(Time::from_secs(second)), |event, kind| event.with_type(kind));
+            let v = tenths.map(|tenths| f64::from(tenths) / 10.0);
+            event.with("v", v).with("n", n).with("sd", sd).with("x", x.min(1)).with("p", p).with_row(row)
+        });
+        events.collect()
+    })
+}
+
+pub fn cases(shapes: &'static [&'static str]) -> impl Strategy<Value = Case> {
+    let shape = (select(shapes), select(LOCAL), select(LOCAL), select(JOINED), prop::bool::weighted(0.2));
+    let clauses = [
+        select(&["", "", "select any", "select strict"][..]),
+        select(&["", "within 3s", "within 4 events"][..]),
+        select(&["", "", "", "", "by x", "until v > 1.5", "until n = 2", "idle 2s"][..]),
+    ];
+    let flags = (any::<bool>(), any::<bool>(), select(EMITTED), prop::option::weighted(0.3, select(ABOVE)));
+    let cases = (shape, clauses, flags, streams()).prop_map(|(shape, clauses, flags, events)| {
+        let ((shape, first, other, joined, reads_prev), (is_ends, has_occurrence, emitted, above)) = (shape, flags);
+        let joined = if reads_prev && !shape.contains("no ") && !shape.contains("recent") {
+            joined.replace("a.", "prev.")
+        } else {
+            joined.into()
+        };
+        let mut body = shape.replacen("LOCAL", first, 1).replace("LOCAL", other).replace("JOINED", &joined);
+        for clause in clauses.into_iter().filter(|it| it.split_once(' ').is_some_and(|(word, _)| !shape.contains(word)))
+        {
+            // Without `for`, a leading absence cannot have a count window.
+            body += &if shape.contains("idle") {
+                format!(" {}", clause.replace("4 events", "4s"))
+            } else {
+                format!(" {clause}")
+            };
+        }
+        let declarations = DECLARATIONS.replace("probability", if has_occurrence { "probability" } else { "float" });
+        Case { declarations, body, is_ends, emitted, above, events }
+    });
+    cases.prop_filter("a deadline that depends on the true readings", |case| {
+        let refusal = Weigher::new(&rules(&case.text()), &Uncertainty::new(), &Options::default()).err();
+        refusal.is_none_or(|refusal| !refusal.to_string().contains("the same `for`"))
+    })
+}
