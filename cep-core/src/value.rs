@@ -191,13 +191,15 @@ impl Value {
     }
 
     /// An order for sorting and filing: by kind, with all numbers as one, and texts by their bytes.
+    #[inline]
     #[doc(hidden)]
     pub fn total_cmp(&self, other: &Self) -> Ordering {
-        if let (Self::Text(a), Self::Text(b)) = (self, other) {
-            return a.cmp(b);
-        }
         let class = |value: &Self| value.kind().map(|kind| if kind.is_number() { Kind::Float } else { kind });
-        class(self).cmp(&class(other)).then_with(|| self.compare(other).unwrap_or(Ordering::Equal))
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            _ => class(self).cmp(&class(other)).then_with(|| self.compare(other).unwrap_or(Ordering::Equal)),
+        }
     }
 }
 

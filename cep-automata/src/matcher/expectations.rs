@@ -12,13 +12,18 @@ impl Expectation {
     fn admits(&self, value: &Value) -> bool {
         match (self.kind, value.kind()) {
             (_, None) | (Kind::Float, Some(Kind::Int)) | (Kind::Text, Some(Kind::Int | Kind::Float)) => true,
-            (Kind::Float, Some(Kind::Text)) => value.number().is_some(),
-            (Kind::Int, Some(Kind::Text)) => {
-                value.is_wide_number() || value.number().and_then(|it| it.as_i64()).is_some()
-            }
             (Kind::Int, Some(Kind::Float)) => value.as_i64().is_some(),
-            (Kind::Time, Some(Kind::Text)) => value.as_time().is_some(),
-            (expected, Some(found)) => expected == found,
+            (expected, Some(found)) => expected == found || found == Kind::Text && self.admits_text(value),
+        }
+    }
+
+    #[inline(never)]
+    fn admits_text(&self, text: &Value) -> bool {
+        match self.kind {
+            Kind::Float => text.number().is_some(),
+            Kind::Int => text.is_wide_number() || text.number().and_then(|number| number.as_i64()).is_some(),
+            Kind::Time => text.as_time().is_some(),
+            _ => false,
         }
     }
 

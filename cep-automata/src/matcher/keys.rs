@@ -92,6 +92,9 @@ impl KeyTable {
     pub fn find(&mut self, event: EventRef<'_>, columns: impl Iterator<Item = usize>) -> Option<KeyId> {
         self.index.wanted.clear();
         self.index.wanted.extend(columns.map(|column| event.value(column)));
+        if let [Value::Int(number)] = self.index.wanted[..] {
+            return self.index.numbers.get(&number).copied();
+        }
         for value in &mut self.index.wanted {
             if let Some(number) = value.plain_number() {
                 (*value, self.index.has_met_numerals) = (number, true);

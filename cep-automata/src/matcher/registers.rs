@@ -159,10 +159,7 @@ impl Aggregate {
     /// Adds a reading. For `CountDistinct` the caller leaves out the repeats.
     #[inline]
     pub(super) fn fold(self, registers: &mut [Value], reading: Value) {
-        // A number that came as text has been read by now, but is still ordered among other texts as one.
-        let order =
-            || reading.compare(&registers[0]).or_else(|| Some(reading.spelling()?.cmp(&registers[0].spelling()?)));
-        let beats = |wanted| registers[0].is_missing() || order() == Some(wanted);
+        let beats = |order| registers[0].is_missing() || reading.compare(&registers[0]) == Some(order);
         match self {
             Self::Latest => registers[0] = reading,
             _ if reading.is_missing() => {}
@@ -176,15 +173,29 @@ impl Aggregate {
                 Self::Count.fold(&mut registers[1..], Value::Bool(true));
                 Self::Sum.fold(registers, reading);
             }
+            Self::Min | Self::Max | Self::MinText | Self::MaxText
+                if reading.as_str().is_some() || self.is_of_texts() =>
+            {
+                self.fold_text(&mut registers[0], reading);
+            }
             Self::Min if !beats(Ordering::Less) => {}
             Self::Max if !beats(Ordering::Greater) => {}
-            Self::Min | Self::Max if reading.as_str().is_some() && !reading.is_wide_number() => {
-                registers[0] = reading.number().unwrap_or(reading);
-            }
-            Self::MinText if !registers[0].is_missing() && reading.spelling() >= registers[0].spelling() => {}
-            Self::MaxText if reading.spelling() <= registers[0].spelling() => {}
             Self::First if !registers[0].is_missing() => {}
             Self::Min | Self::Max | Self::MinText | Self::MaxText | Self::First | Self::Last => registers[0] = reading,
+        }
+    }
+
+    fn is_of_texts(self) -> bool {
+        matches!(self, Self::MinText | Self::MaxText)
+    }
+
+    /// Keeps the lesser or the greater. A numeral becomes its number, unless it is declared as text or would lose digits.
+    #[inline(never)]
+    fn fold_text(self, best: &mut Value, reading: Value) {
+        let wanted = if matches!(self, Self::Min | Self::MinText) { Ordering::Less } else { Ordering::Greater };
+        let order = reading.compare(best).filter(|_| !self.is_of_texts());
+        if best.is_missing() || order.unwrap_or_else(|| reading.spelling().cmp(&best.spelling())) == wanted {
+            *best = reading.number().filter(|_| !self.is_of_texts() && !reading.is_wide_number()).unwrap_or(reading);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Function;
-use crate::{Span, Value};
+use crate::{Span, Value, value::compare_mixed};
 
 /// An operator or a function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -146,6 +146,7 @@ impl Comparison {
         match (left, right) {
             (Value::Int(a), Value::Int(b)) => Some(self.accepts(a.cmp(b))),
             (Value::Float(a), Value::Float(b)) => a.partial_cmp(b).map(|order| self.accepts(order)),
+            (Value::Float(a), Value::Int(b)) => compare_mixed(*b, *a).map(|order| self.accepts(order.reverse())),
             _ => self.apply_to_other_kinds(left, right),
         }
     }
@@ -229,6 +230,7 @@ impl Arithmetic {
         }
     }
 
+    #[inline(never)]
     fn on_other_kinds(self, left: &Value, right: &Value) -> Value {
         match (left.number(), right.number()) {
             (Some(a), Some(b)) => self.apply(&a, &b),
