@@ -109,6 +109,14 @@ impl Error {
         Self::Refused(Box::new(Refused { event, cause, index }))
     }
 
+    /// The same error, for a batch that came after so many events of one call.
+    pub(crate) fn after(mut self, events: usize) -> Self {
+        if let Self::Refused(refused) = &mut self {
+            refused.index = refused.index.map(|index| events + index);
+        }
+        self
+    }
+
     pub(crate) fn limit(cause: MatchError) -> Self {
         Self::Limit(Box::new(cause))
     }

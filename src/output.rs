@@ -61,18 +61,18 @@ impl fmt::Display for Output<'_> {
 /// The outputs of one call, in stream order.
 #[derive(Debug)]
 #[must_use = "outputs that are not read are dropped"]
-pub struct Outputs<'e>(pub(crate) std::vec::Drain<'e, Output<'static>>);
+pub struct Outputs<'e>(pub(crate) Option<std::vec::Drain<'e, Output<'static>>>);
 
 impl Iterator for Outputs<'_> {
     type Item = Output<'static>;
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next()
+        self.0.as_mut()?.next()
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
+        self.0.as_ref().map_or((0, Some(0)), Iterator::size_hint)
     }
 }
 

@@ -31,6 +31,11 @@ pub fn ways_in(group: &mut BenchmarkGroup<'_, WallTime>, rules: &Rules, events: 
         add("push", &|engine| {
             readings.iter().map(|reading| engine.push(reading).unwrap().filter(is_match).count()).sum()
         });
+        add("push_all", &|engine| {
+            let mut found = 0;
+            engine.push_all(&readings, |output| found += usize::from(is_match(&output))).unwrap();
+            found
+        });
         add("converted batches", &|engine| {
             let (mut converter, mut found) = (EventConverter::new().time_unit(TimeUnit::Millis), 0);
             for readings in readings.chunks(BATCH) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Column, ConvertError, Event, EventConverter, EventRef, Schema, Time};
+use crate::{Column, ConvertError, Event, EventConverter, EventRef, Schema, Text, Time, column::Picks};
 
 /// Events stored by column. A few thousand at a time is a good size.
 ///
@@ -195,13 +195,38 @@ impl Batch {
     /// If an index is past the end.
     #[must_use]
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        let (Parts { schema, times, rows, columns }, indices) = (&*self.0, Vec::from_iter(indices));
-        Self(Arc::new(Parts {
-            schema: schema.clone(),
-            times: indices.iter().map(|&index| times[index]).collect(),
-            rows: if rows.is_empty() { Vec::new() } else { indices.iter().map(|&index| rows[index]).collect() },
-            columns: columns.iter().map(|column| column.select(&indices)).collect(),
-        }))
+        let (Parts { times, rows, .. }, indices) = (&*self.0, Vec::from_iter(indices));
+        let picks = indices.iter().map(|&index| (0, index));
+        let rows = if rows.is_empty() { Vec::new() } else { indices.iter().map(|&index| rows[index]).collect() };
+        Self::interleave(&[self], picks, indices.iter().map(|&index| times[index]).collect(), rows)
+    }
+
+    /// A new batch of the events picked from some others, with these times and rows, and every field that any has.
+    pub(crate) fn interleave(sources: &[&Self], picks: impl Picks, times: Vec<Time>, rows: Vec<u64>) -> Self {
+        let mut schema = sources[0].schema().clone();
+        for source in sources.iter().filter(|source| source.schema() != sources[0].schema()) {
+            let more: Vec<_> = source.schema().names().iter().filter(|name| schema.index_of(name).is_none()).collect();
+            if !more.is_empty() {
+                schema = Schema::new(schema.names().iter().chain(more));
+            }
+        }
+        let are_alike: Vec<_> = sources.iter().map(|source| *source.schema() == schema).collect();
+        let column = |(index, name): (usize, &Text)| {
+            let sources = sources.iter().zip(&are_alike);
+            let columns = sources
+                .map(|(source, &is_alike)| if is_alike { source.columns().get(index) } else { source.column(name) });
+            Column::interleave(&Vec::from_iter(columns), picks.clone())
+        };
+        let columns = schema.names().iter().enumerate().map(column).collect();
+        Self::assemble(schema, times, rows, columns)
+    }
+
+    /// A batch of parts that are known to fit together.
+    pub(crate) fn assemble(schema: Schema, times: Vec<Time>, rows: Vec<u64>, columns: Vec<Column>) -> Self {
+        debug_assert!(
+            columns.len() == schema.names().len() && columns.iter().all(|column| column.len() == times.len())
+        );
+        Self(Arc::new(Parts { schema, times, rows, columns }))
     }
 
     /// The number of events.
@@ -232,6 +257,11 @@ impl Batch {
     #[inline]
     pub fn row(&self, index: usize) -> Option<u64> {
         self.0.rows.get(index).copied().filter(|&row| row != 0)
+    }
+
+    /// Whether any event may have a position in the input.
+    pub(crate) fn has_rows(&self) -> bool {
+        !self.0.rows.is_empty()
     }
 
     /// The columns, in the order of the schema.

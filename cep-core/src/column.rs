@@ -1,9 +1,11 @@
 //! The values of one field over a batch, stored by type.
 
-use foldhash::HashMap;
+mod interleave;
+
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Text, Value};
+pub(crate) use self::interleave::Picks;
+use crate::{Text, TextMap, Value};
 
 /// The values of one field over a batch.
 ///
@@ -36,35 +38,28 @@ impl Default for Storage {
 struct Dictionary {
     codes: Vec<u32>,
     texts: Vec<Text>,
-    code_of: HashMap<Text, u32>,
+    code_of: TextMap<u32>,
 }
 
 impl Dictionary {
-    #[inline]
-    fn push(&mut self, text: &str) {
-        let code = self.code_of.get(text).copied().unwrap_or_else(|| {
-            let (text, code) = (Text::from(text), self.texts.len() as u32);
-            self.code_of.insert(text.clone(), code);
-            self.texts.push(text);
-            code
-        });
-        self.codes.push(code);
+    /// The code of a text, of which `own` gives a copy if it is new.
+    #[inline(always)]
+    fn code(&mut self, text: &str, own: impl FnOnce() -> Text) -> u32 {
+        self.code_of.get(text).unwrap_or_else(|| self.add(own()))
     }
 
-    fn select(&self, indices: &[usize]) -> Self {
-        let (mut selected, mut new_codes) = (Self::default(), vec![u32::MAX; self.texts.len()]);
-        let recode = |&index: &usize| {
-            let code = self.codes[index] as usize;
-            let Some(new_code) = new_codes.get_mut(code) else { return u32::MAX };
-            if *new_code == u32::MAX {
-                *new_code = selected.texts.len() as u32;
-                selected.texts.push(self.texts[code].clone());
-                selected.code_of.insert(self.texts[code].clone(), *new_code);
-            }
-            *new_code
-        };
-        selected.codes = indices.iter().map(recode).collect();
-        selected
+    #[inline(never)]
+    fn add(&mut self, text: Text) -> u32 {
+        let code = self.texts.len() as u32;
+        self.code_of.insert(&text, code);
+        self.texts.push(text);
+        code
+    }
+
+    #[inline(always)]
+    fn push(&mut self, text: &str) {
+        let code = self.code(text, || text.into());
+        self.codes.push(code);
     }
 
     #[inline]
@@ -155,7 +150,7 @@ impl Column {
     }
 
     /// Appends text.
-    #[inline]
+    #[inline(always)]
     pub fn push_text(&mut self, text: &str) {
         match &mut self.0 {
             Storage::Texts(dictionary) => dictionary.push(text),
@@ -197,6 +192,17 @@ impl Column {
         self.push(self.get(index));
     }
 
+    /// Makes room for more values of the kind that it holds.
+    pub(crate) fn reserve(&mut self, more: usize) {
+        match &mut self.0 {
+            Storage::Missing(_) => {}
+            Storage::Ints { values, .. } => values.reserve(more),
+            Storage::Floats(values) => values.reserve(more),
+            Storage::Texts(dictionary) => dictionary.codes.reserve(more),
+            Storage::Mixed(values) => values.reserve(more),
+        }
+    }
+
     /// Keeps only the first `len` values.
     #[doc(hidden)]
     pub fn truncate(&mut self, len: usize) {
@@ -213,6 +219,7 @@ impl Column {
     }
 
     /// Appends a value that the typed storage, if any, cannot hold.
+    #[inline(never)]
     fn push_retyped(&mut self, value: Value) {
         if let Storage::Mixed(values) = &mut self.0 {
             return values.push(value);
@@ -283,21 +290,6 @@ impl Column {
             Storage::Texts(dictionary) => dictionary.get(index).map(Text::as_str),
             Storage::Mixed(values) => values[index].as_str(),
             _ => None,
-        }
-    }
-
-    /// A new column of the values at these indices.
-    pub(crate) fn select(&self, indices: &[usize]) -> Self {
-        match &self.0 {
-            Storage::Ints { values, present } if present.is_empty() => {
-                indices.iter().map(|&index| values[index]).collect::<Vec<_>>().into()
-            }
-            Storage::Floats(values) => indices.iter().map(|&index| values[index]).collect::<Vec<_>>().into(),
-            // A table of new codes pays unless most of the texts are left out.
-            Storage::Texts(dictionary) if dictionary.texts.len() <= 8 * indices.len() => {
-                Self(Storage::Texts(dictionary.select(indices)))
-            }
-            _ => indices.iter().map(|&index| self.get(index)).collect(),
         }
     }
 

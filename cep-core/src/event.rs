@@ -2,7 +2,7 @@
 
 mod encoding;
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::de::DeserializeOwned;
 
@@ -161,8 +161,20 @@ impl Event {
         self.beneath.clear();
         match source {
             EventRef::Owned(event) => {
-                self.values.clone_from(&event.values);
-                self.beneath.extend_from_slice(&event.beneath);
+                if self.values.len() != event.values.len() {
+                    self.values.resize(event.values.len(), Value::Missing);
+                }
+                for pair in self.values.iter_mut().zip(&event.values) {
+                    match pair {
+                        (Value::Int(old), Value::Int(new)) => *old = *new,
+                        (Value::Float(old), Value::Float(new)) => *old = *new,
+                        (Value::Text(old), Value::Text(new)) => *old = new.clone(),
+                        (old, new) => *old = new.clone(),
+                    }
+                }
+                if !event.beneath.is_empty() {
+                    self.beneath.extend_from_slice(&event.beneath);
+                }
             }
             EventRef::InBatch(batch, index) => {
                 let columns = batch.columns();
@@ -245,13 +257,23 @@ impl<'a> EventRef<'a> {
         }
     }
 
+    /// The same, without a copy where the event holds it whole.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn lend(self, field: usize) -> Cow<'a, Value> {
+        match self {
+            Self::Owned(event) => Cow::Borrowed(event.values.get(field).unwrap_or(&Value::Missing)),
+            Self::InBatch(..) => Cow::Owned(self.value(field)),
+        }
+    }
+
     /// The value of a field, which is missing if the event has no such field.
     pub fn get(self, name: &str) -> Value {
         self.schema().index_of(name).map_or(Value::Missing, |field| self.value(field))
     }
 
     /// Its type, if it has one.
-    #[inline]
+    #[inline(always)]
     pub fn event_type(self) -> Option<&'a str> {
         match self {
             Self::Owned(event) => event.event_type(),

@@ -1,16 +1,21 @@
 //! Turns a host's own types into events, through serde.
 
 mod flatten;
+mod shapes;
+mod targets;
 
 use std::fmt;
 
 use serde::Serialize;
 
-use self::flatten::Fields;
-use crate::{Batch, Event, Schema, Text, Time, TimeUnit};
+use self::{
+    flatten::flatten,
+    targets::{Columns, Row},
+};
+use crate::{Batch, Event, Schema, Text, Time, TimeUnit, Value};
 
-/// Hosts with more shapes of event than this still work, but more slowly.
-const REMEMBERED_SHAPES: usize = 64;
+/// An iterator that promises more values than this may still fail at the first.
+const MOST_RESERVED: usize = 1 << 16;
 
 /// A host's value that is not an event, or fields that do not fit a host's type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,9 +61,11 @@ impl serde::de::Error for ConvertError {
 #[derive(Clone, Debug)]
 pub struct EventConverter {
     time_unit: Option<TimeUnit>,
-    fields: Fields,
-    shapes: Vec<Schema>,
-    event: Event,
+    row: Row,
+    columns: Columns,
+    prefix: String,
+    /// That of the last batch.
+    schema: Schema,
 }
 
 impl Default for EventConverter {
@@ -70,13 +77,15 @@ impl Default for EventConverter {
 impl EventConverter {
     /// A converter that reads the time from the field `time`.
     pub fn new() -> Self {
-        Self { time_unit: None, fields: Fields::new("time".into()), shapes: Vec::new(), event: Event::default() }
+        let (row, columns) = (Row::new("time".into()), Columns::new("time".into()));
+        Self { time_unit: None, row, columns, prefix: String::new(), schema: Schema::default() }
     }
 
     /// Reads the time from another field.
     #[must_use]
     pub fn time_field(mut self, name: impl Into<Text>) -> Self {
-        self.fields = Fields::new(name.into());
+        let name = name.into();
+        (self.row, self.columns) = (Row::new(name.clone()), Columns::new(name));
         self
     }
 
@@ -92,14 +101,18 @@ impl EventConverter {
     /// # Errors
     ///
     /// If it is not a struct, a map or an enum of those, or has no time.
+    #[inline]
     pub fn convert<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&Event, ConvertError> {
-        self.fields.read(value)?;
-        self.event.time = self.time()?;
-        if !self.fields.has_names(self.event.schema.names()) {
-            self.event.schema = self.schema();
+        let row = &mut self.row;
+        row.shapes.start();
+        row.has_time = false;
+        flatten(value, row, &mut self.prefix)?;
+        row.shapes.update(&mut row.event.schema);
+        if row.event.values.len() > row.event.schema.names().len() {
+            row.event.values.truncate(row.event.schema.names().len());
         }
-        std::mem::swap(&mut self.event.values, &mut self.fields.values);
-        Ok(&self.event)
+        row.event.time = time_of(row.has_time.then_some(&row.time), self.time_unit, &row.shapes.time_name)?;
+        Ok(&row.event)
     }
 
     /// Converts many values, in the order given.
@@ -108,30 +121,55 @@ impl EventConverter {
     ///
     /// As [`convert`](Self::convert), with the value's position.
     pub fn batch(&mut self, values: impl IntoIterator<Item = impl Serialize>) -> Result<Batch, ConvertError> {
-        let mut batch = Batch::default();
-        for (row, value) in (1_u64..).zip(values) {
-            batch.push(self.convert(&value).map_err(|error| ConvertError(format!("row {row}: {error}")))?);
-        }
-        Ok(batch)
+        let (batch, outcome) = self.batch_until_error(values, 1);
+        outcome.map(|()| batch)
     }
 
-    fn time(&self) -> Result<Time, ConvertError> {
-        let (name, value) = (&self.fields.time_name, &self.fields.time);
-        if value.is_missing() {
-            return Err(ConvertError(format!("the event has no `{name}`; add it, or name another time field")));
+    /// Converts the values before the first that is no event. An error counts them from `first_row`.
+    #[doc(hidden)]
+    pub fn batch_until_error(
+        &mut self,
+        values: impl IntoIterator<Item = impl Serialize>,
+        first_row: usize,
+    ) -> (Batch, Result<(), ConvertError>) {
+        let mut values = values.into_iter();
+        let expected = values.size_hint().0.min(MOST_RESERVED);
+        let (mut times, columns) = (Vec::with_capacity(expected), &mut self.columns);
+        columns.clear();
+        let outcome = values.try_for_each(|value| {
+            columns.shapes.start();
+            columns.has_time = false;
+            flatten(&value, columns, &mut self.prefix)?;
+            times.push(time_of(columns.has_time.then_some(&columns.time), self.time_unit, &columns.shapes.time_name)?);
+            columns.end_row(expected);
+            Ok(())
+        });
+        let outcome =
+            outcome.map_err(|error: ConvertError| ConvertError(format!("row {}: {error}", first_row + times.len())));
+        let (names, columns) = columns.take();
+        if self.schema.names() != names {
+            self.schema = Schema::new(names);
         }
-        TimeUnit::time_of(self.time_unit, value).map_err(|error| ConvertError(error.to_string()).in_field(name))
+        (Batch::assemble(self.schema.clone(), times, Vec::new(), columns), outcome)
     }
+}
 
-    fn schema(&mut self) -> Schema {
-        if let Some(known) = self.shapes.iter().find(|shape| self.fields.has_names(shape.names())) {
-            return known.clone();
+#[inline(always)]
+fn time_of(value: Option<&Value>, unit: Option<TimeUnit>, name: &Text) -> Result<Time, ConvertError> {
+    match value {
+        Some(&Value::Int(count))
+            if let Some(time) = unit.unwrap_or_else(|| TimeUnit::by_magnitude(count as f64)).time(count) =>
+        {
+            Ok(time)
         }
-        if self.shapes.len() == REMEMBERED_SHAPES {
-            self.shapes.clear();
-        }
-        let schema = Schema::new(self.fields.names());
-        self.shapes.push(schema.clone());
-        schema
+        other => other_time(other.unwrap_or(&Value::Missing), unit, name),
     }
+}
+
+#[inline(never)]
+fn other_time(value: &Value, unit: Option<TimeUnit>, name: &str) -> Result<Time, ConvertError> {
+    if value.is_missing() {
+        return Err(ConvertError(format!("the event has no `{name}`; add it, or name another time field")));
+    }
+    TimeUnit::time_of(unit, value).map_err(|error| ConvertError(error.to_string()).in_field(name))
 }

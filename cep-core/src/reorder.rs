@@ -1,25 +1,69 @@
 //! Holds events back so that ones that arrive a little late still come out in time order.
+//!
+//! What is sorted are small references. A single event waits in a slot that is used again, and a batch is shared.
 
-use std::collections::BTreeMap;
+mod batches;
+mod queue;
+mod saved;
 
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 
-use crate::{Event, Span, Time};
+pub use self::batches::Release;
+use self::queue::{Held, Queue};
+use crate::{Batch, Event, EventRef, Span, Time};
+
+/// The source of the events that wait in slots. Batches are numbered below it, round and round.
+const SINGLE: u32 = 1 << 31;
 
 /// Sorts a stream whose events are at most `max_delay` older than the newest one seen.
 /// Equal times keep their order of arrival.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ReorderBuffer {
     max_delay: Span,
     watermark: Time,
-    arrivals: u64,
-    held: BTreeMap<(Time, u64), Event>,
+    queue: Queue,
+    slots: Vec<Event>,
+    free_slots: Vec<u32>,
+    /// How many of the events held stand for matches. A batch has no place for the rows beneath those.
+    matches: usize,
+    /// In order of arrival.
+    batches: VecDeque<Source>,
+    first_batch: u32,
+    /// The copy of the event of a batch that was let out last.
+    copy: Event,
+}
+
+/// A batch of which events are held.
+#[derive(Clone, Debug, Default)]
+struct Source {
+    batch: Batch,
+    /// None of those is newer.
+    newest: Time,
+    /// Those with no row of their own are numbered on from here.
+    row_of_index_0: u64,
+}
+
+impl Source {
+    #[inline]
+    fn row(&self, index: usize) -> u64 {
+        self.batch.row(index).unwrap_or(self.row_of_index_0.wrapping_add(index as u64))
+    }
 }
 
 impl ReorderBuffer {
     /// An empty buffer.
     pub fn new(max_delay: Span) -> Self {
-        Self { max_delay: max_delay.max(Span::ZERO), watermark: Time::MIN, arrivals: 0, held: BTreeMap::new() }
+        Self {
+            max_delay: max_delay.max(Span::ZERO),
+            watermark: Time::MIN,
+            queue: Queue::default(),
+            slots: Vec::new(),
+            free_slots: Vec::new(),
+            matches: 0,
+            batches: VecDeque::new(),
+            first_batch: 0,
+            copy: Event::default(),
+        }
     }
 
     /// How long events are held back.
@@ -39,15 +83,29 @@ impl ReorderBuffer {
         self.watermark
     }
 
-    /// Takes an event, or hands it back if it is late.
-    pub fn push(&mut self, event: Event) -> Result<(), Event> {
-        if event.time() < self.watermark {
-            return Err(event);
+    /// Takes a copy of an event, and says so, unless it is late. `row` is for one that has none.
+    #[inline]
+    #[must_use]
+    pub fn push<'a>(&mut self, event: impl Into<EventRef<'a>>, row: u64) -> bool {
+        let event = event.into();
+        let is_in_time = event.time() >= self.watermark;
+        if is_in_time {
+            self.advance_to(event.time() - self.max_delay);
+            self.hold(|slot| slot.copy_from(event, row));
         }
-        self.advance_to(event.time() - self.max_delay);
-        self.arrivals = self.arrivals.wrapping_add(1);
-        self.held.insert((event.time(), self.arrivals), event);
-        Ok(())
+        is_in_time
+    }
+
+    #[inline]
+    fn hold(&mut self, fill: impl FnOnce(&mut Event)) {
+        let index = self.free_slots.pop().unwrap_or_else(|| {
+            self.slots.push(self.copy.clone());
+            self.slots.len() as u32 - 1
+        });
+        let slot = &mut self.slots[index as usize];
+        fill(slot);
+        self.matches += usize::from(!slot.beneath.is_empty());
+        self.queue.push(Held { time: slot.time, source: SINGLE, index });
     }
 
     /// Promises that nothing older than `time` will come.
@@ -56,31 +114,57 @@ impl ReorderBuffer {
         self.watermark = self.watermark.max(time);
     }
 
-    /// The oldest event, if nothing can still come before it.
-    pub fn pop(&mut self) -> Option<Event> {
-        let oldest = self.held.first_entry()?;
-        (oldest.key().0 <= self.watermark).then(|| oldest.remove())
+    /// Lets the oldest event out, if nothing can still come before it.
+    #[inline]
+    pub fn pop(&mut self) -> Option<&Event> {
+        let held = self.queue.pop_until(self.watermark)?;
+        if held.source != SINGLE {
+            return Some(self.copy_out(held));
+        }
+        self.free_slots.push(held.index);
+        let event = &self.slots[held.index as usize];
+        self.matches -= usize::from(!event.beneath.is_empty());
+        Some(event)
+    }
+
+    fn copy_out(&mut self, held: Held) -> &Event {
+        let (source, index) = (&self.batches[self.place_of(held.source)], held.index as usize);
+        self.copy.copy_from(source.batch.event(index), source.row(index));
+        self.drop_spent_batches();
+        &self.copy
+    }
+
+    fn place_of(&self, source: u32) -> usize {
+        (source.wrapping_sub(self.first_batch) % SINGLE) as usize
+    }
+
+    fn drop_spent_batches(&mut self) {
+        let oldest = self.oldest();
+        while self.batches.pop_front_if(|source| oldest.is_none_or(|oldest| source.newest < oldest)).is_some() {
+            self.first_batch = (self.first_batch + 1) % SINGLE;
+        }
     }
 
     /// The time of the oldest event held.
+    #[inline]
     pub fn oldest(&self) -> Option<Time> {
-        self.held.first_key_value().map(|((time, _), _)| *time)
+        self.queue.oldest()
     }
 
     /// The time of the newest event held.
     pub fn newest(&self) -> Option<Time> {
-        self.held.last_key_value().map(|((time, _), _)| *time)
+        self.queue.newest()
     }
 
     /// The number of events held.
     #[inline]
     pub fn len(&self) -> usize {
-        self.held.len()
+        self.queue.len()
     }
 
     /// Whether no event is held.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.held.is_empty()
+        self.len() == 0
     }
 }

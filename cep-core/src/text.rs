@@ -48,7 +48,8 @@ impl Borrow<str> for Text {
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(SmolStr::new(text))
+        // The longest that fits inline. Asking for that spares a call.
+        Self(if text.len() <= 23 { SmolStr::new_inline(text) } else { SmolStr::new(text) })
     }
 }
 

@@ -139,7 +139,7 @@ impl EngineBuilder {
         if let Some((setting, ..)) = unused {
             return Err(Error::UnusedState { setting });
         }
-        let pipeline = Pipeline { reorder, matcher, weighing, forecasting, adapting };
+        let pipeline = Pipeline { reorder, matcher, weighing, forecasting, adapting, stretch: 0 };
         Ok(Engine { rules: self.rules, converter: self.converter, pipeline, restored, outputs: Vec::new() })
     }
 }

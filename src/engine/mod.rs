@@ -18,6 +18,9 @@ pub use self::builder::EngineBuilder;
 use self::{pipeline::Pipeline, snapshot::Snapshot};
 use crate::{Batch, Changes, Error, Event, Output, Outputs, Rules, Span, Statistics, Time, Unseen};
 
+/// So many values are still in the processor's cache when the matcher reads their columns.
+const CONVERTED_AT_ONCE: usize = 1024;
+
 /// Runs rules over a stream.
 ///
 /// It is synchronous and `Send`, reads no clock and does no I/O: time moves with the events, or with
@@ -55,6 +58,42 @@ impl Engine {
         let event = self.converter.convert(event)?;
         self.pipeline.push(event.into(), None, &mut queue(&mut self.outputs))?;
         Ok(self.take_outputs())
+    }
+
+    /// Takes many of the host's own values, as [`push`](Self::push) would one by one, and calls `deliver` with each output.
+    /// It reads them into columns a thousand or so at a time, so it is for values that are at hand, not for a channel.
+    ///
+    /// ```
+    /// #[derive(serde::Serialize)]
+    /// struct Reading { time: u64, speed: f64 }
+    ///
+    /// let rules = portent::Rules::parse("pattern Speeding { match event(speed > 10){2}  select strict }")?;
+    /// let readings = [(1, 9.0), (2, 14.0), (3, 11.0)].map(|(time, speed)| Reading { time, speed });
+    /// let mut outputs = Vec::new();
+    /// portent::Engine::builder(&rules).build()?.push_all(&readings, |output| outputs.push(output.to_string()))?;
+    /// assert_eq!(outputs, ["match: 1970-01-01T00:00:03Z Speeding"]);
+    /// # Ok::<(), portent::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `push`, at the first value that fails. Those before it have been taken. Those after it have not, though
+    /// some may have been read from the iterator. A refusal's [index](crate::Refused::index) counts from the first value.
+    pub fn push_all(
+        &mut self,
+        events: impl IntoIterator<Item = impl Serialize>,
+        mut deliver: impl FnMut(Output<'_>),
+    ) -> Result<(), Error> {
+        let (mut events, mut taken) = (events.into_iter(), 0);
+        loop {
+            let (batch, converted) =
+                self.converter.batch_until_error(events.by_ref().take(CONVERTED_AT_ONCE), taken + 1);
+            self.push_batch(&batch, &mut deliver).map_err(|error| error.after(taken))?;
+            if batch.len() < CONVERTED_AT_ONCE {
+                return Ok(converted?);
+            }
+            taken += batch.len();
+        }
     }
 
     /// Takes one [`Event`], and calls `deliver` with each output.
@@ -104,8 +143,9 @@ impl Engine {
     }
 
     /// What a call had found before it failed. Otherwise those come first among the outputs of the next call.
+    #[inline]
     pub fn take_outputs(&mut self) -> Outputs<'_> {
-        Outputs(self.outputs.drain(..))
+        Outputs((!self.outputs.is_empty()).then(|| self.outputs.drain(..)))
     }
 
     #[inline]

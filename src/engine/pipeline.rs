@@ -1,12 +1,14 @@
 //! The path of an event through an engine: reordering, matching, then forecasting.
 
+mod reordering;
+
 use std::ops::Range;
 
 use cep_automata::matcher::{KeyId, Matcher, Observation, Refusal, Sink};
 use cep_core::ReorderBuffer;
 
 use super::{adapting::Adapting, forecasting::Forecasting, uncertainty::Weighing};
-use crate::{Batch, Error, Event, EventRef, Limit, Match, MatchError, Output, Span, Text, Time};
+use crate::{Batch, Error, EventRef, Match, MatchError, Output, Span, Time};
 
 /// Receives outputs.
 pub(super) trait Deliver: FnMut(Output<'_>) {}
@@ -20,6 +22,16 @@ pub(super) struct Pipeline {
     pub weighing: Weighing,
     pub forecasting: Forecasting,
     pub adapting: Adapting,
+    /// How many events of a batch the reorder buffer may take at once.
+    pub stretch: usize,
+}
+
+/// What comes after the reorder buffer, and takes events in time order.
+struct Stages<'a> {
+    matcher: &'a mut Matcher,
+    weighing: &'a mut Weighing,
+    forecasting: &'a mut Forecasting,
+    adapting: &'a mut Adapting,
 }
 
 /// Turns what the matcher finds into outputs.
@@ -53,16 +65,65 @@ impl<D: Deliver> Sink for Relay<'_, D> {
     }
 }
 
+impl Stages<'_> {
+    /// Lets adaptation act on the periods that are over by `time`.
+    #[inline]
+    fn adapt(&mut self, time: Time, deliver: &mut impl Deliver) {
+        if time >= self.adapting.due() {
+            self.adapting.advance(time, self.forecasting, deliver);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
+        if event.time() >= self.adapting.due() {
+            // An event that will be refused must end no period.
+            self.matcher.check(event).and_then(|()| self.weighing.check(event))?;
+            self.adapt(event.time(), deliver);
+        }
+        self.weighing.push(self.matcher, event, &mut Relay { forecasting: self.forecasting, deliver })
+    }
+
+    /// Takes events among which no period of adaptation ends.
+    fn push_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Refusal> {
+        self.weighing.push_batch(self.matcher, batch, range, &mut Relay { forecasting: self.forecasting, deliver })
+    }
+
+    #[inline]
+    fn advance_to(&mut self, time: Time, deliver: &mut impl Deliver) -> Result<(), Error> {
+        self.adapt(time, deliver);
+        let relay = &mut Relay { forecasting: self.forecasting, deliver };
+        self.weighing.advance_to(self.matcher, time, relay).map_err(Error::limit)
+    }
+
+    /// The error for an event that was refused as it left the reorder buffer. It has used up its row.
+    #[cold]
+    fn refuse_held(&mut self, event: EventRef<'_>, cause: MatchError, index: Option<usize>) -> Error {
+        if !cause.was_taken() {
+            self.matcher.skip_row();
+        }
+        Error::refused(event.to_event(), cause, index)
+    }
+}
+
 impl Pipeline {
+    #[inline]
     pub fn watermark(&self) -> Time {
         self.reorder.watermark().max(self.matcher.clock())
     }
 
     /// Whether events can go straight to the matcher.
+    #[inline]
     fn is_direct(&self) -> bool {
         self.reorder.max_delay() == Span::ZERO
             && self.reorder.is_empty()
             && self.reorder.watermark() <= self.matcher.clock()
+    }
+
+    #[inline]
+    fn split(&mut self) -> (&mut ReorderBuffer, Stages<'_>) {
+        let Self { reorder, matcher, weighing, forecasting, adapting, .. } = self;
+        (reorder, Stages { matcher, weighing, forecasting, adapting })
     }
 
     pub fn drive<R>(
@@ -73,96 +134,49 @@ impl Pipeline {
         call(&mut self.weighing, &mut self.matcher, &mut Relay { forecasting: &mut self.forecasting, deliver })
     }
 
-    /// Lets adaptation act on the periods that are over by `time`.
-    #[inline]
-    fn adapt(&mut self, time: Time, deliver: &mut impl Deliver) {
-        if time >= self.adapting.due() {
-            self.adapting.advance(time, &mut self.forecasting, deliver);
-        }
-    }
-
+    #[cfg(feature = "cluster")]
     pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
         self.matcher.check(event)?;
         self.weighing.check(event)
     }
 
-    /// A full buffer still takes an event that lets another out.
-    fn check_room(&self, time: Time) -> Result<(), MatchError> {
-        let (limits, held) = (self.matcher.limits(), self.reorder.len());
-        let releases = || self.reorder.oldest().unwrap_or(time).min(time) <= time - self.reorder.max_delay();
-        if held < limits.get(Limit::HeldEvents) || releases() {
-            return Ok(());
-        }
-        Err(limits.error(Limit::HeldEvents, &Text::default(), held))
-    }
-
-    fn match_event(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
-        if event.time() >= self.adapting.due() {
-            // An event that will be refused must end no period.
-            self.check(event)?;
-            self.adapt(event.time(), deliver);
-        }
-        self.drive(deliver, |weighing, matcher, sink| weighing.push(matcher, event, sink))
-    }
-
-    /// A copy of an event with a row, if need be the next.
-    fn numbered(&self, event: EventRef<'_>) -> Event {
-        let event = event.to_event();
-        if event.rows().is_empty() {
-            event.with_row(self.matcher.next_row() + self.reorder.len() as u64)
-        } else {
-            event
-        }
-    }
-
     /// Takes one event, which is at `index` if it comes from a batch.
+    #[inline(always)]
     pub fn push(&mut self, event: EventRef<'_>, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         if event.time() < self.watermark() {
-            deliver(Output::Late(Box::new(self.numbered(event))));
-            self.matcher.skip_row();
-            return Ok(());
+            self.hand_back(event, deliver);
+            Ok(())
+        } else if self.is_direct() {
+            self.split().1.push(event, deliver).map_err(|cause| Error::refused(event.to_event(), cause, index))
+        } else {
+            self.hold(event, index, deliver)
         }
-        let refuse = |cause| Error::refused(event.to_event(), cause, index);
-        if self.is_direct() {
-            return self.match_event(event, deliver).map_err(refuse);
-        }
-        self.check(event).and_then(|()| self.check_room(event.time())).map_err(refuse)?;
-        self.reorder.push(self.numbered(event)).unwrap_or_else(|late| deliver(Output::Late(Box::new(late))));
-        self.release(index, deliver)
     }
 
-    /// Matches the buffered events that nothing can come before any more.
-    fn release(&mut self, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
-        while let Some(event) = self.reorder.pop() {
-            if let Err(cause) = self.match_event((&event).into(), deliver) {
-                if !cause.was_taken() {
-                    self.matcher.skip_row();
-                }
-                return Err(Error::refused(event, cause, index));
-            }
-        }
-        let watermark = self.reorder.watermark();
-        self.adapt(watermark, deliver);
-        let advanced = self.drive(deliver, |weighing, matcher, sink| weighing.advance_to(matcher, watermark, sink));
-        advanced.map_err(Error::limit)
+    #[cold]
+    fn hand_back(&mut self, late: EventRef<'_>, deliver: &mut impl Deliver) {
+        let late = late.to_event();
+        deliver(Output::Late(Box::new(if late.rows().is_empty() { late.with_row(self.next_row()) } else { late })));
+        self.matcher.skip_row();
     }
 
     pub fn push_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         let mut next = range.start;
         while next < range.end {
-            let time = batch.times()[next];
-            if !self.is_direct() || time < self.watermark() || time >= self.adapting.due() {
+            let (time, due) = (batch.times()[next], self.adapting.due());
+            if !self.is_direct() {
+                next = self.hold_some(batch, next..range.end, deliver)?;
+                continue;
+            }
+            if time < self.watermark() || time >= due {
                 self.push(batch.event(next), Some(next), deliver)?;
                 next += 1;
                 continue;
             }
-            let due = self.adapting.due();
             let is_due = |&index: &usize| batch.times()[index] >= due;
             let end =
                 if due == Time::MAX { range.end } else { (next + 1..range.end).find(is_due).unwrap_or(range.end) };
-            next = match self
-                .drive(deliver, |weighing, matcher, sink| weighing.push_batch(matcher, batch, next..end, sink))
-            {
+            next = match self.split().1.push_batch(batch, next..end, deliver) {
                 Ok(()) => end,
                 Err(Refusal { index, error: MatchError::OutOfOrder { .. } }) => index,
                 Err(Refusal { index, error }) => {

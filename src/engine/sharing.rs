@@ -80,7 +80,7 @@ impl Job for SharedJob {
 
     fn first_refused(&self, batch: &Batch, from: usize) -> Option<(usize, MatchError)> {
         match &self.judge {
-            Judge::Certain(matcher) => matcher.first_refused(batch, from),
+            Judge::Certain(matcher) => matcher.first_refused(batch, from..batch.len()),
             Judge::Uncertain(engine) => {
                 let pipeline = &engine.lock().unwrap_or_else(PoisonError::into_inner).pipeline;
                 (from..batch.len()).find_map(|index| Some((index, pipeline.check(batch.event(index)).err()?)))

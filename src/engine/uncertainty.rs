@@ -60,7 +60,7 @@ impl Weighing {
         Ok(self.weigher.insert(weigher).install(matcher))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, matcher: &mut Matcher, event: EventRef<'_>, sink: &mut dyn Sink) -> Result<(), MatchError> {
         #[cfg(feature = "uncertain")]
         if let Some(weigher) = &mut self.weigher {
@@ -83,6 +83,7 @@ impl Weighing {
         matcher.push_batch(batch, range, sink)
     }
 
+    #[inline]
     pub fn advance_to(&mut self, matcher: &mut Matcher, time: Time, sink: &mut dyn Sink) -> Result<(), MatchError> {
         #[cfg(feature = "uncertain")]
         if let Some(weigher) = &mut self.weigher {
@@ -107,6 +108,7 @@ impl Weighing {
         matcher.close(sink)
     }
 
+    #[inline]
     pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
         #[cfg(feature = "uncertain")]
         if let Some(weigher) = &self.weigher {

@@ -36,6 +36,38 @@ fn a_hosts_types_go_in_and_come_out() {
 }
 
 #[test]
+fn values_in_bulk_stop_at_the_first_that_fails() {
+    let reading = |n: usize| serde_json::json!({"time": n, "speed": n % 1000});
+    let mut readings: Vec<_> = (0..5000).map(reading).collect();
+    (readings[1500]["speed"], readings[3600]["time"]) = ("fast".into(), "noon".into());
+    let (mut engine, mut lines) = (builder("pattern P { match event(speed > 998) }").build().unwrap(), Vec::new());
+    let mut push_from = |first: usize| engine.push_all(&readings[first..], |output| lines.push(line(output)));
+    let Err(Error::Refused(refused)) = push_from(0) else { panic!("taken") };
+    assert_eq!((refused.index(), refused.event().time()), (Some(1500), Time::from_secs(1500)));
+    let error = push_from(1501).unwrap_err().to_string();
+    assert!(error.starts_with("row 2100: field `time`"), "{error}");
+    push_from(3601).unwrap();
+    assert_eq!(lines, ["P [1000]", "P [1999]", "P [2999]", "P [3998]", "P [4998]"]);
+    assert_eq!(engine.statistics()[0].events, 4998);
+}
+
+#[test]
+fn each_type_and_schema_has_its_own_kinds_checked() {
+    let mut engine = builder("pattern P { match A(v > 1) then B(starts_with(v, \"x\")) }").build().unwrap();
+    for (event, is_taken) in [
+        (event(0, "A").with("v", 2), true),
+        (event(0, "B").with("v", "y"), true),
+        (event(0, "A").with("v", "y"), false),
+        (event(0, "A").with("w", 2).with("v", "y"), false),
+        (event(0, "A").with("w", "y").with("v", "2"), true),
+        (event(0, "B").with("v", true), false),
+        (event(0, "C").with("v", true), true),
+    ] {
+        assert_eq!(engine.push_event(&event, |_| {}).is_ok(), is_taken, "{event}");
+    }
+}
+
+#[test]
 fn a_hosts_function_runs_in_conditions() {
     let functions = Functions::new().with("is_odd", 1, |arguments| arguments[0].as_i64().map(|n| n % 2 == 1).into());
     let rules = Compiler::new()

@@ -11,6 +11,8 @@ const RULES: &str = "
     pattern Run { match A then event then B  select strict }
     pattern Both { match Rise then Quiet  within 9s }";
 
+const NO_ROOM: &str = "refused for want of room";
+
 /// What a host does next.
 #[derive(Clone, Debug)]
 enum Call {
@@ -31,9 +33,10 @@ fn describe(output: Output<'_>) -> String {
     format!("{} {:?}", line(output), Vec::from_iter(fields))
 }
 
-fn refusal(cause: &MatchError) -> String {
+fn refusal(cause: &MatchError, event: &Event) -> String {
     match cause {
-        MatchError::Limit { limit, .. } => format!("refused for {limit:?}"),
+        MatchError::Limit { limit: Limit::HeldEvents, .. } => NO_ROOM.to_owned(),
+        MatchError::Limit { limit, .. } => format!("refused {:?} for {limit:?}", event.rows()),
         other => format!("refused: {other}"),
     }
 }
@@ -41,7 +44,7 @@ fn refusal(cause: &MatchError) -> String {
 /// The index at which a call stopped.
 fn note_refusal(error: Error, lines: &mut Vec<String>) -> Option<usize> {
     let Error::Refused(refused) = error else { panic!("{error}") };
-    lines.push(refusal(refused.cause()));
+    lines.push(refusal(refused.cause(), refused.event()));
     refused.index()
 }
 
@@ -67,7 +70,7 @@ impl Twin {
         if let Err(error) = self.judge.push_event(&event.clone().with_time(Time::default()), |_| {}) {
             note_refusal(error, &mut self.lines);
         } else if self.held.len() >= self.room && self.held.iter().all(|held| held.time() > time - self.delay) {
-            self.lines.push(format!("refused for {:?}", Limit::HeldEvents));
+            self.lines.push(NO_ROOM.to_owned());
         } else {
             self.rows += 1;
             self.held.push(numbered);
@@ -109,7 +112,7 @@ fn apply(call: &Call, engine: &mut Engine, settings: &EngineBuilder) -> Vec<Stri
 
 /// Calls whose events have equal times, are late by up to `lateness` seconds, and now and then differ in their fields.
 fn calls(lateness: u8) -> impl Strategy<Value = Vec<Call>> {
-    vec((any::<[u8; 2]>(), vec(any::<[u8; 5]>(), 0..80)), 1..8).prop_map(move |calls| {
+    vec((any::<[u8; 2]>(), vec(any::<[u8; 5]>(), 0..160)), 1..7).prop_map(move |calls| {
         let (mut now, mut row) = (0, 1000);
         let call = |([call, flavour], events): ([u8; 2], Vec<[u8; 5]>)| {
             let event = |[gap, late, kind, key, v]: [u8; 5]| {
@@ -180,5 +183,19 @@ proptest! {
         twin.lines.extend(twin.engine.close().unwrap().map(describe));
         prop_assert_eq!(Vec::from_iter(engine.close().unwrap().map(describe)), twin.lines);
         prop_assert_eq!(engine.statistics(), twin.engine.statistics());
+    }
+
+    #[test]
+    fn a_limit_stops_a_batch_where_it_stops_single_events(calls in calls(3), delay in 3..=6_i64, room in 3..12_usize) {
+        // A limit that a match meets in another pattern may show between events, so that one is left out.
+        let limits = Limits::default().max_partial_matches(room);
+        let settings = builder(RULES.split("pattern Both").next().unwrap()).max_delay(Span::from_secs(delay)).limits(limits);
+        let [mut single, mut batched] = [(); 2].map(|()| settings.clone().build().unwrap());
+        for call in calls {
+            let (Call::Singly(events) | Call::Batch(events)) = call else { continue };
+            let expected = apply(&Call::Singly(events.clone()), &mut single, &settings);
+            prop_assert_eq!(apply(&Call::Batch(events), &mut batched, &settings), expected);
+            prop_assert_eq!((batched.watermark(), batched.statistics()), (single.watermark(), single.statistics()));
+        }
     }
 }

@@ -203,16 +203,15 @@ impl Matcher {
     }
 
     fn push_to_targets(&mut self, batch: &Batch, index: usize, route: usize, outlet: &mut Outlet<'_>) -> usize {
-        self.find_targets(route);
-        for target in 0..self.targets.len() {
-            let (member, row) = (self.targets[target], self.next_row());
-            if self.members[member].is_prepared {
-                self.push_prepared(member, batch, index..index + 1, Time::MAX, outlet);
+        let row = self.next_row();
+        self.for_targets(route, |matcher, member, _| {
+            if matcher.members[member].is_prepared {
+                matcher.push_prepared(member, batch, index..index + 1, Time::MAX, outlet);
             } else {
-                let status = self.members[member].operator.push(batch.event(index), row, outlet);
-                self.note(member, status);
+                let status = matcher.members[member].operator.push(batch.event(index), row, outlet);
+                matcher.note(member, status);
             }
-        }
+        });
         index + 1
     }
 }

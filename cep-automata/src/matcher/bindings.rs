@@ -20,10 +20,13 @@ impl Bindings {
 
     #[inline]
     pub fn bind(&mut self, schema: &Schema, fields: &[Text]) -> u32 {
-        match self.recent.iter().find(|(recent, _)| recent.is_clone_of(schema)) {
-            Some((_, binding)) => *binding,
-            None => self.bind_new(schema, fields),
-        }
+        self.recent(schema).unwrap_or_else(|| self.bind_new(schema, fields))
+    }
+
+    /// The binding of a schema, if it is at hand.
+    #[inline(always)]
+    pub fn recent(&self, schema: &Schema) -> Option<u32> {
+        self.recent.iter().find(|(recent, _)| recent.is_clone_of(schema)).map(|(_, binding)| *binding)
     }
 
     #[cold]

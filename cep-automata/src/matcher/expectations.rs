@@ -8,12 +8,19 @@ use super::MatchError;
 use crate::automaton::{Expectation, Pattern};
 
 impl Expectation {
+    /// Whether it admits all values of a kind.
+    #[inline]
+    pub(super) fn admits_every(&self, kind: Kind) -> bool {
+        kind == self.kind
+            || matches!((self.kind, kind), (Kind::Float, Kind::Int) | (Kind::Text, Kind::Int | Kind::Float))
+    }
+
     #[inline]
     fn admits(&self, value: &Value) -> bool {
         match (self.kind, value.kind()) {
-            (_, None) | (Kind::Float, Some(Kind::Int)) | (Kind::Text, Some(Kind::Int | Kind::Float)) => true,
+            (_, None) => true,
             (Kind::Int, Some(Kind::Float)) => value.as_i64().is_some(),
-            (expected, Some(found)) => expected == found || found == Kind::Text && self.admits_text(value),
+            (_, Some(found)) => self.admits_every(found) || found == Kind::Text && self.admits_text(value),
         }
     }
 
@@ -56,12 +63,12 @@ pub fn check_kinds(pattern: &Pattern, event: EventRef<'_>) -> Result<(), MatchEr
 pub(super) fn first_misfit(pattern: &Pattern, batch: &Batch, mut range: Range<usize>) -> usize {
     for expectation in &pattern.expectations {
         let Some(column) = batch.column(&expectation.field.name) else { continue };
-        let fits_throughout = matches!(
-            (column.view(), expectation.kind),
-            (ColumnView::Ints(_), Kind::Int | Kind::Float | Kind::Text)
-                | (ColumnView::Floats(_), Kind::Float | Kind::Text)
-                | (ColumnView::Texts { .. }, Kind::Text)
-        );
+        let fits_throughout = match column.view() {
+            ColumnView::Ints(_) => expectation.admits_every(Kind::Int),
+            ColumnView::Floats(_) => expectation.admits_every(Kind::Float),
+            ColumnView::Texts { .. } => expectation.admits_every(Kind::Text),
+            _ => false,
+        };
         if !fits_throughout {
             let is_misfit = |&index: &usize| !expectation.holds(pattern, batch.event(index), &column.get(index));
             range.end = range.clone().find(is_misfit).unwrap_or(range.end);

@@ -87,8 +87,24 @@ impl KeyTable {
         self.values(id).iter().zip(fields).map(own).collect()
     }
 
+    /// The id of a key of one field, if it is known in just this form. That needs no copy of it.
+    #[inline(always)]
+    pub fn known(&self, value: &Value) -> Option<KeyId> {
+        match value {
+            Value::Int(number) => self.index.numbers.get(number).copied(),
+            Value::Text(_) => self.known_text(value),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn known_text(&self, text: &Value) -> Option<KeyId> {
+        let hash = self.index.hasher.hash_one(std::slice::from_ref(text));
+        self.index.others.find(hash, |id| self.values[id.index()].as_str() == text.as_str()).copied()
+    }
+
     /// Finds an event's key, given where its key fields are: [`KeyId::NONE`] if one is missing, none if the key is new.
-    #[inline]
+    #[inline(never)]
     pub fn find(&mut self, event: EventRef<'_>, columns: impl Iterator<Item = usize>) -> Option<KeyId> {
         self.index.wanted.clear();
         self.index.wanted.extend(columns.map(|column| event.value(column)));

@@ -64,11 +64,11 @@ impl Matcher {
             routes: Routes::default(),
             attending: Vec::new(),
             full: 0,
+            refusing: 0,
             next_deadline: Time::MAX,
             clock: Time::MIN,
             events: 0,
             skipped_rows: 0,
-            targets: Vec::new(),
         };
         matcher.set_patterns(patterns, Vec::new());
         matcher
@@ -123,6 +123,7 @@ impl Matcher {
             |&index: &usize| self.members[index].status.is_attending && self.members[index].pattern().sees_input;
         self.attending = (0..self.members.len()).filter(is_attending).collect();
         self.full = self.members.iter().filter(|member| member.status.is_full).count();
+        self.refusing = self.members.iter().filter(|member| member.status.may_refuse).count();
         self.next_deadline = self.members.iter().map(|member| member.status.next_deadline).min().unwrap_or(Time::MAX);
     }
 

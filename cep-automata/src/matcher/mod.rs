@@ -22,6 +22,7 @@ mod registers;
 mod report;
 mod routes;
 mod runner;
+mod screen;
 mod sink;
 mod snapshot;
 mod statistics;
@@ -32,7 +33,7 @@ mod waiting;
 mod watch;
 mod ways;
 
-use cep_core::{EventRef, Span, Text, Time};
+use cep_core::{Event, EventRef, Span, Text, Time};
 
 pub use self::{
     error::{MatchError, Refusal},
@@ -82,6 +83,8 @@ pub struct Matcher {
     attending: Vec<usize>,
     /// How many members are at a limit.
     full: usize,
+    /// How many may refuse an event.
+    refusing: usize,
     /// No member has an earlier one.
     next_deadline: Time,
     clock: Time,
@@ -89,8 +92,6 @@ pub struct Matcher {
     events: u64,
     /// How many rows have been used up by events that were not taken.
     skipped_rows: u64,
-    /// The members that see the current event.
-    targets: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -111,16 +112,19 @@ impl Member {
 
 impl Matcher {
     /// The time of the newest event, or the time advanced to.
+    #[inline]
     pub fn clock(&self) -> Time {
         self.clock
     }
 
     /// Its limits.
+    #[inline]
     pub fn limits(&self) -> &Limits {
         &self.options.limits
     }
 
     /// The row that the next event gets, if it has none.
+    #[inline]
     pub fn next_row(&self) -> u64 {
         self.events + self.skipped_rows + 1
     }
@@ -141,6 +145,27 @@ impl Matcher {
         self.check_on_route(event, self.routes.find(event.event_type()))
     }
 
+    /// The same, but quicker, since it binds the expectations to each schema once.
+    #[inline]
+    pub fn screen(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+        self.screen_on_route(event, self.routes.find(event.event_type()))
+    }
+
+    #[inline(always)]
+    fn screen_on_route(&mut self, event: EventRef<'_>, index: usize) -> Result<(), MatchError> {
+        let route = &mut self.routes.all[index];
+        let expectations = || {
+            let all = route.members.iter().flat_map(|&member| &self.members[member].pattern().expectations);
+            // The first route is that of many types.
+            all.filter(|it| index == 0 || it.event_type.as_ref().is_none_or(|name| event.event_type() == Some(name)))
+        };
+        if !route.is_pattern && route.screen.passes(event, expectations) {
+            return Ok(());
+        }
+        self.check_on_route(event, index)
+    }
+
+    #[inline(never)]
     fn check_on_route(&self, event: EventRef<'_>, route: usize) -> Result<(), MatchError> {
         let route = &self.routes.all[route];
         if route.is_pattern {
@@ -150,64 +175,114 @@ impl Matcher {
     }
 
     /// Takes one event.
+    #[inline(always)]
     pub fn push(&mut self, event: EventRef<'_>, sink: &mut dyn Sink) -> Result<(), MatchError> {
-        self.push_to(event, &mut Outlet::new(sink))
+        match event {
+            EventRef::Owned(event) => self.push_event(event, sink),
+            EventRef::InBatch(..) => self.push_to(event, &mut Outlet::new(sink)),
+        }
+    }
+
+    fn push_event(&mut self, event: &Event, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        let route = self.admit(event.into())?;
+        let mut outlet = Outlet::new(sink);
+        self.take(event.into(), route, &mut outlet);
+        outlet.finish()
     }
 
     fn push_to(&mut self, event: EventRef<'_>, outlet: &mut Outlet<'_>) -> Result<(), MatchError> {
+        let route = self.admit(event)?;
+        self.take(event, route, outlet);
+        outlet.take_failure()
+    }
+
+    /// Gives an event's route, unless it is refused.
+    #[inline(always)]
+    fn admit(&mut self, event: EventRef<'_>) -> Result<usize, MatchError> {
         let (time, route) = (event.time(), self.routes.find(event.event_type()));
         if time < self.clock {
             return Err(MatchError::OutOfOrder { time, clock: self.clock });
         }
-        self.check_on_route(event, route)?;
-        for &member in &self.routes.all[route].members {
-            self.members[member].operator.admit(event, self.clock)?;
+        self.screen_on_route(event, route)?;
+        let on_route = &mut self.routes.all[route];
+        if self.refusing > 0 {
+            on_route.members.iter().try_for_each(|&member| self.members[member].operator.admit(event, self.clock))?;
         }
-        self.routes.all[route].is_seen = true;
+        on_route.is_seen = true;
+        if on_route.awaits_keys() {
+            on_route.note_keys(event);
+        }
         self.routes.note_fields(event.schema());
-        if self.routes.all[route].awaits_keys() {
-            self.routes.all[route].note_keys(event);
-        }
-        self.pass_time(time, outlet);
-        self.find_targets(route);
-        for target in 0..self.targets.len() {
-            let (member, row) = (self.targets[target], self.next_row());
-            let status = self.members[member].operator.push(event, row, outlet);
-            self.note(member, status);
-        }
+        Ok(route)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, event: EventRef<'_>, route: usize, outlet: &mut Outlet<'_>) {
+        self.pass_time(event.time(), outlet);
+        let row = self.next_row();
+        self.for_targets(
+            route,
+            #[inline(always)]
+            |matcher, member, candidates| {
+                let operator = &mut matcher.members[member].operator;
+                let status = match event {
+                    EventRef::Owned(event) => operator.push_event(event, candidates, row, outlet),
+                    EventRef::InBatch(..) => Some(operator.push(event, row, outlet)),
+                };
+                if let Some(status) = status {
+                    matcher.note(member, status);
+                }
+            },
+        );
         self.events += 1;
         self.feed_matches(outlet);
-        outlet.take_failure()
     }
 
-    #[inline]
-    fn find_targets(&mut self, route: usize) {
-        self.targets.clear();
-        self.targets.extend_from_slice(&self.routes.all[route].members);
-        for &member in &self.attending {
-            if let Err(place) = self.targets.binary_search(&member) {
-                self.targets.insert(place, member);
-            }
+    /// Visits, in order, the members that are on a route or attending, with their candidate tests if the route has those.
+    /// A visit may change only whether its own member attends.
+    #[inline(always)]
+    fn for_targets(&mut self, route: usize, mut visit: impl FnMut(&mut Self, usize, Option<u64>)) {
+        let (mut routed, mut attended, count) = (0, 0, self.routes.all[route].members.len());
+        while routed < count || attended < self.attending.len() {
+            let route = &self.routes.all[route];
+            let on_route = route.members.get(routed).copied().unwrap_or(usize::MAX);
+            let member = on_route.min(self.attending.get(attended).copied().unwrap_or(usize::MAX));
+            let candidates = route.candidates.get(routed).copied().filter(|_| member == on_route);
+            routed += usize::from(member == on_route);
+            visit(self, member, candidates);
+            attended += usize::from(self.attending.get(attended) == Some(&member));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, index: usize, status: Status) {
         let member = &mut self.members[index];
         let before = std::mem::replace(&mut member.status, status);
         self.next_deadline = self.next_deadline.min(status.next_deadline);
         self.full = self.full + usize::from(status.is_full) - usize::from(before.is_full);
+        self.refusing = self.refusing + usize::from(status.may_refuse) - usize::from(before.may_refuse);
         if status.is_attending != before.is_attending && member.pattern().sees_input {
-            match self.attending.binary_search(&index) {
-                Ok(place) => _ = self.attending.remove(place),
-                Err(place) => self.attending.insert(place, index),
-            }
+            self.toggle_attending(index);
+        }
+    }
+
+    #[inline(never)]
+    fn toggle_attending(&mut self, index: usize) {
+        match self.attending.binary_search(&index) {
+            Ok(place) => _ = self.attending.remove(place),
+            Err(place) => self.attending.insert(place, index),
         }
     }
 
     /// Shows matches to the patterns that name theirs, each right after the event that finished it.
-    #[inline]
+    #[inline(always)]
     fn feed_matches(&mut self, outlet: &mut Outlet<'_>) {
+        if !outlet.derived.is_empty() {
+            self.feed_derived(outlet);
+        }
+    }
+
+    fn feed_derived(&mut self, outlet: &mut Outlet<'_>) {
         let mut stack = Vec::new();
         while !outlet.derived.is_empty() || !stack.is_empty() {
             stack.extend(outlet.derived.drain(..).rev());
@@ -256,7 +331,12 @@ impl Matcher {
     }
 
     /// Promises that no event older than `time` will come, which decides every deadline before it.
+    #[inline]
     pub fn advance_to(&mut self, time: Time, sink: &mut dyn Sink) -> Result<(), MatchError> {
+        if time <= self.next_deadline {
+            self.clock = self.clock.max(time);
+            return Ok(());
+        }
         let mut outlet = Outlet::new(sink);
         self.pass_time(time, &mut outlet);
         outlet.take_failure()

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use cep_core::{EventRef, Schema, Text};
-use foldhash::HashMap;
+use cep_core::{EventRef, Schema, Text, TextMap};
 
-use super::Member;
+use super::{Member, screen::Screen};
 
 /// Schemas that are checked against the unseen fields only once.
 const REMEMBERED_SCHEMAS: usize = 16;
@@ -13,10 +12,14 @@ const REMEMBERED_SCHEMAS: usize = 16;
 /// The patterns, by their place in the matcher, that see the events of one type.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Route {
+    name: Text,
     pub members: Vec<usize>,
+    /// For each of those, the tests that the type may pass. Empty for the first route, which has many types.
+    pub candidates: Vec<u64>,
     /// Whether the type is the name of a pattern.
     pub is_pattern: bool,
     pub is_seen: bool,
+    pub screen: Screen,
     /// The `by` fields, of the patterns that name the type, that none of its events has had.
     unseen_keys: Vec<Text>,
     /// Whether an event has lacked one of those.
@@ -41,7 +44,7 @@ impl Route {
 pub(super) struct Routes {
     /// The first is for the types that no pattern names.
     pub all: Vec<Route>,
-    of_type: HashMap<Text, usize>,
+    of_type: TextMap<usize>,
     unseen_fields: BTreeSet<Text>,
     seen_schemas: Vec<Schema>,
 }
@@ -93,20 +96,25 @@ impl Routes {
                 }
             }
         }
+        for route in &mut routes.all[1..] {
+            let of = |&member: &usize| members[member].operator.plan().tests.single.candidates(Some(&route.name));
+            route.candidates = route.members.iter().map(of).collect();
+        }
         routes
     }
 
     fn entry(&mut self, name: &Text) -> &mut Route {
-        let index = *self.of_type.entry(name.clone()).or_insert_with(|| {
-            self.all.push(Route::default());
+        let index = self.of_type.get(name).unwrap_or_else(|| {
+            self.of_type.insert(name, self.all.len());
+            self.all.push(Route { name: name.clone(), ..Route::default() });
             self.all.len() - 1
         });
         &mut self.all[index]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, event_type: Option<&str>) -> usize {
-        event_type.and_then(|name| self.of_type.get(name)).copied().unwrap_or(0)
+        event_type.and_then(|name| self.of_type.get(name)).unwrap_or(0)
     }
 
     /// Whether some pattern sees the matches of this one.
@@ -115,9 +123,15 @@ impl Routes {
         route.is_pattern && !route.members.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_fields(&mut self, schema: &Schema) {
-        if !self.unseen_fields.is_empty() && !self.seen_schemas.iter().any(|seen| seen.is_clone_of(schema)) {
+        if !self.unseen_fields.is_empty() {
+            self.note_unseen_fields(schema);
+        }
+    }
+
+    fn note_unseen_fields(&mut self, schema: &Schema) {
+        if !self.seen_schemas.iter().any(|seen| seen.is_clone_of(schema)) {
             schema.names().iter().for_each(|name| _ = self.unseen_fields.remove(name));
             self.seen_schemas.truncate(REMEMBERED_SCHEMAS);
             self.seen_schemas.insert(0, schema.clone());
@@ -126,13 +140,11 @@ impl Routes {
 
     /// The types and fields that are named, and either `seen` or not.
     pub fn names(&self, seen: bool, fields: impl Iterator<Item = Text>) -> Unseen {
-        let types =
-            self.of_type.iter().filter(|&(_, &route)| !self.all[route].is_pattern && self.all[route].is_seen == seen);
-        let mut types: Vec<_> = types.map(|(name, _)| name.clone()).collect();
+        let types = self.all.iter().skip(1).filter(|route| !route.is_pattern && route.is_seen == seen);
+        let mut types: Vec<_> = types.map(|route| route.name.clone()).collect();
         types.sort();
-        let lacking = self.of_type.iter().filter(|&(_, &route)| !seen && self.all[route].lacks_keys);
-        let keys = lacking
-            .flat_map(|(name, &route)| self.all[route].unseen_keys.iter().map(|key| (name.clone(), key.clone())));
+        let lacking = self.all.iter().filter(|route| !seen && route.lacks_keys);
+        let keys = lacking.flat_map(|route| route.unseen_keys.iter().map(|key| (route.name.clone(), key.clone())));
         let mut keys: Vec<_> = keys.collect();
         keys.sort();
         Unseen { types, fields: fields.filter(|field| self.unseen_fields.contains(field) != seen).collect(), keys }

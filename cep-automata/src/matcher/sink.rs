@@ -54,8 +54,20 @@ pub(super) struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
+    #[inline]
     pub fn new(sink: &'a mut dyn Sink) -> Self {
         Self { sink, derived: Vec::new(), failure: None }
+    }
+
+    /// Ends a call, with the failure if there was one.
+    #[inline(always)]
+    pub fn finish(mut self) -> Result<(), MatchError> {
+        if self.failure.is_some() || self.derived.capacity() > 0 {
+            return self.take_failure();
+        }
+        // It owns nothing, and finding that out again costs a twentieth of an event.
+        std::mem::forget(self);
+        Ok(())
     }
 
     #[inline]

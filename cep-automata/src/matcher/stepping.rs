@@ -1,23 +1,26 @@
 //! What it takes to run one pattern apart from those that feed it or that it feeds, and still in the same order.
 
+use std::ops::Range;
+
 use cep_core::{Batch, ColumnView, Event, Time};
 
 use super::{MatchError, Matcher, Sink, expectations::first_misfit, sink::Outlet};
 
 impl Matcher {
-    /// The first event of a batch, from an index on, that [`check`](Self::check) refuses.
-    pub fn first_refused(&self, batch: &Batch, mut from: usize) -> Option<(usize, MatchError)> {
+    /// The first event in a range of a batch that [`check`](Self::check) refuses.
+    pub fn first_refused(&self, batch: &Batch, range: Range<usize>) -> Option<(usize, MatchError)> {
+        let mut from = range.start;
         let is_reserved = |name: Option<&str>| self.routes.all[self.routes.find(name)].is_pattern;
         let may_be_reserved = batch.schema().type_index().is_some_and(|index| match batch.columns()[index].view() {
             ColumnView::Texts { texts, .. } => texts.iter().any(|text| is_reserved(Some(text))),
             _ => true,
         });
-        while from < batch.len() {
-            let reserved = || (from..batch.len()).find(|&index| is_reserved(batch.event(index).event_type()));
-            let end = may_be_reserved.then(reserved).flatten().unwrap_or(batch.len());
+        while from < range.end {
+            let reserved = || (from..range.end).find(|&index| is_reserved(batch.event(index).event_type()));
+            let end = may_be_reserved.then(reserved).flatten().unwrap_or(range.end);
             let readers = self.members.iter().map(|member| member.pattern()).filter(|pattern| pattern.sees_input);
             let suspect = readers.fold(end, |end, pattern| first_misfit(pattern, batch, from..end));
-            if let Some(Err(error)) = (suspect < batch.len()).then(|| self.check(batch.event(suspect))) {
+            if let Some(Err(error)) = (suspect < range.end).then(|| self.check(batch.event(suspect))) {
                 return Some((suspect, error));
             }
             from = suspect + 1;

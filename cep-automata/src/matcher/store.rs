@@ -84,6 +84,7 @@ impl Store {
     }
 
     /// Copies an event in.
+    #[inline]
     pub fn insert(&mut self, event: EventRef<'_>, row: u64, binding: u32) -> EventId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.events.push(Event::from_values(Time::default(), event.schema(), []));
@@ -192,6 +193,11 @@ impl Store {
     /// How many events it has room for without growing.
     pub fn capacity(&self) -> usize {
         self.events.len()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.free.is_empty()
     }
 
     pub fn has(&self, id: EventId) -> bool {

@@ -87,7 +87,9 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
             if let (Ok(None), Some(newest)) = (&read, self.reorder.newest()) {
                 self.reorder.advance_to(newest);
             }
-            std::iter::from_fn(|| self.reorder.pop()).for_each(|event| ready.push(&event));
+            while let Some(event) = self.reorder.pop() {
+                ready.push(event);
+            }
             if !ready.is_empty() || self.reorder.watermark() > clock {
                 clock = self.reorder.watermark();
                 self.begin(vec![ready], Tick::Clock(clock));
@@ -151,10 +153,13 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
 
     /// Puts an event in the reorder buffer, and moves those that it lets out to `ready`.
     fn hold(&mut self, event: EventRef<'_>, ready: &mut Batch) -> Result<(), ClusterError> {
-        if let Err(late) = self.reorder.push(event.to_event()) {
+        if !self.reorder.push(event, 0) {
+            let late = event.to_event();
             return self.source.reject(&late, &Reject::why_late(&late)).map_err(ClusterError::Host);
         }
-        std::iter::from_fn(|| self.reorder.pop()).for_each(|event| ready.push(&event));
+        while let Some(event) = self.reorder.pop() {
+            ready.push(event);
+        }
         let (limits, row) = (self.job.limits(), event.row().unwrap_or_default());
         if self.reorder.len() <= limits.get(Limit::HeldEvents) {
             return Ok(());

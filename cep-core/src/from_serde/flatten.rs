@@ -1,110 +1,147 @@
 //! A serde serialiser that flattens a value into dotted names and plain values.
 
-use std::borrow::Cow;
+use std::{
+    fmt::{Display, Write},
+    marker::PhantomData,
+};
 
 use serde::ser::{self, Error, Serialize};
 
-use super::ConvertError;
-use crate::{Schema, Span, Text, Time, Value};
+use super::{ConvertError, shapes::Name};
+use crate::{Schema, Span, Time, Value};
 
 type Done = Result<(), ConvertError>;
 
-/// Borrowed for the plain fields of a struct, so that those cost no allocation.
-type Name = Cow<'static, str>;
+/// Takes the fields of a value, in order.
+pub(super) trait Target {
+    fn value(&mut self, name: Name<'_>, value: Value);
 
-/// The fields of the value read last.
-#[derive(Clone, Debug)]
-pub(super) struct Fields {
-    pub(super) time_name: Text,
-    pub(super) time: Value,
-    pub(super) values: Vec<Value>,
-    names: Vec<Name>,
-}
-
-impl Fields {
-    pub(super) fn new(time_name: Text) -> Self {
-        Self { time_name, time: Value::Missing, values: Vec::new(), names: Vec::new() }
-    }
-
-    pub(super) fn read<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        self.time = Value::Missing;
-        self.values.clear();
-        self.names.clear();
-        value.serialize(At { fields: self, name: None })
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().map(AsRef::as_ref)
+    #[inline]
+    fn int(&mut self, name: Name<'_>, number: i64) {
+        self.value(name, Value::Int(number));
     }
 
     #[inline]
-    pub(super) fn has_names(&self, names: &[Text]) -> bool {
-        self.names.len() == names.len() && names.iter().zip(self.names()).all(|(a, b)| a == b)
-    }
-
-    #[inline]
-    fn add(&mut self, name: Name, value: Value) {
-        if self.time_name == *name {
-            self.time = value;
-        } else {
-            self.names.push(name);
-            self.values.push(value);
-        }
-    }
-
-    /// Serialises something that must come out as one plain value.
-    fn plain<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Value, ConvertError> {
-        let before = self.values.len();
-        value.serialize(At { fields: self, name: Some("".into()) })?;
-        if self.values.len() != before + 1 {
-            return Err(ConvertError::custom("a map's keys must be text or numbers"));
-        }
-        self.names.pop();
-        Ok(self.values.pop().unwrap_or_default())
+    fn text(&mut self, name: Name<'_>, text: &str) {
+        self.value(name, text.into());
     }
 }
 
-/// A place in the value: the event itself, or the field with this name.
-struct At<'a> {
-    fields: &'a mut Fields,
-    name: Option<Name>,
+/// Writes the fields of a value to a target. `prefix` is scratch space.
+#[inline(always)]
+pub(super) fn flatten<T: Serialize + ?Sized>(value: &T, target: &mut impl Target, prefix: &mut String) -> Done {
+    prefix.clear();
+    value.serialize(At::<_, Root>::new(target, prefix, ""))
 }
 
-impl<'a> At<'a> {
-    #[inline]
+/// Counts fields, and keeps the last.
+#[derive(Default)]
+struct Last(usize, Value);
+
+impl Target for Last {
+    fn value(&mut self, _: Name<'_>, value: Value) {
+        *self = Self(self.0 + 1, value);
+    }
+}
+
+/// Serialises something that must come out as one plain value.
+fn plain<T: Serialize + ?Sized>(value: &T) -> Result<Value, ConvertError> {
+    let mut last = Last::default();
+    value.serialize(At::<_, Top>::new(&mut last, &mut String::new(), ""))?;
+    if last.0 == 1 { Ok(last.1) } else { Err(ConvertError::custom("a map's keys must be text or numbers")) }
+}
+
+#[cold]
+fn not_an_event() -> ConvertError {
+    ConvertError::custom("an event must be a struct, a map or an enum of those")
+}
+
+/// How deep a place is. It is a type, so that the fields of a flat struct pay nothing for nesting.
+trait Depth {
+    const IS_FIELD: bool;
+    const HAS_PREFIX: bool;
+    type Child: Depth;
+}
+
+/// The event itself, one of its own fields, or anything inside one.
+enum Root {}
+enum Top {}
+enum Nested {}
+
+impl Depth for Root {
+    const IS_FIELD: bool = false;
+    const HAS_PREFIX: bool = false;
+    type Child = Top;
+}
+
+impl Depth for Top {
+    const IS_FIELD: bool = true;
+    const HAS_PREFIX: bool = false;
+    type Child = Nested;
+}
+
+impl Depth for Nested {
+    const IS_FIELD: bool = true;
+    const HAS_PREFIX: bool = true;
+    type Child = Self;
+}
+
+/// A place in the value. A field's name is the prefix and then `name`.
+struct At<'a, W, D> {
+    target: &'a mut W,
+    prefix: &'a mut String,
+    name: &'static str,
+    depth: PhantomData<D>,
+}
+
+impl<'a, W: Target, D: Depth> At<'a, W, D> {
+    #[inline(always)]
+    fn new(target: &'a mut W, prefix: &'a mut String, name: &'static str) -> Self {
+        Self { target, prefix, name, depth: PhantomData }
+    }
+
+    #[inline(always)]
+    fn field(self) -> Result<(&'a mut W, Name<'a>), ConvertError> {
+        let name = Name { prefix: if D::HAS_PREFIX { self.prefix } else { "" }, last: self.name };
+        if D::IS_FIELD { Ok((self.target, name)) } else { Err(not_an_event()) }
+    }
+
+    #[inline(always)]
     fn put(self, value: impl Into<Value>) -> Done {
-        let name =
-            self.name.ok_or_else(|| ConvertError::custom("an event must be a struct, a map or an enum of those"))?;
-        self.fields.add(name, value.into());
+        let (target, name) = self.field()?;
+        target.value(name, value.into());
         Ok(())
     }
 
-    #[inline]
-    fn child(&mut self, name: Name) -> At<'_> {
-        let name = match &self.name {
-            Some(parent) => format!("{parent}.{name}").into(),
-            None => name,
-        };
-        At { fields: self.fields, name: Some(name) }
+    #[inline(always)]
+    fn child<C: Depth>(&mut self, name: &'static str) -> At<'_, W, C> {
+        At::new(self.target, self.prefix, name)
     }
 
-    #[inline]
-    fn variant(mut self, variant: &'static str) -> Result<Self, ConvertError> {
-        self.child(Schema::TYPE.into()).put(variant)?;
-        Ok(self)
+    #[inline(always)]
+    fn variant(self, variant: &'static str) -> Result<Members<'a, W, D>, ConvertError> {
+        let mut members = self.members();
+        members.named(Schema::TYPE, variant)?;
+        Ok(members)
     }
 
-    #[inline]
-    fn members(self) -> Members<'a> {
-        Members { parent: self, index: 0, key: String::new(), clock: None }
+    #[inline(always)]
+    fn members(self) -> Members<'a, W, D> {
+        let outer = self.prefix.len();
+        if D::IS_FIELD {
+            self.prefix.extend([self.name, "."]);
+        }
+        Members { outer, inner: self.prefix.len(), parent: self, index: 0, clock: None }
     }
 }
 
 /// The members of a struct, a map or a sequence.
-struct Members<'a> {
-    parent: At<'a>,
+struct Members<'a, W, D> {
+    parent: At<'a, W, D>,
+    /// The lengths of the parent's prefix, and of the members'.
+    outer: usize,
+    inner: usize,
     index: usize,
-    key: String,
     clock: Option<Clock>,
 }
 
@@ -114,65 +151,109 @@ struct Clock {
     total: Span,
 }
 
-impl Members<'_> {
-    #[inline]
-    fn named<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Done {
-        let Some(clock) = &mut self.clock else {
-            return value.serialize(self.parent.child(name.into()));
-        };
-        let count = self.parent.fields.plain(value)?.as_i64();
-        let part = match (name, count) {
+impl Clock {
+    #[inline(never)]
+    fn add(&mut self, name: &str, count: &Value) -> Done {
+        let part = match (name, count.as_i64()) {
             ("secs" | "secs_since_epoch", Some(secs)) => Span::from_secs(secs),
             ("nanos" | "nanos_since_epoch", Some(nanos)) => Span::from_nanos(nanos),
             _ => {
                 return Err(ConvertError::custom("only the standard `Duration` and `SystemTime` may have those names"));
             }
         };
-        clock.total = clock.total + part;
+        self.total = self.total + part;
         Ok(())
+    }
+}
+
+impl<'a, W: Target, D: Depth> Members<'a, W, D> {
+    #[inline(always)]
+    fn named<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Done {
+        match &mut self.clock {
+            Some(clock) if D::IS_FIELD => clock.add(name, &plain(value)?),
+            _ => value.serialize(self.parent.child::<D::Child>(name)),
+        }
+    }
+
+    /// Makes a key or an index the name of the next member.
+    fn set_key(&mut self, key: impl Display) -> Done {
+        self.parent.prefix.truncate(self.inner);
+        write!(self.parent.prefix, "{key}").map_err(ConvertError::custom)
     }
 
     fn numbered<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.set_key(self.index)?;
         self.index += 1;
-        value.serialize(self.parent.child((self.index - 1).to_string().into()))
+        value.serialize(self.parent.child::<Nested>(""))
     }
 
-    #[inline]
-    fn finish(self) -> Done {
-        match self.clock {
-            Some(Clock { is_instant: true, total }) => self.parent.put(Time::default() + total),
-            Some(Clock { total, .. }) => self.parent.put(total),
+    #[inline(always)]
+    fn into_parent(self) -> At<'a, W, D> {
+        if D::IS_FIELD {
+            self.parent.prefix.truncate(self.outer);
+        }
+        self.parent
+    }
+
+    #[inline(always)]
+    fn finish(mut self) -> Done {
+        let (clock, parent) = (self.clock.take(), self.into_parent());
+        match clock.filter(|_| D::IS_FIELD) {
+            Some(Clock { is_instant: true, total }) => parent.put(Time::default() + total),
+            Some(Clock { total, .. }) => parent.put(total),
             None => Ok(()),
         }
     }
 }
 
-macro_rules! plain_values {
-    ($($method:ident($source:ty) => $target:ty),* $(,)?) => {$(
-        #[inline]
-        fn $method(self, value: $source) -> Done {
-            self.put(<$target>::from(value))
+macro_rules! whole_numbers {
+    ($($method:ident($source:ty)),* $(,)?) => {$(
+        #[inline(always)]
+        fn $method(self, number: $source) -> Done {
+            let Some(number) = i64::try_from(number).ok() else { return self.put(number.to_string()) };
+            let (target, name) = self.field()?;
+            target.int(name, number);
+            Ok(())
         }
     )*};
 }
 
-impl<'a> ser::Serializer for At<'a> {
+impl<'a, W: Target, D: Depth> ser::Serializer for At<'a, W, D> {
     type Ok = ();
     type Error = ConvertError;
-    type SerializeSeq = Members<'a>;
-    type SerializeTuple = Members<'a>;
-    type SerializeTupleStruct = Members<'a>;
-    type SerializeTupleVariant = Members<'a>;
-    type SerializeMap = Members<'a>;
-    type SerializeStruct = Members<'a>;
-    type SerializeStructVariant = Members<'a>;
+    type SerializeSeq = Members<'a, W, D>;
+    type SerializeTuple = Members<'a, W, D>;
+    type SerializeTupleStruct = Members<'a, W, D>;
+    type SerializeTupleVariant = Members<'a, W, D>;
+    type SerializeMap = Members<'a, W, D>;
+    type SerializeStruct = Members<'a, W, D>;
+    type SerializeStructVariant = Members<'a, W, D>;
 
-    plain_values! {
-        serialize_bool(bool) => Value, serialize_str(&str) => Value, serialize_char(char) => String,
-        serialize_i8(i8) => i64, serialize_i16(i16) => i64, serialize_i32(i32) => i64,
-        serialize_u8(u8) => i64, serialize_u16(u16) => i64, serialize_u32(u32) => i64,
-        serialize_i64(i64) => Value, serialize_f64(f64) => Value,
-        serialize_u64(u64) => Value, serialize_i128(i128) => Value, serialize_u128(u128) => Value,
+    // Ids too large for an `int` keep all their digits as text.
+    whole_numbers! {
+        serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64), serialize_i128(i128),
+        serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64), serialize_u128(u128),
+    }
+
+    #[inline]
+    fn serialize_bool(self, truth: bool) -> Done {
+        self.put(truth)
+    }
+
+    #[inline(always)]
+    fn serialize_str(self, text: &str) -> Done {
+        let (target, name) = self.field()?;
+        target.text(name, text);
+        Ok(())
+    }
+
+    fn serialize_char(self, letter: char) -> Done {
+        self.serialize_str(letter.encode_utf8(&mut [0; 4]))
+    }
+
+    #[inline]
+    fn serialize_f64(self, number: f64) -> Done {
+        self.put(number)
     }
 
     fn serialize_f32(self, number: f32) -> Done {
@@ -203,7 +284,7 @@ impl<'a> ser::Serializer for At<'a> {
     }
 
     fn serialize_unit_variant(self, _: &str, _: u32, variant: &'static str) -> Done {
-        self.put(variant)
+        self.serialize_str(variant)
     }
 
     #[inline]
@@ -211,7 +292,7 @@ impl<'a> ser::Serializer for At<'a> {
         if name != Span::SERDE_NAME {
             return value.serialize(self);
         }
-        let span = Span::of(&self.fields.plain(value)?).map_err(ConvertError::custom)?;
+        let span = Span::of(&plain(value)?).map_err(ConvertError::custom)?;
         self.put(span)
     }
 
@@ -223,18 +304,18 @@ impl<'a> ser::Serializer for At<'a> {
         variant: &'static str,
         value: &T,
     ) -> Done {
-        value.serialize(self.variant(variant)?)
+        value.serialize(self.variant(variant)?.into_parent())
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Members<'a>, ConvertError> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Members<'a, W, D>, ConvertError> {
         Ok(self.members())
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Members<'a>, ConvertError> {
+    fn serialize_tuple(self, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
         Ok(self.members())
     }
 
-    fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Members<'a>, ConvertError> {
+    fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
         Ok(self.members())
     }
 
@@ -244,17 +325,17 @@ impl<'a> ser::Serializer for At<'a> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Members<'a>, ConvertError> {
-        Ok(self.variant(variant)?.members())
+    ) -> Result<Members<'a, W, D>, ConvertError> {
+        self.variant(variant)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Members<'a>, ConvertError> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Members<'a, W, D>, ConvertError> {
         Ok(self.members())
     }
 
-    #[inline]
-    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Members<'a>, ConvertError> {
-        let is_clock = self.name.is_some() && matches!(name, "SystemTime" | "Duration");
+    #[inline(always)]
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
+        let is_clock = D::IS_FIELD && matches!(name, "SystemTime" | "Duration");
         let clock = is_clock.then(|| Clock { is_instant: name == "SystemTime", total: Span::ZERO });
         Ok(Members { clock, ..self.members() })
     }
@@ -266,23 +347,23 @@ impl<'a> ser::Serializer for At<'a> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Members<'a>, ConvertError> {
-        Ok(self.variant(variant)?.members())
+    ) -> Result<Members<'a, W, D>, ConvertError> {
+        self.variant(variant)
     }
 }
 
 macro_rules! members {
     ($($compound:ident :: $method:ident($($name:ident)?) => $add:ident),* $(,)?) => {$(
-        impl ser::$compound for Members<'_> {
+        impl<W: Target, D: Depth> ser::$compound for Members<'_, W, D> {
             type Ok = ();
             type Error = ConvertError;
 
-            #[inline]
+            #[inline(always)]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
                 self.$add($($name,)? value)
             }
 
-            #[inline]
+            #[inline(always)]
             fn end(self) -> Done {
                 self.finish()
             }
@@ -299,17 +380,16 @@ members! {
     SerializeStructVariant::serialize_field(name) => named,
 }
 
-impl ser::SerializeMap for Members<'_> {
+impl<W: Target, D: Depth> ser::SerializeMap for Members<'_, W, D> {
     type Ok = ();
     type Error = ConvertError;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
-        self.key = self.parent.fields.plain(key)?.to_string();
-        Ok(())
+        self.set_key(plain(key)?)
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-        value.serialize(self.parent.child(std::mem::take(&mut self.key).into()))
+        value.serialize(self.parent.child::<Nested>(""))
     }
 
     fn end(self) -> Done {

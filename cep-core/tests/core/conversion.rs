@@ -155,3 +155,50 @@ fn a_field_that_cannot_be_read_is_named() {
     assert!(event.deserialize::<Counted>().unwrap_err().to_string().starts_with("field `time`: a number has no unit"));
     assert_eq!(event.deserialize::<Absent>().unwrap_err().to_string(), "missing field `_when`");
 }
+
+/// The twin of flattening: the leaves of a JSON value by dotted name.
+fn leaves(name: &str, value: &serde_json::Value, fields: &mut Vec<(String, Value)>) {
+    let dotted = |key: &str| if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") };
+    match value {
+        serde_json::Value::Object(members) => members.iter().for_each(|(key, it)| leaves(&dotted(key), it, fields)),
+        serde_json::Value::Array(items) => {
+            (0..).zip(items).for_each(|(index, it): (u8, _)| leaves(&dotted(&index.to_string()), it, fields));
+        }
+        leaf => fields.push((name.to_owned(), serde_json::from_value(leaf.clone()).unwrap())),
+    }
+}
+
+#[test]
+fn values_of_ever_new_shapes_convert_alike_singly_and_in_batches() {
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Shape {
+        Plain { a: u32, time: u32 },
+        Longer { a: Option<f64>, b: String, time: u32 },
+        Nested { a: (u32, bool), b: Box<serde_json::Value>, time: u32 },
+        Free(serde_json::Value),
+    }
+    let shape = |time: u32| match time * 7 % 11 {
+        0..=2 => Shape::Plain { a: time, time },
+        3 | 4 => Shape::Longer { a: (time > 9).then_some(0.5), b: format!("b{}", time % 3), time },
+        5 | 6 => Shape::Nested { a: (time, true), b: json!({"c": [time, {"d": "x"}], "e": {}}).into(), time },
+        // The name `a.0` comes twice, and the first counts.
+        7 => Shape::Free(json!({"a": [1], "a.0": 2, "time": time})),
+        _ => Shape::Free(json!({"a": "text", format!("k{time}"): time, "time": time})),
+    };
+    let (shapes, mut converter) = (Vec::from_iter((0..2000).map(shape)), EventConverter::new());
+    for shapes in shapes.chunks(150) {
+        let batch = converter.batch(shapes).unwrap();
+        for (shape, in_batch) in shapes.iter().zip(batch.iter()) {
+            let mut fields = Vec::new();
+            leaves("", &json!(shape), &mut fields);
+            let time = Time::from_secs(fields.pop().unwrap().1.as_i64().unwrap());
+            let event = converter.convert(shape).unwrap();
+            assert_eq!(Vec::from_iter(event.fields().map(|(name, value)| (name.to_owned(), value.clone()))), fields);
+            assert_eq!((event.time(), in_batch.time()), (time, time));
+            for name in batch.schema().names().iter().chain(event.schema().names()) {
+                assert_eq!(in_batch.get(name), *event.get(name), "{name} of {event}");
+            }
+        }
+    }
+}

@@ -33,11 +33,11 @@ fn a_fractional_epoch_keeps_its_written_digits() {
 }
 
 #[test]
-fn the_reorder_buffer_sorts_stably_and_hands_late_events_back() {
+fn the_reorder_buffer_sorts_stably_and_turns_late_events_down() {
     let mut buffer = ReorderBuffer::new(Span::from_secs(5));
     let (mut released, mut late) = (Vec::new(), Vec::new());
     for (row, second) in (1..).zip([10, 7, 7, 5, 4, 16, 10, 30]) {
-        late.extend(buffer.push(Event::new(Time::from_secs(second)).with_row(row)).err().and_then(|event| event.row()));
+        late.extend((!buffer.push(&Event::new(Time::from_secs(second)), row)).then_some(row));
         released.extend(std::iter::from_fn(|| buffer.pop()?.row()));
     }
     assert_eq!((released, late, buffer.len()), (vec![4, 2, 3, 1, 6], vec![5, 7], 1));

@@ -140,14 +140,14 @@ impl Replay {
                 return None;
             }
             let stamp = if intake == Intake::ArrivalOrder { newest } else { event.time() };
-            match buffer.push(event.clone().with_time(stamp)) {
-                Err(_) => *fate = format!("{late} late: dropped"),
-                Ok(()) if late > Span::ZERO => *fate = format!("{late} late"),
-                Ok(()) => {}
+            if !buffer.push(&event.clone().with_time(stamp), 0) {
+                *fate = format!("{late} late: dropped");
+            } else if late > Span::ZERO {
+                *fate = format!("{late} late");
             }
         }
         buffer.advance_to(Time::MAX);
-        Some(std::iter::from_fn(|| buffer.pop()).collect())
+        Some(std::iter::from_fn(|| buffer.pop().cloned()).collect())
     }
 
     /// Each worker's events.

@@ -1,10 +1,8 @@
 //! Splits each condition into a test on one event, which runs over columns, and the rest.
 
-use cep_core::{
-    Schema, Text, Value,
-    expr::{Comparison, Expr, Op, Scope},
-};
+use cep_core::expr::{Comparison, Expr, Op};
 
+use super::single::SingleTests;
 use crate::{dfa::Minterms, matcher::registers::Registers};
 
 /// The test that every event passes.
@@ -14,8 +12,7 @@ pub const EVERY: u64 = 1 << 63;
 #[derive(Clone, Debug, Default)]
 pub struct Tests {
     conditions: Vec<Expr>,
-    /// Each condition as the type that it demands, if any, and the rest: one event is quicker to test so.
-    by_type: Vec<(Option<Text>, Expr)>,
+    pub single: SingleTests,
 }
 
 /// Turns a pattern's mask into the mask of some of its tests.
@@ -63,15 +60,6 @@ impl Tests {
         &self.conditions
     }
 
-    /// Tests one event.
-    #[inline]
-    pub fn mask(&self, event_type: Option<&str>, event: &impl Scope) -> u64 {
-        (0..).zip(&self.by_type).fold(EVERY, |mask, (index, (wanted, rest))| {
-            let has_type = wanted.as_ref().is_none_or(|wanted| event_type == Some(wanted));
-            mask | u64::from(has_type && rest.holds(event)) << index
-        })
-    }
-
     /// How to get the masks of some minterms, if all their conditions are among the tests.
     pub fn project(&self, minterms: &Minterms) -> Option<Projection> {
         let index_of =
@@ -88,9 +76,7 @@ impl Tests {
     fn bit(&mut self, condition: &Expr) -> Option<u64> {
         let index = self.conditions.iter().position(|known| known == condition).unwrap_or(self.conditions.len());
         if index == self.conditions.len() && index < EVERY.ilog2() as usize {
-            let mut parts = condition.conjuncts();
-            let wanted = parts.first().and_then(|first| demanded_type(first)).inspect(|_| _ = parts.remove(0));
-            self.by_type.push((wanted, Expr::all(parts.into_iter().cloned())));
+            self.single.add(condition);
             self.conditions.push(condition.clone());
         }
         (index < self.conditions.len()).then(|| 1 << index)
@@ -131,11 +117,4 @@ impl Residual {
             _ => Self::General(condition.clone()),
         }
     }
-}
-
-/// Reads a condition as `type = "…"`. A time or a number equals the text that spells it, so such text is left to the evaluator.
-fn demanded_type(condition: &Expr) -> Option<Text> {
-    let Expr::Apply(Op::Compare(Comparison::Equal), sides) = condition else { return None };
-    let [Expr::Field(field), Expr::Literal(value @ Value::Text(name))] = &sides[..] else { return None };
-    (field.name == Schema::TYPE && value.as_time().is_none() && value.equal_number().is_none()).then(|| name.clone())
 }

@@ -5,6 +5,7 @@ mod checks;
 mod choice;
 mod joins;
 mod layout;
+mod single;
 mod stages;
 
 use std::sync::Arc;

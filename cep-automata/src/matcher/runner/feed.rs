@@ -1,11 +1,8 @@
-//! Tests events and finds their keys: by column for a chunk of a batch, or for one event.
+//! Tests the events of a chunk of a batch and finds their keys, by column.
 
 use std::ops::Range;
 
-use cep_core::{
-    Batch, EventRef, Time, Value,
-    expr::{Field, Scope},
-};
+use cep_core::{Batch, EventRef, Time};
 
 use super::{Key, Runner, step::Arrival};
 use crate::automaton::set_bits;
@@ -17,28 +14,6 @@ use crate::matcher::{
 const BLOCK: usize = u64::BITS as usize;
 /// So many bytes of keys are likely to be in the second-level cache already.
 const CACHED_BYTES: usize = 1 << 17;
-
-/// An event whose fields have been looked up.
-struct Bound<'a> {
-    event: EventRef<'a>,
-    columns: &'a [usize],
-}
-
-impl Scope for Bound<'_> {
-    #[inline]
-    fn time(&self) -> Time {
-        self.event.time()
-    }
-
-    #[inline]
-    fn field(&self, field: &Field) -> Value {
-        // The type tests that guards add are not among the pattern's fields.
-        match self.columns.get(field.index) {
-            Some(&column) => self.event.value(column),
-            None => self.event.field(field),
-        }
-    }
-}
 
 /// Skips the events that do not matter to their key. Testing each in turn would mispredict on
 /// a great many, so it tests a block at a time without branching, and may let a few too many through.
@@ -105,49 +80,17 @@ fn load_keys<F: Finder>(ids: &[KeyId], found: u64, stamps: &mut [u8], keys: &[Ke
 }
 
 impl<F: Finder> Runner<F> {
-    /// An event's binding, its mask, and its key unless that is new.
-    #[inline]
-    pub(super) fn examine(&mut self, event: EventRef<'_>) -> (u32, u64, Option<KeyId>) {
-        let (pattern, bindings) = (&self.plan.pattern, &mut self.state.store.bindings);
-        let binding = bindings.bind(event.schema(), &pattern.fields);
-        let columns = bindings.columns(binding);
-        let mask = self.plan.tests.mask(event.event_type(), &Bound { event, columns });
-        (binding, mask, self.state.table.find(event, pattern.key.iter().map(|field| columns[field.index])))
-    }
-
     /// What a key with no state listens to.
     #[inline]
     pub(super) fn waking(&self) -> u64 {
         if self.watch.is_some() { EVERY } else { self.plan.bits.waking }
     }
 
-    fn add_key_slots(&mut self) {
+    pub(super) fn add_key_slots(&mut self) {
         self.state.keys.resize_with(self.state.table.id_limit(), Default::default);
         for id in self.listens.len()..self.state.keys.len() {
             self.listens.push(0);
             self.set_listens(KeyId(id as u32), self.waking());
-        }
-    }
-
-    pub(super) fn push_one(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) {
-        let time = event.time();
-        self.free_keys_if_due(time);
-        let (binding, mask, known) = self.examine(event);
-        let id = match known {
-            Some(id) => id,
-            None if mask & self.waking() == 0 => return,
-            None => {
-                self.shed_keys_if_full(time, outlet);
-                let id = self.state.table.insert_wanted();
-                self.add_key_slots();
-                id
-            }
-        };
-        if mask & self.listens[id.index()] != 0 {
-            let stored =
-                if mask & self.plan.bits.stored == 0 { u32::MAX } else { self.state.store.insert(event, row, binding) };
-            self.step(Arrival { event, time, row, stored, id, mask, offset: None }, outlet);
-            self.sweep_if_due(time);
         }
     }
 

@@ -16,8 +16,13 @@ impl<F: Finder> Runner<F> {
     }
 
     #[inline]
+    pub(super) fn may_refuse(&self) -> bool {
+        (self.load.is_full || self.keys_are_full()) && !self.plan.options.limits.shed_oldest
+    }
+
+    #[inline]
     pub(super) fn check_limits(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError> {
-        if self.plan.options.limits.shed_oldest || !self.load.is_full && !self.keys_are_full() {
+        if !self.may_refuse() {
             return Ok(());
         }
         if self.keys_are_full() && !self.chunk.is_pinned {

@@ -3,6 +3,7 @@
 mod feed;
 mod limits;
 mod saved;
+mod single;
 mod step;
 mod sweep;
 mod version_1;
@@ -10,7 +11,7 @@ mod version_1;
 use std::{fmt::Debug, ops::Range, sync::Arc};
 
 use cep_core::{
-    Batch, EventRef, Time,
+    Batch, Event, EventRef, Time,
     expr::{Expr, Lanes, OutputId, Program},
 };
 
@@ -33,6 +34,8 @@ pub(super) struct Status {
     pub is_attending: bool,
     /// Whether it is at a limit, so that events must be admitted one by one.
     pub is_full: bool,
+    /// Whether [`admit`](Operator::admit) has anything to check.
+    pub may_refuse: bool,
 }
 
 /// A [`Runner`] of any way.
@@ -50,6 +53,14 @@ pub(super) trait Operator: Debug + Send + Sync {
     fn admit(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError>;
     /// Takes one event. `row` is for one that has none.
     fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status;
+    /// The same, given the tests that its type may pass if those are known. Gives no status if nothing has changed.
+    fn push_event(
+        &mut self,
+        event: &Event,
+        candidates: Option<u64>,
+        row: u64,
+        outlet: &mut Outlet<'_>,
+    ) -> Option<Status>;
 
     /// Whether so many more keys cannot reach the limit.
     fn has_room_for(&mut self, keys: usize, clock: Time) -> bool;
@@ -155,6 +166,7 @@ impl<F: Finder> Operator for Runner<F> {
             next_deadline: self.state.ledger.timers.next_deadline(),
             is_attending: self.attending > 0,
             is_full: self.load.is_full,
+            may_refuse: self.may_refuse(),
         }
     }
 
@@ -205,6 +217,16 @@ impl<F: Finder> Operator for Runner<F> {
     fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status {
         self.push_one(event, row, outlet);
         self.status()
+    }
+
+    fn push_event(
+        &mut self,
+        event: &Event,
+        candidates: Option<u64>,
+        row: u64,
+        outlet: &mut Outlet<'_>,
+    ) -> Option<Status> {
+        self.push_bound(event, candidates, row, outlet).then(|| self.status())
     }
 
     fn has_room_for(&mut self, keys: usize, clock: Time) -> bool {

@@ -29,6 +29,7 @@ pub(super) struct Load {
     pub is_full: bool,
     pub growth_allowed: usize,
     held_events_allowed: usize,
+    copies_allowed: usize,
     keys_allowed: usize,
 }
 
@@ -73,6 +74,14 @@ impl<F: Finder> Runner<F> {
         if self.state.ledger.growth >= self.load.growth_allowed {
             self.sweep(clock);
             self.shed_if_full(clock);
+        }
+    }
+
+    /// Single events are copied into the store, which is quick only while it fits the processor's cache.
+    #[inline]
+    pub(super) fn reuse_copies_if_due(&mut self) {
+        if self.state.store.is_full() && self.state.store.capacity() >= self.load.copies_allowed {
+            self.load.growth_allowed = 0;
         }
     }
 
@@ -127,6 +136,7 @@ impl<F: Finder> Runner<F> {
             is_full: headroom == 0,
             growth_allowed: paid_for.min(headroom),
             held_events_allowed: MIN_HELD_EVENTS + paid_for,
+            copies_allowed: MIN_GROWTH + 2 * kept_events.max(partials) + state.keys.len(),
             ..self.load
         };
     }

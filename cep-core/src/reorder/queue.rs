@@ -1,0 +1,120 @@
+//! A stable priority queue of references to events, in which those that arrive in order cost no sorting.
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+};
+
+use crate::Time;
+
+/// A reference to an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Held {
+    pub time: Time,
+    pub source: u32,
+    pub index: u32,
+}
+
+/// A straggler came after some newer event, and so after every punctual one of its own time. It also leaves before
+/// that newer one, so there are stragglers only while there are punctual events.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Queue {
+    punctual: VecDeque<Held>,
+    /// By time, and then by order of arrival.
+    stragglers: BinaryHeap<Reverse<(Time, u64, Held)>>,
+    arrivals: u64,
+}
+
+impl Queue {
+    #[inline]
+    pub fn push(&mut self, held: Held) {
+        if self.newest().is_none_or(|newest| newest <= held.time) {
+            self.punctual.push_back(held);
+        } else {
+            self.arrivals += 1;
+            self.stragglers.push(Reverse((held.time, self.arrivals, held)));
+        }
+    }
+
+    /// Pushes events that are in order among themselves.
+    pub fn extend(&mut self, sorted: &[Held]) {
+        let newest = self.newest().unwrap_or(Time::MIN);
+        let (stragglers, punctual) = sorted.split_at(sorted.partition_point(|held| held.time < newest));
+        stragglers.iter().for_each(|&held| self.push(held));
+        self.punctual.extend(punctual);
+    }
+
+    /// The oldest, unless that is after `time`.
+    #[inline]
+    pub fn pop_until(&mut self, time: Time) -> Option<Held> {
+        let first = self.punctual.front()?.time;
+        match self.stragglers.peek() {
+            Some(&Reverse((straggler, ..))) if straggler < first && straggler <= time => {
+                self.stragglers.pop().map(|Reverse((.., held))| held)
+            }
+            _ if first <= time => self.punctual.pop_front(),
+            _ => None,
+        }
+    }
+
+    /// Moves all that are not after `time` to a list, in order.
+    pub fn drain_until(&mut self, time: Time, events: &mut Vec<Held>) {
+        while self.stragglers.peek().is_some_and(|&Reverse((straggler, ..))| straggler <= time) {
+            events.extend(self.pop_until(time));
+        }
+        events.extend(self.punctual.drain(..self.punctual.partition_point(|held| held.time <= time)));
+    }
+
+    #[inline]
+    pub fn oldest(&self) -> Option<Time> {
+        let first = self.punctual.front()?.time;
+        Some(self.stragglers.peek().map_or(first, |&Reverse((straggler, ..))| straggler.min(first)))
+    }
+
+    #[inline]
+    pub fn newest(&self) -> Option<Time> {
+        self.punctual.back().map(|held| held.time)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.punctual.len() + self.stragglers.len()
+    }
+}
+
+/// A stable sort that is quick if most are in order: only the stragglers are sorted, and then merged back in.
+pub(super) fn sort(events: impl ExactSizeIterator<Item = Held>) -> Vec<Held> {
+    let (mut newest, mut punctual, mut stragglers) = (Time::MIN, Vec::with_capacity(events.len()), Vec::new());
+    for held in events {
+        if held.time < newest {
+            stragglers.push(held);
+        } else {
+            newest = held.time;
+            punctual.push(held);
+        }
+    }
+    if stragglers.is_empty() {
+        return punctual;
+    }
+    stragglers.sort_by_key(|held| held.time);
+    merge(&punctual, &stragglers)
+}
+
+/// Merges sorted events with others that arrived after those of their own time. It is quick if they seldom alternate.
+pub(super) fn merge(mut earlier: &[Held], later: &[Held]) -> Vec<Held> {
+    let (mut merged, mut later) = (Vec::with_capacity(earlier.len() + later.len()), later.iter());
+    while !earlier.is_empty()
+        && let Some(&next) = later.next()
+    {
+        while let [first, rest @ ..] = earlier
+            && first.time <= next.time
+        {
+            merged.push(*first);
+            earlier = rest;
+        }
+        merged.push(next);
+    }
+    merged.extend_from_slice(earlier);
+    merged.extend_from_slice(later.as_slice());
+    merged
+}

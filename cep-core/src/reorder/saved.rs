@@ -1,0 +1,42 @@
+//! A buffer is saved as its events, whichever way they came.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{ReorderBuffer, SINGLE};
+use crate::{Event, Span, Time};
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    max_delay: Span,
+    watermark: Time,
+    arrivals: u64,
+    /// By time, and then by a number that is at most `arrivals`.
+    held: BTreeMap<(Time, u64), Event>,
+}
+
+impl Serialize for ReorderBuffer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut queue = self.queue.clone();
+        let events = std::iter::from_fn(|| queue.pop_until(Time::MAX)).map(|held| match held.source {
+            SINGLE => self.slots[held.index as usize].clone(),
+            source => {
+                let (source, index) = (&self.batches[self.place_of(source)], held.index as usize);
+                source.batch.event(index).to_event().with_row(source.row(index))
+            }
+        });
+        let held = (1..).zip(events).map(|(arrival, event)| ((event.time(), arrival), event)).collect();
+        Saved { max_delay: self.max_delay, watermark: self.watermark, arrivals: self.len() as u64, held }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for ReorderBuffer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Saved { max_delay, watermark, held, .. } = Saved::deserialize(deserializer)?;
+        let mut buffer = Self { watermark, ..Self::new(max_delay) };
+        held.into_values().for_each(|event| buffer.hold(|slot| *slot = event));
+        Ok(buffer)
+    }
+}

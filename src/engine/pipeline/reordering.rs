@@ -1,0 +1,106 @@
+//! The way of events through the reorder buffer: one by one, or many of a batch at once with the same outputs.
+
+use std::ops::Range;
+
+use cep_automata::matcher::Refusal;
+
+use super::{Deliver, Pipeline};
+use crate::{Batch, Error, EventRef, Limit, MatchError, Text, Time};
+
+/// Fewer events of a batch than this go one by one.
+const SHORTEST_STRETCH: usize = 16;
+/// So many are sorted within the processor's cache.
+const LONGEST_STRETCH: usize = 4096;
+
+impl Pipeline {
+    /// The row of the next event, if it has none.
+    #[inline]
+    pub(super) fn next_row(&self) -> u64 {
+        self.matcher.next_row() + self.reorder.len() as u64
+    }
+
+    /// Takes an event that is not late.
+    #[inline]
+    pub(super) fn hold(
+        &mut self,
+        event: EventRef<'_>,
+        index: Option<usize>,
+        deliver: &mut impl Deliver,
+    ) -> Result<(), Error> {
+        let checked = self.matcher.screen(event).and_then(|()| self.weighing.check(event));
+        checked
+            .and_then(|()| self.check_room(event.time()))
+            .map_err(|cause| Error::refused(event.to_event(), cause, index))?;
+        let was_taken = self.reorder.push(event, self.next_row());
+        debug_assert!(was_taken);
+        self.release(index, deliver)
+    }
+
+    /// A full buffer still takes an event that lets another out.
+    #[inline]
+    fn check_room(&self, time: Time) -> Result<(), MatchError> {
+        let (limits, held) = (self.matcher.limits(), self.reorder.len());
+        let releases = || self.reorder.oldest().unwrap_or(time).min(time) <= time - self.reorder.max_delay();
+        if held < limits.get(Limit::HeldEvents) || releases() {
+            return Ok(());
+        }
+        Err(limits.error(Limit::HeldEvents, &Text::default(), held))
+    }
+
+    /// Matches the buffered events that nothing can come before any more.
+    #[inline]
+    pub(super) fn release(&mut self, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
+        let (reorder, mut stages) = self.split();
+        while let Some(event) = reorder.pop() {
+            if let Err(cause) = stages.push(event.into(), deliver) {
+                return Err(stages.refuse_held(event.into(), cause, index));
+            }
+        }
+        stages.advance_to(reorder.watermark(), deliver)
+    }
+
+    /// Takes one or more of the first events of a range, and says where it stopped.
+    pub(super) fn hold_some(
+        &mut self,
+        batch: &Batch,
+        range: Range<usize>,
+        deliver: &mut impl Deliver,
+    ) -> Result<usize, Error> {
+        // Work on the events after a late or refused one is wasted, so stretches grow only while there is none.
+        let allowed = std::mem::take(&mut self.stretch).max(SHORTEST_STRETCH);
+        let room = self.matcher.limits().get(Limit::HeldEvents).saturating_sub(self.reorder.len());
+        let (start, wanted) = (range.start, range.end.min(range.start + allowed.min(room)));
+        let end = self.first_refused(batch, start..self.reorder.takes_until(batch, start..wanted, self.adapting.due()));
+        if end - start < SHORTEST_STRETCH || self.reorder.watermark() < self.matcher.clock() {
+            let end = range.end.min(end + 1);
+            (start..end).try_for_each(|index| self.push(batch.event(index), Some(index), deliver))?;
+            return Ok(end);
+        }
+        let first_row = self.next_row();
+        let (reorder, mut stages) = self.split();
+        let release = reorder.push_batch(batch, start..end, first_row);
+        let events = release.events().clone();
+        if let Err(Refusal { index, error }) = stages.push_batch(&events, 0..events.len(), deliver) {
+            let (arrival, watermark) = release.commit_until(index, index + usize::from(error.was_taken()));
+            if error.was_taken() {
+                return Err(stages.refuse_held(events.event(index), error, Some(arrival)));
+            }
+            // One by one, time would have moved on before this event was tried, which may have made room for it.
+            stages.advance_to(watermark, deliver)?;
+            return self.release(Some(arrival), deliver).map(|()| arrival + 1);
+        }
+        release.commit();
+        stages.advance_to(reorder.watermark(), deliver)?;
+        self.stretch = if end == wanted { 4 * allowed } else { end - start }.min(LONGEST_STRETCH);
+        Ok(end)
+    }
+
+    /// The first event in a range that is of a type or has a field that is refused, or the range's end.
+    fn first_refused(&self, batch: &Batch, range: Range<usize>) -> usize {
+        if range.len() < SHORTEST_STRETCH {
+            return range.end;
+        }
+        let end = self.matcher.first_refused(batch, range.clone()).map_or(range.end, |(index, _)| index);
+        (range.start..end).find(|&index| self.weighing.check(EventRef::InBatch(batch, index)).is_err()).unwrap_or(end)
+    }
+}
