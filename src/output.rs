@@ -71,6 +71,7 @@ impl Iterator for Outputs<'_> {
         self.0.as_mut()?.next()
     }
 
+    #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         self.0.as_ref().map_or((0, Some(0)), Iterator::size_hint)
     }

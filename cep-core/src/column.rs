@@ -45,7 +45,7 @@ impl Dictionary {
     /// The code of a text, of which `own` gives a copy if it is new.
     #[inline(always)]
     fn code(&mut self, text: &str, own: impl FnOnce() -> Text) -> u32 {
-        self.code_of.get(text).unwrap_or_else(|| self.add(own()))
+        self.code_of.get(text).copied().unwrap_or_else(|| self.add(own()))
     }
 
     #[inline(never)]

@@ -103,6 +103,13 @@ impl EventConverter {
     /// If it is not a struct, a map or an enum of those, or has no time.
     #[inline]
     pub fn convert<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&Event, ConvertError> {
+        self.convert_mut(value).map(|event| &*event)
+    }
+
+    /// The same. The event may be swapped for any other that has no row, whose memory is then used.
+    #[inline]
+    #[doc(hidden)]
+    pub fn convert_mut<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<&mut Event, ConvertError> {
         let row = &mut self.row;
         row.shapes.start();
         row.has_time = false;
@@ -112,7 +119,7 @@ impl EventConverter {
             row.event.values.truncate(row.event.schema.names().len());
         }
         row.event.time = time_of(row.has_time.then_some(&row.time), self.time_unit, &row.shapes.time_name)?;
-        Ok(&row.event)
+        Ok(&mut row.event)
     }
 
     /// Converts many values, in the order given.

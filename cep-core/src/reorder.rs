@@ -6,7 +6,7 @@ mod batches;
 mod queue;
 mod saved;
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, hint::black_box, mem::discriminant};
 
 pub use self::batches::Release;
 use self::queue::{Held, Queue};
@@ -96,7 +96,18 @@ impl ReorderBuffer {
         is_in_time
     }
 
-    #[inline]
+    /// Takes an event that is not late and has no row, and leaves a spent one in its place.
+    #[inline(always)]
+    pub fn swap_in(&mut self, event: &mut Event, row: u64) {
+        self.advance_to(event.time - self.max_delay);
+        self.hold(|slot| {
+            std::mem::swap(slot, event);
+            (slot.row, event.row) = (row, 0);
+            event.beneath.clear();
+        });
+    }
+
+    #[inline(always)]
     fn hold(&mut self, fill: impl FnOnce(&mut Event)) {
         let index = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(self.copy.clone());
@@ -115,15 +126,20 @@ impl ReorderBuffer {
     }
 
     /// Lets the oldest event out, if nothing can still come before it.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<&Event> {
         let held = self.queue.pop_until(self.watermark)?;
         if held.source != SINGLE {
             return Some(self.copy_out(held));
         }
         self.free_slots.push(held.index);
+        // The next has waited long enough to have left the cache, so it is loaded while this one is matched.
+        let next = self.queue.first_punctual().filter(|next| next.source == SINGLE);
+        black_box(next.and_then(|next| self.slots[next.index as usize].values.last()).map(discriminant));
         let event = &self.slots[held.index as usize];
-        self.matches -= usize::from(!event.beneath.is_empty());
+        if self.matches > 0 && !event.beneath.is_empty() {
+            self.matches -= 1;
+        }
         Some(event)
     }
 

@@ -48,8 +48,7 @@ impl Borrow<str> for Text {
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        // The longest that fits inline. Asking for that spares a call.
-        Self(if text.len() <= 23 { SmolStr::new_inline(text) } else { SmolStr::new(text) })
+        Self(SmolStr::new(text))
     }
 }
 

@@ -54,10 +54,16 @@ impl Engine {
     ///
     /// [`Error::Convert`] if the value is no event, and [`Error::Refused`] if a field is of the wrong kind or a limit is
     /// reached. The engine can go on after either. A late event is no error, but an [`Output::Late`].
+    #[inline(always)]
     pub fn push<T: Serialize + ?Sized>(&mut self, event: &T) -> Result<Outputs<'_>, Error> {
-        let event = self.converter.convert(event)?;
-        self.pipeline.push(event.into(), None, &mut queue(&mut self.outputs))?;
+        self.push_queuing(event)?;
         Ok(self.take_outputs())
+    }
+
+    /// Apart from `push`, so that the outputs, which mostly are none, reach the host in registers.
+    fn push_queuing<T: Serialize + ?Sized>(&mut self, event: &T) -> Result<(), Error> {
+        let event = self.converter.convert_mut(event)?;
+        self.pipeline.push_converted(event, &mut queue(&mut self.outputs))
     }
 
     /// Takes many of the host's own values, as [`push`](Self::push) would one by one, and calls `deliver` with each output.

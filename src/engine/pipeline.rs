@@ -143,14 +143,26 @@ impl Pipeline {
     /// Takes one event, which is at `index` if it comes from a batch.
     #[inline(always)]
     pub fn push(&mut self, event: EventRef<'_>, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
-        if event.time() < self.watermark() {
-            self.hand_back(event, deliver);
-            Ok(())
-        } else if self.is_direct() {
-            self.split().1.push(event, deliver).map_err(|cause| Error::refused(event.to_event(), cause, index))
+        if self.is_direct() || event.time() < self.watermark() {
+            self.push_undelayed(event, index, deliver)
         } else {
             self.hold(event, index, deliver)
         }
+    }
+
+    /// Matches an event at once, or hands it back if it is late.
+    #[inline(always)]
+    fn push_undelayed(
+        &mut self,
+        event: EventRef<'_>,
+        index: Option<usize>,
+        deliver: &mut impl Deliver,
+    ) -> Result<(), Error> {
+        if event.time() < self.watermark() {
+            self.hand_back(event, deliver);
+            return Ok(());
+        }
+        self.split().1.push(event, deliver).map_err(|cause| Error::refused(event.to_event(), cause, index))
     }
 
     #[cold]

@@ -17,6 +17,8 @@ const NO_ROOM: &str = "refused for want of room";
 #[derive(Clone, Debug)]
 enum Call {
     Singly(Vec<Event>),
+    /// As a host's own values, which have no rows.
+    Values(Vec<Event>),
     Batch(Vec<Event>),
     Advance(Time),
     Restore,
@@ -98,6 +100,14 @@ fn apply(call: &Call, engine: &mut Engine, settings: &EngineBuilder) -> Vec<Stri
                 }
             }
         }
+        Call::Values(events) => {
+            for event in events {
+                match engine.push(event).map(|outputs| Vec::from_iter(outputs.map(describe))) {
+                    Ok(outputs) => lines.extend(outputs),
+                    Err(error) => _ = note_refusal(error, &mut lines),
+                }
+            }
+        }
         Call::Batch(events) => {
             let (batch, mut next) = (Batch::from_iter(events), 0);
             while let Err(error) = engine.push_range(&batch, next..batch.len(), |output| lines.push(describe(output))) {
@@ -130,11 +140,12 @@ fn calls(lateness: u8) -> impl Strategy<Value = Vec<Call>> {
                 let event = if flavour % 5 == 0 { event.with("note", format!("n{key}")) } else { event };
                 if flavour % 7 == 0 { event.with_row(row) } else { event }
             };
-            let events = events.into_iter().map(event).collect();
+            let events: Vec<_> = events.into_iter().map(event).collect();
             match call % 8 {
                 0 => Call::Restore,
                 1 => Call::Advance(Time::from_secs(now - i64::from(flavour % 8))),
-                2 | 3 => Call::Singly(events),
+                2 => Call::Singly(events),
+                3 => Call::Values(events.into_iter().map(|event| event.with_row(0)).collect()),
                 _ => Call::Batch(events),
             }
         };
@@ -172,7 +183,7 @@ proptest! {
         };
         for call in &calls {
             match call {
-                Call::Singly(events) | Call::Batch(events) => events.iter().for_each(|event| twin.push(event)),
+                Call::Singly(events) | Call::Values(events) | Call::Batch(events) => events.iter().for_each(|event| twin.push(event)),
                 Call::Advance(time) => twin.advance_to(*time),
                 Call::Restore => {}
             }

@@ -25,7 +25,7 @@ pub(super) struct KeyTable {
 struct Index {
     /// Keys that are one whole number, which need no second look to compare.
     numbers: HashMap<i64, KeyId>,
-    /// The same again for small numbers, by value, as far as chunks have needed them.
+    /// The same again for small numbers, by value, as far as they have been needed.
     small: Vec<KeyId>,
     others: HashTable<KeyId>,
     hasher: RandomState,
@@ -89,12 +89,20 @@ impl KeyTable {
 
     /// The id of a key of one field, if it is known in just this form. That needs no copy of it.
     #[inline(always)]
-    pub fn known(&self, value: &Value) -> Option<KeyId> {
+    pub fn known(&mut self, value: &Value) -> Option<KeyId> {
         match value {
-            Value::Int(number) => self.index.numbers.get(number).copied(),
+            &Value::Int(number) => match usize::try_from(number).ok().and_then(|number| self.index.small.get(number)) {
+                Some(&id) if id != KeyId::NONE => Some(id),
+                _ => self.known_number(number),
+            },
             Value::Text(_) => self.known_text(value),
             _ => None,
         }
+    }
+
+    #[inline(never)]
+    fn known_number(&mut self, number: i64) -> Option<KeyId> {
+        self.index.numbers.get(&number).copied().inspect(|&id| self.remember_small(number, id))
     }
 
     #[inline(never)]

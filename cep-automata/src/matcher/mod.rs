@@ -146,26 +146,20 @@ impl Matcher {
     }
 
     /// The same, but quicker, since it binds the expectations to each schema once.
-    #[inline]
-    pub fn screen(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
-        self.screen_on_route(event, self.routes.find(event.event_type()))
-    }
-
     #[inline(always)]
-    fn screen_on_route(&mut self, event: EventRef<'_>, index: usize) -> Result<(), MatchError> {
-        let route = &mut self.routes.all[index];
-        let expectations = || {
-            let all = route.members.iter().flat_map(|&member| &self.members[member].pattern().expectations);
-            // The first route is that of many types.
-            all.filter(|it| index == 0 || it.event_type.as_ref().is_none_or(|name| event.event_type() == Some(name)))
-        };
-        if !route.is_pattern && route.screen.passes(event, expectations) {
+    pub fn screen(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+        if self.routes.screen.passes(event) && !self.routes.is_reserved(event.event_type()) {
             return Ok(());
         }
-        self.check_on_route(event, index)
+        self.bind_and_check(event)
     }
 
-    #[inline(never)]
+    #[cold]
+    fn bind_and_check(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+        self.routes.screen.bind(event.schema(), self.members.iter().flat_map(|member| &member.pattern().expectations));
+        self.check(event)
+    }
+
     fn check_on_route(&self, event: EventRef<'_>, route: usize) -> Result<(), MatchError> {
         let route = &self.routes.all[route];
         if route.is_pattern {
@@ -187,7 +181,12 @@ impl Matcher {
         let route = self.admit(event.into())?;
         let mut outlet = Outlet::new(sink);
         self.take(event.into(), route, &mut outlet);
-        outlet.finish()
+        if outlet.failure.is_some() || outlet.derived.capacity() > 0 {
+            return outlet.take_failure();
+        }
+        // It owns nothing, and finding that out again costs a twentieth of the event.
+        std::mem::forget(outlet);
+        Ok(())
     }
 
     fn push_to(&mut self, event: EventRef<'_>, outlet: &mut Outlet<'_>) -> Result<(), MatchError> {
@@ -203,7 +202,9 @@ impl Matcher {
         if time < self.clock {
             return Err(MatchError::OutOfOrder { time, clock: self.clock });
         }
-        self.screen_on_route(event, route)?;
+        if !self.routes.screen.passes(event) || self.routes.all[route].is_pattern {
+            self.bind_and_check(event)?;
+        }
         let on_route = &mut self.routes.all[route];
         if self.refusing > 0 {
             on_route.members.iter().try_for_each(|&member| self.members[member].operator.admit(event, self.clock))?;
@@ -243,6 +244,12 @@ impl Matcher {
     #[inline(always)]
     fn for_targets(&mut self, route: usize, mut visit: impl FnMut(&mut Self, usize, Option<u64>)) {
         let (mut routed, mut attended, count) = (0, 0, self.routes.all[route].members.len());
+        if self.members.len() == 1 {
+            if count | self.attending.len() != 0 {
+                visit(self, 0, self.routes.all[route].candidates.first().copied());
+            }
+            return;
+        }
         while routed < count || attended < self.attending.len() {
             let route = &self.routes.all[route];
             let on_route = route.members.get(routed).copied().unwrap_or(usize::MAX);

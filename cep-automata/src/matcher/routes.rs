@@ -19,7 +19,6 @@ pub(super) struct Route {
     /// Whether the type is the name of a pattern.
     pub is_pattern: bool,
     pub is_seen: bool,
-    pub screen: Screen,
     /// The `by` fields, of the patterns that name the type, that none of its events has had.
     unseen_keys: Vec<Text>,
     /// Whether an event has lacked one of those.
@@ -45,6 +44,9 @@ pub(super) struct Routes {
     /// The first is for the types that no pattern names.
     pub all: Vec<Route>,
     of_type: TextMap<usize>,
+    /// The names of the patterns once more, since a look-up that always fails is never mispredicted.
+    reserved: TextMap<()>,
+    pub screen: Screen,
     unseen_fields: BTreeSet<Text>,
     seen_schemas: Vec<Schema>,
 }
@@ -67,6 +69,7 @@ impl Routes {
         let mut routes = Self { all: vec![Route::default()], unseen_fields: fields.collect(), ..Self::default() };
         for member in members.iter().filter(|member| !member.pattern().is_assumption) {
             routes.entry(&member.pattern().name).is_pattern = true;
+            routes.reserved.insert(&member.pattern().name, ());
         }
         for name in
             members.iter().flat_map(|member| member.pattern().guards()).filter_map(|guard| guard.event_type.as_ref())
@@ -104,7 +107,7 @@ impl Routes {
     }
 
     fn entry(&mut self, name: &Text) -> &mut Route {
-        let index = self.of_type.get(name).unwrap_or_else(|| {
+        let index = self.of_type.get(name).copied().unwrap_or_else(|| {
             self.of_type.insert(name, self.all.len());
             self.all.push(Route { name: name.clone(), ..Route::default() });
             self.all.len() - 1
@@ -114,7 +117,13 @@ impl Routes {
 
     #[inline(always)]
     pub fn find(&self, event_type: Option<&str>) -> usize {
-        event_type.and_then(|name| self.of_type.get(name)).unwrap_or(0)
+        event_type.and_then(|name| self.of_type.get(name)).copied().unwrap_or(0)
+    }
+
+    /// Whether a type is the name of a pattern.
+    #[inline(always)]
+    pub fn is_reserved(&self, event_type: Option<&str>) -> bool {
+        event_type.is_some_and(|name| self.reserved.get(name).is_some())
     }
 
     /// Whether some pattern sees the matches of this one.

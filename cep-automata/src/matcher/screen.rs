@@ -1,6 +1,6 @@
-//! Checks the kinds of one event's fields for all the patterns that see it, by column number.
+//! Checks the kinds of one event's fields for all patterns at once, by column number.
 
-use cep_core::{EventRef, Kind, Schema};
+use cep_core::{EventRef, Kind, Schema, Value};
 
 use crate::automaton::Expectation;
 
@@ -13,26 +13,26 @@ const KINDS: [Kind; 6] = [Kind::Bool, Kind::Int, Kind::Float, Kind::Text, Kind::
 pub(super) struct Screen(Vec<(Schema, Vec<(usize, u8)>)>);
 
 impl Screen {
-    /// True only if the event meets these expectations, which must be the same each time.
+    /// True only if the event meets the expectations that were bound to its schema.
     #[inline(always)]
-    pub fn passes<'a, I>(&mut self, event: EventRef<'_>, expectations: impl FnOnce() -> I) -> bool
-    where
-        I: Iterator<Item = &'a Expectation>,
-    {
-        let columns = match self.0.iter().find(|(schema, _)| schema.is_clone_of(event.schema())) {
-            Some((_, columns)) => &columns[..],
-            None => self.bind(event.schema(), expectations()),
+    pub fn passes(&self, event: EventRef<'_>) -> bool {
+        let Some((_, columns)) = self.0.iter().find(|(schema, _)| schema.is_clone_of(event.schema())) else {
+            return false;
         };
-        let fits =
-            |&(column, kinds): &(usize, u8)| event.lend(column).kind().is_none_or(|kind| kinds >> kind as u8 & 1 == 1);
-        columns.iter().all(fits)
+        for &(column, kinds) in columns {
+            let (value, fits) = (event.lend(column), |kind| kinds >> kind as u8 & 1 == 1);
+            // The first test only spares the commonest kind a jump through a table.
+            if !(matches!(*value, Value::Int(_)) && fits(Kind::Int) || value.kind().is_none_or(fits)) {
+                return false;
+            }
+        }
+        true
     }
 
-    #[cold]
-    fn bind<'a>(&mut self, schema: &Schema, expectations: impl Iterator<Item = &'a Expectation>) -> &[(usize, u8)] {
-        if let Some(index) = self.0.iter().position(|(known, _)| known == schema) {
-            self.0[index].0 = schema.clone();
-            return &self.0[index].1;
+    /// Binds expectations to a schema, unless that is done. They must be the same each time.
+    pub fn bind<'a>(&mut self, schema: &Schema, expectations: impl Iterator<Item = &'a Expectation>) {
+        if let Some((known, _)) = self.0.iter_mut().find(|(known, _)| known == schema) {
+            return *known = schema.clone();
         }
         let mut columns = std::collections::BTreeMap::new();
         for expectation in expectations {
@@ -42,6 +42,5 @@ impl Screen {
         }
         self.0.truncate(REMEMBERED_SCHEMAS - 1);
         self.0.insert(0, (schema.clone(), columns.into_iter().collect()));
-        &self.0[0].1
     }
 }

@@ -59,17 +59,6 @@ impl<'a> Outlet<'a> {
         Self { sink, derived: Vec::new(), failure: None }
     }
 
-    /// Ends a call, with the failure if there was one.
-    #[inline(always)]
-    pub fn finish(mut self) -> Result<(), MatchError> {
-        if self.failure.is_some() || self.derived.capacity() > 0 {
-            return self.take_failure();
-        }
-        // It owns nothing, and finding that out again costs a twentieth of an event.
-        std::mem::forget(self);
-        Ok(())
-    }
-
     #[inline]
     pub fn take_failure(&mut self) -> Result<(), MatchError> {
         let Some(mut failure) = self.failure.take() else { return Ok(()) };

@@ -10,7 +10,7 @@ impl Matcher {
     /// The first event in a range of a batch that [`check`](Self::check) refuses.
     pub fn first_refused(&self, batch: &Batch, range: Range<usize>) -> Option<(usize, MatchError)> {
         let mut from = range.start;
-        let is_reserved = |name: Option<&str>| self.routes.all[self.routes.find(name)].is_pattern;
+        let is_reserved = |name: Option<&str>| self.routes.is_reserved(name);
         let may_be_reserved = batch.schema().type_index().is_some_and(|index| match batch.columns()[index].view() {
             ColumnView::Texts { texts, .. } => texts.iter().any(|text| is_reserved(Some(text))),
             _ => true,

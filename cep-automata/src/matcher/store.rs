@@ -8,7 +8,7 @@ use std::{borrow::Cow, ops::Range, sync::OnceLock};
 use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value, exact_float};
 use serde::{Deserialize, Serialize};
 
-use super::{bindings::Bindings, entry::Entry, marks::Marks};
+use super::{bindings::Bindings, entry::Entry, marks::Marks, prefetch::prefetch};
 
 /// An index into the [`Store`].
 pub(super) type EventId = u32;
@@ -91,6 +91,10 @@ impl Store {
             self.binding_of.push(0);
             self.events.len() as u32 - 1
         });
+        if let [.., later, next] = self.free[..] {
+            prefetch(&self.events[later as usize]);
+            prefetch(self.events[next as usize].values().as_ptr());
+        }
         self.events[id as usize].copy_from(event, row);
         self.binding_of[id as usize] = binding;
         id

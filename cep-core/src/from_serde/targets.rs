@@ -6,7 +6,7 @@ use super::{
     flatten::Target,
     shapes::{Name, Shapes, TIME},
 };
-use crate::{Column, Event, Text, Value};
+use crate::{Column, Event, Text, TextMap, Value};
 
 #[inline(always)]
 fn set_int(value: &mut Value, number: i64) {
@@ -21,6 +21,9 @@ fn set(old: &mut Value, new: Value) {
     *old = new;
 }
 
+/// So many short texts are kept to be cloned, which is quicker than making them again.
+const INTERNED: usize = 128;
+
 /// Overwrites the values of the event before, which mostly are of the same kinds.
 #[derive(Clone, Debug)]
 pub(super) struct Row {
@@ -28,51 +31,73 @@ pub(super) struct Row {
     pub event: Event,
     pub time: Value,
     pub has_time: bool,
+    texts: TextMap<Text>,
 }
 
 impl Row {
     pub fn new(time_name: Text) -> Self {
-        Self { shapes: Shapes::new(time_name), event: Event::default(), time: Value::Missing, has_time: false }
+        let (event, time, has_time, texts) = Default::default();
+        Self { shapes: Shapes::new(time_name), event, time, has_time, texts }
     }
 
+    /// The value of a field, and the texts that it may be set to.
     #[inline(always)]
-    fn place(&mut self, name: Name<'_>) -> &mut Value {
+    fn place(&mut self, name: Name<'_>) -> (&mut Value, &mut TextMap<Text>) {
         let place = self.shapes.guess(name).unwrap_or_else(|| self.step(name.prefix, name.last));
-        if (place as usize) < self.event.values.len() {
+        let value = if (place as usize) < self.event.values.len() {
             &mut self.event.values[place as usize]
         } else if place == TIME {
             self.has_time = true;
             &mut self.time
         } else {
-            self.grow()
-        }
+            grow(&mut self.event.values)
+        };
+        (value, &mut self.texts)
     }
 
     #[cold]
     fn step(&mut self, prefix: &str, last: &'static str) -> u32 {
         self.shapes.step(Name { prefix, last }, |_, index| index)
     }
+}
 
-    #[cold]
-    fn grow(&mut self) -> &mut Value {
-        self.event.values.push_mut(Value::Missing)
+#[cold]
+fn grow(values: &mut Vec<Value>) -> &mut Value {
+    values.push_mut(Value::Missing)
+}
+
+#[inline(always)]
+fn set_text(value: &mut Value, text: &str, interned: &mut TextMap<Text>) {
+    match (interned.get(text), value) {
+        (Some(known), Value::Text(old)) => *old = known.clone(),
+        (_, value) => set_new_text(value, text, interned),
     }
+}
+
+#[inline(never)]
+fn set_new_text(value: &mut Value, text: &str, interned: &mut TextMap<Text>) {
+    let text = Text::from(text);
+    if text.len() <= TextMap::<Text>::SHORT && interned.count() < INTERNED {
+        interned.insert(&text, text.clone());
+    }
+    *value = Value::Text(text);
 }
 
 impl Target for Row {
     #[inline(always)]
     fn int(&mut self, name: Name<'_>, number: i64) {
-        set_int(self.place(name), number);
+        set_int(self.place(name).0, number);
     }
 
     #[inline(always)]
     fn text(&mut self, name: Name<'_>, text: &str) {
-        *self.place(name) = text.into();
+        let (value, interned) = self.place(name);
+        set_text(value, text, interned);
     }
 
     #[inline(always)]
     fn value(&mut self, name: Name<'_>, value: Value) {
-        *self.place(name) = value;
+        *self.place(name).0 = value;
     }
 }
 

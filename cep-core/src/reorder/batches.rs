@@ -49,18 +49,17 @@ impl ReorderBuffer {
     /// Does what [`push`](Self::push) and [`pop`](Self::pop) would for each event of a range that
     /// [`takes_until`](Self::takes_until) allows. Those with no row are numbered from `first_row`.
     pub fn push_batch(&mut self, batch: &Batch, arrivals: Range<usize>, first_row: u64) -> Release<'_> {
-        let times = batch.times()[arrivals.clone()].iter().zip(arrivals.start as u32..arrivals.end as u32);
-        let sorted = queue::sort(times.map(|(&time, index)| Held { time, source: 0, index }));
-        let newest = sorted.last().map_or(Time::MIN, |held| held.time);
+        let times = &batch.times()[arrivals.clone()];
+        let newest = times.iter().copied().max().unwrap_or(Time::MIN);
         let watermark = self.watermark.max(newest - self.max_delay);
         let mut sources = vec![(self.first_batch + self.batches.len() as u32) % SINGLE];
         let row_of_index_0 = first_row.wrapping_sub(arrivals.start as u64);
         self.batches.push_back(Source { batch: batch.clone(), newest, row_of_index_0 });
 
-        let mut earlier = Vec::with_capacity(self.len().min(2 * arrivals.len()));
-        self.queue.drain_until(watermark, &mut earlier);
+        let mut sorted = Vec::with_capacity(times.len() + self.len().min(times.len()));
+        self.queue.drain_until(watermark, &mut sorted);
         let (mut numbers, mut singles, mut slots) = (HashMap::default(), Source::default(), Vec::new());
-        for run in earlier.chunk_by_mut(|a, b| a.source == b.source) {
+        for run in sorted.chunk_by_mut(|a, b| a.source == b.source) {
             let source = run[0].source;
             let number = *numbers.entry(source).or_insert_with(|| {
                 sources.push(source);
@@ -72,7 +71,8 @@ impl ReorderBuffer {
                 slots.push(std::mem::replace(&mut held.index, slots.len() as u32));
             }
         }
-        let sorted = queue::merge(&earlier, &sorted);
+        let indexed = times.iter().zip(arrivals.start as u32..arrivals.end as u32);
+        queue::extend_sorted(&mut sorted, indexed.map(|(&time, index)| Held { time, source: 0, index }));
 
         let source = |&source: &u32| if source == SINGLE { &singles } else { &self.batches[self.place_of(source)] };
         let due = &sorted[..sorted.partition_point(|held| held.time <= watermark)];

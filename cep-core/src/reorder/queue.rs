@@ -8,7 +8,7 @@ use std::{
 use crate::Time;
 
 /// A reference to an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Held {
     pub time: Time,
     pub source: u32,
@@ -72,6 +72,11 @@ impl Queue {
     }
 
     #[inline]
+    pub fn first_punctual(&self) -> Option<&Held> {
+        self.punctual.front()
+    }
+
+    #[inline]
     pub fn newest(&self) -> Option<Time> {
         self.punctual.back().map(|held| held.time)
     }
@@ -82,39 +87,27 @@ impl Queue {
     }
 }
 
-/// A stable sort that is quick if most are in order: only the stragglers are sorted, and then merged back in.
-pub(super) fn sort(events: impl ExactSizeIterator<Item = Held>) -> Vec<Held> {
-    let (mut newest, mut punctual, mut stragglers) = (Time::MIN, Vec::with_capacity(events.len()), Vec::new());
+/// Adds events to a sorted list, stably. It is quick if most come in order: only the stragglers are sorted, and then
+/// merged in from the back.
+pub(super) fn extend_sorted(sorted: &mut Vec<Held>, events: impl ExactSizeIterator<Item = Held>) {
+    let (mut newest, mut unmoved) = (sorted.last().map_or(Time::MIN, |held| held.time), sorted.len());
+    let mut stragglers = Vec::with_capacity(events.len() / 8);
+    sorted.resize(unmoved + events.len(), Held::default());
     for held in events {
         if held.time < newest {
             stragglers.push(held);
         } else {
-            newest = held.time;
-            punctual.push(held);
+            (newest, sorted[unmoved]) = (held.time, held);
+            unmoved += 1;
         }
-    }
-    if stragglers.is_empty() {
-        return punctual;
     }
     stragglers.sort_by_key(|held| held.time);
-    merge(&punctual, &stragglers)
-}
-
-/// Merges sorted events with others that arrived after those of their own time. It is quick if they seldom alternate.
-pub(super) fn merge(mut earlier: &[Held], later: &[Held]) -> Vec<Held> {
-    let (mut merged, mut later) = (Vec::with_capacity(earlier.len() + later.len()), later.iter());
-    while !earlier.is_empty()
-        && let Some(&next) = later.next()
-    {
-        while let [first, rest @ ..] = earlier
-            && first.time <= next.time
-        {
-            merged.push(*first);
-            earlier = rest;
+    for (before, straggler) in stragglers.into_iter().enumerate().rev() {
+        let window = &mut sorted[..=unmoved + before];
+        while unmoved > 0 && window[unmoved - 1].time > straggler.time {
+            window[unmoved + before] = window[unmoved - 1];
+            unmoved -= 1;
         }
-        merged.push(next);
+        window[unmoved + before] = straggler;
     }
-    merged.extend_from_slice(earlier);
-    merged.extend_from_slice(later.as_slice());
-    merged
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cep_automata::matcher::Refusal;
 
 use super::{Deliver, Pipeline};
-use crate::{Batch, Error, EventRef, Limit, MatchError, Text, Time};
+use crate::{Batch, Error, Event, EventRef, Limit, MatchError, Text, Time};
 
 /// Fewer events of a batch than this go one by one.
 const SHORTEST_STRETCH: usize = 16;
@@ -20,20 +20,35 @@ impl Pipeline {
     }
 
     /// Takes an event that is not late.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hold(
         &mut self,
         event: EventRef<'_>,
         index: Option<usize>,
         deliver: &mut impl Deliver,
     ) -> Result<(), Error> {
-        let checked = self.matcher.screen(event).and_then(|()| self.weighing.check(event));
-        checked
-            .and_then(|()| self.check_room(event.time()))
-            .map_err(|cause| Error::refused(event.to_event(), cause, index))?;
+        self.admit(event, index)?;
         let was_taken = self.reorder.push(event, self.next_row());
         debug_assert!(was_taken);
         self.release(index, deliver)
+    }
+
+    /// Takes an event that was converted from a host's value. If it must wait, it is swapped rather than copied.
+    #[inline(always)]
+    pub fn push_converted(&mut self, event: &mut Event, deliver: &mut impl Deliver) -> Result<(), Error> {
+        if self.is_direct() || event.time() < self.watermark() {
+            return self.push_undelayed((&*event).into(), None, deliver);
+        }
+        self.admit((&*event).into(), None)?;
+        self.reorder.swap_in(event, self.next_row());
+        self.release(None, deliver)
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, event: EventRef<'_>, index: Option<usize>) -> Result<(), Error> {
+        let checked = self.matcher.screen(event).and_then(|()| self.weighing.check(event));
+        let refuse = move |cause| Error::refused(event.to_event(), cause, index);
+        checked.and_then(|()| self.check_room(event.time())).map_err(refuse)
     }
 
     /// A full buffer still takes an event that lets another out.

@@ -32,7 +32,7 @@ impl SingleTests {
     pub fn add(&mut self, condition: &Expr) {
         let (bit, mut parts) = (1 << self.conjuncts.len(), condition.conjuncts());
         match parts.first().and_then(|first| demanded_type(first)).inspect(|_| _ = parts.remove(0)) {
-            Some(name) => self.of_type.insert(&name, self.of_type.get(&name).unwrap_or(0) | bit),
+            Some(name) => self.of_type.insert(&name, self.of_type.get(&name).unwrap_or(&0) | bit),
             None => self.of_any_type |= bit,
         }
         self.conditional |= bit * u64::from(!parts.is_empty());
@@ -42,7 +42,7 @@ impl SingleTests {
     /// The tests that an event of a type may pass.
     #[inline(never)]
     pub fn candidates(&self, event_type: Option<&str>) -> u64 {
-        EVERY | self.of_any_type | event_type.and_then(|name| self.of_type.get(name)).unwrap_or(0)
+        EVERY | self.of_any_type | event_type.and_then(|name| self.of_type.get(name)).unwrap_or(&0)
     }
 
     /// Those of its [`candidates`](Self::candidates) that an event passes, given the column of each of the pattern's fields.

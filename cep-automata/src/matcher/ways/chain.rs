@@ -72,6 +72,9 @@ impl Run {
 
     #[inline(never)]
     fn compares_as_values(&self, test: &StageComparison, event: EventId, store: &Store) -> bool {
+        if let Some(holds) = test.of_numbers(store.number(event, test.field), self.bound) {
+            return holds;
+        }
         let other = store.field(self.events[test.other_stage], test.other_field);
         let apply = if test.is_of_texts { Comparison::apply_to_texts } else { Comparison::apply };
         apply(test.comparison, &store.field(event, test.field), &other) == Some(true)
