@@ -60,6 +60,8 @@ pub use cep_automata::{
     matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, Statistics, Strategy, Unseen, Way},
     syntax,
 };
+#[cfg(feature = "arrow")]
+pub use cep_core::arrow;
 pub use cep_core::{
     Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, FieldKind, InputField, Kind,
     ParseTimeError, Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,

@@ -2,6 +2,8 @@
 //!
 //! Hosts depend on the `portent` crate, which re-exports what they need from here.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod batch;
 mod column;
 pub mod envelope;

@@ -32,6 +32,8 @@ mod order;
 #[doc(hidden)]
 pub mod pieces;
 mod position;
+#[cfg(feature = "parquet")]
+mod position_v1;
 mod progress;
 mod reader;
 mod reject;

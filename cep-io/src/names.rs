@@ -41,14 +41,18 @@ pub fn find_type(names: &[Text], chosen: Option<&str>) -> Option<usize> {
 /// Which fields of a format without a header are worth parsing.
 #[derive(Clone, Debug, Default)]
 pub struct Keep {
-    all: bool,
+    pub all: bool,
     /// Folded.
     named: Vec<String>,
 }
 
 impl Keep {
     pub fn new<'a>(all: bool, named: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { all, named: named.into_iter().chain(TYPE_NAMES).map(fold).collect() }
+        Self { all, ..Self::only(named.into_iter().chain(TYPE_NAMES.iter().copied())) }
+    }
+
+    pub fn only<'a>(named: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { all: false, named: named.into_iter().map(fold).collect() }
     }
 
     pub fn admits(&self, name: &str) -> bool {
@@ -76,6 +80,8 @@ pub enum TimeName {
 
 impl TimeName {
     pub fn of(name: &str) -> Self {
+        // MongoDB wraps a time as `.$date.$numberLong`.
+        let name = name.split(".$").next().unwrap_or(name);
         let last = name.rsplit('.').next().unwrap_or(name);
         let word: String = last.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
         let is_sure = |word: &str| {

@@ -2,14 +2,15 @@
 
 use std::{io::Read, ops::ControlFlow, path::Path};
 
-use cep_core::{InputField, Kind, Listener, Span, Text, TimeUnit};
+use cep_core::{InputField, Listener, Span, TimeUnit};
+use encoding_rs::Encoding;
 
-use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin};
+use crate::{DecimalMark, ErrorKind, Position, Progress, ReadError, Reader, bytes::Origin, error::quoted, formats};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
 /// ```
-/// # use cep_core::{InputField, Kind, TimeUnit};
+/// # use cep_core::{Kind, TimeUnit};
 /// # use cep_io::ReadOptions;
 /// let mut reader = ReadOptions::new()
 ///     .fields([("user", None), ("amount", Some(Kind::Float))])
@@ -26,12 +27,19 @@ use crate::{DecimalMark, Position, Progress, ReadError, Reader, bytes::Origin};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReadOptions {
-    pub(crate) fields: Vec<(Text, Option<Kind>)>,
+    pub(crate) fields: Vec<InputField>,
     pub(crate) all_fields: bool,
     pub(crate) time_column: Option<String>,
     pub(crate) time_unit: Option<TimeUnit>,
     pub(crate) time_format: Option<String>,
     pub(crate) time_zone: Option<String>,
+    pub(crate) year: Option<i16>,
+    pub(crate) separator: Option<u8>,
+    pub(crate) comment: Option<String>,
+    pub(crate) header_line: Option<usize>,
+    pub(crate) skip_rows: usize,
+    pub(crate) records: Option<String>,
+    pub(crate) encoding: Option<String>,
     pub(crate) type_column: Option<String>,
     pub(crate) missing: Vec<String>,
     pub(crate) decimal_mark: Option<DecimalMark>,
@@ -51,6 +59,13 @@ impl Default for ReadOptions {
             time_unit: None,
             time_format: None,
             time_zone: None,
+            year: None,
+            separator: None,
+            comment: None,
+            header_line: None,
+            skip_rows: 0,
+            records: None,
+            encoding: None,
             type_column: None,
             missing: Vec::new(),
             decimal_mark: None,
@@ -71,7 +86,7 @@ impl ReadOptions {
 
     /// Reads only these fields; other columns are not parsed. `Rules::fields` gives the list.
     ///
-    /// A value that is not of the kind given makes its row a bad one. [`Kind::Float`] admits any number.
+    /// A value that is not of the kind given makes its row a bad one. `Kind::Float` admits any number.
     pub fn fields(mut self, fields: impl IntoIterator<Item = impl Into<InputField>>) -> Self {
         self.all_fields = false;
         self.expect_fields(fields)
@@ -80,16 +95,19 @@ impl ReadOptions {
     /// Like [`fields`](Self::fields), but leaves no other field out.
     pub fn expect_fields(mut self, fields: impl IntoIterator<Item = impl Into<InputField>>) -> Self {
         for field in fields.into_iter().map(Into::into) {
-            let (kind, name) = (field.kind(), field.name);
-            match self.fields.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, known)) => *known = kind.or(*known),
-                None => self.fields.push((name, kind)),
+            match self.fields.iter_mut().find(|known| known.name == field.name) {
+                Some(known) => {
+                    known.is_key |= field.is_key;
+                    known.kinds.extend(field.kinds);
+                }
+                None => self.fields.push(field),
             }
         }
         self
     }
 
     /// Names the time column, or as `"date,hour"` a date column and one with the hour or the time of day.
+    /// `"none"` makes each row's number its time in seconds.
     pub fn time_column(mut self, name: &str) -> Self {
         self.time_column = Some(name.into());
         self
@@ -108,9 +126,72 @@ impl ReadOptions {
     }
 
     /// Sets the zone of times that carry none, such as `Europe/Paris` or `+02:00`. It is UTC otherwise.
+    /// It also settles abbreviations such as `CST`.
     pub fn time_zone(mut self, zone: &str) -> Self {
         self.time_zone = Some(zone.into());
         self
+    }
+
+    /// Sets the year of the first row, for dates that have none. Later rows move on at the turn of the year.
+    pub fn year(mut self, year: i16) -> Self {
+        self.year = Some(year);
+        self
+    }
+
+    /// Sets the ASCII character between the cells of a row.
+    pub fn separator(mut self, separator: u8) -> Self {
+        self.separator = Some(separator);
+        self
+    }
+
+    /// Passes over the lines that start with this text.
+    pub fn comment(mut self, start: &str) -> Self {
+        self.comment = Some(start.into()).filter(|_| !start.is_empty());
+        self
+    }
+
+    /// Says which line, from 1, names the columns. With 0 none does, and they are `column_1`, `column_2` and so on.
+    pub fn header_line(mut self, line: usize) -> Self {
+        self.header_line = Some(line);
+        self
+    }
+
+    /// Passes over so many lines below the header, such as a row of units. If the header's line is not given and is
+    /// found to have just so many lines above it, they are the ones meant.
+    pub fn skip_rows(mut self, rows: usize) -> Self {
+        self.skip_rows = rows;
+        self
+    }
+
+    /// Says where a JSON document holds its list of events, as in `hits.hits`. With `.` each object is an event.
+    pub fn records(mut self, path: &str) -> Self {
+        self.records = Some(path.into());
+        self
+    }
+
+    /// Names the encoding of text that has no byte order mark, such as `windows-1252`. It is UTF-8 otherwise.
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.encoding = Some(label.into());
+        self
+    }
+
+    /// The encoding, unless it is UTF-8.
+    pub(crate) fn decoder(&self) -> Result<Option<&'static Encoding>, ReadError> {
+        let Some(label) = &self.encoding else { return Ok(None) };
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            let known = "such as windows-1252, iso-8859-2, shift_jis, gbk or utf-16le";
+            ReadError::new(
+                ErrorKind::Options,
+                format!("there is no encoding {}; give --encoding one {known}", quoted(label)),
+            )
+        })?;
+        Ok(Some(encoding).filter(|&encoding| encoding != encoding_rs::UTF_8))
+    }
+
+    /// Whether a line is a comment.
+    #[inline]
+    pub(crate) fn is_comment(&self, line: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|start| line.starts_with(start.as_bytes()))
     }
 
     /// Names the column that holds the event's type. It becomes the field `type`.
@@ -163,25 +244,27 @@ impl ReadOptions {
     }
 
     /// Opens files, to be merged by time. `-` is standard input; it and named pipes are read as streams.
+    /// A folder stands for the Parquet files below it.
     ///
     /// # Errors
     ///
     /// If a file cannot be opened, or its first rows do not tell how it is to be read.
     pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
-        let paths: Vec<_> = paths.into_iter().collect();
-        let origins = paths.iter().map(|path| Origin::at(path.as_ref(), paths.len() == 1, self.progress.clone()));
+        let mut files = Vec::new();
+        paths.into_iter().try_for_each(|path| formats::list_files(path.as_ref(), &mut files))?;
+        let origins = files.iter().map(|path| Origin::at(path, files.len() == 1, self));
         Reader::new(self, origins.collect::<Result<_, _>>()?)
     }
 
     /// Opens a file that is already in memory. The name is for messages.
     pub fn open_bytes(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![Origin::in_memory(name, bytes.into())])
+        Reader::new(self, vec![Origin::in_memory(name, bytes.into(), self.decoder()?)])
     }
 
     /// Opens a stream, such as a socket, and waits for its first event. The name is for messages.
     ///
     /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.
     pub fn open_stream(&self, name: &str, stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![Origin::streaming(name, Box::new(stream))])
+        Reader::new(self, vec![Origin::streaming(name, Box::new(stream), self.decoder()?)])
     }
 }

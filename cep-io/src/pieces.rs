@@ -19,7 +19,7 @@ use crate::{
     limits,
     note::Note,
     order::Part,
-    rows::excerpt::{Excerpt, Habit},
+    rows::excerpt::Excerpt,
     survey::Plan,
 };
 
@@ -54,7 +54,6 @@ pub struct Extent {
     lines: u64,
     /// Those of its first and its last event.
     times: Option<(Time, Time)>,
-    learned: Vec<(usize, Habit)>,
 }
 
 /// What a piece needs to know of those before it.
@@ -62,7 +61,6 @@ pub struct Extent {
 pub struct Start {
     rows_before: u64,
     lines_before: u64,
-    habits: Vec<(usize, Habit)>,
     /// The piece's own, to notice a file that changes between the passes.
     rows: u64,
 }
@@ -138,8 +136,8 @@ impl TextFile {
         };
         let (size, stored, mut header) = heads().map_err(|error| format!("cannot be read: {error}"))?;
         let skipped = if stored.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        if !stored[skipped..].starts_with(&header) {
-            return Err("is compressed, or in UTF-16".into());
+        if !stored[skipped..].starts_with(&header) || plan.options.decoder() != Ok(None) {
+            return Err("is compressed, or not in UTF-8".into());
         }
         header.truncate(header_len);
         let piece_bytes = (plan.options.batch_size as u64).saturating_mul(BYTES_PER_BATCH_EVENT).min(1 << 30);
@@ -187,27 +185,32 @@ impl TextFile {
         let unreadable = |error: ReadError| format!("has a fault: {error}");
         let (bytes, lines) = self.load(piece).map_err(unreadable)?;
         let mut excerpt = Excerpt::new(&self.plan, &self.name, bytes, 0, Span::ZERO).map_err(unreadable)?;
-        excerpt.keep_only_learners();
+        excerpt.keep_only_times();
         let contents = excerpt.read();
         contents.failure.map_or(Ok(()), |failure| Err(format!("has a fault: {}", failure.reason())))?;
+        if contents.has_used_history {
+            return Err("has times whose meaning depends on earlier rows".into());
+        }
         for bad in &contents.bad_rows {
             if bad.kind() == ErrorKind::Late {
                 return Err(OUT_OF_ORDER.into());
             }
             // The next piece may then start in the middle of a value.
-            if !self.header.is_empty() && bad.column().is_none() && bad.text().is_some_and(|text| text.contains('"')) {
+            if self.plan.format.dialect().is_some()
+                && bad.column().is_none()
+                && bad.text().is_some_and(|text| text.contains('"'))
+            {
                 return Err("has quotes that span lines or are not closed".into());
             }
         }
         let mut times = contents.batches.iter().flat_map(Batch::times).copied();
         let times = times.next().map(|first| (first, times.next_back().unwrap_or(first)));
-        Ok(Extent { rows: contents.rows, lines, times, learned: contents.learned.ok_or(NOTATION_CHANGES)? })
+        Ok(Extent { rows: contents.rows, lines, times })
     }
 
     fn read(&self, piece: usize, start: &Start, skips_bad_rows: bool) -> Result<Piece, ReadError> {
         let (bytes, _) = self.load(piece)?;
         let mut excerpt = Excerpt::new(&self.plan, &self.name, bytes, start.rows_before, Span::ZERO)?;
-        excerpt.teach(&start.habits);
         if !skips_bad_rows {
             excerpt.stop_at_bad_row();
         }
@@ -230,7 +233,6 @@ impl TextFile {
 }
 
 const OUT_OF_ORDER: &str = "is not in time order";
-const NOTATION_CHANGES: &str = "has values whose meaning depends on earlier rows";
 
 impl Pieces {
     /// How many there are.
@@ -280,19 +282,12 @@ impl Pieces {
         let (mut extents, mut starts) = (extents.into_iter(), Vec::new());
         let (mut rows_before, mut newest) = (0, Time::MIN);
         for file in &self.files {
-            let (mut lines_before, mut habits) = (0, Vec::new());
-            for Extent { rows, lines, times, learned } in extents.by_ref().take(file.pieces()) {
-                starts.push(Start { rows_before, lines_before, habits: habits.clone(), rows });
+            let mut lines_before = 0;
+            for Extent { rows, lines, times } in extents.by_ref().take(file.pieces()) {
+                starts.push(Start { rows_before, lines_before, rows });
                 if times.is_some_and(|(first, last)| first < std::mem::replace(&mut newest, last)) {
                     let among = if self.files.len() > 1 { ", after the files before it" } else { "" };
                     return Err(format!("{} {OUT_OF_ORDER}{among}", file.name));
-                }
-                for lesson in learned {
-                    match habits.iter().find(|(place, _)| *place == lesson.0) {
-                        None => habits.push(lesson),
-                        Some(known) if *known == lesson => {}
-                        Some(_) => return Err(format!("{} {NOTATION_CHANGES}", file.name)),
-                    }
                 }
                 (rows_before, lines_before) = (rows_before + rows, lines_before + lines);
             }

@@ -39,9 +39,9 @@ pub struct Position {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     /// The checksum of the first row.
-    first: u32,
+    pub first: u32,
     /// A number of first rows, and their checksum. They have all been read, so mending a later row keeps the mark.
-    sampled: (usize, u32),
+    pub sampled: (usize, u32),
     /// The rows of the inputs before it.
     pub base: u64,
     /// How many rows it is known to have.

@@ -5,8 +5,9 @@ use std::{fmt, io, sync::Arc};
 use cep_core::{Batch, EventSource, Span, Text, Time};
 
 use crate::{
-    Description, Position, ReadError, ReadOptions,
+    Description, ErrorKind, Position, ReadError, ReadOptions,
     bytes::Origin,
+    cells::HALF_A_YEAR,
     journal::Journal,
     order::{Merge, Part},
     rows::{self, Scan},
@@ -37,6 +38,7 @@ impl Reader {
         journal.position = options.resume.clone();
         let (mut descriptions, mut header) = (Vec::new(), Some(Vec::new()));
         let (mut parts, mut claimed, mut new_marks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut first_yearless = None;
         for mut origin in origins {
             let mut notes = Vec::new();
             let mut survey = || {
@@ -46,6 +48,13 @@ impl Reader {
                 Ok((plan, scan))
             };
             let (plan, scan) = survey().map_err(|error: ReadError| error.in_input(&origin.name))?;
+            if let Some(Scan { earliest, lacks_year: true, .. }) = scan {
+                let first: Time = *first_yearless.get_or_insert(earliest);
+                if first.max(earliest) - first.min(earliest) > HALF_A_YEAR {
+                    let reason = "its dates have no year, and may not be of the same --year as the first file's; join the files in order";
+                    return Err(ReadError::new(ErrorKind::Ambiguous, reason).in_input(&origin.name));
+                }
+            }
             if plan.checksums.is_empty() {
                 notes = vec!["it holds no events".into()];
             }
@@ -53,6 +62,8 @@ impl Reader {
             descriptions.push(plan.describe(&origin.name));
             header = header.zip(plan.format.header()).map(|(known, names)| with_names(known, &plan, names));
 
+            #[cfg(feature = "parquet")]
+            crate::position_v1::migrate(&mut journal.position, &origin, &plan);
             let (mark, is_known) = journal.position.claim(&plan.checksums, is_live && plan.time.is_some(), &claimed);
             claimed.push(mark);
             if !is_known && !plan.checksums.is_empty() && journal.position.has_twin_of(mark, &claimed) {
@@ -189,7 +200,7 @@ impl Reader {
 
 /// Adds a header's names, and those that its columns are asked for by.
 fn with_names(mut known: Vec<Text>, plan: &Plan, names: &[Text]) -> Vec<Text> {
-    let aliases = fields::wanted(plan, names).into_iter().map(|(name, ..)| name);
+    let aliases = fields::wanted(plan, names).into_iter().map(|(field, _)| field.name);
     let mut seen: foldhash::HashSet<Text> = known.iter().cloned().collect();
     known.extend(names.iter().cloned().chain(aliases).filter(|name| seen.insert(name.clone())));
     known

@@ -1,6 +1,8 @@
 //! Tests of the engine as a host uses it. The meaning of patterns is tested in `cep-automata`.
 
 mod docs;
+#[cfg(feature = "io")]
+mod formats;
 #[path = "../../benches/matching/handwritten.rs"]
 mod handwritten;
 mod hosting;

@@ -142,6 +142,8 @@ impl Profile {
                 "type    {}",
                 description.type_column().map_or("no column".into(), |name| format!("`{name}`"))
             ));
+            let flags = description.settings().iter().map(|(flag, value)| format!("--{flag} {}", for_shell(value)));
+            lines.push(format!("plan    {}", flags.collect::<Vec<_>>().join(" ")));
         }
         let span = self.range.map(|(earliest, latest)| format!(" from {earliest} to {latest}")).unwrap_or_default();
         lines.push(format!("events  {}{span}", indicatif::HumanCount(self.events)));
@@ -167,6 +169,7 @@ impl Profile {
                 "time": input.time_columns(),
                 "time_notation": input.time_notation(),
                 "type": input.type_column(),
+                "plan": input.settings().iter().cloned().collect::<BTreeMap<_, _>>(),
             })
         };
         let ((first, last), (earliest, latest)) = (self.ends.unzip(), self.range.unzip());
@@ -182,6 +185,11 @@ impl Profile {
             "inputs": descriptions.iter().map(describe).collect::<Vec<_>>(),
         })
     }
+}
+
+fn for_shell(value: &str) -> String {
+    let is_plain = value.chars().all(|c| c.is_alphanumeric() || ",._-+/:@".contains(c));
+    if is_plain { value.into() } else { format!("'{}'", value.replace('\'', r"'\''")) }
 }
 
 impl FieldProfile {

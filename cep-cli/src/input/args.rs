@@ -23,10 +23,10 @@ use crate::{
 
 #[derive(Clone, clap::Args)]
 pub struct InputArgs {
-    /// Files of events (CSV, TSV, JSON or XES, gzipped or not), - for standard input, or kafka://BROKERS/TOPIC.
+    /// Files of events (CSV, TSV, JSON or XES, gzipped or not; Parquet files or folders), - for standard input, or kafka://BROKERS/TOPIC.
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// The time column, or a date and a time (or hour) column [default: found by name and content].
+    /// The time column, a date and a time (or hour) column, or `none` [default: found by name and content].
     #[arg(long, value_name = "COL[,COL]", help_heading = "Input")]
     time: Option<String>,
     /// The unit of a numeric time [default: by magnitude].
@@ -38,6 +38,27 @@ pub struct InputArgs {
     /// The zone of times that carry none, such as Europe/Paris [default: UTC].
     #[arg(long, value_name = "TZ", help_heading = "Input", allow_hyphen_values = true)]
     time_zone: Option<String>,
+    /// The year of the first row, for dates that have none.
+    #[arg(long, help_heading = "Input", value_parser = clap::value_parser!(i16).range(1678..=2261))]
+    year: Option<i16>,
+    /// The character between cells, or `tab` [default: the one of , ; | and tab that most rows fit].
+    #[arg(long, value_name = "CHAR", help_heading = "Input", value_parser = separator)]
+    separator: Option<u8>,
+    /// Pass over the lines that start with this.
+    #[arg(long, value_name = "TEXT", help_heading = "Input", allow_hyphen_values = true)]
+    comment: Option<String>,
+    /// The line that names the columns, or 0 if none does [default: inferred].
+    #[arg(long, value_name = "N", help_heading = "Input")]
+    header_line: Option<usize>,
+    /// Pass over so many lines below the header, such as a row of units.
+    #[arg(long, value_name = "N", help_heading = "Input")]
+    skip_rows: Option<usize>,
+    /// Where a JSON document holds its events, such as hits.hits, or . if each object is one.
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
+    records: Option<String>,
+    /// The encoding of text without a byte order mark, such as windows-1252 [default: UTF-8].
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    encoding: Option<String>,
     /// The event type column [default: type, event_type, activity or concept:name].
     #[arg(long = "type", value_name = "COL", help_heading = "Input")]
     event_type: Option<String>,
@@ -76,6 +97,15 @@ enum Clock {
 
 pub fn delay(text: &str) -> Result<Span> {
     Some(text.parse()?).filter(|&delay| delay >= Span::ZERO).ok_or_else(|| anyhow!("a delay cannot be negative"))
+}
+
+fn separator(text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err(anyhow!("give one ASCII character other than a quote, or `tab`")),
+    }
 }
 
 impl InputArgs {
@@ -140,6 +170,13 @@ impl InputArgs {
         options = self.time_unit.into_iter().fold(options, ReadOptions::time_unit);
         options = self.time_format.as_deref().into_iter().fold(options, ReadOptions::time_format);
         options = self.time_zone.as_deref().into_iter().fold(options, ReadOptions::time_zone);
+        options = self.year.into_iter().fold(options, ReadOptions::year);
+        options = self.separator.into_iter().fold(options, ReadOptions::separator);
+        options = self.comment.as_deref().into_iter().fold(options, ReadOptions::comment);
+        options = self.header_line.into_iter().fold(options, ReadOptions::header_line);
+        options = self.skip_rows.into_iter().fold(options, ReadOptions::skip_rows);
+        options = self.records.as_deref().into_iter().fold(options, ReadOptions::records);
+        options = self.encoding.as_deref().into_iter().fold(options, ReadOptions::encoding);
         options = self.event_type.as_deref().into_iter().fold(options, ReadOptions::type_column);
         options = self.missing.iter().map(String::as_str).fold(options, ReadOptions::missing);
         options = self.max_delay.into_iter().fold(options, ReadOptions::max_delay);

@@ -5,6 +5,7 @@ mod check;
 mod checkpoint;
 mod discover;
 mod forecast;
+mod input;
 mod inspect;
 #[cfg(feature = "kafka")]
 mod kafka;

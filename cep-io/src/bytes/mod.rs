@@ -11,7 +11,7 @@ use std::{
 };
 
 use cep_core::Listener;
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use tempfile::{NamedTempFile, TempPath};
@@ -19,19 +19,22 @@ use tempfile::{NamedTempFile, TempPath};
 use self::pipe::Pipe;
 pub use self::window::Window;
 use crate::{
-    ErrorKind, ReadError, cells, limits,
+    ErrorKind, ReadError, ReadOptions, cells, limits,
     progress::{Metered, Progress},
 };
 
 pub type Stream = Box<dyn Read + Send>;
 
-/// How other kinds of file begin, and what to do with them.
-const FOREIGN: [(&[u8], &str); 8] = [
+/// How other kinds of file begin, and what to do with them. `?` is any byte.
+const FOREIGN: [(&[u8], &str); 11] = [
     (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"),
     (b"\x28\xb5\x2f\xfd", "packed with zstd; pipe it through `zstd -dc`"),
     (b"\xfd7zXZ", "packed with xz; pipe it through `xz -dc`"),
-    (b"BZh91AY", "packed with bzip2; pipe it through `bzip2 -dc`"),
+    (b"BZh?1AY", "packed with bzip2; pipe it through `bzip2 -dc`"),
+    (b"\x04\x22\x4d\x18", "packed with LZ4; pipe it through `lz4 -dc`"),
+    (b"7z\xbc\xaf", "a 7z archive; unpack it"),
+    (b"ARROW1", "an Arrow or Feather file; save it as Parquet"),
     (b"\xff\xfe\0\0", "in UTF-32; save it as UTF-8"),
     (b"SQLite f", "an SQLite database; export the table as CSV"),
     (b"PORTENT\0", "a saved model or checkpoint; a model is the first argument of `portent forecast`"),
@@ -42,6 +45,7 @@ pub struct Origin {
     pub name: String,
     place: Place,
     progress: Listener<Progress>,
+    encoding: Option<&'static Encoding>,
 }
 
 enum Place {
@@ -54,33 +58,33 @@ enum Place {
 
 impl Origin {
     /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
-    pub fn at(path: &Path, alone: bool, progress: Listener<Progress>) -> Result<Self, ReadError> {
-        let is_stdin = path == Path::new("-");
+    pub fn at(path: &Path, alone: bool, options: &ReadOptions) -> Result<Self, ReadError> {
+        let (is_stdin, encoding) = (path == Path::new("-"), options.decoder()?);
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let place = || -> io::Result<Place> {
             let mut stream: Stream = match (is_stdin, path.metadata()) {
                 (true, _) => Box::new(io::stdin()),
-                (_, Ok(found)) if found.is_dir() => return Err(io::Error::other("this is a folder; name its files")),
                 (_, Ok(found)) if found.is_file() => return Ok(Place::File(path.to_owned())),
                 _ => Box::new(File::open(path)?),
             };
             if alone {
-                return Ok(Place::Pipe(Some(Pipe::new(stream))));
+                return Ok(Place::Pipe(Some(Pipe::new(stream, encoding))));
             }
             let mut copy = NamedTempFile::new()?;
             io::copy(&mut stream, &mut copy)?;
             Ok(Place::Spooled(copy.into_temp_path()))
         };
         let place = place().map_err(|error| ReadError::from(error).in_input(&name))?;
-        Ok(Self { name, place, progress })
+        Ok(Self { name, place, progress: options.progress.clone(), encoding })
     }
 
-    pub fn in_memory(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: Listener::default() }
+    pub fn in_memory(name: &str, bytes: Vec<u8>, encoding: Option<&'static Encoding>) -> Self {
+        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: Listener::default(), encoding }
     }
 
-    pub fn streaming(name: &str, stream: Stream) -> Self {
-        Self { name: name.into(), place: Place::Pipe(Some(Pipe::new(stream))), progress: Listener::default() }
+    pub fn streaming(name: &str, stream: Stream, encoding: Option<&'static Encoding>) -> Self {
+        let place = Place::Pipe(Some(Pipe::new(stream, encoding)));
+        Self { name: name.into(), place, progress: Listener::default(), encoding }
     }
 
     /// The file that holds it, if one does.
@@ -112,7 +116,7 @@ impl Origin {
         match &self.place {
             Place::File(path) => self.open_file(path),
             Place::Spooled(path) => self.open_file(path),
-            Place::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone()))),
+            Place::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
             Place::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
         }
     }
@@ -126,26 +130,22 @@ impl Origin {
     }
 
     fn open_file(&self, path: &Path) -> io::Result<Stream> {
-        unpack(Box::new(Metered::new(&self.name, File::open(path)?, self.progress.clone())?))
+        unpack(Box::new(Metered::new(&self.name, File::open(path)?, self.progress.clone())?), self.encoding)
     }
 }
 
-/// Undoes gzip and UTF-16, and drops a byte-order mark. Other bytes pass as they are, for [`cells::decode`].
-fn unpack(stream: Stream) -> io::Result<Stream> {
+/// Undoes gzip, and the encoding that a byte order mark or the user names. UTF-8 is checked where it is read.
+fn unpack(stream: Stream, encoding: Option<&'static Encoding>) -> io::Result<Stream> {
     let (mut start, mut stream) = peek(stream)?;
     if start.starts_with(&[0x1f, 0x8b]) {
         (start, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
     }
-    if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+    let fits = |magic: &[u8]| magic.len() <= start.len() && magic.iter().zip(&start).all(|(a, b)| a == b || *a == b'?');
+    if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| fits(magic)) {
         return Err(io::Error::other(format!("this file is {what}")));
     }
-    let unmarked = match start[..] {
-        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    };
     let mut decoder = DecodeReaderBytesBuilder::new();
-    Ok(Box::new(decoder.encoding(unmarked).utf8_passthru(true).strip_bom(true).build(stream)))
+    Ok(Box::new(decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(stream)))
 }
 
 /// The first few bytes, and a stream that still yields them.
@@ -155,22 +155,28 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
 }
 
-/// Reads a small text file, such as rules, in the encodings that event files may have.
+/// Reads a small text file, such as rules, which is UTF-8 or has a byte order mark.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("rules.cep");
-/// std::fs::write(&path, b"let cafe = place = \"Caf\xe9\"")?;
+/// std::fs::write(&path, "\u{feff}let cafe = place = \"Café\"")?;
 /// assert_eq!(cep_io::read_text(&path)?, "let cafe = place = \"Café\"");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn read_text(path: impl AsRef<Path>) -> Result<String, ReadError> {
     let read = || {
         let mut bytes = Vec::new();
-        unpack(Box::new(File::open(&path)?))?.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        unpack(Box::new(File::open(&path)?), None)?.take(limits::TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         if bytes.len() > limits::TEXT_BYTES {
             let reason = format!("the file is larger than the limit of {} MiB", limits::TEXT_BYTES >> 20);
             return Err(ReadError::new(ErrorKind::Limit, reason));
+        }
+        if let Some(at) = str::from_utf8(&bytes).err().map(|error| error.valid_up_to()).or(memchr::memchr(0, &bytes)) {
+            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..at]).count() as u64;
+            return Err(
+                ReadError::new(ErrorKind::Malformed, "this is not UTF-8; save the file in that encoding").on_line(line)
+            );
         }
         Ok(cells::decode(&bytes).into_owned())
     };

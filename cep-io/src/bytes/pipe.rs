@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use encoding_rs::Encoding;
+
 use super::{Stream, unpack};
 use crate::{limits, survey::SAMPLE_ROWS};
 
@@ -25,9 +27,11 @@ pub struct Pipe {
 }
 
 impl Pipe {
-    pub fn new(stream: Stream) -> Self {
+    pub fn new(stream: Stream, encoding: Option<&'static Encoding>) -> Self {
         let (sender, chunks) = sync_channel(QUEUED_CHUNKS);
-        thread::spawn(move || pump(stream, &sender).or_else(|error| sender.send(Err(error))));
+        thread::spawn(move || {
+            unpack(stream, encoding).and_then(|text| pump(text, &sender)).or_else(|error| sender.send(Err(error)))
+        });
         Self { chunks, unread: VecDeque::new(), ended: false, is_dry: false }
     }
 
@@ -80,8 +84,8 @@ impl Read for Pipe {
     }
 }
 
-fn pump(stream: Stream, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
-    let (mut stream, mut buffer) = (unpack(stream)?, vec![0; CHUNK_BYTES]);
+fn pump(mut stream: Stream, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
+    let mut buffer = vec![0; CHUNK_BYTES];
     loop {
         match stream.read(&mut buffer) {
             Ok(count) if count > 0 && sender.send(Ok(buffer[..count].to_vec())).is_ok() => {}

@@ -1,11 +1,14 @@
-//! Reads the cells of one column as values.
+//! Reads the cells of one column as values. What a cell is worth never depends on the cells before it, unless it is a
+//! local time.
 
-use cep_core::{Column, Kind, Span, Value, exact_float};
+use std::mem::discriminant;
 
-use super::{DecimalMark, Number, TimeReader, Written, is_not_available, short_texts::ShortTexts, text_of, truth};
+use cep_core::{Column, ColumnView, FieldKind, Kind, Span, Text, Value, exact_float};
+
+use super::{DecimalMark, Number, TimeReader, Written, is_not_available, short_texts::ShortTexts, truth};
 use crate::{
     error::quoted,
-    formats::{Cells, Form},
+    formats::{Cells, Content, Form},
 };
 
 /// What a column's cells are taken for.
@@ -16,15 +19,13 @@ pub enum Reading {
     /// Whole numbers become floats too where nothing is lost, which keeps the column of one type.
     Floats,
     Bools,
-    Times(TimeReader),
+    Times(Box<TimeReader>),
     Durations,
     /// Each cell is what it plainly looks like.
     Mixed,
-    /// The first value will tell.
-    Unseen,
 }
 
-/// The user's own spellings of a missing value.
+/// The spellings of a missing value that the user or the format names.
 #[derive(Clone, Debug, Default)]
 pub struct Missing {
     texts: Vec<String>,
@@ -33,188 +34,284 @@ pub struct Missing {
 }
 
 impl Missing {
-    pub fn new(texts: &[String]) -> Self {
+    pub fn new(texts: Vec<String>) -> Self {
         let numbers = texts.iter().filter_map(|text| Number::plain(text.as_bytes())).map(Number::as_f64).collect();
-        Self { texts: texts.to_vec(), numbers }
+        Self { texts, numbers }
     }
 
+    /// Database dumps write `\N`, which is never a name.
+    #[inline]
     pub fn spells(&self, text: &str) -> bool {
-        self.texts.iter().any(|missing| missing == text)
+        text == "\\N" || self.texts.iter().any(|missing| missing == text)
     }
+}
+
+/// Why a cell is not a value like the others of its column.
+pub enum Odd {
+    /// Its row is bad, for this reason.
+    Refused(String),
+    /// It is kept as text, since nothing says what the field must hold.
+    Stray(Text),
+    /// It is kept as text for its leading zero, though the rules use it as a number.
+    Padded(Text),
 }
 
 #[derive(Clone, Debug)]
 pub struct Field {
     pub reading: Reading,
-    /// The kind that the rules need. Without one, a cell that does not fit the reading is kept as text.
-    pub demanded: Option<Kind>,
+    /// What the rules say that it holds.
+    pub demand: Option<FieldKind>,
+    /// Whether it is an undeclared key, whose values are told apart by their spelling.
+    pub is_spelled: bool,
+    /// If it is unknown, a number that proves either mark is read by that, and one that depends on it is refused.
     pub mark: Option<DecimalMark>,
-    /// Whether `1,234` is over a thousand while the mark is unknown.
-    pub comma_groups: bool,
+    /// The file's separator, which says what `1,234` and `1.234` are while the mark is unknown.
+    pub separator: u8,
     pub missing: Missing,
-    /// A cell that was kept as text among values of another kind.
-    pub stray: bool,
+    /// Whether the bytes went through a decoder, which leaves U+FFFD for those that it cannot read.
+    pub is_transcoded: bool,
 }
 
 impl Field {
     /// Appends the cell's value, or appends nothing and says why not.
+    pub fn push(&mut self, cell: Content<'_>, column: &mut Column) -> Result<(), Odd> {
+        let Reading::Times(times) = &mut self.reading else { return self.value(cell).map(|value| column.push(value)) };
+        let text = cell.text();
+        if text.is_empty() || is_not_available(&text) || self.missing.spells(&text) {
+            column.push_missing();
+            return Ok(());
+        }
+        times.read(cell, None).map(|time| column.push(time)).map_err(|reason| match self.demand {
+            Some(_) => Odd::Refused(reason),
+            None => Odd::Stray(text.as_ref().into()),
+        })
+    }
+
+    /// Whether the other field would give the same for each cell that is plain to this one.
+    pub fn can_stand_for(&self, other: &Self) -> bool {
+        match (&self.reading, &other.reading) {
+            (Reading::Ints | Reading::Floats, Reading::Ints | Reading::Floats) => {
+                !self.takes_fractions() || other.takes_fractions()
+            }
+            (this, that) => discriminant(this) == discriminant(that) && self.is_spelled >= other.is_spelled,
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.demand.as_ref().is_some_and(|demand| demand.kind == Kind::Int)
+    }
+
     #[inline]
-    pub fn push(&mut self, bytes: &[u8], form: Form, column: &mut Column) -> Result<(), String> {
-        if self.push_plain(bytes, form, column) {
-            Ok(())
-        } else {
-            self.value(bytes, form).map(|value| column.push(value))
-        }
+    fn takes_fractions(&self) -> bool {
+        !self.is_spelled && !self.is_whole()
     }
 
-    /// Appends cells as far as they are plain, and says how many were.
-    pub fn push_all_plain(&self, cells: Cells<'_>, column: &mut Column) -> usize {
+    /// Appends cells. One that is not plain goes to `other` with its row, which says whether to go on.
+    pub fn push_all(&self, cells: Cells<'_>, column: &mut Column, other: impl Fn(usize, &[u8], &mut Column) -> bool) {
         let before = column.len();
+        let push = |bytes, column: &mut Column| {
+            self.push_plain(Content::Written(bytes, Form::Bare), column) || other(column.len() - before, bytes, column)
+        };
         match self.reading {
-            Reading::Text => self.push_texts(cells, column),
-            Reading::Ints if self.missing.texts.is_empty() => self.push_counts(cells, column),
-            _ => _ = cells.take_while(|cell| self.push_plain(cell.bytes, Form::Bare, column)).count(),
-        }
-        column.len() - before
-    }
-
-    #[inline(never)]
-    fn push_counts(&self, cells: Cells<'_>, column: &mut Column) {
-        for cell in cells {
-            match Number::short_count(cell) {
-                Some(count) => column.push_int(count),
-                None if self.push_plain(cell.bytes, Form::Bare, column) => {}
-                None => return,
+            Reading::Text => {
+                let mut seen = ShortTexts::default();
+                for cell in cells {
+                    match seen.earlier(cell, || column.len()) {
+                        Some(index) => column.repeat(index),
+                        None if self.push_plain(Content::Written(cell.bytes, Form::Bare), column) => {}
+                        // Another type of event may read the same bytes in another way.
+                        None if other(column.len() - before, cell.bytes, column) => seen.forget(cell),
+                        None => return,
+                    }
+                }
             }
-        }
-    }
-
-    #[inline(never)]
-    fn push_texts(&self, cells: Cells<'_>, column: &mut Column) {
-        let mut seen = ShortTexts::default();
-        for cell in cells {
-            match seen.earlier(cell, || column.len()) {
-                Some(index) => column.repeat(index),
-                None => self.push_text(cell.bytes, Form::Bare, column),
+            Reading::Ints if self.missing.numbers.is_empty() => {
+                for cell in cells {
+                    match Number::short_count(cell) {
+                        Some(count) => column.push_int(count),
+                        None if push(cell.bytes, column) => {}
+                        None => return,
+                    }
+                }
             }
+            _ => _ = cells.take_while(|cell| push(cell.bytes, column)).count(),
         }
     }
 
-    /// The fast path, for a cell that is no fault and tells nothing new about its column. Returns whether it was one.
-    fn push_plain(&self, bytes: &[u8], form: Form, column: &mut Column) -> bool {
-        let mark = self.mark.filter(|_| form == Form::Bare).unwrap_or(DecimalMark::Point);
-        match self.reading {
-            Reading::Text => self.push_text(bytes, form, column),
-            _ if form == Form::Text => return false,
-            _ if bytes.is_empty() => column.push_missing(),
-            Reading::Ints | Reading::Floats => match (Number::plain_under(bytes, mark), &self.reading) {
-                (Some(number), _) if self.missing.numbers.contains(&number.as_f64()) => column.push_missing(),
-                (Some(Number::Int(n)), Reading::Ints) => column.push_int(n),
-                (Some(Number::Int(n)), _) => return exact_float(n).map(|x| column.push_float(x)).is_some(),
-                (Some(Number::Float(x)), Reading::Floats) => column.push_float(x),
-                (None, _) if str::from_utf8(bytes).is_ok_and(is_not_available) => column.push_missing(),
-                _ => return false,
-            },
+    /// Whether every value of a typed column stays as it is.
+    pub fn keeps_all(&self, source: &Column) -> bool {
+        match source.view() {
+            ColumnView::Ints(_) => self.missing.numbers.is_empty() && self.keeps(&Value::Int(0)),
+            ColumnView::Floats(_) => self.missing.numbers.is_empty() && self.keeps(&Value::Float(0.5)),
+            ColumnView::Texts { texts, .. } => texts.iter().all(|text| self.keeps_text(text)),
+            _ => source.iter().all(|value| self.keeps(&value)),
+        }
+    }
+
+    /// Appends a cell unless it is odd, or a time that has to be worked out.
+    #[inline]
+    pub fn push_usual(&self, cell: Content<'_>, column: &mut Column) -> bool {
+        self.push_plain(cell, column) || self.value(cell).map(|value| column.push(value)).is_ok()
+    }
+
+    /// The fast path. Returns whether it took the cell.
+    #[inline(always)]
+    pub fn push_plain(&self, cell: Content<'_>, column: &mut Column) -> bool {
+        let (bytes, form) = match cell {
+            Content::Written(bytes, form) => (bytes, form),
+            Content::Typed(value) => return self.keeps(value).then(|| column.push(value.clone())).is_some(),
+        };
+        match (&self.reading, form) {
+            (_, Form::Bare) if bytes.is_empty() => column.push_missing(),
+            (Reading::Text, _) | (Reading::Mixed, Form::Text) => {
+                let is_tidy = bytes.first().zip(bytes.last()).is_some_and(|(first, last)| *first.min(last) > b' ');
+                match str::from_utf8(bytes) {
+                    Ok(text) if is_tidy && self.keeps_text(text) => column.push_text(text),
+                    _ => return false,
+                }
+            }
+            (Reading::Ints | Reading::Floats | Reading::Mixed, _) => {
+                let mark = self.mark.filter(|_| form == Form::Bare);
+                match (Number::plain_under(bytes, mark.unwrap_or(DecimalMark::Point)), &self.reading) {
+                    (Some(number), _) if self.missing.numbers.contains(&number.as_f64()) => column.push_missing(),
+                    (Some(Number::Int(n)), Reading::Floats) if let Some(x) = exact_float(n) => column.push_float(x),
+                    (Some(Number::Int(n)), _) => column.push_int(n),
+                    (Some(Number::Float(x)), _)
+                        if self.takes_fractions() && (mark.is_some() || self.separator != b';') =>
+                    {
+                        column.push_float(x);
+                    }
+                    (None, Reading::Ints | Reading::Floats) if str::from_utf8(bytes).is_ok_and(is_not_available) => {
+                        column.push_missing();
+                    }
+                    _ => return false,
+                }
+            }
             _ => return false,
         }
         true
     }
 
-    fn push_text(&self, bytes: &[u8], form: Form, column: &mut Column) {
-        let is_tidy = bytes.first().zip(bytes.last()).is_some_and(|(first, last)| *first.min(last) > b' ');
-        let text =
-            if is_tidy && bytes.is_ascii() { str::from_utf8(bytes).ok().map(Into::into) } else { text_of(bytes, form) };
-        match text.filter(|text| !self.missing.spells(text)) {
-            Some(text) => column.push_text(&text),
-            None => column.push_missing(),
+    #[inline]
+    fn keeps_text(&self, text: &str) -> bool {
+        matches!(self.reading, Reading::Text | Reading::Mixed)
+            && text.is_ascii()
+            && !self.missing.spells(text)
+            && !(self.is_spelled && text.ends_with(".0"))
+    }
+
+    /// Whether a typed value stays as it is.
+    fn keeps(&self, value: &Value) -> bool {
+        match (value, &self.reading) {
+            (Value::Missing, _) => true,
+            (Value::Text(text), _) => self.keeps_text(text),
+            (Value::Float(_), _) if self.is_whole() => false,
+            (Value::Int(_) | Value::Float(_), Reading::Ints | Reading::Floats | Reading::Mixed) => {
+                !self.missing.numbers.contains(&value.to_number())
+            }
+            (Value::Time(_), Reading::Times(times)) => !times.is_local,
+            (Value::Bool(_), Reading::Bools) | (Value::Duration(_), Reading::Durations) | (_, Reading::Mixed) => true,
+            _ => false,
         }
     }
 
-    fn value(&mut self, bytes: &[u8], form: Form) -> Result<Value, String> {
-        let Some(text) = text_of(bytes, form).filter(|text| !self.missing.spells(text)) else {
-            return Ok(Value::Missing);
+    #[inline(never)]
+    fn value(&self, cell: Content<'_>) -> Result<Value, Odd> {
+        let (text, form) = match cell {
+            Content::Typed(value) if self.keeps(value) => return Ok(value.clone()),
+            Content::Typed(_) => (cell.text(), Form::Literal),
+            Content::Written(bytes, form) => {
+                super::check_encoding(bytes, self.is_transcoded).map_err(Odd::Refused)?;
+                // A string of JSON is kept as it is, even an empty one.
+                (if form == Form::Text { super::decode(bytes) } else { cell.text() }, form)
+            }
         };
-        if matches!(self.reading, Reading::Unseen) && form == Form::Bare && !is_not_available(&text) {
-            self.reading = if Written::parse(&text).is_some() { Reading::Ints } else { Reading::Mixed };
-        }
         let trimmed = text.trim();
-        let value = match &mut self.reading {
-            Reading::Text => return Ok(text.as_ref().into()),
-            Reading::Mixed | Reading::Unseen => return Ok(self.as_it_looks(&text, form)),
+        let value = match self.reading {
+            _ if text.is_empty() && form != Form::Text || self.missing.spells(&text) => Some(Value::Missing),
+            Reading::Text => Some(self.as_text(&text)),
+            Reading::Mixed => Some(self.as_it_looks(&text, form)),
             _ if trimmed.is_empty() || is_not_available(trimmed) => Some(Value::Missing),
             Reading::Ints | Reading::Floats => self.number(trimmed, form)?,
-            Reading::Bools if self.demanded.is_some() => truth(trimmed).or_else(|| answer(trimmed)).map(Value::from),
+            Reading::Bools if self.demand.is_some() => truth(trimmed).or_else(|| answer(trimmed)).map(Value::from),
             Reading::Bools => truth(trimmed).map(Value::from),
             Reading::Durations => {
                 trimmed.parse().ok().or_else(|| format!("{trimmed}s").parse::<Span>().ok()).map(Value::from)
             }
-            Reading::Times(times) if self.demanded.is_some() => Some(times.read(bytes, None)?.into()),
-            Reading::Times(times) => times.read(bytes, None).ok().map(Value::from),
+            Reading::Times(_) => None,
         };
-        match (value, self.demanded) {
-            (Some(value), _) => Ok(value),
-            (None, Some(kind)) => Err(self.refusal(&text, kind)),
-            (None, None) => {
-                self.stray = true;
-                Ok(text.as_ref().into())
-            }
-        }
+        value.ok_or_else(|| match &self.demand {
+            Some(demand) => Odd::Refused(refusal(&text, demand.kind)),
+            None => Odd::Stray(text.as_ref().into()),
+        })
+    }
+
+    fn as_text(&self, text: &str) -> Value {
+        if self.is_spelled { without_final_zero(text) } else { text }.into()
     }
 
     fn as_it_looks(&self, text: &str, form: Form) -> Value {
-        let number = match form {
-            Form::Text => return text.into(),
-            Form::Literal if is_not_available(text) => return Value::Missing,
-            Form::Bare if self.mark == Some(DecimalMark::Comma) => Number::plain(text.replace(',', ".").as_bytes()),
-            _ => Number::plain(text.as_bytes()),
-        };
-        let is_measure = form == Form::Literal || text.contains('.');
-        let number = number
-            .or_else(|| Written::parse(text).filter(|written| is_measure && !written.is_id)?.under(DecimalMark::Point));
-        match number {
-            Some(number) if self.missing.numbers.contains(&number.as_f64()) => Value::Missing,
-            Some(number) => number.into(),
-            None => truth(text).map_or_else(|| text.into(), Value::from),
+        let is_measure = form == Form::Literal || text.contains(['.', ',']) || Number::plain(text.as_bytes()).is_some();
+        match form {
+            Form::Text => self.as_text(text),
+            Form::Literal if is_not_available(text) => Value::Missing,
+            _ if is_measure && let Ok(Some(number)) = self.number(text, form) => number,
+            _ => truth(text).map_or_else(|| text.into(), Value::from),
         }
     }
 
-    fn number(&mut self, text: &str, form: Form) -> Result<Option<Value>, String> {
-        let Some(written) = Written::parse(text).filter(|written| !written.is_id || self.demanded.is_some()) else {
-            return Ok(None);
-        };
-        self.mark = self.mark.or(written.proves());
-        let mark = if form == Form::Literal { Some(DecimalMark::Point) } else { self.mark };
-        if mark.is_none() && written.is_ambiguous() && text.contains(',') && !self.comma_groups {
-            return Err(format!(
-                "the comma in {} may mark decimals or thousands; use --decimal point or --decimal comma",
-                quoted(text)
-            ));
+    fn number(&self, text: &str, form: Form) -> Result<Option<Value>, Odd> {
+        let Some(written) = Written::parse(text) else { return Ok(None) };
+        let is_hexadecimal = form != Form::Literal && written.has_bare_exponent;
+        if self.demand.is_none() && (written.is_id || is_hexadecimal) {
+            return Ok(self.is_spelled.then(|| text.into()));
         }
-        Ok(written.under(mark.unwrap_or(DecimalMark::Point)).and_then(|number| match (number, self.demanded) {
+        let mark = if form == Form::Literal { Some(DecimalMark::Point) } else { self.mark.or(written.proves()) };
+        let is_unclear = if text.contains(',') { self.separator != b',' } else { self.separator == b';' };
+        let advice = "use --decimal point or --decimal comma";
+        if mark.is_none() && written.is_ambiguous() && is_unclear {
+            return Err(Odd::Refused(format!("{} may have decimals or thousands; {advice}", quoted(text))));
+        }
+        let mark = mark.unwrap_or(DecimalMark::Point);
+        let Some(number) = written.under(mark) else {
+            let reason = format!("{} is not written with the decimal mark of the other numbers", quoted(text));
+            return if self.demand.is_some() { Err(Odd::Refused(reason)) } else { Ok(None) };
+        };
+        let (value, spelling) = (Value::from(number), mark.standard_spelling(text));
+        let declared = self.demand.as_ref().filter(|demand| demand.is_declared).map(|demand| demand.kind);
+        let digits = without_final_zero(&spelling);
+        let is_long = digits.parse::<i64>().is_err() && is_digits(digits);
+        Ok(match declared {
             _ if self.missing.numbers.contains(&number.as_f64()) => Some(Value::Missing),
-            (_, Some(Kind::Int)) => Value::from(number).as_i64().map(Value::from),
-            (Number::Int(n), _) if matches!(self.reading, Reading::Floats) => {
-                Some(exact_float(n).map_or(n.into(), Value::from))
+            None | Some(Kind::Int) if is_long => Some(digits.into()),
+            Some(Kind::Int) => digits.parse().ok().or(value.as_i64()).map(Value::Int),
+            None if matches!(spelling.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..]) => {
+                return Err(Odd::Padded(spelling.into()));
             }
-            (Number::Int(n), _) => Some(n.into()),
-            (Number::Float(x), _) => {
-                self.reading = Reading::Floats;
-                Some(x.into())
-            }
-        }))
+            None if self.is_spelled && value.to_string() != digits => Some(digits.into()),
+            _ => Some(value),
+        })
     }
+}
 
-    fn refusal(&self, text: &str, kind: Kind) -> String {
-        let is_other_mark = Written::parse(text).and_then(Written::proves).is_some_and(|mark| Some(mark) != self.mark);
-        let (what, advice) = match kind {
-            Kind::Int | Kind::Float if is_other_mark => ("written with the decimal mark of the other numbers", ""),
-            Kind::Int => ("a whole number", ""),
-            Kind::Bool => ("true or false", ""),
-            Kind::Duration => ("a duration such as 90s", ""),
-            _ => ("a number", "; if it stands for no value, name it with --missing"),
-        };
-        format!("{} is not {what}{advice}", quoted(text))
-    }
+fn is_digits(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Data frames write whole numbers as `12.0` once one of them is missing.
+fn without_final_zero(text: &str) -> &str {
+    text.strip_suffix(".0").filter(|digits| is_digits(digits)).unwrap_or(text)
+}
+
+fn refusal(text: &str, kind: Kind) -> String {
+    let what = match kind {
+        Kind::Int => "a whole number",
+        Kind::Bool => "true or false",
+        Kind::Duration => "a duration such as 90s",
+        _ => "a number; if it stands for no value, name it with --missing",
+    };
+    format!("{} is not {what}", quoted(text))
 }
 
 /// The other ways to write a truth value, which count only where the rules need one.
@@ -223,5 +320,23 @@ fn answer(text: &str) -> Option<bool> {
         "1" | "1.0" | "t" | "y" | "yes" => Some(true),
         "0" | "0.0" | "f" | "n" | "no" => Some(false),
         _ => None,
+    }
+}
+
+impl DecimalMark {
+    /// A number's text with a decimal point, and nothing between its thousands.
+    fn standard_spelling(self, text: &str) -> String {
+        let (point, thousands) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let kept = text.chars().filter(|&c| c != thousands && !super::number::SPACERS.contains(&c));
+        kept.map(|c| {
+            if c == point {
+                '.'
+            } else if c == '−' {
+                '-'
+            } else {
+                c
+            }
+        })
+        .collect()
     }
 }

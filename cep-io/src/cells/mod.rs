@@ -2,9 +2,11 @@
 
 mod field;
 mod iso;
+mod local;
 mod number;
 mod short_texts;
 mod stamp;
+mod strptime;
 mod times;
 
 use std::borrow::Cow;
@@ -12,23 +14,26 @@ use std::borrow::Cow;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub use self::{
-    field::{Field, Missing, Reading},
+    field::{Field, Missing, Odd, Reading},
+    local::{Calendar, DISORDER, HALF_A_YEAR, Local, Zone},
     number::{DecimalMark, Number, Written},
     stamp::{DateOrder, Stamp, time_of_day},
     times::{Notation, TimeReader},
 };
-use crate::formats::Form;
 
-/// The bytes as UTF-8 if they are that, and else as Windows-1252.
-#[inline]
-pub fn decode_as_written(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from)
+/// Refuses bytes that are not text. Where they `are_transcoded`, the decoder has left U+FFFD in their place.
+pub fn check_encoding(bytes: &[u8], are_transcoded: bool) -> Result<(), String> {
+    match str::from_utf8(bytes) {
+        Err(_) => Err("this is not UTF-8; name the file's encoding, as in --encoding windows-1252".into()),
+        Ok(text) if are_transcoded && text.contains('\u{fffd}') => Err("this is not text in that --encoding".into()),
+        Ok(_) => Ok(()),
+    }
 }
 
 /// The bytes as text, with accents composed, so that names that look the same are the same.
 #[inline]
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let text = decode_as_written(bytes);
+    let text = String::from_utf8_lossy(bytes);
     if bytes.is_ascii() || is_nfc(&text) { text } else { text.nfc().collect() }
 }
 
@@ -42,10 +47,9 @@ pub fn tidy(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// The text of a cell, unless it is empty. A string of JSON is kept as it is, even an empty one.
-#[inline]
-pub fn text_of(bytes: &[u8], form: Form) -> Option<Cow<'_, str>> {
-    if form == Form::Text { Some(decode(bytes)) } else { Some(tidy(bytes)).filter(|text| !text.is_empty()) }
+/// Some systems put a narrow space before "PM".
+pub fn spaced(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.is_ascii() { text } else { text.replace(['\u{a0}', '\u{202f}'], " ").into() }
 }
 
 /// Whether the text stands for a missing value wherever it cannot be a name.

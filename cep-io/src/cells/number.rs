@@ -15,6 +15,9 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// What may stand between thousands under either mark.
+pub const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Int(i64),
@@ -111,6 +114,8 @@ pub struct Written {
     comma: Option<Number>,
     /// Whether a number would lose something of it: a leading zero or plus, or some of its digits.
     pub is_id: bool,
+    /// Whether it is like `4841E2`, which is more often a hexadecimal id than a measure.
+    pub has_bare_exponent: bool,
 }
 
 impl Written {
@@ -127,7 +132,8 @@ impl Written {
         let is_id = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..])
             || is_digits && (matches!(point, Some(Number::Float(_))) || text.starts_with('+') && text.len() > 7)
             || text.parse::<Ipv4Addr>().is_ok();
-        point.or(comma).map(|_| Self { point, comma, is_id })
+        let has_bare_exponent = !is_digits && !is_infinite && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        point.or(comma).map(|_| Self { point, comma, is_id, has_bare_exponent })
     }
 
     pub fn under(self, mark: DecimalMark) -> Option<Number> {
@@ -159,7 +165,7 @@ impl Written {
 
 fn read(sign: &str, unsigned: &str, decimal: char, thousands: char) -> Option<Number> {
     let (whole, fraction) = unsigned.split_once(decimal).map_or((unsigned, None), |(w, f)| (w, Some(f)));
-    let groups: Vec<&str> = whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let groups: Vec<&str> = whole.split(|c| c == thousands || SPACERS.contains(&c)).collect();
     if let [first, middle @ .., last] = &groups[..] {
         // India groups by twos, except for the last three digits.
         let is_regular = |size| middle.iter().all(|group| group.len() == size);

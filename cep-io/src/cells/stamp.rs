@@ -2,7 +2,12 @@
 //!
 //! One scanner reads them all, so that a column may drop its seconds or its zone from one row to the next.
 
-use jiff::{civil::Date, tz::Offset};
+use jiff::{
+    civil::{Date, ISOWeekDate, Weekday},
+    tz::Offset,
+};
+
+use super::Zone;
 
 const SECOND: i64 = 1_000_000_000;
 const MONTHS: [&str; 12] = [
@@ -20,25 +25,8 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-/// Hours east of Greenwich. Abbreviations with several meanings, such as CST and IST, are left out.
-const ZONES: [(&str, i32); 16] = [
-    ("z", 0),
-    ("utc", 0),
-    ("gmt", 0),
-    ("wet", 0),
-    ("west", 1),
-    ("cet", 1),
-    ("cest", 2),
-    ("eet", 2),
-    ("eest", 3),
-    ("jst", 9),
-    ("edt", -4),
-    ("est", -5),
-    ("mdt", -6),
-    ("mst", -7),
-    ("pdt", -7),
-    ("pst", -8),
-];
+/// Stands in for a year that is not written, and has every day.
+const LEAP_YEAR: u32 = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
@@ -51,22 +39,24 @@ impl DateOrder {
     pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
 }
 
-/// A written date, with perhaps a time of day and an offset.
+/// A written date, with perhaps a time of day and a zone.
 #[derive(Clone, Copy, Debug)]
-pub struct Stamp {
-    /// The three numbers of the date, each with its count of digits.
+pub struct Stamp<'a> {
+    /// The three numbers of the date, each with its count of digits. A year that is not written has none.
     parts: [(u32, usize); 3],
     /// Their order, if the way of writing shows it.
     pub order: Option<DateOrder>,
-    separator: u8,
+    pub separator: u8,
     /// Nanoseconds since midnight.
     pub clock: Option<i64>,
-    pub offset: Option<Offset>,
+    pub zone: Option<Zone<'a>>,
 }
 
-impl Stamp {
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut scan = Scanner(bytes.trim_ascii());
+impl<'a> Stamp<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut scan = Scanner(match bytes.trim_ascii() {
+            [b'[', inner @ .., b']'] | inner => inner,
+        });
         if scan.name(&WEEKDAYS).is_some() {
             scan.skip(b" ,.");
         }
@@ -76,11 +66,10 @@ impl Stamp {
             scan.eat_word("at");
             scan.skip(b" ");
             stamp.clock = Some(scan.clock(is_compact)?);
-            stamp.offset = scan.zone();
+            stamp.zone = scan.zone();
         }
         // A zone's name in brackets only repeats the offset.
-        let is_annotation =
-            stamp.offset.is_some() && matches!(scan.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']);
+        let is_annotation = stamp.zone.is_some() && matches!(scan.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']);
         (scan.0.is_empty() || is_annotation).then_some(stamp)
     }
 
@@ -89,17 +78,24 @@ impl Stamp {
         let [a, b, c] = self.parts;
         let (year, month, day) = match self.order.unwrap_or(order) {
             DateOrder::Dmy => (c, b, a),
+            // Nobody writes the month first with dots.
+            DateOrder::Mdy if self.order.is_none() && self.separator == b'.' => return None,
             DateOrder::Mdy => (c, a, b),
-            DateOrder::Ymd if self.order.is_none() && (self.separator != b'-' || c.1 > 2) => return None,
+            DateOrder::Ymd if self.order.is_none() && [a.1, b.1, c.1] != [2; 3] => return None,
             DateOrder::Ymd => (a, b, c),
         };
         let year = match year {
             (year @ 0..69, 2) => 2000 + year,
             (year, 2) => 1900 + year,
             (year, 4) => year,
+            (_, 0) => LEAP_YEAR,
             _ => return None,
         };
         Date::new(year.try_into().ok()?, month.0.try_into().ok()?, day.0.try_into().ok()?).ok()
+    }
+
+    pub fn lacks_year(&self) -> bool {
+        self.parts[2].1 == 0
     }
 
     /// Whether it could hardly be anything else, such as a version number.
@@ -117,7 +113,8 @@ impl Stamp {
             DateOrder::Mdy => ["%m", "%d", year],
             DateOrder::Ymd => [year, "%m", "%d"],
         };
-        let mut fields = date.into_iter().chain([if has_meridiem { "%I" } else { "%H" }, "%M", "%S", "%f"]);
+        let date = date.into_iter().take(3 - usize::from(self.lacks_year()));
+        let mut fields = date.chain([if has_meridiem { "%I" } else { "%H" }, "%M", "%S", "%f"]);
         let body = if has_meridiem { &text[..text.len() - 2] } else { text };
         let runs = body.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
         let format: String = runs
@@ -127,8 +124,8 @@ impl Stamp {
     }
 }
 
-/// Reads `18:00`, `18.00.00` or `6:00:05.25 pm` as nanoseconds since midnight, with the offset if there is one.
-pub fn time_of_day(bytes: &[u8]) -> Option<(i64, Option<Offset>)> {
+/// Reads `18:00`, `18.00.00` or `6:00:05.25 pm` as nanoseconds since midnight, with the zone if there is one.
+pub fn time_of_day(bytes: &[u8]) -> Option<(i64, Option<Zone<'_>>)> {
     let mut scan = Scanner(bytes.trim_ascii());
     let read = (scan.clock(false)?, scan.zone());
     scan.0.is_empty().then_some(read)
@@ -139,32 +136,38 @@ struct Scanner<'a>(&'a [u8]);
 
 impl<'a> Scanner<'a> {
     /// Reads a date, and says whether it had no separators. `ctime` puts the time of day inside it.
-    fn date(&mut self) -> Option<(Stamp, bool)> {
-        let stamp = |parts, order, separator| Stamp { parts, order, separator, clock: None, offset: None };
+    fn date(&mut self) -> Option<(Stamp<'a>, bool)> {
+        let stamp = |parts, order, separator| Stamp { parts, order, separator, clock: None, zone: None };
         let (first, month_leads) = self.date_part(8)?;
         if first.1 == 8 {
             let parts = [(first.0 / 10_000, 4), (first.0 / 100 % 100, 2), (first.0 % 100, 2)];
             return Some((stamp(parts, Some(DateOrder::Ymd), 0), true));
         }
         let separator = *self.skip(b"-/. ").first()?;
+        if first.1 == 4 && self.eat(b"W") {
+            let week = self.digits(2)?.0 as i8;
+            let weekday = if self.eat(b"-") { self.digits(1)?.0 as i8 } else { 1 };
+            let date =
+                ISOWeekDate::new(first.0 as i16, week, Weekday::from_monday_one_offset(weekday).ok()?).ok()?.date();
+            let parts = [(date.year() as u32, 4), (date.month() as u32, 2), (date.day() as u32, 2)];
+            return Some((stamp(parts, Some(DateOrder::Ymd), separator), false));
+        }
         let (second, month_follows) = self.date_part(2)?;
-        self.skip(b"-/., ").first()?;
-        let (mut clock, mut offset) = (None, None);
-        if month_leads && self.0.get(2) == Some(&b':') {
-            (clock, offset) = (Some(self.clock(false)?), self.zone());
+        let gap = Some(self.skip(b"-/., ")).filter(|gap| !gap.is_empty())?;
+        let (mut clock, mut zone) = (None, None);
+        if gap.ends_with(b" ") && first.1 < 4 && self.0.iter().take(3).any(|&byte| byte == b':') {
+            (clock, zone) = (Some(self.clock(false)?), self.zone());
             self.skip(b" ");
         }
-        let third = self.digits(4)?;
-        let order = match (first.1, separator) {
-            (4, _) => Some(DateOrder::Ymd),
+        let third = self.digits(4).or(clock.map(|_| (0, 0)))?;
+        let order = match first.1 {
+            4 => Some(DateOrder::Ymd),
             _ if month_leads => Some(DateOrder::Mdy),
-            // Nobody writes the month first with dots.
-            _ if month_follows || separator == b'.' => Some(DateOrder::Dmy),
+            _ if month_follows => Some(DateOrder::Dmy),
             _ => None,
         };
         let is_spaced_digits = separator == b' ' && !month_leads && !month_follows;
-        (!is_spaced_digits)
-            .then_some((Stamp { clock, offset, ..stamp([first, second, third], order, separator) }, false))
+        (!is_spaced_digits).then_some((Stamp { clock, zone, ..stamp([first, second, third], order, separator) }, false))
     }
 
     /// A number or a month, and whether it was a month's name.
@@ -177,7 +180,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn clock(&mut self, is_compact: bool) -> Option<i64> {
-        let (mut hour, _) = self.digits(2)?;
+        let (mut hour, digits) = self.digits(2)?;
         let minute = self.sixtieth(is_compact);
         let second = minute.and_then(|_| self.sixtieth(is_compact));
         let mut nanos = 0;
@@ -192,7 +195,8 @@ impl<'a> Scanner<'a> {
         if let Some(half) = meridiem.filter(|_| (1..=12).contains(&hour)) {
             (*self, hour) = (ahead, hour % 12 + 12 * half as u32);
         }
-        let minute = minute.or(meridiem.map(|_| 0)).filter(|&minute| minute < 60)?;
+        let minute =
+            minute.or((meridiem.is_some() || is_compact && digits == 2).then_some(0)).filter(|&minute| minute < 60)?;
         // A leap second counts as the second before it.
         let second = second.map_or(Some(0), |second| (second <= 60).then_some(second.min(59)))?;
         let since_midnight = i64::from((hour * 60 + minute) * 60 + second) * SECOND + nanos;
@@ -207,26 +211,33 @@ impl<'a> Scanner<'a> {
         Some(number)
     }
 
-    fn zone(&mut self) -> Option<Offset> {
+    fn zone(&mut self) -> Option<Zone<'a>> {
         let mut ahead = *self;
         ahead.skip(b" ");
-        ahead.0.first()?;
-        let named = ZONES.iter().find(|(name, _)| ahead.eat_word(name)).map(|(_, hours)| hours * 3600);
+        let is_bracketed = ahead.eat(b"[");
+        let is_place = ahead.0.iter().find(|byte| !byte.is_ascii_alphabetic()) == Some(&b'/');
+        let is_in_place = |byte: &&u8| byte.is_ascii_alphanumeric() || b"/_+-".contains(byte);
+        let name = if is_place { ahead.take(ahead.0.iter().take_while(is_in_place).count()) } else { ahead.word() };
+        let is_utc = ["z", "utc", "gmt"].iter().any(|utc| name.eq_ignore_ascii_case(utc.as_bytes()));
         let sign = if ahead.0.starts_with(b"-") { -1 } else { 1 };
-        let seconds = if ahead.eat(b"+-") {
+        let zone = if ahead.eat(b"+-") {
             let (hours, minutes) = (ahead.digits(2)?.0, ahead.sixtieth(true).unwrap_or(0));
             // Go writes the abbreviation after the offset.
             let mut after = ahead;
             if !after.skip(b" ").is_empty() && !after.word().is_empty() {
                 ahead = after;
             }
-            sign * (minutes < 60).then_some((hours * 60 + minutes) as i32 * 60)?
+            let seconds =
+                (minutes < 60 && (is_utc || name.is_empty())).then_some((hours * 60 + minutes) as i32 * 60)?;
+            Zone::Offset(Offset::from_seconds(sign * seconds).ok()?)
+        } else if is_utc {
+            Zone::Offset(Offset::UTC)
         } else {
-            named?
+            let is_abbreviation = (3..=5).contains(&name.len()) && name.iter().all(u8::is_ascii_uppercase);
+            Zone::Named(str::from_utf8(name).ok().filter(|_| is_place || is_abbreviation)?)
         };
-        let offset = Offset::from_seconds(seconds).ok()?;
-        *self = ahead;
-        Some(offset)
+        (!is_bracketed || ahead.eat(b"]")).then(|| *self = ahead)?;
+        Some(zone)
     }
 
     /// The index of the name that comes next, whole or cut to three letters or more.

@@ -2,20 +2,23 @@
 
 use std::fmt;
 
-use cep_core::{Time, TimeUnit};
+use cep_core::{Span, Time, TimeUnit, Value};
 use jiff::{
-    SignedDuration, Timestamp,
+    SignedDuration,
     civil::{self, Date},
-    fmt::strtime::BrokenDownTime,
-    tz::{Offset, TimeZone},
 };
 
-use super::{DateOrder, Number, Stamp, Written, iso::IsoReader, tidy, time_of_day};
-use crate::{error::quoted, formats::Cells};
+use super::{Calendar, DateOrder, Local, Number, Stamp, Written, Zone, iso::IsoReader, local, strptime, time_of_day};
+use crate::{
+    error::quoted,
+    formats::{Cells, Content, Form},
+};
 
 const HOUR: i64 = 3_600_000_000_000;
+const DAY: i64 = 24 * HOUR;
 /// Day zero of spreadsheets.
 const SPREADSHEET_EPOCH: Date = civil::date(1899, 12, 30);
+const EPOCH: Date = civil::date(1970, 1, 1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notation {
@@ -33,49 +36,49 @@ pub enum Notation {
 #[derive(Clone, Debug)]
 pub struct TimeReader {
     pub notation: Notation,
-    zone: Option<TimeZone>,
-    iso: IsoReader,
-    /// The last time read in a zone, which tells the two halves of a repeated hour apart.
-    pub previous: Time,
-    /// Whether a time fell where the zone's clocks were changed.
-    pub met_clock_change: bool,
+    pub calendar: Calendar,
+    /// Whether typed times are a clock's readings, which the zone has yet to be applied to.
+    pub is_local: bool,
+    /// The most digits in a second column of numbers: 2 for hours, 4 for `HHMM` and 6 for `HHMMSS`.
+    pub clock_digits: usize,
+    pub iso: IsoReader,
 }
 
-/// A date, the nanoseconds since its midnight, and the offset if one was written.
-type Local = (Date, Option<i64>, Option<Offset>);
-
 impl TimeReader {
-    pub fn new(notation: Notation, zone: Option<TimeZone>) -> Self {
-        Self { notation, zone, iso: IsoReader::default(), previous: Time::MIN, met_clock_change: false }
+    pub fn new(notation: Notation, calendar: Calendar) -> Self {
+        Self { notation, calendar, is_local: false, clock_digits: 2, iso: IsoReader::default() }
     }
 
     /// Reads a time, or a date and the time of day from a second column. The error says why not.
     #[inline]
-    pub fn read(&mut self, cell: &[u8], clock: Option<&[u8]>) -> Result<Time, String> {
-        if let Notation::Count { .. } = self.notation
-            && let Some(Number::Int(count)) = Number::plain(cell)
-            && let Some(time) = self.of_count(count)
-        {
-            return Ok(time);
-        }
-        if let (Notation::Dates(_), None) = (&self.notation, clock)
-            && let Some(time) = self.iso.read(cell, self.zone.is_none())
-        {
-            return Ok(time);
-        }
-        self.read_any(cell, clock)
+    pub fn read(&mut self, cell: Content<'_>, clock: Option<Content<'_>>) -> Result<Time, String> {
+        let time = match (cell, &self.notation, clock) {
+            (Content::Written(bytes, _), Notation::Count { .. }, _) => match Number::plain(bytes) {
+                Some(Number::Int(count)) => self.of_count(count),
+                _ => None,
+            },
+            (Content::Written(bytes, _), Notation::Dates(_), None) => {
+                self.iso.read(bytes, self.calendar.zone.is_none())
+            }
+            (Content::Typed(&Value::Int(count)), ..) => self.of_count(count),
+            (Content::Typed(&Value::Time(time)), _, None) if !self.is_local => Some(time),
+            _ => None,
+        };
+        time.map_or_else(|| self.read_any(cell, clock), Ok)
     }
 
     /// Appends the times of cells, as far as they can be read.
     pub fn read_all(&mut self, cells: Cells<'_>, clocks: Option<Cells<'_>>, times: &mut Vec<Time>) {
+        let bare = |bytes| Content::Written(bytes, Form::Bare);
         if let Some(clocks) = clocks {
+            let both = cells.zip(clocks);
             return times
-                .extend(cells.zip(clocks).map_while(|(date, clock)| self.read(date.bytes, Some(clock.bytes)).ok()));
+                .extend(both.map_while(|(date, clock)| self.read(bare(date.bytes), Some(bare(clock.bytes))).ok()));
         }
         for cell in cells {
             let time = match Number::short_count(cell).and_then(|count| self.of_count(count)) {
                 Some(time) => time,
-                None if let Ok(time) = self.read(cell.bytes, None) => time,
+                None if let Ok(time) = self.read(bare(cell.bytes), None) => time,
                 None => return,
             };
             times.push(time);
@@ -88,73 +91,97 @@ impl TimeReader {
         unit.time(count).filter(|_| !is_guessed || TimeUnit::by_magnitude(count as f64) == unit)
     }
 
-    fn read_any(&mut self, cell: &[u8], clock: Option<&[u8]>) -> Result<Time, String> {
-        if let (Notation::Dates(order), None) = (&self.notation, clock)
-            && let Some(local) = dated(cell, *order)
-            && let Some(time) = self.instant(local)
-        {
-            return Ok(time);
-        }
-        // Some systems put a narrow space before "PM".
-        let text = tidy(cell).replace(['\u{a0}', '\u{202f}'], " ");
-        if text.is_empty() {
-            return Err("the time is missing".into());
-        }
-        let out_of_range = || format!("{} is not between the years 1678 and 2261", quoted(&text));
-        let unreadable = |what: &str| format!("{} is not {what}", quoted(&text));
-        let mut clock = clock.map(tidy);
-        let local = match &self.notation {
-            Notation::Count { unit, is_guessed } => return count(&text, *unit, *is_guessed),
-            Notation::Dates(order) => dated(text.as_bytes(), *order),
-            Notation::TimeOfDay => {
-                time_of_day(text.as_bytes()).map(|(nanos, zone)| (civil::date(1970, 1, 1), Some(nanos), zone))
+    fn read_any(&mut self, cell: Content<'_>, clock: Option<Content<'_>>) -> Result<Time, String> {
+        let text = || super::spaced(cell.text());
+        let clock = clock.map(|clock| super::spaced(clock.text()));
+        let history = self.calendar.history;
+        let time = match (cell, &self.notation) {
+            (Content::Typed(Value::Time(time)), _) => {
+                let (days, since_midnight) = (time.as_nanos().div_euclid(DAY), time.as_nanos().rem_euclid(DAY));
+                let date = EPOCH.saturating_add(SignedDuration::from_hours(days * 24));
+                self.with_clock(Local { date, since_midnight, zone: None }, clock.as_deref())
             }
-            Notation::SpreadsheetDays => number(&text).and_then(|days| spreadsheet_day(days.as_f64())),
+            _ => match (text(), &self.notation) {
+                (text, _) if text.is_empty() => return Err("the time is missing".into()),
+                (text, &Notation::Count { unit, is_guessed }) => return count(&text, unit, is_guessed),
+                (text, _) => self.read_text(&text, clock.as_deref()),
+            },
+        };
+        time.map_err(|reason| {
+            // A bad row says nothing about the next.
+            self.calendar.history = history;
+            format!("{} {reason}", quoted(&text()))
+        })
+    }
+
+    /// The error continues a sentence about the text.
+    fn read_text(&mut self, text: &str, clock: Option<&str>) -> Result<Time, String> {
+        let unknown = "is not a valid time; if it is written in an unusual way, give that with --time-format";
+        let local = match &self.notation {
+            &Notation::Dates(order) => {
+                let stamp = Stamp::parse(text.as_bytes()).ok_or(unknown)?;
+                let mut date = stamp.date(order).ok_or(unknown)?;
+                if stamp.lacks_year() {
+                    let year = self.calendar.year_of(i16::from(date.month()) * 31 + i16::from(date.day()))?;
+                    date = Date::new(year, date.month(), date.day()).map_err(|_| format!("is no day of {year}"))?;
+                }
+                Local { date, since_midnight: stamp.clock.unwrap_or(0), zone: stamp.zone }
+            }
             Notation::Strptime(format) => {
                 // The format may be that of both columns, or of the date alone.
-                let both =
-                    clock.as_ref().and_then(|clock| BrokenDownTime::parse(format, format!("{text} {clock}")).ok());
-                clock = clock.filter(|_| both.is_none());
-                let parsed = both.map_or_else(|| BrokenDownTime::parse(format, &text), Ok);
-                let parsed = parsed.map_err(|cause| unreadable(&format!("in the format {format:?} ({cause})")))?;
-                if let Ok(zoned) = parsed.to_zoned_datetime().map(|zoned| zoned.timestamp()).or(parsed.to_timestamp()) {
-                    return nanos(zoned).ok_or_else(out_of_range);
+                let joined = clock.map(|clock| format!("{text} {clock}"));
+                let both = joined.as_ref().and_then(|joined| strptime::parse(format, joined).ok());
+                let clock = clock.filter(|_| both.is_none());
+                let (parts, abbreviation) = both.map_or_else(|| strptime::parse(format, text), Ok)?;
+                if parts.timestamp().is_some() {
+                    return local::nanos(parts.to_timestamp());
                 }
-                broken_down(parsed)
+                let local = strptime::local(&parts, abbreviation, &mut self.calendar)?;
+                return self.with_clock(local, clock);
+            }
+            Notation::TimeOfDay => {
+                let (since_midnight, zone) = time_of_day(text.as_bytes()).ok_or(unknown)?;
+                let previous = self.calendar.history.previous;
+                let time = self.calendar.instant(Local { date: EPOCH, since_midnight, zone })?;
+                if previous.is_some_and(|last| self.calendar.progress(time, last) > Span::from_nanos(DAY / 2)) {
+                    return Err("seems to be past midnight, but has no date; add one with --time DATE,TIME".into());
+                }
+                return Ok(*self.calendar.history.previous.insert(time));
+            }
+            Notation::SpreadsheetDays | Notation::Count { .. } => {
+                let millis = spreadsheet_millis(text).ok_or(unknown)?;
+                let date =
+                    SPREADSHEET_EPOCH.saturating_add(SignedDuration::from_hours(millis.div_euclid(86_400_000) * 24));
+                Local { date, since_midnight: millis.rem_euclid(86_400_000) * 1_000_000, zone: None }
             }
         };
-        let unknown = || unreadable("a valid time; if it is written in an unusual way, give that with --time-format");
-        let (date, mut since_midnight, mut offset) = local.ok_or_else(unknown)?;
+        self.with_clock(local, clock)
+    }
+
+    fn with_clock<'a>(&mut self, mut local: Local<'a>, clock: Option<&'a str>) -> Result<Time, String> {
         if let Some(clock) = clock {
-            let read = hour_or_time(&clock).ok_or_else(|| format!("{} is no hour or time of day", quoted(&clock)))?;
-            (since_midnight, offset) = (Some(read.0), read.1.or(offset));
+            let unreadable = || format!("comes with {}, which is no hour or time of day", quoted(clock));
+            let (since_midnight, zone) = self.clock(clock).ok_or_else(unreadable)?;
+            local = Local { since_midnight, zone: zone.or(local.zone), ..local };
         }
-        self.instant((date, since_midnight, offset)).ok_or_else(out_of_range)
+        self.calendar.instant(local)
     }
 
-    fn instant(&mut self, (date, since_midnight, offset): Local) -> Option<Time> {
-        let midnight = date.to_datetime(civil::Time::midnight());
-        let since_midnight = since_midnight.unwrap_or(0);
-        let (None, Some(zone)) = (offset, &self.zone) else {
-            let midnight = nanos(offset.unwrap_or(Offset::UTC).to_timestamp(midnight).ok()?)?;
-            return midnight.as_nanos().checked_add(since_midnight).map(Time::from_nanos);
+    /// Reads `7`, `07:30`, `730`, `73000`, or a spreadsheet's fraction of a day.
+    fn clock<'a>(&self, text: &'a str) -> Option<(i64, Option<Zone<'a>>)> {
+        let (digits, width) = (text.strip_suffix(".0").unwrap_or(text), self.clock_digits);
+        let nanos = match digits.parse::<u32>() {
+            Ok(hour @ 0..=24) if width <= 2 => i64::from(hour) * HOUR,
+            Ok(number) if digits.len() <= width => {
+                Stamp::parse(format!("19700101{number:0width$}").as_bytes())?.clock?
+            }
+            Err(_) if self.notation == Notation::SpreadsheetDays && !text.contains(':') => {
+                spreadsheet_millis(text).filter(|millis| (0..=86_400_000).contains(millis))? * 1_000_000
+            }
+            _ => return time_of_day(text.as_bytes()),
         };
-        let local = zone.to_ambiguous_timestamp(midnight.checked_add(SignedDuration::from_nanos(since_midnight)).ok()?);
-        self.met_clock_change |= local.is_ambiguous();
-        let (first, second) = (nanos(local.compatible().ok()?)?, nanos(local.later().ok()?)?);
-        // When clocks go back an hour comes twice. A log is in the second one once it would otherwise run backwards.
-        self.previous = if first < self.previous && self.previous <= second { second } else { first };
-        Some(self.previous)
+        Some((nanos, None))
     }
-}
-
-fn dated(cell: &[u8], order: DateOrder) -> Option<Local> {
-    let stamp = Stamp::parse(cell)?;
-    Some((stamp.date(order)?, stamp.clock, stamp.offset))
-}
-
-fn nanos(timestamp: Timestamp) -> Option<Time> {
-    timestamp.as_nanosecond().try_into().ok().map(Time::from_nanos)
 }
 
 fn number(text: &str) -> Option<Number> {
@@ -186,31 +213,9 @@ fn count(text: &str, unit: TimeUnit, is_guessed: bool) -> Result<Time, String> {
     })
 }
 
-fn spreadsheet_day(days: f64) -> Option<Local> {
-    let millis = (days.abs() < 1e6).then(|| (days * 86_400_000.0).round() as i64)?;
-    let date = SPREADSHEET_EPOCH.checked_add(SignedDuration::from_hours(millis.div_euclid(86_400_000) * 24)).ok()?;
-    Some((date, Some(millis.rem_euclid(86_400_000) * 1_000_000), None))
-}
-
-fn broken_down(mut parsed: BrokenDownTime) -> Option<Local> {
-    if parsed.to_date().is_err() {
-        // As in C, what the format leaves out is the first of its kind.
-        parsed.set_year(parsed.year().or(Some(1970))).ok()?;
-        parsed.set_month(parsed.month().or(Some(1))).ok()?;
-        parsed.set_day(parsed.day().or(Some(1))).ok()?;
-    }
-    let since_midnight = parsed.to_time().ok()?.duration_since(civil::Time::midnight()).as_nanos();
-    Some((parsed.to_date().ok()?, since_midnight.try_into().ok(), parsed.offset()))
-}
-
-/// Reads `7`, `07:30`, `0730` or `073000`.
-fn hour_or_time(text: &str) -> Option<(i64, Option<Offset>)> {
-    let digits = text.strip_suffix(".0").unwrap_or(text);
-    match (digits.parse::<u32>(), digits.len()) {
-        (Ok(hour @ 0..=24), 1 | 2) => Some((i64::from(hour) * HOUR, None)),
-        (Ok(_), 4 | 6) => Stamp::parse(format!("19700101{digits}").as_bytes())?.clock.map(|nanos| (nanos, None)),
-        _ => time_of_day(text.as_bytes()),
-    }
+fn spreadsheet_millis(days: &str) -> Option<i64> {
+    let days = number(days)?.as_f64();
+    (days.abs() < 1e6).then(|| (days * 86_400_000.0).round() as i64)
 }
 
 impl fmt::Display for Notation {

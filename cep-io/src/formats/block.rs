@@ -3,6 +3,8 @@
 //! A row is regular if it has just the header's cells, and none of them holds a line end, a separator or a quote
 //! (but for a pair around it). Any other row ends the block, and is left to the [`Splitter`](super::split::Splitter).
 
+use super::dialect::Dialect;
+
 /// Bytes that are searched for separators at once, as simdjson does.
 const STRIDE: usize = u64::BITS as usize;
 /// A cell is read by the word, so this much must follow it.
@@ -39,15 +41,10 @@ fn separators(bytes: &[u8; STRIDE], delimiter: u8) -> u64 {
 }
 
 impl<'a> Block<'a> {
-    /// Finds up to `rows` regular rows of `unnamed + named` cells. `starts` is scratch space.
-    pub fn split(
-        bytes: &'a [u8],
-        delimiter: u8,
-        (unnamed, named): (usize, usize),
-        rows: usize,
-        starts: &'a mut Vec<u32>,
-    ) -> Self {
-        let width = unnamed + named;
+    /// Finds up to `rows` regular rows. `starts` is scratch space.
+    pub fn split(bytes: &'a [u8], dialect: &Dialect, rows: usize, starts: &'a mut Vec<u32>) -> Self {
+        let (delimiter, unnamed) = (dialect.delimiter, usize::from(dialect.has_row_names));
+        let width = unnamed + dialect.names.len();
         // No more cells than bytes, however wide the header is.
         let wanted = (rows * width).min(bytes.len()) + 1;
         starts.resize(starts.len().max(wanted + STRIDE), 0);
@@ -69,11 +66,11 @@ impl<'a> Block<'a> {
         }
         let mut block =
             Self { bytes, starts: &starts[..found.min(wanted)], width, unnamed, has_quotes: false, has_returns: false };
-        block.keep_regular_rows();
+        block.keep_regular_rows(dialect);
         block
     }
 
-    fn keep_regular_rows(&mut self) {
+    fn keep_regular_rows(&mut self, dialect: &Dialect) {
         let Self { bytes, starts, width, .. } = *self;
         let ends_line = |&next: &u32| bytes[next as usize - 1] == b'\n';
         let rows = || starts[1..].chunks_exact(width);
@@ -83,6 +80,11 @@ impl<'a> Block<'a> {
             self.truncate(rows().take(self.rows()).take_while(|row| !row[..width - 1].iter().any(ends_line)).count());
         }
 
+        if dialect.comment.is_some() {
+            let lines = starts.iter().step_by(width).take(self.rows());
+            self.truncate(lines.take_while(|&&start| !dialect.is_comment(&bytes[start as usize..])).count());
+        }
+
         let text = &bytes[..self.byte_len(self.rows())];
         self.has_returns = memchr::memchr(b'\r', text).is_some();
         if self.has_returns
@@ -90,10 +92,10 @@ impl<'a> Block<'a> {
         {
             self.truncate((self.starts.partition_point(|&start| start as usize <= stray) - 1) / width);
         }
-        self.has_quotes = memchr::memchr(b'"', text).is_some();
+        self.has_quotes = memchr::memchr(dialect.quote, text).is_some();
         if self.has_quotes {
             let cells = Cells { bytes, starts: self.starts, step: 1, needs_trimming: true };
-            self.truncate(cells.take_while(|cell| !cell.bytes.contains(&b'"')).count() / width);
+            self.truncate(cells.take_while(|cell| !cell.bytes.contains(&dialect.quote)).count() / width);
         }
     }
 
@@ -108,6 +110,11 @@ impl<'a> Block<'a> {
     /// The length of its first rows, with their line ends.
     pub fn byte_len(&self, rows: usize) -> usize {
         self.starts[rows * self.width] as usize
+    }
+
+    pub fn cell(&self, row: usize, index: usize) -> &'a [u8] {
+        let cells = self.column(index, row + 1);
+        Cells { starts: &cells.starts[row * self.width..], ..cells }.next().map_or(&[], |cell| cell.bytes)
     }
 
     /// The cells under the name at an index, in the first rows.

@@ -1,9 +1,9 @@
 //! Reads the rows of CSV and its relatives.
 
 use super::{
-    Block, Cell, Record, Records, Step,
+    Block, Cell, Record, Records, Step, Table,
     dialect::{Dialect, is_filler},
-    split::{Split, Splitter},
+    split::{NO_QUOTE, Split, Splitter},
 };
 use crate::{ErrorKind, ReadError, bytes::Window};
 
@@ -24,16 +24,19 @@ impl Delimited {
 }
 
 impl Records for Delimited {
-    fn take_block(&mut self, rows: usize, read: &mut dyn FnMut(&Block<'_>) -> usize) -> (usize, usize) {
-        let widths = (usize::from(self.dialect.has_row_names), self.dialect.names.len());
+    fn take_block(
+        &mut self,
+        rows: usize,
+        read: &mut dyn FnMut(&Table<'_>) -> usize,
+    ) -> Result<(usize, usize), ReadError> {
         if self.preamble > 0 || self.dialect.names.is_empty() {
-            return (0, 0);
+            return Ok((0, 0));
         }
-        let block = Block::split(self.window.unread(), self.dialect.delimiter, widths, rows, &mut self.starts);
-        let taken = read(&block);
+        let block = Block::split(self.window.unread(), &self.dialect, rows, &mut self.starts);
+        let taken = read(&Table::Written(&block));
         let length = block.byte_len(taken);
         self.window.take_lines(taken, length);
-        (taken, length)
+        Ok((taken, length))
     }
 
     #[inline]
@@ -47,13 +50,21 @@ impl Records for Delimited {
                 return Ok(Step::End);
             }
             let line = window.line();
-            let (taken, is_quoted) = match splitter.split(window.unread(), dialect.delimiter, window.has_ended()) {
+            let is_comment = dialect.is_comment(window.unread());
+            let mut split = |quote| splitter.split(window.unread(), (dialect.delimiter, quote), window.has_ended());
+            let split = match split(if is_comment { NO_QUOTE } else { dialect.quote }) {
+                // Most TSV knows no quoting, so its quotes need not pair up.
+                Split::StrayQuote(_) if dialect.delimiter == b'\t' => split(NO_QUOTE),
+                split => split,
+            };
+            let (taken, is_quoted) = match split {
                 Split::Plain(len) => (window.take_line(len), false),
                 Split::Quoted(len) => (window.take(len), true),
-                Split::StrayQuote(len) => {
+                Split::StrayQuote(len) | Split::EscapedQuote(len) => {
                     let taken = window.take_line(len);
-                    let reason = "a quote is not closed; write a quote inside a quoted value twice";
-                    return Ok(bad_row(reason, line, window.get(taken)));
+                    let what = if split == Split::StrayQuote(len) { "is not closed" } else { "follows a backslash" };
+                    let reason = format!("a quote {what}; write a quote inside a quoted value twice");
+                    return Ok(bad_row(&reason, line, window.get(taken)));
                 }
                 Split::Unfinished if window.refill()? => continue,
                 Split::Unfinished => return Ok(Step::Starved),
@@ -64,7 +75,10 @@ impl Records for Delimited {
             let raw = window.get(taken.clone());
             let data = if is_quoted { &splitter.unquoted } else { raw };
             let is_blank = |cell: &Cell| cell.of(data).iter().all(|&byte| byte <= b' ');
-            if splitter.cells.iter().all(is_blank) || dialect.is_header(raw) {
+            if is_comment && dialect.is_other_header(raw) {
+                let reason = "the columns change here; split the file at this line, and give both parts";
+                return Err(ReadError::new(ErrorKind::Malformed, reason).on_line(line));
+            } else if is_comment || splitter.cells.iter().all(is_blank) || dialect.is_header(raw) {
                 continue;
             }
             let cells = &splitter.cells[usize::from(dialect.has_row_names)..];
@@ -80,7 +94,7 @@ impl Records for Delimited {
             let raw = window.get(taken);
             let data = if is_quoted { &splitter.unquoted } else { raw };
             let cells = &splitter.cells[usize::from(dialect.has_row_names)..];
-            return Ok(Step::Record(Record { names: &dialect.names, cells, data, raw, line }));
+            return Ok(Step::Record(Record { names: &dialect.names, cells, data, raw, line, ..Record::default() }));
         }
     }
 }

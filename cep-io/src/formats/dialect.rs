@@ -1,13 +1,15 @@
 //! Finds the separator and the header of delimited text.
 //!
-//! Each early row that could be a header, under each separator, is scored by its number of names times the number of
-//! later rows that fit it. Titles have few names, and a wrong separator leaves few rows that fit.
+//! The separator is the one under which the most rows fit a header. Under each, every early row that could be a
+//! header is scored by its number of names times the number of later rows that fit it, since titles have few names.
+
+use std::cmp::Reverse;
 
 use cep_core::Text;
 use foldhash::{HashMap, HashSet};
 
-use super::split::{Split, Splitter};
-use crate::{ErrorKind, ReadError, cells, limits, names::TimeName};
+use super::split::{NO_QUOTE, Split, Splitter, line_len};
+use crate::{ErrorKind, ReadError, ReadOptions, cells, limits, names::TimeName};
 
 /// Where several fit equally, the comma comes last: it is the likeliest to be part of a value.
 const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
@@ -18,10 +20,19 @@ const JUDGED_ROWS: usize = 300;
 #[derive(Clone, Debug)]
 pub struct Dialect {
     pub delimiter: u8,
+    pub quote: u8,
+    /// What starts a line that is no row.
+    pub comment: Option<String>,
+    /// How the format itself spells a missing value.
+    pub missing: Vec<String>,
     pub names: Vec<Text>,
     /// Whether each row starts with a cell that the header does not name, as R writes them.
     pub has_row_names: bool,
-    /// The offset of the end of the header's line.
+    /// From 1. It is 0 if there is no header.
+    pub header_line: usize,
+    /// How many lines below it are no rows.
+    pub skipped: usize,
+    /// The offset of the end of the last line before the rows.
     pub header_end: usize,
     header: Vec<u8>,
 }
@@ -40,61 +51,173 @@ pub fn is_filler(cell: &[u8]) -> bool {
 }
 
 impl Dialect {
-    pub fn of(head: &[u8], is_whole: bool, notes: &mut Vec<String>) -> Result<Self, ReadError> {
-        let tables = DELIMITERS.map(|delimiter| (delimiter, rows(head, delimiter, is_whole)));
-        let candidates = tables.iter().flat_map(|(delimiter, rows)| {
-            let early = (0..rows.len().min(EARLY_ROWS)).filter(|&index| could_be_header(&rows[index]));
-            early.map(move |index| (*delimiter, &rows[..index], &rows[index], &rows[index + 1..]))
+    pub fn of(head: &[u8], is_whole: bool, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+        let early = || lines(head).take(EARLY_ROWS).take_while(|line| head[line.clone()].starts_with(b"#"));
+        let directive = early().zip(1..).find(|(line, _)| listed_fields(&head[line.clone()]).is_some());
+        let mut dialect = match directive.filter(|_| options.header_line.is_none()) {
+            Some((line, number)) => Self::of_log(head, line, number, options, notes),
+            None => Self::of_table(head, is_whole, options, notes)?,
+        };
+        let on_header = |kind, reason| ReadError::new(kind, reason).on_line(dialect.header_line as u64);
+        cells::check_encoding(&dialect.header, options.decoder()?.is_some())
+            .map_err(|why| on_header(ErrorKind::Malformed, why))?;
+        if dialect.names.len() > limits::COLUMNS {
+            return Err(ReadError::too_wide());
+        }
+        let are_above = options.header_line.is_none() && options.skip_rows + 1 == dialect.header_line;
+        if let Some(last) = options.skip_rows.checked_sub(1).filter(|_| !are_above) {
+            let mut below = lines(head).skip(dialect.header_line);
+            let short = || on_header(ErrorKind::Malformed, "fewer lines follow than --skip-rows says".into());
+            let end = below.nth(last).ok_or_else(short)?.end;
+            (dialect.skipped, dialect.header_end) = (options.skip_rows, end);
+        }
+        Ok(dialect)
+    }
+
+    /// Zeek and the W3C's extended log format name their columns in a comment.
+    fn of_log(
+        head: &[u8],
+        line: std::ops::Range<usize>,
+        number: usize,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Self {
+        let header = head[line.clone()].to_vec();
+        let names = listed_fields(&header).unwrap_or_default();
+        let is_zeek = head.starts_with(b"#separator");
+        let row = lines(head).map(|line| &head[line]).find(|line| !line.is_empty() && !line.starts_with(b"#"));
+        let fits =
+            |delimiter: &u8| row.is_some_and(|row| memchr::memchr_iter(*delimiter, row).count() + 1 == names.len());
+        let between_names = [b'\t', b','].into_iter().find(|byte| header.contains(byte));
+        let delimiter = options.separator.or(between_names).or(Some(b'\t').filter(fits)).unwrap_or(b' ');
+        let setting = |name: &str, usual: &str| {
+            let value = lines(head).take(number).find_map(|line| head[line].strip_prefix(name.as_bytes()));
+            value.map_or(usual.into(), |value| cells::tidy(value).into_owned())
+        };
+        Self {
+            delimiter,
+            quote: if is_zeek { NO_QUOTE } else { b'"' },
+            comment: Some("#".into()),
+            missing: vec![setting("#unset_field", "-"), setting("#empty_field", "-")],
+            names: distinct_names(&names, notes),
+            has_row_names: false,
+            header_line: number,
+            skipped: 0,
+            header_end: line.end,
+            header,
+        }
+    }
+
+    fn of_table(
+        head: &[u8],
+        is_whole: bool,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, ReadError> {
+        // Without a header, the first row tells the separator and the width in its stead.
+        let given = options.header_line.map(|line| if line == 0 { options.skip_rows } else { line - 1 });
+        let from = given.map_or(0, |above| lines(head).nth(above).map_or(head.len(), |line| line.start));
+        let delimiters = options.separator.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let tables: Vec<_> = delimiters.iter().map(|&by| (by, rows(head, from, by, is_whole, options))).collect();
+        let best_of_each = tables.iter().filter_map(|(delimiter, rows)| {
+            let index = if given.is_some() { (!rows.is_empty()).then_some(0) } else { likeliest_header(rows) }?;
+            Some((*delimiter, &rows[..index], &rows[index], &rows[index + 1..]))
         });
-        let best = candidates.min_by_key(|(_, _, header, body)| std::cmp::Reverse(score(header, body)));
-        let is_data =
-            |row: &Row, header: &Row| header.filled > 2 && row.filled >= header.filled && !could_be_header(row);
+        let best = best_of_each.min_by_key(|(_, _, header, body)| {
+            let (names, fitting) = (header.names(), header.fitting(body));
+            let is_table = names > 1 && (fitting > 0 || body.is_empty());
+            Reverse((is_table, fitting, !header.cells.iter().any(|name| name.contains('\t')), names))
+        });
+        let is_data = |row: &Row, header: &Row| {
+            header.filled > 2 && row.filled >= header.filled && !row.could_be_header() && !row.is_remark()
+        };
         let Some((delimiter, above, header, body)) =
             best.filter(|(_, above, header, _)| !above.iter().any(|row| is_data(row, header)))
         else {
             return Err(no_header(head, is_whole));
         };
-        if header.filled > limits::COLUMNS {
-            return Err(ReadError::too_wide());
-        }
+        let line = 1 + lines(head).take_while(|line| line.start < header.bytes.start).count();
         if !above.is_empty() {
-            let line = 1 + memchr::memchr_iter(b'\n', &head[..header.bytes.start]).count().max(above.len());
             notes.push(format!("the header is on line {line}; what is above it is skipped"));
         }
-        let has_row_names = has_row_names(header, body);
+        let has_header = options.header_line != Some(0);
+        let has_row_names = has_header && has_row_names(header, body);
         if has_row_names {
             notes.push("each row has one value more than the header; the first is taken as a row name".into());
         }
         // A column without a name counts if it holds something.
         let width = body.iter().map(|row| row.filled).filter(|&filled| filled <= header.cells.len()).max();
-        let names = distinct_names(&header.cells[..width.unwrap_or(0).max(header.filled)], notes);
-        let header_end = header.bytes.end;
-        // In a table of one column, the header's text may well be a value too.
-        let header = if names.len() > 1 { head[header.bytes.clone()].to_vec() } else { Vec::new() };
-        Ok(Self { delimiter, names, has_row_names, header_end, header })
+        let mut names = header.cells[..width.unwrap_or(0).max(header.filled)].to_vec();
+        if !has_header {
+            names = vec![String::new(); header.cells.len()];
+        } else if let Some(name) = options.comment.as_ref().and_then(|start| names[0].strip_prefix(start)) {
+            names[0] = name.trim().into();
+        }
+        Ok(Self {
+            delimiter,
+            quote: b'"',
+            comment: options.comment.clone(),
+            missing: Vec::new(),
+            names: distinct_names(&names, notes),
+            has_row_names,
+            header_line: if has_header { line } else { 0 },
+            skipped: 0,
+            header_end: if has_header { header.bytes.end } else { 0 },
+            header: if has_header { head[header.bytes.clone()].to_vec() } else { Vec::new() },
+        })
     }
 
-    /// Whether a row repeats the header, as where files were joined.
+    #[inline]
+    pub fn is_comment(&self, line: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|start| line.starts_with(start.as_bytes()))
+    }
+
+    /// Whether a row repeats the header, as where files were joined. In one column, that may well be a value.
     #[inline]
     pub fn is_header(&self, raw: &[u8]) -> bool {
-        raw.first() == self.header.first() && raw == self.header
+        raw.first() == self.header.first() && raw == self.header && self.names.len() > 1
+    }
+
+    /// Whether a comment of a log names other columns than its first did.
+    pub fn is_other_header(&self, raw: &[u8]) -> bool {
+        listed_fields(raw).zip(listed_fields(&self.header)).is_some_and(|(names, known)| names != known)
     }
 }
 
-fn rows(head: &[u8], delimiter: u8, is_whole: bool) -> Vec<Row> {
-    let (mut splitter, mut rows, mut at) = (Splitter::default(), Vec::new(), 0);
+/// The place of each line, without its end.
+fn lines(text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let line = at..at + line_len(text.get(at..).filter(|rest| !rest.is_empty())?);
+        at = line.end + 1 + usize::from(text[line.end..].starts_with(b"\r\n"));
+        Some(line)
+    })
+}
+
+/// The names in a `#fields` line.
+fn listed_fields(line: &[u8]) -> Option<Vec<String>> {
+    let (directive, list) = line.split_at_checked("#fields:".len())?;
+    let is_directive = directive[..7].eq_ignore_ascii_case(b"#fields") && b":\t,".contains(&directive[7]);
+    let list = cells::tidy(is_directive.then_some(list)?);
+    let between = ['\t', ','].into_iter().find(|&between| list.contains(between)).unwrap_or(' ');
+    Some(list.split(between).map(|name| name.trim().into()).collect())
+}
+
+fn rows(head: &[u8], from: usize, delimiter: u8, is_whole: bool, options: &ReadOptions) -> Vec<Row> {
+    let (mut splitter, mut rows, mut at) = (Splitter::default(), Vec::new(), from);
     while at < head.len() && rows.len() < JUDGED_ROWS {
-        let (len, data) = match splitter.split(&head[at..], delimiter, is_whole) {
-            Split::Plain(len) => (len, &head[at..]),
-            Split::Quoted(len) => (len, &splitter.unquoted[..]),
-            Split::StrayQuote(len) => {
-                at += len + 1;
-                continue;
-            }
+        let is_given_header = at == from && options.header_line.is_some_and(|line| line > 0);
+        let (len, data) = match splitter.split(&head[at..], (delimiter, b'"'), is_whole) {
+            _ if options.is_comment(&head[at..]) && !is_given_header => (line_len(&head[at..]), None),
+            Split::Plain(len) => (len, Some(&head[at..])),
+            Split::Quoted(len) => (len, Some(&splitter.unquoted[..])),
+            Split::StrayQuote(len) | Split::EscapedQuote(len) => (len, None),
             Split::Unfinished => break,
         };
         let kept = &splitter.cells[..splitter.cells.len().min(limits::COLUMNS + 1)];
-        if let Some(last) = kept.iter().rposition(|cell| !is_filler(cell.of(data))) {
+        if let Some(data) = data
+            && let Some(last) = kept.iter().rposition(|cell| !is_filler(cell.of(data)))
+        {
             let cells = kept.iter().map(|cell| cells::tidy(cell.of(data)).into_owned()).collect();
             rows.push(Row { cells, filled: last + 1, bytes: at..at + len });
         }
@@ -103,16 +226,37 @@ fn rows(head: &[u8], delimiter: u8, is_whole: bool) -> Vec<Row> {
     rows
 }
 
-fn could_be_header(row: &Row) -> bool {
-    let is_unsplit = row.filled == 1 && row.cells[0].bytes().any(|byte| DELIMITERS.contains(&byte));
-    let names_time = || row.cells.iter().any(|cell| TimeName::of(cell) == TimeName::Sure);
-    !is_unsplit && (!row.cells.iter().any(|cell| cells::is_value(cell)) || names_time())
+fn likeliest_header(rows: &[Row]) -> Option<usize> {
+    let early = &rows[..rows.len().min(EARLY_ROWS)];
+    let has_timed_header = early.iter().any(Row::names_time);
+    let is_candidate = |row: &Row| row.could_be_header() && !(has_timed_header && row.is_remark() && !row.names_time());
+    let score = |index: usize| rows[index].names() * (1 + rows[index].fitting(&rows[index + 1..]));
+    (0..early.len()).filter(|&index| is_candidate(&early[index])).min_by_key(|&index| Reverse(score(index)))
 }
 
-fn score(header: &Row, body: &[Row]) -> usize {
-    let names: HashSet<&String> = header.cells[..header.filled].iter().filter(|name| !name.is_empty()).collect();
-    let fits = |row: &&Row| row.cells.len() >= header.filled && row.filled <= header.cells.len() + 1;
-    names.len() * (1 + body.iter().filter(fits).count())
+impl Row {
+    fn is_remark(&self) -> bool {
+        self.cells[0].starts_with('#')
+    }
+
+    fn names_time(&self) -> bool {
+        self.cells.iter().any(|cell| TimeName::of(cell) == TimeName::Sure)
+    }
+
+    fn could_be_header(&self) -> bool {
+        let is_unsplit = self.filled == 1 && self.cells[0].bytes().any(|byte| DELIMITERS.contains(&byte));
+        !is_unsplit && (!self.cells.iter().any(|cell| cells::is_value(cell)) || self.names_time())
+    }
+
+    /// How many distinct names it has as a header.
+    fn names(&self) -> usize {
+        self.cells[..self.filled].iter().filter(|name| !name.is_empty()).collect::<HashSet<_>>().len()
+    }
+
+    /// How many rows fit it as a header.
+    fn fitting(&self, body: &[Row]) -> usize {
+        body.iter().filter(|row| row.cells.len() >= self.filled && row.filled <= self.cells.len() + 1).count()
+    }
 }
 
 fn has_row_names(header: &Row, body: &[Row]) -> bool {
@@ -151,5 +295,8 @@ fn no_header(head: &[u8], is_whole: bool) -> ReadError {
     if !is_whole && memchr::memchr2(b'\n', b'\r', head).is_none() {
         return ReadError::too_long("the record").on_line(1);
     }
-    ReadError::new(ErrorKind::Malformed, "found no header; add a first line that names the columns")
+    ReadError::new(
+        ErrorKind::Malformed,
+        "found no header; say which line names the columns with --header-line, or give 0 if none does",
+    )
 }

@@ -12,13 +12,14 @@ pub struct Flat {
     /// Holds `None` for a name that is not wanted.
     places: HashMap<Text, Option<usize>>,
     cells: Vec<Cell>,
-    data: Vec<u8>,
+    /// What the cells are places in. While it is empty, they are places in the record as it was written.
+    pub data: Vec<u8>,
 }
 
 impl Flat {
     pub fn new(known: &[Text], keep: Keep) -> Self {
-        let places = known.iter().cloned().zip((0..).map(Some)).collect();
-        Self { keep, names: known.to_vec(), places, cells: Vec::new(), data: Vec::new() }
+        let places = known.iter().enumerate().map(|(place, name)| (name.clone(), keep.admits(name).then_some(place)));
+        Self { places: places.collect(), keep, names: known.to_vec(), cells: Vec::new(), data: Vec::new() }
     }
 
     pub fn clear(&mut self) {
@@ -26,17 +27,34 @@ impl Flat {
         self.data.clear();
     }
 
+    /// The place of a field, if it is wanted.
+    pub fn place(&mut self, name: &str) -> Result<Option<usize>, ReadError> {
+        self.places.get(name).copied().map_or_else(|| self.admit(name), Ok)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.places.get(name).and_then(|&place| self.cells.get(place?)).is_some_and(|cell| cell.form != Form::Bare)
+    }
+
+    #[inline]
+    pub fn set(&mut self, place: usize, cell: Cell) {
+        while self.cells.len() <= place {
+            self.cells.push(Cell::default());
+        }
+        self.cells[place] = cell;
+    }
+
     pub fn put(&mut self, name: &str, value: &str, form: Form) -> Result<(), ReadError> {
-        let Some(place) = self.places.get(name).copied().map_or_else(|| self.admit(name), Ok)? else { return Ok(()) };
         if self.data.len() + value.len() > limits::RECORD_BYTES {
             return Err(ReadError::too_long("the record"));
         }
-        if self.cells.len() <= place {
-            self.cells.resize(place + 1, Cell::default());
-        }
-        self.cells[place] = Cell::new(self.data.len(), self.data.len() + value.len(), form);
-        self.data.extend_from_slice(value.as_bytes());
+        self.place(name)?.into_iter().for_each(|place| self.append(place, value, form));
         Ok(())
+    }
+
+    pub fn append(&mut self, place: usize, value: &str, form: Form) {
+        self.set(place, Cell::new(self.data.len(), self.data.len() + value.len(), form));
+        self.data.extend_from_slice(value.as_bytes());
     }
 
     fn admit(&mut self, name: &str) -> Result<Option<usize>, ReadError> {
@@ -51,7 +69,9 @@ impl Flat {
         Ok(place)
     }
 
+    #[inline]
     pub fn record<'a>(&'a self, raw: &'a [u8], line: u64) -> Record<'a> {
-        Record { names: &self.names, cells: &self.cells, data: &self.data, raw, line }
+        let data = if self.data.is_empty() { raw } else { &self.data };
+        Record { names: &self.names, cells: &self.cells, data, raw, line, ..Record::default() }
     }
 }

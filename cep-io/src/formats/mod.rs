@@ -6,22 +6,33 @@ mod dialect;
 mod flat;
 mod json;
 mod json_frames;
+mod json_object;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod split;
 mod xes;
 
-use std::{fmt, io::Read};
+use std::{
+    borrow::Cow,
+    fmt,
+    io::Read,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use cep_core::Text;
+use cep_core::{Column, Text, Value};
+use encoding_rs::Encoding;
 
 pub use self::block::{Block, Cells, Padded};
 pub use self::json_frames::Framing;
+#[cfg(feature = "parquet")]
+pub use self::parquet::guarded;
 use self::{delimited::Delimited, dialect::Dialect, flat::Flat, json::Json, xes::Xes};
 use crate::{
-    ErrorKind, ReadError,
+    ErrorKind, ReadError, ReadOptions,
     bytes::{Origin, Stream, Window},
-    limits,
+    cells, limits,
     names::Keep,
 };
 
@@ -38,6 +49,33 @@ pub enum Form {
     Text,
     /// It is a number or a truth value.
     Literal,
+}
+
+/// What a cell holds.
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Written(&'a [u8], Form),
+    /// A value of a typed column, other than text.
+    Typed(&'a Value),
+}
+
+impl<'a> Content<'a> {
+    #[inline]
+    pub fn of(value: &'a Value) -> Self {
+        match value {
+            Value::Missing => Self::Written(&[], Form::Bare),
+            Value::Text(text) => Self::Written(text.as_bytes(), Form::Text),
+            _ => Self::Typed(value),
+        }
+    }
+
+    /// Its text, without padding.
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Written(bytes, _) => cells::tidy(bytes),
+            Self::Typed(value) => value.to_string().into(),
+        }
+    }
 }
 
 /// A place in a record's data. The default is an empty cell.
@@ -61,12 +99,16 @@ impl Cell {
 }
 
 /// One row or object.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Record<'a> {
     /// The names of the cells. Without a header they grow as fields are first seen.
     pub names: &'a [Text],
     cells: &'a [Cell],
     data: &'a [u8],
+    /// In the place of the cells, if the format has typed columns.
+    values: &'a [Value],
+    /// What tells it from others, if it was not text.
+    identity: &'a [u8],
     /// The record as it was written, if it was text.
     pub raw: &'a [u8],
     pub line: u64,
@@ -74,13 +116,38 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     #[inline]
-    pub fn cell(&self, index: usize) -> (&'a [u8], Form) {
-        self.cells.get(index).map_or((&[], Form::Bare), |cell| (cell.of(self.data), cell.form))
+    pub fn cell(&self, index: usize) -> Content<'a> {
+        match self.cells.get(index) {
+            Some(cell) => Content::Written(cell.of(self.data), cell.form),
+            None => Content::of(self.values.get(index).unwrap_or(&Value::Missing)),
+        }
     }
 
-    /// Adds the record's contents to a checksum.
-    pub fn hash(&self, hasher: &mut crc32fast::Hasher) {
-        hasher.update(if self.raw.is_empty() { self.data } else { self.raw });
+    /// Adds the record's contents to a checksum. Saved positions hold these, over the bytes as the file has them.
+    pub fn hash(&self, encoding: Option<&'static Encoding>, hasher: &mut crc32fast::Hasher) {
+        match encoding {
+            Some(encoding) => hasher.update(&encoding.encode(&String::from_utf8_lossy(self.raw)).0),
+            None => hasher.update(self.raw),
+        }
+        hasher.update(self.identity);
+        self.values.iter().for_each(|value| hasher.update(format!("{value},").as_bytes()));
+    }
+}
+
+/// Many records at once, by column.
+pub enum Table<'a> {
+    Written(&'a Block<'a>),
+    /// Some rows of columns that are all as long.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    Typed(&'a [Column], Range<usize>),
+}
+
+impl Table<'_> {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Written(block) => block.rows(),
+            Self::Typed(_, rows) => rows.len(),
+        }
     }
 }
 
@@ -98,8 +165,12 @@ pub trait Records: Send {
 
     /// Shows `read` up to `rows` of the next records at once, if they are regular, and passes over as many as it says
     /// that it took. Returns their number, and their length in bytes.
-    fn take_block(&mut self, _rows: usize, _read: &mut dyn FnMut(&Block<'_>) -> usize) -> (usize, usize) {
-        (0, 0)
+    fn take_block(
+        &mut self,
+        _rows: usize,
+        _read: &mut dyn FnMut(&Table<'_>) -> usize,
+    ) -> Result<(usize, usize), ReadError> {
+        Ok((0, 0))
     }
 }
 
@@ -109,18 +180,18 @@ pub enum Format {
     Json(Framing),
     Xes,
     #[cfg(feature = "parquet")]
-    Parquet(std::path::PathBuf),
+    Parquet(parquet::Source),
 }
 
 impl Format {
     /// Tells the format from the first bytes. Says what it passes over in `notes`.
-    pub fn of(origin: &Origin, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+    pub fn of(origin: &Origin, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
         let (mut stream, mut head) = (origin.preview()?, Vec::new());
         let mut is_whole = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)? < HEAD_BYTES;
-        if head.starts_with(b"PAR1") && head.get(4).is_some_and(u8::is_ascii_control) {
+        if is_parquet(&head) {
             #[cfg(feature = "parquet")]
             if let Some(path) = origin.path() {
-                return Ok(Self::Parquet(path.to_owned()));
+                return parquet::Source::open(path, options, notes).map(Self::Parquet);
             }
             let advice = if cfg!(feature = "parquet") {
                 "name the file itself, unpacked"
@@ -129,7 +200,11 @@ impl Format {
             };
             return Err(ReadError::new(ErrorKind::Options, format_args!("this is Parquet; to read it, {advice}")));
         }
-        if let Some(framing) = Framing::of(&head, is_whole && !origin.is_live(), notes) {
+        if matches!(head[..], [0, 1..=127, 0, ..] | [1..=127, 0, 1..=127, 0, ..]) {
+            let reason = "this is not UTF-8; name the file's encoding, as in --encoding utf-16le";
+            return Err(ReadError::new(ErrorKind::Options, reason));
+        }
+        if let Some(framing) = Framing::of(&head, is_whole && !origin.is_live(), options, notes)? {
             return Ok(Self::Json(framing));
         }
         if ["<?xml", "<log", "<!"].iter().any(|start| head.trim_ascii_start().starts_with(start.as_bytes())) {
@@ -138,28 +213,86 @@ impl Format {
         if !is_whole && memchr::memchr2_iter(b'\n', b'\r', &head).nth(8).is_none() {
             is_whole = stream.take(limits::RECORD_BYTES as u64).read_to_end(&mut head)? < limits::RECORD_BYTES;
         }
-        Dialect::of(&head, is_whole, notes).map(Self::Delimited)
+        Dialect::of(&head, is_whole, options, notes).map(Self::Delimited)
     }
 
     pub fn header(&self) -> Option<&[Text]> {
-        if let Self::Delimited(dialect) = self { Some(&dialect.names) } else { None }
+        self.dialect().map(|dialect| &dialect.names[..])
     }
 
-    pub fn delimiter(&self) -> Option<u8> {
-        if let Self::Delimited(dialect) = self { Some(dialect.delimiter) } else { None }
+    pub fn dialect(&self) -> Option<&Dialect> {
+        if let Self::Delimited(dialect) = self { Some(dialect) } else { None }
+    }
+
+    pub fn records_path(&self) -> Option<&str> {
+        if let Self::Json(Framing::Array { path, .. }) = self { Some(path) } else { None }
+    }
+
+    /// Its columns and whether each holds local times, if the format has typed ones.
+    pub fn typed_columns(&self) -> Option<&[(Text, bool)]> {
+        match self {
+            #[cfg(feature = "parquet")]
+            Self::Parquet(source) => Some(&source.columns),
+            _ => None,
+        }
     }
 
     /// Starts reading. Without a header, the `known` names keep their places and later ones are kept if wanted.
-    pub fn records(&self, stream: Stream, known: &[Text], keep: &Keep) -> Result<Box<dyn Records>, ReadError> {
+    pub fn records(
+        &self,
+        stream: Stream,
+        known: &[Text],
+        keep: &Keep,
+        options: &Arc<ReadOptions>,
+    ) -> Result<Box<dyn Records>, ReadError> {
         let flat = || Flat::new(known, keep.clone());
         Ok(match self {
             Self::Delimited(dialect) => Box::new(Delimited::new(Window::new(stream), dialect.clone())),
-            Self::Json(framing) => Box::new(Json::new(Window::new(stream), *framing, flat())),
+            Self::Json(framing) => Box::new(Json::new(Window::new(stream), framing.clone(), options.clone(), flat())),
             Self::Xes => Box::new(Xes::new(Window::new(stream), flat())),
             #[cfg(feature = "parquet")]
-            Self::Parquet(path) => Box::new(parquet::Parquet::open(path, flat())?),
+            Self::Parquet(source) => Box::new(parquet::Parquet::open(source, keep, options.batch_size)?),
         })
     }
+}
+
+fn is_parquet(head: &[u8]) -> bool {
+    head.starts_with(b"PAR1") && head.get(4).is_some_and(u8::is_ascii_control)
+}
+
+/// Adds a path to `files` or, if it is a folder, the Parquet files below it. As in Hive, names that start with `_` or
+/// `.` are no data.
+pub fn list_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), ReadError> {
+    let refuse =
+        |reason: &dyn fmt::Display| ReadError::new(ErrorKind::Io, reason).in_input(&path.display().to_string());
+    if !path.is_dir() {
+        files.push(path.to_owned());
+        return Ok(());
+    }
+    if ["_delta_log", ".hoodie", "metadata/version-hint.text"].iter().any(|log| path.join(log).exists()) {
+        return Err(refuse(&"this table keeps files of deleted rows too; export it as plain Parquet"));
+    }
+    let is_data = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !name.starts_with(['_', '.']) || name.contains('=')
+    };
+    let before = files.len();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_data) {
+        let (file, mut head) = (entry.map_err(|error| refuse(&error))?.into_path(), Vec::new());
+        if file.is_file() {
+            std::fs::File::open(&file)
+                .and_then(|file| file.take(8).read_to_end(&mut head))
+                .map_err(|error| refuse(&error))?;
+            if !is_parquet(&head) {
+                return Err(refuse(&format_args!(
+                    "this is a folder, and {} is not Parquet; name its files",
+                    file.display()
+                )));
+            }
+            files.push(file);
+        }
+    }
+    if files.len() == before { Err(refuse(&"this is a folder without Parquet files")) } else { Ok(()) }
 }
 
 impl fmt::Display for Format {
@@ -169,7 +302,9 @@ impl fmt::Display for Format {
                 b',' => "CSV",
                 b';' => "CSV with semicolons",
                 b'\t' => "TSV",
-                _ => "CSV with bars",
+                b'|' => "CSV with bars",
+                b' ' => "text with spaces between the cells",
+                other => return write!(f, "CSV with {:?} between the cells", char::from(other)),
             },
             Self::Json(Framing::Lines) => "JSON Lines",
             Self::Json(_) => "JSON",

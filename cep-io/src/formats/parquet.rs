@@ -1,162 +1,195 @@
-//! Reads the rows of a Parquet file as records, with dotted names for nested fields.
+//! Reads a Parquet file as typed columns, with dotted names for nested fields.
 
 use std::{
     fmt::Display,
     fs::File,
+    ops::Range,
     panic::{self, AssertUnwindSafe},
-    path::Path,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use cep_core::Time;
-use foldhash::HashMap;
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use cep_core::{Column, Text, Value, arrow::leaves};
 use parquet::{
-    basic::{LogicalType, TimeUnit},
-    file::reader::{FileReader, SerializedFileReader},
-    record::{Field, Row, reader::RowIter},
-    schema::types::Type,
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{
+            ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+        },
+    },
+    basic::{LogicalType, Type},
 };
 
-use super::{Form, Records, Step, flat::Flat};
-use crate::{ErrorKind, ReadError};
+use super::{Record, Records, Step, Table};
+use crate::{ErrorKind, ReadError, ReadOptions, cells::Number, limits, names::Keep};
 
-const DAY: i64 = 86_400_000_000_000;
+const MOST_ROWS: usize = 1 << 16;
+
+/// What the footer and the path of a file tell.
+#[derive(Clone, Debug)]
+pub struct Source {
+    path: PathBuf,
+    /// Each name, and whether it holds local times. Those of the partitions come last.
+    pub columns: Vec<(Text, bool)>,
+    partitions: Vec<Value>,
+}
+
+impl Source {
+    pub fn open(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+        let (empty, mut columns) =
+            (RecordBatch::new_empty(metadata(path, TimeUnit::Nanosecond)?.schema().clone()), Vec::new());
+        let asked = Keep::only(options.fields.iter().map(|field| field.name.as_str()));
+        for leaf in leaves(&empty) {
+            let unread = format!("`{}` is of the type {}, which cannot be read", leaf.name, leaf.field.data_type());
+            match leaf.column() {
+                Some(_) => columns.push((leaf.name.clone(), leaf.is_local())),
+                None if asked.admits(&leaf.name) => return Err(ReadError::new(ErrorKind::Options, unread)),
+                None => notes.extend(options.all_fields.then_some(unread)),
+            }
+        }
+        let mut partitions = Vec::new();
+        // Hive keeps a column that has one value in a file in the name of a folder.
+        for (name, text) in path.ancestors().skip(1).filter_map(|folder| folder.file_name()?.to_str()?.split_once('='))
+        {
+            let [name, text] = [name, text].map(|part| percent_encoding::percent_decode_str(part).decode_utf8_lossy());
+            if columns.iter().all(|(known, _)| *known != *name) {
+                columns.push((name.as_ref().into(), false));
+                partitions.push(match Number::plain(text.as_bytes()) {
+                    Some(Number::Int(number)) => number.into(),
+                    _ => (text != "__HIVE_DEFAULT_PARTITION__").then_some(text.as_ref()).into(),
+                });
+            }
+        }
+        if columns.len() > limits::COLUMNS {
+            return Err(ReadError::too_wide());
+        }
+        Ok(Self { path: path.into(), columns, partitions })
+    }
+}
+
+/// The footer, with the Arrow types to read its columns as.
+fn metadata(path: &Path, int96_unit: TimeUnit) -> Result<ArrowReaderMetadata, ReadError> {
+    let file = File::open(path)?;
+    guarded(|| {
+        let found = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+        let groups = found.metadata().row_groups();
+        let retype = |(root, field): (usize, &Arc<Field>)| {
+            let (stored, field) = (&found.parquet_schema().root_schema().get_fields()[root], Field::clone(field));
+            let leaf = (0..found.parquet_schema().num_columns())
+                .find(|&leaf| found.parquet_schema().get_column_root_idx(leaf) == root);
+            let is_coded = |leaf| groups.iter().all(|group| group.column(leaf).dictionary_page_offset().is_some());
+            match field.data_type() {
+                _ if !stored.is_primitive() => field,
+                // Spark and Impala write these in UTC.
+                DataType::Timestamp(..) if stored.get_physical_type() == Type::INT96 => {
+                    field.with_data_type(DataType::Timestamp(int96_unit, Some("+00:00".into())))
+                }
+                _ if stored.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid) => {
+                    field.with_metadata([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())])
+                }
+                DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View if leaf.is_some_and(is_coded) => {
+                    field.with_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))
+                }
+                _ => field,
+            }
+        };
+        let schema = Schema::new(found.schema().fields().iter().enumerate().map(retype).collect::<Vec<_>>());
+        ArrowReaderMetadata::try_new(found.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
+    })
+}
 
 pub struct Parquet {
-    rows: RowIter<'static>,
-    /// For each column of timestamps, the nanoseconds in its unit and whether it is in UTC.
-    timestamps: HashMap<String, (i64, bool)>,
-    flat: Flat,
+    batches: ParquetRecordBatchReader,
+    /// The wanted INT96 columns again, in seconds. Their nanoseconds wrap around in dates such as 9999-12-31.
+    seconds: Option<ParquetRecordBatchReader>,
+    names: Vec<Text>,
+    partitions: Vec<Value>,
+    columns: Vec<Column>,
+    unread: Range<usize>,
+    row: Vec<Value>,
 }
 
 impl Parquet {
     /// Opens only the columns that are wanted.
-    pub fn open(path: &Path, flat: Flat) -> Result<Self, ReadError> {
-        let file = File::open(path)?;
-        guarded(|| {
-            let file = SerializedFileReader::new(file)?;
-            let schema = file.metadata().file_metadata().schema_descr_ptr();
-            let timestamps = schema.columns().iter().filter_map(|column| {
-                let Some(LogicalType::Timestamp(stamp)) = column.logical_type_ref() else { return None };
-                let nanos = match stamp.unit {
-                    TimeUnit::MILLIS => 1_000_000,
-                    TimeUnit::MICROS => 1_000,
-                    TimeUnit::NANOS => 1,
-                };
-                Some((column.path().string(), (nanos, stamp.is_adjusted_to_u_t_c)))
+    pub fn open(source: &Source, keep: &Keep, rows: usize) -> Result<Self, ReadError> {
+        let open = |unit| {
+            let (file, metadata) = (File::open(&source.path)?, metadata(&source.path, unit)?);
+            let fields = metadata.parquet_schema().root_schema().get_fields().iter().enumerate();
+            let roots = fields.filter(|(_, field)| {
+                let is_int96 = field.is_primitive() && field.get_physical_type() == Type::INT96;
+                (keep.admits(field.name()) || keep.reaches_into(field.name())) && (is_int96 || unit != TimeUnit::Second)
             });
-            let mut wanted = schema.root_schema().get_fields().to_vec();
-            // One column stays in any case, to count the rows by.
-            let first = wanted.first().cloned();
-            wanted.retain(|field| flat.keep.admits(field.name()) || flat.keep.reaches_into(field.name()));
-            wanted.extend(first.filter(|_| wanted.is_empty()));
-            let projection = Type::group_type_builder(schema.name()).with_fields(wanted).build()?;
-            let rows = RowIter::from_file_into(Box::new(file)).project(Some(projection))?;
-            Ok(Self { rows, timestamps: timestamps.collect(), flat })
+            let roots: Vec<usize> = roots.map(|(root, _)| root).collect();
+            let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask);
+            guarded(|| builder.with_batch_size(rows.min(MOST_ROWS)).build()).map(|batches| (batches, !roots.is_empty()))
+        };
+        let ((batches, _), (seconds, has_int96)) = (open(TimeUnit::Nanosecond)?, open(TimeUnit::Second)?);
+        let (names, partitions) =
+            (source.columns.iter().map(|(name, _)| name.clone()).collect(), source.partitions.clone());
+        Ok(Self {
+            batches,
+            seconds: has_int96.then_some(seconds),
+            names,
+            partitions,
+            columns: Vec::new(),
+            unread: 0..0,
+            row: Vec::new(),
         })
     }
 
-    fn group(&mut self, prefix: &str, row: &Row) -> Result<(), ReadError> {
-        row.get_column_iter().try_for_each(|(name, field)| self.field(&format!("{prefix}{name}"), field))
-    }
-
-    fn field(&mut self, name: &str, field: &Field) -> Result<(), ReadError> {
-        let stamp = self.timestamps.get(name).copied();
-        let (text, form) = match (field, stamp) {
-            (Field::Null, _) => (String::new(), Form::Bare),
-            (Field::Group(row), _) => return self.group(&format!("{name}."), row),
-            (Field::Long(count) | Field::TimestampMillis(count) | Field::TimestampMicros(count), Some(stamp)) => {
-                (instant(*count, stamp), Form::Text)
-            }
-            (Field::TimestampMillis(count), None) => (instant(*count, (1_000_000, true)), Form::Text),
-            (Field::TimestampMicros(count), None) => (instant(*count, (1_000, true)), Form::Text),
-            (Field::Date(days), _) => (instant((*days).into(), (DAY, false)), Form::Text),
-            (Field::Str(text), _) => (text.clone(), Form::Text),
-            (Field::Bytes(bytes), _) => (text_or_hex(bytes.data()), Form::Text),
-            (Field::Float(number), _) => (format!("{number:?}"), Form::Literal),
-            (Field::Double(number), _) => (format!("{number:?}"), Form::Literal),
-            (Field::TimeMillis(_) | Field::TimeMicros(_) | Field::ListInternal(_) | Field::MapInternal(_), _) => {
-                (field.to_string(), Form::Text)
-            }
-            _ => (field.to_string(), Form::Literal),
-        };
-        self.flat.put(name, &text, form)
+    /// Decodes more rows if none is left. It leaves none at the end of the file.
+    fn refill(&mut self) -> Result<(), ReadError> {
+        if !self.unread.is_empty() {
+            return Ok(());
+        }
+        let Some(batch) = guarded(|| self.batches.next().transpose())? else { return Ok(()) };
+        let seconds = guarded(|| self.seconds.as_mut().and_then(Iterator::next).transpose())?;
+        let (rows, mut place) = (batch.num_rows(), 0);
+        self.columns = vec![Column::missing(rows); self.names.len() - self.partitions.len()];
+        self.columns.extend(self.partitions.iter().map(|value| std::iter::repeat_n(value.clone(), rows).collect()));
+        for (name, column) in leaves(&batch).iter().filter_map(|leaf| Some((&leaf.name, leaf.column()?))) {
+            place += self.names[place..].iter().position(|known| known == name).unwrap_or(0);
+            let coarse = seconds.iter().flat_map(leaves).find(|leaf| leaf.name == *name).and_then(|leaf| leaf.column());
+            let in_range = |(fine, coarse): (Value, Value)| if coarse.as_str().is_some() { coarse } else { fine };
+            self.columns[place] = coarse
+                .map_or(None, |coarse| Some(column.iter().zip(coarse.iter()).map(in_range).collect()))
+                .unwrap_or(column);
+        }
+        self.unread = 0..rows;
+        Ok(())
     }
 }
 
 impl Records for Parquet {
+    fn take_block(
+        &mut self,
+        rows: usize,
+        read: &mut dyn FnMut(&Table<'_>) -> usize,
+    ) -> Result<(usize, usize), ReadError> {
+        self.refill()?;
+        let rows = self.unread.start..self.unread.end.min(self.unread.start.saturating_add(rows));
+        let taken = if rows.is_empty() { 0 } else { read(&Table::Typed(&self.columns, rows)) };
+        self.unread.start += taken;
+        Ok((taken, 0))
+    }
+
     fn next(&mut self) -> Result<Step<'_>, ReadError> {
-        let Some(row) = guarded(|| self.rows.next().transpose())? else { return Ok(Step::End) };
-        self.flat.clear();
-        self.group("", &row)?;
-        Ok(Step::Record(self.flat.record(&[], 0)))
+        self.refill()?;
+        let Some(row) = self.unread.next() else { return Ok(Step::End) };
+        self.row.clear();
+        self.row.extend(self.columns.iter().map(|column| column.get(row)));
+        Ok(Step::Record(Record { names: &self.names, values: &self.row, ..Record::default() }))
     }
 }
 
-/// A local time is written without its `Z`, so that the chosen zone applies to it.
-fn instant(count: i64, (nanos, is_utc): (i64, bool)) -> String {
-    let Some(time) = count.checked_mul(nanos).map(Time::from_nanos) else { return format!("{count} (out of range)") };
-    time.to_string().trim_end_matches(|c| c == 'Z' && !is_utc).to_owned()
-}
-
-fn text_or_hex(bytes: &[u8]) -> String {
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|byte| format!("{byte:02x}")).collect(), str::to_owned)
-}
-
-/// The `parquet` crate panics on some damaged files and on column types that it lacks.
-fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, ReadError> {
+/// The `parquet` crate panics on some damaged files.
+pub fn guarded<T, E: Display>(read: impl FnOnce() -> Result<T, E>) -> Result<T, ReadError> {
     let unreadable =
         |cause: &dyn Display| ReadError::new(ErrorKind::Malformed, format!("cannot read it as Parquet: {cause}"));
-    let read = panic::catch_unwind(AssertUnwindSafe(read));
-    read.map_err(|_| unreadable(&"it is damaged, or has a column of an unsupported type"))?
+    panic::catch_unwind(AssertUnwindSafe(read))
+        .map_err(|_| unreadable(&"it is damaged"))?
         .map_err(|cause| unreadable(&cause))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use cep_core::Value;
-    use parquet::{
-        basic::Compression,
-        data_type::{ByteArrayType, DoubleType, Int64Type},
-        file::{properties::WriterProperties, writer::SerializedFileWriter},
-        schema::parser::parse_message_type,
-    };
-
-    use super::*;
-    use crate::ReadOptions;
-
-    fn write(path: &Path) -> parquet::errors::Result<()> {
-        let schema = "message log { required int64 seen (TIMESTAMP(NANOS,false)); required binary id (STRING);
-            required group at { optional double lon; } }";
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut file =
-            SerializedFileWriter::new(File::create(path)?, Arc::new(parse_message_type(schema)?), properties.into())?;
-        let mut group = file.next_row_group()?;
-        let mut column = group.next_column()?.unwrap();
-        column.typed::<Int64Type>().write_batch(&[7_200_000_000_001, 3_600_000_000_000], None, None)?;
-        column.close()?;
-        let mut column = group.next_column()?.unwrap();
-        column.typed::<ByteArrayType>().write_batch(&["007".into(), "NA".into()], None, None)?;
-        column.close()?;
-        let mut column = group.next_column()?.unwrap();
-        column.typed::<DoubleType>().write_batch(&[1e-7], Some(&[1, 0]), None)?;
-        column.close()?;
-        group.close()?;
-        file.close().map(drop)
-    }
-
-    #[test]
-    fn reads_times_text_and_nested_numbers() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        write(file.path()).unwrap();
-        for options in [ReadOptions::new(), ReadOptions::new().fields([("id", None), ("at.lon", None)])] {
-            let batch = options.time_zone("+01:00").open([file.path()]).unwrap().read_all().unwrap();
-            assert_eq!(batch.times(), [0, 3_600_000_000_001].map(Time::from_nanos));
-            assert_eq!(batch.column("id").unwrap().iter().collect::<Vec<_>>(), ["NA".into(), "007".into()]);
-            assert_eq!(batch.column("at.lon").unwrap().iter().collect::<Vec<_>>(), [Value::Missing, 1e-7.into()]);
-        }
-        file.as_file().set_len(60).unwrap();
-        assert!(ReadOptions::new().open([file.path()]).unwrap_err().to_string().contains("as Parquet"));
-    }
 }

@@ -4,6 +4,10 @@
 //! has while a pipe is quiet, and lets a stray quote swallow the following rows without a word.
 
 use super::{Cell, Form};
+use crate::cells::{self, Stamp};
+
+/// The quote of a dialect that has none. No UTF-8 text holds this byte.
+pub const NO_QUOTE: u8 = 0xff;
 
 /// How a row was split. Each length leaves out the line end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +18,8 @@ pub enum Split {
     Quoted(usize),
     /// A quote opens on this line and is not closed where a cell ends.
     StrayQuote(usize),
+    /// A quote inside a quoted value has a backslash before it.
+    EscapedQuote(usize),
     /// The row goes on past these bytes.
     Unfinished,
 }
@@ -26,7 +32,7 @@ pub struct Splitter {
 
 /// Sets the top bit of each byte of `word` that equals `byte`.
 #[inline]
-fn matching(word: u64, byte: u8) -> u64 {
+pub fn matching(word: u64, byte: u8) -> u64 {
     const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
     let different = word ^ u64::from_ne_bytes([byte; 8]);
     !(((different & LOW_BITS) + LOW_BITS) | different | LOW_BITS)
@@ -35,12 +41,12 @@ fn matching(word: u64, byte: u8) -> u64 {
 impl Splitter {
     /// Splits the first row of `bytes`, looking at eight bytes at a time until it meets a quote.
     #[inline]
-    pub fn split(&mut self, bytes: &[u8], delimiter: u8, is_last: bool) -> Split {
+    pub fn split(&mut self, bytes: &[u8], (delimiter, quote): (u8, u8), is_last: bool) -> Split {
         self.cells.clear();
         let mut start = 0;
         for (index, word) in bytes.as_chunks().0.iter().enumerate() {
             let word = u64::from_le_bytes(*word);
-            let stops = matching(word, b'\n') | matching(word, b'\r') | matching(word, b'"');
+            let stops = matching(word, b'\n') | matching(word, b'\r') | matching(word, quote);
             let place = |bits: u64| index * 8 + bits.trailing_zeros() as usize / 8;
             let mut delimiters = matching(word, delimiter) & (stops.wrapping_sub(1) & !stops);
             while delimiters != 0 {
@@ -49,17 +55,17 @@ impl Splitter {
                 delimiters &= delimiters - 1;
             }
             if stops != 0 {
-                if bytes[place(stops)] == b'"' {
+                if bytes[place(stops)] == quote {
                     break;
                 }
                 self.cells.push(Cell::new(start, place(stops), Form::Bare));
                 return Split::Plain(place(stops));
             }
         }
-        self.split_with_quotes(bytes, delimiter, is_last)
+        self.split_with_quotes(bytes, delimiter, quote, is_last)
     }
 
-    fn split_with_quotes(&mut self, bytes: &[u8], delimiter: u8, is_last: bool) -> Split {
+    fn split_with_quotes(&mut self, bytes: &[u8], delimiter: u8, quote: u8, is_last: bool) -> Split {
         self.cells.clear();
         self.unquoted.clear();
         let ends_cell = |byte: &u8| *byte == delimiter || matches!(byte, b'\n' | b'\r');
@@ -67,18 +73,24 @@ impl Splitter {
         let mut at = 0;
         loop {
             let start = self.unquoted.len();
-            let opening = at + bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
-            let is_quoted = bytes.get(opening) == Some(&b'"');
-            let Some(closed) = (if is_quoted { self.unquote(bytes, opening + 1) } else { Some(at) }) else {
-                return if is_last { stray_quote(bytes) } else { Split::Unfinished };
-            };
+            let opening = at + bytes[at..].iter().take_while(|&&byte| byte == b' ' && byte != delimiter).count();
+            let is_quoted = quote != NO_QUOTE && bytes.get(opening) == Some(&quote);
+            let closed = if is_quoted { self.unquote(bytes, opening + 1) } else { Some(at) };
+            let spans_lines = memchr::memchr2(b'\n', b'\r', &bytes[at..closed.unwrap_or(bytes.len())]).is_some();
+            if spans_lines && swallows_row(bytes, delimiter, self.cells.len()) || closed.is_none() && is_last {
+                return Split::StrayQuote(line_len(bytes));
+            }
+            let Some(closed) = closed else { return Split::Unfinished };
             let end = cell_end(closed);
             if end == bytes.len() && !is_last {
                 return Split::Unfinished;
             }
             if !is_quoted || !bytes[closed..end].trim_ascii().is_empty() {
-                if memchr::memchr2(b'\n', b'\r', &bytes[at..closed]).is_some() {
-                    return stray_quote(bytes);
+                if spans_lines {
+                    return Split::StrayQuote(line_len(bytes));
+                } else if bytes[at..closed].ends_with(b"\\\"") {
+                    let len = line_len(bytes);
+                    return if len < bytes.len() || is_last { Split::EscapedQuote(len) } else { Split::Unfinished };
                 }
                 // The quotes of `"Big" Joe` are part of the name.
                 self.unquoted.truncate(start);
@@ -106,8 +118,21 @@ impl Splitter {
     }
 }
 
-fn stray_quote(bytes: &[u8]) -> Split {
-    Split::StrayQuote(memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()))
+pub fn line_len(bytes: &[u8]) -> usize {
+    memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
+}
+
+/// Whether the second line is a row of its own, and not more of the value that opens in the first line's cell `open`:
+/// it has about as many cells, and a date (or failing that a number) where the first line has one.
+#[cold]
+fn swallows_row(bytes: &[u8], delimiter: u8, open: usize) -> bool {
+    let mut lines = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
+    let (Some(first), Some(second)) = (lines.next(), lines.next()) else { return false };
+    let kind = |cell| (Stamp::parse(cell).is_some(), cells::is_value(&cells::tidy(cell)));
+    let [first, second] =
+        [first, second].map(|line| line.split(|&byte| byte == delimiter).map(kind).collect::<Vec<_>>());
+    let anchor = first.iter().position(|kind| kind.0).or(first.iter().position(|kind| kind.1));
+    (open.max(1) + 1..=first.len()).contains(&second.len()) && anchor.is_some_and(|at| second.get(at) == first.get(at))
 }
 
 #[cfg(test)]
@@ -119,7 +144,7 @@ mod tests {
     fn split_all(mut bytes: &[u8], delimiter: u8) -> Vec<Vec<String>> {
         let (mut splitter, mut rows) = (Splitter::default(), Vec::new());
         while !bytes.is_empty() {
-            let (len, data) = match splitter.split(bytes, delimiter, true) {
+            let (len, data) = match splitter.split(bytes, (delimiter, b'"'), true) {
                 Split::Plain(len) => (len, bytes),
                 Split::Quoted(len) => (len, &splitter.unquoted[..]),
                 other => panic!("{other:?}"),

@@ -1,13 +1,16 @@
 //! Reads XES event logs (IEEE 1849). An attribute of a trace is the field `case:NAME` of each of its events.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    borrow::Cow,
+    io::{self, BufRead, Read},
+};
 
 use quick_xml::{
     XmlVersion,
     events::{BytesStart, Event},
 };
 
-use super::{Form, Records, Step, flat::Flat};
+use super::{Form, Record, Records, Step, flat::Flat};
 use crate::{ErrorKind, ReadError, bytes::Window, cells, limits};
 
 pub struct Xes {
@@ -16,29 +19,52 @@ pub struct Xes {
     log: Log,
 }
 
+/// A field's name and value.
+type Attribute = (String, String, Form);
+
 /// The place in the document, and the attributes met so far.
 struct Log {
     flat: Flat,
     open: Vec<Element>,
-    trace: Vec<(String, String, Form)>,
+    trace: Vec<Attribute>,
+    /// The globals, which stand in for what a trace or an event lacks.
+    defaults: Vec<Attribute>,
+    /// Lists and truth values, in the form that fields have them: first so many of the trace's, then the event's.
+    derived: (usize, Vec<Attribute>),
     event_line: u64,
+    /// How much of the record the event itself wrote. Saved positions know the event by that.
+    written: usize,
     has_started: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Global,
+    Trace,
+    Event,
 }
 
 enum Element {
     Log,
     Trace,
     Event,
-    /// The field's name, and whether it belongs to the trace.
-    Attribute(String, bool),
+    /// The prefix of its fields.
+    Global(&'static str),
+    /// With the field's name.
+    Attribute(String, Scope),
+    /// With the field's name, and its items so far in JSON.
+    List(String, Scope, Vec<String>),
+    /// What holds the items of a list in IEEE 1849, as opposed to the list's own attributes.
+    Values,
     Other,
 }
 
 impl Xes {
     pub fn new(window: Window, flat: Flat) -> Self {
-        let mut xml = quick_xml::Reader::from_reader(Feed { window, decoded: io::Cursor::default(), token_bytes: 0 });
+        let mut xml = quick_xml::Reader::from_reader(Feed { window, tag: io::Cursor::default(), token_bytes: 0 });
         xml.config_mut().expand_empty_elements = true;
-        let log = Log { flat, open: Vec::new(), trace: Vec::new(), event_line: 0, has_started: false };
+        let (open, trace, defaults, derived) = Default::default();
+        let log = Log { flat, open, trace, defaults, derived, event_line: 0, written: 0, has_started: false };
         Self { xml, buffer: Vec::new(), log }
     }
 
@@ -56,11 +82,7 @@ impl Xes {
             })?;
             match token {
                 Event::Start(tag) => self.log.start(&tag, self.xml.get_ref().line())?,
-                Event::End(_) => match self.log.open.pop() {
-                    Some(Element::Event) => return Ok(true),
-                    Some(Element::Trace) => self.log.trace.clear(),
-                    _ => {}
-                },
+                Event::End(_) if self.log.end()? => return Ok(true),
                 Event::Eof if self.log.open.is_empty() && self.log.has_started => return Ok(false),
                 Event::Eof => return Err(malformed("the file ends before its </log>")),
                 _ => {}
@@ -72,7 +94,9 @@ impl Xes {
 impl Records for Xes {
     fn next(&mut self) -> Result<Step<'_>, ReadError> {
         let has_event = self.advance().map_err(|error| error.on_line(self.xml.get_ref().line()))?;
-        Ok(if has_event { Step::Record(self.log.flat.record(&[], self.log.event_line)) } else { Step::End })
+        let Log { flat, event_line, written, .. } = &self.log;
+        let record = || Record { identity: &flat.data[..*written], ..flat.record(&[], *event_line) };
+        Ok(if has_event { Step::Record(record()) } else { Step::End })
     }
 }
 
@@ -85,6 +109,9 @@ impl Log {
         let element = match (self.open.last(), tag.local_name().into_inner()) {
             (None, "log") => Element::Log,
             (None, other) => return Err(malformed(format_args!("it starts with <{other}>, not <log>"))),
+            (Some(Element::Log), "global") => {
+                Element::Global(if get(tag, "scope")?.as_deref() == Some("trace") { "case:" } else { "" })
+            }
             (Some(Element::Log), "trace") => Element::Trace,
             (Some(Element::Log | Element::Trace), "event") => {
                 self.flat.clear();
@@ -92,45 +119,124 @@ impl Log {
                 self.trace.iter().try_for_each(|(name, value, form)| self.flat.put(name, value, *form))?;
                 Element::Event
             }
-            (Some(Element::Trace), _) => self.attribute(tag, "case:".into(), true)?,
-            (Some(Element::Event), _) => self.attribute(tag, String::new(), false)?,
-            (Some(Element::Attribute(parent, of_trace)), _) => self.attribute(tag, format!("{parent}."), *of_trace)?,
+            (Some(Element::List(..)), "values") => {
+                // What came before describes the list.
+                if let Some(Element::List(.., items)) = self.open.last_mut() {
+                    items.clear();
+                }
+                Element::Values
+            }
+            (Some(Element::Values), _) => self.item(tag, self.open.len() - 2).map(|()| Element::Other)?,
+            (Some(&Element::Global(prefix)), _) => self.attribute(tag, prefix.into(), Scope::Global)?,
+            (Some(Element::Trace), _) => self.attribute(tag, "case:".into(), Scope::Trace)?,
+            (Some(Element::Event), _) => self.attribute(tag, String::new(), Scope::Event)?,
+            (Some(Element::Attribute(parent, scope) | Element::List(parent, scope, _)), _) => {
+                let element = self.attribute(tag, format!("{parent}."), *scope)?;
+                self.item(tag, self.open.len() - 1).map(|()| element)?
+            }
             _ => Element::Other,
         };
         self.open.push(element);
         Ok(())
     }
 
-    fn attribute(&mut self, tag: &BytesStart<'_>, prefix: String, of_trace: bool) -> Result<Element, ReadError> {
-        let get = |name| {
-            let attribute = tag.try_get_attribute(name).map_err(malformed)?;
-            attribute.map(|found| found.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)).transpose()
-        };
-        let Some(key) = get("key")? else { return Ok(Element::Other) };
-        let name = prefix + &key;
-        let is_literal = matches!(tag.local_name().into_inner(), "int" | "float" | "boolean");
-        let form = if is_literal { Form::Literal } else { Form::Text };
-        match get("value")? {
-            Some(_) if self.trace.len() >= limits::COLUMNS => return Err(ReadError::too_wide()),
-            Some(value) if of_trace => {
-                self.trace.extend((name == "case:concept:name").then(|| ("case".into(), value.to_string(), form)));
-                self.trace.push((name.clone(), value.into_owned(), form));
+    /// Returns whether an event has ended.
+    fn end(&mut self) -> Result<bool, ReadError> {
+        match self.open.pop() {
+            Some(Element::Event) => {
+                self.written = self.flat.data.len();
+                let (of_trace, derived) = &mut self.derived;
+                derived.iter().try_for_each(|(name, value, form)| self.flat.put(name, value, *form))?;
+                derived.truncate(*of_trace);
+                for (name, value, form) in &self.defaults {
+                    if !self.flat.has(name) {
+                        self.flat.put(name, value, *form)?;
+                    }
+                }
+                return Ok(true);
             }
-            Some(value) => self.flat.put(&name, &value, form)?,
-            None => {}
+            Some(Element::Trace) => (self.trace, self.derived) = Default::default(),
+            Some(Element::List(name, scope, items)) => {
+                self.derive(scope, (name, format!("[{}]", items.join(",")), Form::Text))
+            }
+            _ => {}
         }
-        Ok(Element::Attribute(name, of_trace))
+        Ok(false)
     }
+
+    fn attribute(&mut self, tag: &BytesStart<'_>, prefix: String, scope: Scope) -> Result<Element, ReadError> {
+        let Some(name) = get(tag, "key")?.map(|key| prefix + &key) else { return Ok(Element::Other) };
+        if self.trace.len() + self.defaults.len() + self.derived.1.len() >= limits::COLUMNS {
+            return Err(ReadError::too_wide());
+        } else if tag.local_name().into_inner() == "list" {
+            return Ok(Element::List(name, scope, Vec::new()));
+        }
+        let Some(value) = get(tag, "value")? else { return Ok(Element::Attribute(name, scope)) };
+        let form = form_of(tag);
+        match scope {
+            Scope::Event => self.flat.put(&name, &value, form)?,
+            Scope::Trace => {
+                self.trace.extend((name == "case:concept:name").then(|| ("case".into(), value.to_string(), form)));
+                self.trace.push((name.clone(), value.to_string(), form));
+            }
+            // Tools put placeholders there, such as 1970 and `__INVALID__`, which no event should inherit.
+            Scope::Global if name.ends_with("concept:name") || name == "time:timestamp" || value == "__INVALID__" => {}
+            Scope::Global if truth(tag, &value).is_none() => {
+                self.defaults.push((name.clone(), value.to_string(), form))
+            }
+            Scope::Global => {}
+        }
+        truth(tag, &value).into_iter().for_each(|truth| self.derive(scope, (name.clone(), truth.into(), form)));
+        Ok(Element::Attribute(name, scope))
+    }
+
+    /// Adds an item to the open element at `index`, if that is a list. It is a field too, under its index.
+    fn item(&mut self, tag: &BytesStart<'_>, index: usize) -> Result<(), ReadError> {
+        let Element::List(name, scope, items) = &mut self.open[index] else { return Ok(()) };
+        let Some(value) = get(tag, "value")? else { return Ok(()) };
+        let (value, form, scope) = (truth(tag, &value).unwrap_or(&value).to_owned(), form_of(tag), *scope);
+        let is_wanted = self.flat.keep.reaches_into(name) && items.len() < limits::COLUMNS;
+        let name = format!("{name}.{}", items.len());
+        items.push(if form == Form::Text {
+            serde_json::Value::from(value.as_str()).to_string()
+        } else {
+            value.clone()
+        });
+        if is_wanted {
+            self.derive(scope, (name, value, form));
+        }
+        Ok(())
+    }
+
+    fn derive(&mut self, scope: Scope, attribute: Attribute) {
+        if scope == Scope::Global { &mut self.defaults } else { &mut self.derived.1 }.push(attribute);
+        self.derived.0 += usize::from(scope == Scope::Trace);
+    }
+}
+
+fn get<'a>(tag: &'a BytesStart<'_>, name: &str) -> Result<Option<Cow<'a, str>>, ReadError> {
+    let attribute = tag.try_get_attribute(name).map_err(malformed)?;
+    attribute.map(|found| found.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)).transpose()
+}
+
+fn form_of(tag: &BytesStart<'_>) -> Form {
+    if matches!(tag.local_name().into_inner(), "int" | "float" | "boolean") { Form::Literal } else { Form::Text }
+}
+
+/// XML Schema also writes a truth value as a digit.
+fn truth(tag: &BytesStart<'_>, value: &str) -> Option<&'static str> {
+    let word = [("0", "false"), ("1", "true")].into_iter().find(|(digit, _)| *digit == value.trim());
+    word.filter(|_| tag.local_name().into_inner() == "boolean").map(|(_, word)| word)
 }
 
 fn malformed(cause: impl std::fmt::Display) -> ReadError {
     ReadError::new(ErrorKind::Malformed, format_args!("this is not a valid XES log: {cause}"))
 }
 
-/// Hands the XML parser one tag at a time in UTF-8, which keeps the line number true and a token within the limit.
+/// Hands the XML parser one tag at a time, which keeps the line number true and a token within the limit.
 struct Feed {
     window: Window,
-    decoded: io::Cursor<Vec<u8>>,
+    tag: io::Cursor<Vec<u8>>,
     token_bytes: usize,
 }
 
@@ -139,7 +245,7 @@ impl Feed {
         self.window.line()
     }
 
-    fn decode_next_tag(&mut self) -> Result<(), ReadError> {
+    fn take_next_tag(&mut self) -> Result<(), ReadError> {
         let len = loop {
             match memchr::memchr(b'>', self.window.unread()) {
                 Some(end) => break end + 1,
@@ -152,28 +258,30 @@ impl Feed {
             return Err(ReadError::too_long("the tag"));
         }
         let taken = self.window.take(len);
-        self.decoded.set_position(0);
-        cells::decode_as_written(self.window.get(taken)).as_bytes().clone_into(self.decoded.get_mut());
+        self.tag.set_position(0);
+        self.window.get(taken).clone_into(self.tag.get_mut());
+        cells::check_encoding(self.tag.get_ref(), false)
+            .map_err(|reason| ReadError::new(ErrorKind::Malformed, reason))?;
         Ok(())
     }
 }
 
 impl BufRead for Feed {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.decoded.fill_buf()?.is_empty() {
-            self.decode_next_tag().map_err(io::Error::other)?;
+        if self.tag.fill_buf()?.is_empty() {
+            self.take_next_tag().map_err(io::Error::other)?;
         }
-        self.decoded.fill_buf()
+        self.tag.fill_buf()
     }
 
     fn consume(&mut self, count: usize) {
-        self.decoded.consume(count);
+        self.tag.consume(count);
     }
 }
 
 impl Read for Feed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?;
-        self.decoded.read(buffer)
+        self.tag.read(buffer)
     }
 }

@@ -1,6 +1,6 @@
 //! Turns the values of messages into events, as the lines of a JSON Lines file would be.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use cep_core::{Batch, Span};
 use serde::de::IgnoredAny;
@@ -10,7 +10,7 @@ use crate::{
     bytes::Origin,
     limits,
     note::Note,
-    rows::excerpt::{Excerpt, Habit},
+    rows::excerpt::Excerpt,
     survey::{Plan, SAMPLE_ROWS},
 };
 
@@ -54,7 +54,6 @@ pub struct Decoder {
     options: Arc<ReadOptions>,
     /// From the first messages that have a time.
     plan: Option<Arc<Plan>>,
-    habits: HashMap<usize, Habit>,
 }
 
 fn bad(reason: impl std::fmt::Display) -> ReadError {
@@ -73,7 +72,9 @@ fn check_frame(value: &[u8]) -> Result<(), ReadError> {
 
 impl Decoder {
     pub fn new(name: String, options: &ReadOptions) -> Self {
-        Self { name, options: Arc::new(options.clone()), plan: None, habits: HashMap::new() }
+        // A message is one event, in UTF-8.
+        let options = ReadOptions { encoding: None, comment: None, ..options.clone() }.records(".");
+        Self { name, options: Arc::new(options), plan: None }
     }
 
     pub fn description(&self) -> Option<Description> {
@@ -99,14 +100,12 @@ impl Decoder {
             }
             Err(error) => return Err(error.on_line(0)),
         };
-        let mut excerpt = Excerpt::new(plan, &self.name, lines.join(framed.iter().copied()), 0, Span::MAX)?;
-        excerpt.teach(&Vec::from_iter(self.habits.clone()));
+        let excerpt = Excerpt::new(plan, &self.name, lines.join(framed.iter().copied()), 0, Span::MAX)?;
         let contents = excerpt.read();
         contents.failure.map_or(Ok(()), |failure| Err(failure.on_line(0)))?;
         if contents.rows != framed.len() as u64 {
             return Err(ReadError::new(ErrorKind::Malformed, "the messages cannot be told apart as JSON objects"));
         }
-        self.habits.extend(contents.learned.into_iter().flatten());
         notes.extend(contents.notes);
         let line_of = |row: Option<u64>| framed[row.unwrap_or(1) as usize - 1];
         for batch in contents.batches {
@@ -121,10 +120,9 @@ impl Decoder {
 
     fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<Note>) -> Result<Arc<Plan>, ReadError> {
         let sample = framed.iter().copied().filter(|&index| parse(lines.get(index)).is_ok()).take(SAMPLE_ROWS);
-        // One object alone could be taken for a wrapper around a list of events.
-        let text = lines.join(sample.clone().chain(sample.take(1)));
+        let text = lines.join(sample);
         let mut own_notes = Vec::new();
-        let plan = Plan::of(&mut Origin::in_memory(&self.name, text), &self.options, &mut own_notes)?;
+        let plan = Plan::of(&mut Origin::in_memory(&self.name, text, None), &self.options, &mut own_notes)?;
         plan.time.as_ref().ok_or_else(|| bad("the message has no time; if a field holds it, name that with --time"))?;
         notes.extend(own_notes.into_iter().map(|note| Note::Said(format!("{}: {note}", self.name))));
         Ok(Arc::new(plan))

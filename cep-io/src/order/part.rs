@@ -44,7 +44,7 @@ impl Part {
     pub fn locate(&self, row: u64, journal: &Journal) -> (&str, Option<u64>) {
         let line = || {
             let stream = self.origin.preview().ok().filter(|_| !self.origin.is_live())?;
-            let mut records = self.plan.format.records(stream, &self.plan.names, &self.plan.keep(false)).ok()?;
+            let mut records = self.plan.times(stream).ok()?;
             for _ in self.base(journal) + 1..row {
                 records.next().ok().filter(|step| !matches!(step, Step::End))?;
             }

@@ -2,10 +2,15 @@
 //!
 //! It changes nothing that a later row is read by, so the row that stops it is simply read again, one cell at a time.
 
-use cep_core::Time;
+use cep_core::{Column, Time};
 
 use super::Builder;
-use crate::{cells::TimeReader, formats::Block, journal::Journal, survey::TimeColumns};
+use crate::{
+    cells::{self, TimeReader},
+    formats::{Content, Form, Table},
+    journal::Journal,
+    survey::{Plan, TimeColumns, fields::Bound},
+};
 
 /// The most rows in a block, whose bytes and places should stay in the processor's cache.
 const MOST_ROWS: usize = 512;
@@ -13,8 +18,8 @@ const MOST_ROWS: usize = 512;
 const FEWEST_ROWS: usize = 8;
 
 /// Keeps the work that is lost on an input full of odd rows in proportion, by trying ever less often.
-#[derive(Default)]
 pub struct Pace {
+    most: usize,
     /// How many rows the last block gave.
     taken: usize,
     /// How many rows to read singly after the next block that fails.
@@ -23,31 +28,78 @@ pub struct Pace {
 }
 
 impl Pace {
+    pub fn new(plan: &Plan) -> Self {
+        // Typed columns are handed on whole.
+        let most =
+            if plan.format.typed_columns().is_some() { plan.options.batch_size.max(MOST_ROWS) } else { MOST_ROWS };
+        Self { most, taken: most, patience: 0, singles_left: 0 }
+    }
+
     /// How many rows to try as a block now, if any.
     #[inline]
     pub fn next(&mut self) -> Option<usize> {
         let is_due = self.singles_left == 0;
         self.singles_left = self.singles_left.saturating_sub(1);
-        is_due.then(|| (2 * self.taken).clamp(2 * FEWEST_ROWS, MOST_ROWS))
+        is_due.then(|| self.taken.saturating_mul(2).clamp(2 * FEWEST_ROWS, self.most))
     }
 
     pub fn note(&mut self, taken: usize, tried: usize) {
         if taken >= FEWEST_ROWS.min(tried) {
             (self.taken, self.patience) = (taken.max(self.taken / 2), 0);
         } else {
+            self.taken /= 2;
             (self.singles_left, self.patience) = (self.patience, (2 * self.patience + 1).min(MOST_ROWS));
         }
     }
 }
 
-/// Appends the times of a block's first rows, as far as they can be read.
+/// Appends the times of a table's first rows, as far as they can be read.
 pub fn read_times(
-    block: &Block<'_>,
+    table: &Table<'_>,
     rows: usize,
     (columns, reader): &mut (TimeColumns, TimeReader),
     times: &mut Vec<Time>,
 ) {
-    reader.read_all(block.column(columns.main, rows), columns.clock.map(|clock| block.column(clock, rows)), times);
+    match table {
+        Table::Written(block) => {
+            reader.read_all(
+                block.column(columns.main, rows),
+                columns.clock.map(|clock| block.column(clock, rows)),
+                times,
+            );
+        }
+        Table::Typed(all, range) => times.extend(range.clone().take(rows).map_while(|row| {
+            let (main, clock) = (all[columns.main].get(row), columns.clock.map(|clock| all[clock].get(row)));
+            reader.read(Content::of(&main), clock.as_ref().map(Content::of)).ok()
+        })),
+    }
+}
+
+/// Appends the values of a table's first rows, as far as none is odd.
+fn read_column(table: &Table<'_>, rows: usize, bound: &Bound, type_column: Option<usize>, column: &mut Column) {
+    match table {
+        Table::Written(block) => {
+            let push = |row, bytes: &[u8], column: &mut Column| {
+                let event_type = || cells::tidy(type_column.map_or(&[], |index| block.cell(row, index)));
+                bound.fields[bound.field_for(event_type)].push_usual(Content::Written(bytes, Form::Bare), column)
+            };
+            let cells = block.column(bound.column, rows);
+            match bound.for_any_type() {
+                Some(field) => field.push_all(cells, column, push),
+                None => _ = cells.enumerate().all(|(row, cell)| push(row, cell.bytes, column)),
+            }
+        }
+        Table::Typed(all, range) => {
+            let source = &all[bound.column];
+            if column.is_empty() && rows == source.len() && bound.fields.iter().all(|field| field.keeps_all(source)) {
+                return column.clone_from(source);
+            }
+            range.clone().take(rows).all(|row| {
+                let event_type = || type_column.map(|index| all[index].get(row).to_string()).unwrap_or_default();
+                bound.fields[bound.field_for(event_type)].push_usual(Content::of(&source.get(row)), column)
+            });
+        }
+    }
 }
 
 impl Builder {
@@ -59,13 +111,14 @@ impl Builder {
     }
 
     /// Adds the first rows of a block, and says how many.
-    pub(super) fn add_block(&mut self, block: &Block<'_>, journal: &Journal) -> usize {
+    pub(super) fn add_block(&mut self, block: &Table<'_>, journal: &Journal) -> usize {
         let (before, mut rows) = (self.times.len(), block.rows());
         for (bound, column) in self.bound.iter().zip(&mut self.columns) {
-            rows = bound.field.push_all_plain(block.column(bound.column, rows), column);
+            read_column(block, rows, bound, self.type_column, column);
+            rows = column.len() - before;
         }
         let Some(time) = &mut self.time else { return 0 };
-        let earlier = time.1.previous;
+        let earlier = time.1.calendar.history;
         read_times(block, rows, time, &mut self.times);
         let (floor, delay, mut newest) = (journal.position.floor.unwrap_or(Time::MIN), self.delay, self.newest);
         let is_in_time = |&&time: &&Time| {
@@ -76,7 +129,7 @@ impl Builder {
         if before + rows < self.times.len() {
             // The late row and those after it will be read again, so the reader must not have seen them.
             self.times.truncate(before);
-            time.1.previous = earlier;
+            time.1.calendar.history = earlier;
             read_times(block, rows, time, &mut self.times);
             newest = self.times[before..].iter().copied().fold(self.newest, Time::max);
         }

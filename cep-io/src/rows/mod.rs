@@ -13,11 +13,10 @@ pub use self::scan::Scan;
 use crate::{
     ErrorKind, ReadError,
     bytes::Stream,
-    cells::{self, TimeReader},
+    cells::{Odd, Reading, TimeReader},
     error::quoted,
     formats::{Record, Records, Step},
     journal::Journal,
-    names,
     note::Note,
     position::Mark,
     survey::{
@@ -28,11 +27,6 @@ use crate::{
 
 /// A batch ends early once its rows hold this many bytes.
 const BATCH_BYTES: usize = 4 << 20;
-
-#[inline]
-fn read_time(columns: TimeColumns, reader: &mut TimeReader, record: &Record<'_>) -> Result<Time, String> {
-    reader.read(record.cell(columns.main).0, columns.clock.map(|clock| record.cell(clock).0))
-}
 
 #[inline]
 fn is_in_time(time: Time, floor: Time, newest: Time, delay: Span) -> bool {
@@ -58,7 +52,7 @@ struct Builder {
     type_column: Option<usize>,
     /// How many names `bound` was made from.
     names_seen: usize,
-    /// The columns that a note has been made about. `usize::MAX` stands for the time.
+    /// The columns that a note has been made about. The last two numbers stand for the time.
     is_noted: foldhash::HashSet<usize>,
     mark_index: usize,
     /// The input's mark when reading began.
@@ -103,8 +97,8 @@ impl Rows {
             has_gaps: false,
         };
         builder.bind(&plan.names, journal)?;
-        let records = plan.format.records(stream, &plan.names, &plan.keep(plan.options.all_fields))?;
-        Ok(Self { records, builder, failure: None, has_ended: false, pace: Pace::default() })
+        let records = plan.records(stream, plan.options.all_fields)?;
+        Ok(Self { records, builder, failure: None, has_ended: false, pace: Pace::new(plan) })
     }
 
     /// The number of rows read so far.
@@ -129,7 +123,7 @@ impl Rows {
         while builder.row < last_row {
             if let Some(tried) = self.pace.next().filter(|_| builder.takes_blocks()) {
                 let tried = (last_row - builder.row).min(tried as u64) as usize;
-                let (taken, length) = self.records.take_block(tried, &mut |block| builder.add_block(block, journal));
+                let (taken, length) = self.records.take_block(tried, &mut |block| builder.add_block(block, journal))?;
                 self.pace.note(taken, tried);
                 bytes += length;
                 if bytes > BATCH_BYTES {
@@ -161,6 +155,11 @@ impl Rows {
             match added {
                 Err(error) if error.kind() == ErrorKind::Malformed => return Err(error),
                 Err(error) if builder.row > builder.resumed.done => {
+                    let error = if builder.plan.format.dialect().is_some() {
+                        error.with_layout_advice(builder.row)
+                    } else {
+                        error
+                    };
                     journal.reject(builder.mark_index, builder.row, error.in_input(&builder.input))?;
                 }
                 _ if bytes > BATCH_BYTES => break,
@@ -177,7 +176,7 @@ impl Builder {
     fn bind(&mut self, names: &[cep_core::Text], journal: &mut Journal) -> Result<(), ReadError> {
         let mut notes = Vec::new();
         for wanted in fields::wanted(&self.plan, names) {
-            if wanted.1 >= self.names_seen && self.schema.index_of(&wanted.0).is_none() {
+            if wanted.1 >= self.names_seen && self.schema.index_of(&wanted.0.name).is_none() {
                 let source = &names[wanted.1];
                 self.bound.push(fields::bind(&self.plan, wanted, source, &mut notes)?);
                 self.columns.push(Column::missing(self.times.len()));
@@ -185,7 +184,7 @@ impl Builder {
         }
         journal.note(&self.input, notes);
         self.schema = journal.schema(self.bound.iter().map(|bound| bound.name.clone()));
-        self.type_column = names::find_type(names, self.plan.options.type_column.as_deref());
+        self.type_column = self.plan.type_column(names);
         self.names_seen = names.len();
         Ok(())
     }
@@ -194,17 +193,20 @@ impl Builder {
     fn add(&mut self, record: &Record<'_>, journal: &mut Journal) -> Result<(), ReadError> {
         let number = self.resumed.base.saturating_add(self.row);
         let time = match &mut self.time {
-            Some((columns, reader)) => read_time(*columns, reader, record)
+            Some((columns, reader)) => columns
+                .read(reader, record)
                 .map_err(|reason| ReadError::new(ErrorKind::BadRow, reason).in_column(&record.names[columns.main]))?,
             None => Time::from_secs(number as i64),
         };
         let mut failure = None;
         for index in 0..self.bound.len() {
-            let Bound { column, field, .. } = &mut self.bound[index];
-            let (bytes, form) = record.cell(*column);
-            let pushed = field.push(bytes, form, &mut self.columns[index]);
-            if pushed.is_err() || field.stray {
-                failure = failure.or(self.mend(index, pushed.err(), record, journal));
+            let (bound, column) = (&mut self.bound[index], &mut self.columns[index]);
+            let field = bound.field_for(|| self.type_column.map(|at| record.cell(at).text()).unwrap_or_default());
+            let (field, cell) = (&mut bound.fields[field], record.cell(bound.column));
+            if !field.push_plain(cell, column)
+                && let Err(odd) = field.push(cell, column)
+            {
+                failure = failure.or(self.mend(index, odd, record, journal));
             }
         }
         let is_new = !self.resumed.covers(time, self.row);
@@ -226,29 +228,35 @@ impl Builder {
 
     /// Deals with a cell that is not what its column holds. Returns the error if it spoils the row.
     #[cold]
-    fn mend(
-        &mut self,
-        index: usize,
-        refusal: Option<String>,
-        record: &Record<'_>,
-        journal: &mut Journal,
-    ) -> Option<ReadError> {
-        let bound = &mut self.bound[index];
-        let (name, text) = (&record.names[bound.column], cells::tidy(record.cell(bound.column).0));
-        bound.field.stray = false;
-        if let Some(reason) = refusal {
-            let event_type = self.type_column.map(|column| cells::tidy(record.cell(column).0));
-            if !event_type.is_some_and(|found| bound.wordy_types.iter().any(|wordy| *wordy == *found)) {
-                self.columns[index].push_missing();
+    fn mend(&mut self, index: usize, odd: Odd, record: &Record<'_>, journal: &mut Journal) -> Option<ReadError> {
+        let (place, column) = (self.bound[index].column, &mut self.columns[index]);
+        let name = &record.names[place];
+        let (is_padded, text) = match odd {
+            Odd::Refused(reason) => {
+                column.push_missing();
                 return Some(ReadError::new(ErrorKind::BadRow, reason).in_column(name));
             }
-            self.columns[index].push_text(&text);
-        }
-        if self.is_noted.insert(bound.column) {
-            let (input, column) = (self.input.clone(), name.to_string());
-            journal.notes.push(Note::Stray { input, line: Some(record.line), column, quoted_value: quoted(&text) });
+            Odd::Padded(text) => (true, text),
+            Odd::Stray(text) => (false, text),
+        };
+        column.push_text(&text);
+        if self.is_noted.insert(place) {
+            let (input, column, quoted_value) = (self.input.clone(), name.to_string(), quoted(&text));
+            journal.notes.push(if is_padded {
+                Note::Said(format!("{input}: numbers with a leading zero in `{name}` are ordered as numbers, but 07 does not equal 7; if it should, declare the field"))
+            } else {
+                Note::Stray { input, line: Some(record.line), column, quoted_value }
+            });
         }
         None
+    }
+
+    /// Whether a time that was read could have been another after other rows.
+    fn has_used_history(&self) -> bool {
+        let fields = self.bound.iter().flat_map(|bound| &bound.fields);
+        let readers =
+            fields.filter_map(|field| if let Reading::Times(times) = &field.reading { Some(&**times) } else { None });
+        readers.chain(self.time.iter().map(|(_, reader)| reader)).any(|reader| reader.calendar.has_used_history())
     }
 
     #[cold]
@@ -264,9 +272,18 @@ impl Builder {
     }
 
     fn finish(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {
-        if self.time.as_ref().is_some_and(|(_, reader)| reader.met_clock_change) && self.is_noted.insert(usize::MAX) {
+        if self.time.as_ref().is_some_and(|(_, reader)| reader.calendar.history.met_clock_change)
+            && self.is_noted.insert(usize::MAX)
+        {
             let note = "some times fall in the hour when the clocks change; the rows before them decide which is meant";
             journal.note(&self.input, [note.into()]);
+        }
+        let calendar = self.time.as_ref().map(|(_, reader)| &reader.calendar);
+        let new_year = calendar.and_then(|it| it.history.year.filter(|(year, _)| Some(*year) != it.first_year));
+        if let Some((year, _)) = new_year
+            && self.is_noted.insert(usize::MAX - 1)
+        {
+            journal.note(&self.input, [format!("the dates pass the turn of the year, into {year}")]);
         }
         let capacity = self.times.len();
         let times = std::mem::replace(&mut self.times, Vec::with_capacity(capacity));

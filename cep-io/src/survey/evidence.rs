@@ -1,11 +1,12 @@
 //! What the first cells of a column look like.
 
-use cep_core::Text;
+use cep_core::{Text, TimeUnit};
 use foldhash::HashMap;
+use jiff::civil::Date;
 
 use crate::{
     cells::{self, DateOrder, DecimalMark, Missing, Number, Stamp, Written},
-    formats::Form,
+    formats::Content,
 };
 
 /// How many cells are kept whole, to try formats and units on.
@@ -23,8 +24,6 @@ pub struct Evidence {
     /// Cells with a value; `NA` and its like are counted apart.
     pub filled: usize,
     pub not_available: usize,
-    /// Cells whose kind the format stated.
-    pub typed: usize,
     pub numbers: usize,
     pub floats: usize,
     pub ids: usize,
@@ -35,12 +34,14 @@ pub struct Evidence {
     pub distinct_dates: usize,
     pub dates_with_clock: usize,
     pub examples: Vec<Example>,
-    pub first_word: Option<Example>,
+    /// The most characters in a number.
+    pub longest_number: usize,
     /// Numbers that prove a decimal point, and a decimal comma.
     marks: [usize; 2],
     pub ambiguous_number: Option<Example>,
-    /// Dates that are valid in each of [`DateOrder::ALL`].
-    orders: [usize; 3],
+    /// The dates that are valid in each of [`DateOrder::ALL`]: how many, the earliest and the latest.
+    orders: [Option<(usize, Date, Date)>; 3],
+    has_dotted_dates: bool,
     pub written_order: Option<DateOrder>,
     pub ambiguous_date: Option<Example>,
     /// For each type of event, its numbers and its words.
@@ -48,12 +49,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn add(&mut self, (bytes, form): (&[u8], Form), line: u64, event_type: Option<&str>, missing: &Missing) {
-        let text = cells::tidy(bytes);
+    pub fn add(&mut self, cell: Content<'_>, line: u64, event_type: Option<&str>, missing: &Missing) {
+        let text = cell.text();
         if text.is_empty() || missing.spells(&text) {
             return;
         }
-        self.typed += usize::from(form != Form::Bare);
         if cells::is_not_available(&text) {
             self.not_available += 1;
             return;
@@ -64,12 +64,12 @@ impl Evidence {
             self.examples.push(example());
         }
         let written = Written::parse(&text);
-        match written {
-            Some(written) => self.add_number(written, example),
-            None => _ = self.first_word.get_or_insert_with(example),
+        if let Some(written) = written {
+            self.add_number(written, example);
+            self.longest_number = self.longest_number.max(text.trim_end_matches(".0").len());
         }
         self.bools += usize::from(cells::truth(&text).is_some());
-        let spaced = text.replace(['\u{a0}', '\u{202f}'], " ");
+        let spaced = cells::spaced(text.as_ref().into());
         self.times_of_day += usize::from(written.is_none() && cells::time_of_day(spaced.as_bytes()).is_some());
         if let Some(stamp) = Stamp::parse(spaced.as_bytes()) {
             self.add_date(stamp, example);
@@ -82,9 +82,10 @@ impl Evidence {
 
     fn add_number(&mut self, written: Written, example: impl FnOnce() -> Example) {
         self.numbers += 1;
-        self.ids += usize::from(written.is_id);
+        self.ids += usize::from(written.is_id || written.has_bare_exponent);
         let number = written.likeliest();
-        self.floats += usize::from(matches!(number, Some(Number::Float(_))));
+        self.floats +=
+            usize::from(matches!(number, Some(Number::Float(_))) && !written.is_id && !written.has_bare_exponent);
         if let Some(mark) = written.proves().filter(|_| !written.is_id) {
             self.marks[usize::from(mark == DecimalMark::Comma)] += 1;
         } else if written.is_ambiguous() {
@@ -92,7 +93,7 @@ impl Evidence {
         }
     }
 
-    fn add_date(&mut self, stamp: Stamp, example: impl FnOnce() -> Example) {
+    fn add_date(&mut self, stamp: Stamp<'_>, example: impl FnOnce() -> Example) {
         let dates = DateOrder::ALL.map(|order| stamp.date(order));
         // Eight digits are a date only in years that logs are kept in.
         let Some(date) = dates.iter().flatten().find(|date| stamp.is_distinct() || (1950..2100).contains(&date.year()))
@@ -104,7 +105,12 @@ impl Evidence {
         self.dates_with_clock += usize::from(stamp.clock.is_some_and(|nanos| nanos > 0));
         self.written_order = self.written_order.or(stamp.order);
         if stamp.order.is_none() {
-            self.orders.iter_mut().zip(dates).for_each(|(count, date)| *count += usize::from(date.is_some()));
+            self.has_dotted_dates |= stamp.separator == b'.';
+            for (known, date) in self.orders.iter_mut().zip(dates) {
+                let Some(date) = date else { continue };
+                let (count, earliest, latest) = known.unwrap_or((0, date, date));
+                *known = Some((count + 1, earliest.min(date), latest.max(date)));
+            }
         }
         if dates.iter().flatten().any(|other| other != date) {
             self.ambiguous_date.get_or_insert_with(example);
@@ -122,18 +128,44 @@ impl Evidence {
         (points + commas > 0).then_some(if commas > points { DecimalMark::Comma } else { DecimalMark::Point })
     }
 
+    /// The median size of the first numbers.
+    pub fn typical(&self) -> f64 {
+        let number = |cell: &Example| Written::parse(&cell.text)?.likeliest();
+        let mut sizes: Vec<f64> = self.examples.iter().filter_map(number).map(|n| n.as_f64().abs()).collect();
+        sizes.sort_by(f64::total_cmp);
+        sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
+    }
+
+    /// The year of its numbers as counts since 1970, if that is one that logs are kept in.
+    pub fn epoch_year(&self) -> Option<i16> {
+        const NANOS_IN_A_YEAR: f64 = 3.155_695_2e16;
+        let size = self.is_mostly(self.numbers).then(|| self.typical())?;
+        let years = size * TimeUnit::by_magnitude(size).span().as_nanos() as f64 / NANOS_IN_A_YEAR;
+        (21.0..130.0).contains(&years).then(|| 1970 + years as i16)
+    }
+
+    /// The year of its first date.
+    pub fn first_year(&self) -> Option<i16> {
+        let stamp = Stamp::parse(self.examples.first()?.text.as_bytes()).filter(|stamp| !stamp.lacks_year())?;
+        Some(stamp.date(self.orders()[0])?.year())
+    }
+
     /// The orders in which the most dates are valid.
     pub fn orders(&self) -> Vec<DateOrder> {
-        let most = self.orders.into_iter().max().unwrap_or(0);
-        if most == 0 {
-            return vec![self.written_order.unwrap_or(DateOrder::Ymd)];
+        let known = DateOrder::ALL.into_iter().zip(self.orders).filter_map(|(order, dates)| Some((order, dates?)));
+        let most = known.clone().map(|(_, (count, ..))| count).max();
+        let best = known
+            .filter(|(_, dates)| Some(dates.0) == most)
+            .map(|(order, dates)| (order, dates.2.duration_since(dates.1)));
+        let mut best: Vec<_> = best.collect();
+        // Any day can be a two-digit year, so no row rules that out. It goes if it would turn days into years.
+        if let [others @ .., (DateOrder::Ymd, span)] = &best[..]
+            && others.iter().any(|(_, other)| other < span || other == span && self.has_dotted_dates)
+        {
+            best.pop();
         }
-        DateOrder::ALL
-            .into_iter()
-            .zip(self.orders)
-            .filter(|&(_, count)| count == most)
-            .map(|(order, _)| order)
-            .collect()
+        let orders = best.into_iter().map(|(order, _)| order);
+        orders.chain(most.is_none().then_some(self.written_order.unwrap_or(DateOrder::Ymd))).collect()
     }
 
     /// The order of day and month, unless it is open and matters.
@@ -142,10 +174,10 @@ impl Evidence {
         orders.first().copied().filter(|_| orders.len() == 1 || self.ambiguous_date.is_none())
     }
 
-    /// Whether only a later row can tell what `NA` or `1,234` means here.
-    pub fn is_open(&self) -> bool {
-        let is_comma_open = self.ambiguous_number.as_ref().is_some_and(|number| number.text.contains(','));
-        self.filled == 0 && self.not_available > 0 && self.typed == 0 || is_comma_open && self.mark().is_none()
+    /// Whether only a later row of a delimited file can tell what the column holds, or what `1,234` means in it.
+    pub fn is_open(&self, separator: u8) -> bool {
+        let is_unclear = |number: &Example| separator == b';' || number.text.contains(',');
+        self.filled == 0 || self.ambiguous_number.as_ref().is_some_and(is_unclear) && self.mark().is_none()
     }
 
     /// Whether some types of event have only numbers here, and the others only words.

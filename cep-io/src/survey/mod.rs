@@ -2,64 +2,28 @@
 //!
 //! Where they leave a question open, such as the order of day and month, the survey reads on until a row settles it.
 
+mod description;
 mod evidence;
 pub mod fields;
-mod timing;
+mod notation;
+mod time_columns;
 
 use std::sync::Arc;
 
-use cep_core::{Schema, Text};
-use jiff::tz::TimeZone;
+use cep_core::{InputField, Schema, Text, Time};
 
 use self::evidence::Evidence;
-pub use self::timing::TimeColumns;
+pub use self::{description::Description, time_columns::TimeColumns};
 use crate::{
     ErrorKind, ReadError, ReadOptions,
-    bytes::Origin,
-    cells::{self, DecimalMark, Missing, TimeReader},
+    bytes::{Origin, Stream},
+    cells::{Calendar, DISORDER, DecimalMark, HALF_A_YEAR, Missing, Notation, TimeReader},
     formats::{Format, Records, Step},
-    names::{self, Keep},
+    names::{self, Keep, TimeName},
 };
 
 /// Saved positions know an input by up to so many, so it may never shrink.
 pub const SAMPLE_ROWS: usize = 1000;
-
-/// How one file or stream is read.
-#[derive(Clone, Debug)]
-pub struct Description {
-    name: String,
-    format: String,
-    time_columns: Vec<Text>,
-    time_notation: String,
-    type_column: Option<Text>,
-}
-
-impl Description {
-    /// The name of the file or stream.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its format, in words.
-    pub fn format(&self) -> &str {
-        &self.format
-    }
-
-    /// The columns that hold the time: one, a date and a time of day, or none.
-    pub fn time_columns(&self) -> &[Text] {
-        &self.time_columns
-    }
-
-    /// How the time is written, in words.
-    pub fn time_notation(&self) -> &str {
-        &self.time_notation
-    }
-
-    /// The column that holds the event's type.
-    pub fn type_column(&self) -> Option<&str> {
-        self.type_column.as_deref()
-    }
-}
 
 /// What the survey decided.
 pub struct Plan {
@@ -71,7 +35,7 @@ pub struct Plan {
     /// For each sampled row, the checksum of the rows up to it. They tell this input from others.
     pub checksums: Vec<u32>,
     columns: Vec<Evidence>,
-    zone: Option<TimeZone>,
+    calendar: Calendar,
     /// The decimal mark of the file, if its columns agree on one.
     mark: Option<DecimalMark>,
 }
@@ -84,7 +48,7 @@ impl Plan {
             notes.clear();
             match Self::sample(origin, options, notes) {
                 Ok((plan, _)) if may_grow && plan.columns.iter().all(|column| column.filled == 0) => {}
-                Ok((plan, records)) => return plan.settle(records, notes),
+                Ok((plan, records)) => return plan.settle(origin, records, notes),
                 Err(error) if may_grow && error.kind() == ErrorKind::Malformed && origin.is_short() => {}
                 Err(error) => return Err(error),
             }
@@ -96,20 +60,22 @@ impl Plan {
         options: &Arc<ReadOptions>,
         notes: &mut Vec<String>,
     ) -> Result<(Self, Box<dyn Records>), ReadError> {
-        let format = Format::of(origin, notes)?;
+        let format = Format::of(origin, options, notes)?;
+        let own_missing = format.dialect().map_or(&[][..], |dialect| &dialect.missing);
+        let typed = format.typed_columns().into_iter().flatten().map(|(name, _)| name);
         let mut plan = Self {
-            names: format.header().unwrap_or_default().to_vec(),
+            names: format.header().into_iter().flatten().chain(typed).cloned().collect(),
+            missing: Missing::new([&options.missing, own_missing].concat()),
             options: options.clone(),
             format,
             time: None,
-            missing: Missing::new(&options.missing),
             checksums: Vec::new(),
             columns: Vec::new(),
-            zone: timing::zone(options)?,
+            calendar: Calendar { zone: notation::zone(options)?, first_year: options.year, ..Calendar::default() },
             mark: None,
         };
-        let mut records = plan.format.records(origin.preview()?, &plan.names, &plan.keep(true))?;
-        let mut hasher = crc32fast::Hasher::new();
+        let mut records = plan.records(origin.preview()?, true)?;
+        let (mut hasher, encoding) = (crc32fast::Hasher::new(), options.decoder()?);
         let (mut type_column, mut searched, mut rows) = (None, 0, 0);
         while plan.checksums.len() < SAMPLE_ROWS {
             rows += 1;
@@ -123,42 +89,56 @@ impl Plan {
             plan.names.extend_from_slice(&record.names[plan.names.len()..]);
             plan.columns.resize_with(plan.names.len(), Evidence::default);
             if std::mem::replace(&mut searched, plan.names.len()) < plan.names.len() {
-                type_column = names::find_type(&plan.names, options.type_column.as_deref());
+                type_column = plan.type_column(&plan.names);
             }
-            let event_type = type_column.map(|column| cells::tidy(record.cell(column).0));
+            let event_type = type_column.map(|column| record.cell(column).text());
             for (index, column) in plan.columns.iter_mut().enumerate() {
                 column.add(record.cell(index), record.line, event_type.as_deref(), &plan.missing);
             }
-            record.hash(&mut hasher);
+            record.hash(encoding, &mut hasher);
             plan.checksums.resize(rows.min(SAMPLE_ROWS), hasher.clone().finalize());
         }
         plan.columns.resize_with(plan.names.len(), Evidence::default);
         Ok((plan, records))
     }
 
-    fn settle(mut self, mut records: Box<dyn Records>, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+    fn settle(
+        mut self,
+        origin: &Origin,
+        mut records: Box<dyn Records>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, ReadError> {
         if self.names.is_empty() {
             return Ok(self);
         }
         let options = self.options.clone();
-        if let Some(name) = &options.type_column
-            && self.names[names::require(&self.names, name, "--type")?] != Schema::TYPE
+        if let Some(name) = &options.type_column {
+            names::require(&self.names, name, "--type")?;
+        }
+        if let Some(name) = self.type_column(&self.names).map(|column| &self.names[column])
+            && name != Schema::TYPE
             && self.names.contains(&Schema::TYPE.into())
         {
             notes.push(format!("the column `type` is not read, since `{name}` holds the type"));
         }
+        self.check_lists()?;
         let time = TimeColumns::find(&self.names, &self.columns, &options, notes)?;
         let mut marks =
             self.columns.iter().filter(|column| column.is_mostly(column.numbers)).filter_map(Evidence::mark);
         self.mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
 
         let undated = time.map(|time| time.main).filter(|_| options.time_format.is_none());
+        let separator = self.format.dialect().map(|dialect| dialect.delimiter);
         let is_open = |index: usize, column: &Evidence| match Some(index) == undated {
             true => column.order().is_none(),
-            false => column.is_open(),
+            false => separator.is_some_and(|separator| column.is_open(separator)),
         };
-        let mut open: Vec<usize> =
-            fields::wanted(&self, &self.names).iter().map(|field| field.1).chain(undated).collect();
+        // What a column holds does not matter if the rules say so.
+        let matters = |(field, index): &(InputField, usize)| {
+            field.kinds.is_empty() || self.columns[*index].numbers + self.columns[*index].not_available > 0
+        };
+        let wanted = fields::wanted(&self, &self.names).into_iter().filter(matters);
+        let mut open: Vec<usize> = wanted.map(|field| field.1).chain(undated).collect();
         loop {
             open.retain(|&index| is_open(index, &self.columns[index]));
             match if open.is_empty() { Ok(Step::End) } else { records.next() } {
@@ -169,21 +149,97 @@ impl Plan {
                 _ => break,
             }
         }
-        if let Some(time) = time {
-            let notation = timing::notation(&self.names[time.main], &self.columns[time.main], &options, notes)?;
-            timing::check_options(&self.names[time.main], &notation, time.clock.is_some(), &options)?;
-            self.time = Some((time, TimeReader::new(notation, self.zone.clone())));
-        }
+        let Some(time) = time else { return Ok(self) };
+        let name = self.names[time.main].clone();
+        let notation = notation::notation(&name, &self.columns[time.main], &options, notes)?;
+        notation::check_options(&name, &notation, time.clock.is_some(), &options)?;
+        let clock_digits = time.clock.map_or(0, |clock| self.columns[clock].longest_number.next_multiple_of(2));
+        self.time = Some((time, TimeReader { clock_digits, ..self.time_reader(notation, &name) }));
+        self.calendar.is_newest_first = self.runs_backwards(origin)?;
+        self.time.iter_mut().for_each(|(_, reader)| reader.calendar = self.calendar.clone());
         Ok(self)
     }
 
-    /// The fields to parse in a format that has no header.
-    pub fn keep(&self, all: bool) -> Keep {
-        let options = &self.options;
-        let fields = options.fields.iter().map(|(name, _)| name.as_str());
-        let times = options.time_column.iter().flat_map(|names| names.split(','));
-        let found = self.time_columns().map(Text::as_str);
-        Keep::new(all, fields.chain(times).chain(found).chain(options.type_column.as_deref()))
+    /// Refuses a JSON document whose events seem to be the items of a list, where it would be one event itself.
+    fn check_lists(&self) -> Result<(), ReadError> {
+        let is_timed = |name: &Text| TimeName::of(name) > TimeName::No;
+        let holds_events = |column: &Evidence| {
+            let list = column.examples.first().and_then(|cell| cell.text.strip_prefix('['));
+            list.filter(|items| items.trim_start().starts_with('{')).is_some_and(|items| {
+                let has_times = items.split('"').skip(1).step_by(2).take(1000).any(|key| is_timed(&key.into()));
+                let [is_alone, is_untimed] = [self.checksums.len() == 1, !self.names.iter().any(is_timed)];
+                u8::from(has_times) + u8::from(is_alone) + u8::from(is_untimed) >= 2
+            })
+        };
+        let is_open = matches!(self.format, Format::Json(_)) && self.options.records.is_none();
+        let Some((name, _)) = self.names.iter().zip(&self.columns).find(|(_, column)| is_open && holds_events(column))
+        else {
+            return Ok(());
+        };
+        let reason = format!(
+            "`{name}` is a list of objects; if they are the events, use --records '{name}', and if not, --records ."
+        );
+        Err(ReadError::new(ErrorKind::Ambiguous, reason))
+    }
+
+    /// Whether the first rows are newest first, which says what a local time or a date without a year means.
+    fn runs_backwards(&self, origin: &Origin) -> Result<bool, ReadError> {
+        let Some((columns, mut reader)) = self.time.clone() else { return Ok(false) };
+        let (mut records, mut previous, mut falls) = (self.times(origin.preview()?)?, None, 0);
+        for _ in 0..SAMPLE_ROWS {
+            let time = match records.next() {
+                Ok(Step::Record(record)) => columns.read(&mut reader, &record),
+                Ok(Step::Bad(_)) => continue,
+                _ => break,
+            };
+            let is_repeated = std::mem::take(&mut reader.calendar.history).met_clock_change;
+            let Ok(time) = time else { continue };
+            let Some((last, was_repeated)): Option<(Time, bool)> = previous.replace((time, is_repeated)) else {
+                continue;
+            };
+            // A step into or out of the hour that comes twice tells the most, and a long one inside it tells nothing.
+            let is_long = last.max(time) - last.min(time) > DISORDER;
+            let weight = if is_repeated != was_repeated { 2 } else { i32::from(!(is_repeated && is_long)) };
+            // Without a year, January seems to come long before December.
+            let weight = if self.options.year.is_some() && last.max(time) - last.min(time) > HALF_A_YEAR {
+                -weight
+            } else {
+                weight
+            };
+            falls += weight * last.cmp(&time) as i32;
+        }
+        Ok(falls > 1)
+    }
+
+    pub fn time_reader(&self, notation: Notation, column: &str) -> TimeReader {
+        TimeReader { is_local: self.is_local(column), ..TimeReader::new(notation, self.calendar.clone()) }
+    }
+
+    /// Whether a typed column holds what a clock showed, in a zone that has been named.
+    fn is_local(&self, column: &str) -> bool {
+        let mut typed = self.format.typed_columns().into_iter().flatten();
+        self.calendar.zone.is_some() && typed.any(|(name, is_local)| name == column && *is_local)
+    }
+
+    /// The column that holds the event's type. In XES that is its name, whatever else it has.
+    pub fn type_column(&self, names: &[Text]) -> Option<usize> {
+        let chosen = self.options.type_column.as_deref();
+        let own = names::find(names, "concept:name").filter(|_| matches!(self.format, Format::Xes) && chosen.is_none());
+        own.or_else(|| names::find_type(names, chosen))
+    }
+
+    /// Starts reading. Unless `all` are wanted, a format without a header parses only the fields that are asked for.
+    pub fn records(&self, stream: Stream, all: bool) -> Result<Box<dyn Records>, ReadError> {
+        let fields = self.options.fields.iter().map(|field| field.name.as_str());
+        let named = fields.chain(self.time_columns().map(Text::as_str)).chain(self.options.type_column.as_deref());
+        let times = self.options.time_column.iter().flat_map(|names| names.split(','));
+        self.format.records(stream, &self.names, &Keep::new(all, named.chain(times)), &self.options)
+    }
+
+    /// Starts reading the times alone.
+    pub fn times(&self, stream: Stream) -> Result<Box<dyn Records>, ReadError> {
+        let keep = Keep::only(self.time_columns().map(Text::as_str));
+        self.format.records(stream, &self.names, &keep, &self.options)
     }
 
     fn time_columns(&self) -> impl Iterator<Item = &Text> {
@@ -195,17 +251,5 @@ impl Plan {
         let is_time =
             |time: &TimeColumns| time.main == column || time.clock == Some(column) && self.columns[column].numbers == 0;
         self.time.as_ref().is_some_and(|(time, _)| is_time(time))
-    }
-
-    pub fn describe(&self, name: &str) -> Description {
-        let type_column = names::find_type(&self.names, self.options.type_column.as_deref());
-        let commas = self.options.decimal_mark.or(self.mark) == Some(DecimalMark::Comma);
-        Description {
-            name: name.into(),
-            format: format!("{}{}", self.format, if commas { ", decimal commas" } else { "" }),
-            time_columns: self.time_columns().cloned().collect(),
-            time_notation: self.time.as_ref().map_or("row numbers".into(), |(_, reader)| reader.notation.to_string()),
-            type_column: type_column.map(|column| self.names[column].clone()),
-        }
     }
 }

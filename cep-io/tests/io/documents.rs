@@ -1,8 +1,13 @@
 //! JSON and XES.
 
-use cep_io::ReadOptions;
+use std::collections::BTreeMap;
 
-use crate::{column, refuses, shown};
+use cep_core::Value;
+use cep_io::ReadOptions;
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::json;
+
+use crate::{column, read, refuses, shown};
 
 const FIRST: &str = r#"{"time":1,"type":"A","at":{"id":"007","n":12345678901234567890}}"#;
 const SECOND: &str = r#"{"v":1.5,"time":2,"gap":NaN}"#;
@@ -58,5 +63,57 @@ fn every_page_of_wrapped_json_is_read() {
         assert_eq!(read(format!("{}{}{{\"data\":[]}}", page(0), page(size))).unwrap().len(), 2 * size);
         let error = read(format!("{}{}{{\"error\":1}}", page(0), page(size))).unwrap_err();
         assert!(error.to_string().contains("line 3: this follows the list of events"), "{error}");
+    }
+}
+
+fn json() -> impl Strategy<Value = serde_json::Value> {
+    let leaf = prop_oneof![
+        Just(json!(null)),
+        any::<bool>().prop_map(|truth| json!(truth)),
+        any::<i64>().prop_map(|number| json!(number)),
+        (-1e20..1e20_f64).prop_map(|number| json!(number)),
+        "[xé\"\\\\{},: \n]{0,12}".prop_map(|text| json!(text)),
+    ];
+    leaf.prop_recursive(3, 12, 3, |inner| {
+        let object = prop::collection::btree_map("[ab\"]{1,2}", inner.clone(), 0..4).prop_map(|members| json!(members));
+        prop_oneof![object, prop::collection::vec(inner, 0..3).prop_map(|items| json!(items))]
+    })
+}
+
+/// The fields that are not missing, by `serde_json`.
+fn flatten(name: String, json: &serde_json::Value, fields: &mut BTreeMap<String, Value>) {
+    match json {
+        serde_json::Value::Null => {}
+        serde_json::Value::Object(members) => {
+            members.iter().for_each(|(key, it)| flatten(format!("{name}.{key}"), it, fields))
+        }
+        serde_json::Value::Array(_) => _ = fields.insert(name, json.to_string().into()),
+        _ => _ = fields.insert(name, serde_json::from_value(json.clone()).unwrap()),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn objects_are_split_as_serde_json_parses_them(values in prop::collection::vec(json(), 1..8), cut in any::<prop::sample::Index>()) {
+        let lines: Vec<String> = values.iter().map(|value| json!({ "time": 1, "v": value }).to_string()).collect();
+        let options = ReadOptions::new().records(".");
+        let events = read(options.clone(), lines.join("\n")).unwrap();
+        prop_assert_eq!(events.len(), values.len());
+        for (event, value) in events.iter().zip(&values) {
+            let (event, mut expected) = (event.to_event(), BTreeMap::new());
+            flatten("v".into(), value, &mut expected);
+            let found = event.fields().filter(|(_, value)| !value.is_missing()).map(|(name, value)| (name.to_string(), value.clone()));
+            prop_assert_eq!(found.collect::<BTreeMap<_, _>>(), expected);
+        }
+
+        let mut damaged = lines[0].clone().into_bytes();
+        damaged.remove(cut.index(damaged.len()));
+        let is_read = read(options.fields([("w", None)]), [b"{\"time\":1}\n", &damaged[..]].concat()).is_ok();
+        let parsed = serde_json::from_slice::<serde_json::Value>(&damaged);
+        // The insides of a string that no rule reads are not checked, and a leading zero is let pass.
+        let is_lenient = |error: &serde_json::Error| ["escape", "unicode", "number"].iter().any(|word| error.to_string().contains(word));
+        prop_assert!(parsed.as_ref().is_err_and(is_lenient) || is_read == parsed.is_ok_and(|event| event["time"] == 1));
     }
 }

@@ -1,0 +1,52 @@
+//! Batches as Arrow arrays.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, BooleanArray, DurationNanosecondArray, Float64Array, Int64Array, NullArray, RecordBatch, StringArray,
+    TimestampNanosecondArray,
+};
+use arrow_schema::ArrowError;
+
+use crate::{Batch, Column, Kind, Span, Time, Value, exact_float};
+
+/// The events as a table: `time`, in nanoseconds of UTC, and then each field.
+///
+/// A field whose values are of several kinds is floats if that loses nothing, and text otherwise. To get a table of
+/// matches, collect each one's `to_event` in a [`Batch`].
+///
+/// # Errors
+///
+/// If a field is itself called `time`.
+pub fn record_batch(events: &Batch) -> Result<RecordBatch, ArrowError> {
+    if events.column("time").is_some() {
+        return Err(ArrowError::SchemaError("a field is called `time`, as the events' own time is; rename it".into()));
+    }
+    let times = TimestampNanosecondArray::from_iter_values(events.times().iter().map(|time| time.as_nanos()));
+    let times: ArrayRef = Arc::new(times.with_timezone_utc());
+    let fields = events.schema().names().iter().zip(events.columns());
+    let fields = fields.map(|(name, column)| (name.as_str(), array(column), true));
+    RecordBatch::try_from_iter_with_nullable([("time", times, false)].into_iter().chain(fields))
+}
+
+fn array(column: &Column) -> ArrayRef {
+    let present = || column.iter().filter(|value| !value.is_missing());
+    let is_float = |value: Value| {
+        if let Value::Int(n) = value { exact_float(n).is_some() } else { value.kind() == Some(Kind::Float) }
+    };
+    let Some(first) = present().next().map(|value| value.kind()) else { return Arc::new(NullArray::new(column.len())) };
+    let values = column.iter();
+    match first.filter(|_| present().all(|value| value.kind() == first)) {
+        Some(Kind::Int) => Arc::new(values.map(|value| value.as_i64()).collect::<Int64Array>()),
+        Some(Kind::Bool) => Arc::new(values.map(|value| value.as_bool()).collect::<BooleanArray>()),
+        Some(Kind::Duration) => {
+            Arc::new(values.map(|value| value.as_span().map(Span::as_nanos)).collect::<DurationNanosecondArray>())
+        }
+        Some(Kind::Time) => {
+            let times: TimestampNanosecondArray = values.map(|value| value.as_time().map(Time::as_nanos)).collect();
+            Arc::new(times.with_timezone_utc())
+        }
+        _ if present().all(is_float) => Arc::new(values.map(|value| value.as_f64()).collect::<Float64Array>()),
+        _ => Arc::new(values.map(|value| (!value.is_missing()).then(|| value.to_string())).collect::<StringArray>()),
+    }
+}

@@ -1,0 +1,226 @@
+//! Splits one JSON object into cells, with dotted names for nested fields.
+//!
+//! `serde_json` is the twin in the tests, and words the errors. It is not used here because most objects have the keys
+//! of the one before, so that comparing a key with a guess replaces looking it up.
+
+use cep_core::Text;
+use foldhash::HashMap;
+use serde::de::IgnoredAny;
+
+use super::{Cell, Form, Record, flat::Flat};
+use crate::{ErrorKind, ReadError, cells, limits};
+
+/// Stands for every member that nothing is wanted of.
+const IGNORED: usize = 0;
+const ROOT: usize = 1;
+
+pub struct Flattener {
+    flat: Flat,
+    members: Vec<Member>,
+    /// Why the object was refused, if not for its syntax.
+    failure: Option<ReadError>,
+}
+
+/// A key at some place in the objects so far.
+#[derive(Default)]
+struct Member {
+    /// As it is written, with its quotes.
+    key: Vec<u8>,
+    path: Text,
+    place: Option<usize>,
+    wants_members: bool,
+    wants_items: bool,
+    children: HashMap<Vec<u8>, usize>,
+    /// The members that last came first inside it, and after it.
+    first: usize,
+    next: usize,
+}
+
+impl Flattener {
+    pub fn new(flat: Flat) -> Self {
+        Self { flat, members: Vec::new(), failure: None }
+    }
+
+    #[inline]
+    pub fn record<'a>(&'a mut self, json: &'a [u8], line: u64) -> Result<Record<'a>, ReadError> {
+        // Keys that never repeat must not pile up.
+        if !(1..2 * limits::COLUMNS).contains(&self.members.len()) {
+            self.members = vec![Member::default(), Member { wants_members: true, ..Member::default() }];
+        }
+        self.flat.clear();
+        let end = json.starts_with(b"{").then(|| self.object(json, 0, ROOT, 1)).flatten();
+        if end.is_some_and(|end| json[end..].iter().all(|byte| b", \t".contains(byte))) {
+            return Ok(self.flat.record(json, line));
+        }
+        Err(self.failure.take().unwrap_or_else(|| not_json(json)))
+    }
+
+    /// This and its like return the offset after the value that starts `at`.
+    fn object(&mut self, json: &[u8], at: usize, parent: usize, depth: usize) -> Option<usize> {
+        let (mut at, mut before) = (skip_space(json, at + 1), None);
+        let mut guess = self.members[parent].first;
+        if json.get(at) == Some(&b'}') {
+            return Some(at + 1);
+        }
+        loop {
+            let key = &self.members[guess].key;
+            let is_guessed = guess != IGNORED && json.get(at..at + key.len()).is_some_and(|it| it.iter().eq(key));
+            let (member, end) =
+                if is_guessed { (guess, at + key.len()) } else { self.look_up(json, at, parent, before)? };
+            at = skip_space(json, end);
+            (json.get(at) == Some(&b':')).then_some(())?;
+            at = skip_space(json, self.value(json, skip_space(json, at + 1), member, depth)?);
+            match json.get(at)? {
+                b',' => (at, before, guess) = (skip_space(json, at + 1), Some(member), self.members[member].next),
+                b'}' => return Some(at + 1),
+                _ => return None,
+            }
+        }
+    }
+
+    /// The member whose key starts `at`, which becomes the guess for the next object, and the end of the key.
+    fn look_up(&mut self, json: &[u8], at: usize, parent: usize, before: Option<usize>) -> Option<(usize, usize)> {
+        let (end, _) = string(json, at).filter(|_| json[at] == b'"')?;
+        if !self.members[parent].wants_members {
+            return Some((IGNORED, end));
+        }
+        let member = self.child(parent, &json[at..end])?;
+        match before {
+            Some(before) => self.members[before].next = member,
+            None => self.members[parent].first = member,
+        }
+        Some((member, end))
+    }
+
+    fn child(&mut self, parent: usize, key: &[u8]) -> Option<usize> {
+        if let Some(&member) = self.members[parent].children.get(key) {
+            return Some(member);
+        }
+        let name = cells::decode(self.unescaped(key)?.as_bytes()).into_owned();
+        let path = if parent == ROOT { name } else { format!("{}.{name}", self.members[parent].path) };
+        let place = self.flat.place(&path).map_err(|error| self.failure = Some(error)).ok()?;
+        let wants_items = self.flat.keep.reaches_into(&path);
+        let wants_members = wants_items || self.flat.keep.all;
+        let member = self.members.len();
+        self.members[parent].children.insert(key.to_vec(), member);
+        let (key, path) = (key.to_vec(), path.into());
+        self.members.push(Member { key, path, place, wants_members, wants_items, ..Member::default() });
+        Some(member)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, json: &[u8], at: usize, member: usize, depth: usize) -> Option<usize> {
+        let place = self.members[member].place;
+        let (end, cell) = match json.get(at)? {
+            b'"' => match (string(json, at)?, place) {
+                ((end, true), Some(place)) => return self.put_escaped(json, at..end, place),
+                ((end, _), _) => (end, Cell::new(at + 1, end - 1, Form::Text)),
+            },
+            b'{' | b'[' if depth >= limits::NESTING => {
+                self.failure = Some(ReadError::too_deep());
+                return None;
+            }
+            b'{' => return self.object(json, at, member, depth + 1),
+            b'[' => self.array(json, at, member, depth + 1).map(|end| (end, Cell::new(at, end, Form::Text)))?,
+            b'n' => json[at..].starts_with(b"null").then(|| (at + 4, Cell::default()))?,
+            _ => literal(json, at).map(|end| (end, Cell::new(at, end, Form::Literal)))?,
+        };
+        place.into_iter().for_each(|place| self.flat.set(place, cell));
+        Some(end)
+    }
+
+    /// An array is a field of text. Its items are fields too, where one is asked for by its index.
+    #[inline(never)]
+    fn array(&mut self, json: &[u8], at: usize, parent: usize, depth: usize) -> Option<usize> {
+        let mut at = skip_space(json, at + 1);
+        if json.get(at) == Some(&b']') {
+            return Some(at + 1);
+        }
+        for index in 0.. {
+            let is_wanted = self.members[parent].wants_items && index < limits::COLUMNS;
+            let item = if is_wanted { self.child(parent, format!("\"{index}\"").as_bytes())? } else { IGNORED };
+            at = skip_space(json, self.value(json, at, item, depth)?);
+            match json.get(at)? {
+                b',' => at = skip_space(json, at + 1),
+                _ => break,
+            }
+        }
+        (json[at] == b']').then_some(at + 1)
+    }
+
+    #[inline(never)]
+    fn put_escaped(&mut self, json: &[u8], string: std::ops::Range<usize>, place: usize) -> Option<usize> {
+        let text = self.unescaped(&json[string.clone()])?;
+        if self.flat.data.is_empty() {
+            self.flat.data.extend_from_slice(json);
+        }
+        self.flat.append(place, &text, Form::Text);
+        Some(string.end)
+    }
+
+    fn unescaped(&mut self, string: &[u8]) -> Option<String> {
+        let text = cells::check_encoding(string, false).and_then(|()| {
+            serde_json::from_slice(string).map_err(|error| format!("a string is not valid JSON: {error}"))
+        });
+        text.map_err(|reason| self.failure = Some(ReadError::new(ErrorKind::BadRow, reason))).ok()
+    }
+}
+
+#[inline(always)]
+fn skip_space(json: &[u8], mut at: usize) -> usize {
+    while json.get(at).is_some_and(|&byte| byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\n' | b'\r')) {
+        at += 1;
+    }
+    at
+}
+
+/// The end of a string, and whether it has escapes.
+#[inline(always)]
+fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
+    let (mut at, mut has_escapes) = (start + 1, false);
+    loop {
+        if let Some(word) = json.get(at..)?.first_chunk().copied().map(u64::from_le_bytes) {
+            let stops = super::split::matching(word, b'"') | super::split::matching(word, b'\\');
+            at += stops.trailing_zeros() as usize / 8;
+            if stops == 0 {
+                continue;
+            }
+        }
+        match json.get(at)? {
+            b'"' => return Some((at + 1, has_escapes)),
+            b'\\' => (at, has_escapes) = (at + 2, true),
+            _ => at += 1,
+        }
+    }
+}
+
+/// The end of a number or a truth value. Python also writes `NaN` and `Infinity`.
+#[inline(always)]
+fn literal(json: &[u8], start: usize) -> Option<usize> {
+    let digits = |from: usize| {
+        let end = from + json[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (end > from).then_some(end)
+    };
+    let is = |at: usize, any_of: [u8; 2]| json.get(at).is_some_and(|byte| any_of.contains(byte));
+    let unsigned = start + usize::from(json[start] == b'-');
+    let Some(mut end) = digits(unsigned) else {
+        let words = ["true", "false", "NaN", "Infinity", "-Infinity"];
+        return words.iter().find(|word| json[start..].starts_with(word.as_bytes())).map(|word| start + word.len());
+    };
+    if is(end, *b"..") {
+        end = digits(end + 1)?;
+    }
+    if is(end, *b"eE") {
+        end = digits(end + 1 + usize::from(is(end + 1, *b"+-")))?;
+    }
+    Some(end)
+}
+
+#[cold]
+fn not_json(json: &[u8]) -> ReadError {
+    let cause = serde_json::from_slice::<HashMap<String, IgnoredAny>>(json).err().map(|error| error.to_string());
+    // Its line numbers count from the start of the object, not of the file.
+    let cause =
+        cause.unwrap_or_default().replace(" at line 1 column", " at character").replace(" at line", " at its line");
+    ReadError::new(ErrorKind::BadRow, format_args!("this is not a JSON object: {cause}"))
+}
