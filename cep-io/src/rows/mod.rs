@@ -155,11 +155,7 @@ impl Rows {
             match added {
                 Err(error) if error.kind() == ErrorKind::Malformed => return Err(error),
                 Err(error) if builder.row > builder.resumed.done => {
-                    let error = if builder.plan.format.dialect().is_some() {
-                        error.with_layout_advice(builder.row)
-                    } else {
-                        error
-                    };
+                    let error = error.with_layout_advice(builder.row);
                     journal.reject(builder.mark_index, builder.row, error.in_input(&builder.input))?;
                 }
                 _ if bytes > BATCH_BYTES => break,

@@ -3,10 +3,10 @@
 use cep_core::{FieldKind, InputField, Kind, Schema, Text};
 use foldhash::HashMap;
 
-use super::{Plan, evidence::Evidence, notation};
+use super::{Plan, evidence::{Evidence, Example}, notation};
 use crate::{
     ReadError,
-    cells::{DecimalMark, Field, Notation, Reading},
+    cells::{DecimalMark, Field, Notation, Reading, Written},
     error::quoted,
     names,
 };
@@ -118,6 +118,13 @@ pub fn bind(
     }
     if shown.is_none() && fields.iter().any(|field| matches!(field.reading, Reading::Ints | Reading::Floats)) {
         notes.extend(note_guess(source, evidence, mark, separator));
+    }
+    let has_unit = |cell: &&Example| {
+        let number = cell.text.trim_matches(['$', '€', '£', '¥', '₹', '%', ' ']);
+        number != cell.text && Written::parse(number).is_some()
+    };
+    if let Some(cell) = evidence.examples.iter().find(has_unit).filter(|_| input.kinds.is_empty() && !input.is_key) {
+        notes.push(format!("{} in `{source}` is text, and is not ordered or added as a number", quoted(&cell.text)));
     }
     Ok(Bound { name: input.name, column, fields, by_type })
 }
