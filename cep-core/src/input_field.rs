@@ -9,6 +9,8 @@ pub struct InputField {
     pub name: Text,
     /// Whether a `by` names it, so that two spellings of one number may be two keys.
     pub is_key: bool,
+    /// Whether `=` compares it with a field, so that `9.50` must be a number even among words.
+    pub is_joined: bool,
     /// What it holds in each type of event, as far as anything says. A type may have several entries that disagree.
     pub kinds: Vec<FieldKind>,
 }
@@ -24,22 +26,10 @@ pub struct FieldKind {
     pub is_declared: bool,
 }
 
-impl InputField {
-    /// The kind that all its entries agree on.
-    pub fn kind(&self) -> Option<Kind> {
-        let mut kinds = self.kinds.iter().map(|entry| Some(entry.kind));
-        let first = kinds.next()?;
-        kinds.fold(first, |all, one| match (all?, one?) {
-            (all, one) if all == one => Some(all),
-            (all, one) => (all.is_number() && one.is_number()).then_some(Kind::Float),
-        })
-    }
-}
-
 /// A name, and perhaps the kind that the field is declared to have in every event.
 impl<T: Into<Text>> From<(T, Option<Kind>)> for InputField {
     fn from((name, kind): (T, Option<Kind>)) -> Self {
         let kinds = kind.map(|kind| FieldKind { event_type: None, kind, is_declared: true });
-        Self { name: name.into(), is_key: false, kinds: kinds.into_iter().collect() }
+        Self { name: name.into(), is_key: false, is_joined: false, kinds: kinds.into_iter().collect() }
     }
 }

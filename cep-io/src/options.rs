@@ -98,6 +98,7 @@ impl ReadOptions {
             match self.fields.iter_mut().find(|known| known.name == field.name) {
                 Some(known) => {
                     known.is_key |= field.is_key;
+                    known.is_joined |= field.is_joined;
                     known.kinds.extend(field.kinds);
                 }
                 None => self.fields.push(field),

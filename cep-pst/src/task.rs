@@ -118,7 +118,12 @@ impl Task {
         }
         let fields = fields.into_iter().map(|(name, kind)| {
             let kinds = kind.map(|kind| FieldKind { event_type: None, kind, is_declared: false });
-            InputField { is_key: self.0.key.contains(&name), name, kinds: kinds.into_iter().collect() }
+            InputField {
+                is_key: self.0.key.contains(&name),
+                is_joined: false,
+                name,
+                kinds: kinds.into_iter().collect(),
+            }
         });
         fields.collect()
     }

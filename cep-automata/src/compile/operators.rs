@@ -116,6 +116,7 @@ impl Resolver<'_> {
         }
         // In a join, an id may be a number on one side and text on the other.
         let is_join = op.is_equality() && sides.iter().all(|side| matches!(side.expr, Expr::Field(_) | Expr::Slot(_)));
+        sides.iter().flat_map(|side| &side.uses).for_each(|&used| self.uses[used].is_joined |= is_join);
         let joins_number = is_join
             && sides.iter().any(|side| side.kinds == Kinds::NUMBER)
             && sides.iter().all(|side| side.kinds.overlaps(Kinds::NUMBER | Kinds::TEXT));

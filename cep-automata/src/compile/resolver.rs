@@ -271,7 +271,15 @@ impl<'a> Resolver<'a> {
         }
         let field = self.field(name);
         let (types, range) = (types.to_vec(), range.clone());
-        self.uses.push(FieldUse { field, is_certain: types.len() == 1, types, kinds, reason: range.clone(), range });
+        self.uses.push(FieldUse {
+            field,
+            is_certain: types.len() == 1,
+            is_joined: false,
+            types,
+            kinds,
+            reason: range.clone(),
+            range,
+        });
         Some(self.uses.len() - 1)
     }
 

@@ -20,6 +20,8 @@ pub(super) struct FieldUse {
     pub kinds: Kinds,
     /// Whether every event of those types must then hold that.
     pub is_certain: bool,
+    /// Whether it is one side of an equality between fields.
+    pub is_joined: bool,
     pub range: Range<usize>,
     /// The expression that `kinds` follows from.
     pub reason: Range<usize>,
@@ -44,7 +46,8 @@ impl Resolver<'_> {
         let mut uses = Vec::new();
         for used in self.uses.iter().filter(|used| self.reads_input(used)) {
             let (name, is_key) = (used.field.name.clone(), key.contains(&used.field));
-            let field = InputField { name, is_key, kinds: self.field_kinds(used, declarations) };
+            let field =
+                InputField { name, is_key, is_joined: used.is_joined, kinds: self.field_kinds(used, declarations) };
             uses.push(InputUse { field, range: used.range.clone(), is_optional: false });
             // Only its type says which error or probability an event has, even to a step that names none.
             if uncertain().any(|(of, _)| of.is_some()) && uncertain().any(|(_, name)| *name == used.field.name) {
@@ -168,6 +171,7 @@ pub(super) fn merged<'a>(uses: impl Iterator<Item = &'a InputUse>) -> Vec<InputF
         let index = names.number(&field.name);
         fields.resize_with(names.items.len(), || (&field.name, None).into());
         fields[index].is_key |= field.is_key;
+        fields[index].is_joined |= field.is_joined;
         fields[index].kinds.extend(field.kinds.iter().filter(|kind| said.insert((index, *kind))).cloned());
     }
     fields

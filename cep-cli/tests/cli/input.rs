@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, repository};
 
 /// A case with both `matches` and a `refusal` may end either way.
 #[derive(Deserialize)]
@@ -74,4 +74,22 @@ fn text_is_read_rightly_or_refused() {
 #[cfg(feature = "parquet")]
 fn parquet_is_read_rightly() {
     check(true);
+}
+
+/// A position knows an input by checksums of its first rows, in formats whose reading has changed since.
+#[test]
+fn a_checkpoint_of_version_1_still_knows_its_input() {
+    let inputs: &[(_, &[_])] = &[
+        ("log.xes", &[]),
+        ("latin.csv", &["--encoding", "windows-1252"]),
+        #[cfg(feature = "parquet")]
+        ("typed.parquet", &[]),
+    ];
+    for (name, flags) in inputs {
+        let input = repository(&format!("cep-cli/tests/cli/fixtures/{name}"));
+        let saved = std::fs::read(format!("{input}.checkpoint-v1")).unwrap();
+        let sandbox = Sandbox::new().with("r.cep", "pattern P { match event(v > 0) }").with("saved", saved);
+        let outcome = sandbox.run(&[&["run", "r.cep", &input, "--checkpoint", "saved"], *flags].concat());
+        assert_eq!(outcome.exits(0).says("it was read before").stdout, "", "{name}");
+    }
 }

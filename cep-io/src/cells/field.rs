@@ -63,6 +63,8 @@ pub struct Field {
     pub demand: Option<FieldKind>,
     /// Whether it is an undeclared key, whose values are told apart by their spelling.
     pub is_spelled: bool,
+    /// Whether it is joined and may hold anything. Texts are equal only if spelled alike, so decimals become numbers.
+    pub is_joined: bool,
     /// If it is unknown, a number that proves either mark is read by that, and one that depends on it is refused.
     pub mark: Option<DecimalMark>,
     /// The file's separator, which says what `1,234` and `1.234` are while the mark is unknown.
@@ -93,7 +95,11 @@ impl Field {
             (Reading::Ints | Reading::Floats, Reading::Ints | Reading::Floats) => {
                 !self.takes_fractions() || other.takes_fractions()
             }
-            (this, that) => discriminant(this) == discriminant(that) && self.is_spelled >= other.is_spelled,
+            (this, that) => {
+                discriminant(this) == discriminant(that)
+                    && self.is_spelled >= other.is_spelled
+                    && self.is_joined >= other.is_joined
+            }
         }
     }
 
@@ -198,6 +204,12 @@ impl Field {
             && text.is_ascii()
             && !self.missing.spells(text)
             && !(self.is_spelled && text.ends_with(".0"))
+            && !self.is_joined_decimal(text)
+    }
+
+    #[inline]
+    fn is_joined_decimal(&self, text: &str) -> bool {
+        self.is_joined && matches!(Number::plain(text.as_bytes()), Some(Number::Float(_)))
     }
 
     /// Whether a typed value stays as it is.
@@ -247,6 +259,11 @@ impl Field {
     }
 
     fn as_text(&self, text: &str) -> Value {
+        if self.is_joined_decimal(text)
+            && let Ok(Some(number)) = self.number(text, Form::Literal)
+        {
+            return number;
+        }
         if self.is_spelled { without_final_zero(text) } else { text }.into()
     }
 
@@ -289,6 +306,9 @@ impl Field {
                 return Err(Odd::Padded(spelling.into()));
             }
             None if self.is_spelled && value.to_string() != digits => Some(digits.into()),
+            _ if let (Number::Int(n), Reading::Floats) = (number, &self.reading) => {
+                Some(exact_float(n).map_or(value, Value::from))
+            }
             _ => Some(value),
         })
     }

@@ -3,7 +3,11 @@
 use cep_core::{FieldKind, InputField, Kind, Schema, Text};
 use foldhash::HashMap;
 
-use super::{Plan, evidence::{Evidence, Example}, notation};
+use super::{
+    Plan,
+    evidence::{Evidence, Example},
+    notation,
+};
 use crate::{
     ReadError,
     cells::{DecimalMark, Field, Notation, Reading, Written},
@@ -104,12 +108,14 @@ pub fn bind(
     for demand in demands {
         let kind = demand.as_ref().map(|demand| demand.kind).or((input.name == Schema::TYPE).then_some(Kind::Text));
         let reading = reading(plan, (column, source), evidence, kind)?;
+        let is_joined = input.is_joined && kind.is_none();
         let is_spelled =
             input.is_key && demand.as_ref().is_none_or(|used| !used.is_declared && used.kind != Kind::Text);
         fields.push(Field {
             reading,
             demand,
             is_spelled,
+            is_joined,
             mark,
             separator,
             missing: plan.missing.clone(),

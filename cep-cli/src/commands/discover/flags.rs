@@ -87,8 +87,7 @@ impl CutArgs {
     pub fn fields(&self) -> Vec<InputField> {
         let label = [&self.cut_after, &self.before, &self.label].into_iter().flatten();
         let rules = label.filter_map(|label| Rules::parse(&format!("pattern Label {{ match event({label}\n) }}")).ok());
-        let key =
-            self.trace_by.iter().map(|key| InputField { name: key.as_str().into(), is_key: true, kinds: Vec::new() });
+        let key = self.trace_by.iter().map(|key| InputField { is_key: true, ..(key.as_str(), None).into() });
         key.chain(rules.flat_map(|it| it.fields())).collect()
     }
 
