@@ -57,7 +57,7 @@ pub mod serve;
 pub use cep_adapt as adapt;
 pub use cep_automata::{
     Compiler, Diagnostic, Rules, RulesError, Severity,
-    matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, Statistics, Strategy, Unseen, Way},
+    matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, Strategy, Unseen, Way},
     syntax,
 };
 #[cfg(feature = "arrow")]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Event, Match};
+use crate::{Event, Match, SetAside};
 
 /// One result of pushing events or moving time.
 ///
@@ -18,6 +18,8 @@ pub enum Output<'a> {
     BrokenAssumption(Match<'a>),
     /// An event came too late to be matched, and is handed back.
     Late(Box<Event>),
+    /// A key has lost its partial matches at a limit, as [`Limits::set_aside`](crate::Limits::set_aside) allows.
+    SetAside(Box<SetAside>),
     /// The chance that a match is coming, after one event.
     #[cfg(feature = "forecast")]
     Forecast(crate::forecast::Forecast<'a>),
@@ -34,6 +36,7 @@ impl Output<'_> {
             Self::Expired(partial) => Output::Expired(partial.into_owned()),
             Self::BrokenAssumption(found) => Output::BrokenAssumption(found.into_owned()),
             Self::Late(event) => Output::Late(event),
+            Self::SetAside(key) => Output::SetAside(key),
             #[cfg(feature = "forecast")]
             Self::Forecast(forecast) => Output::Forecast(forecast.into_owned()),
             #[cfg(feature = "adapt")]
@@ -50,6 +53,7 @@ impl fmt::Display for Output<'_> {
             Self::Expired(partial) => write!(f, "expired: {partial}"),
             Self::BrokenAssumption(found) => write!(f, "broken assumption: {found}"),
             Self::Late(event) => write!(f, "late: {event}"),
+            Self::SetAside(key) => write!(f, "set aside: {key}"),
             #[cfg(feature = "forecast")]
             Self::Forecast(forecast) => write!(f, "forecast: {forecast}"),
             #[cfg(feature = "adapt")]

@@ -1,9 +1,9 @@
 //! Feeds an engine from an input, and saves it as it goes. `run` and `forecast` differ only in their outlets.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use anyhow::{Result, anyhow};
-use portent::{Batch, Engine, Error, Event, MatchError, Output, io::Reject};
+use portent::{Batch, Engine, Error, Event, MatchError, Output, Text, io::Reject};
 
 use crate::{
     Status,
@@ -52,6 +52,10 @@ pub struct Session<O> {
     pub input: Input,
     pub outlets: O,
     pub events: u64,
+    /// Whether it goes on after an event that had too many matches to find them all.
+    pub goes_past_limits: bool,
+    /// The patterns that have had such an event.
+    pub cut_short: BTreeSet<Text>,
     keeper: Option<Keeper>,
     late: Vec<Event>,
 }
@@ -65,7 +69,16 @@ fn to<'a>(outlets: &'a mut impl Outlets, late: &'a mut Vec<Event>) -> impl FnMut
 
 impl<O: Outlets> Session<O> {
     pub fn new(engine: Engine, input: Input, outlets: O, keeper: Option<Keeper>) -> Self {
-        Self { engine, input, outlets, events: 0, keeper, late: Vec::new() }
+        Self {
+            engine,
+            input,
+            outlets,
+            events: 0,
+            goes_past_limits: false,
+            cut_short: BTreeSet::new(),
+            keeper,
+            late: Vec::new(),
+        }
     }
 
     /// Runs until the input ends or a signal stops it. With a checkpoint the end is a pause, which is saved before any
@@ -77,8 +90,7 @@ impl<O: Outlets> Session<O> {
         if is_stopped {
             terminal::note("stopped and saved; the same command goes on from here");
         } else if closes || self.keeper.is_none() {
-            let outputs = if closes { self.engine.close() } else { self.engine.finish() };
-            outputs?.for_each(to(&mut self.outlets, &mut self.late));
+            self.engine.end(closes, to(&mut self.outlets, &mut self.late))?;
         }
         self.settle()?;
         self.input.finish()
@@ -113,6 +125,11 @@ impl<O: Outlets> Session<O> {
             };
             let placed = || format!("{}: {}", self.input.place_of(refused.event()), refused.cause());
             match refused.cause() {
+                MatchError::Limit { was_taken: true, pattern: Some(pattern), .. } if self.goes_past_limits => {
+                    if self.cut_short.insert(pattern.clone()) {
+                        terminal::warn(limits::as_flags(&placed()));
+                    }
+                }
                 MatchError::Limit { .. } => return Err(LimitReached(placed()).into()),
                 cause if cause.was_taken() => return Err(anyhow!(placed())),
                 cause => self.input.reject(refused.event(), &cause.to_string())?,

@@ -58,7 +58,8 @@ impl EngineBuilder {
 
     /// Bounds the state of each pattern.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.options = self.options.limits(limits);
+        // A probability that is worked out from some of the partial matches is wrong, not missing.
+        self.options = self.options.limits(if self.rules.is_uncertain() { limits.set_aside(false) } else { limits });
         self
     }
 

@@ -181,6 +181,13 @@ impl Engine {
         Ok(self.take_outputs())
     }
 
+    /// Does what [`close`](Self::close) does if `closes`, and else what [`finish`](Self::finish) does, but calls
+    /// `deliver` with each output instead of holding them all.
+    pub fn end(&mut self, closes: bool, mut deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
+        self.deliver_queued(&mut deliver);
+        self.pipeline.end(closes, &mut deliver)
+    }
+
     /// Events older than this are late.
     pub fn watermark(&self) -> Time {
         self.pipeline.watermark()

@@ -8,7 +8,7 @@ use cep_automata::matcher::{KeyId, Matcher, Observation, Refusal, Sink};
 use cep_core::ReorderBuffer;
 
 use super::{adapting::Adapting, forecasting::Forecasting, uncertainty::Weighing};
-use crate::{Batch, Error, EventRef, Match, MatchError, Output, Span, Time};
+use crate::{Batch, Error, EventRef, Match, MatchError, Output, SetAside, Span, Time};
 
 /// Receives outputs.
 pub(super) trait Deliver: FnMut(Output<'_>) {}
@@ -53,6 +53,10 @@ impl<D: Deliver> Sink for Relay<'_, D> {
 
     fn on_broken_assumption(&mut self, found: Match<'_>) {
         (self.deliver)(Output::BrokenAssumption(found));
+    }
+
+    fn on_set_aside(&mut self, key: SetAside) {
+        (self.deliver)(Output::SetAside(Box::new(key)));
     }
 
     #[inline]

@@ -145,6 +145,7 @@ impl Relay {
                     (found.time(), 0)
                 }
                 Output::Expired(found) | Output::BrokenAssumption(found) => (found.time(), 0),
+                Output::SetAside(key) => (key.time, 0),
                 // Rounds are in order, unless a file is rewritten between the two passes over it.
                 Output::Late(event) => {
                     return outbox.fail(Fault::Other(format!(

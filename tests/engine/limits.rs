@@ -120,3 +120,39 @@ fn a_snapshot_does_not_lose_what_a_failed_call_had_found() {
     assert_eq!(engine.take_outputs().count(), 1);
     assert!(engine.snapshot().is_ok());
 }
+
+#[test]
+fn setting_aside_spares_quiet_keys_and_what_absences_remember() {
+    let mut events = vec![event(0, "Login").with("k", "cold"), event(0, "A").with("k", "cold")];
+    events.extend((0..50).map(|_| event(1, "A").with("k", "hot")));
+    events.extend([event(2, "Pay").with("k", "cold"), event(2, "B").with("k", "cold")]);
+    let rules = "pattern P { match A then B  by k }  pattern Q { match no Login for 1h then Pay  by k }";
+    let lines = run(builder(rules).limits(Limits::default().max_partial_matches(40).set_aside(true)), &events);
+    assert!(lines.len() == 2 && lines[0].contains("k=\"hot\"") && lines[1] == "P [2, 54]", "{lines:?}");
+
+    let mut engine = builder(rules).limits(Limits::default().max_keys(1).set_aside(true)).build().unwrap();
+    push(&mut engine, &events[..1]);
+    assert_eq!(limit_of(engine.push_event(&event(1, "Login").with("k", "new"), |_| {}).unwrap_err()).1, Limit::Keys);
+}
+
+#[test]
+fn a_pattern_just_under_a_limit_finds_what_it_would_without() {
+    let rules = "pattern P { match A then B  by k  within 20s }";
+    let with_end = |(second, start): (i64, Event)| [start, event(second, "B").with("k", second - 15 - second % 9)];
+    let events: Vec<_> = (0..).zip(starts(300)).flat_map(with_end).collect();
+    let expected = run(builder(rules), &events);
+    assert!(expected.len() > 100);
+    for limits in [Limits::default().max_keys(22), Limits::default().max_partial_matches(22)] {
+        assert_eq!(run(builder(rules).limits(limits), &events), expected);
+        assert_eq!(run(builder(rules).limits(limits.set_aside(true)), &events), expected);
+    }
+}
+
+#[test]
+fn one_event_cannot_finish_more_than_may_be_kept() {
+    let rules = "pattern P { match A+ then no B for 1h  select any  within 1h }";
+    let mut engine = builder(rules).limits(Limits::default().max_kept_events(1000)).build().unwrap();
+    let error = engine.push_batch(&starts(30).iter().collect::<Batch>(), |_| {}).unwrap_err();
+    let (_, limit, amount) = limit_of(error);
+    assert!(limit == Limit::KeptEvents && amount < 3000, "{amount}");
+}

@@ -1,6 +1,8 @@
 //! Why a matcher may refuse an event.
 
-use cep_core::{Text, Time, Value};
+use std::fmt;
+
+use cep_core::{Text, Time, Value, write_fields};
 
 use super::Limit;
 
@@ -108,6 +110,34 @@ pub struct Refusal {
     pub index: usize,
     /// Why it was refused.
     pub error: MatchError,
+}
+
+/// A key whose partial matches were dropped at a limit. See [`Limits::set_aside`](super::Limits::set_aside).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SetAside {
+    /// The pattern.
+    pub pattern: Text,
+    /// Its `by` fields, with the key's values.
+    pub key: Vec<(Text, Value)>,
+    /// The limit that the pattern had reached.
+    pub limit: Limit,
+    /// When.
+    pub time: Time,
+}
+
+impl fmt::Display for SetAside {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (counted, advice) = self.limit.words();
+        write!(
+            f,
+            "pattern {} reached its limit of {counted} at {}, and dropped the partial matches",
+            self.pattern, self.time
+        )?;
+        f.write_str(if self.key.is_empty() { "" } else { " of" })?;
+        write_fields(f, self.key.iter().map(|(name, value)| (name.as_str(), value)))?;
+        write!(f, "; {advice}")
+    }
 }
 
 impl Limit {

@@ -208,6 +208,24 @@ impl KeyTable {
         }
     }
 
+    pub fn remove(&mut self, id: KeyId) {
+        let Index { numbers, small, others, hasher, free, .. } = &mut self.index;
+        let key = &mut self.values[id.index() * self.width..][..self.width];
+        if let Some(number) = as_number(key) {
+            numbers.remove(&number);
+            usize::try_from(number)
+                .ok()
+                .and_then(|number| small.get_mut(number))
+                .into_iter()
+                .for_each(|id| *id = KeyId::NONE);
+        } else if let Ok(entry) = others.find_entry(hasher.hash_one(&*key), |&other| other == id) {
+            entry.remove();
+        }
+        key.fill(Value::Missing);
+        self.in_use[id.index()] = false;
+        free.push(id);
+    }
+
     /// Frees every key that `keep` turns down.
     pub fn retain(&mut self, mut keep: impl FnMut(KeyId) -> bool) {
         self.index.numbers.clear();

@@ -36,7 +36,7 @@ mod ways;
 use cep_core::{Event, EventRef, Span, Text, Time};
 
 pub use self::{
-    error::{MatchError, Refusal},
+    error::{MatchError, Refusal, SetAside},
     expectations::check_kinds,
     found::Match,
     membership::Changes,

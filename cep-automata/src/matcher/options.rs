@@ -59,7 +59,7 @@ impl Options {
     }
 }
 
-/// Bounds on the state of each pattern. Reaching one is an error, unless the oldest state is shed instead.
+/// Bounds on the state of each pattern. Reaching one is an error, unless state is shed or set aside instead.
 ///
 /// ```
 /// # use cep_automata::matcher::Limits;
@@ -74,6 +74,7 @@ pub struct Limits {
     held_events: usize,
     pub(super) dfa_states: usize,
     pub(super) shed_oldest: bool,
+    pub(super) set_aside: bool,
 }
 
 impl Default for Limits {
@@ -86,6 +87,7 @@ impl Default for Limits {
             held_events: 5_000_000,
             dfa_states: 4_096,
             shed_oldest: false,
+            set_aside: false,
         }
     }
 }
@@ -138,6 +140,15 @@ impl Limits {
     #[must_use]
     pub fn shed_oldest(mut self, shed: bool) -> Self {
         self.shed_oldest = shed;
+        self
+    }
+
+    /// At a limit, drops the partial matches of the keys that hold the most, or at the limit on keys of those that have
+    /// been silent longest, and reports each. What an absence or a look-back remembers is never dropped, so an event
+    /// may still be refused. It has no effect under [`shed_oldest`](Self::shed_oldest), or on uncertain rules.
+    #[must_use]
+    pub fn set_aside(mut self, sets_aside: bool) -> Self {
+        self.set_aside = sets_aside;
         self
     }
 

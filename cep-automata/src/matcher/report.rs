@@ -168,7 +168,7 @@ impl<'a> Reporter<'a, '_> {
     fn finish(&mut self, path: &[Taken], frame: &[Value]) -> Finished {
         let mut fields = Vec::new();
         self.context.emit(path, frame, &mut fields);
-        self.ledger.growth += 1;
+        self.ledger.growth += path.len();
         Finished { path: path.to_vec(), fields }
     }
 
@@ -206,6 +206,7 @@ impl<'a> Reporter<'a, '_> {
         let (group, rivals_deadline) = self.rivals.group.unwrap_or((id, self.time));
         let deadline = absences.iter().map(|(_, until)| *until).fold(rivals_deadline, Time::max);
         self.rivals = Rivals { is_settled: self.rivals.is_settled || exit.is_empty(), group: Some((group, deadline)) };
+        let length = found.path.len();
         let pending = Pending { found, frame: frame.to_vec(), absences, group, count };
         let waiting = self.reports.waiting.get_or_insert_default();
         waiting.add(plan, id, pending);
@@ -214,6 +215,8 @@ impl<'a> Reporter<'a, '_> {
         // One event can end more combinations than memory holds.
         if count > plan.options.limits.get(Limit::PartialMatches).saturating_mul(2).saturating_add(1024) {
             self.fail(Limit::PartialMatches, count);
+        } else if count.saturating_mul(length) > plan.options.limits.get(Limit::KeptEvents).saturating_add(1 << 16) {
+            self.fail(Limit::KeptEvents, count.saturating_mul(length));
         }
     }
 

@@ -3,7 +3,7 @@
 use cep_core::{Event, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{Match, MatchError, Observation};
+use super::{Match, MatchError, Observation, SetAside};
 
 /// Receives results in stream order. Any `FnMut(Match)` is one.
 pub trait Sink {
@@ -18,6 +18,9 @@ pub trait Sink {
 
     /// A [watched](super::Matcher::watch) pattern has seen an event, and reported that event's matches.
     fn on_observation(&mut self, _observation: &Observation<'_>) {}
+
+    /// A key has lost its partial matches at a limit.
+    fn on_set_aside(&mut self, _key: SetAside) {}
 
     /// A key of a watched pattern has ended. Its id may be given to another.
     fn on_key_end(&mut self, _pattern: &str, _key: KeyId, _time: Time) {}

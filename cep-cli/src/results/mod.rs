@@ -178,9 +178,9 @@ impl Results {
         if rows.is_empty() {
             return Ok(());
         }
-        for key in rows.iter().filter_map(Value::as_object).flat_map(|row| row.keys()) {
+        for (key, value) in rows.iter().filter_map(Value::as_object).flatten() {
             let is_new = !self.columns.iter().any(|(_, keys)| keys.first() == Some(key));
-            if is_new && rows.iter().any(|row| !row[key].as_object().is_some_and(|nested| nested.is_empty())) {
+            if is_new && !value.as_object().is_some_and(|nested| nested.is_empty()) {
                 anyhow::ensure!(
                     self.format == Format::Table || !self.has_header,
                     "the CSV header has no column for `{key}`; use --format jsonl"

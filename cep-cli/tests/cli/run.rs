@@ -70,7 +70,19 @@ fn expired_matches_broken_assumptions_and_limits_are_reported() {
     let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", "time,type,k\n1,A,1\n2,A,2\n9,C,1\n");
     sandbox.run(&["run", "r.cep", "in.csv", "--expired", "gone.jsonl"]).exits(0).says("breaks assumption 1");
     assert_eq!(sandbox.read("gone.jsonl").lines().count(), 2);
-    sandbox.run(&["run", "r.cep", "in.csv", "--max-keys", "1"]).exits(3).says("in.csv, line 3");
+    sandbox.run(&["run", "r.cep", "in.csv", "--max-keys", "1"]).exits(3).says("partial matches of k=1;");
+}
+
+#[test]
+fn a_key_at_a_limit_stops_no_other_key_or_pattern() {
+    let rules = "pattern Leaky { match Txn then Ack  by card }  pattern Big { match Txn(amount > 1000) }";
+    let input =
+        format!("time,type,card,amount\n1,Txn,calm,1\n{}3,Txn,hot,9999\n4,Ack,calm,\n", "2,Txn,hot,1\n".repeat(200));
+    let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", input);
+    let outcome =
+        sandbox.run(&["run", "r.cep", "in.csv", "--max-partial-matches", "100"]).exits(3).says("card=\"hot\"");
+    let rows: Vec<_> = outcome.lines().iter().map(|found| found["rows"].to_string()).collect();
+    assert_eq!(rows, ["[202]", "[1,203]"]);
 }
 
 #[test]

@@ -152,7 +152,7 @@ impl<F: Finder> Runner<F> {
                 let (event, row) = (EventRef::InBatch(batch, index), self.chunk.first_row + offset as u64);
                 let stored = self.state.store.id_in_segment(offset);
                 self.step(Arrival { event, time, row, stored, id, mask, offset: Some(offset) }, outlet);
-                self.sweep_if_due(time);
+                self.sweep_if_due(time, outlet);
                 if self.must_stop(outlet) {
                     return index + 1;
                 }
@@ -185,7 +185,7 @@ impl<F: Finder> Runner<F> {
                 self.report(id, &now, outlet);
                 self.update_listens(id);
             }
-            self.sweep_if_due(now.time);
+            self.sweep_if_due(now.time, outlet);
             if self.must_stop(outlet) {
                 return start + offset + 1;
             }

@@ -3,16 +3,29 @@
 use cep_core::{EventRef, Time};
 
 use super::{Key, Runner};
-use crate::matcher::{KeyId, Limit, MatchError, buckets::JoinValue, entry::Start, sink::Outlet, ways::Finder};
+use crate::matcher::{
+    KeyId, Limit, MatchError, buckets::JoinValue, entry::Start, plan::Plan, sink::Outlet, ways::Finder,
+};
 
 /// Shedding leaves this much, so that it does not happen again on the next event.
-fn nine_tenths(amount: usize) -> usize {
+pub(super) fn nine_tenths(amount: usize) -> usize {
     amount - amount.div_ceil(10)
 }
 
 impl<F: Finder> Runner<F> {
-    fn keys_are_full(&self) -> bool {
+    pub(super) fn keys_are_full(&self) -> bool {
         self.state.table.len() >= self.plan.options.limits.get(Limit::Keys)
+    }
+
+    /// A whole key can go only if the pattern remembers nothing whose loss would give a false match.
+    fn sets_keys_aside(&self) -> bool {
+        let Plan { options, bits, unlimited, .. } = &*self.plan;
+        options.limits.set_aside && !options.limits.shed_oldest && bits.remembered == 0 && unlimited.is_empty()
+    }
+
+    /// Orders keys, those that have been silent longest first.
+    pub(super) fn seniority(&self, id: KeyId) -> (Time, Vec<JoinValue>) {
+        (self.state.keys[id.index()].last_time, self.state.table.values(id).iter().cloned().map(JoinValue).collect())
     }
 
     #[inline]
@@ -26,7 +39,10 @@ impl<F: Finder> Runner<F> {
             return Ok(());
         }
         if self.keys_are_full() && !self.chunk.is_pinned {
-            self.free_keys(clock);
+            self.free_a_key(clock);
+        }
+        if !self.load.is_full && (!self.keys_are_full() || self.sets_keys_aside()) {
+            return Ok(());
         }
         let (_, mask, id) = self.examine(event);
         let (plan, limits) = (&*self.plan, &self.plan.options.limits);
@@ -42,7 +58,7 @@ impl<F: Finder> Runner<F> {
         let census = self.census(event.time());
         let has_expired_since = census.partials + census.waiting < self.census(clock).partials;
         let amounts = [
-            (Limit::Keys, census.keys, wakes && (grows || self.watch.is_some())),
+            (Limit::Keys, census.keys, wakes && (grows || self.watch.is_some()) && !self.sets_keys_aside()),
             (Limit::PartialMatches, census.partials + census.waiting, grows),
             (Limit::KeptEvents, self.load.kept_events, grows && !has_expired_since),
         ];
@@ -84,19 +100,19 @@ impl<F: Finder> Runner<F> {
 
     /// Makes room for a new key by shedding those that have been silent longest.
     pub(super) fn shed_keys_if_full(&mut self, time: Time, outlet: &mut Outlet<'_>) {
-        if !self.plan.options.limits.shed_oldest || !self.keys_are_full() || self.chunk.is_pinned {
+        if !self.keys_are_full()
+            || self.chunk.is_pinned
+            || !self.plan.options.limits.shed_oldest && !self.sets_keys_aside()
+        {
             return;
         }
-        self.free_keys(time);
+        self.free_a_key(time);
         if !self.keys_are_full() {
             return;
         }
         let mut ids: Vec<_> =
             (0..self.state.keys.len() as u32).map(KeyId).filter(|&id| self.state.table.contains(id)).collect();
-        ids.sort_by_cached_key(|&id| {
-            let values: Vec<_> = self.state.table.values(id).iter().cloned().map(JoinValue).collect();
-            (self.state.keys[id.index()].last_time, values)
-        });
+        ids.sort_by_cached_key(|&id| self.seniority(id));
         ids.truncate(ids.len() - nine_tenths(self.plan.options.limits.get(Limit::Keys)));
         for &id in &ids {
             let key = std::mem::take(&mut self.state.keys[id.index()]);
@@ -104,6 +120,9 @@ impl<F: Finder> Runner<F> {
             self.state.ledger.shed += (lost.partials + lost.waiting).max(lost.keys) as u64;
             self.state.keys[id.index()] = Key { tracked: key.tracked, ..Key::default() };
             self.end_key(id, time, outlet);
+            if self.sets_keys_aside() {
+                self.tell_of(id, Limit::Keys, time, outlet);
+            }
         }
         ids.sort_unstable();
         self.state.ledger.timers.retain_keys(|id| ids.binary_search(&id).is_err());

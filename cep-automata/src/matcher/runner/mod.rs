@@ -3,6 +3,7 @@
 mod feed;
 mod limits;
 mod saved;
+mod set_aside;
 mod single;
 mod step;
 mod sweep;

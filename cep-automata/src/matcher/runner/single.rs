@@ -78,6 +78,6 @@ impl<F: Finder> Runner<F> {
         let stored = if is_stored { self.state.store.insert(event, row, binding) } else { u32::MAX };
         self.step(Arrival { event, time, row, stored, id, mask, offset: None }, outlet);
         self.reuse_copies_if_due();
-        self.sweep_if_due(time);
+        self.sweep_if_due(time, outlet);
     }
 }

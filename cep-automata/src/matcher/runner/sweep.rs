@@ -3,10 +3,12 @@
 //! A sweep visits every key, so one runs only after about as much state has been added as the last
 //! one left. Its cost per event is then constant, and nothing that it drops could have been seen again.
 
+use std::cmp::Reverse;
+
 use cep_core::Time;
 
 use super::{Key, Runner, step::history_needed_since};
-use crate::matcher::{KeyId, Limit, ways::Finder};
+use crate::matcher::{KeyId, Limit, sink::Outlet, ways::Finder};
 
 /// So much may be added between sweeps however little is live.
 const MIN_GROWTH: usize = 4096;
@@ -31,6 +33,12 @@ pub(super) struct Load {
     held_events_allowed: usize,
     copies_allowed: usize,
     keys_allowed: usize,
+    /// Close to the limit on partial matches: when those that the sweep left started, the oldest last.
+    starts: Vec<Time>,
+    /// How much growth their expiry may yet pay for.
+    credit: usize,
+    /// At the limit on keys: when each had its last event, the oldest last.
+    oldest_keys: Vec<(Time, KeyId)>,
 }
 
 /// How much is live.
@@ -39,6 +47,13 @@ pub(super) struct Census {
     pub keys: usize,
     pub partials: usize,
     pub waiting: usize,
+}
+
+impl<S> Key<S> {
+    /// Whether a timer, a finished match or a watcher still refers to it.
+    fn is_awaited(&self, is_watched: bool) -> bool {
+        self.reports.alarms > 0 || self.is_waiting() || is_watched && self.tracked.is_some()
+    }
 }
 
 impl<F: Finder> Runner<F> {
@@ -70,10 +85,22 @@ impl<F: Finder> Runner<F> {
     }
 
     #[inline]
-    pub(super) fn sweep_if_due(&mut self, clock: Time) {
+    pub(super) fn sweep_if_due(&mut self, clock: Time, outlet: &mut Outlet<'_>) {
         if self.state.ledger.growth >= self.load.growth_allowed {
+            self.make_room(clock, outlet);
+        }
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, clock: Time, outlet: &mut Outlet<'_>) {
+        let (load, expired) = (&mut self.load, self.plan.horizon(clock, 0, 0).0.time);
+        while load.credit > 0 && load.starts.pop_if(|start| *start < expired).is_some() {
+            (load.credit, load.growth_allowed) = (load.credit - 1, load.growth_allowed + 1);
+        }
+        if self.state.ledger.growth >= load.growth_allowed {
             self.sweep(clock);
             self.shed_if_full(clock);
+            self.set_aside_if_full(clock, outlet);
         }
     }
 
@@ -131,13 +158,23 @@ impl<F: Finder> Runner<F> {
             + kept_events.max(partials)
             + (GROWTH_PER_KEY * state.keys.len()).min(MOST_GROWTH_FOR_KEYS)
             + state.keys.len().max(state.store.capacity()) / 2;
+        let most_growth = paid_for.min(limits.get(Limit::KeptEvents).saturating_sub(kept_events));
+        let mut starts = Vec::new();
+        if (1..most_growth).contains(&headroom) && self.plan.pattern.time_window().is_some() {
+            for key in &state.keys {
+                state.finder.starts(&self.plan, &key.partials, |start| starts.push(start.time));
+            }
+            starts.sort_unstable_by_key(|&time| Reverse(time));
+        }
         self.load = Load {
+            starts,
+            credit: most_growth.saturating_sub(headroom),
             kept_events,
             is_full: headroom == 0,
             growth_allowed: paid_for.min(headroom),
             held_events_allowed: MIN_HELD_EVENTS + paid_for,
             copies_allowed: MIN_GROWTH + 2 * kept_events.max(partials) + state.keys.len(),
-            ..self.load
+            ..std::mem::take(&mut self.load)
         };
     }
 
@@ -150,6 +187,26 @@ impl<F: Finder> Runner<F> {
         }
     }
 
+    /// Makes room for one key, if some key has expired. Sweeping for each would take time in proportion to the limit.
+    pub(super) fn free_a_key(&mut self, clock: Time) {
+        while let Some((last_time, id)) = self.load.oldest_keys.pop() {
+            let key = &self.state.keys[id.index()];
+            if !self.state.table.contains(id) || key.last_time != last_time {
+                continue;
+            } else if key.is_awaited(self.watch.is_some()) || self.census_of(key, clock).keys > 0 {
+                break;
+            }
+            self.state.keys[id.index()] = Key::default();
+            self.state.table.remove(id);
+            return self.update_listens(id);
+        }
+        self.free_keys(clock);
+        let keys = (0..).map(KeyId).zip(&self.state.keys).filter(|&(id, _)| self.state.table.contains(id));
+        let mut keys: Vec<_> = keys.filter(|_| !self.keys_are_full()).map(|(id, key)| (key.last_time, id)).collect();
+        keys.sort_unstable_by_key(|&key| Reverse(key));
+        self.load.oldest_keys = keys;
+    }
+
     #[inline(never)]
     pub(super) fn free_keys(&mut self, clock: Time) {
         self.sweep(clock);
@@ -157,9 +214,7 @@ impl<F: Finder> Runner<F> {
         state.table.retain(|id| {
             let key = &mut state.keys[id.index()];
             let is_used = state.finder.listens(&self.plan, &key.partials) != 0
-                || key.reports.alarms > 0
-                || key.is_waiting()
-                || key.tracked.is_some() && self.watch.is_some()
+                || key.is_awaited(self.watch.is_some())
                 || !key.history.is_empty();
             if !is_used {
                 *key = Key::default();

@@ -13,6 +13,8 @@ use crate::{
     session, terminal,
 };
 
+/// Of the keys that a pattern sets aside, so many are named.
+const NAMED_KEYS: usize = 20;
 const FIXED_COLUMNS: [&str; 7] = ["pattern", "start", "end", "rows", "probability", "standard_error", "match_id"];
 
 pub struct Outlets {
@@ -22,6 +24,8 @@ pub struct Outlets {
     has_ids: bool,
     /// How often each assumption was broken.
     broken: BTreeMap<String, u64>,
+    /// How many keys each pattern has set aside.
+    set_aside: BTreeMap<Text, usize>,
     /// The engine's callback cannot fail, so the first error waits here.
     failure: Option<anyhow::Error>,
 }
@@ -48,6 +52,7 @@ impl Outlets {
             expired: expired.transpose()?,
             has_ids: args.has_ids(),
             broken: BTreeMap::new(),
+            set_aside: BTreeMap::new(),
             failure: None,
         })
     }
@@ -84,6 +89,13 @@ impl session::Outlets for Outlets {
             (Output::Match(found), _) => (found, &mut self.matches),
             (Output::Expired(partial), Some(expired)) => (partial, expired),
             (Output::BrokenAssumption(found), _) => return self.warn_once(found.pattern(), &found.rows()),
+            (Output::SetAside(key), _) => {
+                let count = self.set_aside.entry(key.pattern.clone()).or_default();
+                *count += 1;
+                return (*count <= NAMED_KEYS)
+                    .then(|| terminal::warn(crate::limits::as_flags(&key.to_string())))
+                    .unwrap_or(());
+            }
             _ => return,
         };
         self.failure = if self.has_ids { results.write(&output.with_id()) } else { results.write(found) }.err();

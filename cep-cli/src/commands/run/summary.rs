@@ -32,7 +32,8 @@ impl Totals<'_> {
         let mut status = Status::Done;
         for Statistics { pattern, shed, .. } in statistics.iter().filter(|figures| figures.shed > 0) {
             terminal::warn(format_args!(
-                "pattern {pattern} shed {shed} partial matches or events, so matches may be missing"
+                "pattern {pattern} dropped {shed} partial matches or events at a limit, so matches may be missing; \
+                 under --shed-oldest, or in a pattern built on it, an absence or a count may also have given false ones"
             ));
             status = Status::Finding;
         }
