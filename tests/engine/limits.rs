@@ -138,7 +138,7 @@ fn setting_aside_spares_quiet_keys_and_what_absences_remember() {
 #[test]
 fn a_pattern_just_under_a_limit_finds_what_it_would_without() {
     let rules = "pattern P { match A then B  by k  within 20s }";
-    let with_end = |(second, start): (i64, Event)| [start, event(second, "B").with("k", second - 15 - second % 9)];
+    let with_end = |(second, start): (i64, Event)| [start, event(second, "B").with("k", second - 15 - second % 3 * 3)];
     let events: Vec<_> = (0..).zip(starts(300)).flat_map(with_end).collect();
     let expected = run(builder(rules), &events);
     assert!(expected.len() > 100);

@@ -36,7 +36,7 @@ fn line(output: Output<'_>) -> String {
         Output::Expired(partial) => format!("expired {:?} at {}", partial.rows(), partial.time() - Time::default()),
         Output::BrokenAssumption(found) => format!("broken {:?}", found.rows()),
         Output::Late(event) => format!("late {:?}", event.rows()),
-        other => format!("{other:?}"),
+        other => other.to_string(),
     }
 }
 
