@@ -1,5 +1,7 @@
 //! What the names of a rules file stand for: its `let`s, its functions and its types of event.
 
+use std::collections::BTreeSet;
+
 use cep_core::{Schema, Text, expr::Functions};
 use foldhash::{HashMap, HashSet};
 
@@ -18,6 +20,9 @@ pub(super) struct Definitions {
     pub patterns: HashSet<Text>,
     /// The fields of the declared types, and of the patterns that are compiled so far.
     pub fields: HashMap<EventType, Vec<(Text, Kinds)>>,
+    /// What each of those fields can hold in any type.
+    pub kinds: HashMap<Text, Kinds>,
+    pub declared_types: BTreeSet<Text>,
     /// Whether `event { … }` and the other declarations cover every event that the file speaks of.
     pub declares_all: bool,
 }
@@ -31,6 +36,13 @@ pub(super) struct Definition {
 }
 
 impl Definitions {
+    pub fn add_fields(&mut self, event_type: EventType, fields: Vec<(Text, Kinds)>) {
+        for (name, kinds) in &fields {
+            self.kinds.entry(name.clone()).and_modify(|known| *known = *known | *kinds).or_insert(*kinds);
+        }
+        self.fields.entry(event_type).or_default().extend(fields);
+    }
+
     pub fn is_pattern(&self, event_type: &EventType) -> bool {
         event_type.as_ref().is_some_and(|name| self.patterns.contains(name))
     }
@@ -54,6 +66,8 @@ impl Definitions {
     pub fn kinds_of(&self, types: &[EventType], name: &str) -> Kinds {
         if name == Schema::TYPE {
             return Kinds::TEXT;
+        } else if self.declares_all && types == [None] {
+            return self.kinds.get(name).copied().unwrap_or(Kinds::NONE);
         }
         self.fields_of(types).map_or(Kinds::ANY, |fields| {
             fields.iter().filter(|(field, _)| field == name).fold(Kinds::NONE, |all, (_, kinds)| all | *kinds)

@@ -67,10 +67,10 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
     Ok(Contents {
         subset_text: None,
         limits,
-        file,
         definitions,
         declarations,
         patterns,
+        places: Default::default(),
         assumptions,
         input_uses,
         warnings,
@@ -162,7 +162,8 @@ impl<'a> FileCompiler<'a> {
 
         for declaration in declarations {
             let fields = declaration.fields.iter().map(|it| (it.name.value.clone(), Kinds::of(declarations::kind(it))));
-            self.definitions.fields.entry(declarations::event_type(declaration)).or_default().extend(fields);
+            self.definitions.declared_types.extend(declarations::event_type(declaration));
+            self.definitions.add_fields(declarations::event_type(declaration), fields.collect());
         }
         let Definitions { fields, patterns: pattern_names, .. } = &self.definitions;
         let is_known =
@@ -189,8 +190,9 @@ impl<'a> FileCompiler<'a> {
         }
         self.used_lets.extend(resolver.used_lets);
         self.diagnostics.extend(resolver.diagnostics);
-        if !is_assumption {
-            self.definitions.fields.entry(Some(name.value.clone())).or_insert(compiled.match_fields);
+        let event_type = Some(name.value.clone());
+        if !is_assumption && !self.definitions.fields.contains_key(&event_type) {
+            self.definitions.add_fields(event_type, compiled.match_fields);
         }
         Arc::new(compiled.pattern)
     }

@@ -52,10 +52,7 @@ impl Resolver<'_> {
         if is_known || name.chars().count() < 4 {
             return;
         }
-        let declared = definitions.fields.keys().flatten().filter(|known| !definitions.patterns.contains(*known));
-        let mut declared: Vec<&str> = declared.map(|known| known.as_str()).collect();
-        declared.sort_unstable();
-        if let Some(close) = did_you_mean(name, declared) {
+        if let Some(close) = did_you_mean(name, definitions.declared_types.iter().map(|it| it.as_str())) {
             let message = format!("`{}` is not declared; did you mean `{close}`?", name.value);
             self.warn(&name.range, message, "if it is a type of its own, declare it too");
         }

@@ -23,6 +23,7 @@ use crate::{
 };
 
 /// How many parts a pattern's expressions may have, and how deep they may nest, with their `let`s written out.
+/// Each byte of the file allows one more part, so that a list that is written in full may have any length.
 const MAX_PARTS: usize = 200_000;
 const MAX_DEPTH: usize = 320;
 
@@ -150,13 +151,14 @@ impl<'a> Resolver<'a> {
 
     /// Counts parts towards [`MAX_PARTS`]; false once there are too many.
     pub fn spend(&mut self, parts: usize, range: &Range<usize>) -> bool {
-        let was_within = self.parts <= MAX_PARTS;
+        let limit = MAX_PARTS + self.definitions.source.text().len();
+        let was_within = self.parts <= limit;
         self.parts = self.parts.saturating_add(parts);
-        if was_within && self.parts > MAX_PARTS {
+        if was_within && self.parts > limit {
             let message = format!("with its `let`s and lists written out, this passes the limit of {MAX_PARTS} parts");
             self.refuse(range, message, "a function registered by the host can do the same in one call");
         }
-        self.parts <= MAX_PARTS
+        self.parts <= limit
     }
 
     /// Resolves a whole condition.

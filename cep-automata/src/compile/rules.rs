@@ -1,12 +1,16 @@
 //! A compiled rules file.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
 use cep_core::{
     InputField, Schema, Text,
     expr::{Expr, Functions},
 };
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Compiler, Declaration,
@@ -18,7 +22,7 @@ use super::{
 use crate::{
     automaton::Pattern,
     matcher::Strategy,
-    syntax::{Diagnostic, File, RulesError, Severity, Source},
+    syntax::{Diagnostic, RulesError, Severity, Source},
 };
 
 /// Compiled patterns, ready to be matched, forecast or verified. Clones share them. The default is an empty file.
@@ -40,10 +44,11 @@ pub(super) struct Contents {
     /// The text of a subset. Diagnostics still point into the whole file.
     pub subset_text: Option<String>,
     pub limits: Limits,
-    pub file: File,
     pub definitions: Definitions,
     pub declarations: Vec<Declaration>,
     pub patterns: Vec<Arc<Pattern>>,
+    /// The place of each, by its name.
+    pub places: OnceLock<HashMap<Text, usize>>,
     pub assumptions: Vec<Arc<Pattern>>,
     /// Each with the pattern that reads it, unless a declaration does.
     pub input_uses: Vec<(Option<Text>, InputUse)>,
@@ -90,7 +95,8 @@ impl Rules {
     /// The pattern with this name.
     #[doc(hidden)]
     pub fn pattern(&self, name: &str) -> Option<&Arc<Pattern>> {
-        self.patterns().iter().find(|pattern| pattern.name == name)
+        let places = || self.patterns().iter().map(|pattern| pattern.name.clone()).zip(0..).collect();
+        self.patterns().get(*self.0.places.get_or_init(places).get(name)?)
     }
 
     /// What is legal but probably not meant, in the order in which it stands.
@@ -170,14 +176,16 @@ impl Rules {
                 kept.extend(pattern.inputs.iter().map(Text::as_str));
             }
         }
-        let mut subset = Contents { warnings: Vec::new(), ..Contents::clone(&self.0) };
+        let mut subset = Contents { warnings: Vec::new(), places: OnceLock::new(), ..Contents::clone(&self.0) };
         subset.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         subset.assumptions.retain(|assumption| kept.contains(assumption.name.as_str()));
         subset.input_uses.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));
-        subset.file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
+        // The tree is many times the size of the text, so it is not kept.
+        let (mut file, ..) = Source::new(Source::UNNAMED, self.source()).parse_leniently();
+        file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         let mut assumptions = self.assumptions().iter();
-        subset.file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));
-        subset.subset_text = Some(subset.file.to_string());
+        file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));
+        subset.subset_text = Some(file.to_string());
         Self(Arc::new(subset))
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use cep_core::{Batch, ColumnView, Time};
 
-use super::{MatchError, Matcher, Refusal, Sink, expectations::first_misfit, sink::Outlet, store::CHUNK};
+use super::{MatchError, Matcher, Refusal, Sink, sink::Outlet, store::CHUNK};
 
 /// Below this, working by column costs more than it saves.
 const MIN_CHUNK: usize = 4;
@@ -15,13 +15,34 @@ const SPARSE: usize = 12;
 
 const LONGEST_STRETCH: usize = 64;
 
+/// The index wakes a pattern for one event at a time. One that has this many of [`BUSY_SPAN`] events goes by column.
+const BUSY_EVENTS: u32 = 32;
+const BUSY_SPAN: u64 = 96;
+
+/// How many single events a member has taken, since how many events had come.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Demand {
+    taken: u32,
+    since: u64,
+}
+
+impl Demand {
+    /// Counts one more, and says now and then that they come thick.
+    fn is_high(&mut self, events: u64) -> bool {
+        self.taken += 1;
+        self.taken == BUSY_EVENTS
+            && events - std::mem::replace(self, Self { taken: 0, since: events }).since <= BUSY_SPAN
+    }
+}
+
 /// The routes of a batch's events.
 struct Types<'a> {
     /// Empty if the events have no type.
     codes: &'a [u32],
     route_of_code: Vec<usize>,
-    /// The members on any of those routes, in order.
+    /// The members on any of those routes, in order, but for those of the index.
     members: Vec<usize>,
+    is_indexed: bool,
     has_reserved: bool,
 }
 
@@ -77,11 +98,12 @@ impl Matcher {
         route_of_code.iter().for_each(|&route| self.routes.all[route].is_seen = true);
         self.routes.note_fields(batch.schema());
         let routes = || route_of_code.iter().chain([&0]).map(|&route| &self.routes.all[route]);
-        let mut members: Vec<_> = routes().flat_map(|route| &route.members).copied().collect();
+        let mut members: Vec<_> = routes().flat_map(|route| &route.unindexed).copied().collect();
         members.sort_unstable();
         members.dedup();
         let has_reserved = routes().any(|route| route.is_pattern);
-        Some(Types { codes, route_of_code, members, has_reserved })
+        let is_indexed = routes().any(|route| route.is_indexed);
+        Some(Types { codes, route_of_code, members, is_indexed, has_reserved })
     }
 
     /// The first events of a range, as far as none of them can be refused.
@@ -102,9 +124,7 @@ impl Matcher {
         if types.has_reserved {
             end = (start..end).find(|&index| self.routes.all[types.route(index)].is_pattern).unwrap_or(end);
         }
-        for &member in &types.members {
-            end = first_misfit(self.members[member].pattern(), batch, start..end);
-        }
+        end = self.expectations.first_misfit(batch, start..end);
         (end - start >= MIN_CHUNK).then_some(start..end)
     }
 
@@ -128,11 +148,11 @@ impl Matcher {
             chunk.clone().for_each(|index| per_route[types.route(index)] += 1);
             let mut per_member = vec![0; self.members.len()];
             for (route, count) in self.routes.all.iter().zip(per_route).filter(|(_, count)| *count > 0) {
-                route.members.iter().for_each(|&member| per_member[member] += count);
+                route.unindexed.iter().for_each(|&member| per_member[member] += count);
             }
             dense.retain(|&member| per_member[member] * SPARSE >= chunk.len());
         }
-        dense.extend(&self.attending);
+        dense.extend(self.attending.iter().filter(|&&member| !self.members[member].is_indexed));
         dense.sort_unstable();
         dense.dedup();
         dense
@@ -148,14 +168,21 @@ impl Matcher {
         outlet: &mut Outlet<'_>,
     ) -> Result<(), MatchError> {
         self.note_keys(batch, types, chunk.clone());
-        let dense = self.dense_members(types, &chunk);
-        for &member in &dense {
-            let row = self.next_row();
-            self.members[member].operator.prepare(batch, chunk.clone(), row, self.clock);
-            self.members[member].is_prepared = true;
-        }
-        let sole = if let [only] = dense[..] { Some(only) } else { None };
-        while *index < chunk.end && self.full == 0 && outlet.failure.is_none() {
+        let mut dense = self.dense_members(types, &chunk);
+        dense.iter().for_each(|&member| self.prepare(member, batch, chunk.clone()));
+        let sole = if let ([only], false) = (&dense[..], types.is_indexed) { Some(*only) } else { None };
+        let mut outcome = Ok(());
+        while *index < chunk.end && self.full == 0 && outlet.failure.is_none() && outcome.is_ok() {
+            if types.is_indexed {
+                // Room has not been checked for the members of the index, since most of them will not be woken.
+                if self.refusing > 0 {
+                    outcome = self.push_to(batch.event(*index), outlet);
+                    *index += 1;
+                    continue;
+                }
+                self.wake(types.route(*index), batch.event(*index));
+                self.prepare_busy(batch, types.route(*index), *index..chunk.end, &mut dense);
+            }
             self.pass_time(batch.times()[*index], outlet);
             let first = *index;
             let sole = sole.filter(|only| self.attending.iter().all(|member| member == only));
@@ -173,7 +200,28 @@ impl Matcher {
             self.members[member].operator.unpin();
             self.members[member].is_prepared = false;
         }
-        outlet.take_failure()
+        outcome.and_then(|()| outlet.take_failure())
+    }
+
+    fn prepare(&mut self, member: usize, batch: &Batch, range: Range<usize>) {
+        let row = self.next_row();
+        self.members[member].operator.prepare(batch, range, row, self.clock);
+        self.members[member].is_prepared = true;
+    }
+
+    /// Prepares the rest of a chunk for those targets of its first event that have become dense.
+    fn prepare_busy(&mut self, batch: &Batch, route: usize, rest: Range<usize>, dense: &mut Vec<usize>) {
+        self.for_targets(route, |matcher, index, _| {
+            let member = &mut matcher.members[index];
+            if !member.is_prepared
+                && member.demand.is_high(matcher.events)
+                && rest.len() >= BUSY_EVENTS as usize
+                && member.operator.has_room_for(rest.len(), matcher.clock)
+            {
+                matcher.prepare(index, batch, rest.clone());
+                dense.push(index);
+            }
+        });
     }
 
     /// The first events of a range, as far as no member but one sees them.
@@ -184,7 +232,7 @@ impl Matcher {
         // Bounded, so that a member that often stops early does not have the whole chunk scanned each time.
         let end = range.end.min(range.start + LONGEST_STRETCH);
         let concerns_others =
-            |&index: &usize| self.routes.all[types.route(index)].members.iter().any(|&member| member != only);
+            |&index: &usize| self.routes.all[types.route(index)].unindexed.iter().any(|&member| member != only);
         range.start..(range.start..end).find(concerns_others).unwrap_or(end)
     }
 

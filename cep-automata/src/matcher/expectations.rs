@@ -1,8 +1,9 @@
 //! Refuses events whose fields hold a kind of value that a pattern cannot use, such as a word compared with a number.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
-use cep_core::{Batch, ColumnView, EventRef, Kind, Value};
+use cep_core::{Batch, ColumnView, EventRef, Kind, Text, Value};
+use foldhash::{HashMap, HashSet};
 
 use super::MatchError;
 use crate::automaton::{Expectation, Pattern};
@@ -59,20 +60,55 @@ pub fn check_kinds(pattern: &Pattern, event: EventRef<'_>) -> Result<(), MatchEr
     Ok(())
 }
 
-/// The first event in a range that [`check_kinds`] would refuse, or the range's end.
-pub(super) fn first_misfit(pattern: &Pattern, batch: &Batch, mut range: Range<usize>) -> usize {
-    for expectation in &pattern.expectations {
-        let Some(column) = batch.column(&expectation.field.name) else { continue };
-        let fits_throughout = match column.view() {
-            ColumnView::Ints(_) => expectation.admits_every(Kind::Int),
-            ColumnView::Floats(_) => expectation.admits_every(Kind::Float),
-            ColumnView::Texts { .. } => expectation.admits_every(Kind::Text),
-            _ => false,
-        };
-        if !fits_throughout {
-            let is_misfit = |&index: &usize| !expectation.holds(pattern, batch.event(index), &column.get(index));
-            range.end = range.clone().find(is_misfit).unwrap_or(range.end);
+/// What all the patterns expect of the input, by field and without repeats: each as a pattern, and a place in its list.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Expectations(HashMap<Text, Vec<(Arc<Pattern>, usize)>>);
+
+impl Expectations {
+    pub fn new<'a>(patterns: impl Iterator<Item = &'a Arc<Pattern>>) -> Self {
+        let (mut all, mut known) = (Self::default(), HashSet::default());
+        for pattern in patterns.filter(|pattern| pattern.sees_input) {
+            for (place, Expectation { event_type, field, kind, .. }) in pattern.expectations.iter().enumerate() {
+                let types: BTreeSet<_> = match event_type {
+                    Some(_) => [event_type].into(),
+                    None => pattern.guards().map(|guard| &guard.event_type).collect(),
+                };
+                if known.insert((&field.name, kind, types)) {
+                    all.0.entry(field.name.clone()).or_default().push((Arc::clone(pattern), place));
+                }
+            }
         }
+        all
     }
-    range.end
+
+    pub fn of(&self, field: &Text) -> impl Iterator<Item = (&Pattern, &Expectation)> + use<'_> {
+        self.0.get(field).into_iter().flatten().map(|(pattern, place)| (&**pattern, &pattern.expectations[*place]))
+    }
+
+    /// True only if [`check_kinds`] would pass the event for every pattern.
+    pub fn are_met_by(&self, event: EventRef<'_>) -> bool {
+        (0..).zip(event.schema().names()).all(|(column, field)| {
+            self.of(field).all(|(pattern, expectation)| expectation.holds(pattern, event, &event.value(column)))
+        })
+    }
+
+    /// The first event in a range that [`check_kinds`] may refuse for some pattern, or the range's end.
+    pub fn first_misfit(&self, batch: &Batch, mut range: Range<usize>) -> usize {
+        for (field, column) in batch.schema().names().iter().zip(batch.columns()) {
+            for (pattern, expectation) in self.of(field) {
+                let fits_throughout = match column.view() {
+                    ColumnView::Ints(_) => expectation.admits_every(Kind::Int),
+                    ColumnView::Floats(_) => expectation.admits_every(Kind::Float),
+                    ColumnView::Texts { .. } => expectation.admits_every(Kind::Text),
+                    _ => false,
+                };
+                if !fits_throughout {
+                    let is_misfit =
+                        |&index: &usize| !expectation.holds(pattern, batch.event(index), &column.get(index));
+                    range.end = range.clone().find(is_misfit).unwrap_or(range.end);
+                }
+            }
+        }
+        range.end
+    }
 }

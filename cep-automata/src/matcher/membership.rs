@@ -4,9 +4,13 @@
 use std::sync::Arc;
 
 use cep_core::{Text, Time, expr::Expr};
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Matcher, Member, Options, Progress, Unseen,
+    deadlines::Deadlines,
+    expectations::Expectations,
+    index::{Index, LEAST_INDEXED},
     plan::Plan,
     routes::Routes,
     runner::{Operator, Saved},
@@ -29,7 +33,15 @@ pub struct Changes {
 
 impl Member {
     pub(super) fn new(operator: Box<dyn Operator>, missed_events: u64, derived_events: u64) -> Self {
-        Self { status: operator.status(), operator, missed_events, derived_events, is_prepared: false }
+        Self {
+            status: operator.status(),
+            operator,
+            missed_events,
+            derived_events,
+            is_prepared: false,
+            is_indexed: false,
+            demand: Default::default(),
+        }
     }
 }
 
@@ -41,10 +53,24 @@ fn input_fields(rules: &Rules) -> Vec<Text> {
     rules.fields().into_iter().map(|field| field.name).collect()
 }
 
-/// Plans a pattern. Counting lists no matches, so it does not serve one whose matches are needed.
-pub(super) fn plan(pattern: &Arc<Pattern>, all: &[Arc<Pattern>], options: &Options) -> Plan {
-    let is_needed = pattern.is_assumption || all.iter().any(|other| other.inputs.contains(&pattern.name));
-    Plan::new(pattern, options, !is_needed)
+/// Plans the patterns that run together.
+pub(super) struct Planner<'a> {
+    /// Those on which others are built.
+    inputs: HashSet<&'a Text>,
+    patterns: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(all: &'a [Arc<Pattern>]) -> Self {
+        Self { inputs: all.iter().flat_map(|pattern| &pattern.inputs).collect(), patterns: all.len() }
+    }
+
+    /// Counting lists no matches, so it does not serve a pattern whose matches are needed.
+    pub fn plan(&self, pattern: &Arc<Pattern>, options: &Options) -> Plan {
+        let mut plan = Plan::new(pattern, options, !pattern.is_assumption && !self.inputs.contains(&pattern.name));
+        plan.patterns = self.patterns;
+        plan
+    }
 }
 
 impl Matcher {
@@ -62,6 +88,9 @@ impl Matcher {
             members: Vec::new(),
             fields: Vec::new(),
             routes: Routes::default(),
+            index: Index::default(),
+            expectations: Expectations::default(),
+            deadlines: Deadlines::default(),
             attending: Vec::new(),
             full: 0,
             refusing: 0,
@@ -82,25 +111,26 @@ impl Matcher {
     /// The same for patterns in dependency order, given the input fields that they read.
     pub fn set_patterns(&mut self, patterns: &[Arc<Pattern>], fields: Vec<Text>) -> Changes {
         let seen = self.seen();
-        let (mut old, mut changes) = (std::mem::take(&mut self.members), Changes::default());
+        let (planner, mut changes) = (Planner::new(patterns), Changes::default());
+        changes.removed = self.members.iter().map(|member| member.pattern().name.clone()).collect();
+        let mut old: HashMap<_, _> = changes.removed.iter().cloned().zip(self.members.drain(..)).collect();
         for pattern in patterns {
-            let namesake =
-                old.iter().position(|member| member.pattern().name == pattern.name).map(|index| old.remove(index));
+            let namesake = old.remove(&pattern.name);
             let list = if namesake.is_some() { &mut changes.changed } else { &mut changes.added };
             // Declarations and the host's functions may be new, so even a pattern that stays gets a new plan.
             let kept =
                 namesake.filter(|member| member.pattern().fingerprint == pattern.fingerprint).and_then(|mut member| {
                     let way = member.operator.plan().way;
-                    let plan = plan(pattern, patterns, &self.options.clone().force_way(way));
+                    let plan = planner.plan(pattern, &self.options.clone().force_way(way));
                     (plan.way == way).then(|| member.operator.replan(plan, self.clock)).map(|()| member)
                 });
             if kept.is_some() { &mut changes.kept } else { list }.push(pattern.name.clone());
             self.members.push(kept.unwrap_or_else(|| {
-                let plan = plan(pattern, patterns, &self.options);
+                let plan = planner.plan(pattern, &self.options);
                 Member::new(Saved::empty(&plan).resume(plan, self.clock), self.events, 0)
             }));
         }
-        changes.removed = old.iter().map(|member| member.pattern().name.clone()).collect();
+        changes.removed.retain(|name| old.contains_key(name));
         self.fields = fields;
         self.connect(&seen);
         changes
@@ -124,7 +154,11 @@ impl Matcher {
         self.attending = (0..self.members.len()).filter(is_attending).collect();
         self.full = self.members.iter().filter(|member| member.status.is_full).count();
         self.refusing = self.members.iter().filter(|member| member.status.may_refuse).count();
-        self.next_deadline = self.members.iter().map(|member| member.status.next_deadline).min().unwrap_or(Time::MAX);
+        self.deadlines = Deadlines::new(self.members.iter().map(|member| member.status.next_deadline));
+        self.next_deadline = self.deadlines.first().0;
+        self.expectations = Expectations::new(self.members.iter().map(|member| &member.operator.plan().pattern));
+        let indexed = self.routes.hand_over(&mut self.members, self.options.least_indexed.unwrap_or(LEAST_INDEXED));
+        self.index = Index::new(&self.members, indexed, self.clock);
     }
 
     /// Has a pattern describe each event that it sees to [`Sink::on_observation`](super::Sink::on_observation), with

@@ -7,11 +7,13 @@ mod batches;
 mod bindings;
 mod buckets;
 mod context;
+mod deadlines;
 mod entry;
 mod error;
 mod expectations;
 mod found;
 mod history;
+mod index;
 mod keys;
 mod marks;
 mod membership;
@@ -35,6 +37,14 @@ mod ways;
 
 use cep_core::{Event, EventRef, Span, Text, Time};
 
+use self::{
+    deadlines::Deadlines,
+    expectations::Expectations,
+    index::Index,
+    routes::Routes,
+    runner::{Operator, Status},
+    sink::Outlet,
+};
 pub use self::{
     error::{MatchError, Refusal, SetAside},
     expectations::check_kinds,
@@ -47,11 +57,6 @@ pub use self::{
     snapshot::{MatcherState, RestoreError},
     statistics::Statistics,
     watch::{Observation, Progress},
-};
-use self::{
-    routes::Routes,
-    runner::{Operator, Status},
-    sink::Outlet,
 };
 use crate::automaton::Pattern;
 
@@ -79,6 +84,9 @@ pub struct Matcher {
     /// The input fields that they read.
     fields: Vec<Text>,
     routes: Routes,
+    index: Index,
+    expectations: Expectations,
+    deadlines: Deadlines,
     /// The members that need events of every type just now, in order.
     attending: Vec<usize>,
     /// How many members are at a limit.
@@ -102,6 +110,8 @@ struct Member {
     missed_events: u64,
     derived_events: u64,
     is_prepared: bool,
+    is_indexed: bool,
+    demand: batches::Demand,
 }
 
 impl Member {
@@ -136,8 +146,8 @@ impl Matcher {
 
     /// A time no later than the first at which [`advance_to`](Self::advance_to) has something to do.
     pub fn next_deadline(&self) -> Option<Time> {
-        let first = self.members.iter().map(|member| member.status.next_deadline).min();
-        first.filter(|&first| first != Time::MAX).map(|first| first + Span::from_nanos(1))
+        let (first, _) = self.deadlines.first();
+        (first != Time::MAX).then(|| first + Span::from_nanos(1))
     }
 
     /// Checks an event's type and the kinds of its fields, as [`push`](Self::push) would.
@@ -156,7 +166,8 @@ impl Matcher {
 
     #[cold]
     fn bind_and_check(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
-        self.routes.screen.bind(event.schema(), self.members.iter().flat_map(|member| &member.pattern().expectations));
+        let expectations = event.schema().names().iter().flat_map(|field| self.expectations.of(field));
+        self.routes.screen.bind(event.schema(), expectations.map(|(_, expectation)| expectation));
         self.check(event)
     }
 
@@ -164,6 +175,9 @@ impl Matcher {
         let route = &self.routes.all[route];
         if route.is_pattern {
             return Err(MatchError::ReservedType { pattern: event.event_type().unwrap_or_default().into() });
+        }
+        if route.is_indexed && self.expectations.are_met_by(event) {
+            return Ok(());
         }
         route.members.iter().try_for_each(|&member| check_kinds(self.members[member].pattern(), event))
     }
@@ -205,9 +219,10 @@ impl Matcher {
         if !self.routes.screen.passes(event) || self.routes.all[route].is_pattern {
             self.bind_and_check(event)?;
         }
+        self.wake(route, event);
         let on_route = &mut self.routes.all[route];
         if self.refusing > 0 {
-            on_route.members.iter().try_for_each(|&member| self.members[member].operator.admit(event, self.clock))?;
+            on_route.targets.iter().try_for_each(|&member| self.members[member].operator.admit(event, self.clock))?;
         }
         on_route.is_seen = true;
         if on_route.awaits_keys() {
@@ -239,11 +254,20 @@ impl Matcher {
         self.feed_matches(outlet);
     }
 
-    /// Visits, in order, the members that are on a route or attending, with their candidate tests if the route has those.
+    /// Makes a route's targets those of an event.
+    #[inline(always)]
+    fn wake(&mut self, route: usize, event: EventRef<'_>) {
+        let route = &mut self.routes.all[route];
+        if route.is_indexed {
+            route.set_woken(self.index.wake(event, self.clock));
+        }
+    }
+
+    /// Visits, in order, the members that a route targets or that attend, with their candidate tests if the route has those.
     /// A visit may change only whether its own member attends.
     #[inline(always)]
     fn for_targets(&mut self, route: usize, mut visit: impl FnMut(&mut Self, usize, Option<u64>)) {
-        let (mut routed, mut attended, count) = (0, 0, self.routes.all[route].members.len());
+        let (mut routed, mut attended, count) = (0, 0, self.routes.all[route].targets.len());
         if self.members.len() == 1 {
             if count | self.attending.len() != 0 {
                 visit(self, 0, self.routes.all[route].candidates.first().copied());
@@ -252,7 +276,7 @@ impl Matcher {
         }
         while routed < count || attended < self.attending.len() {
             let route = &self.routes.all[route];
-            let on_route = route.members.get(routed).copied().unwrap_or(usize::MAX);
+            let on_route = route.targets.get(routed).copied().unwrap_or(usize::MAX);
             let member = on_route.min(self.attending.get(attended).copied().unwrap_or(usize::MAX));
             let candidates = route.candidates.get(routed).copied().filter(|_| member == on_route);
             routed += usize::from(member == on_route);
@@ -265,7 +289,10 @@ impl Matcher {
     fn note(&mut self, index: usize, status: Status) {
         let member = &mut self.members[index];
         let before = std::mem::replace(&mut member.status, status);
-        self.next_deadline = self.next_deadline.min(status.next_deadline);
+        if status.next_deadline != before.next_deadline {
+            self.deadlines.set(index, status.next_deadline);
+            self.next_deadline = self.next_deadline.min(status.next_deadline);
+        }
         self.full = self.full + usize::from(status.is_full) - usize::from(before.is_full);
         self.refusing = self.refusing + usize::from(status.may_refuse) - usize::from(before.may_refuse);
         if status.is_attending != before.is_attending && member.pattern().sees_input {
@@ -319,9 +346,7 @@ impl Matcher {
 
     fn ring_alarms_before(&mut self, time: Time, outlet: &mut Outlet<'_>) {
         loop {
-            let first =
-                self.members.iter().enumerate().map(|(index, member)| (member.status.next_deadline, index)).min();
-            let (deadline, index) = first.unwrap_or((Time::MAX, 0));
+            let (deadline, index) = self.deadlines.first();
             self.next_deadline = deadline;
             if deadline >= time {
                 return;

@@ -11,6 +11,7 @@ pub struct Options {
     pub(super) count_only: bool,
     pub(super) expired: bool,
     pub(super) forced_way: Option<Way>,
+    pub(super) least_indexed: Option<usize>,
 }
 
 impl Options {
@@ -55,6 +56,14 @@ impl Options {
     #[must_use]
     pub fn force_way(mut self, way: Way) -> Self {
         self.forced_way = Some(way);
+        self
+    }
+
+    /// Has the index across rules serve any number of patterns, or none. For tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn force_index(mut self, is_on: bool) -> Self {
+        self.least_indexed = Some(if is_on { 1 } else { usize::MAX });
         self
     }
 }

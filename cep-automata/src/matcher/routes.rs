@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cep_core::{EventRef, Schema, Text, TextMap};
 
-use super::{Member, screen::Screen};
+use super::{Member, index::Needs, screen::Screen};
 
 /// Schemas that are checked against the unseen fields only once.
 const REMEMBERED_SCHEMAS: usize = 16;
@@ -14,7 +14,13 @@ const REMEMBERED_SCHEMAS: usize = 16;
 pub(super) struct Route {
     name: Text,
     pub members: Vec<usize>,
-    /// For each of those, the tests that the type may pass. Empty for the first route, which has many types.
+    /// Whether the index says which of some of them an event concerns.
+    pub is_indexed: bool,
+    /// The others.
+    pub unindexed: Vec<usize>,
+    /// Those, and the ones that the current event has woken.
+    pub targets: Vec<usize>,
+    /// For each of those, the tests that the type may pass. Empty if it is indexed, and for the first route, which has many types.
     pub candidates: Vec<u64>,
     /// Whether the type is the name of a pattern.
     pub is_pattern: bool,
@@ -26,6 +32,13 @@ pub(super) struct Route {
 }
 
 impl Route {
+    pub fn set_woken(&mut self, woken: &[usize]) {
+        self.targets.clone_from(&self.unindexed);
+        self.targets.extend(woken.iter().filter(|member| self.members.binary_search(member).is_ok()));
+        self.targets.sort();
+        self.targets.dedup();
+    }
+
     /// Whether [`note_keys`](Self::note_keys) has anything left to learn.
     #[inline]
     pub fn awaits_keys(&self) -> bool {
@@ -76,6 +89,7 @@ impl Routes {
         {
             routes.entry(name);
         }
+        let of_input: Vec<_> = (0..routes.all.len()).filter(|&route| !routes.all[route].is_pattern).collect();
         for (index, member) in members.iter().enumerate() {
             let pattern = member.pattern();
             let names: BTreeSet<_> = pattern
@@ -84,8 +98,8 @@ impl Routes {
                 .chain(pattern.inputs.iter().map(Some))
                 .collect();
             let sees_all = pattern.sees_input && (names.contains(&None) || member.operator.is_watched());
-            for route in routes.all.iter_mut().filter(|route| sees_all && !route.is_pattern) {
-                route.members.push(index);
+            if sees_all {
+                of_input.iter().for_each(|&route| routes.all[route].members.push(index));
             }
             for name in names.into_iter().flatten() {
                 let route = routes.entry(name);
@@ -104,6 +118,29 @@ impl Routes {
             route.candidates = route.members.iter().map(of).collect();
         }
         routes
+    }
+
+    /// Leaves to the index the members that it can serve, where at least `least` of them see one type. Gives their needs.
+    pub fn hand_over(&mut self, members: &mut [Member], least: usize) -> Vec<(usize, Needs)> {
+        let has_enough = members.len() >= least;
+        let needs: Vec<_> = members.iter().map(|member| has_enough.then(|| Needs::of(member)).flatten()).collect();
+        members.iter_mut().for_each(|member| member.is_indexed = false);
+        for route in self.all.iter().filter(|route| !route.is_pattern) {
+            let served = route.members.iter().filter(|&&member| needs[member].is_some());
+            if served.clone().count() >= least {
+                served.for_each(|&member| members[member].is_indexed = true);
+            }
+        }
+        for route in self.all.iter_mut().filter(|route| !route.is_pattern) {
+            route.unindexed = route.members.iter().copied().filter(|&member| !members[member].is_indexed).collect();
+            route.is_indexed = route.unindexed.len() < route.members.len();
+            route.targets.clone_from(&route.unindexed);
+            if route.is_indexed {
+                route.candidates = Vec::new();
+            }
+        }
+        let indexed = (0..).zip(needs).filter(|(member, _)| members[*member].is_indexed);
+        indexed.filter_map(|(member, needs)| Some((member, needs?))).collect()
     }
 
     fn entry(&mut self, name: &Text) -> &mut Route {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use cep_core::{Text, Time};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Matcher, Member, Unseen, membership::plan, runner::Saved};
+use super::{Changes, Matcher, Member, Unseen, membership::Planner, runner::Saved};
 
 /// Everything that a [`Matcher`] remembers, for serde's binary formats.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,19 +84,20 @@ impl Matcher {
 
     /// Replaces the state of a new matcher with a snapshot's. Patterns must be watched again.
     pub fn load(&mut self, state: MatcherState) -> Result<Changes, RestoreError> {
-        let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, members: mut saved, is_version_1 } =
-            state;
+        let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, members: saved, is_version_1 } = state;
         let is_plausible = |count: u64| count < u64::MAX / 4;
         let patterns: Vec<_> = self.members.iter().map(|member| Arc::clone(&member.operator.plan().pattern)).collect();
-        let mut changes = Changes::default();
+        let (planner, mut changes) = (Planner::new(&patterns), Changes::default());
+        changes.removed = saved.iter().map(|saved| saved.name.clone()).collect();
+        let mut saved: HashMap<_, _> = changes.removed.iter().cloned().zip(saved).collect();
         for (member, pattern) in self.members.iter_mut().zip(&patterns) {
             let name = pattern.name.clone();
             member.missed_events = events;
-            match saved.iter().position(|saved| saved.name == name).map(|index| saved.remove(index)) {
+            match saved.remove(&name) {
                 None => changes.added.push(name),
                 Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
                 Some(mut saved) => {
-                    let plan = plan(pattern, &patterns, &self.options.clone().force_way(saved.state.way()));
+                    let plan = planner.plan(pattern, &self.options.clone().force_way(saved.state.way()));
                     let is_other_way = plan.way != saved.state.way();
                     let lacks_events = !saved.state.way().keeps_events() && !self.options.count_only;
                     let lacks_alarms = self.options.expired && !saved.lists_expired;
@@ -128,7 +130,7 @@ impl Matcher {
                 patterns.first().map(|pattern| pattern.name.clone()).unwrap_or_default(),
             ));
         }
-        changes.removed = saved.into_iter().map(|saved| saved.name).collect();
+        changes.removed.retain(|name| saved.contains_key(name));
         (self.clock, self.events, self.skipped_rows) = (clock, events, skipped_rows);
         self.connect(&Unseen { types: seen_types, fields: seen_fields, keys: Vec::new() });
         Ok(changes)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cep_core::{Batch, ColumnView, Event, Time};
 
-use super::{MatchError, Matcher, Sink, expectations::first_misfit, sink::Outlet};
+use super::{MatchError, Matcher, Sink, sink::Outlet};
 
 impl Matcher {
     /// The first event in a range of a batch that [`check`](Self::check) refuses.
@@ -18,8 +18,7 @@ impl Matcher {
         while from < range.end {
             let reserved = || (from..range.end).find(|&index| is_reserved(batch.event(index).event_type()));
             let end = may_be_reserved.then(reserved).flatten().unwrap_or(range.end);
-            let readers = self.members.iter().map(|member| member.pattern()).filter(|pattern| pattern.sees_input);
-            let suspect = readers.fold(end, |end, pattern| first_misfit(pattern, batch, from..end));
+            let suspect = self.expectations.first_misfit(batch, from..end);
             if let Some(Err(error)) = (suspect < range.end).then(|| self.check(batch.event(suspect))) {
                 return Some((suspect, error));
             }

@@ -4,6 +4,7 @@ mod cases;
 mod compile;
 mod drive;
 mod generate;
+mod index;
 mod printer;
 mod random;
 mod syntax;

@@ -2,17 +2,17 @@
 
 use std::{
     cmp::Ordering,
-    collections::BTreeMap,
+    collections::{BTreeMap, hash_map::Entry},
     fmt,
     hash::{Hash, Hasher},
     ops::RangeInclusive,
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
-use regex::Regex;
 
-use super::{Expr, Op, distance_km, geo::Area};
+use super::{Expr, Op, distance_km, geo::Area, regexp::Regexp, set::Set};
 use crate::{Span, Text, Value};
 
 /// A function of the language.
@@ -69,7 +69,18 @@ type HostBody = Arc<dyn Fn(&[Value]) -> Value + Send + Sync>;
 /// assert!(functions.names().any(|name| name == "fahrenheit"));
 /// ```
 #[derive(Clone, Default)]
-pub struct Functions(BTreeMap<Text, (usize, HostBody)>);
+pub struct Functions(BTreeMap<Text, (usize, HostBody)>, Shared);
+
+/// The built-in functions prepared so far, by their fixed argument, so that equal calls share one.
+#[derive(Default)]
+struct Shared(Mutex<HashMap<(Builtin, Option<Text>), Function>>);
+
+/// Each compilation starts with a clone, which must not keep what rules that are gone had prepared.
+impl Clone for Shared {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
 
 /// Why a call cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -116,15 +127,15 @@ impl Functions {
     /// Compiles a call.
     #[doc(hidden)]
     pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
-        let body = if let Some((arity, body)) = self.0.get(name) {
+        let function = if let Some((arity, body)) = self.0.get(name) {
             check_arity(&(*arity..=*arity), arguments.len())?;
-            Body::Host(Arc::clone(body))
+            Function(Arc::new((name.into(), Body::Host(Arc::clone(body)))))
         } else {
             let (_, builtin, arity) = BUILTINS.iter().find(|(known, ..)| *known == name).ok_or(CallError::Unknown)?;
             check_arity(arity, arguments.len())?;
-            Body::Builtin(*builtin, Prepared::new(*builtin, &arguments)?)
+            self.1.prepare(name, *builtin, &arguments)?
         };
-        Ok(Expr::Apply(Op::Call(Function(Arc::new((name.into(), body)))), arguments))
+        Ok(Expr::Apply(Op::Call(function), arguments))
     }
 }
 
@@ -151,36 +162,44 @@ pub struct Function(Arc<(Text, Body)>);
 enum Body {
     Builtin(Builtin, Prepared),
     Host(HostBody),
+    Set(Box<Set>),
 }
 
 /// A fixed argument, parsed once.
 enum Prepared {
     Nothing,
-    Regex(Regex),
+    Regex(Regexp),
     Zone(TimeZone),
     Area(Area),
 }
 
-impl Prepared {
-    fn new(builtin: Builtin, arguments: &[Expr]) -> Result<Self, CallError> {
+impl Shared {
+    fn prepare(&self, name: &str, builtin: Builtin, arguments: &[Expr]) -> Result<Function, CallError> {
         type Parse = fn(&str) -> Result<Prepared, String>;
-        let (index, what, parse): (_, _, Parse) = match builtin {
-            Builtin::Matches => (1, "regular expression", |text| {
-                let last_line =
-                    |error: regex::Error| error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                Regex::new(text).map(Self::Regex).map_err(last_line)
-            }),
-            Builtin::Hour | Builtin::Weekday if arguments.len() == 2 => (1, "time zone", |text| {
-                TimeZone::get(text).map(Self::Zone).map_err(|_| "use a name such as \"Europe/Paris\"".to_owned())
-            }),
-            Builtin::InPolygon => (2, "polygon", |text| Area::from_wkt(text).map(Self::Area)),
-            _ => return Ok(Self::Nothing),
+        let fixed: Option<(usize, &str, Parse)> = match builtin {
+            Builtin::Matches => Some((1, "regular expression", |text| Regexp::new(text).map(Prepared::Regex))),
+            Builtin::Hour | Builtin::Weekday if arguments.len() == 2 => Some((1, "time zone", |text| {
+                TimeZone::get(text).map(Prepared::Zone).map_err(|_| "use a name such as \"Europe/Paris\"".to_owned())
+            })),
+            Builtin::InPolygon => Some((2, "polygon", |text| Area::from_wkt(text).map(Prepared::Area))),
+            _ => None,
         };
-        match &arguments[index] {
-            Expr::Literal(Value::Text(text)) => parse(text).map_err(|cause| format!("not a {what}: {cause}")),
-            _ => Err(format!("the {what} must be fixed text in double quotes")),
-        }
-        .map_err(|message| CallError::Argument { index, message })
+        let text = fixed.map(|(index, what, _)| match &arguments[index] {
+            Expr::Literal(Value::Text(text)) => Ok(text.clone()),
+            _ => Err(CallError::Argument { index, message: format!("the {what} must be fixed text in double quotes") }),
+        });
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = match known.entry((builtin, text.transpose()?)) {
+            Entry::Occupied(function) => return Ok(function.get().clone()),
+            Entry::Vacant(place) => place,
+        };
+        let prepared = match fixed.zip(place.key().1.as_ref()) {
+            Some(((index, what, parse), text)) => {
+                parse(text).map_err(|cause| CallError::Argument { index, message: format!("not a {what}: {cause}") })?
+            }
+            None => Prepared::Nothing,
+        };
+        Ok(place.insert(Function(Arc::new((name.into(), Body::Builtin(builtin, prepared))))).clone())
     }
 }
 
@@ -195,10 +214,23 @@ impl Function {
         if let Body::Builtin(builtin, _) = self.0.1 { Some(builtin) } else { None }
     }
 
+    pub(super) fn of_set(set: Set) -> Self {
+        Self(Arc::new(("in".into(), Body::Set(Box::new(set)))))
+    }
+
+    pub(super) fn set(&self) -> Option<&Set> {
+        if let Body::Set(set) = &self.0.1 { Some(set) } else { None }
+    }
+
+    pub(super) fn regexp(&self) -> Option<&Regexp> {
+        if let Body::Builtin(_, Prepared::Regex(regexp)) = &self.0.1 { Some(regexp) } else { None }
+    }
+
     pub(super) fn apply(&self, count: usize, argument: &dyn Fn(usize) -> Value) -> Value {
         match &self.0.1 {
             Body::Builtin(builtin, prepared) => call_builtin(*builtin, prepared, count, argument).unwrap_or_default(),
             Body::Host(body) => body(&(0..count).map(argument).collect::<Vec<_>>()),
+            Body::Set(set) => set.accepts(&argument(0)).into(),
         }
     }
 }
@@ -236,7 +268,10 @@ fn call_builtin(
         (Builtin::Coalesce, _) => present.next()?,
         (Builtin::Contains, _) => argument(0).spelling()?.contains(&*argument(1).spelling()?).into(),
         (Builtin::StartsWith, _) => argument(0).spelling()?.starts_with(&*argument(1).spelling()?).into(),
-        (Builtin::Lower, _) => argument(0).spelling()?.to_lowercase().into(),
+        (Builtin::Lower, _) => match argument(0) {
+            Value::Text(text) if text.is_ascii() && !text.bytes().any(|byte| byte.is_ascii_uppercase()) => text.into(),
+            other => other.spelling()?.to_lowercase().into(),
+        },
         (Builtin::Hour | Builtin::Weekday, _) => {
             let timestamp = argument(0).as_time()?.timestamp();
             let local = match prepared {
@@ -247,16 +282,16 @@ fn call_builtin(
                 .into()
         }
         (Builtin::DistanceKm, _) => distance_km(number(0)?, number(1)?, number(2)?, number(3)?).into(),
-        (_, Prepared::Regex(regex)) => regex.is_match(&argument(0).spelling()?).into(),
+        (_, Prepared::Regex(regex)) => regex.is_match(&argument(0).spelling()?)?.into(),
         (_, Prepared::Area(area)) => area.contains(number(0)?, number(1)?).into(),
         (Builtin::Matches | Builtin::InPolygon, _) => return None,
     })
 }
 
-/// Fixed arguments stay among a call's operands, so the name tells functions apart.
+/// Fixed arguments stay among a call's operands, so the name tells functions apart, but for sets.
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name()
+        Arc::ptr_eq(&self.0, &other.0) || self.name() == other.name() && self.set().or(other.set()).is_none()
     }
 }
 

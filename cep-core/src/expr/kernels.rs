@@ -146,6 +146,13 @@ pub(super) fn apply<'a>(op: &Op, count: usize, operand: &impl Fn(usize) -> Opera
                 distance_km_with_cosine(lon1.number(i), lat1.number(i), lon2.number(i), lat2.number(i), cos_lat2)
             }));
         }
+        Op::Call(function) if let Some(set) = function.set() => lane.set_truths(|truths| match operand(0) {
+            Operand::Texts(codes, texts) if texts.len() <= len => {
+                let of_code: Vec<_> = texts.iter().map(|text| truth(set.accepts(&text.clone().into()))).collect();
+                truths.extend(codes.iter().map(|&code| of_code.get(code as usize).copied().unwrap_or(UNKNOWN)));
+            }
+            subject => truths.extend((0..len).map(|offset| truth(set.accepts(&subject.value(offset))))),
+        }),
         _ => lane.set_values((0..len).map(at)),
     }
 }

@@ -7,14 +7,19 @@ mod display;
 mod function;
 mod geo;
 mod kernels;
+mod need;
 mod ops;
 mod program;
+mod regexp;
+mod set;
 
 use std::hash::{Hash, Hasher};
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
 pub use function::{Builtin, CallError, Function, Functions};
 pub use geo::distance_km;
+#[doc(hidden)]
+pub use need::{Need, Probe, equality_key, fold_whole};
 pub use ops::{Arithmetic, Comparison, Op};
 pub use program::{Lanes, OutputId, Program};
 

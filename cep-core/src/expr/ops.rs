@@ -114,6 +114,18 @@ impl Comparison {
         }
     }
 
+    /// The comparison that is true where this one is false.
+    pub(super) fn negated(self) -> Self {
+        match self {
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+            Self::Less => Self::AtLeast,
+            Self::AtMost => Self::Greater,
+            Self::Greater => Self::AtMost,
+            Self::AtLeast => Self::Less,
+        }
+    }
+
     /// Whether sides in this order satisfy it.
     #[inline]
     pub fn accepts(self, order: Ordering) -> bool {

@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use super::{
     Expr, Op,
     kernels::{self, Lane, Operand, TRUE},
+    set,
 };
-use crate::{Batch, Text, Value};
+use crate::{Batch, Kind, Text, Value};
 
 /// Expressions compiled to run over columns.
 ///
@@ -30,16 +31,17 @@ use crate::{Batch, Text, Value};
 pub struct Program {
     /// Operands come before what uses them.
     nodes: Vec<Node>,
-    known: HashMap<Expr, OutputId>,
+    known: HashMap<Node, OutputId>,
 }
 
 /// Names the result of one expression of a [`Program`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct OutputId(usize);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Node {
-    Constant(Value),
+    /// With its kind, since `1` and `1.0` are one key, but give sums of different kinds.
+    Constant(Value, Option<Kind>),
     Field(Text),
     Time,
     Apply(Op, Vec<OutputId>),
@@ -55,22 +57,20 @@ pub struct Lanes {
 impl Program {
     /// Adds an expression. Anything in it that reads another event is missing.
     pub fn add(&mut self, expr: &Expr) -> OutputId {
-        if let Some(&known) = self.known.get(expr) {
-            return known;
-        }
         let node = match expr {
-            Expr::Literal(value) => Node::Constant(value.clone()),
+            Expr::Literal(value) => Node::Constant(value.clone(), value.kind()),
             Expr::Field(field) => Node::Field(field.name.clone()),
             Expr::Time => Node::Time,
-            Expr::Slot(_) => Node::Constant(Value::Missing),
+            Expr::Slot(_) => Node::Constant(Value::Missing, None),
             Expr::Apply(op, operands) => {
-                Node::Apply(op.clone(), operands.iter().map(|operand| self.add(operand)).collect())
+                let gathered = (*op == Op::Or).then(|| set::gather(operands)).flatten();
+                Node::Apply(op.clone(), gathered.as_ref().unwrap_or(operands).iter().map(|it| self.add(it)).collect())
             }
         };
-        let id = OutputId(self.nodes.len());
-        self.nodes.push(node);
-        self.known.insert(expr.clone(), id);
-        id
+        *self.known.entry(node).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            OutputId(self.nodes.len() - 1)
+        })
     }
 
     /// Evaluates every expression on the events of `batch` in `range`. A field with no column is missing.
@@ -80,7 +80,7 @@ impl Program {
         for (index, node) in self.nodes.iter().enumerate() {
             let (earlier, [lane, ..]) = results.lanes.split_at_mut(index) else { break };
             match node {
-                Node::Constant(value) => *lane = Lane::Constant(value.clone()),
+                Node::Constant(value, _) => *lane = Lane::Constant(value.clone()),
                 Node::Field(name) => *lane = batch.schema().index_of(name).map_or_else(Lane::default, Lane::Column),
                 Node::Time => *lane = Lane::Times,
                 Node::Apply(op, operands) => {

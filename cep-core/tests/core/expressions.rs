@@ -31,6 +31,10 @@ pub fn value() -> impl Strategy<Value = Value> + Clone {
     prop_oneof![int(), float(), text(), others]
 }
 
+fn listed() -> impl Strategy<Value = Value> {
+    prop_oneof![4 => value(), 1 => select(vec!["0.5", "2.0", "1970-01-01T00:00:02Z"]).prop_map(Value::from)]
+}
+
 fn expression() -> impl Strategy<Value = Expr> {
     use {Arithmetic::*, Comparison::*};
     let field = select(vec!["int", "float", "text", "any", "absent"]).prop_map(Expr::field);
@@ -41,6 +45,10 @@ fn expression() -> impl Strategy<Value = Expr> {
         prop_oneof![
             2 => (select(vec![Op::Not, Op::Negate, Op::IsMissing, Op::IsTrue]), inner.clone()).prop_map(|(op, x)| Expr::Apply(op, vec![x])),
             6 => (select(binary.clone()), inner.clone(), inner.clone()).prop_map(|(op, x, y)| Expr::Apply(op, vec![x, y])),
+            2 => (inner.clone(), prop::collection::vec(listed(), 6..14), inner.clone()).prop_map(|(subject, list, other)| {
+                let equalities = list.into_iter().map(|it| Expr::compare(subject.clone(), Equal, Expr::Literal(it)));
+                Expr::Apply(Op::Or, equalities.chain([other]).collect())
+            }),
             1 => prop::collection::vec(inner, 4).prop_map(|arguments| Functions::new().call("distance_km", arguments).unwrap()),
         ]
     })
@@ -66,6 +74,25 @@ proptest! {
     }
 
     #[test]
+    fn a_set_accepts_what_one_of_its_members_does(
+        subjects in prop::collection::vec(listed(), 8),
+        list in prop::collection::vec(listed(), 12),
+        test in select(vec!["=", "=", "contains", "starts_with"]),
+        default in any::<Option<bool>>(),
+    ) {
+        let call = |name, x, y| Functions::new().call(name, vec![x, Expr::Literal(y)]).unwrap();
+        let options = list.into_iter().map(|constant| {
+            let x = Expr::field("x");
+            let test = if test == "=" { Expr::compare(x, Comparison::Equal, Expr::Literal(constant)) } else { call(test, x, constant) };
+            default.map_or(test.clone(), |default| call("coalesce", test, default.into()))
+        });
+        let expr = Expr::Apply(Op::Or, options.collect());
+        for event in subjects.into_iter().map(|subject| Event::default().with("x", subject)) {
+            prop_assert_eq!(expr.with_sets().evaluate(&event).as_bool(), expr.evaluate(&event).as_bool(), "{} on {}", expr, event);
+        }
+    }
+
+    #[test]
     fn columns_give_what_single_events_give(expr in expression(), rows in prop::collection::vec((int(), float(), text(), value()), 2..8)) {
         let mut batch = Batch::new((0..rows.len() as i64).map(Time::from_secs).collect());
         for (index, name) in ["int", "float", "text", "any"].into_iter().enumerate() {
@@ -80,6 +107,7 @@ proptest! {
         for (offset, event) in batch.iter().skip(1).enumerate() {
             let (by_column, by_event) = (lanes.value(output, &batch, offset), expr.evaluate(&event));
             prop_assert!(is_identical(&by_column, &by_event), "{expr}: {by_column:?} against {by_event:?}");
+            prop_assert!(is_identical(&expr.with_sets().evaluate(&event), &by_event), "{expr}, with sets");
             prop_assert_eq!(masks[offset] == 4, expr.holds(&event));
         }
     }

@@ -114,7 +114,7 @@ impl Residual {
             Some((Expr::Field(field), comparison, register)) => {
                 Self::FieldVersusRegister(field.index, comparison, register)
             }
-            _ => Self::General(condition.clone()),
+            _ => Self::General(condition.with_sets()),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::{fmt, sync::Arc};
 
+use cep_core::expr::Expr;
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Joins, Plan, Tests};
 use crate::{
-    automaton::{Pattern, Place, Report, Selection},
+    automaton::{Guard, Pattern, Place, Report, Selection},
     dfa::Dfa,
     matcher::{Options, ways::MAX_RECOUNTED_TESTS},
 };
@@ -187,6 +188,10 @@ pub(super) fn choose(
 /// The DFA of the steps alone: it accepts wherever a match could end, and the other clauses are applied after.
 fn gate(pattern: &Pattern, options: &Options) -> Option<Dfa> {
     let mut steps_alone = Pattern { report: Report::All, until: None, absences: Vec::new(), ..pattern.clone() };
+    // A sole condition has no other to be told from, so a stand-in saves analysing it and keeping one more copy.
+    if let [only] = &mut steps_alone.steps[..] {
+        only.guard = Guard { event_type: None, condition: Expr::field("step") };
+    }
     let links = steps_alone.positions.iter_mut().flat_map(|position| &mut position.links);
     links.chain(&mut steps_alone.starts).for_each(|link| link.absences = Default::default());
     steps_alone

@@ -82,6 +82,8 @@ pub(super) struct Plan {
     pub pattern: Arc<Pattern>,
     pub options: Options,
     pub way: Way,
+    /// How many patterns the matcher runs.
+    pub patterns: usize,
     /// Says when a strict pattern may have matched, if it runs that way.
     pub gate: Option<Dfa>,
     /// Its steps in order, if it is a plain sequence.
@@ -231,6 +233,7 @@ impl Plan {
             time_window: pattern.time_window().map_or(u64::MAX, |window| window.as_nanos().unsigned_abs()),
             pattern: Arc::clone(pattern),
             options: options.clone(),
+            patterns: 1,
             way,
             gate,
             stages: stages.unwrap_or_default(),

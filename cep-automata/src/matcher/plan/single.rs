@@ -68,7 +68,7 @@ impl Conjunct {
         {
             return Self::FieldVersusLiteral(field.index, *comparison, literal.clone());
         }
-        Self::General(condition.clone())
+        Self::General(condition.with_sets())
     }
 
     #[inline]

@@ -145,14 +145,13 @@ impl<F: Finder> Runner<F> {
             chunk: Chunk::default(),
             load: sweep::Load::default(),
         };
-        runner.compile_tests();
         runner.sweep(clock);
         Box::new(runner)
     }
 
-    fn compile_tests(&mut self) {
-        self.program = Program::default();
-        self.test_outputs = self.plan.tests.conditions().iter().map(|test| self.program.add(test)).collect();
+    /// The tests are compiled again when a chunk needs them, which for most of a rulebook is never.
+    fn reset_program(&mut self) {
+        (self.program, self.test_outputs) = (Program::default(), Vec::new());
     }
 }
 
@@ -189,7 +188,7 @@ impl<F: Finder> Operator for Runner<F> {
         self.state.finder.prepare(&plan);
         self.state.store.rebind(&plan.pattern.fields);
         self.plan = Arc::new(plan);
-        self.compile_tests();
+        self.reset_program();
         self.watch = self.watch.take().map(|watch| Watch::new(&self.plan, &watch.features, &mut self.program));
     }
 
@@ -198,7 +197,7 @@ impl<F: Finder> Operator for Runner<F> {
     }
 
     fn watch(&mut self, features: &[Expr]) -> Progress {
-        self.compile_tests();
+        self.reset_program();
         let was_watched = self.is_watched();
         let progress = self.watch.insert(Watch::new(&self.plan, features, &mut self.program)).progress.clone();
         if !was_watched {
@@ -237,6 +236,9 @@ impl<F: Finder> Operator for Runner<F> {
 
     fn prepare(&mut self, batch: &Batch, chunk: Range<usize>, first_row: u64, clock: Time) {
         self.release_batches_if_due(clock);
+        if self.test_outputs.is_empty() {
+            self.test_outputs = self.plan.tests.conditions().iter().map(|test| self.program.add(test)).collect();
+        }
         self.prepare_chunk(batch, chunk, first_row);
     }
 

@@ -12,6 +12,8 @@ use crate::matcher::{KeyId, Limit, sink::Outlet, ways::Finder};
 
 /// So much may be added between sweeps however little is live.
 const MIN_GROWTH: usize = 4096;
+/// More patterns than this share their allowance, or a rulebook would hold thousands of dead events for each rule.
+const MOST_ALLOWANCES: usize = 4;
 /// And batches of so many events may be held on to.
 const MIN_HELD_EVENTS: usize = 1 << 15;
 /// Small state is swept less often still, since the memory that this costs does not matter.
@@ -153,7 +155,7 @@ impl<F: Finder> Runner<F> {
             .get(Limit::PartialMatches)
             .saturating_sub(partials)
             .min(limits.get(Limit::KeptEvents).saturating_sub(kept_events));
-        let paid_for = MIN_GROWTH
+        let paid_for = MIN_GROWTH * MOST_ALLOWANCES / self.plan.patterns.max(MOST_ALLOWANCES)
             + GROWTH_PER_ITEM * kept_events.max(partials).min(MOST_ITEMS_SCALED)
             + kept_events.max(partials)
             + (GROWTH_PER_KEY * state.keys.len()).min(MOST_GROWTH_FOR_KEYS)

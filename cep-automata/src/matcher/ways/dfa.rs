@@ -58,7 +58,10 @@ impl Finder for Gated {
 
     fn prepare(&mut self, plan: &Plan) {
         self.paths = Paths::new(plan);
-        self.projection = plan.gate.as_ref().and_then(|dfa| plan.tests.project(dfa.minterms())).unwrap_or_default();
+        self.projection = match &plan.steps[..] {
+            [only] => Projection::Prefix(only.bit),
+            _ => plan.gate.as_ref().and_then(|dfa| plan.tests.project(dfa.minterms())).unwrap_or_default(),
+        };
     }
 
     fn prepare_key(&self, plan: &Plan, state: &mut State) {
@@ -89,8 +92,9 @@ impl Finder for Gated {
     }
 
     #[inline]
-    fn listens(&self, _: &Plan, state: &State) -> u64 {
-        EVERY * u64::from(state.gate != Dfa::START)
+    fn listens(&self, plan: &Plan, state: &State) -> u64 {
+        // A pattern of one step has no partial match that the next event could end.
+        (plan.bits.moving & EVERY) * u64::from(state.gate != Dfa::START)
     }
 
     fn starts(&self, _: &Plan, state: &State, mut visit: impl FnMut(Start)) {

@@ -261,7 +261,10 @@ impl<'a> Parser<'a> {
 
     /// Takes one or more of something, with a word or a sign between them.
     fn separated<T>(&mut self, separator: &str, mut part: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let mut parts = vec![part(self)?];
+        let first = part(self)?;
+        // Most lists have one part or two, and a rulebook has a great many lists.
+        let mut parts = Vec::with_capacity(1 + usize::from(self.is_at(separator)));
+        parts.push(first);
         while self.eat(separator) && !(separator == "," && self.is_at(")")) {
             parts.push(part(self)?);
         }

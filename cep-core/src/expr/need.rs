@@ -1,0 +1,251 @@
+//! Necessary conditions: what an event must hold for a condition to be true, in terms that an index can look up.
+//!
+//! A function joins the index by an arm in [`Expr::need`]. Without one it needs nothing, which is slow but right.
+
+use super::{Builtin, Comparison, Expr, Op};
+use crate::{Event, Text, Value};
+
+/// A formula without negation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need<A> {
+    /// One fact.
+    Atom(A),
+    /// With no parts, it always holds.
+    All(Vec<Self>),
+    /// With no parts, it never holds.
+    Any(Vec<Self>),
+}
+
+/// A fact about the value of one field. Real numbers are held as their bits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Probe {
+    /// It is not missing.
+    Present,
+    /// Its [`equality_key`] is this.
+    Number(u64),
+    /// Its [`Value::to_number`] is at least this.
+    AtLeast(u64),
+    /// Its [`Value::to_number`] is at most this.
+    AtMost(u64),
+    /// Its spelling is this, once [folded](fold_whole).
+    Text(Box<[u8]>),
+    /// Its spelling holds this, once [folded](fold_whole).
+    Substring(Box<[u8]>),
+}
+
+// No UTF-8 has these bytes, so they mark the ends of a text, and a prefix or a suffix is just a substring.
+pub(super) const START: u8 = 0xfe;
+pub(super) const END: u8 = 0xff;
+
+/// Appends a form of a character that is the same in any case, and that `lower` does not change.
+pub(super) fn fold_char(c: char, out: &mut Vec<u8>) {
+    if c.is_ascii() {
+        return out.push(c.to_ascii_lowercase() as u8);
+    }
+    for c in c.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase) {
+        out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+}
+
+fn fold(text: &str, out: &mut Vec<u8>) {
+    if text.is_ascii() {
+        out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
+    } else {
+        text.chars().for_each(|c| fold_char(c, out));
+    }
+}
+
+/// Overwrites `out` with a text in one case, between the marks of its ends.
+pub fn fold_whole(text: &str, out: &mut Vec<u8>) {
+    out.clear();
+    out.push(START);
+    fold(text, out);
+    out.push(END);
+}
+
+/// The same for numbers, numerals, truth values or durations that are equal under `=`.
+pub fn equality_key(value: &Value) -> Option<u64> {
+    let number = if value.as_str().is_some() { value.equal_number()?.to_number() } else { value.to_number() };
+    // Adding zero takes the sign off -0.
+    Some((number + 0.0).to_bits())
+}
+
+impl<A> Need<A> {
+    /// The formula that every event meets.
+    pub const NOTHING: Self = Self::All(Vec::new());
+
+    /// The conjunction of some formulas.
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self::join(true, parts)
+    }
+
+    /// The disjunction of some formulas.
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self::join(false, parts)
+    }
+
+    fn join(needs_all: bool, parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut joined = Vec::new();
+        for part in parts {
+            match part {
+                Self::All(inner) if needs_all => joined.extend(inner),
+                Self::Any(inner) if !needs_all => joined.extend(inner),
+                Self::All(ref inner) | Self::Any(ref inner) if inner.is_empty() => return part,
+                other => joined.push(other),
+            }
+        }
+        match <[Self; 1]>::try_from(joined) {
+            Ok([only]) => only,
+            Err(several) if needs_all => Self::All(several),
+            Err(several) => Self::Any(several),
+        }
+    }
+
+    /// The same formula about other atoms.
+    pub fn map<B>(&self, change: &mut impl FnMut(&A) -> B) -> Need<B> {
+        match self {
+            Self::Atom(atom) => Need::Atom(change(atom)),
+            Self::All(parts) => Need::All(parts.iter().map(|part| part.map(change)).collect()),
+            Self::Any(parts) => Need::Any(parts.iter().map(|part| part.map(change)).collect()),
+        }
+    }
+
+    /// Whether it holds, given which atoms do.
+    pub fn holds(&self, test: &impl Fn(&A) -> bool) -> bool {
+        match self {
+            Self::Atom(atom) => test(atom),
+            Self::All(parts) => parts.iter().all(|part| part.holds(test)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(test)),
+        }
+    }
+}
+
+impl Need<Probe> {
+    pub(super) fn substring(folded: Vec<u8>) -> Self {
+        Self::Atom(if folded.iter().all(|&byte| byte >= START) {
+            Probe::Present
+        } else {
+            Probe::Substring(folded.into())
+        })
+    }
+}
+
+impl Expr {
+    /// What the fields of an event must hold if this condition has this truth value on it, rather than the other or none.
+    pub fn need(&self, truth: bool) -> Need<(Text, Probe)> {
+        let (op, operands) = match self {
+            Self::Literal(value) if value.as_bool() != Some(truth) => return Need::Any(Vec::new()),
+            Self::Field(field) => return Need::Atom((field.name.clone(), probe(Comparison::Equal, &truth.into()))),
+            Self::Apply(op, operands) => (op, &operands[..]),
+            _ => return Need::NOTHING,
+        };
+        let parts = operands.iter().map(|operand| operand.need(truth));
+        let present = || Need::Atom(Probe::Present);
+        let (subject, need) = match (op, operands) {
+            (Op::Not, [operand]) => return operand.need(!truth),
+            (Op::IsTrue, [operand]) if truth => return operand.need(true),
+            (Op::And | Op::Or, _) => return Need::join((*op == Op::And) == truth, parts),
+            (Op::IsMissing, [subject]) if !truth => (subject, present()),
+            (Op::Compare(comparison), [subject, other] | [other, subject])
+                if let Some(constant) = other.fixed_value() =>
+            {
+                let comparison = if std::ptr::eq(subject, &operands[0]) { *comparison } else { comparison.flipped() };
+                (subject, Need::Atom(probe(if truth { comparison } else { comparison.negated() }, &constant)))
+            }
+            (Op::Call(function), [subject, rest @ ..]) => match (function.builtin(), rest) {
+                (Some(Builtin::Coalesce), _) => return Need::any(parts),
+                (Some(builtin @ (Builtin::Contains | Builtin::StartsWith)), [Self::Literal(Value::Text(text))])
+                    if truth =>
+                {
+                    let mut folded = Vec::from_iter((builtin == Builtin::StartsWith).then_some(START));
+                    fold(text, &mut folded);
+                    (subject, Need::substring(folded))
+                }
+                (Some(Builtin::Matches), _) if truth && let Some(regexp) = function.regexp() => {
+                    (subject, regexp.need.clone())
+                }
+                (Some(Builtin::Contains | Builtin::StartsWith | Builtin::Matches), _) => (subject, present()),
+                _ => return Need::NOTHING,
+            },
+            _ => return Need::NOTHING,
+        };
+        let (mut fields, mut has_default) = (Vec::new(), false);
+        if !subject.find_sources(&mut fields, &mut has_default) {
+            return Need::NOTHING;
+        }
+        // As in `coalesce(name, "") = ""`, which a missing field meets.
+        if has_default && (!self.is_local() || self.may_have_without_fields(truth)) {
+            return Need::NOTHING;
+        }
+        Need::any(fields.into_iter().map(|field| need.map(&mut |probe| (field.clone(), probe.clone()))))
+    }
+
+    /// Whether a test of a subject may have a truth value when that subject's fields are missing.
+    fn may_have_without_fields(&self, truth: bool) -> bool {
+        let Self::Apply(op, operands) = self else { return true };
+        let reads_more = matches!(op, Op::Call(_)) && operands[1..].iter().any(|it| it.fixed_value().is_none());
+        reads_more || self.evaluate(&Event::default()).as_bool() == Some(truth)
+    }
+
+    /// The value of a literal, which may have a sign.
+    pub(super) fn fixed_value(&self) -> Option<Value> {
+        match self {
+            Self::Literal(value) => Some(value.clone()),
+            Self::Apply(Op::Negate, _) => self.constant(),
+            _ => None,
+        }
+    }
+
+    /// Lists the fields of which it is one, but for its case, unless it is a default. False if it may be anything else.
+    fn find_sources<'a>(&'a self, fields: &mut Vec<&'a Text>, has_default: &mut bool) -> bool {
+        match self {
+            Self::Field(field) => fields.push(&field.name),
+            Self::Literal(_) => *has_default = true,
+            Self::Apply(Op::Call(function), operands)
+                if matches!(function.builtin(), Some(Builtin::Lower | Builtin::Coalesce)) =>
+            {
+                return operands.iter().all(|operand| operand.find_sources(fields, has_default));
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+/// What a value needs in order to compare so with a constant.
+fn probe(comparison: Comparison, constant: &Value) -> Probe {
+    use Comparison::{AtLeast, AtMost, Equal, Greater, Less};
+    let bound = constant.as_f64().filter(|_| constant.as_str().is_none()).map(f64::to_bits);
+    match (comparison, constant, bound) {
+        // A time equals every text that spells it.
+        (Equal, ..) if constant.as_time().is_some() => Probe::Present,
+        (Equal, ..) if let Some(key) = equality_key(constant) => Probe::Number(key),
+        (Equal, Value::Text(text), _) => {
+            let mut folded = Vec::with_capacity(text.len() + 2);
+            fold_whole(text, &mut folded);
+            Probe::Text(folded.into())
+        }
+        // Rounding to a real number may make unequal numbers equal, so the bounds are never strict.
+        (Greater | AtLeast, _, Some(bound)) => Probe::AtLeast(bound),
+        (Less | AtMost, _, Some(bound)) => Probe::AtMost(bound),
+        _ => Probe::Present,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lower_changes_the_folded_form_of_no_character() {
+        let folded = |text: &str| {
+            let mut out = Vec::new();
+            fold(text, &mut out);
+            out
+        };
+        // A sigma is lowered otherwise at the end of a word.
+        for text in (char::MIN..=char::MAX).filter(|c| !c.to_lowercase().eq([*c])).map(|c| format!("a{c}")) {
+            assert_eq!(folded(&text), folded(&text.to_lowercase()), "{text}");
+        }
+    }
+}
