@@ -6,11 +6,11 @@ mod batches;
 mod queue;
 mod saved;
 
-use std::{collections::VecDeque, hint::black_box, mem::discriminant};
+use std::collections::VecDeque;
 
 pub use self::batches::Release;
 use self::queue::{Held, Queue};
-use crate::{Batch, Event, EventRef, Span, Time};
+use crate::{Batch, Event, EventRef, Span, Time, prefetch};
 
 /// The source of the events that wait in slots. Batches are numbered below it, round and round.
 const SINGLE: u32 = 1 << 31;
@@ -133,14 +133,25 @@ impl ReorderBuffer {
             return Some(self.copy_out(held));
         }
         self.free_slots.push(held.index);
-        // The next has waited long enough to have left the cache, so it is loaded while this one is matched.
-        let next = self.queue.first_punctual().filter(|next| next.source == SINGLE);
-        black_box(next.and_then(|next| self.slots[next.index as usize].values.last()).map(discriminant));
+        self.load_ahead();
         let event = &self.slots[held.index as usize];
         if self.matches > 0 && !event.beneath.is_empty() {
             self.matches -= 1;
         }
         Some(event)
+    }
+
+    /// Events wait long enough to leave the cache. Their values can be asked for only once the event itself is back.
+    #[inline(always)]
+    fn load_ahead(&self) {
+        let [next, _, later, ..] = self.queue.first_punctual() else { return };
+        let later = self.slots.as_ptr().wrapping_add(later.index as usize);
+        prefetch(later);
+        prefetch(later.wrapping_add(1).wrapping_byte_sub(1));
+        if let Some(next) = self.slots.get(next.index as usize) {
+            prefetch(next.values.as_ptr());
+            prefetch(next.values.as_ptr_range().end.wrapping_byte_sub(1));
+        }
     }
 
     fn copy_out(&mut self, held: Held) -> &Event {

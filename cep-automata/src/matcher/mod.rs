@@ -19,7 +19,6 @@ mod marks;
 mod membership;
 mod options;
 mod plan;
-mod prefetch;
 mod registers;
 mod report;
 mod routes;

@@ -5,10 +5,10 @@
 
 use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
-use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value, exact_float};
+use cep_core::{Batch, ColumnView, Event, EventRef, Text, Time, Value, exact_float, prefetch};
 use serde::{Deserialize, Serialize};
 
-use super::{bindings::Bindings, entry::Entry, marks::Marks, prefetch::prefetch};
+use super::{bindings::Bindings, entry::Entry, marks::Marks};
 
 /// An index into the [`Store`].
 pub(super) type EventId = u32;

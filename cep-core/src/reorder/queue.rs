@@ -45,7 +45,7 @@ impl Queue {
     }
 
     /// The oldest, unless that is after `time`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_until(&mut self, time: Time) -> Option<Held> {
         let first = self.punctual.front()?.time;
         match self.stragglers.peek() {
@@ -71,9 +71,10 @@ impl Queue {
         Some(self.stragglers.peek().map_or(first, |&Reverse((straggler, ..))| straggler.min(first)))
     }
 
+    /// Some of the first that came in order.
     #[inline]
-    pub fn first_punctual(&self) -> Option<&Held> {
-        self.punctual.front()
+    pub fn first_punctual(&self) -> &[Held] {
+        self.punctual.as_slices().0
     }
 
     #[inline]

@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use cep_core::{Batch, EventRef, Time};
+use cep_core::{Batch, EventRef, Time, prefetch};
 
 use super::{Key, Runner, step::Arrival};
 use crate::automaton::set_bits;
-use crate::matcher::{
-    KeyId, context::Context, entry::Entry, plan::EVERY, prefetch::prefetch, sink::Outlet, ways::Finder,
-};
+use crate::matcher::{KeyId, context::Context, entry::Entry, plan::EVERY, sink::Outlet, ways::Finder};
 
 /// The events that are scanned at once, a bit each.
 const BLOCK: usize = u64::BITS as usize;

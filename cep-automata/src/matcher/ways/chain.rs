@@ -1,7 +1,7 @@
 //! Runs a short plain sequence under `select next`. Each start leads to one run, which is updated in
 //! place and carries the number that its next step compares with, so most events touch nothing else.
 
-use cep_core::{Time, Value, expr::Comparison};
+use cep_core::{Time, Value, expr::Comparison, prefetch};
 use serde::{Deserialize, Serialize};
 
 use super::Finder;
@@ -12,7 +12,6 @@ use crate::{
         entry::{Entry, Horizon, Start, Taken},
         history::History,
         plan::{MAX_STAGES, Plan, Stage, StageComparison},
-        prefetch::prefetch,
         report::{Reporter, Verdict},
         store::{Collector, EventId, Store},
     },

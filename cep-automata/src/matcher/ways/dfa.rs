@@ -2,6 +2,7 @@
 //! and looked at again only when the DFA accepts.
 
 use cep_core::Time;
+use cep_core::prefetch;
 use serde::{Deserialize, Serialize};
 
 use super::{Finder, paths::Paths, trim_log};
@@ -11,7 +12,6 @@ use crate::{
         context::Context,
         entry::{Entry, Horizon, Start},
         plan::{EVERY, Plan, Projection},
-        prefetch::prefetch,
         report::Reporter,
         store::{Collector, Store},
     },

@@ -2,6 +2,7 @@
 //! that can end a match counts the paths that lead to it, going back through the log.
 
 use cep_core::Time;
+use cep_core::prefetch;
 use serde::{Deserialize, Serialize};
 
 use super::Finder;
@@ -11,7 +12,6 @@ use crate::{
         context::Context,
         entry::{Entry, Horizon, Start},
         plan::{EVERY, Plan},
-        prefetch::prefetch,
         report::Reporter,
         store::{Collector, Store},
     },

@@ -2,6 +2,7 @@
 //! and the matches are listed when an event can finish some.
 
 use cep_core::Time;
+use cep_core::prefetch;
 use serde::{Deserialize, Serialize};
 
 use super::{Finder, opens, paths::Paths, trim_log};
@@ -9,7 +10,6 @@ use crate::matcher::{
     context::Context,
     entry::{Entry, Horizon, Start},
     plan::Plan,
-    prefetch::prefetch,
     report::Reporter,
     store::{Collector, Store},
 };

@@ -2,11 +2,11 @@
 
 /// Starts loading the cache line that holds an address, which need not be valid.
 ///
-/// A key's state is as good as random in memory, so without this each event waits for it in turn.
+/// A key's state or a held event is as good as random in memory, so without this each event waits for it in turn.
 #[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code, reason = "safe Rust has no stable prefetch; docs/engine.md gives the gain")]
+    #[allow(unsafe_code, reason = "safe Rust has no stable prefetch; docs/performance.md gives the gain")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults, whatever the address.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
