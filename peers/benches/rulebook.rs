@@ -23,7 +23,9 @@ const AS_PEER: &str = "--as-rsigma";
 
 fn rsigma() {
     let mut engine = Engine::new();
-    engine.add_collection(&rsigma_parser::parse_sigma_yaml(&fs::read_to_string("rules.yml").unwrap()).unwrap()).unwrap();
+    engine
+        .add_collection(&rsigma_parser::parse_sigma_yaml(&fs::read_to_string("rules.yml").unwrap()).unwrap())
+        .unwrap();
     let mut out = BufWriter::new(io::stdout().lock());
     for line in BufReader::new(File::open("events.jsonl").unwrap()).lines() {
         let event = serde_json::from_str(&line.unwrap()).unwrap();

@@ -26,7 +26,12 @@ fn step(event_type: &str, predicate: Option<Predicate>) -> SasePattern {
 }
 
 fn above(alias: &str) -> Option<Predicate> {
-    Some(Predicate::CompareRef { field: "value".into(), op: CompareOp::Gt, ref_alias: alias.into(), ref_field: "value".into() })
+    Some(Predicate::CompareRef {
+        field: "value".into(),
+        op: CompareOp::Gt,
+        ref_alias: alias.into(),
+        ref_field: "value".into(),
+    })
 }
 
 fn windowed(steps: Vec<SasePattern>) -> SaseEngine {
@@ -54,7 +59,10 @@ fn compare(criterion: &mut Criterion) {
     let events: Vec<E> = workload::events(EVENTS, KEYS).collect();
     let convert = |event: &E| {
         let time = chrono::DateTime::from_timestamp_millis(event.ts as i64).unwrap();
-        (event.key as usize, Arc::new(Event::new_at(workload::type_name(event), time).with_field("value", i64::from(event.v))))
+        (
+            event.key as usize,
+            Arc::new(Event::new_at(workload::type_name(event), time).with_field("value", i64::from(event.v))),
+        )
     };
     let shared: Vec<_> = events.iter().map(convert).collect();
     for (name, by_hand, new_engine) in cases {
@@ -66,7 +74,8 @@ fn compare(criterion: &mut Criterion) {
         group.bench_function("varpulis-sase", |bencher| {
             bencher.iter(|| {
                 let mut engines: Vec<_> = (0..KEYS).map(|_| new_engine()).collect();
-                let found: usize = shared.iter().map(|(key, event)| engines[*key].process_shared(Arc::clone(event)).len()).sum();
+                let found: usize =
+                    shared.iter().map(|(key, event)| engines[*key].process_shared(Arc::clone(event)).len()).sum();
                 assert_eq!(found, expected, "{name}");
             });
         });
