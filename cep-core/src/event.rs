@@ -283,6 +283,9 @@ impl<'a> EventRef<'a> {
 
     /// An owned copy.
     pub fn to_event(self) -> Event {
+        if let Self::Owned(event) = self {
+            return event.clone();
+        }
         let mut event = Event::from_values(self.time(), self.schema(), []);
         event.copy_from(self, 0);
         event

@@ -57,8 +57,8 @@ pub(super) struct Routes {
     /// The first is for the types that no pattern names.
     pub all: Vec<Route>,
     of_type: TextMap<usize>,
-    /// The names of the patterns once more, since a look-up that always fails is never mispredicted.
-    reserved: TextMap<()>,
+    /// A bit for the length of each pattern's name, which rules most types out without a look-up.
+    reserved_lengths: u64,
     pub screen: Screen,
     unseen_fields: BTreeSet<Text>,
     seen_schemas: Vec<Schema>,
@@ -77,12 +77,17 @@ pub struct Unseen {
     pub keys: Vec<(Text, Text)>,
 }
 
+#[inline]
+fn length_bit(name: &str) -> u64 {
+    1 << (name.len() % 64)
+}
+
 impl Routes {
     pub fn new(members: &[Member], fields: impl Iterator<Item = Text>) -> Self {
         let mut routes = Self { all: vec![Route::default()], unseen_fields: fields.collect(), ..Self::default() };
         for member in members.iter().filter(|member| !member.pattern().is_assumption) {
             routes.entry(&member.pattern().name).is_pattern = true;
-            routes.reserved.insert(&member.pattern().name, ());
+            routes.reserved_lengths |= length_bit(&member.pattern().name);
         }
         for name in
             members.iter().flat_map(|member| member.pattern().guards()).filter_map(|guard| guard.event_type.as_ref())
@@ -160,7 +165,8 @@ impl Routes {
     /// Whether a type is the name of a pattern.
     #[inline(always)]
     pub fn is_reserved(&self, event_type: Option<&str>) -> bool {
-        event_type.is_some_and(|name| self.reserved.get(name).is_some())
+        event_type.is_some_and(|name| self.reserved_lengths & length_bit(name) != 0)
+            && self.all[self.find(event_type)].is_pattern
     }
 
     /// Whether some pattern sees the matches of this one.

@@ -12,6 +12,8 @@ use crate::matcher::{KeyId, Limit, sink::Outlet, ways::Finder};
 
 /// So much may be added between sweeps however little is live.
 const MIN_GROWTH: usize = 4096;
+/// But only so many copies of single events.
+const MIN_COPIES: usize = 1024;
 /// More patterns than this share their allowance, or a rulebook would hold thousands of dead events for each rule.
 const MOST_ALLOWANCES: usize = 4;
 /// And batches of so many events may be held on to.
@@ -175,7 +177,7 @@ impl<F: Finder> Runner<F> {
             is_full: headroom == 0,
             growth_allowed: paid_for.min(headroom),
             held_events_allowed: MIN_HELD_EVENTS + paid_for,
-            copies_allowed: MIN_GROWTH + 2 * kept_events.max(partials) + state.keys.len(),
+            copies_allowed: MIN_COPIES + 2 * kept_events.max(partials) + state.keys.len(),
             ..std::mem::take(&mut self.load)
         };
     }
