@@ -101,12 +101,12 @@ impl ReadError {
     }
 
     /// Names the flag that passes over a row like this one, if it seems to be no event.
-    pub(crate) fn with_layout_advice(mut self, row: u64) -> Self {
+    pub(crate) fn with_layout_advice(mut self, row: u64, header_line: usize) -> Self {
         let text = self.text().filter(|_| self.kind() == ErrorKind::BadRow).unwrap_or_default();
         if let Some(start) = ["#", "//", "%", "--", "```"].into_iter().find(|start| text.starts_with(start)) {
             self.0.reason += &format!("; if this line is a comment, use --comment '{start}'");
-        } else if row <= 3 && !text.is_empty() && !text.contains(|c: char| c.is_ascii_digit() || c == '{') {
-            self.0.reason += &format!("; if this row holds units, use --skip-rows {row}");
+        } else if header_line > 0 && row <= 3 && !text.is_empty() && !text.contains(|c: char| c.is_ascii_digit()) {
+            self.0.reason += &format!("; if this row holds units, use --header-line {header_line} --skip-rows {row}");
         }
         self
     }

@@ -35,6 +35,7 @@ pub struct ReadOptions {
     pub(crate) time_zone: Option<String>,
     pub(crate) year: Option<i16>,
     pub(crate) separator: Option<u8>,
+    pub(crate) quotes: Option<bool>,
     pub(crate) comment: Option<String>,
     pub(crate) header_line: Option<usize>,
     pub(crate) skip_rows: usize,
@@ -61,6 +62,7 @@ impl Default for ReadOptions {
             time_zone: None,
             year: None,
             separator: None,
+            quotes: None,
             comment: None,
             header_line: None,
             skip_rows: 0,
@@ -108,7 +110,7 @@ impl ReadOptions {
     }
 
     /// Names the time column, or as `"date,hour"` a date column and one with the hour or the time of day.
-    /// `"none"` makes each row's number its time in seconds.
+    /// Further columns are joined to those with spaces. `"none"` makes each row's number its time in seconds.
     pub fn time_column(mut self, name: &str) -> Self {
         self.time_column = Some(name.into());
         self
@@ -142,6 +144,12 @@ impl ReadOptions {
     /// Sets the ASCII character between the cells of a row.
     pub fn separator(mut self, separator: u8) -> Self {
         self.separator = Some(separator);
+        self
+    }
+
+    /// Says whether quotes enclose values, even over lines that look like rows, or are just text.
+    pub fn quotes(mut self, enclose_values: bool) -> Self {
+        self.quotes = Some(enclose_values);
         self
     }
 

@@ -44,6 +44,9 @@ pub struct InputArgs {
     /// The character between cells, or `tab` [default: the one of , ; | and tab that most rows fit].
     #[arg(long, value_name = "CHAR", help_heading = "Input", value_parser = separator)]
     separator: Option<u8>,
+    /// Whether quotes enclose values [default: yes, but refuse a value that holds lines like rows].
+    #[arg(long, value_name = "yes|no", help_heading = "Input", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    quotes: Option<bool>,
     /// Pass over the lines that start with this.
     #[arg(long, value_name = "TEXT", help_heading = "Input", allow_hyphen_values = true)]
     comment: Option<String>,
@@ -172,6 +175,7 @@ impl InputArgs {
         options = self.time_zone.as_deref().into_iter().fold(options, ReadOptions::time_zone);
         options = self.year.into_iter().fold(options, ReadOptions::year);
         options = self.separator.into_iter().fold(options, ReadOptions::separator);
+        options = self.quotes.into_iter().fold(options, ReadOptions::quotes);
         options = self.comment.as_deref().into_iter().fold(options, ReadOptions::comment);
         options = self.header_line.into_iter().fold(options, ReadOptions::header_line);
         options = self.skip_rows.into_iter().fold(options, ReadOptions::skip_rows);

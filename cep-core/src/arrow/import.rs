@@ -179,9 +179,15 @@ fn dictionary(array: &dyn Array) -> Option<Column> {
     Some(result)
 }
 
-/// Reads counts of a unit of so many nanoseconds. One that is out of range is text that says so.
+/// Reads counts of a unit of so many nanoseconds. One that is out of range is text, as 9999-12-31 is.
 fn counts(array: &dyn Array, unit: i64, value: impl Fn(i64) -> Value) -> Column {
-    let value = |count: i64| count.checked_mul(unit).map_or_else(|| format!("{count} (out of range)").into(), &value);
+    let far = |count: i64| {
+        let since = jiff::SignedDuration::from_nanos_i128(i128::from(count) * i128::from(unit));
+        let date = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since).ok();
+        date.filter(|_| !matches!(array.data_type(), DataType::Duration(_)))
+            .map_or(format!("{count} (out of range)"), |date| date.to_string())
+    };
+    let value = |count: i64| count.checked_mul(unit).map_or_else(|| far(count).into(), &value);
     let (data, rows) = (array.to_data(), 0..array.len());
     let is_valid = |row: usize| data.nulls().is_none_or(|nulls| nulls.is_valid(row));
     if array.data_type().primitive_width() == Some(size_of::<i64>()) {

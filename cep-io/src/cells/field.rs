@@ -205,6 +205,17 @@ impl Field {
             && !self.missing.spells(text)
             && !(self.is_spelled && text.ends_with(".0"))
             && !self.is_joined_decimal(text)
+            && self.as_id(text).is_none()
+    }
+
+    /// A key or a joined value that is a truth value or a date must be that among words too.
+    #[inline]
+    fn as_id(&self, text: &str) -> Option<Value> {
+        match text.as_bytes() {
+            _ if !self.is_spelled && !self.is_joined => None,
+            [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, ..] => Value::from(text).as_time().map(Value::from),
+            _ => truth(text).map(Value::from),
+        }
     }
 
     #[inline]
@@ -264,7 +275,7 @@ impl Field {
         {
             return number;
         }
-        if self.is_spelled { without_final_zero(text) } else { text }.into()
+        self.as_id(text).unwrap_or_else(|| if self.is_spelled { without_final_zero(text) } else { text }.into())
     }
 
     fn as_it_looks(&self, text: &str, form: Form) -> Value {
@@ -273,7 +284,7 @@ impl Field {
             Form::Text => self.as_text(text),
             Form::Literal if is_not_available(text) => Value::Missing,
             _ if is_measure && let Ok(Some(number)) = self.number(text, form) => number,
-            _ => truth(text).map_or_else(|| text.into(), Value::from),
+            _ => truth(text).map_or_else(|| self.as_text(text), Value::from),
         }
     }
 

@@ -127,8 +127,15 @@ impl<'a> Stamp<'a> {
 /// Reads `18:00`, `18.00.00` or `6:00:05.25 pm` as nanoseconds since midnight, with the zone if there is one.
 pub fn time_of_day(bytes: &[u8]) -> Option<(i64, Option<Zone<'_>>)> {
     let mut scan = Scanner(bytes.trim_ascii());
-    let read = (scan.clock(false)?, scan.zone());
-    scan.0.is_empty().then_some(read)
+    let read = scan.clock(false).map(|nanos| (nanos, scan.zone())).filter(|_| scan.0.is_empty());
+    // Access, Excel and pandas put their day zero before a time of day.
+    let is_day_zero =
+        |date: Date| matches!((date.year(), date.month(), date.day()), (1899, 12, 30 | 31) | (1900, 1, 1));
+    read.or_else(|| {
+        let stamp = Stamp::parse(bytes)
+            .filter(|it| DateOrder::ALL.iter().filter_map(|&order| it.date(order)).any(is_day_zero))?;
+        Some((stamp.clock?, stamp.zone))
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -137,16 +137,12 @@ impl TimeReader {
                     return local::nanos(parts.to_timestamp());
                 }
                 let local = strptime::local(&parts, abbreviation, &mut self.calendar)?;
-                return self.with_clock(local, clock);
+                let is_dateless = local.date == EPOCH && parts.year().is_none() && parts.month().is_none();
+                return if is_dateless { self.without_date(local) } else { self.with_clock(local, clock) };
             }
             Notation::TimeOfDay => {
                 let (since_midnight, zone) = time_of_day(text.as_bytes()).ok_or(unknown)?;
-                let previous = self.calendar.history.previous;
-                let time = self.calendar.instant(Local { date: EPOCH, since_midnight, zone })?;
-                if previous.is_some_and(|last| self.calendar.progress(time, last) > Span::from_nanos(DAY / 2)) {
-                    return Err("seems to be past midnight, but has no date; add one with --time DATE,TIME".into());
-                }
-                return Ok(*self.calendar.history.previous.insert(time));
+                return self.without_date(Local { date: EPOCH, since_midnight, zone });
             }
             Notation::SpreadsheetDays | Notation::Count { .. } => {
                 let millis = spreadsheet_millis(text).ok_or(unknown)?;
@@ -158,9 +154,22 @@ impl TimeReader {
         self.with_clock(local, clock)
     }
 
+    fn without_date(&mut self, local: Local<'_>) -> Result<Time, String> {
+        let (previous, time) = (self.calendar.history.previous, self.calendar.instant(local)?);
+        if previous.is_some_and(|last| self.calendar.progress(time, last) > Span::from_nanos(DAY / 2)) {
+            return Err("seems to be past midnight, but has no date; add one with --time DATE,TIME".into());
+        }
+        Ok(*self.calendar.history.previous.insert(time))
+    }
+
     fn with_clock<'a>(&mut self, mut local: Local<'a>, clock: Option<&'a str>) -> Result<Time, String> {
         if let Some(clock) = clock {
-            let unreadable = || format!("comes with {}, which is no hour or time of day", quoted(clock));
+            let unreadable = || {
+                format!(
+                    "comes with {}, which is no hour or time of day; give the --time-format of the whole",
+                    quoted(clock)
+                )
+            };
             let (since_midnight, zone) = self.clock(clock).ok_or_else(unreadable)?;
             local = Local { since_midnight, zone: zone.or(local.zone), ..local };
         }

@@ -19,7 +19,8 @@ pub struct Delimited {
 
 impl Delimited {
     pub fn new(window: Window, dialect: Dialect) -> Self {
-        Self { window, preamble: dialect.header_end, dialect, splitter: Splitter::default(), starts: Vec::new() }
+        let splitter = Splitter { trusts_quotes: dialect.trusts_quotes, ..Splitter::default() };
+        Self { window, preamble: dialect.header_end, dialect, splitter, starts: Vec::new() }
     }
 }
 
@@ -51,19 +52,19 @@ impl Records for Delimited {
             }
             let line = window.line();
             let is_comment = dialect.is_comment(window.unread());
-            let mut split = |quote| splitter.split(window.unread(), (dialect.delimiter, quote), window.has_ended());
-            let split = match split(if is_comment { NO_QUOTE } else { dialect.quote }) {
-                // Most TSV knows no quoting, so its quotes need not pair up.
-                Split::StrayQuote(_) if dialect.delimiter == b'\t' => split(NO_QUOTE),
-                split => split,
-            };
+            let quote = if is_comment { NO_QUOTE } else { dialect.quote };
+            let split = splitter.split(window.unread(), (dialect.delimiter, quote), window.has_ended());
             let (taken, is_quoted) = match split {
                 Split::Plain(len) => (window.take_line(len), false),
                 Split::Quoted(len) => (window.take(len), true),
-                Split::StrayQuote(len) | Split::EscapedQuote(len) => {
-                    let taken = window.take_line(len);
-                    let what = if split == Split::StrayQuote(len) { "is not closed" } else { "follows a backslash" };
-                    let reason = format!("a quote {what}; write a quote inside a quoted value twice");
+                Split::StrayQuote(len) | Split::EscapedQuote(len) | Split::DoubtfulQuote(len) => {
+                    let what = match split {
+                        Split::StrayQuote(_) => "is not closed; write a quote inside a quoted value twice",
+                        Split::EscapedQuote(_) => "follows a backslash; write a quote inside a quoted value twice",
+                        _ => "would swallow lines that look like rows; if they are part of the value, use --quotes yes",
+                    };
+                    let (reason, taken) =
+                        (format!("a quote {what}, or if quotes are just text, use --quotes no"), window.take_line(len));
                     return Ok(bad_row(&reason, line, window.get(taken)));
                 }
                 Split::Unfinished if window.refill()? => continue,

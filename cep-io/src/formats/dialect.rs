@@ -21,6 +21,8 @@ const JUDGED_ROWS: usize = 300;
 pub struct Dialect {
     pub delimiter: u8,
     pub quote: u8,
+    /// Whether a quoted value may hold lines that look like rows.
+    pub trusts_quotes: bool,
     /// What starts a line that is no row.
     pub comment: Option<String>,
     /// How the format itself spells a missing value.
@@ -96,7 +98,8 @@ impl Dialect {
         };
         Self {
             delimiter,
-            quote: if is_zeek { NO_QUOTE } else { b'"' },
+            quote: quote(options.quotes.unwrap_or(!is_zeek)),
+            trusts_quotes: options.quotes.is_some(),
             comment: Some("#".into()),
             missing: vec![setting("#unset_field", "-"), setting("#empty_field", "-")],
             names: distinct_names(&names, notes),
@@ -155,7 +158,8 @@ impl Dialect {
         }
         Ok(Self {
             delimiter,
-            quote: b'"',
+            quote: quote(options.quotes.unwrap_or(true)),
+            trusts_quotes: options.quotes.is_some(),
             comment: options.comment.clone(),
             missing: Vec::new(),
             names: distinct_names(&names, notes),
@@ -184,6 +188,10 @@ impl Dialect {
     }
 }
 
+fn quote(has_quotes: bool) -> u8 {
+    if has_quotes { b'"' } else { NO_QUOTE }
+}
+
 /// The place of each line, without its end.
 fn lines(text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
     let mut at = 0;
@@ -204,16 +212,18 @@ fn listed_fields(line: &[u8]) -> Option<Vec<String>> {
 }
 
 fn rows(head: &[u8], from: usize, delimiter: u8, is_whole: bool, options: &ReadOptions) -> Vec<Row> {
-    let (mut splitter, mut rows, mut at) = (Splitter::default(), Vec::new(), from);
+    let (mut splitter, mut rows, mut at) =
+        (Splitter { trusts_quotes: options.quotes.is_some(), ..Splitter::default() }, Vec::new(), from);
     while at < head.len() && rows.len() < JUDGED_ROWS {
         let is_given_header = at == from && options.header_line.is_some_and(|line| line > 0);
-        let (len, data) = match splitter.split(&head[at..], (delimiter, b'"'), is_whole) {
-            _ if options.is_comment(&head[at..]) && !is_given_header => (line_len(&head[at..]), None),
-            Split::Plain(len) => (len, Some(&head[at..])),
-            Split::Quoted(len) => (len, Some(&splitter.unquoted[..])),
-            Split::StrayQuote(len) | Split::EscapedQuote(len) => (len, None),
-            Split::Unfinished => break,
-        };
+        let (len, data) =
+            match splitter.split(&head[at..], (delimiter, quote(options.quotes.unwrap_or(true))), is_whole) {
+                _ if options.is_comment(&head[at..]) && !is_given_header => (line_len(&head[at..]), None),
+                Split::Plain(len) => (len, Some(&head[at..])),
+                Split::Quoted(len) => (len, Some(&splitter.unquoted[..])),
+                Split::StrayQuote(len) | Split::EscapedQuote(len) | Split::DoubtfulQuote(len) => (len, None),
+                Split::Unfinished => break,
+            };
         let kept = &splitter.cells[..splitter.cells.len().min(limits::COLUMNS + 1)];
         if let Some(data) = data
             && let Some(last) = kept.iter().rposition(|cell| !is_filler(cell.of(data)))

@@ -1,6 +1,6 @@
 //! Finds where each JSON object begins and ends, so that one bad object does not spoil the rest.
 
-use crate::{ErrorKind, ReadError, ReadOptions, names::TimeName};
+use crate::{ErrorKind, ReadError, ReadOptions, cells::Stamp, names::TimeName};
 
 /// The keys under which APIs commonly wrap their list of events.
 const LIST_KEYS: [&str; 8] = ["events", "data", "features", "records", "items", "rows", "results", "value"];
@@ -109,6 +109,7 @@ pub struct List {
 /// The list at a dotted path, or without one the list under a usual key of an object that is no event itself.
 pub fn wrapped_list(object: &[u8], wanted: Option<&str>, may_be_empty: bool) -> Option<List> {
     let (mut list, mut keys) = (None, Vec::new());
+    let mut has_date = false;
     for (at, _, depth) in structure(object).take_while(|(.., depth)| *depth > 0).filter(|&(_, byte, _)| byte == b'"') {
         let Some(value) = object[at + 1..].trim_ascii_start().strip_prefix(b":") else { continue };
         keys.truncate(depth as usize - 1);
@@ -118,6 +119,9 @@ pub fn wrapped_list(object: &[u8], wanted: Option<&str>, may_be_empty: bool) -> 
         }
         keys.push(String::from_utf8_lossy(object[..at].rsplit(|&byte| byte == b'"').next()?));
         let path = keys.join(".");
+        let text =
+            value.trim_ascii_start().strip_prefix(b"\"").and_then(|rest| rest.split(|&byte| byte == b'"').next());
+        has_date |= text.and_then(Stamp::parse).is_some_and(|stamp| stamp.is_distinct());
         let items = value.trim_ascii_start().strip_prefix(b"[").filter(|items| {
             items.trim_ascii().starts_with(b"{") || may_be_empty && items.trim_ascii().starts_with(b"]")
         });
@@ -129,5 +133,12 @@ pub fn wrapped_list(object: &[u8], wanted: Option<&str>, may_be_empty: bool) -> 
             _ => {}
         }
     }
-    list
+    // An object with a date is the event itself, if its items have no time.
+    list.filter(|list: &List| {
+        let items = object[list.start..].trim_ascii_start();
+        let mut texts = items[..value_len(items).unwrap_or(items.len())].split(|&byte| byte == b'"');
+        let is_timed =
+            |text| Stamp::parse(text).is_some() || TimeName::of(&String::from_utf8_lossy(text)) > TimeName::No;
+        !has_date || items.starts_with(b"]") || texts.any(is_timed)
+    })
 }

@@ -6,6 +6,8 @@
 use super::{Cell, Form};
 use crate::cells::{self, Stamp};
 
+/// So many lines of a quoted value are looked at for rows.
+const SWALLOWED_LINES: usize = 100;
 /// The quote of a dialect that has none. No UTF-8 text holds this byte.
 pub const NO_QUOTE: u8 = 0xff;
 
@@ -18,6 +20,8 @@ pub enum Split {
     Quoted(usize),
     /// A quote opens on this line and is not closed where a cell ends.
     StrayQuote(usize),
+    /// A quoted value goes on over lines that look like rows.
+    DoubtfulQuote(usize),
     /// A quote inside a quoted value has a backslash before it.
     EscapedQuote(usize),
     /// The row goes on past these bytes.
@@ -26,6 +30,7 @@ pub enum Split {
 
 #[derive(Default)]
 pub struct Splitter {
+    pub trusts_quotes: bool,
     pub cells: Vec<Cell>,
     pub unquoted: Vec<u8>,
 }
@@ -77,8 +82,13 @@ impl Splitter {
             let is_quoted = quote != NO_QUOTE && bytes.get(opening) == Some(&quote);
             let closed = if is_quoted { self.unquote(bytes, opening + 1) } else { Some(at) };
             let spans_lines = memchr::memchr2(b'\n', b'\r', &bytes[at..closed.unwrap_or(bytes.len())]).is_some();
-            if spans_lines && swallows_row(bytes, delimiter, self.cells.len()) || closed.is_none() && is_last {
+            if closed.is_none() && is_last {
                 return Split::StrayQuote(line_len(bytes));
+            }
+            let lines = || &bytes[..closed.map_or(bytes.len(), |closed| closed + line_len(&bytes[closed..]))];
+            let may_close = || closed.is_none_or(|closed| bytes[closed..cell_end(closed)].trim_ascii().is_empty());
+            if spans_lines && !self.trusts_quotes && may_close() && swallows_row(lines(), delimiter) {
+                return Split::DoubtfulQuote(line_len(bytes));
             }
             let Some(closed) = closed else { return Split::Unfinished };
             let end = cell_end(closed);
@@ -122,17 +132,22 @@ pub fn line_len(bytes: &[u8]) -> usize {
     memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
 }
 
-/// Whether the second line is a row of its own, and not more of the value that opens in the first line's cell `open`:
-/// it has about as many cells, and a date (or failing that a number) where the first line has one.
+/// Whether a later line of a row is a row of its own, and not more of a quoted value: it mostly has dates and numbers
+/// where the first line has them.
 #[cold]
-fn swallows_row(bytes: &[u8], delimiter: u8, open: usize) -> bool {
-    let mut lines = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
-    let (Some(first), Some(second)) = (lines.next(), lines.next()) else { return false };
-    let kind = |cell| (Stamp::parse(cell).is_some(), cells::is_value(&cells::tidy(cell)));
-    let [first, second] =
-        [first, second].map(|line| line.split(|&byte| byte == delimiter).map(kind).collect::<Vec<_>>());
-    let anchor = first.iter().position(|kind| kind.0).or(first.iter().position(|kind| kind.1));
-    (open.max(1) + 1..=first.len()).contains(&second.len()) && anchor.is_some_and(|at| second.get(at) == first.get(at))
+fn swallows_row(row: &[u8], delimiter: u8) -> bool {
+    let kind = |cell: &[u8]| {
+        let text = cells::tidy(cell);
+        let is_blank = text.is_empty() || cells::is_not_available(&text);
+        (!is_blank).then(|| (cells::is_value(&text), Stamp::parse(cell).is_some(), cell.starts_with(b" ")))
+    };
+    let lines = row.split(|byte| matches!(byte, b'\n' | b'\r')).take(SWALLOWED_LINES);
+    let mut lines = lines.map(|line| line.split(|&byte| byte == delimiter).map(kind).collect::<Vec<_>>());
+    let first = lines.next().unwrap_or_default();
+    lines.filter(|line| line.len() > 1).any(|line| {
+        let pairs = first.iter().zip(line).filter_map(|(&own, other)| own.filter(|own| own.0).zip(other));
+        pairs.map(|(own, other)| if own == other { 1 } else { -1 }).sum::<isize>() > 0
+    })
 }
 
 #[cfg(test)]
@@ -142,7 +157,7 @@ mod tests {
     use super::*;
 
     fn split_all(mut bytes: &[u8], delimiter: u8) -> Vec<Vec<String>> {
-        let (mut splitter, mut rows) = (Splitter::default(), Vec::new());
+        let (mut splitter, mut rows) = (Splitter { trusts_quotes: true, ..Splitter::default() }, Vec::new());
         while !bytes.is_empty() {
             let (len, data) = match splitter.split(bytes, (delimiter, b'"'), true) {
                 Split::Plain(len) => (len, bytes),

@@ -61,6 +61,7 @@ pub fn read_times(
     times: &mut Vec<Time>,
 ) {
     match table {
+        _ if columns.more[0].is_some() => {}
         Table::Written(block) => {
             reader.read_all(
                 block.column(columns.main, rows),

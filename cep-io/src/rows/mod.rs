@@ -155,7 +155,8 @@ impl Rows {
             match added {
                 Err(error) if error.kind() == ErrorKind::Malformed => return Err(error),
                 Err(error) if builder.row > builder.resumed.done => {
-                    let error = error.with_layout_advice(builder.row);
+                    let error = error
+                        .with_layout_advice(builder.row, builder.plan.format.dialect().map_or(0, |it| it.header_line));
                     journal.reject(builder.mark_index, builder.row, error.in_input(&builder.input))?;
                 }
                 _ if bytes > BATCH_BYTES => break,

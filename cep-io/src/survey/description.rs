@@ -65,6 +65,7 @@ impl Plan {
         let settings = [
             ("encoding", options.encoding.clone().filter(|_| is_text)),
             ("separator", dialect.map(|dialect| char::from(dialect.delimiter).escape_default().to_string())),
+            ("quotes", options.quotes.map(|quotes| if quotes { "yes" } else { "no" }.into())),
             ("comment", dialect.map_or(&options.comment, |dialect| &dialect.comment).clone()),
             ("header-line", dialect.map(|dialect| dialect.header_line.to_string())),
             ("skip-rows", dialect.filter(|dialect| dialect.skipped > 0).map(|dialect| dialect.skipped.to_string())),

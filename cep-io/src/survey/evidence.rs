@@ -70,8 +70,9 @@ impl Evidence {
         }
         self.bools += usize::from(cells::truth(&text).is_some());
         let spaced = cells::spaced(text.as_ref().into());
-        self.times_of_day += usize::from(written.is_none() && cells::time_of_day(spaced.as_bytes()).is_some());
-        if let Some(stamp) = Stamp::parse(spaced.as_bytes()) {
+        if written.is_none() && cells::time_of_day(spaced.as_bytes()).is_some() {
+            self.times_of_day += 1;
+        } else if let Some(stamp) = Stamp::parse(spaced.as_bytes()) {
             self.add_date(stamp, example);
         }
         if let Some(event_type) = event_type {

@@ -243,7 +243,7 @@ impl Plan {
     }
 
     fn time_columns(&self) -> impl Iterator<Item = &Text> {
-        self.time.iter().flat_map(|(time, _)| [Some(time.main), time.clock]).flatten().map(|column| &self.names[column])
+        self.time.iter().flat_map(|(time, _)| time.all()).map(|column| &self.names[column])
     }
 
     /// Whether a column says nothing but the time. An hour is a useful number of its own.

@@ -42,7 +42,7 @@ pub fn notation(
         return Ok(Notation::Count { unit, is_guessed: false });
     }
     if let Some(first) = column.examples.first().filter(|_| is_numeric && column.dates < column.filled) {
-        let (size, is_called_date) = (column.typical(), lower.contains("date"));
+        let (size, is_called_date) = (column.typical(), lower.contains("date") || lower == "year");
         let doubt = match size {
             _ if SPREADSHEET_DAYS.contains(&size) && (is_called_date || column.floats > 0) => Some(
                 "may be a spreadsheet's day number; use --time-format excel if it is, and --time-unit s if it is not",
@@ -73,7 +73,7 @@ pub fn notation(
 pub fn check_options(name: &str, notation: &Notation, has_clock: bool, options: &ReadOptions) -> Result<(), ReadError> {
     let reason = match notation {
         Notation::Count { .. } if has_clock => {
-            "it holds numbers, not dates, so no hour can be added; name it alone in --time, or give --time-format"
+            "it holds numbers, not dates, so no hour can be added; name it alone in --time, or give the --time-format of the parts with spaces between"
         }
         Notation::Count { .. } => return Ok(()),
         _ if options.time_unit.is_none() => return Ok(()),

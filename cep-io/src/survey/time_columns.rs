@@ -22,6 +22,8 @@ pub struct TimeColumns {
     pub main: usize,
     /// The hour or the time of day, where `main` has only the date.
     pub clock: Option<usize>,
+    /// Further parts, as of `--time year,month,day,hour`, which are joined to the second.
+    pub more: [Option<usize>; 5],
 }
 
 struct Search<'a> {
@@ -33,7 +35,15 @@ struct Search<'a> {
 impl TimeColumns {
     #[inline]
     pub fn read(self, reader: &mut TimeReader, record: &Record<'_>) -> Result<Time, String> {
-        reader.read(record.cell(self.main), self.clock.map(|clock| record.cell(clock)))
+        if self.more[0].is_none() {
+            return reader.read(record.cell(self.main), self.clock.map(|clock| record.cell(clock)));
+        }
+        let rest: Vec<_> = self.all().skip(1).map(|column| record.cell(column).text()).collect();
+        reader.read(record.cell(self.main), Some(Content::Written(rest.join(" ").as_bytes(), Form::Bare)))
+    }
+
+    pub fn all(self) -> impl Iterator<Item = usize> {
+        [Some(self.main), self.clock].into_iter().chain(self.more).flatten()
     }
 
     pub fn find(
@@ -48,13 +58,13 @@ impl TimeColumns {
             return Ok(None);
         }
         // A column's own name may hold a comma.
-        let pair = chosen.split_once(',').filter(|_| !is_column);
-        let (first, second) = pair.map_or((chosen.as_str(), None), |(first, second)| (first, Some(second)));
-        let main = names::require(names, first, "--time")?;
-        Ok(Some(match second.map(|name| names::require(names, name, "--time")).transpose()? {
-            Some(date) if columns[date].dates > columns[main].dates => Self { main: date, clock: Some(main) },
-            clock => Self { main, clock },
-        }))
+        let parts = chosen.splitn(if is_column { 1 } else { 7 }, ',').map(|name| names::require(names, name, "--time"));
+        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
+        if matches!(parts[..], [clock, date] if columns[date].dates > columns[clock].dates) {
+            parts.reverse();
+        }
+        let more = std::array::from_fn(|index| parts.get(index + 2).copied());
+        Ok(Some(Self { main: parts[0], clock: parts.get(1).copied(), more }))
     }
 }
 
@@ -81,7 +91,7 @@ impl Search<'_> {
             if let Some(index) = all().find(|&index| self.resembles_time(index)) {
                 let name = &names[index];
                 let advice = format!(
-                    "if it is the event's, use --time '{name}', perhaps with --time-format; if not, --time none"
+                    "if it is the event's, name it or all its parts, as in --time '{name}', perhaps with --time-format; if not, --time none"
                 );
                 return Err(self.doubt(index, "looks like a time", &advice));
             }
@@ -91,10 +101,10 @@ impl Search<'_> {
         };
         let (name, clock) = (&names[main], self.clock_of(main));
         let mut others = all().filter(|&index| index != main && Some(index) != clock && is_dense(index));
-        if let Some(rival) = others.find(|&index| self.is_rival(index, main)) {
+        if let Some(rival) = others.find(|&index| self.is_rival(index, main) || self.completes(index, main, clock)) {
             let other = &names[rival];
             let advice = format!(
-                "name the time with --time '{name}' or --time '{other}', or a date and a time of day with --time DATE,TIME"
+                "name the time with --time '{name}' or --time '{other}', or its parts in order, as in --time DATE,TIME, perhaps with --time-format"
             );
             return Err(self.doubt(rival, &format!("may be the time or a part of it, and so may `{name}`"), &advice));
         }
@@ -108,7 +118,7 @@ impl Search<'_> {
                 notes.push(format!("the time is read from `{name}`, not {}; choose with --time", others.join(" or ")))
             }
         }
-        Ok(Some(TimeColumns { main, clock }))
+        Ok(Some(TimeColumns { main, clock, more: [None; 5] }))
     }
 
     fn doubt(&self, index: usize, what: &str, advice: &str) -> ReadError {
@@ -170,6 +180,27 @@ impl Search<'_> {
         }
     }
 
+    /// Whether a column may hold a part of the time of day that a column of bare dates, with its `clock`, lacks.
+    fn completes(&self, index: usize, main: usize, clock: Option<usize>) -> bool {
+        let (column, date, name) = (&self.columns[index], &self.columns[main], names::fold(&self.names[index]));
+        let all = |test: fn(&str) -> bool| column.filled > 0 && column.examples.iter().all(|cell| test(&cell.text));
+        let is_named = ["time", "zeit", "heure", "hora", "hhmm"].iter().any(|word| name.contains(word));
+        let is_digit_clock = |text: &str| {
+            let digits = text.strip_suffix(".0").unwrap_or(text).replacen('.', "", 1);
+            digits.len() <= 6 && digits.parse::<u32>().is_ok_and(|number| number % 100 < 60)
+        };
+        date.is_mostly(date.dates)
+            && date.dates_with_clock == 0
+            && match clock {
+                None => {
+                    column.is_mostly(column.times_of_day)
+                        || is_named && column.longest_number > 2 && all(is_digit_clock)
+                }
+                Some(clock) if self.columns[clock].numbers > 0 && ["minute", "min"].contains(&name.as_str()) => true,
+                Some(_) => all(|text| text.eq_ignore_ascii_case("am") || text.eq_ignore_ascii_case("pm")),
+            }
+    }
+
     fn is_part_of_date(&self, index: usize) -> bool {
         let has = |name| names::find(self.names, name).is_some();
         let name = names::fold(&self.names[index]);
@@ -183,10 +214,16 @@ impl Search<'_> {
         let is_timelike = |text: &[u8]| {
             let has_clock = text.windows(4).any(|part| matches!(part, [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']));
             let count = |is_counted: fn(&u8) -> bool| text.iter().filter(|byte| is_counted(byte)).count();
+            let runs: Vec<_> = text.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
+            let has_year = runs.iter().any(|run| match (run.len(), run) {
+                (4, [b'1', b'9', ..] | [b'2', b'0', ..]) => runs.len() > 1,
+                (14, [b'2', b'0', ..]) | (13, [b'1', ..]) => true,
+                _ => false,
+            });
             // Messages are longer, and hardware addresses have more colons.
             text.len() <= 40
                 && count(|&byte| byte == b':') <= 3
-                && (has_clock || is_named && count(u8::is_ascii_digit) >= 4)
+                && (has_clock || has_year || is_named && count(u8::is_ascii_digit) >= 4)
         };
         let timelike = column.examples.iter().filter(|cell| is_timelike(cell.text.as_bytes())).count();
         let is_recent = |year: i16| {
