@@ -186,7 +186,8 @@ fn each_pattern_gets_the_cheapest_way() {
         ("A then B  select strict", Way::Dfa, false, true),
         ("A then B+ then C  select any  within 1m", Way::Shared, false, true),
         ("a: A then B(job = a.job)+ then C(job = a.job)  select any  within 1m", Way::Search, true, true),
-        ("a: A then no D then C(v > a.v)  within 1m", Way::Chain, false, true),
+        ("a: A then no D then C(v > a.v)  within 1m", Way::Chain, true, true),
+        ("A{3,} then B  within 1m", Way::Merged, false, true),
         ("a: A then B(job = a.job)", Way::Runs, true, false),
         ("a: A then no B(job = a.job) for 1m", Way::Dfa, true, true),
     ] {

@@ -56,16 +56,8 @@ impl<T> Buckets<T> {
     }
 
     #[inline]
-    pub fn has_joined(&self) -> bool {
+    fn has_joined(&self) -> bool {
         !self.joined.is_empty()
-    }
-
-    #[inline]
-    pub fn push(&mut self, value: Option<JoinValue>, item: T) {
-        match value {
-            None => self.loose.push(item),
-            Some(value) => self.joined.entry(value).or_default().push(item),
-        }
     }
 
     /// Files the items of other buckets here.

@@ -128,9 +128,20 @@ impl Context<'_> {
     pub fn replay(&self, path: &[Taken], frame: &mut Vec<Value>) {
         frame.clear();
         frame.extend_from_slice(self.plan.registers.initial());
-        for (index, taken) in path.iter().enumerate() {
-            self.take(frame, taken, || path[..index].iter().copied());
+        let mut seen = foldhash::HashSet::default();
+        for taken in path {
+            for (source, register) in self.plan.registers.changed_by(taken.step) {
+                let reading = self.read(&source.argument, taken.event, taken.start());
+                if source.aggregate != Aggregate::CountDistinct || seen.insert((register, reading.clone())) {
+                    source.aggregate.fold(&mut frame[register..], reading);
+                }
+            }
         }
+    }
+
+    /// Whether a condition is true of an event, for a partial match with this frame.
+    pub fn holds(&self, condition: &Expr, entry: &Entry, frame: &[Value]) -> bool {
+        self.evaluate(condition, entry.event, entry.start(), frame).as_bool() == Some(true)
     }
 
     /// Those of `absences` that an event breaks.

@@ -14,6 +14,7 @@ mod expectations;
 mod found;
 mod history;
 mod index;
+mod join_index;
 mod keys;
 mod marks;
 mod membership;

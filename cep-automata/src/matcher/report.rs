@@ -209,7 +209,7 @@ impl<'a> Reporter<'a, '_> {
         let length = found.path.len();
         let pending = Pending { found, frame: frame.to_vec(), absences, group, count };
         let waiting = self.reports.waiting.get_or_insert_default();
-        waiting.add(plan, id, pending);
+        waiting.add(id, pending);
         let count = waiting.pending().len();
         self.set_alarm(deadline, Alarm::Decide(id));
         // One event can end more combinations than memory holds.
@@ -238,7 +238,7 @@ impl<'a> Reporter<'a, '_> {
     /// A pending match's deadline has passed.
     pub fn decide(&mut self, id: u64) {
         let plan = self.context.plan;
-        let decided = self.reports.waiting.as_mut().and_then(|waiting| waiting.decide(plan, id));
+        let decided = self.reports.waiting.as_mut().and_then(|waiting| waiting.decide(id));
         let Some(Pending { found, count, .. }) = decided else { return };
         match plan.pattern.report {
             _ if found.start().seq <= self.reports.floor => {}

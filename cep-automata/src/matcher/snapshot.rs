@@ -97,7 +97,7 @@ impl Matcher {
                 None => changes.added.push(name),
                 Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
                 Some(mut saved) => {
-                    let plan = planner.plan(pattern, &self.options.clone().force_way(saved.state.way()));
+                    let mut plan = planner.plan(pattern, &self.options.clone().force_way(saved.state.way()));
                     let is_other_way = plan.way != saved.state.way();
                     let lacks_events = !saved.state.way().keeps_events() && !self.options.count_only;
                     let lacks_alarms = self.options.expired && !saved.lists_expired;
@@ -119,6 +119,9 @@ impl Matcher {
                         || !is_plausible(saved.derived_events)
                     {
                         return Err(RestoreError::Damaged(name));
+                    }
+                    if is_version_1 {
+                        (saved.state, plan) = saved.state.merge_runs(plan, planner.plan(pattern, &self.options));
                     }
                     *member = Member::new(saved.state.resume(plan, clock), saved.missed_events, saved.derived_events);
                     changes.kept.push(name);

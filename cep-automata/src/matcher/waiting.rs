@@ -1,14 +1,15 @@
 //! A key's finished matches that cannot be reported yet.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap, slice};
 
 use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    buckets::{Buckets, JoinValue},
+    buckets::Buckets,
     context::Context,
     entry::{Entry, Start, Taken},
+    join_index::{Index, Item},
     plan::Plan,
     store::Store,
 };
@@ -55,16 +56,37 @@ pub(super) struct Pending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Waiting {
     pending: BTreeMap<u64, Pending>,
-    /// The ids in `pending`, by the value that their absences join on.
-    joined: Buckets<u64>,
+    /// Snapshots have a place for an index here. It is left empty, since `index` is built as it is needed.
+    saved_index: Buckets<u64>,
     /// Under `report longest`, the best decided match from each start.
     pub held: BTreeMap<u64, Finished>,
     /// The deadline of the last `Release` alarm set.
     pub release_at: Option<Time>,
+    #[serde(skip)]
+    index: PendingIndex,
 }
 
-fn join_value(plan: &Plan, pending: &Pending) -> Option<JoinValue> {
-    plan.joins.pending.map(|register| JoinValue::new(pending.frame[register].clone()))
+/// The pending matches by what their absences join on. Those that have gone stay in it until they are the majority.
+#[derive(Clone, Debug, Default)]
+struct PendingIndex {
+    items: Index<Indexed>,
+    /// The first id that it has not been shown.
+    next_id: u64,
+    added: usize,
+}
+
+/// The id and the frame of a pending match.
+#[derive(Clone, Debug)]
+struct Indexed(u64, Vec<Value>);
+
+impl Item<()> for Indexed {
+    fn position(&self, _: Context<'_>) -> u32 {
+        0
+    }
+
+    fn frame<'a>(&'a self, _: Context<'_>, (): &'a ()) -> Cow<'a, [Value]> {
+        Cow::Borrowed(&self.1)
+    }
 }
 
 impl Waiting {
@@ -94,33 +116,22 @@ impl Waiting {
         self.pending.values_mut().map(|pending| &mut pending.found).chain(self.held.values_mut())
     }
 
-    pub fn add(&mut self, plan: &Plan, id: u64, pending: Pending) {
-        if let Some(value) = join_value(plan, &pending) {
-            self.joined.push(Some(value), id);
-        }
+    pub fn add(&mut self, id: u64, pending: Pending) {
         self.pending.insert(id, pending);
     }
 
-    /// Files the matches of another here.
-    pub fn append(&mut self, plan: &Plan, other: Self) {
-        other.pending.into_iter().for_each(|(id, pending)| self.add(plan, id, pending));
+    /// Takes the matches of another, whose ids may be older.
+    pub fn append(&mut self, other: Self) {
+        self.pending.extend(other.pending);
         self.held.extend(other.held.into_values().map(|found| (found.start().seq, found)));
-        self.release_at = other.release_at;
-    }
-
-    fn remove(&mut self, plan: &Plan, id: u64) -> Option<Pending> {
-        let pending = self.pending.remove(&id)?;
-        if let Some(value) = join_value(plan, &pending) {
-            self.joined.update(Some(&value), |ids| ids.retain(|&other| other != id));
-        }
-        Some(pending)
+        (self.release_at, self.index) = (other.release_at, PendingIndex::default());
     }
 
     /// Takes a pending match whose absences have held, and drops the rest of its group.
-    pub fn decide(&mut self, plan: &Plan, id: u64) -> Option<Pending> {
-        let decided = self.remove(plan, id)?;
+    pub fn decide(&mut self, id: u64) -> Option<Pending> {
+        let decided = self.pending.remove(&id)?;
         while let Some((&next, _)) = self.pending.range(id..).next().filter(|(_, next)| next.group == decided.group) {
-            self.remove(plan, next);
+            self.pending.remove(&next);
         }
         Some(decided)
     }
@@ -134,27 +145,31 @@ impl Waiting {
             };
             !pending.absences.iter().any(breaks)
         };
-        if plan.joins.pending.is_none() {
+        let Some(filing) = plan.joins.pending_filing.as_ref().filter(|filing| entry.mask & filing.scanned_by == 0)
+        else {
             return self.pending.retain(|_, pending| survives(pending));
+        };
+        let index = &mut self.index;
+        if index.added > 2 * self.pending.len() {
+            *index = PendingIndex::default();
         }
-        for probe in plan.joins.pending_probes.iter().filter(|probe| entry.mask & probe.bit != 0) {
-            let value = JoinValue::new(context.read(&probe.value, entry.event, entry.start()));
-            self.joined.update(Some(&value), |ids| {
-                ids.retain(|id| {
-                    let keep = self.pending.get(id).is_some_and(survives);
-                    if !keep {
-                        self.pending.remove(id);
-                    }
-                    keep
-                });
-            });
+        for (&id, pending) in self.pending.range(index.next_id..) {
+            index.items.loose.push(Indexed(id, pending.frame.clone()));
+            (index.next_id, index.added) = (id.saturating_add(1), index.added + 1);
         }
+        index.items.wake(slice::from_ref(filing), context, *entry, &());
+        index.items.loose.retain(|Indexed(id, _)| {
+            let keep = self.pending.get(id).is_some_and(survives);
+            if !keep {
+                self.pending.remove(id);
+            }
+            keep
+        });
     }
 
     /// Keeps the matches whose start passes a test.
     pub fn retain(&mut self, keep: impl Fn(Start) -> bool) {
         self.pending.retain(|_, pending| keep(pending.found.start()));
-        self.joined.update_all(|ids| ids.retain(|id| self.pending.contains_key(id)));
         self.held.retain(|_, found| keep(found.start()));
     }
 

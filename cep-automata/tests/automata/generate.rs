@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use cep_core::{Event, Time, Value};
-use proptest::{collection::vec, prelude::*};
+use proptest::{collection::vec, prelude::*, sample::select};
 
 /// Rules for one to three patterns, of which later ones may name earlier ones. Some are refused by the compiler.
 pub fn rules() -> impl Strategy<Value = String> {
@@ -16,6 +16,79 @@ pub fn rules() -> impl Strategy<Value = String> {
         let patterns =
             tapes.into_iter().enumerate().map(|(index, tape)| Writer::new(tape, index).pattern(index + 1 < count));
         format!("let high = v > 2\n{}", patterns.collect::<String>())
+    })
+}
+
+/// A pattern in which many partial matches wait for rare events, on one or two joins.
+pub fn joins() -> impl Strategy<Value = String> {
+    let join = || {
+        let one = select(vec![
+            "v > a.v",
+            "v <= a.v",
+            "a.v - v >= 2",
+            "v > 2 * a.v - j",
+            "a.v / 2 > v",
+            "time - a.time > 30s",
+            "v = a.v",
+            "j = a.j",
+            "v = a.v + 1",
+            "k = a.k",
+            "v != a.v",
+            "v = 0",
+        ]);
+        vec(one, 1..=2).prop_map(|parts| parts.join(" and "))
+    };
+    let shapes = select(vec![
+        "a: event then D(1)",
+        "a: event then D(1)  select any",
+        "a: event then D(v > a.v) then C(v < a.v)",
+        "a: event then no D(2) then C(1)",
+        "a: event then no D(v = 0) then D(1)",
+        "a: A then (C(1) or D(2))",
+        "a: A then C(1)+ then D(2)",
+        "a: event then no D(1) for 40s",
+        "a: A then no C(1) for 20s then no D(2) for 40s",
+    ]);
+    let clauses = select(vec!["", "", "within 90s", "within 90s  report ends", "report earliest"]);
+    (shapes, join(), join(), clauses).prop_map(|(shape, first, second, clauses)| {
+        let shape = shape.replace("(1)", &format!("({first})")).replace("(2)", &format!("({second})"));
+        format!("pattern P {{ match {shape}  {clauses} }}\n")
+    })
+}
+
+/// A pattern with a loop, and thresholds that only some of its starts meet.
+pub fn loops() -> impl Strategy<Value = String> {
+    let shapes = select(vec![
+        "a: A+",
+        "a: event+  select strict",
+        "a: A{3,} then B",
+        "B then a: A+",
+        "a: A+ then B+",
+        "(a: A then B)+",
+        "A{2} then a: A+",
+        "a: event+ then a: event(high)",
+        "a: A+ then no D then a: B(v != prev.v)+",
+    ]);
+    let threshold = || {
+        select(vec![
+            "count(a) >= 4",
+            "count(a.v) = 3",
+            "count(distinct a.v) > 3",
+            "sum(a.v) >= 11",
+            "sum(a.w) < -0.1",
+            "max(a.v) - min(a.v) >= 4",
+            "2 > first(a.v)",
+            "a.v + last(a.j) > 4",
+            "time - first(a.time) >= 8s",
+            "avg(a.v) > 2",
+            "not count(a) > 4",
+            "high",
+        ])
+    };
+    let (windows, reports) =
+        (select(vec!["", "within 12s", "within 9 events"]), select(vec!["all", "ends", "earliest", "longest"]));
+    (shapes, threshold(), select(vec!["and", "or"]), threshold(), windows, reports).prop_map(|(shape, a, op, b, window, report)| {
+        format!("let high = v > 2\npattern P {{ match {shape}  having {a} {op} {b}  {window}  report {report}  emit n = count(distinct a.j) }}\n")
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod compile;
+mod cost;
 mod drive;
 mod generate;
 mod index;

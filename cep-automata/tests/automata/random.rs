@@ -19,11 +19,12 @@ use crate::{
 /// `judge` rejects are replaced by others.
 fn check(
     config: Config,
+    rules: impl Strategy<Value = String>,
     events: impl Strategy<Value = Vec<Event>>,
     effort: u64,
     judge: impl Fn(&Trial<'_>, &Expected) -> TestCaseResult,
 ) {
-    let trials = (events, generate::rules(), any::<bool>());
+    let trials = (events, rules, any::<bool>());
     let config =
         Config { max_shrink_iters: 20_000, max_shrink_time: 4_000, max_global_rejects: 30 * config.cases, ..config };
     let result = TestRunner::new(config).run(&trials, |(events, text, closes)| {
@@ -45,7 +46,7 @@ fn check(
 #[test]
 fn every_way_agrees_with_the_twin_on_short_streams() {
     let ways_that_matched = RefCell::new(Vec::new());
-    check(seeded(150), generate::events(0..=32, usize::MAX), 5_000, |trial, expected| {
+    check(seeded(150), generate::rules(), generate::events(0..=32, usize::MAX), 5_000, |trial, expected| {
         let ways = trial.check(&expected.matches).map_err(TestCaseError::fail)?;
         ways_that_matched.borrow_mut().extend((!expected.matches.is_empty()).then_some(ways));
         Ok(())
@@ -60,7 +61,7 @@ fn every_way_agrees_with_the_twin_on_short_streams() {
 fn every_way_agrees_with_the_twin_on_long_streams() {
     let (config, ways) = (seeded(150), RefCell::new(Vec::new()));
     let events = prop_oneof![generate::events(600..=1_500, 20), generate::events(600..=1_500, 400)];
-    check(Config { cases: config.cases / 6 + 1, ..config }, events, 15_000, |trial, expected| {
+    check(Config { cases: config.cases / 6 + 1, ..config }, generate::rules(), events, 15_000, |trial, expected| {
         prop_assume!(expected.matches.len() >= 10);
         ways.borrow_mut().extend(trial.check(&expected.matches).map_err(TestCaseError::fail)?);
         Ok(())
@@ -69,10 +70,38 @@ fn every_way_agrees_with_the_twin_on_long_streams() {
     assert_eq!(untried, []);
 }
 
+/// Partial matches are filed only once a key has many.
+#[test]
+fn indexed_joins_agree_with_the_twin_on_crowded_keys() {
+    let config = seeded(150);
+    let config = Config { cases: config.cases / 3 + 1, ..config };
+    check(config, generate::joins(), generate::events(200..=260, usize::MAX), 2_000_000, |trial, expected| {
+        prop_assume!(!expected.matches.is_empty());
+        for way in [Way::Chain, Way::Merged, Way::Runs] {
+            trial.check_restoring(way, 150, &expected.matches).map_err(TestCaseError::fail)?;
+        }
+        trial.check_expired(&expected.expired).map_err(TestCaseError::fail)
+    });
+}
+
+#[test]
+fn bounds_on_having_lose_no_match() {
+    // Real numbers of either sign, whose sums round.
+    let with_w = |event: Event| {
+        let w = event.get("v").as_f64().map(|v| v / 10.0 - 0.2);
+        event.with("w", w)
+    };
+    let events = generate::events(20..=60, usize::MAX).prop_map(move |events| events.into_iter().map(with_w).collect());
+    check(seeded(150), generate::loops(), events, 200_000, |trial, expected| {
+        prop_assume!(!expected.matches.is_empty());
+        trial.check_restoring(Way::Merged, 25, &expected.matches).map_err(TestCaseError::fail)
+    });
+}
+
 #[test]
 fn partial_matches_expire_as_the_twin_says() {
     let with_expiries = Cell::new(0);
-    check(seeded(300), generate::events(0..=48, usize::MAX), 5_000, |trial, expected| {
+    check(seeded(300), generate::rules(), generate::events(0..=48, usize::MAX), 5_000, |trial, expected| {
         prop_assume!(!expected.expired.is_empty());
         with_expiries.update(|count| count + u32::from(expected.expired.values().any(|all| !all.is_empty())));
         trial.check_expired(&expected.expired).map_err(TestCaseError::fail)

@@ -41,6 +41,8 @@ struct Line<'a> {
     way: String,
     indexed_joins: bool,
     memory: &'static str,
+    /// The time for an event at worst, as its key holds more.
+    cost: &'static str,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -51,9 +53,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .build()?;
     let mut results = args.format.results();
     let mut pictures = Vec::new();
+    let mut warnings = rules.warnings().len();
     for pattern in rules.patterns().iter().chain(rules.assumptions()) {
         let dfa = Dfa::new(pattern, MAX_STATES);
         let strategy = Strategy::of(pattern);
+        if let Some(reason) = strategy.growing_cost() {
+            terminal::warn(format_args!(
+                "in `{}`, an event takes longer the more its key holds: {reason}",
+                pattern.name
+            ));
+            warnings += 1;
+        }
         results.write(&Line {
             pattern: &pattern.name,
             positions: pattern.positions.len(),
@@ -61,6 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             way: strategy.way().to_string(),
             indexed_joins: strategy.has_indexed_joins(),
             memory: strategy.memory(),
+            cost: if strategy.growing_cost().is_some() { "grows" } else { "flat" },
         })?;
         if args.draw.is_some() {
             pictures.extend(draw(pattern, &dfa));
@@ -75,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     if !rules.assumptions().is_empty() {
         counts.push(counted(rules.assumptions().len() as u64, "assumption", "assumptions"));
     }
-    counts.push(counted(rules.warnings().len() as u64, "warning", "warnings"));
+    counts.push(counted(warnings as u64, "warning", "warnings"));
     terminal::summary(format_args!("{}: {}", args.rules.display(), counts.join(", ")));
     Ok(Status::Done)
 }

@@ -9,6 +9,7 @@ fn each_pattern_gets_a_line() {
     let lines = Sandbox::new().run(&["check", &repository("rules/workloads.cep")]).exits(0).says("4 patterns").lines();
     let expected = json!({
         "pattern": "W1", "positions": 3, "dfa_states": 4, "way": "dfa", "indexed_joins": false, "memory": "bounded per key",
+        "cost": "flat",
     });
     assert_eq!((lines.len(), &lines[0]), (4, &expected));
     assert_eq!((&lines[1]["dfa_states"], &lines[1]["memory"]), (&json!(null), &json!("bounded")));
@@ -21,6 +22,13 @@ fn warnings_do_not_fail_the_check() {
         outcome.says("warning: the memory of `P` is unbounded").says("1 warning").lines()[0]["memory"],
         "unbounded"
     );
+}
+
+#[test]
+fn a_cost_that_grows_gets_a_warning() {
+    let rules = "pattern P { match a: A then B(x > a.x and y > a.y) within 1m }";
+    let outcome = Sandbox::new().with("r.cep", rules).run(&["check", "r.cep"]).exits(0);
+    assert_eq!(outcome.says("in `P`, an event takes longer").says("1 warning").lines()[0]["cost"], "grows");
 }
 
 #[test]

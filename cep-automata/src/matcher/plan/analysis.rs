@@ -23,6 +23,8 @@ pub(super) struct Analysis<'a> {
     pub early_leading: AbsenceSet,
     pub unlimited: AbsenceSet,
     pub is_ambiguous: bool,
+    /// Whether a partial match can go on in several ways after one event, leaving aside those that end with it.
+    pub may_fork: bool,
     pub has_uniform_exits: bool,
     /// Whether the same absences lead to every first step.
     pub has_uniform_starts: bool,
@@ -44,6 +46,7 @@ impl<'a> Analysis<'a> {
         let unlimited = absences_where(pattern, |a| leading(a) && !has_duration(a) && pattern.time_window().is_none());
         let exits: BTreeSet<_> = pattern.positions.iter().flat_map(|position| &position.exits).collect();
         let start_absences: BTreeSet<_> = pattern.starts.iter().map(|link| link.absences).collect();
+        let is_ambiguous = overlaps(pattern, |_| true);
         Self {
             pattern,
             early_inner: absences_where(pattern, |a| {
@@ -53,7 +56,8 @@ impl<'a> Analysis<'a> {
                 unlimited.0 | absences_where(pattern, |a| leading(a) && has_duration(a) && !reads_taken(a)).0,
             ),
             unlimited,
-            is_ambiguous: is_ambiguous(pattern),
+            is_ambiguous,
+            may_fork: is_ambiguous && overlaps(pattern, |link| !pattern.positions[link.to].links.is_empty()),
             has_uniform_exits: exits.len() <= 1 && !exits.iter().flat_map(|exit| exit.iter()).any(reads_taken),
             has_uniform_starts: start_absences.len() <= 1,
             steps_are_local: steps.iter().all(|check| check.rest.is_empty()),
@@ -91,6 +95,26 @@ fn absences_where(pattern: &Pattern, test: impl Fn(usize) -> bool) -> AbsenceSet
     AbsenceSet((0..pattern.absences.len()).map(|absence| u64::from(test(absence)) << absence).sum())
 }
 
+/// For each position, the registers' slots that can still decide which events a partial match takes: those that the
+/// steps and the early absences ahead of it read.
+pub fn steering_slots(pattern: &Pattern, early: AbsenceSet) -> Vec<BTreeSet<usize>> {
+    let read_by = |link: &Link| {
+        let absences = AbsenceSet(link.absences.0 & early.0).iter().map(|absence| &pattern.absences[absence].guard);
+        let read = absences.chain([pattern.guard_of(link.to)]).flat_map(|guard| slots_read(pattern, &guard.condition));
+        read.filter(|&slot| !matches!(pattern.slots[slot].over, Over::Recent(..)))
+    };
+    let mut slots: Vec<BTreeSet<_>> =
+        pattern.positions.iter().map(|position| position.links.iter().flat_map(read_by).collect()).collect();
+    let mut has_grown = true;
+    while std::mem::take(&mut has_grown) {
+        for (from, position) in pattern.positions.iter().enumerate().rev() {
+            let ahead: Vec<_> = position.links.iter().flat_map(|link| &slots[link.to]).copied().collect();
+            ahead.into_iter().for_each(|slot| has_grown |= slots[from].insert(slot));
+        }
+    }
+    slots
+}
+
 /// Which taken events a condition reads.
 fn taken_slots<'a>(pattern: &'a Pattern, condition: &Expr) -> impl Iterator<Item = &'a Over> {
     let sources = slots_read(pattern, condition).into_iter().map(|slot| &pattern.slots[slot].over);
@@ -115,11 +139,14 @@ fn is_settled(pattern: &Pattern, absence: usize) -> bool {
     true
 }
 
-/// Whether two links from one place may accept the same event. It errs towards yes.
-fn is_ambiguous(pattern: &Pattern) -> bool {
+/// Whether two of the links from one place that pass a filter may accept the same event. It errs towards yes.
+fn overlaps(pattern: &Pattern, filter: impl Fn(&Link) -> bool) -> bool {
     let mut answers = HashMap::default();
     let mut asked = 0;
     let mut overlap = |a: &Link, b: &Link| {
+        if !filter(a) || !filter(b) {
+            return false;
+        }
         let steps = (pattern.positions[a.to].step, pattern.positions[b.to].step);
         let (a, b) = (pattern.guard_of(a.to), pattern.guard_of(b.to));
         asked += 1;

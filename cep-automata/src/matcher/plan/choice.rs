@@ -5,9 +5,9 @@ use std::{fmt, sync::Arc};
 use cep_core::expr::Expr;
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Joins, Plan, Tests};
+use super::{Analysis, Filing, Joins, Plan, Tests, cost, steering_slots};
 use crate::{
-    automaton::{Guard, Pattern, Place, Report, Selection},
+    automaton::{Aggregate, Guard, Pattern, Place, Report, Selection},
     dfa::Dfa,
     matcher::{Options, ways::MAX_RECOUNTED_TESTS},
 };
@@ -31,13 +31,15 @@ pub enum Way {
     Chain,
     /// Keeps two words per event of the window, and counts from those. For counting under `select any`.
     Recount,
+    /// Moves the partial matches that have the same future as one, with one log. For loops under `next` or `strict`.
+    Merged,
 }
 
 impl Way {
     /// Every way, cheapest first.
     #[doc(hidden)]
-    pub const ALL: [Self; 7] =
-        [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Shared, Self::Search, Self::Runs];
+    pub const ALL: [Self; 8] =
+        [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Merged, Self::Shared, Self::Search, Self::Runs];
 
     /// Whether it can list its matches, and not just count them.
     pub(in crate::matcher) fn keeps_events(self) -> bool {
@@ -55,17 +57,19 @@ impl fmt::Display for Way {
             Self::Count => "count",
             Self::Chain => "chain",
             Self::Recount => "recount",
+            Self::Merged => "merged",
         })
     }
 }
 
-/// How a pattern will run, and what bounds its memory.
+/// How a pattern will run, what an event costs, and what bounds its memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strategy {
     way: Way,
     is_indexed: bool,
     bounds_each_key: bool,
     frees_keys: bool,
+    growth: Option<&'static str>,
 }
 
 impl Strategy {
@@ -79,11 +83,13 @@ impl Strategy {
         let joins = &plan.joins;
         Self {
             way: plan.way,
-            is_indexed: joins.pending.is_some()
-                || plan.way == Way::Runs && !joins.probes.is_empty()
+            is_indexed: joins.pending_filing.iter().any(Filing::has_joins)
+                || matches!(plan.way, Way::Runs | Way::Merged | Way::Chain)
+                    && joins.filings.iter().any(Filing::has_joins)
                 || plan.way == Way::Search && joins.partition.is_some(),
             bounds_each_key: is_short || pattern.window.is_some(),
             frees_keys: is_timed || pattern.idle.is_some() || pattern.key.is_empty(),
+            growth: cost::growth(&plan),
         }
     }
 
@@ -92,9 +98,15 @@ impl Strategy {
         self.way
     }
 
-    /// Whether equality joins are looked up rather than scanned.
+    /// Whether joins are looked up rather than scanned.
     pub fn has_indexed_joins(&self) -> bool {
         self.is_indexed
+    }
+
+    /// Why the time for an event may grow in step with the events that its key holds, if it may.
+    /// Listing the events of matches is not counted, nor is the logarithm that a look-up takes.
+    pub fn growing_cost(&self) -> Option<&'static str> {
+        self.growth
     }
 
     /// Whether a key's state stays bounded, at a bounded rate of events.
@@ -146,11 +158,20 @@ pub(super) fn choose(
         && !(analysis.is_ambiguous && analysis.filters_read_steps);
     let waits_for_starts = !is_longest || only(Selection::Any) && !crosses_absence;
     let only_counts = may_count && options.count_only && pattern.report == Report::All && pattern.having.is_none();
+    // A frame holds how many distinct values there were, but not which.
+    let hides_state = |&slot: &usize| pattern.slots[slot].aggregate == Aggregate::CountDistinct;
+    let can_merge = || {
+        !analysis.may_fork
+            && !analysis.has(Selection::Any)
+            && !steering_slots(pattern, analysis.early_inner).iter().flatten().any(hides_state)
+    };
+    let longest_match = pattern.longest_match();
     let can_run = |way| match way {
         Way::Runs => true,
         _ if lists_expired => false,
         Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
         Way::Chain => is_chain,
+        Way::Merged => can_merge(),
         Way::Shared => fits_bit_sets && waits_for_starts,
         Way::Search => !is_longest || only(Selection::Any),
         Way::Count => {
@@ -166,14 +187,22 @@ pub(super) fn choose(
     let pays = |way| match way {
         // With no window the log would grow for ever, and tallies do not.
         Way::Recount => analysis.has(Selection::Any) && pattern.window.is_some(),
-        Way::Chain => joins.probes.is_empty(),
+        // It would walk the log from each start, only for `having` to turn the match down.
+        Way::Dfa => !(longest_match.is_none() && pattern.having.is_some() && can_merge()),
+        Way::Chain => joins.filings.iter().all(|filing| filing.key_count() == 0),
+        Way::Merged => longest_match.is_none(),
         // A filter may turn down every combination, and only a search learns from that.
         Way::Shared => {
             analysis.has(Selection::Any) && pattern.having.is_none() && analysis.placed(Place::Leading).is_empty()
         }
         Way::Search => {
-            let runs_are_indexed = !joins.probes.is_empty() && joins.partition.is_none();
-            analysis.has(Selection::Any) && !(runs_are_indexed && pattern.longest_match().is_some())
+            let runs_are_indexed = joins.has_common() && joins.partition.is_none() && longest_match.is_some();
+            // A search knows one equality. Runs know every join, and of pairs they hold no more than the first events.
+            let is_finer = |filing: &Filing| {
+                filing.has_joins() && (filing.order.is_some() || filing.key_count() > 1 || !joins.has_common())
+            };
+            let are_pairs_indexed = longest_match == Some(2) && !is_longest && joins.filings.iter().any(is_finer);
+            analysis.has(Selection::Any) && !runs_are_indexed && !are_pairs_indexed
         }
         _ => true,
     };

@@ -1,8 +1,8 @@
-//! Finds the equalities, such as `job = a.job`, by which state can be filed instead of scanned.
+//! Finds the joins, such as `job = a.job`, by which state can be filed instead of scanned.
 
 use cep_core::expr::{Comparison, Expr};
 
-use super::{Check, EVERY, checks::versus_register};
+use super::{Check, EVERY, Filing, checks::versus_register, filing::Join};
 use crate::{
     automaton::{AbsenceSet, Aggregate, Guard, Over, Pattern, Place, Selection},
     matcher::registers::Registers,
@@ -17,12 +17,14 @@ pub struct Probe {
 
 #[derive(Clone, Debug, Default)]
 pub struct Joins {
-    /// For each position, the register under which its partial matches are filed.
+    /// For each position, how its partial matches are indexed.
+    pub filings: Vec<Filing>,
+    /// The same for the matches that wait for trailing absences, if there are any.
+    pub pending_filing: Option<Filing>,
+    /// For each position, a register that all its guards join on. An alarm for expired partial matches names its value.
     pub positions: Vec<Option<usize>>,
-    pub probes: Vec<Probe>,
-    /// The register under which matches that wait for a trailing absence are filed.
+    /// The same for the trailing absences.
     pub pending: Option<usize>,
-    pub pending_probes: Vec<Probe>,
     /// If all the events of a match agree on one value: how each step's event gives it.
     pub partition: Option<Vec<Probe>>,
 }
@@ -39,46 +41,59 @@ fn equalities<'a>(guard: &'a Guard, registers: &'a Registers) -> impl Iterator<I
         .map(|(own, _, register)| (own, register))
 }
 
-/// A register that every one of these guards joins on. Their probes are added to `probes`.
-fn common_join(guards: &[(&Guard, &Check)], registers: &Registers, probes: &mut Vec<Probe>) -> Option<usize> {
-    let (register, needed) = equalities(guards.first()?.0, registers).find_map(|(_, register)| {
-        let probe = |(guard, check): &(&Guard, &Check)| {
-            let (own, _) = equalities(guard, registers).find(|(_, other)| *other == register)?;
-            Some(Probe { bit: check.bit, value: own.clone() })
-        };
-        Some((register, guards.iter().map(probe).collect::<Option<Vec<_>>>()?))
-    })?;
-    for probe in needed {
-        if !probes.contains(&probe) {
-            probes.push(probe);
-        }
-    }
-    Some(register)
+/// A register that every one of these guards joins on.
+fn common_join(guards: &[(&Guard, &Check, bool)], registers: &Registers) -> Option<usize> {
+    let joined = |guard| equalities(guard, registers).map(|(_, register)| register);
+    joined(guards.first()?.0)
+        .find(|&register| guards.iter().all(|(guard, ..)| joined(guard).any(|own| own == register)))
 }
 
 impl Joins {
+    /// With `lists_expired`, partial matches are filed only by what an alarm can name.
     pub(super) fn new(
         pattern: &Pattern,
         steps: &[Check],
         absences: &[Check],
         registers: &Registers,
         early: AbsenceSet,
+        lists_expired: bool,
     ) -> Self {
         let mut joins = Self { partition: partition(pattern, steps, registers), ..Self::default() };
-        let absence = |index: usize| (&pattern.absences[index].guard, &absences[index]);
+        let absence = |index: usize| (&pattern.absences[index].guard, &absences[index], false);
+        let join = |(guard, check, is_step)| Join::new(pattern, registers, guard, check, is_step);
         for position in &pattern.positions {
             let mut guards = Vec::new();
             for link in &position.links {
-                guards.push((pattern.guard_of(link.to), &steps[pattern.positions[link.to].step]));
+                guards.push((pattern.guard_of(link.to), &steps[pattern.positions[link.to].step], true));
                 guards.extend(AbsenceSet(link.absences.0 & early.0).iter().map(absence));
             }
             // Every event closes a strict link, whatever its value.
-            let can_be_filed = position.links.iter().all(|link| link.selection != Selection::Strict);
-            joins.positions.push(can_be_filed.then(|| common_join(&guards, registers, &mut joins.probes)).flatten());
+            let has_strict = position.links.iter().any(|link| link.selection == Selection::Strict);
+            let common = common_join(&guards, registers).filter(|_| !has_strict);
+            let mut own: Vec<_> = guards.into_iter().map(join).collect();
+            own.extend(has_strict.then(|| Join::unconditional(EVERY)));
+            if lists_expired && pattern.time_window().is_some() {
+                own.iter_mut().for_each(|join| join.restrict(registers, common));
+            }
+            let mut filing = Filing::new(&own);
+            // A partial match that an event fails to move waits on, unless all its links are strict.
+            if has_strict {
+                filing.is_exact = position.links.iter().all(|link| link.selection == Selection::Strict);
+            }
+            joins.filings.push(filing);
+            joins.positions.push(common);
         }
         let trailing = (0..absences.len()).filter(|&index| pattern.absences[index].place == Place::Trailing);
-        joins.pending = common_join(&trailing.map(absence).collect::<Vec<_>>(), registers, &mut joins.pending_probes);
+        let trailing: Vec<_> = trailing.map(absence).collect();
+        joins.pending = common_join(&trailing, registers);
+        let trailing: Vec<_> = trailing.into_iter().map(join).collect();
+        joins.pending_filing = (!trailing.is_empty()).then(|| Filing::new(&trailing));
         joins
+    }
+
+    /// Whether at some position all the guards join on one register.
+    pub fn has_common(&self) -> bool {
+        self.positions.iter().any(Option::is_some)
     }
 }
 

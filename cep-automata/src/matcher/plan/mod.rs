@@ -3,6 +3,8 @@
 mod analysis;
 mod checks;
 mod choice;
+mod cost;
+mod filing;
 mod joins;
 mod layout;
 mod single;
@@ -13,7 +15,9 @@ use std::sync::Arc;
 use cep_core::{Schema, Span, Text, Time};
 
 pub(super) use self::{
+    analysis::steering_slots,
     checks::{Check, EVERY, Projection, Residual, Tests},
+    filing::Filing,
     joins::Joins,
     stages::{MAX_STAGES, Stage, StageComparison},
 };
@@ -177,11 +181,13 @@ impl Plan {
         let registers = registers.with_look_backs(look_backs);
 
         let analysis = Analysis::new(pattern, &steps, &absences, &registers);
-        let joins = Joins::new(pattern, &steps, &absences, &registers, analysis.early_inner);
+        let joins = Joins::new(pattern, &steps, &absences, &registers, analysis.early_inner, options.expired);
         let stages = stages::of(pattern, &steps, &absences, &registers, &analysis);
         let (way, gate) = choice::choose(pattern, &analysis, &joins, &tests, stages.is_some(), options, may_count);
         let early = match way {
-            Way::Runs | Way::Count | Way::Chain => AbsenceSet(analysis.early_inner.0 | analysis.early_leading.0),
+            Way::Runs | Way::Merged | Way::Count | Way::Chain => {
+                AbsenceSet(analysis.early_inner.0 | analysis.early_leading.0)
+            }
             Way::Search => analysis.early_inner,
             // These cross inner absences only on strict links, where there is nothing between.
             Way::Dfa | Way::Shared | Way::Recount => analysis.placed(Place::Inner),

@@ -12,7 +12,7 @@ use crate::matcher::{
     report::{KeyReports, Ledger},
     store::Store,
     watch::Tracked,
-    ways::{Chain, Count, Finder, Gated, Recount, Runs, Search, Shared},
+    ways::{Chain, Count, Finder, Gated, Merged, Recount, Runs, Search, Shared},
 };
 
 /// One key's state, with what every event touches first. Snapshots depend on the order of these fields too.
@@ -51,6 +51,7 @@ pub(in crate::matcher) enum Saved {
     Count(Box<State<Count>>),
     Chain(Box<State<Chain>>),
     Recount(Box<State<Recount>>),
+    Merged(Box<State<Merged>>),
 }
 
 impl Saved {
@@ -63,6 +64,7 @@ impl Saved {
             Self::Count(_) => Way::Count,
             Self::Chain(_) => Way::Chain,
             Self::Recount(_) => Way::Recount,
+            Self::Merged(_) => Way::Merged,
         }
     }
 
@@ -80,6 +82,7 @@ impl Saved {
             Way::Count => Self::Count(empty(plan)),
             Way::Chain => Self::Chain(empty(plan)),
             Way::Recount => Self::Recount(empty(plan)),
+            Way::Merged => Self::Merged(empty(plan)),
         }
     }
 
@@ -94,6 +97,7 @@ impl Saved {
                 Self::Count(state) => state.is_sound(plan),
                 Self::Chain(state) => state.is_sound(plan),
                 Self::Recount(state) => state.is_sound(plan),
+                Self::Merged(state) => state.is_sound(plan),
             }
     }
 
@@ -107,6 +111,7 @@ impl Saved {
             Self::Count(state) => Runner::resume(plan, *state, Self::Count, clock),
             Self::Chain(state) => Runner::resume(plan, *state, Self::Chain, clock),
             Self::Recount(state) => Runner::resume(plan, *state, Self::Recount, clock),
+            Self::Merged(state) => Runner::resume(plan, *state, Self::Merged, clock),
         }
     }
 }

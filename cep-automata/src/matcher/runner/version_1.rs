@@ -1,4 +1,5 @@
-//! Migrates state of format version 1, in which `"12"` and 12 were two keys, and two values in a join.
+//! Migrates state of format version 1, in which `"12"` and 12 were two keys, and two values in a join,
+//! and in which no way merged partial matches.
 
 use std::{collections::hash_map::Entry, mem};
 
@@ -8,7 +9,13 @@ use foldhash::HashMap;
 use super::{Key, Saved, State};
 use crate::{
     automaton::Selection,
-    matcher::{KeyId, Way, buckets::JoinValue, plan::Plan, timers::Alarm, ways::Finder},
+    matcher::{
+        KeyId, Way,
+        buckets::JoinValue,
+        plan::Plan,
+        timers::Alarm,
+        ways::{Finder, Merged},
+    },
 };
 
 impl Saved {
@@ -22,7 +29,24 @@ impl Saved {
             Self::Count(state) => state.upgrade(plan),
             Self::Chain(state) => state.upgrade(plan),
             Self::Recount(state) => state.upgrade(plan),
+            Self::Merged(state) => state.upgrade(plan),
         }
+    }
+
+    /// Moves sound state to the way of the plan that would be chosen today, if it can. Gives the plan that it then fits.
+    pub fn merge_runs(self, plan: Plan, today: Plan) -> (Self, Plan) {
+        let state = match self {
+            Self::Runs(state) if today.way == Way::Merged => state,
+            other => return (other, plan),
+        };
+        let State { finder: runs, table, keys, store, ledger } = *state;
+        let mut finder = Merged::default();
+        let convert = |Key { partials, seen, last_time, reports, history, tracked, has_idle_alarm }| {
+            let partials = runs.hand_over(&plan, &partials, &mut finder);
+            Key { partials, seen, last_time, reports, history, tracked, has_idle_alarm }
+        };
+        let keys = keys.into_iter().map(convert).collect();
+        (Self::Merged(Box::new(State { finder, table, keys, store, ledger })), today)
     }
 }
 
@@ -45,7 +69,7 @@ impl<F: Finder> State<F> {
                     F::append(&mut key.partials, partials);
                     waiting
                         .into_iter()
-                        .for_each(|waiting| key.reports.waiting.get_or_insert_default().append(plan, *waiting));
+                        .for_each(|waiting| key.reports.waiting.get_or_insert_default().append(*waiting));
                 }
                 Entry::Occupied(owner) => {
                     // No event finds it any more, and it is freed once its forecasts are settled.
@@ -101,7 +125,7 @@ impl<F: Finder> State<F> {
         F::append(&mut into.partials, mem::take(&mut from.partials));
         into.history.append(mem::take(&mut from.history));
         for waiting in [into.reports.waiting.take(), from.reports.waiting.take()].into_iter().flatten() {
-            into.reports.waiting.get_or_insert_default().append(plan, *waiting);
+            into.reports.waiting.get_or_insert_default().append(*waiting);
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Runs a short plain sequence under `select next`. Each start leads to one run, which is updated in
 //! place and carries the number that its next step compares with, so most events touch nothing else.
 
+use std::borrow::Cow;
+
 use cep_core::{Time, Value, expr::Comparison, prefetch};
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +13,15 @@ use crate::{
         context::Context,
         entry::{Entry, Horizon, Start, Taken},
         history::History,
-        plan::{MAX_STAGES, Plan, Stage, StageComparison},
+        join_index::{Index, Item},
+        plan::{MAX_STAGES, Plan, Residual, Stage, StageComparison},
         report::{Reporter, Verdict},
         store::{Collector, EventId, Store},
     },
 };
+
+/// So few runs are quicker to scan than to file, since each takes a few instructions.
+const FEW_RUNS: usize = 48;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Run {
@@ -30,8 +36,7 @@ struct Run {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
-    /// In order of start.
-    runs: Vec<Run>,
+    runs: Index<Run>,
     #[serde(skip)]
     listens: u64,
 }
@@ -80,6 +85,30 @@ impl Run {
     }
 }
 
+impl Item<()> for Run {
+    fn position(&self, context: Context<'_>) -> u32 {
+        context.plan.stages[self.taken as usize - 1].position
+    }
+
+    /// Only the register that the next step reads is filled in.
+    fn frame<'a>(&'a self, Context { plan, store, .. }: Context<'_>, (): &'a ()) -> Cow<'a, [Value]> {
+        let (stage, mut frame) = (&plan.stages[self.taken as usize], plan.registers.initial().to_vec());
+        if let Some(test) = stage.comparison
+            && let [Residual::FieldVersusRegister(.., register) | Residual::TextVersusRegister(.., register)] =
+                plan.steps[stage.step as usize].rest[..]
+        {
+            frame[register] = store.field(self.events[test.other_stage], test.other_field).into_owned();
+        }
+        Cow::Owned(frame)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wake(runs: &mut Index<Run>, plan: &Plan, store: &Store, history: &History, now: Entry) {
+    runs.wake(&plan.joins.filings, Context { plan, store, history }, now, &());
+}
+
 /// Out of line and by value, so that the loop around it need not keep its arguments in memory.
 #[inline(never)]
 fn may_start(plan: &Plan, store: &Store, history: &History, now: Entry) -> bool {
@@ -93,7 +122,12 @@ impl Finder for Chain {
     fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
         let (stages, store) = (&context.plan.stages[..], context.store);
         if now.mask & state.listens != 0 {
-            let (runs, mut kept, mut listens) = (&mut state.runs[..], 0, 0);
+            let mut listens = 0;
+            if state.runs.exceeds(FEW_RUNS) {
+                wake(&mut state.runs, context.plan, store, context.history, *now);
+                listens = state.listens * u64::from(state.runs.has_filed());
+            }
+            let (runs, mut kept) = (&mut state.runs.loose[..], 0);
             for index in 0..runs.len() {
                 let run = &mut runs[index];
                 let mut stage = &stages[run.taken as usize];
@@ -113,14 +147,14 @@ impl Finder for Chain {
                 runs[kept] = runs[index];
                 kept += usize::from(is_alive);
             }
-            state.runs.truncate(kept);
+            state.runs.loose.truncate(kept);
             state.listens = listens;
         }
         if now.mask & stages[0].bit != 0
             && (context.plan.starts_freely || may_start(context.plan, store, context.history, *now))
         {
             let bound = stages[1].comparison.map_or(f64::NAN, |test| store.number(now.event, test.other_field));
-            state.runs.push(Run { start: now.start(), bound, taken: 1, events: [now.event; MAX_STAGES - 1] });
+            state.runs.loose.push(Run { start: now.start(), bound, taken: 1, events: [now.event; MAX_STAGES - 1] });
             state.listens |= stages[1].bit | stages[1].breaks;
         }
         !self.finished.is_empty()
@@ -132,6 +166,10 @@ impl Finder for Chain {
         self.path.resize(plan.stages.len(), now.taken_by(last.step, AbsenceSet::EMPTY));
         let Some(end) = self.path.last_mut() else { return };
         *end = now.taken_by(last.step, AbsenceSet::EMPTY);
+        // Runs leave the index in another order than they started in.
+        if self.finished.len() > 1 {
+            self.finished.sort_unstable_by_key(|run| run.start.seq);
+        }
         for run in &self.finished {
             for (index, (taken, stage)) in self.path.iter_mut().zip(earlier).enumerate() {
                 let event = run.events[index];
@@ -151,8 +189,8 @@ impl Finder for Chain {
 
     #[inline]
     fn prefetch(state: &State) {
-        prefetch(state.runs.as_ptr());
-        prefetch(state.runs.as_ptr_range().end);
+        prefetch(state.runs.loose.as_ptr());
+        prefetch(state.runs.loose.as_ptr_range().end);
     }
 
     #[inline]
@@ -165,15 +203,14 @@ impl Finder for Chain {
     }
 
     fn retain(&self, plan: &Plan, state: &mut State, keep: impl Fn(Start) -> bool) {
-        state.runs.retain(|run| keep(run.start));
+        state.runs.update_all(|runs| runs.retain(|run| keep(run.start)));
         let stages = state.runs.iter().map(|run| &plan.stages[run.taken as usize]);
         state.listens = stages.fold(0, |bits, stage| bits | stage.bit | stage.breaks);
     }
 
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
-        for run in states.flat_map(|state| &mut state.runs) {
-            run.events[..run.taken as usize].iter_mut().for_each(|event| events.keep(event));
-        }
+        let mut keep = |run: &mut Run| run.events[..run.taken as usize].iter_mut().for_each(|event| events.keep(event));
+        states.for_each(|state| state.runs.update_all(|runs| runs.iter_mut().for_each(&mut keep)));
         0
     }
 
@@ -183,16 +220,15 @@ impl Finder for Chain {
     }
 
     fn renumber(&mut self, state: &mut State, visit: &mut dyn FnMut(Time, &mut u64)) {
-        state.runs.iter_mut().for_each(|run| visit(run.start.time, &mut run.start.seq));
+        state.runs.update_all(|runs| runs.iter_mut().for_each(|run| visit(run.start.time, &mut run.start.seq)));
     }
 
     fn append(state: &mut State, other: State) {
-        state.runs.extend(other.runs);
-        state.runs.sort_by_key(|run| run.start.seq);
+        state.runs.append(other.runs);
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a State>) -> bool {
-        states.flat_map(|state| &state.runs).all(|run| {
+        states.flat_map(|state| state.runs.iter()).all(|run| {
             (1..plan.stages.len()).contains(&(run.taken as usize))
                 && run.events[..run.taken as usize].iter().all(|&event| store.has(event))
         })

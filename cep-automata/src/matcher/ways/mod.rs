@@ -1,9 +1,11 @@
 //! The ways of finding matches. Each keeps a key's partial matches in its own form, and offers
 //! finished ones to the [`Reporter`]; keys, timers, filters, `report` and `emit` are not their business.
 
+mod bounds;
 mod chain;
 mod count;
 mod dfa;
+mod merged;
 mod paths;
 mod recount;
 mod runs;
@@ -20,6 +22,7 @@ pub(super) use self::{
     chain::Chain,
     count::Count,
     dfa::Gated,
+    merged::Merged,
     recount::{MAX_TESTS as MAX_RECOUNTED_TESTS, Recount},
     runs::Runs,
     search::Search,
@@ -33,6 +36,9 @@ use super::{
     report::Reporter,
     store::{Collector, Store},
 };
+
+/// So few partial matches are quicker to scan than to file.
+const FEW_RUNS: usize = 8;
 
 pub(super) trait Finder: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// One key's partial matches.

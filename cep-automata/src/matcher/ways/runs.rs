@@ -1,12 +1,12 @@
 //! Follows each partial match, or run, through the position automaton.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
-use cep_core::Time;
+use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Finder, Which,
+    FEW_RUNS, Finder, Merged, Which,
     trails::{EMPTY, TrailId, Trails},
 };
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
         buckets::{Buckets, JoinValue},
         context::Context,
         entry::{Entry, Horizon, Start, Taken},
+        join_index::{Index, Item},
         plan::{ALL_OPEN, Hop, Open, Plan, still_open},
         registers::text_mask,
         report::{Reporter, Verdict},
@@ -35,12 +36,38 @@ struct Run {
     open: Open,
 }
 
+impl Item<Trails> for Run {
+    fn position(&self, _: Context<'_>) -> u32 {
+        self.position
+    }
+
+    fn frame<'a>(&'a self, context: Context<'_>, trails: &'a Trails) -> Cow<'a, [Value]> {
+        Cow::Borrowed(trails.frame(context.plan, self.trail))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Buckets<Run>", into = "Buckets<Run>")]
 pub struct State {
-    runs: Buckets<Run>,
+    runs: Index<Run>,
     /// At least the tests that the runs listen to.
-    #[serde(skip)]
     listens: u64,
+}
+
+impl From<Buckets<Run>> for State {
+    fn from(saved: Buckets<Run>) -> Self {
+        let mut state = Self::default();
+        saved.for_each(|run| state.runs.loose.push(*run));
+        state
+    }
+}
+
+impl From<State> for Buckets<Run> {
+    fn from(state: State) -> Self {
+        let mut saved = Self::default();
+        saved.loose.extend(state.runs.iter());
+        saved
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,16 +125,15 @@ impl Runs {
         listens
     }
 
-    #[inline(never)]
-    fn advance_joined(&mut self, runs: &mut Buckets<Run>, context: Context<'_>, now: &Entry, horizon: Horizon) {
-        let mut values = Vec::new();
-        for probe in context.plan.joins.probes.iter().filter(|probe| now.mask & probe.bit != 0) {
-            let value = JoinValue::new(context.read(&probe.value, now.event, now.start()));
-            if !value.0.is_missing() && !values.contains(&value) {
-                runs.update(Some(&value), |runs| self.advance(runs, context, now, horizon));
-                values.push(value);
-            }
+    /// Gives a key's runs to the way that merges them.
+    pub fn hand_over(&self, plan: &Plan, state: &State, merged: &mut Merged) -> <Merged as Finder>::State {
+        let (mut groups, mut path) = Default::default();
+        for run in state.runs.iter() {
+            self.trails.append_to(&mut path, run.trail);
+            merged.adopt(&mut groups, &path, self.trails.frame(plan, run.trail), (run.position, run.broken, run.open));
+            path.clear();
         }
+        groups
     }
 
     /// Of children that have taken the same events and have the same future, keeps the preferred one.
@@ -180,7 +206,9 @@ impl Runs {
         for index in 0..self.children.len() {
             let child = self.children[index];
             let point = &plan.points[child.position as usize];
-            if point.is_final {
+            // Listing takes time for each event of the run, so what `having` turns down is left out first.
+            let holds = |having| reporter.context.holds(having, now, self.trails.frame(plan, child.trail));
+            if point.is_final && plan.pattern.having.as_ref().is_none_or(holds) {
                 self.list(child);
             }
             if point.hops.is_empty() {
@@ -188,15 +216,16 @@ impl Runs {
                 self.trails.discard(child.trail);
                 continue;
             }
-            let register = plan.joins.positions[child.position as usize];
-            let value = register.map(|register| JoinValue::new(self.trails.frame(plan, child.trail)[register].clone()));
             if plan.options.expired
                 && let Some(window) = plan.pattern.time_window()
-                && (child.start.seq == now.seq || !plan.joins.probes.is_empty())
+                && (child.start.seq == now.seq || plan.joins.has_common())
             {
-                reporter.set_alarm(child.start.time + window, Alarm::Expire(value.clone()));
+                let register = plan.joins.positions[child.position as usize];
+                let value =
+                    register.map(|register| JoinValue::new(self.trails.frame(plan, child.trail)[register].clone()));
+                reporter.set_alarm(child.start.time + window, Alarm::Expire(value));
             }
-            state.runs.push(value, child);
+            state.runs.loose.push(child);
             state.listens |= point.listens;
         }
         self.children.clear();
@@ -225,7 +254,7 @@ impl Runs {
 }
 
 /// Whether [`Runs::drop_later_twins`] is sound.
-fn earlier_starts_dominate(plan: &Plan) -> bool {
+pub(super) fn earlier_starts_dominate(plan: &Plan) -> bool {
     matches!(plan.pattern.report, Report::Ends | Report::Earliest)
         && plan.pattern.window.is_none()
         && plan.late.0 | plan.trailing.0 == 0
@@ -240,11 +269,11 @@ impl Finder for Runs {
     fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
         let plan = context.plan;
         if now.mask & state.listens != 0 {
-            let listens = self.advance(&mut state.runs.loose, context, now, horizon);
-            if state.runs.has_joined() {
-                self.advance_joined(&mut state.runs, context, now, horizon);
+            if state.runs.exceeds(FEW_RUNS) {
+                state.runs.wake(&plan.joins.filings, context, *now, &self.trails);
             }
-            if !state.runs.has_joined() {
+            let listens = self.advance(&mut state.runs.loose, context, now, horizon);
+            if !state.runs.has_filed() {
                 state.listens = listens;
             }
         }
@@ -279,24 +308,30 @@ impl Finder for Runs {
     }
 
     fn starts(&self, _: &Plan, state: &State, mut visit: impl FnMut(Start)) {
-        state.runs.for_each(|run| visit(run.start));
+        state.runs.iter().for_each(|run| visit(run.start));
     }
 
     #[inline]
     fn retain(&self, plan: &Plan, state: &mut State, keep: impl Fn(Start) -> bool) {
         state.runs.update_all(|runs| runs.retain(|run| keep(run.start)));
         state.listens = 0;
-        state.runs.for_each(|run| state.listens |= plan.points[run.position as usize].listens);
+        state.runs.iter().for_each(|run| state.listens |= plan.points[run.position as usize].listens);
     }
 
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
         let mut nodes = self.trails.marks();
-        states.for_each(|state| state.runs.for_each(|run| self.trails.mark(run.trail, &mut nodes, events)));
+        states.for_each(|state| state.runs.iter().for_each(|run| self.trails.mark(run.trail, &mut nodes, events)));
         self.trails.free_unmarked(&nodes)
     }
 
     fn expire(&mut self, state: &mut State, which: Which<'_>, horizon: Horizon, reporter: &mut Reporter<'_, '_>) {
         let (plan, floor) = (reporter.context.plan, reporter.reports.floor);
+        // Runs with the same events are reported once, but may be filed apart.
+        let is_filed = !plan.is_ambiguous && plan.joins.has_common();
+        let value = if let (Which::FiledUnder(value), true) = (which, is_filed) { Some(value) } else { None };
+        if let Some(value) = value {
+            state.runs.wake_value(&plan.joins.filings, reporter.context, value.map(|value| &value.0), &self.trails);
+        }
         let mut list_expired = |runs: &mut Vec<Run>| {
             for run in runs.extract_if(.., |run| !horizon.admits(run.start)) {
                 if run.start.seq > floor && !plan.points[run.position as usize].is_final {
@@ -304,10 +339,10 @@ impl Finder for Runs {
                 }
             }
         };
-        match which {
-            // Runs with the same events are reported once, but may be filed apart.
-            Which::FiledUnder(value) if !plan.is_ambiguous => state.runs.update(value, &mut list_expired),
-            _ => state.runs.update_all(list_expired),
+        if value.is_some() {
+            list_expired(&mut state.runs.loose)
+        } else {
+            state.runs.update_all(list_expired)
         }
         self.sort_listed();
         self.listed.dedup_by(|(a, _), (b, _)| plan.is_ambiguous && a.list == b.list);
@@ -321,7 +356,7 @@ impl Finder for Runs {
     }
 
     fn positions(&self, _: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
-        state.runs.for_each(|run| visit(run.position, run.start));
+        state.runs.iter().for_each(|run| visit(run.position, run.start));
         true
     }
 
@@ -344,6 +379,6 @@ impl Finder for Runs {
         let mut fits = |run: &Run| {
             (run.position as usize) < plan.points.len() && self.trails.is_sound(plan, store, run.trail, &mut checked)
         };
-        self.trails.has_frames_for(plan) && states.all(|state| state.runs.all(&mut fits))
+        self.trails.has_frames_for(plan) && states.all(|state| state.runs.iter().all(&mut fits))
     }
 }
