@@ -4,6 +4,7 @@
 //! The [`matcher`] runs those, sometimes by way of a [`dfa`]. Hosts depend on the `portent` crate,
 //! which re-exports what they need from here.
 
+mod aggregates;
 pub mod automaton;
 mod compile;
 pub mod dfa;

@@ -1,5 +1,7 @@
 //! Evaluates the conditions that read other events: taken ones, look-backs and absences.
 
+mod recall;
+
 use cep_core::{
     Time, Value,
     expr::{Expr, Field, Scope, Slot},
@@ -11,7 +13,7 @@ use super::{
     plan::{Check, Hop, Plan, Residual},
     store::{EventId, Store},
 };
-use crate::automaton::{AbsenceSet, Aggregate, Over};
+use crate::automaton::{AbsenceSet, Aggregate};
 
 /// What conditions can see of one key.
 #[derive(Clone, Copy)]
@@ -46,25 +48,8 @@ impl Scope for Tested<'_> {
 
     #[inline]
     fn slot(&self, slot: &Slot) -> Value {
-        self.context.plan.registers.read(slot.index, self.frame).unwrap_or_else(|| self.look_back(slot.index))
-    }
-}
-
-impl Tested<'_> {
-    fn look_back(&self, slot: usize) -> Value {
         let Self { context, at, frame, .. } = *self;
-        let source = &context.plan.pattern.slots[slot];
-        let (Over::Recent(_, span), Some(check)) = (&source.over, context.plan.registers.look_back(slot)) else {
-            return Value::Missing;
-        };
-        let recent = context.history.before(at.seq, at.time - *span);
-        // If every remembered event counts, there is no need to visit them.
-        let counts_events = source.aggregate == Aggregate::Count && source.argument == Expr::TRUE;
-        if counts_events && check.rest.is_empty() && check.bit == context.plan.bits.remembered {
-            return Value::Int(recent.len() as i64);
-        }
-        let accepted = recent.iter().filter(|entry| context.passes(check, entry, frame));
-        source.aggregate.of(accepted.map(|entry| context.read(&source.argument, entry.event, entry.start())))
+        context.plan.registers.read(slot.index, frame).unwrap_or_else(|| context.look_back(slot.index, at, frame))
     }
 }
 
@@ -153,8 +138,7 @@ impl Context<'_> {
     /// Whether no event strictly between two others breaks these inner absences.
     #[inline]
     pub fn hold_between(&self, absences: AbsenceSet, after: u64, before: u64, frame: &[Value]) -> bool {
-        absences.is_empty()
-            || self.history.between(after, before).iter().all(|entry| self.broken_by(absences, entry, frame).is_empty())
+        absences.iter().all(|absence| !self.is_broken_in(absence, self.history.between(after, before), frame))
     }
 
     /// Whether no earlier event breaks these leading absences, for a match from `first` to the time `end`.
@@ -166,8 +150,7 @@ impl Context<'_> {
                 (None, Some(window)) => end - window,
                 (None, None) => return self.history.first_break(absence).is_none_or(|seq| seq >= first.seq),
             };
-            let check = &self.plan.absences[absence];
-            !self.history.before(first.seq, since).iter().rev().any(|entry| self.passes(check, entry, frame))
+            !self.is_broken_in(absence, self.history.before(first.seq, since), frame)
         })
     }
 

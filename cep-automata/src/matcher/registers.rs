@@ -1,11 +1,8 @@
 //! What a partial match remembers of the events it has taken: a frame of running aggregates.
 
-use std::{cmp::Ordering, collections::BTreeSet};
+use std::collections::BTreeSet;
 
-use cep_core::{
-    Value,
-    expr::{Arithmetic, Expr},
-};
+use cep_core::{Value, expr::Expr};
 
 use super::plan::Check;
 use crate::automaton::{Aggregate, Over, Pattern, SlotSource};
@@ -144,73 +141,4 @@ impl Registers {
 #[inline]
 pub(super) fn text_mask(frame: &[Value]) -> u64 {
     frame.iter().fold(0, |mask, value| mask.rotate_left(1) ^ u64::from(value.as_str().is_some()))
-}
-
-impl Aggregate {
-    /// Its registers before any reading. An average has two: a sum and a count.
-    pub(super) fn initial(self) -> &'static [Value] {
-        match self {
-            Self::Count | Self::CountDistinct | Self::Sum => &[Value::Int(0)],
-            Self::Avg => &[Value::Int(0), Value::Int(0)],
-            _ => &[Value::Missing],
-        }
-    }
-
-    /// Adds a reading. For `CountDistinct` the caller leaves out the repeats.
-    #[inline]
-    pub(super) fn fold(self, registers: &mut [Value], reading: Value) {
-        let beats = |order| registers[0].is_missing() || reading.compare(&registers[0]) == Some(order);
-        match self {
-            Self::Latest => registers[0] = reading,
-            _ if reading.is_missing() => {}
-            Self::Count | Self::CountDistinct => registers[0] = Arithmetic::Add.apply(&registers[0], &Value::Int(1)),
-            // The zero that a sum starts from is no duration.
-            Self::Sum if matches!((&registers[0], &reading), (Value::Int(0), Value::Duration(_))) => {
-                registers[0] = reading
-            }
-            Self::Sum => registers[0] = Arithmetic::Add.apply(&registers[0], &reading),
-            Self::Avg => {
-                Self::Count.fold(&mut registers[1..], Value::Bool(true));
-                Self::Sum.fold(registers, reading);
-            }
-            Self::Min | Self::Max | Self::MinText | Self::MaxText
-                if reading.as_str().is_some() || self.is_of_texts() =>
-            {
-                self.fold_text(&mut registers[0], reading);
-            }
-            Self::Min if !beats(Ordering::Less) => {}
-            Self::Max if !beats(Ordering::Greater) => {}
-            Self::First if !registers[0].is_missing() => {}
-            Self::Min | Self::Max | Self::MinText | Self::MaxText | Self::First | Self::Last => registers[0] = reading,
-        }
-    }
-
-    fn is_of_texts(self) -> bool {
-        matches!(self, Self::MinText | Self::MaxText)
-    }
-
-    /// Keeps the lesser or the greater. A numeral becomes its number, unless it is declared as text or would lose digits.
-    #[inline(never)]
-    fn fold_text(self, best: &mut Value, reading: Value) {
-        let wanted = if matches!(self, Self::Min | Self::MinText) { Ordering::Less } else { Ordering::Greater };
-        let order = reading.compare(best).filter(|_| !self.is_of_texts());
-        if best.is_missing() || order.unwrap_or_else(|| reading.spelling().cmp(&best.spelling())) == wanted {
-            *best = reading.number().filter(|_| !self.is_of_texts() && !reading.is_wide_number()).unwrap_or(reading);
-        }
-    }
-
-    #[inline]
-    pub(super) fn result(self, registers: &[Value]) -> Value {
-        if self == Self::Avg { Arithmetic::Divide.apply(&registers[0], &registers[1]) } else { registers[0].clone() }
-    }
-
-    /// Sums up readings.
-    pub fn of(self, readings: impl Iterator<Item = Value>) -> Value {
-        let mut registers = [self.initial()[0].clone(), Value::Int(0)];
-        let mut seen = foldhash::HashSet::default();
-        for reading in readings.filter(|reading| self != Self::CountDistinct || seen.insert(reading.clone())) {
-            self.fold(&mut registers, reading);
-        }
-        self.result(&registers)
-    }
 }

@@ -5,6 +5,7 @@ mod compile;
 mod cost;
 mod drive;
 mod generate;
+mod history;
 mod index;
 mod printer;
 mod random;

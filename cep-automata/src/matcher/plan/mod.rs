@@ -7,6 +7,7 @@ mod cost;
 mod filing;
 mod joins;
 mod layout;
+mod lookups;
 mod single;
 mod stages;
 
@@ -19,6 +20,7 @@ pub(super) use self::{
     checks::{Check, EVERY, Projection, Residual, Tests},
     filing::Filing,
     joins::Joins,
+    lookups::{Join, Lookup, Remainder},
     stages::{MAX_STAGES, Stage, StageComparison},
 };
 pub use choice::{Strategy, Way};
@@ -98,6 +100,8 @@ pub(super) struct Plan {
     pub until: Option<Check>,
     pub registers: Registers,
     pub joins: Joins,
+    /// For each absence, and then for each slot that is a look-back.
+    pub lookups: Vec<Lookup>,
     pub starts: Vec<Hop>,
     pub points: Vec<Point>,
     /// Absences that the way applies itself, as it crosses them.
@@ -235,6 +239,7 @@ impl Plan {
             revisits_history: way == Way::Search || !late.is_empty(),
             bits: Bits::default(),
             look_back: analysis.look_back(),
+            lookups: Lookup::all(pattern, &absences, |slot| registers.look_back(slot)),
             match_schema: super::Match::event_schema(pattern, &emitted_names),
             time_window: pattern.time_window().map_or(u64::MAX, |window| window.as_nanos().unsigned_abs()),
             pattern: Arc::clone(pattern),
