@@ -23,6 +23,8 @@ mod text_map;
 mod time;
 mod to_serde;
 mod value;
+#[doc(hidden)]
+pub mod version_1;
 
 pub use batch::{Batch, BatchError};
 pub use column::{Column, ColumnView};

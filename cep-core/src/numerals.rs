@@ -2,8 +2,8 @@
 //!
 //! | Spelling | One key with it | Equal to it | Ordered and added as it |
 //! |---|---|---|---|
-//! | plain: `12`, `9.5` | yes | yes | yes |
-//! | with trailing zeros: `12.0`, `9.50` | no | yes | yes |
+//! | plain: `12`, `9.5`; or whole with a final `.0` | yes | yes | yes |
+//! | with other trailing zeros: `12.00`, `9.50` | no | yes | yes |
 //! | any other: `007`, `+7`, `12E3` | no | no | yes |
 
 use std::{borrow::Cow, cmp::Ordering};
@@ -66,7 +66,9 @@ impl Value {
     #[inline]
     #[doc(hidden)]
     pub fn plain_number(&self) -> Option<Self> {
-        self.as_str().filter(|text| may_be_number(text)).and_then(parse_plain)
+        let text = self.as_str().filter(|text| may_be_number(text))?;
+        // Data frames write whole numbers as `12.0` once one of them is missing.
+        parse_plain(text.strip_suffix(".0").filter(|whole| !whole.contains('.')).unwrap_or(text))
     }
 
     /// The number that this text equals under `=`.

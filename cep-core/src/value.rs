@@ -13,8 +13,8 @@ use crate::{Span, Text, Time};
 
 /// The value of a field or an expression.
 ///
-/// `==` and hashing treat values as keys: `1`, `1.0` and `"1"` are equal, `"01"` is another, and missing equals missing.
-/// A whole number past 63 bits is the text of its digits.
+/// `==` and hashing treat values as keys: `1`, `1.0`, `"1"` and `"1.0"` are equal, `"01"` is another, and missing
+/// equals missing. A whole number past 63 bits is the text of its digits.
 /// Text formats such as JSON get the plain value (a time in RFC 3339, a duration in seconds);
 /// binary formats keep the kind too.
 #[derive(Clone, Debug, Default)]
@@ -216,7 +216,9 @@ impl PartialEq for Value {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Text(a), Self::Text(b)) => {
+                a == b || a.len().abs_diff(b.len()) == ".0".len() && self.plain_number().is_some_and(|it| it == *other)
+            }
             (text @ Self::Text(_), value) | (value, text @ Self::Text(_)) => {
                 text.plain_number().is_some_and(|number| number.total_cmp(value).is_eq())
             }

@@ -31,7 +31,7 @@ pub(crate) struct Source {
 pub(crate) enum Origin {
     Field(Text),
     /// In the pattern language.
-    Expression(String),
+    Expression(#[serde(deserialize_with = "crate::version_1::polygons")] String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -84,12 +84,19 @@ impl Forecaster {
         task.check(rules)?;
         // Features may use a `let` that the pattern does not, so they are read under the model's own rules.
         let own = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.source())?;
-        let progress = matcher.watch(task.pattern(), &task.layout().expressions(&own)?).ok_or_else(other_rules)?;
-        let is_same_automaton = (progress.layout(), progress.states(), progress.minterms(), progress.dfa().is_some())
-            == (task.definition().numbering, task.states(), task.minterms(), task.transitions().is_some());
+        let features = task.layout().expressions(&own)?;
+        // A model of release 0.1 may have learned a smaller alphabet than today's.
+        for version_1 in [None, Some(task.definition().fingerprint.as_str())] {
+            let progress = matcher.watch_as(task.pattern(), &features, version_1).ok_or_else(other_rules)?;
+            if (progress.layout(), progress.states(), progress.minterms(), progress.dfa().is_some())
+                == (task.definition().numbering, task.states(), task.minterms(), task.transitions().is_some())
+            {
+                return Ok(());
+            }
+        }
         let because = "with this model, which was trained on another automaton of it, \
                        under another `max_dfa_states` or by another release; train it again";
-        if is_same_automaton { Ok(()) } else { Err(ModelError::unsupported(task.pattern(), because)) }
+        Err(ModelError::unsupported(task.pattern(), because))
     }
 
     /// The model in use.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use cep_automata::{Rules, automaton::Pattern, matcher::Progress};
-use cep_core::{FieldKind, InputField, Kind, Text};
+use cep_core::{FieldKind, InputField, Kind, Text, version_1};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
@@ -96,7 +96,8 @@ impl Task {
     /// Checks that these rules give the pattern the meaning that it had in training.
     #[doc(hidden)]
     pub fn check(&self, rules: &Rules) -> Result<(), ModelError> {
-        if fingerprint(rules, self.pattern()) == self.0.fingerprint {
+        let (today, saved) = (fingerprint(rules, self.pattern()), self.0.fingerprint.as_str());
+        if today == saved || version_1::fingerprint(&today, saved).as_str() == saved {
             return Ok(());
         }
         Err(ModelError::OtherRules { pattern: self.pattern().to_owned() })

@@ -15,12 +15,15 @@ fn pairs(rules: &str, first: impl Into<Value>, second: impl Into<Value>) -> bool
 #[test]
 fn the_spelling_of_a_number_decides_whether_it_is_one_key_and_equal() {
     let (key, join) = ("pattern P { match A then B  by x }", "pattern P { match a: A then B(x = a.x)+ }");
-    let cases: [(Value, Value, bool, bool); 11] = [
+    let cases: [(Value, Value, bool, bool); 14] = [
         (12.into(), "12".into(), true, true),
         (12.0.into(), "12".into(), true, true),
         ((-9.5).into(), "-9.5".into(), true, true),
         (9.5.into(), "9.50".into(), false, true),
-        (12.into(), "12.0".into(), false, true),
+        (12.into(), "12.0".into(), true, true),
+        ("12".into(), "12.0".into(), true, false),
+        (12.into(), "12.00".into(), false, true),
+        (1.5.into(), "1.5.0".into(), false, false),
         (7.into(), "007".into(), false, false),
         (12_000.into(), "12E3".into(), false, false),
         ("1.1".into(), "1.10".into(), false, false),
@@ -159,4 +162,24 @@ fn keys_and_joins_that_version_1_kept_apart_go_on_as_one() {
         assert_eq!(rest(&mut restored), expected, "{name}");
         assert_eq!(rest(&mut saved_again), expected, "{name}");
     }
+}
+
+/// The release saved `Start` for the text `12.0` and for `A7`, the floats 1.10 and 2.50, and an `A`.
+#[test]
+fn version_1_goes_on_with_respelled_keys_and_literals() {
+    let rules = "event Open { n: float }  event Close { n: float }
+        pattern Text { match Start then no Stop for 1h  by id }
+        pattern Declared { match Open then no Close for 1h  by n }
+        pattern Wide { match A then B(w = 18446744073709551615) }";
+    let snapshot = include_bytes!("fixtures/snapshot-v1-respelled.bin");
+    for twelve in [Value::from(12), "12".into(), "12.0".into()] {
+        let mut engine = builder(rules).restore(snapshot).unwrap();
+        assert_eq!(engine.restored().unwrap().kept.len(), 3);
+        let (stop, close) = (event(10, "Stop").with("id", twelve), event(11, "Close").with("n", 1.1));
+        let mut lines = push(&mut engine, &[stop, close, event(12, "B").with("w", u64::MAX), event(9000, "Ping")]);
+        lines.extend(engine.close().unwrap().map(line));
+        assert_eq!(engine.statistics().iter().map(|it| it.matches).collect::<Vec<_>>(), [1; 3], "{lines:?}");
+    }
+    let other = builder(&rules.replace("1844", "1944")).restore(snapshot).unwrap();
+    assert_eq!(other.restored().unwrap().changed, ["Wide"]);
 }

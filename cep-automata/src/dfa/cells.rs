@@ -62,7 +62,7 @@ const AS_ORDERED_TEXT: u8 = 4;
 fn readings(comparison: Comparison, constant: &Value) -> u8 {
     let (is_text, is_number) = (constant.as_str().is_some(), constant.number().is_some());
     // One number equals both `"9.5"` and `"9.50"`.
-    let is_padded = constant.equal_number().is_some() && constant.plain_number().is_none();
+    let is_padded = constant.equal_number().is_some_and(|number| number.spelling() != constant.spelling());
     (AS_NUMBER * u8::from(is_number && !is_text || is_padded))
         | (AS_NUMERAL * u8::from(is_number && is_text))
         | (AS_ORDERED_TEXT * u8::from(is_text && !comparison.is_equality()))
@@ -91,6 +91,11 @@ impl Cells {
         }
     }
 
+    /// Takes it that no text is a number.
+    pub fn rule_out_numerals(&mut self) {
+        self.readings = 0;
+    }
+
     /// The cells in which `term comparison constant` has this truth value, if the constant has a cell.
     pub fn satisfying(&self, comparison: Comparison, constant: &Value, truth: bool) -> Option<CellSet> {
         if constant.as_str().is_some() && readings(comparison, constant) != 0 && self.readings.count_ones() > 1 {
@@ -98,7 +103,7 @@ impl Cells {
         }
         let (line, own) = self.locate(constant)?;
         // For anything but a number, the cell after its own is just more of the gap.
-        let ties = !comparison.is_equality() && constant.kind().is_some_and(Kind::is_number);
+        let ties = self.readings != 0 && !comparison.is_equality() && constant.kind().is_some_and(Kind::is_number);
         let order = |cell: usize| if ties && cell == own + 1 { Ordering::Equal } else { cell.cmp(&own) };
         let alike = CellSet::of(line.clone().filter(|&cell| comparison.accepts(order(cell)) == truth));
         let unlike = CellSet::of(line.chain([MISSING])).complement();

@@ -50,7 +50,10 @@ impl Formula {
 }
 
 /// For each condition, the formula that says that it is true; and the number of terms.
-pub(super) fn translate<'a>(conditions: impl Iterator<Item = &'a Expr> + Clone) -> (Vec<Formula>, usize) {
+pub(super) fn translate<'a>(
+    conditions: impl Iterator<Item = &'a Expr> + Clone,
+    has_numerals: bool,
+) -> (Vec<Formula>, usize) {
     let mut terms = Terms::default();
     for condition in conditions.clone() {
         condition.walk(&mut |part| {
@@ -58,6 +61,9 @@ pub(super) fn translate<'a>(conditions: impl Iterator<Item = &'a Expr> + Clone) 
                 terms.entry(term).1.add(comparison, &constant);
             }
         });
+    }
+    if !has_numerals {
+        terms.0.values_mut().for_each(|(_, cells)| cells.rule_out_numerals());
     }
     (conditions.map(|condition| terms.formula(condition, true)).collect(), terms.0.len())
 }

@@ -30,11 +30,11 @@ const TOTAL_BUDGET: usize = 50 * QUESTION_BUDGET;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Minterms {
-    conditions: Vec<Expr>,
+    pub(super) conditions: Vec<Expr>,
     /// In ascending order.
     masks: Vec<u64>,
     /// Indexed by mask; empty if there are too many conditions for that, and `sparse` serves.
-    dense: Vec<u16>,
+    pub(super) dense: Vec<u16>,
     sparse: HashMap<u64, usize>,
 }
 
@@ -44,10 +44,14 @@ impl Minterms {
 
     /// Finds the minterms of some conditions, unless there are more than `limit`.
     pub fn new(conditions: &[Expr], limit: usize) -> Result<Self, SizeError> {
+        Self::find(conditions, limit, true)
+    }
+
+    pub(super) fn find(conditions: &[Expr], limit: usize, has_numerals: bool) -> Result<Self, SizeError> {
         if conditions.len() > Self::MAX_CONDITIONS {
             return Err(SizeError::Conditions { count: conditions.len(), limit: Self::MAX_CONDITIONS });
         }
-        let (formulas, terms) = translate(conditions.iter());
+        let (formulas, terms) = translate(conditions.iter(), has_numerals);
         let formulas: Vec<[Formula; 2]> = formulas.into_iter().map(|is_true| [is_true.negated(), is_true]).collect();
         let mut total_budget = TOTAL_BUDGET;
         let mut masks = Vec::new();
@@ -99,13 +103,20 @@ impl Minterms {
         self.masks[id]
     }
 
-    /// The minterm with this mask. A mask that no event can have gives 0.
+    /// The minterm with this mask. A mask that no event can have gives some other.
     #[inline]
     pub fn classify(&self, mask: u64) -> usize {
         match usize::try_from(mask).ok().and_then(|index| self.dense.get(index)) {
             Some(&id) => id.into(),
-            None => self.sparse.get(&mask).copied().unwrap_or(0),
+            None => self.sparse.get(&mask).copied().unwrap_or_else(|| self.nearest(mask)),
         }
+    }
+
+    /// The minterm that differs from a mask in the fewest conditions, and of those keeps the most true ones.
+    #[cold]
+    pub(super) fn nearest(&self, mask: u64) -> usize {
+        let distance = |&id: &usize| ((mask ^ self.masks[id]).count_ones(), (mask & !self.masks[id]).count_ones());
+        (0..self.len()).min_by_key(distance).unwrap_or(0)
     }
 
     /// The minterm of one event.

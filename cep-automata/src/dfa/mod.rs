@@ -7,12 +7,17 @@ mod formula;
 mod minterms;
 mod solver;
 mod subsets;
+mod version_1;
 
+use cep_core::expr::Expr;
 pub use minterms::Minterms;
 pub use solver::satisfiable;
 use subsets::{State, Subsets};
 
 use crate::automaton::{Pattern, Place, Report};
+
+/// [`Minterms::new`], or what stands in for it.
+pub(crate) type FindMinterms<'a> = &'a dyn Fn(&[Expr], usize) -> Result<Minterms, SizeError>;
 
 /// A limit that building minterms or a DFA ran into.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -82,11 +87,15 @@ impl Dfa {
 
     /// Builds a pattern's DFA, or gives up early if it would have more than `max_states`.
     pub fn new(pattern: &Pattern, max_states: usize) -> Result<Self, DfaError> {
+        Self::over(pattern, max_states, &Minterms::new)
+    }
+
+    pub(crate) fn over(pattern: &Pattern, max_states: usize, find: FindMinterms<'_>) -> Result<Self, DfaError> {
         let is_exact = pattern.window.is_none()
             && pattern.having.is_none()
             && pattern.report != Report::Longest
             && pattern.absences.iter().all(|absence| absence.place == Place::Inner);
-        let mut subsets = Subsets::new(pattern)?;
+        let mut subsets = Subsets::new(pattern, find)?;
         subsets.clears_on_match = is_exact && pattern.report == Report::Earliest;
         let (states, table) = subsets.explore(max_states)?;
         Ok(Self {

@@ -25,7 +25,7 @@ pub(super) const QUESTION_BUDGET: usize = 20_000;
 /// assert!(satisfiable(&[(&low, false), (&high, false)]));
 /// ```
 pub fn satisfiable(conditions: &[(&Expr, bool)]) -> bool {
-    let (formulas, terms) = translate(conditions.iter().map(|(condition, _)| *condition));
+    let (formulas, terms) = translate(conditions.iter().map(|(condition, _)| *condition), true);
     let signed =
         formulas.into_iter().zip(conditions).map(|(it, (_, is_true))| if *is_true { it } else { it.negated() });
     let all = Formula::All(signed.collect());

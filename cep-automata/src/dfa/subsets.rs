@@ -2,7 +2,7 @@
 
 use cep_core::expr::Expr;
 
-use super::{DfaError, Minterms, SizeError};
+use super::{DfaError, FindMinterms, Minterms, SizeError};
 use crate::{
     automaton::{Link, Pattern, Place, PositionId, Selection},
     numbering::Numbering,
@@ -45,7 +45,7 @@ pub(super) struct Subsets<'a> {
 }
 
 impl<'a> Subsets<'a> {
-    pub fn new(pattern: &'a Pattern) -> Result<Self, DfaError> {
+    pub fn new(pattern: &'a Pattern, find: FindMinterms<'_>) -> Result<Self, DfaError> {
         let mut conditions = Numbering::default();
         let mut bit = |condition: Expr| {
             if !condition.is_local() {
@@ -59,7 +59,7 @@ impl<'a> Subsets<'a> {
             .map(|absence| if absence.place == Place::Inner { bit(absence.guard.to_expr()) } else { Ok(0) })
             .collect::<Result<_, _>>()?;
         let until_bit = pattern.until.clone().map_or(Ok(0), bit)?;
-        let minterms = Minterms::new(&conditions.items, MAX_MINTERMS)?;
+        let minterms = find(&conditions.items, MAX_MINTERMS)?;
         Ok(Self { pattern, minterms, step_bits, absence_bits, until_bit, clears_on_match: false })
     }
 

@@ -165,8 +165,13 @@ impl Matcher {
     /// these one-event expressions as features. Its keys then live until `until` or `idle` ends them.
     /// Calling it again changes the features and keeps the state. None if there is no such pattern.
     pub fn watch(&mut self, pattern: &str, features: &[Expr]) -> Option<Progress> {
+        self.watch_as(pattern, features, None)
+    }
+
+    /// The same, with the alphabet of release 0.1 if the fingerprint in one of its models is given.
+    pub fn watch_as(&mut self, pattern: &str, features: &[Expr], version_1: Option<&str>) -> Option<Progress> {
         let member = self.members.iter_mut().find(|member| member.pattern().name == pattern)?;
-        let progress = member.operator.watch(features);
+        let progress = member.operator.watch(features, version_1);
         self.connect(&self.seen());
         Some(progress)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cep_core::{Text, Time};
+use cep_core::{Text, Time, version_1};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +62,7 @@ impl Matcher {
         let save = |member: &Member| SavedMember {
             name: member.pattern().name.clone(),
             fingerprint: member.pattern().fingerprint.clone(),
-            layout: member.operator.plan().layout(),
+            layout: member.operator.plan().layout().checksum(),
             is_layout_waived: false,
             lists_expired: self.options.expired,
             missed_events: member.missed_events,
@@ -93,9 +93,13 @@ impl Matcher {
         for (member, pattern) in self.members.iter_mut().zip(&patterns) {
             let name = pattern.name.clone();
             member.missed_events = events;
+            let is_alike = |saved: &str| {
+                saved == pattern.fingerprint
+                    || is_version_1 && version_1::fingerprint(&pattern.fingerprint, saved).as_str() == saved
+            };
             match saved.remove(&name) {
                 None => changes.added.push(name),
-                Some(saved) if saved.fingerprint != pattern.fingerprint => changes.changed.push(name),
+                Some(saved) if !is_alike(&saved.fingerprint) => changes.changed.push(name),
                 Some(mut saved) => {
                     let mut plan = planner.plan(pattern, &self.options.clone().force_way(saved.state.way()));
                     let is_other_way = plan.way != saved.state.way();
@@ -104,12 +108,17 @@ impl Matcher {
                     if lacks_events || lacks_alarms && (is_other_way || pattern.time_window().is_some()) {
                         return Err(RestoreError::OtherSettings(name));
                     }
-                    // As when another pattern now needs the matches that this one only counted.
-                    if is_other_way {
+                    let (mut layout, is_respelled) = (plan.layout(), saved.fingerprint != pattern.fingerprint);
+                    if is_respelled {
+                        layout = version_1::fingerprint(layout.as_str(), &saved.fingerprint);
+                    }
+                    let is_laid_out_alike = saved.layout == layout.checksum() || saved.is_layout_waived;
+                    // As when another pattern now needs the matches that this one only counted, or when two
+                    // conditions were one because their numbers were rounded.
+                    if is_other_way || is_respelled && !is_laid_out_alike {
                         changes.changed.push(name);
                         continue;
                     }
-                    let is_laid_out_alike = saved.layout == plan.layout() || saved.is_layout_waived;
                     if is_version_1 && is_laid_out_alike && saved.state.is_sound(&plan) {
                         saved.state.upgrade_from_version_1(&plan);
                     }

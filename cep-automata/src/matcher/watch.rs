@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use cep_core::{
-    EventRef, Fingerprint, Span, Time, Value,
+    EventRef, Fingerprint, Span, Text, Time, Value,
     expr::{Expr, OutputId, Program},
+    version_1,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ const MAX_MINTERMS: usize = 256;
 pub struct Progress {
     pattern: Arc<Pattern>,
     alphabet: Alphabet,
+    /// The fingerprint in a model of release 0.1, if the alphabet is that model's.
+    pub(super) version_1: Option<Text>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +65,8 @@ impl Progress {
                 out.list("to", minterms.clone().map(|minterm| dfa.next(state, minterm)), Fingerprint::number)
             }),
             None => out.list("positions", &self.pattern.positions, |out, position| out.number(position.step)),
-        }
-        .checksum()
+        };
+        self.version_1.as_ref().map_or(out.checksum(), |saved| version_1::fingerprint(out.as_str(), saved).checksum())
     }
 
     /// The number of progress ids.
@@ -205,16 +208,20 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub fn new(plan: &Plan, features: &[Expr], program: &mut Program) -> Self {
-        let exact = Dfa::new(&plan.pattern, plan.options.limits.dfa_states).ok().filter(Dfa::is_exact);
+    pub fn new(plan: &Plan, features: &[Expr], version_1: Option<&str>, program: &mut Program) -> Self {
+        let find = |conditions: &[Expr], limit: usize| match version_1 {
+            Some(fingerprint) => Minterms::of_version_1(conditions, limit, fingerprint),
+            None => Minterms::new(conditions, limit),
+        };
+        let exact = Dfa::over(&plan.pattern, plan.options.limits.dfa_states, &find).ok().filter(Dfa::is_exact);
         let exact = exact.and_then(|dfa| Some((plan.tests.project(dfa.minterms())?, Alphabet::Exact(Arc::new(dfa)))));
         let (projection, alphabet) = exact.unwrap_or_else(|| {
-            let minterms = Minterms::new(plan.tests.conditions(), MAX_MINTERMS).ok().map(Arc::new);
+            let minterms = find(plan.tests.conditions(), MAX_MINTERMS).ok().map(Arc::new);
             let projection = minterms.as_ref().and_then(|minterms| plan.tests.project(minterms));
             (projection.unwrap_or_default(), Alphabet::Approximate(minterms))
         });
         Self {
-            progress: Progress { pattern: Arc::clone(&plan.pattern), alphabet },
+            progress: Progress { pattern: Arc::clone(&plan.pattern), alphabet, version_1: version_1.map(Text::from) },
             features: features.to_vec(),
             outputs: features.iter().map(|feature| program.add(feature)).collect(),
             projection,

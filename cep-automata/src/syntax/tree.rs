@@ -296,6 +296,6 @@ impl<T: PartialEq> PartialEq for Node<T> {
 
 impl PartialEq for Literal {
     fn eq(&self, other: &Self) -> bool {
-        self.0.kind() == other.0.kind() && self.0 == other.0
+        self.0.kind() == other.0.kind() && self.0.as_str() == other.0.as_str() && self.0 == other.0
     }
 }

@@ -175,8 +175,8 @@ impl Expr {
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            // `1` and `1.0` are one key, but give sums of different kinds.
-            (Self::Literal(a), Self::Literal(b)) => a.kind() == b.kind() && a == b,
+            // `1` and `1.0` are one key, but give sums of different kinds. `"1"` and `"1.0"` differ under `=`.
+            (Self::Literal(a), Self::Literal(b)) => a.kind() == b.kind() && a.as_str() == b.as_str() && a == b,
             (Self::Field(a), Self::Field(b)) => a.name == b.name,
             (Self::Time, Self::Time) => true,
             (Self::Slot(a), Self::Slot(b)) => a == b,

@@ -40,8 +40,9 @@ pub struct OutputId(usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Node {
-    /// With its kind, since `1` and `1.0` are one key, but give sums of different kinds.
-    Constant(Value, Option<Kind>),
+    /// With its kind, since `1` and `1.0` are one key, but give sums of different kinds,
+    /// and the length of its text, since `"1"` and `"1.0"` are one key too.
+    Constant(Value, Option<Kind>, Option<usize>),
     Field(Text),
     Time,
     Apply(Op, Vec<OutputId>),
@@ -58,10 +59,10 @@ impl Program {
     /// Adds an expression. Anything in it that reads another event is missing.
     pub fn add(&mut self, expr: &Expr) -> OutputId {
         let node = match expr {
-            Expr::Literal(value) => Node::Constant(value.clone(), value.kind()),
+            Expr::Literal(value) => Node::Constant(value.clone(), value.kind(), value.as_str().map(str::len)),
             Expr::Field(field) => Node::Field(field.name.clone()),
             Expr::Time => Node::Time,
-            Expr::Slot(_) => Node::Constant(Value::Missing, None),
+            Expr::Slot(_) => Node::Constant(Value::Missing, None, None),
             Expr::Apply(op, operands) => {
                 let gathered = (*op == Op::Or).then(|| set::gather(operands)).flatten();
                 Node::Apply(op.clone(), gathered.as_ref().unwrap_or(operands).iter().map(|it| self.add(it)).collect())
@@ -80,7 +81,7 @@ impl Program {
         for (index, node) in self.nodes.iter().enumerate() {
             let (earlier, [lane, ..]) = results.lanes.split_at_mut(index) else { break };
             match node {
-                Node::Constant(value, _) => *lane = Lane::Constant(value.clone()),
+                Node::Constant(value, ..) => *lane = Lane::Constant(value.clone()),
                 Node::Field(name) => *lane = batch.schema().index_of(name).map_or_else(Lane::default, Lane::Column),
                 Node::Time => *lane = Lane::Times,
                 Node::Apply(op, operands) => {

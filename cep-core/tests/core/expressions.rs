@@ -64,7 +64,11 @@ proptest! {
         let (plain, hasher) = (number.spelling().unwrap().into_owned(), std::hash::RandomState::new());
         let text = Value::from(plain.as_str());
         prop_assert_eq!((&text, hasher.hash_one(&text)), (&number, hasher.hash_one(&number)));
-        let padded = Value::from(format!("{plain}{}", if plain.contains('.') { "0" } else { ".0" }));
+        let pointed = Value::from(format!("{plain}.0"));
+        for same in [&number, &text].into_iter().filter(|_| !plain.contains('.')) {
+            prop_assert_eq!((&pointed, hasher.hash_one(&pointed)), (same, hasher.hash_one(same)));
+        }
+        let padded = Value::from(format!("{plain}{}", if plain.contains('.') { "0" } else { ".00" }));
         let other = Value::from(plain.replacen(|c: char| c.is_ascii_digit(), &format!("0{}", &plain.trim_start_matches('-')[..1]), 1));
         for (spelled, is_equal) in [(padded, true), (other, false)] {
             prop_assert_ne!(&spelled, &number);

@@ -50,6 +50,49 @@ fn a_model_whose_rules_look_reluctant_keeps_their_meaning() {
     }
 }
 
+/// Each line of the fixture has an event, and the probability that the release gave after it with each model.
+#[test]
+fn models_of_release_1_forecast_as_they_did() {
+    let lines = include_str!("fixtures/forecasts-v1.jsonl").lines();
+    let (events, released): (Vec<Event>, Vec<serde_json::Value>) =
+        lines.map(|line| serde_json::from_str::<(Event, serde_json::Value)>(line).unwrap()).unzip();
+    for name in ["ties", "windowed", "texts", "wide", "quoted", "polygon"] {
+        let path = format!("{}/tests/forecasting/fixtures/model-v1-{name}.bin", env!("CARGO_MANIFEST_DIR"));
+        let model = Model::from_bytes(&fs::read(path).unwrap()).unwrap();
+        let mut run = Run::new(&Model::from_bytes(&model.to_bytes().unwrap()).unwrap());
+        run.push(&events.iter().collect(), 0..events.len());
+        assert_eq!(run.forecasts().count(), events.len(), "{name}");
+        for (forecast, released) in run.forecasts().zip(&released) {
+            assert!((forecast.probability() - released[name].as_f64().unwrap()).abs() < 1e-3, "{name}: {forecast}");
+        }
+    }
+}
+
+#[test]
+fn an_event_outside_the_alphabet_of_release_1_counts_as_the_nearest() {
+    let model = Model::from_bytes(include_bytes!("fixtures/model-v1-ties.bin")).unwrap();
+    let states = |five: &str| {
+        let events = ["5", five].map(|v| Event::new(Time::from_secs(0)).with("v", v));
+        let mut run = Run::new(&model);
+        run.push(&events.iter().collect(), 0..2);
+        run.forecasts().map(|forecast| forecast.explain().lines().next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(states("05"), states("5"));
+    assert_ne!(states("05"), states("4"));
+}
+
+#[test]
+fn a_polygon_of_release_1_fits_a_corner_midway_but_no_other_area() {
+    let model = Model::from_bytes(include_bytes!("fixtures/model-v1-polygon.bin")).unwrap();
+    let fits = |corners: &str| {
+        let area = format!("POLYGON ((170 -10, {corners}, 170 10, 170 -10))");
+        let rules = format!("pattern P {{ match A(in_polygon(lon, lat, {area:?})) then B  select strict }}");
+        let rules = Rules::parse(&rules).unwrap();
+        Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).is_ok()
+    };
+    assert!(fits("0.0 -10,-170 -10, -170 10, 0 10") && !fits("190 -10, 190 10"));
+}
+
 #[test]
 fn a_file_of_format_1_still_forecasts() {
     // No random generator, whose values may change with its version.

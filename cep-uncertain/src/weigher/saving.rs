@@ -55,8 +55,13 @@ impl Weigher {
         let (ids, saved): (Ids, Vec<SavedMember>) = format.open(bytes)?;
         self.ids = ids;
         for SavedMember { name, fingerprint, matches, state } in saved {
-            let is_same =
-                |it: &&mut Member| it.stand_in.name == name.as_str() && it.stand_in.fingerprint == fingerprint;
+            let is_same = |it: &&mut Member| {
+                it.stand_in.name == name.as_str()
+                    && (it.stand_in.fingerprint == fingerprint
+                        || is_version_1
+                            && cep_core::version_1::fingerprint(&it.stand_in.fingerprint, &fingerprint).as_str()
+                                == fingerprint)
+            };
             let Some(member) = self.members.iter_mut().find(is_same) else { continue };
             let misfit = || FORMAT.damaged(format_args!("the state of `{name}` does not fit that pattern"));
             member.matches = matches;

@@ -7,7 +7,7 @@ use std::{
     ops::Range,
 };
 
-use cep_core::{Kind, Value};
+use cep_core::{Kind, Value, expr::Expr};
 use foldhash::HashMap;
 
 use crate::{aggregates::Accumulator, automaton::Aggregate};
@@ -20,8 +20,8 @@ pub struct Index {
     buckets: HashMap<u64, Vec<usize>>,
     /// The kinds of the values filed.
     kinds: Kinds,
-    /// By the values asked for, and their kinds: `12` equals `"12.0"`, while `"12"` does not.
-    windows: HashMap<Vec<(Option<Kind>, Value)>, Window>,
+    /// By the values asked for, as literals, which keep kind and spelling: `12` equals `"12.0"`, while `"12"` does not.
+    windows: HashMap<Vec<Expr>, Window>,
 }
 
 /// For each equality, a bit that says whether it has met text, and one for times.
@@ -42,7 +42,7 @@ pub struct Candidates<'a> {
     values: &'a [Value],
     bucket: &'a [usize],
     range: Range<usize>,
-    windows: &'a mut HashMap<Vec<(Option<Kind>, Value)>, Window>,
+    windows: &'a mut HashMap<Vec<Expr>, Window>,
 }
 
 impl Index {
@@ -90,7 +90,7 @@ impl Candidates<'_> {
     pub fn aggregate(&mut self, aggregate: Aggregate, read: impl Fn(usize) -> Value) -> Option<Value> {
         let Range { start, end } = self.range;
         let empty = || Window { range: start..start, accumulator: aggregate.accumulator() };
-        let key = self.values.iter().map(|value| (value.kind(), value.clone())).collect();
+        let key = self.values.iter().cloned().map(Expr::Literal).collect();
         let window = self.windows.entry(key).or_insert_with(empty);
         // Starting afresh is cheaper then. Ranges that do not meet always come here.
         if window.range.start.abs_diff(start) + window.range.end.abs_diff(end) > end - start {

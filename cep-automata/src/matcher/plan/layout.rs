@@ -7,7 +7,7 @@ use super::{Plan, joins::Probe};
 impl Plan {
     /// State holds masks of tests, frames of registers and buckets by join, so it fits only a plan with the same of
     /// each. A release that plans a pattern otherwise must migrate its state, and this tells it so.
-    pub fn layout(&self) -> u32 {
+    pub fn layout(&self) -> Fingerprint {
         fn probe<'a>(out: &'a mut Fingerprint, probe: &Probe) -> &'a mut Fingerprint {
             out.number(probe.bit).expr(&probe.value)
         }
@@ -24,6 +24,6 @@ impl Plan {
             .list("partition", self.joins.partition.iter().flatten(), probe)
             .number(self.early.0)
             .number(self.unlimited.0)
-            .checksum()
+            .clone()
     }
 }

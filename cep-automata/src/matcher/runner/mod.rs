@@ -47,7 +47,7 @@ pub(super) trait Operator: Debug + Send + Sync {
     /// Goes on under a plan of the same way, for a pattern with the same fingerprint.
     fn replan(&mut self, plan: Plan, clock: Time);
     fn set_feeds(&mut self, feeds: bool);
-    fn watch(&mut self, features: &[Expr]) -> Progress;
+    fn watch(&mut self, features: &[Expr], version_1: Option<&str>) -> Progress;
     fn is_watched(&self) -> bool;
 
     /// Checks an event against the limits, changing nothing that can be seen.
@@ -189,17 +189,20 @@ impl<F: Finder> Operator for Runner<F> {
         self.state.store.rebind(&plan.pattern.fields);
         self.plan = Arc::new(plan);
         self.reset_program();
-        self.watch = self.watch.take().map(|watch| Watch::new(&self.plan, &watch.features, &mut self.program));
+        self.watch = self.watch.take().map(|watch| {
+            Watch::new(&self.plan, &watch.features, watch.progress.version_1.as_deref(), &mut self.program)
+        });
     }
 
     fn set_feeds(&mut self, feeds: bool) {
         self.state.ledger.feeds = feeds;
     }
 
-    fn watch(&mut self, features: &[Expr]) -> Progress {
+    fn watch(&mut self, features: &[Expr], version_1: Option<&str>) -> Progress {
         self.reset_program();
         let was_watched = self.is_watched();
-        let progress = self.watch.insert(Watch::new(&self.plan, features, &mut self.program)).progress.clone();
+        let progress =
+            self.watch.insert(Watch::new(&self.plan, features, version_1, &mut self.program)).progress.clone();
         if !was_watched {
             (1..self.listens.len()).for_each(|id| self.update_listens(KeyId(id as u32)));
         }
