@@ -125,7 +125,10 @@ impl<O: Outlets> Session<O> {
             };
             let placed = || format!("{}: {}", self.input.place_of(refused.event()), refused.cause());
             match refused.cause() {
-                MatchError::Limit { was_taken: true, pattern: Some(pattern), .. } if self.goes_past_limits => {
+                // A pattern that has missed an event could take that for its absence.
+                MatchError::Limit { was_taken: true, was_missed: false, pattern: Some(pattern), .. }
+                    if self.goes_past_limits =>
+                {
                     if self.cut_short.insert(pattern.clone()) {
                         terminal::warn(limits::as_flags(&placed()));
                     }

@@ -117,7 +117,7 @@ fn a_snapshot_does_not_lose_what_a_failed_call_had_found() {
     push(&mut engine, &[event(1, "A").with("k", 1), event(2, "A").with("k", 2)]);
     assert!(engine.advance_to(portent::Time::from_secs(9)).is_err());
     assert!(matches!(engine.snapshot(), Err(Error::OutputsWaiting)));
-    assert_eq!(engine.take_outputs().count(), 1);
+    assert_eq!(engine.take_outputs().count(), 2);
     assert!(engine.snapshot().is_ok());
 }
 
@@ -155,4 +155,15 @@ fn one_event_cannot_finish_more_than_may_be_kept() {
     let error = engine.push_batch(&starts(30).iter().collect::<Batch>(), |_| {}).unwrap_err();
     let (_, limit, amount) = limit_of(error);
     assert!(limit == Limit::KeptEvents && amount < 3000, "{amount}");
+}
+
+#[test]
+fn other_patterns_see_an_event_that_one_refuses() {
+    let settings = builder("pattern Full { match A then B }  pattern Seen { match A(k > 1) }");
+    let (mut engine, mut lines) =
+        (settings.limits(Limits::default().max_partial_matches(2)).build().unwrap(), Vec::new());
+    let refusal = engine.push_batch(&starts(3).iter().collect::<Batch>(), |output| lines.push(crate::line(output)));
+    assert!(matches!(refusal, Err(Error::Refused(refused)) if refused.was_taken()));
+    assert_eq!(lines, ["Seen [3]"]);
+    assert_eq!(push(&mut engine, &[event(3, "B")]), ["Full [1, 4]", "Full [2, 4]"]);
 }

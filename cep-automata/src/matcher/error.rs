@@ -69,8 +69,10 @@ pub enum MatchError {
         amount: usize,
         /// How much it may.
         allowed: usize,
-        /// Whether the event was taken all the same, because the limit showed only in its matches.
+        /// Whether the event was taken all the same, by other patterns or because the limit showed only in its matches.
         was_taken: bool,
+        /// Whether other patterns took the event and this one did not.
+        was_missed: bool,
     },
 }
 
@@ -85,7 +87,14 @@ impl MatchError {
         Self::Intractable { pattern: pattern.clone(), cause }
     }
 
-    /// Whether the event was taken all the same, because the fault showed only in its matches.
+    pub(super) fn missed(mut self) -> Self {
+        if let Self::Limit { was_missed, .. } = &mut self {
+            *was_missed = true;
+        }
+        self
+    }
+
+    /// Whether the event was taken all the same, by other patterns or because the fault showed only in its matches.
     pub fn was_taken(&self) -> bool {
         matches!(self, Self::Limit { was_taken: true, .. } | Self::Intractable { .. })
     }

@@ -94,6 +94,7 @@ impl Matcher {
             attending: Vec::new(),
             full: 0,
             refusing: 0,
+            refusals: Vec::new(),
             next_deadline: Time::MAX,
             clock: Time::MIN,
             events: 0,

@@ -93,6 +93,8 @@ pub struct Matcher {
     full: usize,
     /// How many may refuse an event.
     refusing: usize,
+    /// The members that refuse the current event while others take it.
+    refusals: Vec<(usize, MatchError)>,
     /// No member has an earlier one.
     next_deadline: Time,
     clock: Time,
@@ -220,16 +222,33 @@ impl Matcher {
             self.bind_and_check(event)?;
         }
         self.wake(route, event);
-        let on_route = &mut self.routes.all[route];
         if self.refusing > 0 {
-            on_route.targets.iter().try_for_each(|&member| self.members[member].operator.admit(event, self.clock))?;
+            self.admit_at_limit(route, event)?;
         }
+        let on_route = &mut self.routes.all[route];
         on_route.is_seen = true;
         if on_route.awaits_keys() {
             on_route.note_keys(event);
         }
         self.routes.note_fields(event.schema());
         Ok(route)
+    }
+
+    /// Refuses an event only if no pattern that it concerns would take it.
+    #[cold]
+    fn admit_at_limit(&mut self, route: usize, event: EventRef<'_>) -> Result<(), MatchError> {
+        let (mut refusals, mut is_wanted) = (Vec::new(), false);
+        self.for_targets(route, |matcher, member, _| {
+            match matcher.members[member].operator.admit(event, matcher.clock) {
+                Ok(()) => is_wanted = true,
+                Err(error) => refusals.push((member, error)),
+            }
+        });
+        match refusals.first() {
+            Some((_, error)) if !is_wanted => return Err(error.clone()),
+            _ => self.refusals = refusals,
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -240,6 +259,9 @@ impl Matcher {
             route,
             #[inline(always)]
             |matcher, member, candidates| {
+                if matcher.refusals.iter().any(|(refuser, _)| *refuser == member) {
+                    return;
+                }
                 let operator = &mut matcher.members[member].operator;
                 let status = match event {
                     EventRef::Owned(event) => operator.push_event(event, candidates, row, outlet),
@@ -252,6 +274,9 @@ impl Matcher {
         );
         self.events += 1;
         self.feed_matches(outlet);
+        if !self.refusals.is_empty() {
+            outlet.failure = self.refusals.drain(..).next().map(|(_, error)| error.missed());
+        }
     }
 
     /// Makes a route's targets those of an event.

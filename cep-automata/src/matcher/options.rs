@@ -182,7 +182,7 @@ impl Limits {
     #[doc(hidden)]
     pub fn error(&self, limit: Limit, pattern: &Text, amount: usize) -> MatchError {
         let pattern = (limit != Limit::HeldEvents).then(|| pattern.clone());
-        MatchError::Limit { pattern, limit, amount, allowed: self.get(limit), was_taken: false }
+        MatchError::Limit { pattern, limit, amount, allowed: self.get(limit), was_taken: false, was_missed: false }
     }
 }
 
