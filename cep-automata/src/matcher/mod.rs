@@ -222,8 +222,11 @@ impl Matcher {
             self.bind_and_check(event)?;
         }
         self.wake(route, event);
-        if self.refusing > 0 {
-            self.admit_at_limit(route, event)?;
+        if self.refusing > 0
+            && !self.admit_at_limit(route, event)
+            && let Some((_, error)) = self.refusals.drain(..).next()
+        {
+            return Err(error);
         }
         let on_route = &mut self.routes.all[route];
         on_route.is_seen = true;
@@ -234,26 +237,27 @@ impl Matcher {
         Ok(route)
     }
 
-    /// Refuses an event only if no pattern that it concerns would take it.
+    /// Notes which patterns refuse an event, and says whether another takes it.
     #[cold]
-    fn admit_at_limit(&mut self, route: usize, event: EventRef<'_>) -> Result<(), MatchError> {
-        let (mut refusals, mut is_wanted) = (Vec::new(), false);
+    fn admit_at_limit(&mut self, route: usize, event: EventRef<'_>) -> bool {
+        let mut is_wanted = false;
+        self.refusals.clear();
         self.for_targets(route, |matcher, member, _| {
             match matcher.members[member].operator.admit(event, matcher.clock) {
                 Ok(()) => is_wanted = true,
-                Err(error) => refusals.push((member, error)),
+                Err(error) => matcher.refusals.push((member, error)),
             }
         });
-        match refusals.first() {
-            Some((_, error)) if !is_wanted => return Err(error.clone()),
-            _ => self.refusals = refusals,
-        }
-        Ok(())
+        is_wanted
     }
 
     #[inline(always)]
     fn take(&mut self, event: EventRef<'_>, route: usize, outlet: &mut Outlet<'_>) {
         self.pass_time(event.time(), outlet);
+        if !self.refusals.is_empty() {
+            // The timers that have just fired may have made room.
+            self.admit_at_limit(route, event);
+        }
         let row = self.next_row();
         self.for_targets(
             route,
