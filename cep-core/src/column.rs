@@ -298,6 +298,17 @@ impl Column {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    /// Its values, if it keeps them as they are, as it does times.
+    #[doc(hidden)]
+    pub fn as_values(&self) -> Option<&[Value]> {
+        if let Storage::Mixed(values) = &self.0 { Some(values) } else { None }
+    }
+
+    #[cfg(feature = "arrow")]
+    pub(crate) fn of_times(times: impl Iterator<Item = crate::Time>) -> Self {
+        Self(Storage::Mixed(times.map(Value::Time).collect()))
+    }
+
     /// The values as typed slices.
     #[inline]
     #[doc(hidden)]

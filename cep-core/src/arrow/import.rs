@@ -119,6 +119,7 @@ fn column(array: &dyn Array) -> Option<Column> {
         &DataType::Decimal64(_, scale) => each::<Decimal64Type, _>(array, |n| decimal(n.into(), scale)),
         &DataType::Decimal128(_, scale) => each::<Decimal128Type, _>(array, |n| decimal(n, scale)),
         &DataType::Decimal256(_, scale) => each::<Decimal256Type, _>(array, |n| long_decimal(&n.to_string(), scale)),
+        DataType::Timestamp(unit, _) if is_dense && let Some(times) = dense_times(array, nanos(unit)) => times,
         DataType::Timestamp(unit, _) => counts(array, nanos(unit), |nanos| Time::from_nanos(nanos).into()),
         DataType::Date32 => counts(array, DAY, |nanos| Time::from_nanos(nanos).into()),
         DataType::Date64 => counts(array, 1_000_000, |nanos| Time::from_nanos(nanos).into()),
@@ -177,6 +178,14 @@ fn dictionary(array: &dyn Array) -> Option<Column> {
         }
     }
     Some(result)
+}
+
+/// The fast path for timestamps that are all there and in range.
+fn dense_times(array: &dyn Array, unit: i64) -> Option<Column> {
+    let (data, most) = (array.to_data(), (i64::MAX / unit).unsigned_abs());
+    let counts = &data.buffer::<i64>(0)[..array.len()];
+    let are_in_range = counts.iter().all(|count| count.unsigned_abs() <= most);
+    are_in_range.then(|| Column::of_times(counts.iter().map(|count| Time::from_nanos(count * unit))))
 }
 
 /// Reads counts of a unit of so many nanoseconds. One that is out of range is text, as 9999-12-31 is.

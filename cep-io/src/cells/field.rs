@@ -90,17 +90,17 @@ impl Field {
     }
 
     /// Whether the other field would give the same for each cell that is plain to this one.
-    pub fn can_stand_for(&self, other: &Self) -> bool {
-        match (&self.reading, &other.reading) {
-            (Reading::Ints | Reading::Floats, Reading::Ints | Reading::Floats) => {
+    pub fn can_stand_for(&self, other: &Self, form: Form) -> bool {
+        let reads_alike = discriminant(&self.reading) == discriminant(&other.reading)
+            || matches!((&self.reading, &other.reading, form), (Reading::Ints, Reading::Mixed, Form::Literal));
+        let strictness = |field: &Self| [field.is_spelled, field.is_joined];
+        let is_numeric = matches!(self.reading, Reading::Ints | Reading::Floats);
+        reads_alike
+            && if is_numeric {
                 !self.takes_fractions() || other.takes_fractions()
+            } else {
+                strictness(self).into_iter().zip(strictness(other)).all(|(own, other)| own >= other)
             }
-            (this, that) => {
-                discriminant(this) == discriminant(that)
-                    && self.is_spelled >= other.is_spelled
-                    && self.is_joined >= other.is_joined
-            }
-        }
     }
 
     fn is_whole(&self) -> bool {
@@ -113,34 +113,38 @@ impl Field {
     }
 
     /// Appends cells. One that is not plain goes to `other` with its row, which says whether to go on.
-    pub fn push_all(&self, cells: Cells<'_>, column: &mut Column, other: impl Fn(usize, &[u8], &mut Column) -> bool) {
-        let before = column.len();
-        let push = |bytes, column: &mut Column| {
-            self.push_plain(Content::Written(bytes, Form::Bare), column) || other(column.len() - before, bytes, column)
-        };
-        match self.reading {
-            Reading::Text => {
+    pub fn push_all(
+        &self,
+        cells: Cells<'_>,
+        column: &mut Column,
+        other: impl Fn(usize, Content<'_>, &mut Column) -> bool,
+    ) {
+        let (before, form) = (column.len(), cells.form);
+        let push =
+            |cell, column: &mut Column| self.push_plain(cell, column) || other(column.len() - before, cell, column);
+        match (&self.reading, form) {
+            (Reading::Text, _) | (Reading::Mixed, Form::Text) => {
                 let mut seen = ShortTexts::default();
                 for cell in cells {
                     match seen.earlier(cell, || column.len()) {
                         Some(index) => column.repeat(index),
-                        None if self.push_plain(Content::Written(cell.bytes, Form::Bare), column) => {}
+                        None if self.push_plain(cell.content(form), column) => {}
                         // Another type of event may read the same bytes in another way.
-                        None if other(column.len() - before, cell.bytes, column) => seen.forget(cell),
+                        None if other(column.len() - before, cell.content(form), column) => seen.forget(cell),
                         None => return,
                     }
                 }
             }
-            Reading::Ints if self.missing.numbers.is_empty() => {
+            (Reading::Ints | Reading::Mixed, _) if self.missing.numbers.is_empty() => {
                 for cell in cells {
                     match Number::short_count(cell) {
                         Some(count) => column.push_int(count),
-                        None if push(cell.bytes, column) => {}
+                        None if push(cell.content(form), column) => {}
                         None => return,
                     }
                 }
             }
-            _ => _ = cells.take_while(|cell| push(cell.bytes, column)).count(),
+            _ => _ = cells.take_while(|cell| push(cell.content(form), column)).count(),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Reads a column of times in the notation that was settled for it.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
-use cep_core::{Span, Time, TimeUnit, Value};
+use cep_core::{Column, ColumnView, Span, Time, TimeUnit, Value};
 use jiff::{
     SignedDuration,
     civil::{self, Date},
@@ -83,6 +83,26 @@ impl TimeReader {
             };
             times.push(time);
         }
+    }
+
+    /// Appends the times in some rows of a typed column, if none of them needs working out.
+    pub fn read_typed(&self, column: &Column, rows: Range<usize>, times: &mut Vec<Time>) -> bool {
+        let (before, wanted) = (times.len(), rows.len());
+        times.reserve(wanted);
+        match (column.view(), column.as_values()) {
+            (ColumnView::Ints(counts), _) => times.extend(counts[rows].iter().map_while(|&count| self.of_count(count))),
+            (_, Some(values)) if !self.is_local => {
+                times.extend(
+                    values[rows]
+                        .iter()
+                        .map_while(|value| if let &Value::Time(time) = value { Some(time) } else { None }),
+                );
+            }
+            _ => {}
+        }
+        let is_whole = times.len() == before + wanted;
+        times.truncate(if is_whole { times.len() } else { before });
+        is_whole
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 //! A row is regular if it has just the header's cells, and none of them holds a line end, a separator or a quote
 //! (but for a pair around it). Any other row ends the block, and is left to the [`Splitter`](super::split::Splitter).
 
-use super::dialect::Dialect;
+use super::{Content, Form, dialect::Dialect};
 
 /// Bytes that are searched for separators at once, as simdjson does.
 const STRIDE: usize = u64::BITS as usize;
@@ -20,6 +20,8 @@ pub struct Block<'a> {
     unnamed: usize,
     has_quotes: bool,
     has_returns: bool,
+    /// Of each column, if the format states them. A cell then has two entries of `starts`: its own, and one past its end.
+    forms: &'a [Form],
 }
 
 /// A cell of a block.
@@ -64,10 +66,22 @@ impl<'a> Block<'a> {
                 break;
             }
         }
-        let mut block =
-            Self { bytes, starts: &starts[..found.min(wanted)], width, unnamed, has_quotes: false, has_returns: false };
+        let mut block = Self {
+            bytes,
+            starts: &starts[..found.min(wanted)],
+            width,
+            unnamed,
+            has_quotes: false,
+            has_returns: false,
+            forms: &[],
+        };
         block.keep_regular_rows(dialect);
         block
+    }
+
+    /// Cells that another format has found.
+    pub fn of_places(bytes: &'a [u8], starts: &'a [u32], forms: &'a [Form]) -> Self {
+        Self { bytes, starts, width: 2 * forms.len(), unnamed: 0, has_quotes: false, has_returns: false, forms }
     }
 
     fn keep_regular_rows(&mut self, dialect: &Dialect) {
@@ -94,7 +108,7 @@ impl<'a> Block<'a> {
         }
         self.has_quotes = memchr::memchr(dialect.quote, text).is_some();
         if self.has_quotes {
-            let cells = Cells { bytes, starts: self.starts, step: 1, needs_trimming: true };
+            let cells = Cells { bytes, starts: self.starts, step: 1, needs_trimming: true, form: Form::Bare };
             self.truncate(cells.take_while(|cell| !cell.bytes.contains(&dialect.quote)).count() / width);
         }
     }
@@ -104,7 +118,7 @@ impl<'a> Block<'a> {
     }
 
     pub fn rows(&self) -> usize {
-        (self.starts.len() - 1) / self.width
+        (self.starts.len() - usize::from(self.forms.is_empty())) / self.width
     }
 
     /// The length of its first rows, with their line ends.
@@ -120,11 +134,13 @@ impl<'a> Block<'a> {
     /// The cells under the name at an index, in the first rows.
     #[inline]
     pub fn column(&self, index: usize, rows: usize) -> Cells<'a> {
-        let first = self.unnamed + index;
+        let is_delimited = self.forms.is_empty();
+        let first = if is_delimited { self.unnamed + index } else { 2 * index };
         Cells {
             bytes: self.bytes,
-            starts: self.starts[..=rows * self.width].get(first..).unwrap_or_default(),
+            starts: self.starts[..rows * self.width + usize::from(is_delimited)].get(first..).unwrap_or_default(),
             step: self.width,
+            form: self.forms.get(index).copied().unwrap_or_default(),
             needs_trimming: self.has_quotes || self.has_returns && first + 1 == self.width,
         }
     }
@@ -136,6 +152,15 @@ pub struct Cells<'a> {
     starts: &'a [u32],
     step: usize,
     needs_trimming: bool,
+    pub form: Form,
+}
+
+impl<'a> Padded<'a> {
+    /// An empty cell is a missing one in any form.
+    #[inline(always)]
+    pub fn content(self, form: Form) -> Content<'a> {
+        Content::Written(self.bytes, if self.bytes.is_empty() { Form::Bare } else { form })
+    }
 }
 
 impl<'a> Iterator for Cells<'a> {

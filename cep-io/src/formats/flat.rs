@@ -8,7 +8,7 @@ use crate::{ReadError, limits, names::Keep};
 
 pub struct Flat {
     pub keep: Keep,
-    names: Vec<Text>,
+    pub names: Vec<Text>,
     /// Holds `None` for a name that is not wanted.
     places: HashMap<Text, Option<usize>>,
     cells: Vec<Cell>,

@@ -3,12 +3,15 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Records, Step,
+    Block, Form, Records, Step, Table,
     flat::Flat,
     json_frames::{self, Framing},
     json_object::Flattener,
 };
 use crate::{ErrorKind, ReadError, ReadOptions, bytes::Window};
+
+/// The most cells in a block.
+const BLOCK_CELLS: usize = 1 << 16;
 
 pub struct Json {
     window: Window,
@@ -18,6 +21,10 @@ pub struct Json {
     preamble: usize,
     is_closed: bool,
     flattener: Flattener,
+    /// How many names the last record had.
+    names_told: usize,
+    /// Scratch space for blocks.
+    places: Vec<u32>,
 }
 
 enum Frame {
@@ -29,7 +36,17 @@ enum Frame {
 impl Json {
     pub fn new(window: Window, framing: Framing, options: Arc<ReadOptions>, flat: Flat) -> Self {
         let preamble = if let Framing::Array { start, .. } = framing { start } else { 0 };
-        Self { window, framing, options, preamble, is_closed: false, flattener: Flattener::new(flat) }
+        let (names_told, places) = (flat.names.len(), Vec::new());
+        Self {
+            names_told,
+            places,
+            window,
+            framing,
+            options,
+            preamble,
+            is_closed: false,
+            flattener: Flattener::new(flat),
+        }
     }
 
     #[inline]
@@ -86,6 +103,31 @@ impl Json {
 }
 
 impl Records for Json {
+    fn take_block(
+        &mut self,
+        rows: usize,
+        read: &mut dyn FnMut(&Table<'_>) -> usize,
+    ) -> Result<(usize, usize), ReadError> {
+        let (bytes, width) = (self.window.unread(), self.names_told);
+        let shape =
+            (self.framing == Framing::Lines && !self.options.is_comment(bytes)).then(|| self.flattener.shape(bytes));
+        let Some(shape) = shape.flatten().filter(|_| width > 0 && self.flattener.flat.names.len() == width) else {
+            return Ok((0, 0));
+        };
+        let (mut forms, mut ends) = (vec![Form::Bare; width], vec![0]);
+        shape.forms().for_each(|(place, form)| forms[place] = form);
+        self.places.clear();
+        self.places.extend(std::iter::repeat_n([0, 1], width * rows.min(BLOCK_CELLS / width)).flatten());
+        for places in self.places.chunks_exact_mut(2 * width) {
+            let Some(end) = shape.split(bytes, ends[ends.len() - 1], places) else { break };
+            ends.push(end);
+        }
+        let taken =
+            read(&Table::Written(&Block::of_places(bytes, &self.places[..2 * width * (ends.len() - 1)], &forms)));
+        self.window.take_lines(taken, ends[taken]);
+        Ok((taken, ends[taken]))
+    }
+
     fn next(&mut self) -> Result<Step<'_>, ReadError> {
         let (taken, line) = loop {
             match self.frame()? {
@@ -99,7 +141,10 @@ impl Records for Json {
         };
         let raw = self.window.get(taken);
         Ok(match self.flattener.record(raw, line) {
-            Ok(record) => Step::Record(record),
+            Ok(record) => {
+                self.names_told = record.names.len();
+                Step::Record(record)
+            }
             Err(error) => Step::Bad(error.on_line(line).with_text(raw)),
         })
     }

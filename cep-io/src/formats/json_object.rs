@@ -7,7 +7,7 @@ use cep_core::Text;
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
-use super::{Cell, Form, Record, flat::Flat};
+use super::{Cell, Form, Record, flat::Flat, json_shape::Shape};
 use crate::{ErrorKind, ReadError, cells, limits};
 
 /// Stands for every member that nothing is wanted of.
@@ -15,7 +15,9 @@ const IGNORED: usize = 0;
 const ROOT: usize = 1;
 
 pub struct Flattener {
-    flat: Flat,
+    pub flat: Flat,
+    /// Where each value of the last object is, and its field, if that is being noted.
+    values: Option<Vec<(usize, usize, Option<usize>)>>,
     members: Vec<Member>,
     /// Why the object was refused, if not for its syntax.
     failure: Option<ReadError>,
@@ -38,7 +40,7 @@ struct Member {
 
 impl Flattener {
     pub fn new(flat: Flat) -> Self {
-        Self { flat, members: Vec::new(), failure: None }
+        Self { flat, values: None, members: Vec::new(), failure: None }
     }
 
     #[inline]
@@ -53,6 +55,17 @@ impl Flattener {
             return Ok(self.flat.record(json, line));
         }
         Err(self.failure.take().unwrap_or_else(|| not_json(json)))
+    }
+
+    /// The shape of the first line of some bytes.
+    pub fn shape(&mut self, bytes: &[u8]) -> Option<Shape> {
+        let len = memchr::memchr(b'\n', bytes)?;
+        let json = bytes[..len].strip_suffix(b"\r").unwrap_or(&bytes[..len]);
+        self.values = Some(Vec::new());
+        let is_plain =
+            !json.contains(&b'\r') && self.record(json, 0).is_ok_and(|record| record.data.len() == json.len());
+        let values = self.values.take().filter(|values| is_plain && values.is_sorted())?;
+        Shape::of(&bytes[..=len], &values)
     }
 
     /// This and its like return the offset after the value that starts `at`.
@@ -126,6 +139,7 @@ impl Flattener {
             _ => literal(json, at).map(|end| (end, Cell::new(at, end, Form::Literal)))?,
         };
         place.into_iter().for_each(|place| self.flat.set(place, cell));
+        self.values.iter_mut().for_each(|values| values.push((at, end, place)));
         Some(end)
     }
 
@@ -174,13 +188,23 @@ fn skip_space(json: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// The end of a string, and whether it has escapes.
+const fn each(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+/// Sets the top bit of the first byte of a word that is below `limit`, and perhaps of later ones.
 #[inline(always)]
-fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
+fn below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(each(limit)) & !word & each(0x80)
+}
+
+/// The end of a string, and whether it has escapes or control characters.
+#[inline(always)]
+pub fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
     let (mut at, mut has_escapes) = (start + 1, false);
     loop {
         if let Some(word) = json.get(at..)?.first_chunk().copied().map(u64::from_le_bytes) {
-            let stops = super::split::matching(word, b'"') | super::split::matching(word, b'\\');
+            let stops = below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1) | below(word, b' ');
             at += stops.trailing_zeros() as usize / 8;
             if stops == 0 {
                 continue;
@@ -189,14 +213,20 @@ fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
         match json.get(at)? {
             b'"' => return Some((at + 1, has_escapes)),
             b'\\' => (at, has_escapes) = (at + 2, true),
-            _ => at += 1,
+            byte => (at, has_escapes) = (at + 1, has_escapes || *byte < b' '),
         }
     }
 }
 
 /// The end of a number or a truth value. Python also writes `NaN` and `Infinity`.
 #[inline(always)]
-fn literal(json: &[u8], start: usize) -> Option<usize> {
+pub fn literal(json: &[u8], start: usize) -> Option<usize> {
+    if let Some(word) = json[start..].first_chunk().map(|word| u64::from_le_bytes(*word) ^ each(b'0')) {
+        let len = ((word | word.wrapping_add(each(0x80 - 10))) & each(0x80)).trailing_zeros() as usize / 8;
+        if (1..8).contains(&len) && matches!(json[start + len], b',' | b'}') {
+            return Some(start + len);
+        }
+    }
     let digits = |from: usize| {
         let end = from + json[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         (end > from).then_some(end)

@@ -7,6 +7,7 @@ mod flat;
 mod json;
 mod json_frames;
 mod json_object;
+mod json_shape;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod split;

@@ -37,7 +37,7 @@ pub struct Splitter {
 
 /// Sets the top bit of each byte of `word` that equals `byte`.
 #[inline]
-pub fn matching(word: u64, byte: u8) -> u64 {
+fn matching(word: u64, byte: u8) -> u64 {
     const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
     let different = word ^ u64::from_ne_bytes([byte; 8]);
     !(((different & LOW_BITS) + LOW_BITS) | different | LOW_BITS)

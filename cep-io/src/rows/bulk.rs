@@ -7,7 +7,7 @@ use cep_core::{Column, Time};
 use super::Builder;
 use crate::{
     cells::{self, TimeReader},
-    formats::{Content, Form, Table},
+    formats::{Content, Table},
     journal::Journal,
     survey::{Plan, TimeColumns, fields::Bound},
 };
@@ -69,6 +69,9 @@ pub fn read_times(
                 times,
             );
         }
+        Table::Typed(all, range)
+            if columns.clock.is_none()
+                && reader.read_typed(&all[columns.main], range.start..range.start + rows, times) => {}
         Table::Typed(all, range) => times.extend(range.clone().take(rows).map_while(|row| {
             let (main, clock) = (all[columns.main].get(row), columns.clock.map(|clock| all[clock].get(row)));
             reader.read(Content::of(&main), clock.as_ref().map(Content::of)).ok()
@@ -80,14 +83,14 @@ pub fn read_times(
 fn read_column(table: &Table<'_>, rows: usize, bound: &Bound, type_column: Option<usize>, column: &mut Column) {
     match table {
         Table::Written(block) => {
-            let push = |row, bytes: &[u8], column: &mut Column| {
+            let push = |row, cell: Content<'_>, column: &mut Column| {
                 let event_type = || cells::tidy(type_column.map_or(&[], |index| block.cell(row, index)));
-                bound.fields[bound.field_for(event_type)].push_usual(Content::Written(bytes, Form::Bare), column)
+                bound.fields[bound.field_for(event_type)].push_usual(cell, column)
             };
             let cells = block.column(bound.column, rows);
-            match bound.for_any_type() {
-                Some(field) => field.push_all(cells, column, push),
-                None => _ = cells.enumerate().all(|(row, cell)| push(row, cell.bytes, column)),
+            match (bound.for_any_type(cells.form), cells.form) {
+                (Some(field), _) => field.push_all(cells, column, push),
+                (None, form) => _ = cells.enumerate().all(|(row, cell)| push(row, cell.content(form), column)),
             }
         }
         Table::Typed(all, range) => {

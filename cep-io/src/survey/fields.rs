@@ -12,6 +12,7 @@ use crate::{
     ReadError,
     cells::{DecimalMark, Field, Notation, Reading, Written},
     error::quoted,
+    formats::Form,
     names,
 };
 
@@ -33,8 +34,8 @@ impl Bound {
     }
 
     /// A field that can take the plain cells of every type.
-    pub fn for_any_type(&self) -> Option<&Field> {
-        self.fields.iter().find(|field| self.fields.iter().all(|other| field.can_stand_for(other)))
+    pub fn for_any_type(&self, form: Form) -> Option<&Field> {
+        self.fields.iter().find(|field| self.fields.iter().all(|other| field.can_stand_for(other, form)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use cep_core::{EventSource, Span};
+use cep_core::{EventSource, FieldKind, InputField, Kind, Span};
 use cep_io::ReadOptions;
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -59,5 +59,38 @@ proptest! {
             options = options.missing("-99").missing("B");
         }
         prop_assert_eq!(outcome(options.clone(), write("")), outcome(options, write(";")));
+    }
+}
+
+/// Mostly `usual`, and now and then a value that must end a block of JSON.
+fn json(usual: &'static str) -> impl Strategy<Value = String> {
+    let odd = r#"null|""|" x"|"\\n"|"é"|"12\.0"|"7"|"x|-1|1e3|2\.5|9{20}|true|NaN|\[1\]|\{"a":1\}|1,"late":2|1 "#;
+    prop_oneof![40 => usual, 1 => odd]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn blocks_of_json_change_nothing(
+        rows in prop::collection::vec([json(r#""[A-C]""#), json("[1-9][0-9]{0,9}"), json(r#""[a-b0-9]{1,12}""#), json(r#""x""#)], 0..400),
+        line_end in "\r?\n",
+        reads_all: bool,
+    ) {
+        // A space before each line leaves it to the general parser.
+        let write = |indent: &str| {
+            let line = |(time, [kind, count, id, other]): (i64, &[String; 4])| {
+                format!(r#"{indent}{{"time":{time},"type":{kind},"in":{{"count":{count}}},"id":{id},"other":{other}}}{line_end}"#)
+            };
+            format!("{{\"time\":0}}\n{}", (1..).zip(&rows).map(line).collect::<String>())
+        };
+        let counted = FieldKind { event_type: Some("A".into()), kind: Kind::Float, is_declared: false };
+        let fields = [
+            ("type", None).into(),
+            InputField { kinds: vec![counted], ..("in.count", None).into() },
+            InputField { is_key: true, ..("id", None).into() },
+        ];
+        let options = if reads_all { ReadOptions::new() } else { ReadOptions::new().fields(fields) };
+        prop_assert_eq!(outcome(options.clone(), write("")), outcome(options, write(" ")));
     }
 }
