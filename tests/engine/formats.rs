@@ -18,6 +18,8 @@ const FIELDS: [&str; 6] = ["time", "type", "id", "other", "price", "status"];
 /// The text of each field. An empty one is missing.
 type Row = [String; 6];
 
+type Writer = fn(&[Row]) -> Vec<u8>;
+
 fn rows() -> impl Strategy<Value = Vec<Row>> {
     // Each case draws on a few ids, so that a column may be all numbers in one file and not in the next.
     let ids = [
@@ -118,7 +120,7 @@ proptest! {
         let faults = rows.iter().filter(|row| row[1] == "A" && row[5] == "503").count();
         prop_assert_eq!(expected.iter().filter(|(pattern, _)| pattern == "Fault").count(), faults);
 
-        let writers: &[fn(&[Row]) -> Vec<u8>] = &[
+        let writers: &[Writer] = &[
             csv,
             |rows| json(rows, false),
             |rows| json(rows, true),

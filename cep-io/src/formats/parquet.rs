@@ -154,9 +154,10 @@ impl Parquet {
             place += self.names[place..].iter().position(|known| known == name).unwrap_or(0);
             let coarse = seconds.iter().flat_map(leaves).find(|leaf| leaf.name == *name).and_then(|leaf| leaf.column());
             let in_range = |(fine, coarse): (Value, Value)| if coarse.as_str().is_some() { coarse } else { fine };
-            self.columns[place] = coarse
-                .map_or(None, |coarse| Some(column.iter().zip(coarse.iter()).map(in_range).collect()))
-                .unwrap_or(column);
+            self.columns[place] = match coarse {
+                Some(coarse) => column.iter().zip(coarse.iter()).map(in_range).collect(),
+                None => column,
+            };
         }
         self.unread = 0..rows;
         Ok(())

@@ -92,9 +92,10 @@ impl session::Outlets for Outlets {
             (Output::SetAside(key), _) => {
                 let count = self.set_aside.entry(key.pattern.clone()).or_default();
                 *count += 1;
-                return (*count <= NAMED_KEYS)
-                    .then(|| terminal::warn(crate::limits::as_flags(&key.to_string())))
-                    .unwrap_or(());
+                if *count <= NAMED_KEYS {
+                    terminal::warn(crate::limits::as_flags(&key.to_string()));
+                }
+                return;
             }
             _ => return,
         };
