@@ -237,18 +237,21 @@ impl Matcher {
         Ok(route)
     }
 
-    /// Notes which patterns refuse an event, and says whether another takes it.
+    /// Notes which patterns refuse an event, and says whether it may concern another. That goes by the rules alone, since
+    /// who is woken or attends depends on the index and on when sweeps ran.
     #[cold]
     fn admit_at_limit(&mut self, route: usize, event: EventRef<'_>) -> bool {
-        let mut is_wanted = false;
-        self.refusals.clear();
-        self.for_targets(route, |matcher, member, _| {
-            match matcher.members[member].operator.admit(event, matcher.clock) {
-                Ok(()) => is_wanted = true,
-                Err(error) => matcher.refusals.push((member, error)),
-            }
-        });
-        is_wanted
+        let route = &self.routes.all[route];
+        let refusal = |&member: &usize| Some((member, self.members[member].operator.admit(event, self.clock).err()?));
+        self.refusals = route.targets.iter().filter_map(refusal).collect();
+        let is_bystander = |(index, member): (usize, &Member)| {
+            member.operator.plan().is_attentive
+                && member.pattern().sees_input
+                && route.members.binary_search(&index).is_err()
+        };
+        self.refusals.is_empty()
+            || self.refusals.len() < route.members.len()
+            || self.members.iter().enumerate().any(is_bystander)
     }
 
     #[inline(always)]
