@@ -36,7 +36,8 @@ fn line(output: Output<'_>) -> String {
         Output::Expired(partial) => format!("expired {:?} at {}", partial.rows(), partial.time() - Time::default()),
         Output::BrokenAssumption(found) => format!("broken {:?}", found.rows()),
         Output::Late(event) => format!("late {:?}", event.rows()),
-        other => other.to_string(),
+        Output::SetAside(key) => key.to_string(),
+        other => format!("{other:?}"),
     }
 }
 
