@@ -2,7 +2,7 @@
 
 use cep_core::expr::{Arithmetic, Comparison, Expr, Op};
 
-use super::{Plan, Way, steering_slots};
+use super::{Plan, Remainder, Way, steering_slots};
 use crate::automaton::{Aggregate, Over, Pattern, Report, Selection, SlotSource};
 
 /// The first reason that applies. It errs towards growth.
@@ -14,10 +14,8 @@ pub(super) fn growth(plan: &Plan) -> Option<&'static str> {
     let holds_many = has_loop || !is_strict;
     let follows_each = matches!(plan.way, Way::Chain | Way::Runs | Way::Merged);
     let has_any = pattern.links().any(|link| link.selection == Selection::Any);
-    let looks_back_at_steps = pattern.slots.iter().any(|slot| match &slot.over {
-        Over::Recent(guard, _) => !guard.condition.is_local(),
-        _ => false,
-    });
+    let look_backs = &plan.lookups[pattern.absences.len()..];
+    let scans_look_back = look_backs.iter().any(|lookup| !matches!(lookup.remainder, Remainder::Nothing));
     let keeps_apart = || {
         let steering = steering_slots(pattern, plan.early);
         loops(pattern).any(|at| steering[at].iter().any(|&slot| keeps_starts_apart(pattern, at, slot)))
@@ -55,10 +53,10 @@ pub(super) fn growth(plan: &Plan) -> Option<&'static str> {
             "`report longest` compares each match with all that are open",
         ),
         (
-            plan.late.iter().any(|absence| has_loop || !plan.absences[absence].rest.is_empty()),
+            plan.late.iter().any(|absence| has_loop || matches!(plan.lookups[absence].remainder, Remainder::Other)),
             "an absence is decided for each finished match, from the key's earlier events",
         ),
-        (looks_back_at_steps, "a look-back that reads a step is worked out for each partial match"),
+        (scans_look_back, "a look-back is scanned, since only its equalities with a step are looked up"),
     ];
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
