@@ -40,6 +40,7 @@ mod reject;
 mod rows;
 mod save;
 mod survey;
+mod words;
 
 pub use bytes::read_text;
 pub use cells::DecimalMark;

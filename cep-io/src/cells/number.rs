@@ -4,7 +4,10 @@ use std::net::Ipv4Addr;
 
 use cep_core::Value;
 
-use crate::formats::Padded;
+use crate::{
+    formats::Padded,
+    words::{above_nine, each},
+};
 
 /// What comes before the decimals of a number. The other mark, if it is used, groups the thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +83,8 @@ impl Number {
 /// The first `len` bytes of a little-endian word, from one to eight, as a number if they are all digits.
 #[inline(always)]
 fn value_of_digits(word: u64, len: usize) -> Option<i64> {
-    const fn each(byte: u8) -> u64 {
-        u64::from_ne_bytes([byte; 8])
-    }
     let digits = (word ^ each(b'0')) << (64 - 8 * len);
-    let are_digits = (digits | digits.wrapping_add(each(0x80 - 10))) & each(0x80) == 0;
+    let are_digits = above_nine(digits) == 0;
     // Neighbours are joined into pairs, then fours, then all eight.
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;

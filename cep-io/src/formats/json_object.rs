@@ -8,7 +8,10 @@ use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
 use super::{Cell, Form, Record, flat::Flat, json_shape::Shape};
-use crate::{ErrorKind, ReadError, cells, limits};
+use crate::{
+    ErrorKind, ReadError, cells, limits,
+    words::{above_nine, below, each},
+};
 
 /// Stands for every member that nothing is wanted of.
 const IGNORED: usize = 0;
@@ -188,16 +191,6 @@ fn skip_space(json: &[u8], mut at: usize) -> usize {
     at
 }
 
-const fn each(byte: u8) -> u64 {
-    u64::from_ne_bytes([byte; 8])
-}
-
-/// Sets the top bit of the first byte of a word that is below `limit`, and perhaps of later ones.
-#[inline(always)]
-fn below(word: u64, limit: u8) -> u64 {
-    word.wrapping_sub(each(limit)) & !word & each(0x80)
-}
-
 /// The end of a string, and whether it has escapes or control characters.
 #[inline(always)]
 pub fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
@@ -222,7 +215,7 @@ pub fn string(json: &[u8], start: usize) -> Option<(usize, bool)> {
 #[inline(always)]
 pub fn literal(json: &[u8], start: usize) -> Option<usize> {
     if let Some(word) = json[start..].first_chunk().map(|word| u64::from_le_bytes(*word) ^ each(b'0')) {
-        let len = ((word | word.wrapping_add(each(0x80 - 10))) & each(0x80)).trailing_zeros() as usize / 8;
+        let len = above_nine(word).trailing_zeros() as usize / 8;
         if (1..8).contains(&len) && matches!(json[start + len], b',' | b'}') {
             return Some(start + len);
         }

@@ -4,7 +4,10 @@
 //! has while a pipe is quiet, and lets a stray quote swallow the following rows without a word.
 
 use super::{Cell, Form};
-use crate::cells::{self, Stamp};
+use crate::{
+    cells::{self, Stamp},
+    words::matching,
+};
 
 /// So many lines of a quoted value are looked at for rows.
 const SWALLOWED_LINES: usize = 100;
@@ -33,14 +36,6 @@ pub struct Splitter {
     pub trusts_quotes: bool,
     pub cells: Vec<Cell>,
     pub unquoted: Vec<u8>,
-}
-
-/// Sets the top bit of each byte of `word` that equals `byte`.
-#[inline]
-fn matching(word: u64, byte: u8) -> u64 {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    let different = word ^ u64::from_ne_bytes([byte; 8]);
-    !(((different & LOW_BITS) + LOW_BITS) | different | LOW_BITS)
 }
 
 impl Splitter {
