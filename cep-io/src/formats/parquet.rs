@@ -114,30 +114,23 @@ pub struct Parquet {
 impl Parquet {
     /// Opens only the columns that are wanted.
     pub fn open(source: &Source, keep: &Keep, rows: usize) -> Result<Self, ReadError> {
-        let open = |unit| {
-            let (file, metadata) = (File::open(&source.path)?, metadata(&source.path, unit)?);
-            let fields = metadata.parquet_schema().root_schema().get_fields().iter().enumerate();
-            let roots = fields.filter(|(_, field)| {
-                let is_int96 = field.is_primitive() && field.get_physical_type() == Type::INT96;
-                (keep.admits(field.name()) || keep.reaches_into(field.name())) && (is_int96 || unit != TimeUnit::Second)
-            });
-            let roots: Vec<usize> = roots.map(|(root, _)| root).collect();
-            let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata).with_projection(mask);
-            guarded(|| builder.with_batch_size(rows.min(MOST_ROWS)).build()).map(|batches| (batches, !roots.is_empty()))
+        let open = |metadata: ArrowReaderMetadata, roots: Vec<usize>| {
+            let mask = ProjectionMask::roots(metadata.parquet_schema(), roots);
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(&source.path)?, metadata);
+            guarded(|| builder.with_projection(mask).with_batch_size(rows.min(MOST_ROWS)).build())
         };
-        let ((batches, _), (seconds, has_int96)) = (open(TimeUnit::Nanosecond)?, open(TimeUnit::Second)?);
+        let footer = metadata(&source.path, TimeUnit::Nanosecond)?;
+        let fields = footer.parquet_schema().root_schema().get_fields();
+        let is_wanted = |&root: &usize| keep.admits(fields[root].name()) || keep.reaches_into(fields[root].name());
+        let is_int96 = |&root: &usize| fields[root].is_primitive() && fields[root].get_physical_type() == Type::INT96;
+        let wanted: Vec<usize> = (0..fields.len()).filter(is_wanted).collect();
+        let int96: Vec<usize> = wanted.iter().copied().filter(is_int96).collect();
+        let batches = open(footer, wanted)?;
+        let seconds =
+            (!int96.is_empty()).then(|| open(metadata(&source.path, TimeUnit::Second)?, int96)).transpose()?;
         let (names, partitions) =
             (source.columns.iter().map(|(name, _)| name.clone()).collect(), source.partitions.clone());
-        Ok(Self {
-            batches,
-            seconds: has_int96.then_some(seconds),
-            names,
-            partitions,
-            columns: Vec::new(),
-            unread: 0..0,
-            row: Vec::new(),
-        })
+        Ok(Self { batches, seconds, names, partitions, columns: Vec::new(), unread: 0..0, row: Vec::new() })
     }
 
     /// Decodes more rows if none is left. It leaves none at the end of the file.
