@@ -1,10 +1,12 @@
 //! `event Temp { km: float error uniform(-1, 1) }`
 
-use cep_core::{Kind, Schema, Text, expr::Expr};
+use cep_core::{
+    Kind, Schema, Text,
+    expr::{Expr, Kinds},
+};
 
 use super::{
     definitions::EventType,
-    kinds::Kinds,
     resolver::{Resolver, Setting},
 };
 use crate::syntax::{self, FieldDeclaration, FieldType, Node};

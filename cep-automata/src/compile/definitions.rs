@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use cep_core::{Schema, Text, expr::Functions};
+use cep_core::{
+    Schema, Text,
+    expr::{Functions, Kinds},
+};
 use foldhash::{HashMap, HashSet};
 
-use super::kinds::Kinds;
 use crate::syntax::{self, Source};
 
 /// A type of event; none stands for `event`.

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use cep_core::{Schema, Text, expr::Functions};
+use cep_core::{
+    Schema, Text,
+    expr::{Functions, Kinds},
+};
 use foldhash::{HashMap, HashSet};
 
 use super::{
     Declaration, declarations,
     definitions::{Definition, Definitions},
     glushkov::Limits,
-    kinds::Kinds,
     order::{Mentions, dependency_order},
     resolver::{Resolver, Setting},
     rules::Contents,

@@ -13,7 +13,6 @@ mod file;
 mod fingerprint;
 mod form;
 mod glushkov;
-mod kinds;
 mod lints;
 mod operators;
 mod order;

@@ -4,13 +4,10 @@ use std::ops::Range;
 
 use cep_core::{
     Value,
-    expr::{Arithmetic, Builtin, CallError, Comparison, Expr, Op},
+    expr::{Arithmetic, CallError, Comparison, Expr, Kinds, Op, Returns, Signature},
 };
 
-use super::{
-    kinds::Kinds,
-    resolver::{Resolver, Typed},
-};
+use super::resolver::{Resolver, Typed};
 use crate::syntax::{self, ExprKind, Name, words};
 
 impl Resolver<'_> {
@@ -172,9 +169,9 @@ impl Resolver<'_> {
         let mistakes = self.diagnostics.len();
         let mut arguments: Vec<Typed> = written.iter().map(|argument| self.value(argument)).collect();
         let operands = arguments.iter_mut().map(|argument| std::mem::replace(&mut argument.expr, Expr::TRUE));
-        let functions = &self.definitions.functions;
-        let expr = match functions.call(name, operands.collect()) {
-            Ok(expr) => expr,
+        let (functions, operands) = (&self.definitions.functions, operands.collect::<Vec<_>>());
+        let function = match functions.resolve(name, &operands) {
+            Ok(function) => function,
             Err(error) => {
                 match error {
                     CallError::Unknown => {
@@ -189,43 +186,27 @@ impl Resolver<'_> {
                 return Typed::broken();
             }
         };
-        let builtin = if let Expr::Apply(Op::Call(function), _) = &expr { function.builtin() } else { None };
-        let (parameters, result) = signature(builtin);
+        let Signature { parameters, result, .. } = *function.signature();
+        let expr = Expr::Apply(Op::Call(function), operands);
         let needs = format!("`{}` needs", name.value);
         let mut common = Kinds::ANY;
         for (index, (argument, written)) in arguments.iter_mut().zip(written).enumerate() {
             let kinds = parameters[index.min(parameters.len() - 1)] & common;
             self.require(argument, kinds, &needs, &written.range, range);
-            if result.is_none() {
+            if matches!(result, Returns::Common) {
                 common = common & argument.kinds;
             }
         }
         match result {
-            _ if builtin == Some(Builtin::Coalesce) => {
-                Typed::new(expr, arguments.iter().fold(Kinds::NONE, |all, argument| all | argument.kinds))
+            Returns::Always(kinds) => Typed::new(expr, kinds),
+            Returns::Derived(derive) => {
+                Typed::new(expr, derive(&arguments.iter().map(|argument| argument.kinds).collect::<Vec<_>>()))
             }
-            Some(kinds) => Typed::new(expr, kinds),
-            None => {
+            Returns::Common => {
                 arguments.iter_mut().for_each(|argument| self.narrow(argument, common, range));
                 let is_computed = arguments.iter().any(|argument| argument.is_computed);
                 Typed { expr, kinds: common, uses: arguments.into_iter().flat_map(|it| it.uses).collect(), is_computed }
             }
         }
-    }
-}
-
-/// The kinds of a function's parameters, the last of which may repeat, and of its result.
-/// No result means that all arguments and the result are of one kind.
-fn signature(builtin: Option<Builtin>) -> (&'static [Kinds], Option<Kinds>) {
-    use Builtin::*;
-    match builtin {
-        Some(Abs) => (&[Kinds::AMOUNT], None),
-        Some(Least | Greatest) => (&[Kinds::ANY], None),
-        Some(Sqrt | Floor | Round | DistanceKm) => (&[Kinds::NUMBER], Some(Kinds::NUMBER)),
-        Some(Contains | StartsWith | Matches) => (&[Kinds::TEXT], Some(Kinds::BOOL)),
-        Some(Lower) => (&[Kinds::TEXT], Some(Kinds::TEXT)),
-        Some(Hour | Weekday) => (&[Kinds::TIME, Kinds::TEXT], Some(Kinds::NUMBER)),
-        Some(InPolygon) => (&[Kinds::NUMBER, Kinds::NUMBER, Kinds::TEXT], Some(Kinds::BOOL)),
-        _ => (&[Kinds::ANY], Some(Kinds::ANY)),
     }
 }

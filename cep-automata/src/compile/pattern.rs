@@ -2,7 +2,7 @@
 
 use cep_core::{
     Schema, Text,
-    expr::{Expr, Field},
+    expr::{Expr, Field, Kinds},
 };
 
 use super::{
@@ -10,7 +10,6 @@ use super::{
     definitions::EventType,
     form::Form,
     glushkov::{Graph, Limits},
-    kinds::Kinds,
     lints::Origins,
     order::Mentions,
     resolver::{Resolver, Setting},

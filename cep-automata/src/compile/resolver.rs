@@ -7,13 +7,12 @@ use std::ops::Range;
 
 use cep_core::{
     Schema, Text, Value,
-    expr::{Expr, Field},
+    expr::{Expr, Field, Kinds},
 };
 use foldhash::HashSet;
 
 use super::{
     definitions::{Definitions, EventType},
-    kinds::Kinds,
     uses::FieldUse,
 };
 use crate::{

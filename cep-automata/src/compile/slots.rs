@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use cep_core::{
     Span,
-    expr::{Expr, Slot, write_name},
+    expr::{Expr, Kinds, Slot, write_name},
 };
 
 use super::{
     definitions::EventType,
-    kinds::Kinds,
     resolver::{Read, Resolver, Setting, Typed, joined},
 };
 use crate::{

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use cep_core::{FieldKind, InputField, Kind, Schema, expr::Field};
+use cep_core::{
+    FieldKind, InputField, Kind, Schema,
+    expr::{Field, Kinds},
+};
 
-use super::{Declaration, definitions::EventType, kinds::Kinds, resolver::Resolver};
+use super::{Declaration, definitions::EventType, resolver::Resolver};
 use crate::automaton::Expectation;
 
 /// The most characters of the rules that a reason quotes.

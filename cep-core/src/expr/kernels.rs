@@ -2,7 +2,7 @@
 
 use std::{mem, ops::Range};
 
-use super::{Arithmetic, Builtin, Comparison, Op, geo::distance_km_with_cosine};
+use super::{Arithmetic, Comparison, Op};
 use crate::{Batch, Column, ColumnView, Text, Time, Value};
 
 // In this order `and` is the minimum, `or` the maximum, and `not` the distance from true.
@@ -12,7 +12,7 @@ pub(super) const TRUE: u8 = 2;
 
 /// The result of one node over the range being run.
 #[derive(Clone, Debug)]
-pub(super) enum Lane {
+pub enum Lane {
     Constant(Value),
     Column(usize),
     Times,
@@ -29,7 +29,7 @@ impl Default for Lane {
 
 /// A lane cut to the range being run.
 #[derive(Clone, Copy)]
-pub(super) enum Operand<'a> {
+pub enum Operand<'a> {
     Constant(&'a Value),
     Truths(&'a [u8]),
     Ints(&'a [i64]),
@@ -65,7 +65,18 @@ impl Lane {
         *self = Self::Truths(truths);
     }
 
-    fn set_floats(&mut self, values: impl Iterator<Item = f64>) {
+    /// Holds a test's result on each value of `subject`. Where texts repeat, each is tested once.
+    pub(super) fn set_tested(&mut self, subject: Operand<'_>, len: usize, test: impl Fn(&Value) -> Option<bool>) {
+        self.set_truths(|truths| match subject {
+            Operand::Texts(codes, texts) if texts.len() <= len => {
+                let of_code: Vec<_> = texts.iter().map(|text| truth(test(&text.clone().into()))).collect();
+                truths.extend(codes.iter().map(|&code| of_code.get(code as usize).copied().unwrap_or(UNKNOWN)));
+            }
+            _ => truths.extend((0..len).map(|offset| truth(test(&subject.value(offset))))),
+        });
+    }
+
+    pub(super) fn set_floats(&mut self, values: impl Iterator<Item = f64>) {
         let mut floats = if let Self::Floats(old) = mem::take(self) { old } else { Vec::new() };
         floats.clear();
         floats.extend(values);
@@ -97,7 +108,7 @@ impl Operand<'_> {
     }
 
     #[inline]
-    fn number(self, offset: usize) -> f64 {
+    pub(super) fn number(self, offset: usize) -> f64 {
         match self {
             Self::Floats(values) => values[offset],
             Self::Ints(values) => values[offset] as f64,
@@ -137,22 +148,7 @@ pub(super) fn apply<'a>(op: &Op, count: usize, operand: &impl Fn(usize) -> Opera
             let (left, right) = (operand(0), operand(1));
             lane.set_floats((0..len).map(|offset| arithmetic.on_floats(left.number(offset), right.number(offset))));
         }
-        Op::Call(function) if function.builtin() == Some(Builtin::DistanceKm) => {
-            let [lon1, lat1, lon2, lat2] = [0, 1, 2, 3].map(operand);
-            let cosine = |offset| lat2.number(offset).to_radians().cos();
-            let fixed = matches!(lat2, Operand::Constant(_)).then(|| cosine(0));
-            lane.set_floats((0..len).map(|i| {
-                let cos_lat2 = fixed.unwrap_or_else(|| cosine(i));
-                distance_km_with_cosine(lon1.number(i), lat1.number(i), lon2.number(i), lat2.number(i), cos_lat2)
-            }));
-        }
-        Op::Call(function) if let Some(set) = function.set() => lane.set_truths(|truths| match operand(0) {
-            Operand::Texts(codes, texts) if texts.len() <= len => {
-                let of_code: Vec<_> = texts.iter().map(|text| truth(set.accepts(&text.clone().into()))).collect();
-                truths.extend(codes.iter().map(|&code| of_code.get(code as usize).copied().unwrap_or(UNKNOWN)));
-            }
-            subject => truths.extend((0..len).map(|offset| truth(set.accepts(&subject.value(offset))))),
-        }),
+        Op::Call(function) if function.body().call_on_columns(operand, len, lane) => {}
         _ => lane.set_values((0..len).map(at)),
     }
 }

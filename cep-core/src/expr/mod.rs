@@ -4,21 +4,19 @@
 //! [`Program`] on whole columns, with typed loops for the common operators.
 
 mod display;
-mod function;
-mod geo;
+mod functions;
 mod kernels;
+mod kinds;
 mod need;
 mod ops;
 mod program;
-mod regexp;
 mod set;
 
 use std::hash::{Hash, Hasher};
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
-pub use function::{Builtin, CallError, Function, Functions};
-pub use geo::distance_km;
-#[doc(hidden)]
+pub use functions::{Builtin, CallError, Function, Functions, Returns, Signature, distance_km};
+pub use kinds::Kinds;
 pub use need::{Need, Probe, equality_key, fold_whole};
 pub use ops::{Arithmetic, Comparison, Op};
 pub use program::{Lanes, OutputId, Program};

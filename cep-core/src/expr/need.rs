@@ -1,8 +1,8 @@
 //! Necessary conditions: what an event must hold for a condition to be true, in terms that an index can look up.
 //!
-//! A function joins the index by an arm in [`Expr::need`]. Without one it needs nothing, which is slow but right.
+//! A function joins the index through `ScalarFunction::need`. Without that it needs nothing, which is slow but right.
 
-use super::{Builtin, Comparison, Expr, Op};
+use super::{Comparison, Expr, Op};
 use crate::{Event, Text, Value};
 
 /// A formula without negation.
@@ -47,7 +47,7 @@ pub(super) fn fold_char(c: char, out: &mut Vec<u8>) {
     }
 }
 
-fn fold(text: &str, out: &mut Vec<u8>) {
+pub(super) fn fold(text: &str, out: &mut Vec<u8>) {
     if text.is_ascii() {
         out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
     } else {
@@ -152,21 +152,10 @@ impl Expr {
                 let comparison = if std::ptr::eq(subject, &operands[0]) { *comparison } else { comparison.flipped() };
                 (subject, Need::Atom(probe(if truth { comparison } else { comparison.negated() }, &constant)))
             }
-            (Op::Call(function), [subject, rest @ ..]) => match (function.builtin(), rest) {
-                (Some(Builtin::Coalesce), _) => return Need::any(parts),
-                (Some(builtin @ (Builtin::Contains | Builtin::StartsWith)), [Self::Literal(Value::Text(text))])
-                    if truth =>
-                {
-                    let mut folded = Vec::from_iter((builtin == Builtin::StartsWith).then_some(START));
-                    fold(text, &mut folded);
-                    (subject, Need::substring(folded))
-                }
-                (Some(Builtin::Matches), _) if truth && let Some(regexp) = function.regexp() => {
-                    (subject, regexp.need.clone())
-                }
-                (Some(Builtin::Contains | Builtin::StartsWith | Builtin::Matches), _) => (subject, present()),
-                _ => return Need::NOTHING,
-            },
+            (Op::Call(function), _) if function.body().returns_an_argument() => return Need::any(parts),
+            (Op::Call(function), [subject, others @ ..]) if let Some(need) = function.body().need(others, truth) => {
+                (subject, need)
+            }
             _ => return Need::NOTHING,
         };
         let (mut fields, mut has_default) = (Vec::new(), false);
@@ -201,9 +190,7 @@ impl Expr {
         match self {
             Self::Field(field) => fields.push(&field.name),
             Self::Literal(_) => *has_default = true,
-            Self::Apply(Op::Call(function), operands)
-                if matches!(function.builtin(), Some(Builtin::Lower | Builtin::Coalesce)) =>
-            {
+            Self::Apply(Op::Call(function), operands) if function.body().returns_an_argument() => {
                 return operands.iter().all(|operand| operand.find_sources(fields, has_default));
             }
             _ => return false,

@@ -4,71 +4,71 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Builtin, Comparison, Expr, Function, Op};
+use super::{
+    Builtin, Comparison, Expr, Function, Op,
+    functions::{Arguments, ScalarFunction},
+    kernels::{Lane, Operand},
+};
 use crate::{Text, Time, Value};
 
 /// Fewer constants are as quick to compare with a field one by one.
 const MIN_CONSTANTS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Relation {
-    Equals,
-    StartsWith,
-    Contains,
-}
-
-pub(super) enum Set {
-    /// Filed under each kind of value that can equal them. That is no equivalence: 9.5 equals both `"9.5"` and
-    /// `"9.50"`, which differ.
-    Values {
-        texts: HashSet<Text>,
-        numbers: HashSet<Value>,
-        /// The numbers and the times that the texts spell.
-        numerals: HashSet<Value>,
-        times: HashSet<Time>,
-    },
-    Prefixes(Vec<Text>),
-    Substrings(Vec<Text>),
+/// The constants of `x = a or x = b or …`, filed under each kind of value that can equal them.
+///
+/// One set would not do, since `=` is not transitive: 9.5 equals both `"9.5"` and `"9.50"`, which differ.
+struct Set {
+    texts: HashSet<Text>,
+    numbers: HashSet<Value>,
+    /// The numbers and the times that the texts spell.
+    numerals: HashSet<Value>,
+    times: HashSet<Time>,
 }
 
 impl Set {
-    fn new(relation: Relation, constants: &[Value]) -> Self {
-        let texts =
-            constants.iter().filter_map(|it| if let Value::Text(text) = it { Some(text.clone()) } else { None });
-        match relation {
-            Relation::Equals => Self::Values {
-                texts: texts.collect(),
-                numbers: constants.iter().filter(|it| it.as_str().is_none()).cloned().collect(),
-                numerals: constants.iter().filter_map(Value::equal_number).collect(),
-                times: constants.iter().filter_map(Value::as_time).collect(),
-            },
-            Relation::StartsWith => Self::Prefixes(texts.collect()),
-            Relation::Contains => Self::Substrings(texts.collect()),
+    fn new(constants: &[Value]) -> Self {
+        Self {
+            texts: texts(constants).collect(),
+            numbers: constants.iter().filter(|it| it.as_str().is_none()).cloned().collect(),
+            numerals: constants.iter().filter_map(Value::equal_number).collect(),
+            times: constants.iter().filter_map(Value::as_time).collect(),
         }
     }
 
-    /// Whether a value passes the test with some member; none where the test is missing.
-    pub fn accepts(&self, value: &Value) -> Option<bool> {
+    /// Whether a value equals some member; none if it is missing.
+    fn accepts(&self, value: &Value) -> Option<bool> {
         value.kind()?;
-        match self {
-            Self::Values { texts, numbers, numerals, times } => Some(match value {
-                Value::Text(text) => {
-                    texts.contains(text) || value.equal_number().is_some_and(|it| numbers.contains(&it))
-                }
-                Value::Time(time) => times.contains(time),
-                other => numbers.contains(other) || numerals.contains(other),
-            }),
-            Self::Prefixes(all) => value.spelling().map(|text| all.iter().any(|it| text.starts_with(it.as_str()))),
-            Self::Substrings(all) => value.spelling().map(|text| all.iter().any(|it| text.contains(it.as_str()))),
-        }
+        Some(match value {
+            Value::Text(text) => {
+                self.texts.contains(text) || value.equal_number().is_some_and(|it| self.numbers.contains(&it))
+            }
+            Value::Time(time) => self.times.contains(time),
+            other => self.numbers.contains(other) || self.numerals.contains(other),
+        })
     }
+}
+
+impl ScalarFunction for Set {
+    fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
+        self.accepts(&arguments.get(0)).map(Value::Bool)
+    }
+
+    fn call_on_columns<'a>(&self, argument: &dyn Fn(usize) -> Operand<'a>, len: usize, out: &mut Lane) -> bool {
+        out.set_tested(argument(0), len, |value| self.accepts(value));
+        true
+    }
+}
+
+fn texts(constants: &[Value]) -> impl Iterator<Item = Text> {
+    constants.iter().filter_map(|it| if let Value::Text(text) = it { Some(text.clone()) } else { None })
 }
 
 /// A test without its constant.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Test<'a> {
     subject: &'a Expr,
-    relation: Relation,
+    /// None for `=`.
+    function: Option<&'a Function>,
     /// Whether it stands in `coalesce(…, false)`.
     is_two_valued: bool,
 }
@@ -77,29 +77,28 @@ impl<'a> Test<'a> {
     fn read(condition: &'a Expr) -> Option<(Self, Value)> {
         let Expr::Apply(op, operands) = condition else { return None };
         let [subject, other] = &operands[..] else { return None };
-        let (builtin, constant) =
-            (if let Op::Call(function) = op { function.builtin() } else { None }, other.fixed_value()?);
-        let relation = match (op, builtin, &constant) {
-            (_, Some(Builtin::Coalesce), Value::Bool(false)) => {
+        let constant = other.fixed_value()?;
+        let function = match (op, &constant) {
+            (Op::Call(function), Value::Bool(false)) if function.builtin() == Some(Builtin::Coalesce) => {
                 return Self::read(subject).map(|(test, constant)| (Self { is_two_valued: true, ..test }, constant));
             }
-            (Op::Compare(Comparison::Equal), ..) if constant.as_str().is_some() || constant.as_f64().is_some() => {
-                Relation::Equals
-            }
-            (_, Some(Builtin::StartsWith), Value::Text(_)) => Relation::StartsWith,
-            (_, Some(Builtin::Contains), Value::Text(_)) => Relation::Contains,
+            (Op::Compare(Comparison::Equal), _) if constant.as_str().is_some() || constant.as_f64().is_some() => None,
+            (Op::Call(function), Value::Text(_)) if function.body().any_of().is_some() => Some(function),
             _ => return None,
         };
-        Some((Self { subject, relation, is_two_valued: false }, constant))
+        Some((Self { subject, function, is_two_valued: false }, constant))
     }
 
     fn pays_for(self, constants: usize) -> bool {
-        let is_cheap = self.relation == Relation::Equals && matches!(self.subject, Expr::Field(_));
+        let is_cheap = self.function.is_none() && matches!(self.subject, Expr::Field(_));
         constants >= if is_cheap { MIN_CONSTANTS } else { 2 }
     }
 
     fn with_any_of(self, constants: &[Value]) -> Expr {
-        let function = Function::of_set(Set::new(self.relation, constants));
+        let function = Function::of_set(match self.function.and_then(|function| function.body().any_of()) {
+            Some(any_of) => any_of(texts(constants).collect()),
+            None => Box::new(Set::new(constants)),
+        });
         let call = Expr::Apply(Op::Call(function), vec![self.subject.clone()]);
         if self.is_two_valued { Expr::Apply(Op::IsTrue, vec![call]) } else { call }
     }
@@ -124,7 +123,6 @@ pub(super) fn gather(options: &[Expr]) -> Option<Vec<Expr>> {
 impl Expr {
     /// The same expression for evaluating only, with sets in the place of lists of constants.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_sets(&self) -> Self {
         let Self::Apply(op, operands) = self else { return self.clone() };
         match (*op == Op::Or).then(|| gather(operands)).flatten().as_deref() {

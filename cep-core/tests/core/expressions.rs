@@ -117,51 +117,6 @@ proptest! {
     }
 }
 
-pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
-    let call = Functions::new().call(name, arguments.iter().cloned().map(Expr::Literal).collect());
-    Ok(call.map_err(|error| error.to_string())?.evaluate(&Event::default()))
-}
-
-#[test]
-fn functions_give_the_usual_answers() {
-    let sunday_night = Value::Time("2020-12-06T23:30:00Z".parse().unwrap());
-    let ring = "POLYGON((0 0, 4 0, 4 4, 0 4, 0 0), (1 1, 2 1, 2 2, 1 2, 1 1))";
-    let cases: [(&str, Vec<Value>, Value); 14] = [
-        ("abs", vec![(-3).into()], 3.into()),
-        ("sqrt", vec![(-1).into()], Value::Missing),
-        ("floor", vec![(-1.5).into()], (-2.0).into()),
-        ("round", vec![2.346.into(), 2.into()], 2.35.into()),
-        ("least", vec![3.into(), Value::Missing, 2.5.into()], 2.5.into()),
-        ("coalesce", vec![Value::Missing, "x".into()], "x".into()),
-        ("starts_with", vec!["error 5".into(), "err".into()], true.into()),
-        ("matches", vec!["error 5".into(), r"\d$".into()], true.into()),
-        ("lower", vec!["ÉA".into()], "éa".into()),
-        ("hour", vec![sunday_night.clone()], 23.into()),
-        ("weekday", vec![sunday_night.clone()], 7.into()),
-        ("weekday", vec![sunday_night, "Europe/Paris".into()], 1.into()),
-        ("in_polygon", vec![3.into(), 3.into(), ring.into()], true.into()),
-        ("in_polygon", vec![1.5.into(), 1.5.into(), ring.into()], false.into()),
-    ];
-    for (name, arguments, expected) in cases {
-        let found = call(name, &arguments).unwrap();
-        assert!(is_identical(&found, &expected), "{name}{arguments:?} gave {found:?}");
-    }
-    let quarter = call("distance_km", &[0.into(), 0.into(), 0.into(), 90.into()]).unwrap().as_f64().unwrap();
-    assert!((quarter - 6371.0088 * std::f64::consts::FRAC_PI_2).abs() < 1e-9);
-}
-
-#[test]
-fn bad_calls_say_why() {
-    assert_eq!(call("abs", &[]), Err("takes 1 argument, not 0".into()));
-    assert_eq!(call("matches", &["a".into(), "(".into()]), Err("not a regular expression: unclosed group".into()));
-    assert!(call("hour", &[0.into(), "Mars/Olympus".into()]).unwrap_err().starts_with("not a time zone"));
-    assert!(
-        call("in_polygon", &[0.into(), 0.into(), "POLYGON((0 0, 1 1, 1 0))".into()])
-            .unwrap_err()
-            .contains("end where it starts")
-    );
-}
-
 #[test]
 fn numbers_compare_exactly_and_overflow_into_floats() {
     let odd = Value::Int((1 << 53) + 1);

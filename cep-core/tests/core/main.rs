@@ -1,6 +1,5 @@
 //! Tests of events, time, expressions and the envelope.
 
-mod areas;
 mod batches;
 mod conversion;
 mod envelope;

@@ -5,11 +5,12 @@ use std::{
     ops::{BitAnd, BitOr},
 };
 
-use cep_core::{Kind, Value, expr::Arithmetic};
+use super::Arithmetic;
+use crate::{Kind, Value};
 
 /// A set of kinds, in which `int` and `float` are one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Kinds(u8);
+pub struct Kinds(u8);
 
 const SINGLES: [(Kinds, Kind, &str); 5] = [
     (Kinds::BOOL, Kind::Bool, "a truth value"),
@@ -19,6 +20,7 @@ const SINGLES: [(Kinds, Kind, &str); 5] = [
     (Kinds::DURATION, Kind::Duration, "a duration"),
 ];
 
+#[allow(missing_docs, reason = "each constant is the set of that name")]
 impl Kinds {
     pub const NONE: Self = Self(0);
     pub const BOOL: Self = Self(1);
@@ -29,7 +31,10 @@ impl Kinds {
     /// What can be added up and scaled.
     pub const AMOUNT: Self = Self(Self::NUMBER.0 | Self::DURATION.0);
     pub const ANY: Self = Self(31);
+}
 
+impl Kinds {
+    /// The set of one kind.
     pub fn of(kind: Kind) -> Self {
         let kind = if kind.is_number() { Kind::Float } else { kind };
         SINGLES.iter().find(|(_, known, _)| *known == kind).map_or(Self::ANY, |(kinds, ..)| *kinds)
@@ -43,6 +48,7 @@ impl Kinds {
         value.kind().map_or(Self::ANY, Self::of) | value.as_time().map_or(Self::NONE, |_| Self::TIME)
     }
 
+    /// Whether they have a kind in common.
     pub fn overlaps(self, other: Self) -> bool {
         self & other != Self::NONE
     }

@@ -1,13 +1,27 @@
-//! A regular expression, checked at once and compiled when it is first needed.
+//! `matches(s, "regex")`: whether a regular expression matches anywhere in a text.
 //!
-//! Compiling takes far longer than parsing, and tens of kilobytes. Most of a large rulebook's are never run.
+//! It is checked at once, but compiled only when it is first needed. Compiling takes far longer than parsing, and
+//! tens of kilobytes, and most expressions of a large rulebook are never run.
 
 use std::sync::OnceLock;
 
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
-use super::need::{END, Need, Probe, START, fold_char};
+use super::{Arguments, Definition, Kinds, Returns, ScalarFunction, Signature};
+use crate::{
+    Value,
+    expr::{
+        Expr,
+        need::{END, Need, Probe, START, fold_char},
+    },
+};
+
+pub const MATCHES: Definition = Definition {
+    name: "matches",
+    signature: Signature::new(2..=2, &[Kinds::TEXT], Returns::Always(Kinds::BOOL)).fixed_from(1, "regular expression"),
+    prepare: |fixed| Ok(Box::new(fixed.parse(0, Regexp::new)?)),
+};
 
 /// One of up to this [`size`] is sure to compile within the limit of the `regex` crate.
 const SAFE_SIZE: usize = 20_000;
@@ -17,10 +31,10 @@ const MOST_AFFIXES: usize = 64;
 const MOST_RUNS: usize = 16;
 const MOST_BYTES_COPIED: usize = 128;
 
-pub(super) struct Regexp {
+struct Regexp {
     source: Box<str>,
     /// What a text needs in order to match.
-    pub need: Need<Probe>,
+    need: Need<Probe>,
     /// If it is just a choice of prefixes and suffixes, those. They decide a text in ASCII with no automaton.
     affixes: Option<Vec<Affix>>,
     compiled: OnceLock<Option<Regex>>,
@@ -31,7 +45,7 @@ type Affix = Vec<[u8; 2]>;
 
 impl Regexp {
     /// Parses one, or says why it cannot be compiled.
-    pub fn new(source: &str) -> Result<Self, String> {
+    fn new(source: &str) -> Result<Self, String> {
         let last_line = |error: String| error.lines().last().unwrap_or_default().replace("error: ", "");
         let hir = regex_syntax::parse(source).map_err(|error| last_line(error.to_string()))?;
         let compiled = OnceLock::new();
@@ -44,11 +58,21 @@ impl Regexp {
         Ok(Self { source: source.into(), need: literals.need(), affixes, compiled })
     }
 
-    pub fn is_match(&self, text: &str) -> Option<bool> {
+    fn is_match(&self, text: &str) -> Option<bool> {
         if let Some(affixes) = self.affixes.as_ref().filter(|_| text.is_ascii()) {
             return Some(affixes.iter().any(|affix| has_affix(text.as_bytes(), affix)));
         }
         Some(self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()?.is_match(text))
+    }
+}
+
+impl ScalarFunction for Regexp {
+    fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
+        self.is_match(&arguments.get(0).spelling()?).map(Value::Bool)
+    }
+
+    fn need(&self, _: &[Expr], truth: bool) -> Option<Need<Probe>> {
+        Some(if truth { self.need.clone() } else { Need::Atom(Probe::Present) })
     }
 }
 
@@ -199,7 +223,16 @@ mod tests {
     use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
     use super::*;
-    use crate::expr::fold_whole;
+    use crate::expr::{
+        fold_whole,
+        functions::tests::{call, check},
+    };
+
+    #[test]
+    fn it_matches_anywhere_and_says_what_is_wrong() {
+        check("matches", &["error 5".into(), r"\d$".into()], true);
+        assert_eq!(call("matches", &["a".into(), "(".into()]), Err("not a regular expression: unclosed group".into()));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]

@@ -1,0 +1,252 @@
+//! The functions of the language, one to a file, and those that hosts register.
+//!
+//! To add one, write its [`Definition`] in a file here and name it in `builtins!`. `sqrt.rs` is the smallest
+//! example; `matches.rs` has a fixed argument and helps the rule index; `distance_km.rs` has a loop over columns.
+
+mod abs;
+mod calendar;
+mod coalesce;
+mod contains;
+mod distance_km;
+mod in_polygon;
+mod least;
+mod lower;
+mod matches;
+mod round;
+mod scalar;
+mod sqrt;
+
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    fmt,
+    hash::{Hash, Hasher},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+pub use distance_km::distance_km;
+use foldhash::HashMap;
+pub(super) use scalar::{Arguments, Body, ScalarFunction};
+pub use scalar::{CallError, Returns, Signature};
+use scalar::{Definition, FixedArguments};
+
+use super::{Expr, Kinds, Op};
+use crate::{Text, Value};
+
+macro_rules! builtins {
+    ($($variant:ident => $definition:path,)*) => {
+        /// Names a built-in function, for code that reasons about what it computes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[allow(missing_docs, reason = "each variant is the function of that name")]
+        #[non_exhaustive]
+        pub enum Builtin {
+            $($variant,)*
+        }
+
+        const BUILTINS: &[(Builtin, Definition)] = &[$((Builtin::$variant, $definition),)*];
+    };
+}
+
+builtins! {
+    Abs => abs::ABS,
+    Sqrt => sqrt::SQRT,
+    Floor => round::FLOOR,
+    Round => round::ROUND,
+    Least => least::LEAST,
+    Greatest => least::GREATEST,
+    Coalesce => coalesce::COALESCE,
+    Contains => contains::CONTAINS,
+    StartsWith => contains::STARTS_WITH,
+    Matches => matches::MATCHES,
+    Lower => lower::LOWER,
+    Hour => calendar::HOUR,
+    Weekday => calendar::WEEKDAY,
+    DistanceKm => distance_km::DISTANCE_KM,
+    InPolygon => in_polygon::IN_POLYGON,
+}
+
+/// The functions that a host adds to the language.
+///
+/// ```
+/// use cep_core::{Value, expr::Functions};
+///
+/// let functions = Functions::new().with("fahrenheit", 1, |arguments: &[Value]| {
+///     arguments[0].as_f64().map(|celsius| celsius * 1.8 + 32.0).into()
+/// });
+/// assert!(functions.names().any(|name| name == "fahrenheit"));
+/// ```
+#[derive(Clone, Default)]
+pub struct Functions {
+    hosts: BTreeMap<Text, Function>,
+    prepared: Prepared,
+}
+
+/// The built-in functions prepared so far, by their fixed arguments, so that equal calls share one.
+#[derive(Default)]
+struct Prepared(Mutex<HashMap<(Builtin, Vec<Text>), Function>>);
+
+/// Each compilation starts with a clone, which must not keep what rules that are gone had prepared.
+impl Clone for Prepared {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Functions {
+    /// No functions beyond the built-in ones.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a function of `arity` arguments, any of which may be missing.
+    ///
+    /// It must give the same result for the same arguments: the engine may call it more or less often
+    /// than a pattern suggests. It takes the place of a built-in function of the same name, so new
+    /// built-in ones never break a host.
+    #[must_use]
+    pub fn with(mut self, name: &str, arity: usize, body: impl Fn(&[Value]) -> Value + Send + Sync + 'static) -> Self {
+        let signature = Signature::new(arity..=arity, &[Kinds::ANY], Returns::Always(Kinds::ANY));
+        let body = move |arguments: Arguments<'_>| Some(body(&arguments.all().collect::<Vec<_>>()));
+        self.hosts.insert(name.into(), Function::new(name, Origin::Host, signature, Box::new(body)));
+        self
+    }
+
+    /// The name of every function, built-in ones too.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.hosts.keys().map(Text::as_str).chain(BUILTINS.iter().map(|(_, definition)| definition.name))
+    }
+
+    /// Compiles a call.
+    #[doc(hidden)]
+    pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
+        Ok(Expr::Apply(Op::Call(self.resolve(name, &arguments)?), arguments))
+    }
+
+    /// The function that a call with these arguments runs.
+    #[doc(hidden)]
+    pub fn resolve(&self, name: &str, arguments: &[Expr]) -> Result<Function, CallError> {
+        if let Some(function) = self.hosts.get(name) {
+            return function.signature().check(arguments).map(|_| function.clone());
+        }
+        let (builtin, Definition { signature, prepare, .. }) =
+            BUILTINS.iter().find(|(_, definition)| definition.name == name).ok_or(CallError::Unknown)?;
+        let mut prepared = self.prepared.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match prepared.entry((*builtin, signature.check(arguments)?)) {
+            Entry::Occupied(function) => function.get().clone(),
+            Entry::Vacant(place) => {
+                let body = prepare(FixedArguments { texts: &place.key().1, signature })?;
+                place.insert(Function::new(name, Origin::Builtin(*builtin), signature.clone(), body)).clone()
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Functions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.hosts.keys()).finish()
+    }
+}
+
+/// A function that is ready to call.
+#[derive(Clone)]
+pub struct Function(Arc<Parts>);
+
+struct Parts {
+    name: Text,
+    origin: Origin,
+    signature: Signature,
+    body: Body,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Builtin(Builtin),
+    Host,
+    Set,
+}
+
+impl Function {
+    fn new(name: &str, origin: Origin, signature: Signature, body: Body) -> Self {
+        Self(Arc::new(Parts { name: name.into(), origin, signature, body }))
+    }
+
+    /// A test of one argument against constants that `body` holds.
+    pub(super) fn of_set(body: Body) -> Self {
+        Self::new("in", Origin::Set, Signature::new(1..=1, &[Kinds::ANY], Returns::Always(Kinds::BOOL)), body)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What it takes and gives.
+    pub fn signature(&self) -> &Signature {
+        &self.0.signature
+    }
+
+    /// Which built-in function it is, unless it is a host's.
+    pub fn builtin(&self) -> Option<Builtin> {
+        if let Origin::Builtin(builtin) = self.0.origin { Some(builtin) } else { None }
+    }
+
+    pub(super) fn body(&self) -> &dyn ScalarFunction {
+        &*self.0.body
+    }
+
+    pub(super) fn apply(&self, count: usize, evaluate: &dyn Fn(usize) -> Value) -> Value {
+        self.body().call(Arguments { count, evaluate }).unwrap_or_default()
+    }
+}
+
+/// Fixed arguments stay among a call's operands, so the name tells functions apart, but for sets.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        let has_set = self.0.origin == Origin::Set || other.0.origin == Origin::Set;
+        Arc::ptr_eq(&self.0, &other.0) || self.name() == other.name() && !has_set
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
+        let call = Functions::new().call(name, arguments.iter().cloned().map(Expr::Literal).collect());
+        Ok(call.map_err(|error| error.to_string())?.evaluate(&crate::Event::default()))
+    }
+
+    /// The kind of the result must agree too: 3 is not 3.0.
+    #[track_caller]
+    pub fn check(name: &str, arguments: &[Value], expected: impl Into<Value>) {
+        assert_eq!(call(name, arguments).map(Expr::Literal), Ok(Expr::Literal(expected.into())));
+    }
+
+    #[test]
+    fn a_wrong_number_of_arguments_is_refused() {
+        assert_eq!(call("abs", &[]), Err("takes 1 argument, not 0".into()));
+        assert_eq!(call("round", &[]), Err("takes 1 or 2 arguments, not 0".into()));
+        assert_eq!(call("least", &[]), Err("takes 1 or more arguments, not 0".into()));
+    }
+
+    #[test]
+    fn a_host_takes_the_place_of_a_built_in_function() {
+        let functions = Functions::new().with("abs", 2, |arguments| arguments[1].clone());
+        let call = functions.call("abs", vec![Expr::TRUE, Expr::Literal((-1).into())]).unwrap();
+        assert_eq!(call.constant(), Some((-1).into()));
+        assert_eq!(functions.call("abs", vec![Expr::TRUE]), Err(CallError::Arity("2 arguments, not 1".into())));
+    }
+}
