@@ -1,5 +1,7 @@
 //! Makes one column of values picked from several.
 
+use std::{hint::black_box, ops::Range};
+
 use super::{Column, ColumnView, Dictionary, Storage};
 use crate::Value;
 
@@ -10,6 +12,7 @@ impl<I: ExactSizeIterator<Item = (usize, usize)> + Clone> Picks for I {}
 
 /// Tables of new codes pay unless the sources have more than so many texts for each value picked.
 const MOST_TEXTS_PER_PICK: usize = 8;
+const CACHE_LINE: usize = 64;
 
 /// What `typed` makes of each source, if it takes them all.
 fn all<'a, T>(sources: &[Option<&'a Column>], typed: impl Fn(ColumnView<'a>) -> Option<T>) -> Option<Vec<T>> {
@@ -20,7 +23,22 @@ fn gather<T: Copy>(sources: &[&[T]], picks: impl Picks) -> Vec<T> {
     picks.map(|(source, index)| sources[source][index]).collect()
 }
 
+/// Real loads, since prefetches in such numbers gain less.
+fn touch<T: Copy>(values: &[T]) {
+    values.iter().step_by(CACHE_LINE / size_of::<T>()).for_each(|&value| _ = black_box(value));
+}
+
 impl Column {
+    /// Brings a range into the cache. Picks that often step back keep the processor from loading ahead by itself.
+    pub(crate) fn load(&self, range: Range<usize>) {
+        match self.view() {
+            ColumnView::Ints(values) => touch(&values[range]),
+            ColumnView::Floats(values) => touch(&values[range]),
+            ColumnView::Texts { codes, .. } => touch(&codes[range]),
+            ColumnView::Other => {}
+        }
+    }
+
     /// The values picked, in order. Those from a source that is none are missing.
     pub(crate) fn interleave(sources: &[Option<&Self>], picks: impl Picks) -> Self {
         if let Some(ints) = all(sources, |view| if let ColumnView::Ints(all) = view { Some(all) } else { None }) {

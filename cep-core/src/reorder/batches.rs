@@ -49,6 +49,7 @@ impl ReorderBuffer {
     /// Does what [`push`](Self::push) and [`pop`](Self::pop) would for each event of a range that
     /// [`takes_until`](Self::takes_until) allows. Those with no row are numbered from `first_row`.
     pub fn push_batch(&mut self, batch: &Batch, arrivals: Range<usize>, first_row: u64) -> Release<'_> {
+        batch.columns().iter().for_each(|column| column.load(arrivals.clone()));
         let times = &batch.times()[arrivals.clone()];
         let newest = times.iter().copied().max().unwrap_or(Time::MIN);
         let watermark = self.watermark.max(newest - self.max_delay);

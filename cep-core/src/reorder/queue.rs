@@ -92,16 +92,15 @@ impl Queue {
 /// merged in from the back.
 pub(super) fn extend_sorted(sorted: &mut Vec<Held>, events: impl ExactSizeIterator<Item = Held>) {
     let (mut newest, mut unmoved) = (sorted.last().map_or(Time::MIN, |held| held.time), sorted.len());
-    let mut stragglers = Vec::with_capacity(events.len() / 8);
+    let (mut stragglers, mut late) = (vec![Held::default(); events.len()], 0);
     sorted.resize(unmoved + events.len(), Held::default());
+    // Each goes to both lists and stays in one, since a branch here would often be mispredicted.
     for held in events {
-        if held.time < newest {
-            stragglers.push(held);
-        } else {
-            (newest, sorted[unmoved]) = (held.time, held);
-            unmoved += 1;
-        }
+        (sorted[unmoved], stragglers[late]) = (held, held);
+        (unmoved, late) = (unmoved + usize::from(held.time >= newest), late + usize::from(held.time < newest));
+        newest = newest.max(held.time);
     }
+    stragglers.truncate(late);
     stragglers.sort_by_key(|held| held.time);
     for (before, straggler) in stragglers.into_iter().enumerate().rev() {
         let window = &mut sorted[..=unmoved + before];
