@@ -128,13 +128,14 @@ impl ReorderBuffer {
     /// Lets the oldest event out, if nothing can still come before it.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<&Event> {
-        let held = self.queue.pop_until(self.watermark)?;
-        if held.source != SINGLE {
-            return Some(self.copy_out(held));
+        // Taken apart at once, it stays in registers.
+        let Held { source, index, .. } = self.queue.pop_until(self.watermark)?;
+        if source != SINGLE {
+            return Some(self.copy_out(source, index as usize));
         }
-        self.free_slots.push(held.index);
+        self.free_slots.push(index);
         self.load_ahead();
-        let event = &self.slots[held.index as usize];
+        let event = &self.slots[index as usize];
         if self.matches > 0 && !event.beneath.is_empty() {
             self.matches -= 1;
         }
@@ -154,8 +155,8 @@ impl ReorderBuffer {
         }
     }
 
-    fn copy_out(&mut self, held: Held) -> &Event {
-        let (source, index) = (&self.batches[self.place_of(held.source)], held.index as usize);
+    fn copy_out(&mut self, source: u32, index: usize) -> &Event {
+        let source = &self.batches[self.place_of(source)];
         self.copy.copy_from(source.batch.event(index), source.row(index));
         self.drop_spent_batches();
         &self.copy
