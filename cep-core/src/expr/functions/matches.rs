@@ -6,7 +6,8 @@
 use std::sync::OnceLock;
 
 use regex::Regex;
-use regex_syntax::hir::{Class, Hir, HirKind, Look};
+use regex_automata::meta;
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
 
 use super::{Arguments, Definition, Kinds, Returns, ScalarFunction, Signature};
 use crate::{
@@ -37,6 +38,8 @@ struct Regexp {
     need: Need<Probe>,
     /// If it is just a choice of prefixes and suffixes, those. They decide a text in ASCII with no automaton.
     affixes: Option<Vec<Affix>>,
+    /// For other texts in ASCII. Without the rest of Unicode, `\w` and `.` compile many times as quickly.
+    compiled_for_ascii: OnceLock<Option<meta::Regex>>,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -55,14 +58,24 @@ impl Regexp {
         let affixes = spell_out(&hir, vec![Vec::new()]).filter(|all| all.iter().all(|it| is_affix(it)));
         let mut literals = Literals { runs: vec![Vec::new()], parts: Vec::new() };
         literals.read(&hir);
-        Ok(Self { source: source.into(), need: literals.need(), affixes, compiled })
+        Ok(Self {
+            source: source.into(),
+            need: literals.need(),
+            affixes,
+            compiled_for_ascii: OnceLock::new(),
+            compiled,
+        })
     }
 
     fn is_match(&self, text: &str) -> Option<bool> {
-        if let Some(affixes) = self.affixes.as_ref().filter(|_| text.is_ascii()) {
+        if !text.is_ascii() {
+            return Some(self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()?.is_match(text));
+        }
+        if let Some(affixes) = &self.affixes {
             return Some(affixes.iter().any(|affix| has_affix(text.as_bytes(), affix)));
         }
-        Some(self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()?.is_match(text))
+        let compile = || meta::Builder::new().build_from_hir(&for_ascii(&regex_syntax::parse(&self.source).ok()?)).ok();
+        Some(self.compiled_for_ascii.get_or_init(compile).as_ref()?.is_match(text))
     }
 }
 
@@ -73,6 +86,22 @@ impl ScalarFunction for Regexp {
 
     fn need(&self, _: &[Expr], truth: bool) -> Option<Need<Probe>> {
         Some(if truth { self.need.clone() } else { Need::Atom(Probe::Present) })
+    }
+}
+
+/// The same expression, with only the ASCII of each class.
+fn for_ascii(hir: &Hir) -> Hir {
+    match hir.kind() {
+        HirKind::Class(Class::Unicode(class)) => {
+            let mut ascii = ClassUnicode::new([ClassUnicodeRange::new('\0', '\x7f')]);
+            ascii.intersect(class);
+            Hir::class(Class::Unicode(ascii))
+        }
+        HirKind::Capture(capture) => for_ascii(&capture.sub),
+        HirKind::Repetition(repetition) => Hir::repetition(repetition.with(for_ascii(&repetition.sub))),
+        HirKind::Concat(parts) => Hir::concat(parts.iter().map(for_ascii).collect()),
+        HirKind::Alternation(options) => Hir::alternation(options.iter().map(for_ascii).collect()),
+        _ => hir.clone(),
     }
 }
 
@@ -241,7 +270,7 @@ mod tests {
             flags in select(vec!["", "(?i)", "(?i)^", "^", "(?m)", "(?i-u)"]),
             pieces in vec(select(vec![
                 "a", "k", "S", "ß", "σ", "^", "$", "$", "$|", "|", "|^", ".", "[ak]", "[aA]", "(a|kS)", "(^a|k$|)", "a+",
-                "(ak){2}", "k?", r"\b", "(^k)+",
+                "(ak){2}", "k?", r"\b", "(^k)+", r"\W", "[^k]", "ſ", "[ßσ]*", "(a+)?",
             ]), 0..5),
             texts in vec("[aAkKsS]{0,3}|[aksſ\u{212a}ßẞΣς\n]{0,4}", 40),
         ) {
@@ -267,6 +296,8 @@ mod tests {
         let regexp = Regexp::new(r"(?i)\.exe$|^cmd").unwrap();
         assert_eq!((regexp.is_match("A.EXE"), regexp.compiled.get().is_some()), (Some(true), false));
         assert_eq!((regexp.is_match("é.exe"), regexp.compiled.get().is_some()), (Some(true), true));
+        let regexp = Regexp::new(r"\w+\.exe").unwrap();
+        assert_eq!((regexp.is_match("a.exe"), regexp.compiled.get().is_some()), (Some(true), false));
     }
 
     #[test]
