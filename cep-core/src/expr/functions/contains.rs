@@ -21,6 +21,9 @@ pub const CONTAINS: Definition = Definition {
 pub const STARTS_WITH: Definition =
     Definition { name: "starts_with", prepare: |_| Ok(Box::new(HasPart::<AtStart>(PhantomData))), ..CONTAINS };
 
+/// The standard library looks for up to so many bytes with vector instructions.
+const LONGEST_QUICK_PART: usize = 32;
+
 /// Where in a text a part must stand. It is a type so that the loop over many parts is compiled for each.
 trait Place: Send + Sync + 'static {
     /// The marks that stand before and after the part in the folded text.
@@ -35,7 +38,9 @@ impl Place for Anywhere {
     const MARKS: [&[u8]; 2] = [&[], &[]];
 
     fn has(text: &str, part: &str) -> bool {
-        text.contains(part)
+        // The search for a longer part takes longer to set up than that for its head takes to fail.
+        let head = &part[..part.floor_char_boundary(LONGEST_QUICK_PART)];
+        text.contains(head) && (head.len() == part.len() || text.contains(part))
     }
 }
 
@@ -96,5 +101,8 @@ fn each_looks_in_its_own_place() {
     check("contains", &["error 5".into(), "or".into()], true);
     check("starts_with", &["error 5".into(), "or".into()], false);
     check("starts_with", &["error 5".into(), "err".into()], true);
+    let long = "€".repeat(20);
+    check("contains", &[format!("a{long}b").into(), format!("{long}b").into()], true);
+    check("contains", &[format!("a{long}b").into(), format!("{long}c").into()], false);
     check("contains", &[Value::Missing, "".into()], Value::Missing);
 }
