@@ -57,7 +57,7 @@ pub mod serve;
 pub use cep_adapt as adapt;
 pub use cep_automata::{
     Compiler, Diagnostic, Rules, RulesError, Severity,
-    matcher::{Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, Strategy, Unseen, Way},
+    plan::{Strategy, Way},
     syntax,
 };
 #[cfg(feature = "arrow")]
@@ -76,12 +76,13 @@ pub use cep_io::kafka;
 pub use cep_petri as verify;
 #[cfg(feature = "forecast")]
 pub use cep_pst as forecast;
+pub use cep_runtime::{Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, Unseen};
 #[cfg(feature = "uncertain")]
 pub use cep_uncertain as uncertain;
-pub use engine::{Engine, EngineBuilder};
+pub use engine::{Engine, EngineBuilder, Outputs};
 pub use error::{Error, Refused};
 pub use id::Id;
-pub use output::{Output, Outputs};
+pub use output::Output;
 
 /// Runs the Rust in the manual as tests.
 #[cfg(doctest)]

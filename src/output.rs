@@ -1,8 +1,8 @@
 //! What an engine hands back.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use crate::{Event, Match, SetAside};
+use crate::{Error, Event, Match, SetAside};
 
 /// One result of pushing events or moving time.
 ///
@@ -20,6 +20,8 @@ pub enum Output<'a> {
     Late(Box<Event>),
     /// A key has lost its partial matches at a limit, as [`Limits::set_aside`](crate::Limits::set_aside) allows.
     SetAside(Box<SetAside>),
+    /// An error that arose while [`Outputs`](crate::Outputs) were being read, after their call had returned.
+    Error(Arc<Error>),
     /// The chance that a match is coming, after one event.
     #[cfg(feature = "forecast")]
     Forecast(crate::forecast::Forecast<'a>),
@@ -37,6 +39,7 @@ impl Output<'_> {
             Self::BrokenAssumption(found) => Output::BrokenAssumption(found.into_owned()),
             Self::Late(event) => Output::Late(event),
             Self::SetAside(key) => Output::SetAside(key),
+            Self::Error(error) => Output::Error(error),
             #[cfg(feature = "forecast")]
             Self::Forecast(forecast) => Output::Forecast(forecast.into_owned()),
             #[cfg(feature = "adapt")]
@@ -54,6 +57,7 @@ impl fmt::Display for Output<'_> {
             Self::BrokenAssumption(found) => write!(f, "broken assumption: {found}"),
             Self::Late(event) => write!(f, "late: {event}"),
             Self::SetAside(key) => write!(f, "set aside: {key}"),
+            Self::Error(error) => write!(f, "error: {error}"),
             #[cfg(feature = "forecast")]
             Self::Forecast(forecast) => write!(f, "forecast: {forecast}"),
             #[cfg(feature = "adapt")]
@@ -61,26 +65,3 @@ impl fmt::Display for Output<'_> {
         }
     }
 }
-
-/// The outputs of one call, in stream order.
-#[derive(Debug)]
-#[must_use = "outputs that are not read are dropped"]
-pub struct Outputs<'e>(pub(crate) Option<std::vec::Drain<'e, Output<'static>>>);
-
-impl Iterator for Outputs<'_> {
-    type Item = Output<'static>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0.as_mut()?.next()
-    }
-
-    #[inline]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.as_ref().map_or((0, Some(0)), Iterator::size_hint)
-    }
-}
-
-impl ExactSizeIterator for Outputs<'_> {}
-
-impl std::iter::FusedIterator for Outputs<'_> {}

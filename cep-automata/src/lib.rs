@@ -1,15 +1,15 @@
-//! Portent's pattern language, its automata and its matcher.
+//! Portent's pattern language and its automata. It runs nothing.
 //!
 //! Text becomes a [`syntax`] tree, which compiles to [`Rules`]: one position [`automaton`] per pattern.
-//! The [`matcher`] runs those, sometimes by way of a [`dfa`]. Hosts depend on the `portent` crate,
-//! which re-exports what they need from here.
+//! A [`plan`] says how `cep-runtime` is to run one, sometimes by way of a [`dfa`]. Hosts depend on the
+//! `portent` crate, which re-exports what they need from here.
 
-mod aggregates;
 pub mod automaton;
 mod compile;
 pub mod dfa;
-pub mod matcher;
 mod numbering;
+#[expect(missing_docs, reason = "only the runtime reads a plan, and what is not plain has a comment")]
+pub mod plan;
 pub mod syntax;
 
 pub use compile::*;

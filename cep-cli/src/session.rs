@@ -1,9 +1,9 @@
 //! Feeds an engine from an input, and saves it as it goes. `run` and `forecast` differ only in their outlets.
 
-use std::{collections::BTreeSet, fmt};
+use std::fmt;
 
 use anyhow::{Result, anyhow};
-use portent::{Batch, Engine, Error, Event, MatchError, Output, Text, io::Reject};
+use portent::{Batch, Engine, Error, Event, MatchError, Output, Text, Time, io::Reject};
 
 use crate::{
     Status,
@@ -52,10 +52,8 @@ pub struct Session<O> {
     pub input: Input,
     pub outlets: O,
     pub events: u64,
-    /// Whether it goes on after an event that had too many matches to find them all.
-    pub goes_past_limits: bool,
-    /// The patterns that have had such an event.
-    pub cut_short: BTreeSet<Text>,
+    /// Whether a pattern was stopped at a limit, and the others went on.
+    pub has_lost_patterns: bool,
     keeper: Option<Keeper>,
     late: Vec<Event>,
 }
@@ -69,16 +67,7 @@ fn to<'a>(outlets: &'a mut impl Outlets, late: &'a mut Vec<Event>) -> impl FnMut
 
 impl<O: Outlets> Session<O> {
     pub fn new(engine: Engine, input: Input, outlets: O, keeper: Option<Keeper>) -> Self {
-        Self {
-            engine,
-            input,
-            outlets,
-            events: 0,
-            goes_past_limits: false,
-            cut_short: BTreeSet::new(),
-            keeper,
-            late: Vec::new(),
-        }
+        Self { engine, input, outlets, events: 0, has_lost_patterns: false, keeper, late: Vec::new() }
     }
 
     /// Runs until the input ends or a signal stops it. With a checkpoint the end is a pause, which is saved before any
@@ -90,7 +79,9 @@ impl<O: Outlets> Session<O> {
         if is_stopped {
             terminal::note("stopped and saved; the same command goes on from here");
         } else if closes || self.keeper.is_none() {
-            self.engine.end(closes, to(&mut self.outlets, &mut self.late))?;
+            while let Err(error) = self.engine.end(closes, to(&mut self.outlets, &mut self.late)) {
+                self.get_past(&error)?;
+            }
         }
         self.settle()?;
         self.input.finish()
@@ -101,7 +92,7 @@ impl<O: Outlets> Session<O> {
         while let Some(batch) = self.input.next_batch()? {
             self.push(&batch)?;
             if let Some(now) = batch.is_empty().then(|| self.input.clock()).flatten() {
-                self.engine.advance_to(now)?.for_each(to(&mut self.outlets, &mut self.late));
+                self.advance_to(now)?;
             }
             self.settle()?;
             self.events += batch.len() as u64;
@@ -117,28 +108,60 @@ impl<O: Outlets> Session<O> {
 
     fn push(&mut self, batch: &Batch) -> Result<()> {
         let mut next = 0;
-        loop {
-            let refused = match self.engine.push_range(batch, next..batch.len(), to(&mut self.outlets, &mut self.late))
-            {
-                Err(Error::Refused(refused)) => refused,
-                other => return Ok(other?),
-            };
-            let placed = || format!("{}: {}", self.input.place_of(refused.event()), refused.cause());
-            match refused.cause() {
-                // A pattern that has missed an event could take that for its absence.
-                MatchError::Limit { was_taken: true, was_missed: false, pattern: Some(pattern), .. }
-                    if self.goes_past_limits =>
-                {
-                    if self.cut_short.insert(pattern.clone()) {
-                        terminal::warn(limits::as_flags(&placed()));
-                    }
-                }
-                MatchError::Limit { .. } => return Err(LimitReached(placed()).into()),
-                cause if cause.was_taken() => return Err(anyhow!(placed())),
-                cause => self.input.reject(refused.event(), &cause.to_string())?,
-            }
+        while let Err(error) = self.engine.push_range(batch, next..batch.len(), to(&mut self.outlets, &mut self.late)) {
+            self.get_past(&error)?;
+            let Error::Refused(refused) = &error else { return Err(error.into()) };
             next = refused.index().map_or(batch.len(), |index| index + 1);
         }
+        Ok(())
+    }
+
+    fn advance_to(&mut self, time: Time) -> Result<()> {
+        let mut errors = Vec::new();
+        for output in self.engine.advance_to(time)? {
+            match output {
+                Output::Error(error) => errors.push(error),
+                other => to(&mut self.outlets, &mut self.late)(other),
+            }
+        }
+        errors.iter().try_for_each(|error| self.get_past(error))
+    }
+
+    /// Deals with an error of the engine, unless it must end the run.
+    fn get_past(&mut self, error: &Error) -> Result<()> {
+        let (cause, message) = match error {
+            Error::Refused(refused) if !refused.was_taken() && !matches!(refused.cause(), MatchError::Limit { .. }) => {
+                return self.input.reject(refused.event(), &refused.cause().to_string());
+            }
+            Error::Refused(it) => (it.cause(), format!("{}: {}", self.input.place_of(it.event()), it.cause())),
+            Error::Limit(cause) => (&**cause, cause.to_string()),
+            other => return Err(anyhow!(other.to_string())),
+        };
+        match cause {
+            MatchError::Limit { pattern: Some(pattern), .. } if self.stop_pattern(pattern) => {
+                let message = limits::as_flags(&message);
+                terminal::warn(format_args!("{message}. It stops here, with any built on it; the others go on"));
+                Ok(())
+            }
+            MatchError::Limit { .. } => Err(LimitReached(message).into()),
+            _ => Err(anyhow!(message)),
+        }
+    }
+
+    /// A pattern that has missed an event could take that for its absence, so it cannot go on. False if no other can.
+    fn stop_pattern(&mut self, pattern: &Text) -> bool {
+        let (rules, mut stopped, mut others) = (self.engine.rules(), vec![pattern], Vec::new());
+        for other in rules.patterns().iter().chain(rules.assumptions()) {
+            if other.name == *pattern || other.inputs.iter().any(|input| stopped.contains(&input)) {
+                stopped.push(&other.name);
+            } else {
+                others.push(other.name.as_str());
+            }
+        }
+        let rest = (!others.is_empty()).then(|| rules.subset(&others));
+        let goes_on = rest.is_some_and(|rest| self.engine.set_rules(&rest).is_ok());
+        self.has_lost_patterns |= goes_on;
+        goes_on
     }
 
     /// Hands over the outputs so far.

@@ -88,6 +88,14 @@ pub enum EnvelopeError {
     },
 }
 
+/// A value inside another, which only its owner decodes. The outer envelope guards it.
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+pub struct Part {
+    kind: String,
+    version: u32,
+    payload: Vec<u8>,
+}
+
 impl Format {
     /// A format. The kind is a noun for messages, of at most 12 bytes.
     pub const fn new(kind: &'static str, version: u32) -> Self {
@@ -114,7 +122,23 @@ impl Format {
         if version != self.version {
             return Err(self.damaged(format_args!("unknown format version {version}")));
         }
-        match postcard::take_from_bytes(&bytes[HEADER_LEN..bytes.len() - CHECKSUM_LEN]) {
+        self.decode(&bytes[HEADER_LEN..bytes.len() - CHECKSUM_LEN])
+    }
+
+    /// Encodes a value to go inside another.
+    pub fn to_part<T: Serialize + ?Sized>(self, payload: &T) -> Result<Part, EnvelopeError> {
+        let payload = postcard::to_extend(payload, Vec::new()).map_err(|error| self.damaged(error))?;
+        Ok(Part { kind: self.kind.into(), version: self.version, payload })
+    }
+
+    /// Decodes the part of this kind and version, if there is one.
+    pub fn among<T: DeserializeOwned>(self, parts: &[Part]) -> Result<Option<T>, EnvelopeError> {
+        let own = parts.iter().find(|part| part.kind == self.kind && part.version == self.version);
+        own.map(|part| self.decode(&part.payload)).transpose()
+    }
+
+    fn decode<T: DeserializeOwned>(self, payload: &[u8]) -> Result<T, EnvelopeError> {
+        match postcard::take_from_bytes(payload) {
             Ok((value, [])) => Ok(value),
             Ok(_) => Err(self.damaged("it is longer than its contents")),
             Err(error) => Err(self.damaged(error)),

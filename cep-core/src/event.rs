@@ -267,6 +267,19 @@ impl<'a> EventRef<'a> {
         }
     }
 
+    /// About how many bytes a copy of it holds. Long text counts in full, though copies share it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn footprint(self) -> usize {
+        let own = match self {
+            Self::Owned(event) => {
+                event.values.iter().map(Value::footprint).sum::<usize>() + size_of_val(&event.beneath[..])
+            }
+            Self::InBatch(batch, _) => (0..batch.columns().len()).map(|field| self.value(field).footprint()).sum(),
+        };
+        size_of::<Event>() + own
+    }
+
     /// The value of a field, which is missing if the event has no such field.
     pub fn get(self, name: &str) -> Value {
         self.schema().index_of(name).map_or(Value::Missing, |field| self.value(field))

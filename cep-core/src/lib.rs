@@ -2,6 +2,7 @@
 //!
 //! Hosts depend on the `portent` crate, which re-exports what they need from here.
 
+pub mod aggregates;
 #[cfg(feature = "arrow")]
 pub mod arrow;
 mod batch;

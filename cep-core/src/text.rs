@@ -16,6 +16,12 @@ impl Text {
     pub fn as_str(&self) -> &str {
         self.0.as_str()
     }
+
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        // Shared text starts with two reference counts.
+        if self.0.is_heap_allocated() { 2 * size_of::<usize>() + self.0.len() } else { 0 }
+    }
 }
 
 /// Whether a character could steer a terminal, or reverse the direction of the text around it.

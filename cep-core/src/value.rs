@@ -77,6 +77,13 @@ impl fmt::Display for Kind {
 }
 
 impl Value {
+    /// About how many bytes it holds.
+    #[doc(hidden)]
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        size_of::<Self>() + if let Self::Text(text) = self { text.heap_bytes() } else { 0 }
+    }
+
     /// The value's type, unless it is missing.
     #[inline]
     pub fn kind(&self) -> Option<Kind> {

@@ -1,7 +1,8 @@
 //! Why a model cannot be trained or used.
 
-use cep_automata::{Rules, RulesError, matcher::MatchError};
+use cep_automata::{Rules, RulesError};
 use cep_core::{ConvertError, envelope::EnvelopeError};
+use cep_runtime::MatchError;
 
 use crate::Horizon;
 

@@ -3,8 +3,9 @@
 //! A row depends on the event and on the key's earlier events, never on a later one or on a model. So a
 //! key's last rows can be read again under any later alphabet.
 
-use cep_automata::{Rules, RulesError, matcher::Observation};
+use cep_automata::{Rules, RulesError};
 use cep_core::{Span, Text, Time, Value, expr::Expr};
+use cep_runtime::Observation;
 use serde::{Deserialize, Serialize};
 
 /// Stands for no value. It is below every other, and unlike NaN it survives JSON.

@@ -2,11 +2,9 @@
 
 use std::borrow::Cow;
 
-use cep_automata::{
-    Rules,
-    matcher::{KeyId, Match, Matcher, Observation},
-};
+use cep_automata::Rules;
 use cep_core::Time;
+use cep_runtime::{KeyId, Match, Matcher, Observation};
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use cep_automata::{
-    Rules,
-    matcher::{KeyId, Match, Matcher, Observation, Sink},
-};
+use cep_automata::Rules;
 use cep_core::{Batch, Listener, Text, Time};
+use cep_runtime::{KeyId, Match, Matcher, Observation, Sink};
 
 use crate::{
     Forecaster, Model, ModelError, Recording, Task, TrainError,

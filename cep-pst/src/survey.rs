@@ -2,15 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cep_automata::{
-    Rules,
-    automaton::Pattern,
-    matcher::{Match, Observation, Sink},
-};
+use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{
     Kind, Schema, Text, Value,
     expr::{Expr, Op},
 };
+use cep_runtime::{Match, Observation, Sink};
 
 use crate::{
     TrainError,

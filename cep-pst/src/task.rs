@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use cep_automata::{Rules, automaton::Pattern, matcher::Progress};
+use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{FieldKind, InputField, Kind, Text, version_1};
+use cep_runtime::Progress;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{

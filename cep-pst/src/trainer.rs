@@ -2,12 +2,9 @@
 
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
-use cep_automata::{
-    Rules,
-    automaton::Pattern,
-    matcher::{Limits, Matcher, Options},
-};
+use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{Batch, EventConverter, Listener, Text, TimeUnit};
+use cep_runtime::{Limits, Matcher, Options};
 use serde::Serialize;
 
 use crate::{

@@ -5,12 +5,10 @@
 
 use std::{hint::black_box, time::Duration};
 
-use cep_automata::{
-    Rules,
-    matcher::{Match, Matcher, Options},
-};
+use cep_automata::Rules;
 use cep_core::{Batch, Column, Time};
-use cep_uncertain::{Network, Uncertainty, Weigher};
+use cep_runtime::{Match, Matcher, Operators, Options};
+use cep_uncertain::{Network, Uncertainty, operators};
 use criterion::{
     BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main, measurement::WallTime,
 };
@@ -35,18 +33,14 @@ fn rules(body: &str, uncertain: usize) -> Rules {
     Rules::parse(&format!("{declarations} pattern P {{ match {body} }}")).unwrap()
 }
 
-/// Runs the rules as the engine does: with a weigher only if they are uncertain.
+/// Runs the rules as the engine does.
 fn count_matches(rules: &Rules, batch: &Batch) -> usize {
     let mut count = 0;
     let sink = &mut |found: Match<'_>| count += usize::from(black_box(found).end() >= Time::default());
-    if rules.is_uncertain() {
-        let mut weigher = Weigher::new(rules, &Uncertainty::new(), &Options::default()).unwrap();
-        let mut matcher = Matcher::from_patterns(&[], Options::default());
-        weigher.install(&mut matcher);
-        weigher.push_batch(&mut matcher, batch, 0..batch.len(), sink).unwrap();
-    } else {
-        Matcher::new(rules, Options::default()).push_batch(batch, 0..batch.len(), sink).unwrap();
-    }
+    let options = Options::default();
+    let uncertain = rules.is_uncertain().then(|| operators(rules, &Uncertainty::new(), &options).unwrap());
+    let operators = uncertain.unwrap_or_else(|| Operators::exact(rules, &options));
+    Matcher::of(operators, &options).push_batch(batch, 0..batch.len(), sink).unwrap();
     count
 }
 

@@ -9,18 +9,20 @@
 
 mod bayes;
 mod chance;
+mod confidence;
 mod direct;
 mod doubt;
 mod error;
+mod operators;
+mod planner;
 mod readings;
-mod roles;
 mod settings;
 mod symbolic;
-mod weigher;
+mod validator;
+pub mod version_1;
 mod widen;
 
 pub use bayes::{Network, NetworkError, Posterior};
 pub use error::UncertaintyError;
+pub use planner::operators;
 pub use settings::{Method, Uncertainty};
-#[doc(hidden)]
-pub use weigher::Weigher;

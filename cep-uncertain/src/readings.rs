@@ -1,16 +1,19 @@
 //! What the declarations say of events: which readings have errors, and which events may not have happened.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use cep_automata::Rules;
 use cep_core::{
     Event, EventRef, Fingerprint, Kind, Schema, Text, Value,
     expr::{Comparison, Expr, Op, Scope},
 };
+use cep_runtime::Derived;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{
     UncertaintyError,
-    chance::{Chance, ErrorLaw, Family, Formula, Linear, Term, Variable},
+    chance::{Chance, ErrorLaw, Family, Formula, Linear, Term, Variable, shared::Shared},
 };
 
 /// The declarations that hold any uncertainty.
@@ -58,6 +61,12 @@ impl Seen {
     }
 }
 
+impl From<Shared<Seen>> for Derived {
+    fn from(seen: Shared<Seen>) -> Self {
+        Self { event: seen.event.clone(), lineage: Some(Box::new(seen)) }
+    }
+}
+
 /// A copy of an event, with this row unless it has its own.
 pub(crate) fn owned(event: EventRef<'_>, row: u64) -> Event {
     let mut copy = Event::from_values(event.time(), event.schema(), []);
@@ -65,19 +74,27 @@ pub(crate) fn owned(event: EventRef<'_>, row: u64) -> Event {
     copy
 }
 
-/// A key as the ordinary matcher holds it, whichever of its spellings came first.
+/// A key as an exact operator holds it, whichever of its spellings came first.
 pub(crate) fn plain_key(values: &[Value]) -> Vec<Value> {
     let plain = |value: &Value| value.as_i64().map(Value::Int).or_else(|| value.plain_number());
     values.iter().map(|value| plain(value).unwrap_or_else(|| value.clone())).collect()
 }
 
 /// Hands out the ids of variables.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Ids(std::cell::Cell<u64>);
+#[derive(Debug, Default)]
+pub(crate) struct Ids(AtomicU64);
 
 impl Ids {
     pub fn next(&self) -> u64 {
-        self.0.replace(self.0.get() + 1)
+        self.0.fetch_add(1, Relaxed)
+    }
+
+    pub fn peek(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn skip_to(&self, next: u64) {
+        self.0.fetch_max(next, Relaxed);
     }
 }
 

@@ -1,9 +1,15 @@
 //! Sets an engine up, afresh or from a snapshot.
 
-use cep_automata::matcher::Options;
 use cep_core::{EventConverter, ReorderBuffer};
+use cep_runtime::{Matcher, Options};
 
-use super::{Engine, adapting, forecasting, pipeline::Pipeline, snapshot::Snapshot, uncertainty};
+use super::{
+    Engine,
+    features::{Features, OBSERVERS, Setup},
+    observer::Observers,
+    pipeline::Pipeline,
+    snapshot::Snapshot,
+};
 use crate::{Error, Limits, Rules, Span, Text, TimeUnit};
 
 /// The settings of an [`Engine`].
@@ -29,9 +35,7 @@ pub struct EngineBuilder {
     pub(super) options: Options,
     converter: EventConverter,
     drops_unused_state: bool,
-    pub(super) forecasting: forecasting::Settings,
-    pub(super) adapting: adapting::Settings,
-    pub(super) uncertainty: uncertainty::Settings,
+    pub(super) features: Features,
 }
 
 impl EngineBuilder {
@@ -42,9 +46,7 @@ impl EngineBuilder {
             options: Options::default(),
             converter: EventConverter::new(),
             drops_unused_state: false,
-            forecasting: Default::default(),
-            adapting: Default::default(),
-            uncertainty: Default::default(),
+            features: Features::default(),
         }
     }
 
@@ -56,10 +58,9 @@ impl EngineBuilder {
         self
     }
 
-    /// Bounds the state of each pattern.
+    /// Bounds memory, and the state of each pattern.
     pub fn limits(mut self, limits: Limits) -> Self {
-        // A probability that is worked out from some of the partial matches is wrong, not missing.
-        self.options = self.options.limits(if self.rules.is_uncertain() { limits.set_aside(false) } else { limits });
+        self.options = self.options.limits(limits);
         self
     }
 
@@ -110,37 +111,36 @@ impl EngineBuilder {
     ///
     /// As [`build`](Self::build); if the snapshot is damaged or newer; or if it holds state that these settings would lose.
     pub fn restore(self, snapshot: &[u8]) -> Result<Engine, Error> {
-        self.assemble(Some(Snapshot::open(snapshot)?))
+        self.assemble(Some(snapshot))
     }
 
-    fn assemble(self, snapshot: Option<Snapshot>) -> Result<Engine, Error> {
-        let (mut weighing, mut matcher) =
-            uncertainty::Weighing::new(self.uncertainty, &self.rules, self.options.clone())?;
-        let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Default::default());
-        if let Some(snapshot) = snapshot {
-            let changes = weighing.load(&mut matcher, snapshot.matcher, &snapshot.parts.uncertainty)?;
-            (reorder, restored, saved) = (snapshot.reorder, Some(changes), snapshot.parts);
+    fn assemble(self, snapshot: Option<&[u8]>) -> Result<Engine, Error> {
+        let Self { rules, options, converter, mut features, .. } = self;
+        let mut matcher = Matcher::of(features.operators(&rules, &options)?, &options);
+        let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Vec::new());
+        if let Some(bytes) = snapshot {
+            let snapshot = Snapshot::open(bytes, &matcher, &rules)?;
+            (reorder, restored, saved) = (snapshot.reorder, Some(matcher.load(snapshot.matcher)?), snapshot.observers);
         }
         if let Some(delay) = self.max_delay {
             reorder.set_max_delay(delay);
         }
-        let mut forecasting = forecasting::Forecasting::new(
-            self.forecasting,
-            &self.rules,
-            &self.options,
-            &mut matcher,
-            &saved.forecasting,
-            restored.as_ref(),
-        )?;
-        let adapting = adapting::Adapting::new(self.adapting, &mut forecasting, &saved.adapting)?;
-        let parts =
-            [("forecast", &saved.forecasting, forecasting.is_off()), ("adapt", &saved.adapting, adapting.is_off())];
-        let unused =
-            parts.into_iter().find(|(_, saved, is_off)| *is_off && !saved.is_empty() && !self.drops_unused_state);
-        if let Some((setting, ..)) = unused {
-            return Err(Error::UnusedState { setting });
+        let setup = Setup {
+            rules: &rules,
+            options: &options,
+            matcher: &mut matcher,
+            saved: &saved,
+            restored: restored.as_ref(),
+        };
+        let observers = features.observers(setup)?;
+        for (name, is_built) in OBSERVERS.into_iter().filter(|(name, _)| saved.iter().any(|(saved, _)| saved == name)) {
+            if !is_built {
+                return Err(Error::MissingFeature { feature: name, needed_by: "this snapshot needs" });
+            } else if !self.drops_unused_state && observers.iter().all(|observer| observer.name() != name) {
+                return Err(Error::UnusedState { setting: name });
+            }
         }
-        let pipeline = Pipeline { reorder, matcher, weighing, forecasting, adapting, stretch: 0 };
-        Ok(Engine { rules: self.rules, converter: self.converter, pipeline, restored, outputs: Vec::new() })
+        let pipeline = Pipeline::new(reorder, matcher, Observers::new(observers));
+        Ok(Engine { rules, options, features, converter, pipeline, restored, outputs: Default::default() })
     }
 }

@@ -1,22 +1,23 @@
-//! The engine that hosts embed. It composes the reorder buffer, the matcher and the optional capabilities.
+//! The engine that hosts embed. It composes the reorder buffer, the matcher and the observers.
 
-pub(crate) mod adapting;
 mod builder;
-pub(crate) mod forecasting;
+mod features;
+mod observer;
+mod outputs;
 mod pipeline;
 #[cfg(feature = "cluster")]
 pub(crate) mod sharing;
 mod snapshot;
-pub(crate) mod uncertainty;
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range};
 
 use cep_core::EventConverter;
+use cep_runtime::Options;
 use serde::Serialize;
 
-pub use self::builder::EngineBuilder;
-use self::{pipeline::Pipeline, snapshot::Snapshot};
-use crate::{Batch, Changes, Error, Event, Output, Outputs, Rules, Span, Statistics, Time, Unseen};
+pub use self::{builder::EngineBuilder, outputs::Outputs};
+use self::{features::Features, outputs::queue, pipeline::Pipeline, snapshot::Snapshot};
+use crate::{Batch, Changes, Error, Event, Output, Rules, Span, Statistics, Time, Unseen};
 
 /// So many values are still in the processor's cache when the matcher reads their columns.
 const CONVERTED_AT_ONCE: usize = 1024;
@@ -28,15 +29,13 @@ const CONVERTED_AT_ONCE: usize = 1024;
 #[derive(Debug)]
 pub struct Engine {
     rules: Rules,
+    options: Options,
+    features: Features,
     converter: EventConverter,
     pipeline: Pipeline,
     restored: Option<Changes>,
     /// What has not been handed out yet. After an error, it waits for the next call.
-    outputs: Vec<Output<'static>>,
-}
-
-fn queue(outputs: &mut Vec<Output<'static>>) -> impl FnMut(Output<'_>) {
-    |output: Output<'_>| outputs.push(output.into_owned())
+    outputs: VecDeque<Output<'static>>,
 }
 
 impl Engine {
@@ -151,7 +150,7 @@ impl Engine {
     /// What a call had found before it failed. Otherwise those come first among the outputs of the next call.
     #[inline]
     pub fn take_outputs(&mut self) -> Outputs<'_> {
-        Outputs((!self.outputs.is_empty()).then(|| self.outputs.drain(..)))
+        Outputs::waiting(self)
     }
 
     #[inline]
@@ -164,28 +163,29 @@ impl Engine {
     /// Promises that no event older than `time` will come. The reorder buffer is released up to there,
     /// and every deadline before it fires.
     pub fn advance_to(&mut self, time: impl Into<Time>) -> Result<Outputs<'_>, Error> {
-        self.pipeline.advance_to(time.into(), &mut queue(&mut self.outputs))?;
-        Ok(self.take_outputs())
+        let goal = self.pipeline.promise(time.into());
+        Outputs::on_the_way(self, goal)
     }
 
     /// Ends the input: the reorder buffer is emptied and `report longest` waits no more. Time does not move,
     /// so matches that end in an open absence stay pending. To pause instead, take a snapshot.
     pub fn finish(&mut self) -> Result<Outputs<'_>, Error> {
-        self.pipeline.end(false, &mut queue(&mut self.outputs))?;
-        Ok(self.take_outputs())
+        let goal = self.pipeline.end(false);
+        Outputs::on_the_way(self, goal)
     }
 
     /// Ends the input as if time ran on with no more events, so that open absences hold and are reported.
     pub fn close(&mut self) -> Result<Outputs<'_>, Error> {
-        self.pipeline.end(true, &mut queue(&mut self.outputs))?;
-        Ok(self.take_outputs())
+        let goal = self.pipeline.end(true);
+        Outputs::on_the_way(self, goal)
     }
 
     /// Does what [`close`](Self::close) does if `closes`, and else what [`finish`](Self::finish) does, but calls
-    /// `deliver` with each output instead of holding them all.
+    /// `deliver` with each output, which then needs no copy.
     pub fn end(&mut self, closes: bool, mut deliver: impl FnMut(Output<'_>)) -> Result<(), Error> {
         self.deliver_queued(&mut deliver);
-        self.pipeline.end(closes, &mut deliver)
+        let goal = self.pipeline.end(closes);
+        self.pipeline.reach(goal, &mut deliver)
     }
 
     /// Events older than this are late.
@@ -195,10 +195,7 @@ impl Engine {
 
     /// The first time for which [`advance_to`](Self::advance_to) may have something to do, so that a host can sleep until then.
     pub fn next_deadline(&self) -> Option<Time> {
-        [self.pipeline.matcher.next_deadline(), self.pipeline.weighing.next_deadline(), self.pipeline.reorder.oldest()]
-            .into_iter()
-            .flatten()
-            .min()
+        [self.pipeline.matcher.next_deadline(), self.pipeline.reorder.oldest()].into_iter().flatten().min()
     }
 
     /// How long events are held back.
@@ -222,9 +219,8 @@ impl Engine {
     /// # Ok::<(), portent::Error>(())
     /// ```
     pub fn set_rules(&mut self, rules: &Rules) -> Result<Changes, Error> {
-        let Pipeline { matcher, weighing, forecasting, .. } = &mut self.pipeline;
-        forecasting.check_rules(rules)?;
-        let changes = weighing.set_rules(matcher, rules)?;
+        self.pipeline.observers.all.iter().try_for_each(|observer| observer.check_rules(rules))?;
+        let changes = self.pipeline.matcher.set_operators(self.features.operators(rules, &self.options)?);
         self.rules = rules.clone();
         Ok(changes)
     }
@@ -250,7 +246,6 @@ impl Engine {
     pub fn statistics(&self) -> Vec<Statistics> {
         let mut statistics = self.pipeline.matcher.statistics();
         statistics.retain(|figures| self.rules.pattern(&figures.pattern).is_some());
-        self.pipeline.weighing.correct(&mut statistics);
         statistics
     }
 

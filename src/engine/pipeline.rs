@@ -1,103 +1,59 @@
-//! The path of an event through an engine: reordering, matching, then forecasting.
+//! The path of an event through an engine: reordering, matching, then the observers.
 
 mod reordering;
 
 use std::ops::Range;
 
-use cep_automata::matcher::{KeyId, Matcher, Observation, Refusal, Sink};
 use cep_core::ReorderBuffer;
+use cep_runtime::{Matcher, Refusal};
 
-use super::{adapting::Adapting, forecasting::Forecasting, uncertainty::Weighing};
-use crate::{Batch, Error, EventRef, Match, MatchError, Output, SetAside, Span, Time};
-
-/// Receives outputs.
-pub(super) trait Deliver: FnMut(Output<'_>) {}
-
-impl<F: FnMut(Output<'_>)> Deliver for F {}
+use super::observer::{Deliver, Observers};
+use crate::{Batch, Error, EventRef, MatchError, Output, Span, Time};
 
 #[derive(Debug)]
 pub(super) struct Pipeline {
     pub reorder: ReorderBuffer,
     pub matcher: Matcher,
-    pub weighing: Weighing,
-    pub forecasting: Forecasting,
-    pub adapting: Adapting,
+    pub observers: Observers,
     /// How many events of a batch the reorder buffer may take at once.
-    pub stretch: usize,
+    stretch: usize,
+    room: reordering::Room,
+}
+
+/// How far to go with no more events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Goal {
+    Watermark,
+    Finish,
+    Close,
 }
 
 /// What comes after the reorder buffer, and takes events in time order.
 struct Stages<'a> {
     matcher: &'a mut Matcher,
-    weighing: &'a mut Weighing,
-    forecasting: &'a mut Forecasting,
-    adapting: &'a mut Adapting,
-}
-
-/// Turns what the matcher finds into outputs.
-struct Relay<'a, D> {
-    forecasting: &'a mut Forecasting,
-    deliver: &'a mut D,
-}
-
-impl<D: Deliver> Sink for Relay<'_, D> {
-    #[inline]
-    fn on_match(&mut self, found: Match<'_>) {
-        self.forecasting.on_match(&found);
-        (self.deliver)(Output::Match(found));
-    }
-
-    fn on_expired(&mut self, partial: Match<'_>) {
-        (self.deliver)(Output::Expired(partial));
-    }
-
-    fn on_broken_assumption(&mut self, found: Match<'_>) {
-        (self.deliver)(Output::BrokenAssumption(found));
-    }
-
-    fn on_set_aside(&mut self, key: SetAside) {
-        (self.deliver)(Output::SetAside(Box::new(key)));
-    }
-
-    #[inline]
-    fn on_observation(&mut self, observation: &Observation<'_>) {
-        self.forecasting.observe(observation, self.deliver);
-    }
-
-    fn on_key_end(&mut self, pattern: &str, key: KeyId, time: Time) {
-        self.forecasting.on_key_end(pattern, key, time);
-    }
+    observers: &'a mut Observers,
 }
 
 impl Stages<'_> {
-    /// Lets adaptation act on the periods that are over by `time`.
-    #[inline]
-    fn adapt(&mut self, time: Time, deliver: &mut impl Deliver) {
-        if time >= self.adapting.due() {
-            self.adapting.advance(time, self.forecasting, deliver);
-        }
-    }
-
     #[inline(always)]
     fn push(&mut self, event: EventRef<'_>, deliver: &mut impl Deliver) -> Result<(), MatchError> {
-        if event.time() >= self.adapting.due() {
+        if event.time() >= self.observers.due() {
             // An event that will be refused must end no period.
-            self.matcher.check(event).and_then(|()| self.weighing.check(event))?;
-            self.adapt(event.time(), deliver);
+            self.matcher.check(event)?;
+            self.observers.advance(event.time(), deliver);
         }
-        self.weighing.push(self.matcher, event, &mut Relay { forecasting: self.forecasting, deliver })
+        self.matcher.push(event, &mut self.observers.sink(deliver))
     }
 
-    /// Takes events among which no period of adaptation ends.
+    /// Takes events before any of which an observer is due.
     fn push_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Refusal> {
-        self.weighing.push_batch(self.matcher, batch, range, &mut Relay { forecasting: self.forecasting, deliver })
+        self.matcher.push_batch(batch, range, &mut self.observers.sink(deliver))
     }
 
     #[inline]
     fn advance_to(&mut self, time: Time, deliver: &mut impl Deliver) -> Result<(), Error> {
-        self.adapt(time, deliver);
-        let relay = &mut Relay { forecasting: self.forecasting, deliver };
-        self.weighing.advance_to(self.matcher, time, relay).map_err(Error::limit)
+        self.observers.advance(time, deliver);
+        self.matcher.advance_to(time, &mut self.observers.sink(deliver)).map_err(Error::limit)
     }
 
     /// The error for an event that was refused as it left the reorder buffer. It has used up its row.
@@ -111,6 +67,10 @@ impl Stages<'_> {
 }
 
 impl Pipeline {
+    pub fn new(reorder: ReorderBuffer, matcher: Matcher, observers: Observers) -> Self {
+        Self { reorder, matcher, observers, stretch: 0, room: Default::default() }
+    }
+
     #[inline]
     pub fn watermark(&self) -> Time {
         self.reorder.watermark().max(self.matcher.clock())
@@ -126,22 +86,7 @@ impl Pipeline {
 
     #[inline]
     fn split(&mut self) -> (&mut ReorderBuffer, Stages<'_>) {
-        let Self { reorder, matcher, weighing, forecasting, adapting, .. } = self;
-        (reorder, Stages { matcher, weighing, forecasting, adapting })
-    }
-
-    pub fn drive<R>(
-        &mut self,
-        deliver: &mut impl Deliver,
-        call: impl FnOnce(&mut Weighing, &mut Matcher, &mut dyn Sink) -> R,
-    ) -> R {
-        call(&mut self.weighing, &mut self.matcher, &mut Relay { forecasting: &mut self.forecasting, deliver })
-    }
-
-    #[cfg(feature = "cluster")]
-    pub fn check(&self, event: EventRef<'_>) -> Result<(), MatchError> {
-        self.matcher.check(event)?;
-        self.weighing.check(event)
+        (&mut self.reorder, Stages { matcher: &mut self.matcher, observers: &mut self.observers })
     }
 
     /// Takes one event, which is at `index` if it comes from a batch.
@@ -179,7 +124,7 @@ impl Pipeline {
     pub fn push_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         let mut next = range.start;
         while next < range.end {
-            let (time, due) = (batch.times()[next], self.adapting.due());
+            let (time, due) = (batch.times()[next], self.observers.due());
             if !self.is_direct() {
                 next = self.hold_some(batch, next..range.end, deliver)?;
                 continue;
@@ -203,18 +148,47 @@ impl Pipeline {
         Ok(())
     }
 
-    pub fn advance_to(&mut self, time: Time, deliver: &mut impl Deliver) -> Result<(), Error> {
+    /// Says that nothing older than `time` will come.
+    pub fn promise(&mut self, time: Time) -> Goal {
         self.reorder.advance_to(time);
-        self.release(None, deliver)
+        Goal::Watermark
     }
 
-    pub fn end(&mut self, closes: bool, deliver: &mut impl Deliver) -> Result<(), Error> {
-        if let Some(newest) = self.reorder.newest() {
-            self.advance_to(newest, deliver)?;
+    /// Says that no more events will come.
+    pub fn end(&mut self, closes: bool) -> Goal {
+        self.reorder.newest().into_iter().for_each(|newest| self.reorder.advance_to(newest));
+        if closes { Goal::Close } else { Goal::Finish }
+    }
+
+    pub fn reach(&mut self, goal: Goal, deliver: &mut impl Deliver) -> Result<(), Error> {
+        let mut goal = Some(goal);
+        while goal.is_some() {
+            self.step(&mut goal, deliver)?;
         }
-        let end = |weighing: &mut Weighing, matcher: &mut Matcher, sink: &mut dyn Sink| {
-            if closes { weighing.close(matcher, sink) } else { weighing.finish(matcher, sink) }
-        };
-        self.drive(deliver, end).map_err(Error::limit)
+        Ok(())
+    }
+
+    /// Fires one timer, matches one held event, or does the rest and takes the goal.
+    pub fn step(&mut self, goal: &mut Option<Goal>, deliver: &mut impl Deliver) -> Result<(), Error> {
+        let (reorder, mut stages) = self.split();
+        let next = reorder.oldest().map_or(reorder.watermark(), |oldest| oldest.min(reorder.watermark()));
+        let horizon = if *goal == Some(Goal::Close) && reorder.is_empty() { Time::MAX } else { next };
+        stages.observers.advance(next, deliver);
+        if stages.matcher.fire_one_before(next, &mut stages.observers.sink(deliver)).map_err(Error::limit)? {
+            return Ok(());
+        }
+        if let Some(event) = reorder.pop() {
+            return stages.push(event.into(), deliver).map_err(|cause| stages.refuse_held(event.into(), cause, None));
+        }
+        stages.advance_to(next, deliver)?;
+        let sink = &mut stages.observers.sink(deliver);
+        if stages.matcher.fire_one_before(horizon, sink).map_err(Error::limit)? {
+            return Ok(());
+        }
+        match goal.take() {
+            Some(Goal::Finish) => stages.matcher.finish(sink).map_err(Error::limit),
+            Some(Goal::Close) => stages.matcher.close(sink).map_err(Error::limit),
+            _ => Ok(()),
+        }
     }
 }

@@ -1,16 +1,13 @@
 //! Engines as the evaluators of a job on workers.
 
-use std::{
-    ops::Range,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{ops::Range, sync::Arc};
 
-use cep_automata::matcher::{Matcher, Sink};
 use cep_cluster::workers::{Evaluator, Fault, Job, Outbox};
 use cep_core::envelope::Format;
+use cep_runtime::{Matcher, Operators, Sink};
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, EngineBuilder};
+use super::{Engine, EngineBuilder, pipeline::Pipeline};
 use crate::{Batch, Error, Event, Limits, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen};
 
 pub(crate) const TALLY: Format = Format::new("tally", 1);
@@ -20,35 +17,27 @@ pub(crate) type Keep = dyn Fn(Output<'_>, (Time, u64), &mut Outbox) + Send + Syn
 
 pub(crate) struct SharedJob {
     builder: EngineBuilder,
-    judge: Judge,
+    /// Has all of the rules, and only checks events.
+    judge: Matcher,
     closes: bool,
     adapts: bool,
     fingerprint: Vec<u8>,
     keep: Arc<Keep>,
 }
 
-/// Has all of the rules, and only checks events.
-enum Judge {
-    Certain(Box<Matcher>),
-    /// The part that weighs events cannot be shared.
-    Uncertain(Box<Mutex<Engine>>),
-}
-
 impl SharedJob {
     pub fn new(builder: &EngineBuilder, closes: bool, label: &str, keep: Arc<Keep>) -> Result<Self, Error> {
-        let (engine, EngineBuilder { rules, options, uncertainty, .. }) = (builder.clone().build()?, builder);
-        let adapts = engine.pipeline.adapting.due() != Time::MAX;
+        let (engine, EngineBuilder { rules, options, features, .. }) = (builder.clone().build()?, builder);
+        let adapts = engine.pipeline.observers.due() != Time::MAX;
         let patterns = rules.patterns().iter().chain(rules.assumptions());
         let patterns: Vec<_> = patterns.map(|pattern| (&pattern.name, &pattern.fingerprint)).collect();
-        let settings = format!("{:?}", (patterns, rules.declarations(), options, uncertainty, closes, adapts, label));
+        let settings =
+            format!("{:?}", (patterns, rules.declarations(), options, features.describe(), closes, adapts, label));
         // A checksum over bytes that end with their own would not depend on them.
-        let mut fingerprint = [settings.into_bytes(), engine.pipeline.forecasting.save()?].concat();
+        let models = engine.pipeline.observers.all.first().map(|observer| observer.save()).transpose()?;
+        let mut fingerprint = [settings.into_bytes(), models.unwrap_or_default()].concat();
         fingerprint.reverse();
-        let judge = if rules.is_uncertain() {
-            Judge::Uncertain(Box::new(engine.into()))
-        } else {
-            Judge::Certain(Box::new(engine.pipeline.matcher))
-        };
+        let judge = engine.pipeline.matcher;
         Ok(Self { builder: builder.clone(), judge, closes, adapts, fingerprint, keep })
     }
 }
@@ -79,13 +68,7 @@ impl Job for SharedJob {
     }
 
     fn first_refused(&self, batch: &Batch, from: usize) -> Option<(usize, MatchError)> {
-        match &self.judge {
-            Judge::Certain(matcher) => matcher.first_refused(batch, from..batch.len()),
-            Judge::Uncertain(engine) => {
-                let pipeline = &engine.lock().unwrap_or_else(PoisonError::into_inner).pipeline;
-                (from..batch.len()).find_map(|index| Some((index, pipeline.check(batch.event(index)).err()?)))
-            }
-        }
+        self.judge.first_refused(batch, from..batch.len())
     }
 
     fn evaluator(&self, patterns: &[Text], feeds: bool) -> Result<Box<dyn Evaluator>, Fault> {
@@ -94,7 +77,7 @@ impl Job for SharedJob {
         let all = |rules: &Rules| rules.patterns().iter().chain(rules.assumptions()).cloned().collect::<Vec<_>>();
         if patterns.len() < all(&builder.rules).len() {
             builder.rules = builder.rules.subset(&patterns.iter().map(Text::as_str).collect::<Vec<_>>());
-            builder.forecasting.keep_only(patterns);
+            builder.features.keep_only(patterns);
         }
         let mut engine = builder.count_only(!lists_matches && !feeds).build().map_err(fault)?;
         // A subset brings along the patterns that it is built on, which run elsewhere.
@@ -102,10 +85,17 @@ impl Job for SharedJob {
         if own.len() > patterns.len() {
             own.retain(|pattern| patterns.contains(&pattern.name));
             let fields = engine.rules.fields().into_iter().map(|field| field.name).collect();
-            engine.pipeline.matcher.set_patterns(&own, fields);
+            engine
+                .pipeline
+                .matcher
+                .set_operators(Operators { fields, ..Operators::of_patterns(&own, &engine.options) });
         }
         let sees_input = own.iter().any(|pattern| pattern.sees_input);
-        Ok(Box::new(Share { engine, sees_input, relay: Relay { keep: Arc::clone(&self.keep), feeds, lists_matches } }))
+        Ok(Box::new(Share {
+            engine,
+            sees_input,
+            forwarding: Forwarding { keep: Arc::clone(&self.keep), feeds, lists_matches },
+        }))
     }
 }
 
@@ -122,16 +112,16 @@ fn fault(error: impl Into<Error>) -> Fault {
 struct Share {
     engine: Engine,
     sees_input: bool,
-    relay: Relay,
+    forwarding: Forwarding,
 }
 
-struct Relay {
+struct Forwarding {
     keep: Arc<Keep>,
     feeds: bool,
     lists_matches: bool,
 }
 
-impl Relay {
+impl Forwarding {
     fn to<'a>(&'a self, outbox: &'a mut Outbox) -> impl FnMut(Output<'_>) + 'a {
         move |output| {
             let order = match &output {
@@ -146,6 +136,7 @@ impl Relay {
                 }
                 Output::Expired(found) | Output::BrokenAssumption(found) => (found.time(), 0),
                 Output::SetAside(key) => (key.time, 0),
+                Output::Error(error) => return outbox.fail(Fault::Other(error.to_string())),
                 // Rounds are in order, unless a file is rewritten between the two passes over it.
                 Output::Late(event) => {
                     return outbox.fail(Fault::Other(format!(
@@ -169,14 +160,14 @@ impl Share {
         outbox: &mut Outbox,
         call: impl FnOnce(&mut Matcher, &mut dyn Sink) -> Result<(), MatchError>,
     ) -> Result<(), Fault> {
-        let driven = self.engine.pipeline.drive(&mut self.relay.to(outbox), |_, matcher, sink| call(matcher, sink));
-        driven.map_err(Error::limit).map_err(fault)
+        let Pipeline { matcher, observers, .. } = &mut self.engine.pipeline;
+        call(matcher, &mut observers.sink(&mut self.forwarding.to(outbox))).map_err(Error::limit).map_err(fault)
     }
 }
 
 impl Evaluator for Share {
     fn push(&mut self, batch: &Batch, range: Range<usize>, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.engine.push_range(batch, range, self.relay.to(outbox)).map_err(fault)
+        self.engine.push_range(batch, range, self.forwarding.to(outbox)).map_err(fault)
     }
 
     fn push_match(&mut self, event: Event, outbox: &mut Outbox) -> Result<(), Fault> {
@@ -184,23 +175,24 @@ impl Evaluator for Share {
     }
 
     fn advance_to(&mut self, time: Time, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.engine.pipeline.advance_to(time, &mut self.relay.to(outbox)).map_err(fault)
+        let goal = self.engine.pipeline.promise(time);
+        self.engine.pipeline.reach(goal, &mut self.forwarding.to(outbox)).map_err(fault)
     }
 
     fn end(&mut self, closes: bool, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.engine.pipeline.end(closes, &mut self.relay.to(outbox)).map_err(fault)
+        self.engine.end(closes, self.forwarding.to(outbox)).map_err(fault)
     }
 
-    fn alarms_set(&self) -> u64 {
-        self.engine.pipeline.matcher.alarms_set()
+    fn timers_set(&self) -> u64 {
+        self.engine.pipeline.matcher.timers_set()
     }
 
-    fn next_alarm(&self) -> Option<(Time, u64)> {
-        self.engine.pipeline.matcher.next_alarm()
+    fn next_timer(&self) -> Option<(Time, u64)> {
+        self.engine.pipeline.matcher.next_timer()
     }
 
-    fn ring_next_alarm(&mut self, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.drive(outbox, Matcher::ring_next_alarm)
+    fn fire_next_timer(&mut self, outbox: &mut Outbox) -> Result<(), Fault> {
+        self.drive(outbox, Matcher::fire_next_timer)
     }
 
     fn tally(&self) -> Result<Vec<u8>, Fault> {

@@ -1,4 +1,4 @@
-//! Tests of the engine as a host uses it. The meaning of patterns is tested in `cep-automata`.
+//! Tests of the engine as a host uses it. The meaning of patterns is tested in `cep-runtime`.
 
 mod docs;
 #[cfg(feature = "io")]
@@ -37,6 +37,7 @@ fn line(output: Output<'_>) -> String {
         Output::BrokenAssumption(found) => format!("broken {:?}", found.rows()),
         Output::Late(event) => format!("late {:?}", event.rows()),
         Output::SetAside(key) => key.to_string(),
+        Output::Error(error) => error.to_string(),
         other => format!("{other:?}"),
     }
 }

@@ -133,21 +133,14 @@ fn a_restored_engine_saves_the_same_bytes() {
 
 #[test]
 fn damaged_lineage_causes_no_panic_even_behind_good_checksums() {
-    const HEADER: usize = 32;
     let (snapshot, settings) = (cut(Method::Exact).snapshot().unwrap(), settings(Method::Exact));
-    let envelope = |start: usize| {
-        let length = u64::from_le_bytes(snapshot[start + HEADER - 8..start + HEADER].try_into().unwrap());
-        start..start + HEADER + length as usize + 4
-    };
-    let starts = (0..snapshot.len()).filter(|&start| snapshot[start..].starts_with(b"PORTENT\0"));
-    let envelopes: Vec<_> = starts.map(envelope).collect();
     let stride = std::env::var("PORTENT_DAMAGE_STRIDE").map_or(23, |stride| stride.parse().unwrap());
     let (mut refused, mut panics) = (0, Vec::new());
-    // The first two are the snapshot and the weigher's part of it; the patterns' states lie within those.
-    for index in envelopes[2..].iter().flat_map(|state| state.start + HEADER..state.end - 4).step_by(stride) {
+    let lineage = snapshot.windows(7).position(|kind| kind == b"lineage").unwrap();
+    for index in (lineage..snapshot.len() - 4).step_by(stride) {
         let mut damaged = snapshot.clone();
         damaged[index] ^= [1, 2, 0x40][index % 3];
-        envelopes.iter().rev().for_each(|envelope| cep_core::envelope::reseal(&mut damaged[envelope.clone()]));
+        cep_core::envelope::reseal(&mut damaged);
         match settings.clone().restore(&damaged) {
             Ok(mut engine) => panics.extend(catch_unwind(AssertUnwindSafe(|| rest(&mut engine))).err().map(|_| index)),
             Err(_) => refused += 1,

@@ -3,6 +3,7 @@
 //! The matcher, the forecaster, uncertainty and the verifier all work from it. It is meant for
 //! Portent's own crates; hosts need only `Rules`.
 
+pub use cep_core::aggregates::Aggregate;
 use cep_core::{
     Kind, Schema, Span, Text,
     expr::{Comparison, Expr, Field},
@@ -167,35 +168,6 @@ pub enum Over {
     Recent(Guard, Span),
 }
 
-/// How readings are summed up. All but `Latest` leave missing ones out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Aggregate {
-    /// The reading of the last event, as in `a.speed`.
-    Latest,
-    /// `count`
-    Count,
-    /// `count(distinct …)`
-    CountDistinct,
-    /// `sum`
-    Sum,
-    /// `avg`
-    Avg,
-    /// `min`
-    Min,
-    /// `max`
-    Max,
-    /// `min` of what is known to be text, in which `"10"` comes before `"9"`.
-    #[doc(hidden)]
-    MinText,
-    /// The same for `max`.
-    #[doc(hidden)]
-    MaxText,
-    /// `first`
-    First,
-    /// `last`
-    Last,
-}
-
 /// How far a match may stretch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Window {
@@ -261,7 +233,7 @@ impl AbsenceSet {
 
 /// The indices of the bits that are set, lowest first.
 #[inline]
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
         bits &= bits - 1;
@@ -270,6 +242,12 @@ pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Pattern {
+    /// The schema of the events that its matches become, if they have these fields.
+    pub fn match_schema(&self, emitted: &[Text]) -> Schema {
+        let key = self.key.iter().map(|field| &field.name);
+        Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key))
+    }
+
     /// The guard that an event must pass to enter a position.
     pub fn guard_of(&self, position: PositionId) -> &Guard {
         &self.steps[self.positions[position].step].guard

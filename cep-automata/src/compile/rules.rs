@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     automaton::Pattern,
-    matcher::Strategy,
+    plan::Strategy,
     syntax::{Diagnostic, RulesError, Severity, Source},
 };
 

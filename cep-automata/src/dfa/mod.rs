@@ -90,7 +90,8 @@ impl Dfa {
         Self::over(pattern, max_states, &Minterms::new)
     }
 
-    pub(crate) fn over(pattern: &Pattern, max_states: usize, find: FindMinterms<'_>) -> Result<Self, DfaError> {
+    /// The DFA over the minterms that `find` gives for some conditions, within a limit.
+    pub fn over(pattern: &Pattern, max_states: usize, find: FindMinterms<'_>) -> Result<Self, DfaError> {
         let is_exact = pattern.window.is_none()
             && pattern.having.is_none()
             && pattern.report != Report::Longest

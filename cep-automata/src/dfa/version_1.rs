@@ -11,7 +11,7 @@ use super::{Minterms, SizeError};
 impl Minterms {
     /// The minterms that release 0.1 found for the pattern with this fingerprint.
     /// An event that it took to be impossible, such as `"05"` under `v = 5`, `v >= 5` and `v > 5`, gets the nearest.
-    pub(crate) fn of_version_1(conditions: &[Expr], limit: usize, fingerprint: &str) -> Result<Self, SizeError> {
+    pub fn of_version_1(conditions: &[Expr], limit: usize, fingerprint: &str) -> Result<Self, SizeError> {
         let as_read: Vec<_> = conditions.iter().map(|condition| as_read(condition, fingerprint)).collect();
         let mut minterms = Self::find(&as_read, limit, false)?;
         minterms.conditions = conditions.to_vec();

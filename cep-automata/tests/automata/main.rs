@@ -1,16 +1,8 @@
-//! The integration tests of the language, the compiler and the matcher.
+//! The integration tests of the language and the compiler.
 
-mod cases;
 mod compile;
-mod cost;
-mod drive;
-mod generate;
-mod history;
-mod index;
 mod printer;
-mod random;
 mod syntax;
-mod twin;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -16,7 +16,6 @@ use portent::{
     io::ReadOptions,
 };
 
-pub(super) use self::flags::parse_size;
 use self::{
     flags::{AttributeArgs, CutArgs, SearchArgs},
     output::OutputArgs,

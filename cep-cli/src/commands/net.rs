@@ -13,9 +13,9 @@ use portent::{
 };
 use serde_json::{Value, json};
 
-use super::discover::parse_size;
 use crate::{
     Status,
+    limits::parse_size,
     results::FormatArgs,
     terminal::{self, counted},
 };

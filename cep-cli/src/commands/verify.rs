@@ -11,9 +11,10 @@ use portent::{
     verify::{Answer, Intake, Limit, Schedule, Split, Verdict, Verifier, VerifyError},
 };
 
-use super::{discover::parse_size, net};
+use super::net;
 use crate::{
     Status, Usage,
+    limits::parse_size,
     results::{Format, FormatArgs},
     terminal::{self, counted},
 };

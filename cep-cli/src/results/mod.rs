@@ -180,7 +180,7 @@ impl Results {
         }
         for (key, value) in rows.iter().filter_map(Value::as_object).flatten() {
             let is_new = !self.columns.iter().any(|(_, keys)| keys.first() == Some(key));
-            if is_new && !value.as_object().is_some_and(|nested| nested.is_empty()) {
+            if is_new && needs_column(value) {
                 anyhow::ensure!(
                     self.format == Format::Table || !self.has_header,
                     "the CSV header has no column for `{key}`; use --format jsonl"
@@ -223,10 +223,35 @@ pub fn json(result: &impl Serialize) -> String {
     serde_json::to_string(result).expect("a result has only text for keys")
 }
 
+/// An empty group, such as the fields of a pattern with no `emit`, gets none.
+fn needs_column(value: &Value) -> bool {
+    #[cfg(test)]
+    tests::ASKED.set(tests::ASKED.get() + 1);
+    !value.as_object().is_some_and(|nested| nested.is_empty())
+}
+
 fn values<'a>(columns: &[(String, Vec<String>)], row: &'a Value) -> impl Iterator<Item = &'a Value> {
     let member = |value: &'a Value, key: &String| match value {
         Value::Array(_) if let Ok(index) = key.parse::<usize>() => &value[index],
         _ => &value[key],
     };
     columns.iter().map(move |(_, keys)| keys.iter().fold(row, member))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    thread_local!(pub static ASKED: Cell<usize> = const { Cell::new(0) });
+
+    #[test]
+    fn a_row_is_looked_at_once_for_new_columns() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut results = Results::create(&folder.path().join("out.csv"), Format::Csv).unwrap();
+        (0..3000).for_each(|row| results.write(&serde_json::json!({ "row": row, "fields": {} })).unwrap());
+        results.finish().unwrap();
+        assert!((3000..3010).contains(&ASKED.get()), "{}", ASKED.get());
+    }
 }

@@ -62,7 +62,7 @@ fn a_drawing_says_what_it_leaves_out() {
 
 #[test]
 fn every_worked_case_can_be_drawn() {
-    let cases = std::fs::read_to_string(repository("cep-automata/tests/cases/matching-random.jsonl")).unwrap();
+    let cases = std::fs::read_to_string(repository("cep-runtime/tests/cases/matching-random.jsonl")).unwrap();
     let texts = cases.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["rules"].take());
     let singles = texts.filter_map(|text| Some(text.as_str()?.strip_prefix("pattern P")?.to_owned()));
     let singles: Vec<String> = singles.filter(|body| !body.contains("pattern ")).take(120).collect();

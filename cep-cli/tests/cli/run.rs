@@ -86,6 +86,18 @@ fn a_key_at_a_limit_stops_no_other_key_or_pattern() {
 }
 
 #[test]
+fn a_pattern_that_cannot_set_a_key_aside_stops_alone() {
+    let rules = "pattern New { match no Login for 1h then Pay  by k }  pattern Twice { match New{2} }  pattern All { match Pay }";
+    let input = "time,type,k\n1,Login,a\n2,Login,b\n3,Pay,b\n4,Pay,a\n";
+    let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", input);
+    for delay in ["0s", "1h"] {
+        let outcome = sandbox.run(&["run", "r.cep", "in.csv", "--max-keys", "1", "--max-delay", delay]).exits(3);
+        let outcome = outcome.says("pattern New has reached 1 live keys").says("the others go on");
+        assert!(outcome.lines().iter().map(|found| &found["pattern"]).eq(["All", "All"].iter()), "{}", outcome.stdout);
+    }
+}
+
+#[test]
 fn text_stays_text_in_spreadsheets_and_terminals() {
     let sandbox = rise("time,type,k,v\n1,A,=1+1\x1b[2J,-2\n2,B,=1+1\x1b[2J,-1\n3,A,007,1\n4,B,007,2\n");
     let csv = sandbox.run(&["run", "r.cep", "in.csv", "--format", "csv"]).exits(0).stdout;

@@ -10,10 +10,10 @@ use std::{
 };
 
 use cep_adapt::{Adaptation, BayesianTuner, policy, service::Channel};
-use cep_automata::matcher::Limits;
 use cep_core::{Span, TimeUnit};
 use cep_io::{ReadOptions, kafka::Topic};
 use cep_pst::Model;
+use cep_runtime::Limits;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 use super::{Role, ServeError};
@@ -114,6 +114,8 @@ struct Adapt {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Bounds {
+    /// In bytes.
+    max_memory: Option<usize>,
     max_partial_matches: Option<usize>,
     max_keys: Option<usize>,
     max_kept_events: Option<usize>,
@@ -201,6 +203,7 @@ impl Input {
 impl Bounds {
     fn limits(&self) -> Limits {
         let limits = Limits::default().shed_oldest(self.shed_oldest);
+        let limits = self.max_memory.into_iter().fold(limits, Limits::max_memory);
         let limits = self.max_partial_matches.into_iter().fold(limits, Limits::max_partial_matches);
         let limits = self.max_keys.into_iter().fold(limits, Limits::max_keys);
         let limits = self.max_kept_events.into_iter().fold(limits, Limits::max_kept_events);

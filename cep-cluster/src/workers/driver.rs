@@ -2,9 +2,9 @@
 
 use std::sync::mpsc::Receiver;
 
-use cep_automata::matcher::Limit;
 use cep_core::{Batch, EventRef, ReorderBuffer, Span, Text, Time};
 use cep_io::Reject;
+use cep_runtime::Limit;
 
 use super::{
     ClusterError, Deliver, Job, JobInput, Totals,

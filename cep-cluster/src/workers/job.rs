@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use cep_automata::{
-    Rules,
-    matcher::{Limits, Match, MatchError},
-};
+use cep_automata::Rules;
 use cep_core::{Batch, Event, Schema, Span, Text, Time};
+use cep_runtime::{Limits, Match, MatchError};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{ClusterError, HostError, parcel::Records};
@@ -53,14 +51,14 @@ pub trait Evaluator {
     /// Ends the input, letting time run on if it `closes`.
     fn end(&mut self, closes: bool, outbox: &mut Outbox) -> Result<(), Fault>;
 
-    /// How many alarms its one pattern has set.
-    fn alarms_set(&self) -> u64;
+    /// How many timers its one pattern has set.
+    fn timers_set(&self) -> u64;
 
-    /// The deadline and the number of its next alarm.
-    fn next_alarm(&self) -> Option<(Time, u64)>;
+    /// The deadline and the number of its next timer.
+    fn next_timer(&self) -> Option<(Time, u64)>;
 
-    /// Rings that alarm alone.
-    fn ring_next_alarm(&mut self, outbox: &mut Outbox) -> Result<(), Fault>;
+    /// Fires that timer alone.
+    fn fire_next_timer(&mut self, outbox: &mut Outbox) -> Result<(), Fault>;
 
     /// Its figures at the end, in an encoding of its own.
     fn tally(&self) -> Result<Vec<u8>, Fault>;

@@ -28,19 +28,19 @@ pub(super) struct Runner {
     has_failed: bool,
 }
 
-/// Stamps matches. To know the cause of each, it has the evaluator take one event or alarm at a time.
+/// Stamps matches. To know the cause of each, it has the evaluator take one event or timer at a time.
 struct Feeder {
     rank: usize,
-    /// By number, what set each alarm that has not rung.
+    /// By number, what set each timer that has not fired.
     causes: BTreeMap<u64, Stamp>,
-    alarms_set: u64,
+    timers_set: u64,
     stamped: Vec<(Stamp, Event)>,
 }
 
 impl Runner {
     /// A `rank` makes it feed other stages.
     pub fn new(evaluator: Box<dyn Evaluator>, rank: Option<usize>, closes: bool) -> Self {
-        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), alarms_set: 0, stamped: Vec::new() });
+        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), timers_set: 0, stamped: Vec::new() });
         Self { evaluator, outbox: Outbox::default(), feeder, closes, has_failed: false }
     }
 
@@ -119,26 +119,26 @@ impl Runner {
 
     fn ring_alarms_before(&mut self, time: Time) -> Result<(), Fault> {
         while let Some(feeder) = &mut self.feeder
-            && let Some((deadline, number)) = self.evaluator.next_alarm().filter(|(deadline, _)| *deadline < time)
+            && let Some((deadline, number)) = self.evaluator.next_timer().filter(|(deadline, _)| *deadline < time)
         {
             let cause = feeder.causes.remove(&number).unwrap_or_default();
-            self.evaluator.ring_next_alarm(&mut self.outbox)?;
+            self.evaluator.fire_next_timer(&mut self.outbox)?;
             feeder.stamp(&mut self.outbox, &Stamp::of_alarm(deadline, feeder.rank, &cause, number));
-            // An alarm that another has set leads to no match of a feeder, so it needs no cause.
-            feeder.alarms_set = self.evaluator.alarms_set();
+            // A timer that another has set leads to no match of a feeder, so it needs no cause.
+            feeder.timers_set = self.evaluator.timers_set();
         }
         Ok(())
     }
 
-    /// Notes that the matches and alarms since the last call follow from one event.
+    /// Notes that the matches and timers since the last call follow from one event.
     fn account_for(&mut self, stamp: impl FnOnce() -> Stamp) {
         let Some(feeder) = &mut self.feeder else { return };
-        let alarms = feeder.alarms_set..self.evaluator.alarms_set();
-        if !alarms.is_empty() || !self.outbox.fed.is_empty() {
+        let timers = feeder.timers_set..self.evaluator.timers_set();
+        if !timers.is_empty() || !self.outbox.fed.is_empty() {
             let stamp = stamp();
             feeder.stamp(&mut self.outbox, &stamp);
-            feeder.alarms_set = alarms.end;
-            feeder.causes.extend(alarms.map(|number| (number, stamp.clone())));
+            feeder.timers_set = timers.end;
+            feeder.causes.extend(timers.map(|number| (number, stamp.clone())));
         }
     }
 

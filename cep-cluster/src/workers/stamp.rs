@@ -14,7 +14,7 @@ const ALARM: i64 = 1;
 /// Ends a stamp within another, so that a cause comes before what follows from it.
 const STOP: i64 = i64::MIN;
 
-/// The place of an input event, an alarm or a match in the run of one thread.
+/// The place of an input event, a timer or a match in the run of one thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Stamp(Vec<i64>);
 
@@ -32,7 +32,7 @@ impl Stamp {
         Self::path_of_event(time, round, place)[..] <= self.0[..]
     }
 
-    /// Equal deadlines ring by the rank of their pattern, and then in the order in which they were set.
+    /// Equal deadlines fire by the rank of their pattern, and then in the order in which they were set.
     pub fn of_alarm(deadline: Time, rank: usize, cause: &Self, number: u64) -> Self {
         Self([&[deadline.as_nanos(), ALARM, rank as i64], &cause.0[..], &[STOP, number as i64]].concat())
     }

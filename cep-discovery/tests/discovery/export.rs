@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use cep_automata::matcher::{Match, Matcher, Options};
 use cep_core::{Batch, Column, Span, Time, Value};
 use cep_discovery::{Attribute, Cut, Discovery, Finding};
+use cep_runtime::{Match, Matcher, Options};
 use proptest::prelude::*;
 
 use crate::twin::{config, small_case};

@@ -5,12 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use cep_automata::{
-    Rules,
-    automaton::Pattern,
-    matcher::{Match, Matcher, Options, Sink},
-};
+use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{Event, ReorderBuffer, Span, Text, Time, expr::Expr};
+use cep_runtime::{Match, Matcher, Options, Sink};
 
 use super::{Intake, Question, Split, Witness, answer::Output, deployment::Deployment, schedules};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cep_automata::{
     Rules,
     automaton::{Pattern, Report},
-    matcher::{Match, Matcher, Options},
 };
 use cep_core::{Event, Text};
+use cep_runtime::{Match, Matcher, Operators, Options};
 use foldhash::HashMap;
 
 use super::{
@@ -74,7 +74,8 @@ fn run(order: &[Arc<Pattern>], lag: usize, consumes: bool, events: &[Event], tar
 fn run_alone(pattern: &Pattern, events: &[Event], feed: &[(usize, &Event)]) -> Option<Vec<(usize, Match<'static>)>> {
     let mut alone = pattern.clone();
     (alone.inputs, alone.sees_input) = (Vec::new(), true);
-    let mut matcher = Matcher::from_patterns(&[Arc::new(alone)], Options::default());
+    let options = Options::default();
+    let mut matcher = Matcher::of(Operators::of_patterns(&[Arc::new(alone)], &options), &options);
     let mut matches = Vec::new();
     for (index, event) in events.iter().enumerate() {
         let mut keep = |found: Match<'_>| matches.push((index, found.into_owned()));

@@ -5,12 +5,10 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use cep_automata::{
-    Rules,
-    matcher::{Match, Matcher, Options, Sink},
-};
+use cep_automata::Rules;
 use cep_core::{Event, Span, Time, Value};
 use cep_petri::{Intake, Question, Split, Verdict, Verifier};
+use cep_runtime::{Match, Matcher, Options, Sink};
 use proptest::{collection::vec, prelude::*, sample::select};
 
 type Matches = BTreeSet<BTreeSet<u64>>;

@@ -1,11 +1,9 @@
 //! Seeded streams, and a matcher wired to a forecaster.
 
-use cep_automata::{
-    Rules,
-    matcher::{KeyId, Match, Matcher, Observation, Options, Sink},
-};
+use cep_automata::Rules;
 use cep_core::{Batch, Event, Time, Value};
 use cep_pst::{Forecast, Forecaster, Model, Trainer};
+use cep_runtime::{KeyId, Match, Matcher, Observation, Options, Sink};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 pub const FULL: &str = "pattern Full { match event(level < 90) then event(level >= 90)  by tank  select strict }";

@@ -2,15 +2,13 @@
 
 use std::{fs, path::Path, sync::LazyLock};
 
-use cep_automata::{
-    Rules,
-    matcher::{Limits, Matcher, Options},
-};
+use cep_automata::Rules;
 use cep_core::{
     Event, Time,
     envelope::{Format, reseal},
 };
 use cep_pst::{Forecaster, Model};
+use cep_runtime::{Limits, Matcher, Options};
 
 use crate::harness::{FULL, Run, tanks, trainer};
 

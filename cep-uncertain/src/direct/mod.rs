@@ -9,17 +9,14 @@ mod pair;
 mod rivals;
 mod waiting;
 
-use cep_automata::{
-    automaton::{Pattern, Report, Selection, StepId},
-    matcher::Match,
-};
+use cep_automata::automaton::{Pattern, Report, Selection, StepId};
 use cep_core::{
     EventRef, Text,
     expr::{Expr, Field},
 };
+use cep_runtime::Match;
 
 use self::constraint::{Constraint, Place};
-pub(crate) use self::{pair::Pair, waiting::Saved as SavedRuns};
 use crate::{
     Method,
     chance::{Chance, Solver},
@@ -27,6 +24,8 @@ use crate::{
     readings::Readings,
     widen::Widener,
 };
+
+pub(crate) use self::{pair::Pair, waiting::Saved as SavedRuns};
 
 /// In a longer sequence, the product of the chances rules out far more than widened guards do.
 const MAX_STEPS: usize = 4;

@@ -5,14 +5,12 @@
 
 use std::sync::Arc;
 
-use cep_automata::{
-    automaton::{Aggregate, Guard, Over, Pattern, Selection, StepId, Window},
-    matcher::{Limits, Match, MatchError},
-};
+use cep_automata::automaton::{Aggregate, Guard, Over, Pattern, Selection, StepId, Window};
 use cep_core::{
     Event, EventRef, Time, Value,
     expr::{Expr, Field, Scope, Slot},
 };
+use cep_runtime::{Limits, Match, MatchError};
 
 use super::{
     constraint::{Constraint, Locator, Normal, is_read},
@@ -24,9 +22,9 @@ use super::{
 use crate::{
     Method, Uncertainty,
     chance::{Chance, normal_quantile},
+    confidence::{MAX_READINGS, negligible, reaches},
     doubt::Doubt,
     readings::{Readings, owned, plain_key},
-    roles::{MAX_READINGS, negligible, reaches},
     widen::Widener,
 };
 

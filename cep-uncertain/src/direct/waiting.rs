@@ -1,13 +1,13 @@
 //! The possible first events of a pair, by key, within their window and the limits.
 
-use cep_automata::matcher::{Limit, Limits, MatchError};
 use cep_core::{Event, Span, Text, Time, Value};
+use cep_runtime::{Limit, Limits, MatchError};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{constraint::Normal, rivals::Rivals};
-use crate::roles::MAX_READINGS;
+use crate::confidence::MAX_READINGS;
 
 type Key = SmallVec<[Value; 1]>;
 
@@ -77,10 +77,15 @@ impl Waiting {
     #[inline]
     pub fn advance_to(&mut self, time: Time) {
         self.clock = time;
-        if time > self.next_sweep {
+        if self.is_sweep_due(time) {
             self.next_sweep = self.window.map_or(Time::MAX, |window| time + window);
             self.sweep(0);
         }
+    }
+
+    #[inline]
+    pub fn is_sweep_due(&self, time: Time) -> bool {
+        time > self.next_sweep
     }
 
     /// Drops the runs that are over, and those that began before `serial`.
@@ -112,16 +117,28 @@ impl Waiting {
         if self.room_under_limits() == 0 {
             self.sweep(0);
             while self.limits.sheds_oldest() && self.held > 0 && self.excess(key, self.clock).is_some() {
-                let mut serials: Vec<_> = self.keys.values().flatten().map(|run| run.serial).collect();
-                let count = serials.len().div_ceil(10);
-                self.sweep(*serials.select_nth_unstable(count - 1).1 + 1);
-                self.shed += count as u64;
+                self.shed_a_tenth();
             }
         }
         self.keys.entry(key.into()).or_insert_with(|| Vec::with_capacity(2)).push(Run { serial: self.serial, ..run });
         (self.serial, self.held) = (self.serial + 1, self.held + 1);
     }
 
+    /// Sheds the oldest runs, of which there must be some.
+    pub fn shed_a_tenth(&mut self) {
+        let mut serials: Vec<_> = self.keys.values().flatten().map(|run| run.serial).collect();
+        let count = serials.len().div_ceil(10);
+        self.sweep(*serials.select_nth_unstable(count - 1).1 + 1);
+        self.shed += count as u64;
+    }
+
+    /// How many runs it holds, some of which may be over.
+    #[inline]
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
+    #[inline]
     fn room_under_limits(&self) -> usize {
         let runs = self.limits.get(Limit::PartialMatches).min(self.limits.get(Limit::KeptEvents));
         runs.saturating_sub(self.held).min(self.limits.get(Limit::Keys).saturating_sub(self.keys.len()))
@@ -158,22 +175,18 @@ impl Waiting {
         Err(MatchError::intractable(pattern, cause))
     }
 
-    fn sizes_at(&self, time: Time) -> [usize; 2] {
+    /// Its live keys and partial matches.
+    pub fn sizes_at(&self, time: Time) -> [usize; 2] {
         let horizon = self.horizon(time);
         let live = |runs: &Vec<Run>| runs.len() - runs.partition_point(|run| run.event.time() < horizon);
         self.keys.values().map(live).fold([0, 0], |[keys, runs], live| [keys + live.min(1), runs + live])
     }
 
-    /// Its live keys and partial matches.
-    pub fn sizes(&self) -> [usize; 2] {
-        self.sizes_at(self.clock)
-    }
-
-    pub fn save(&self) -> Saved {
+    pub fn save(&self, clock: Time) -> Saved {
         let all = self.keys.iter().flat_map(|(key, runs)| runs.iter().map(move |run| (key, run)));
-        let mut live: Vec<_> = all.filter(|(_, run)| run.event.time() >= self.horizon(self.clock)).collect();
+        let mut live: Vec<_> = all.filter(|(_, run)| run.event.time() >= self.horizon(clock)).collect();
         live.sort_unstable_by_key(|(_, run)| run.serial);
-        (live.into_iter().map(|(key, run)| (key.to_vec(), run.clone())).collect(), self.clock, self.shed)
+        (live.into_iter().map(|(key, run)| (key.to_vec(), run.clone())).collect(), clock, self.shed)
     }
 
     pub fn restore(&mut self, (runs, clock, shed): Saved) {

@@ -5,8 +5,8 @@ use cep_core::Time;
 use smallvec::SmallVec;
 
 use super::{
-    Plan,
-    key::{Candidate, Finish, Key, Past, Taken, Way},
+    LineagePlan,
+    key::{Alternative, Candidate, Finish, Key, Past, Taken},
     lineage::Lineage,
     merge::merge,
     plan::is_unlimited,
@@ -19,18 +19,18 @@ use crate::{
 };
 
 /// One event, as one pattern sees it.
-pub(super) struct Turn<'a> {
-    pub plan: &'a Plan,
+pub(super) struct Transition<'a> {
+    pub plan: &'a LineagePlan,
     pub ids: &'a Ids,
     pub seen: &'a Shared<Seen>,
     pub place: u64,
     /// For each check, that the event passes its local part.
     pub passes: &'a [Formula],
-    /// Whether ways that took different types must stay apart.
+    /// Whether alternatives that took different types must stay apart.
     pub types_matter: bool,
 }
 
-impl Turn<'_> {
+impl Transition<'_> {
     /// Gives the matches that end at the event. `serial` numbers lists of events.
     pub fn advance(&self, key: &mut Key, serial: &mut u64) -> Vec<Finish> {
         let (pattern, time) = (&self.plan.pattern, self.seen.event.time());
@@ -43,20 +43,22 @@ impl Turn<'_> {
             key.doubtful.extend((!self.seen.occurs.is_true()).then(|| (self.place, self.seen.occurs.clone())));
         }
 
-        let (mut ways, mut arrived) = (std::mem::take(&mut key.ways), Vec::new());
-        for same in ways.chunk_by_mut(|a, b| a.events == b.events) {
+        let (mut alternatives, mut arrived) = (std::mem::take(&mut key.alternatives), Vec::new());
+        for same in alternatives.chunk_by_mut(|a, b| a.events == b.events) {
             *serial += 1;
             same.iter_mut().for_each(|way| self.offer(way, key, *serial, &mut arrived));
         }
         *serial += 1;
         for link in &pattern.starts {
             let (position, selection, is_adjacent) = (link.to, Selection::Any, Formula::True);
-            let way = |candidate| Way { candidate, position, selection, is_adjacent, events: *serial, sure_before };
+            let way =
+                |candidate| Alternative { candidate, position, selection, is_adjacent, events: *serial, sure_before };
             arrived.extend(self.start(link, key).map(way));
         }
 
         let mut finishes = Vec::new();
-        let chunk_is_one_match = |a: &Way, b: &Way| pattern.report == Report::Ends || a.events == b.events;
+        let chunk_is_one_match =
+            |a: &Alternative, b: &Alternative| pattern.report == Report::Ends || a.events == b.events;
         for same in arrived.chunk_by(chunk_is_one_match) {
             finishes.extend(self.finish(same, key));
         }
@@ -67,13 +69,13 @@ impl Turn<'_> {
             let selections: SmallVec<[_; 3]> =
                 [Selection::Strict, Selection::Next, Selection::Any].into_iter().filter(is_used).collect();
             let copies = std::iter::repeat_n(way, selections.len());
-            ways.extend(copies.zip(selections).map(|(way, selection)| Way { selection, ..way }));
+            alternatives.extend(copies.zip(selections).map(|(way, selection)| Alternative { selection, ..way }));
         }
-        ways.retain(|way| way.candidate.lineage.bound() > 0.0 && self.has_room(way, key));
+        alternatives.retain(|way| way.candidate.lineage.bound() > 0.0 && self.has_room(way, key));
         if has_arrivals {
-            merge(&mut ways, self.scope(key, &[]), self.types_matter);
+            merge(&mut alternatives, self.scope(key, &[]), self.types_matter);
         }
-        key.ways = ways;
+        key.alternatives = alternatives;
         finishes
     }
 
@@ -129,7 +131,7 @@ impl Turn<'_> {
     }
 
     /// Lets a waiting way take the event, and pass over it.
-    fn offer(&self, way: &mut Way, key: &Key, events: u64, arrived: &mut Vec<Way>) {
+    fn offer(&self, way: &mut Alternative, key: &Key, events: u64, arrived: &mut Vec<Alternative>) {
         let pattern = &self.plan.pattern;
         let (eager, mut closes, mut is_local) = (self.plan.eager[way.position], Formula::False, true);
         let links = &pattern.positions[way.position].links;
@@ -156,7 +158,7 @@ impl Turn<'_> {
                 let mut candidate =
                     Candidate { path, lineage: way.candidate.lineage.clone(), own: way.candidate.own.clone() };
                 candidate.and(&Lineage::of(accepts));
-                arrived.push(Way { candidate, position: link.to, is_adjacent: Formula::True, events, ..*way });
+                arrived.push(Alternative { candidate, position: link.to, is_adjacent: Formula::True, events, ..*way });
             }
         }
         if way.selection == Selection::Strict {
@@ -188,14 +190,14 @@ impl Turn<'_> {
     }
 
     /// That a way's events so far, and `more` to come, fit in the count window.
-    fn fits(&self, way: &Way, key: &Key, more: u64) -> Formula {
+    fn fits(&self, way: &Alternative, key: &Key, more: u64) -> Formula {
         let Some(Window::Events(limit)) = self.plan.pattern.window else { return Formula::True };
         let Some(room) = limit.checked_sub(key.sure - way.sure_before + more) else { return Formula::False };
         let since = key.doubtful.iter().filter(|(place, _)| *place >= way.candidate.first().place);
         Formula::tally(since.map(|(_, occurs)| occurs.clone()), 0, usize::try_from(room).unwrap_or(usize::MAX))
     }
 
-    fn has_room(&self, way: &Way, key: &Key) -> bool {
+    fn has_room(&self, way: &Alternative, key: &Key) -> bool {
         match self.fits(way, key, 1) {
             Formula::True => true,
             fits => !fits.is_false() && self.plan.solver.chance(&fits).yes > self.plan.negligible,
@@ -203,7 +205,7 @@ impl Turn<'_> {
     }
 
     /// The one match that these arrivals make, if any of them can stop here.
-    fn finish(&self, arrivals: &[Way], key: &Key) -> Option<Finish> {
+    fn finish(&self, arrivals: &[Alternative], key: &Key) -> Option<Finish> {
         let (pattern, mut endings) = (&self.plan.pattern, Vec::new());
         for way in arrivals {
             let exits = &pattern.positions[way.position].exits;

@@ -6,7 +6,7 @@ use cep_automata::automaton::{AbsenceSet, PositionId, Selection, StepId};
 use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, lineage::Lineage, subsets::Outcomes};
+use super::{LineagePlan, lineage::Lineage, subsets::Outcomes};
 use crate::{
     chance::{Formula, shared::Shared},
     readings::Seen,
@@ -43,7 +43,7 @@ pub(super) struct Candidate {
 
 /// A possible partial match, waiting on those links of its position that have one selection.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Way {
+pub(super) struct Alternative {
     pub candidate: Candidate,
     pub position: PositionId,
     #[serde(with = "SavedSelection")]
@@ -64,7 +64,7 @@ enum SavedSelection {
     Any,
 }
 
-/// The ways in which one match can come about, each with the trailing absences that it must pass.
+/// The alternatives in which one match can come about, each with the trailing absences that it must pass.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Finish {
     pub endings: Vec<(Candidate, AbsenceSet)>,
@@ -77,7 +77,7 @@ pub(super) struct Finish {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Key {
     pub values: Vec<Value>,
-    pub ways: Vec<Way>,
+    pub alternatives: Vec<Alternative>,
     pub pending: Vec<Finish>,
     pub history: VecDeque<Past>,
     /// For leading absences that reach back for ever: that nothing has broken them. Those that are sure to hold are left out.
@@ -89,8 +89,8 @@ pub(super) struct Key {
     pub latest: Vec<(Time, Formula)>,
     /// For a plan with subsets: the events in the window.
     pub outcomes: VecDeque<Outcomes>,
-    /// When its timer rings.
-    pub alarm: Option<Time>,
+    /// When its timer fires.
+    pub clearing: Option<Time>,
 }
 
 impl Candidate {
@@ -123,7 +123,7 @@ impl Candidate {
     }
 
     /// Until when a trailing absence must hold.
-    pub fn deadline(&self, absence: usize, plan: &Plan) -> Time {
+    pub fn deadline(&self, absence: usize, plan: &LineagePlan) -> Time {
         match plan.pattern.absences[absence].duration {
             Some(duration) => self.last().seen.event.time() + duration,
             None => plan.pattern.time_window().map_or(Time::MAX, |window| self.start() + window),
@@ -133,18 +133,21 @@ impl Candidate {
 
 impl Key {
     pub fn is_empty(&self) -> bool {
-        self.ways.is_empty() && self.pending.is_empty() && self.history.is_empty() && self.unbroken.is_empty()
+        self.alternatives.is_empty() && self.pending.is_empty() && self.history.is_empty() && self.unbroken.is_empty()
     }
 
     /// Whether all that it refers to is in the pattern, which a damaged snapshot does not promise.
-    pub fn fits(&self, plan: &Plan) -> bool {
+    pub fn fits(&self, plan: &LineagePlan) -> bool {
         let pattern = &plan.pattern;
         let are_known = |absences: AbsenceSet| absences.iter().all(|absence| absence < pattern.absences.len());
         let is_known = |taken: &Taken| taken.step < pattern.steps.len() && are_known(taken.unchecked);
         let can_end = |finish: &Finish| !finish.endings.is_empty() && finish.endings.iter().all(|it| are_known(it.1));
         self.values.len() == pattern.key.len()
             && self.candidates().all(|candidate| !candidate.path.is_empty() && candidate.path.iter().all(is_known))
-            && self.ways.iter().all(|way| way.position < pattern.positions.len() && way.sure_before <= self.sure)
+            && self
+                .alternatives
+                .iter()
+                .all(|way| way.position < pattern.positions.len() && way.sure_before <= self.sure)
             && self.pending.iter().all(can_end)
             && self.unbroken.iter().all(|(absence, _)| *absence < pattern.absences.len())
             && self.history.iter().all(|past| past.passes.len() == plan.remembered.len())
@@ -156,8 +159,8 @@ impl Key {
             return;
         }
         let goes_on = Lineage::of(!is_ended.clone());
-        self.ways.iter_mut().for_each(|way| way.candidate.and(&goes_on));
-        self.ways.retain(|way| way.candidate.lineage.bound() > 0.0);
+        self.alternatives.iter_mut().for_each(|way| way.candidate.and(&goes_on));
+        self.alternatives.retain(|way| way.candidate.lineage.bound() > 0.0);
         for passes in self.history.iter_mut().flat_map(|past| &mut past.passes) {
             *passes = std::mem::take(passes).and(goes_on.formula.clone());
         }
@@ -167,44 +170,44 @@ impl Key {
     }
 
     /// Drops what can no longer reach the floor. Ways with the same events are one match, so they count together.
-    pub fn prune(&mut self, plan: &Plan) {
-        for same in self.ways.chunk_by_mut(|a, b| a.events == b.events) {
+    pub fn prune(&mut self, plan: &LineagePlan) {
+        for same in self.alternatives.chunk_by_mut(|a, b| a.events == b.events) {
             same.iter_mut().for_each(|way| way.candidate.lineage.tighten(plan));
             if same.iter().map(|way| way.candidate.lineage.bound()).sum::<f64>() < plan.floor {
                 same.iter_mut().for_each(|way| way.candidate.lineage = Lineage::IMPOSSIBLE);
             }
         }
         let least = plan.floor.min(plan.negligible * 1e-3);
-        self.ways.retain(|way| way.candidate.lineage.bound() > least);
+        self.alternatives.retain(|way| way.candidate.lineage.bound() > least);
         self.pending.retain(|finish| finish.is_worth_keeping(plan));
     }
 
     /// Drops the events that nothing can ask about from `now` on.
-    pub fn forget(&mut self, now: Time, plan: &Plan) {
+    pub fn forget(&mut self, now: Time, plan: &LineagePlan) {
         if !self.history.is_empty() {
             let since = self.candidates().map(Candidate::start).min().unwrap_or(now) - plan.memory;
             while self.history.pop_front_if(|past| past.seen.event.time() < since).is_some() {}
         }
-        if self.ways.is_empty() {
+        if self.alternatives.is_empty() {
             self.outcomes.clear();
         }
         if !self.doubtful.is_empty() {
-            let first = self.ways.iter().map(|way| way.candidate.first().place).min().unwrap_or(u64::MAX);
+            let first = self.alternatives.iter().map(|way| way.candidate.first().place).min().unwrap_or(u64::MAX);
             while self.doubtful.pop_front_if(|(place, _)| *place < first).is_some() {}
         }
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         let endings = self.pending.iter().flat_map(|finish| &finish.endings).map(|(candidate, _)| candidate);
-        self.ways.iter().map(|way| &way.candidate).chain(endings)
+        self.alternatives.iter().map(|way| &way.candidate).chain(endings)
     }
 
     /// The last moment before time alone takes something from it, other than what is pending.
-    pub fn next_alarm(&self, plan: &Plan) -> Option<Time> {
+    pub fn next_clearing(&self, plan: &LineagePlan) -> Option<Time> {
         let window_end = plan
             .pattern
             .time_window()
-            .and_then(|window| Some(self.ways.iter().map(|way| way.candidate.start()).min()? + window));
+            .and_then(|window| Some(self.alternatives.iter().map(|way| way.candidate.start()).min()? + window));
         let is_waiting = self.candidates().next().is_some();
         let forgetting = self.history.back().filter(|_| !is_waiting).map(|past| past.seen.event.time() + plan.memory);
         let idling = plan.pattern.idle.zip(self.latest.last()).map(|(idle, (time, _))| *time + idle);
@@ -213,7 +216,7 @@ impl Key {
 }
 
 impl Finish {
-    pub fn is_worth_keeping(&self, plan: &Plan) -> bool {
+    pub fn is_worth_keeping(&self, plan: &LineagePlan) -> bool {
         let bound: f64 = self.endings.iter().map(|(candidate, _)| candidate.lineage.bound()).sum();
         bound > 0.0 && bound >= plan.floor
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::LineagePlan;
 use crate::chance::{Chance, Formula};
 
 /// The condition under which a partial match exists.
@@ -47,7 +47,7 @@ impl Lineage {
     }
 
     /// Adds a condition whose variables nothing else will ever use.
-    pub fn settle(&mut self, condition: &Formula, plan: &Plan) {
+    pub fn settle(&mut self, condition: &Formula, plan: &LineagePlan) {
         // Each estimate changes what is settled, which thus names a new stream, and the same one on any worker.
         let solver = plan.solver.stream(self.settled.yes.to_bits()).stream(self.settled.variance.to_bits());
         self.settled = self.settled.and(solver.chance(condition));
@@ -73,7 +73,7 @@ impl Lineage {
         if self.formula.is_false() { 0.0 } else { self.settled.upper() * self.chance.upper() }
     }
 
-    pub fn solve(&mut self, plan: &Plan) -> Chance {
+    pub fn solve(&mut self, plan: &LineagePlan) -> Chance {
         if self.stale > 0 {
             (self.chance, self.stale) = (plan.solver.chance(&self.formula), 0);
             if self.chance.no <= plan.shortfall && self.chance.variance == 0.0 {
@@ -84,7 +84,7 @@ impl Lineage {
     }
 
     /// Solves it each time that it has about doubled, so that tight bounds cost little in all.
-    pub fn tighten(&mut self, plan: &Plan) {
+    pub fn tighten(&mut self, plan: &LineagePlan) {
         if self.stale > 0 && 2 * self.stale >= self.formula.ids().len() && self.bound() >= plan.floor {
             self.solve(plan);
         }

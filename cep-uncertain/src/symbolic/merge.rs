@@ -13,48 +13,51 @@ use cep_automata::automaton::{Aggregate, Report, Selection};
 use foldhash::{HashMap, HashSet, quality::FixedState};
 
 use super::{
-    Plan,
-    key::{Candidate, Way},
+    LineagePlan,
+    key::{Alternative, Candidate},
     scope::Scope,
 };
 use crate::Method;
 
-pub(super) fn merge(ways: &mut Vec<Way>, scope: Scope<'_>, types_matter: bool) {
+pub(super) fn merge(alternatives: &mut Vec<Alternative>, scope: Scope<'_>, types_matter: bool) {
     let plan = scope.plan;
-    let Some(slots) = plan.merge_on.as_ref().filter(|_| ways.len() > 1) else { return };
-    let futures: Vec<u64> =
-        ways.iter().map(|way| future(way, Scope { path: &way.candidate.path, ..scope }, slots, types_matter)).collect();
+    let Some(slots) = plan.merge_on.as_ref().filter(|_| alternatives.len() > 1) else { return };
+    let futures: Vec<u64> = alternatives
+        .iter()
+        .map(|way| future(way, Scope { path: &way.candidate.path, ..scope }, slots, types_matter))
+        .collect();
     // With no window a start makes no difference. Keeping starts apart lets unlikely ones be dropped,
     // but one that is certain can take in all the others at no cost.
     let is_open_ended = plan.pattern.report == Report::Ends && plan.pattern.window.is_none();
-    let certain = ways.iter().zip(&futures).filter(|(way, _)| is_open_ended && way.candidate.lineage.formula.is_true());
+    let certain =
+        alternatives.iter().zip(&futures).filter(|(way, _)| is_open_ended && way.candidate.lineage.formula.is_true());
     let certain: HashSet<u64> = certain.map(|(_, &future)| future).collect();
 
     let mut first_with = HashMap::<_, usize>::default();
-    for (way, future) in std::mem::take(ways).into_iter().zip(futures) {
+    for (way, future) in std::mem::take(alternatives).into_iter().zip(futures) {
         let origin = match plan.pattern.report {
             Report::Ends if certain.contains(&future) || is_open_ended && never_fades(&way, plan) => 0,
             Report::Ends => way.candidate.first().place,
             _ => way.events,
         };
         match first_with.entry((future, origin)) {
-            Entry::Occupied(entry) => ways[*entry.get()].candidate.absorb(way.candidate, plan),
+            Entry::Occupied(entry) => alternatives[*entry.get()].candidate.absorb(way.candidate, plan),
             Entry::Vacant(entry) => {
-                entry.insert(ways.len());
-                ways.push(way);
+                entry.insert(alternatives.len());
+                alternatives.push(way);
             }
         }
     }
     if plan.subsets.is_some() {
-        drop_outdone(ways, plan);
+        drop_outdone(alternatives, plan);
     }
 }
 
 /// Drops each way that can never be the likeliest, as a likelier one waits at its position and started later.
-fn drop_outdone(ways: &mut Vec<Way>, plan: &Plan) {
-    ways.sort_by_key(|way| Reverse(way.candidate.first().place));
+fn drop_outdone(alternatives: &mut Vec<Alternative>, plan: &LineagePlan) {
+    alternatives.sort_by_key(|way| Reverse(way.candidate.first().place));
     let mut highest = HashMap::<_, f64>::default();
-    ways.retain_mut(|way| {
+    alternatives.retain_mut(|way| {
         let (chance, highest) = (way.candidate.lineage.solve(plan).yes, highest.entry(way.position).or_default());
         *highest = highest.max(chance);
         chance >= *highest * (1.0 - 1e-12)
@@ -62,13 +65,13 @@ fn drop_outdone(ways: &mut Vec<Way>, plan: &Plan) {
 }
 
 /// Whether a way can only ever stay where it is, so that no start of it would become unlikely enough to drop.
-fn never_fades(way: &Way, plan: &Plan) -> bool {
+fn never_fades(way: &Alternative, plan: &LineagePlan) -> bool {
     let links = &plan.pattern.positions[way.position].links;
     way.selection != Selection::Strict && links.iter().all(|link| link.to == way.position && link.absences.is_empty())
 }
 
 /// A fingerprint of all that decides what a way can become, apart from its start.
-fn future(way: &Way, scope: Scope<'_>, slots: &[usize], types_matter: bool) -> u64 {
+fn future(way: &Alternative, scope: Scope<'_>, slots: &[usize], types_matter: bool) -> u64 {
     let (pattern, path) = (&scope.plan.pattern, &way.candidate.path);
     let mut hasher = FixedState::default().build_hasher();
     (way.position, way.selection, way.is_adjacent.fingerprint()).hash(&mut hasher);
@@ -101,7 +104,7 @@ impl Candidate {
         self.path.iter().map(|taken| taken.place)
     }
 
-    fn absorb(&mut self, mut other: Self, plan: &Plan) {
+    fn absorb(&mut self, mut other: Self, plan: &LineagePlan) {
         let (mine, theirs) = (self.own_lineage().solve(plan).yes, other.own_lineage().solve(plan).yes);
         let is_tie = (mine - theirs).abs() <= 1e-12 * mine;
         // Both are still to take a later event, which puts 1 2 3 before 1 2.

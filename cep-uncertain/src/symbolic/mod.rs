@@ -1,4 +1,4 @@
-//! The general way: runs a position automaton on symbolic values.
+//! The general method: runs a position automaton on symbolic values.
 //!
 //! Every partial match that is possible is kept with its lineage, the condition on the true readings
 //! under which the ordinary engine would hold it. A match's probability is the chance of its lineage,
@@ -15,6 +15,6 @@ mod scope;
 mod subsets;
 pub(crate) mod version_1;
 
-pub(crate) use plan::{Audience, Plan};
-pub(crate) use report::Outlet;
-pub(crate) use runner::{Runner, State};
+pub(crate) use plan::LineagePlan;
+pub(crate) use report::Output;
+pub(crate) use runner::{State, Symbolic};

@@ -1,4 +1,4 @@
-//! What is worked out about a pattern before the symbolic way runs it.
+//! What is worked out about a pattern before it is run symbolically.
 
 use std::sync::Arc;
 
@@ -6,20 +6,16 @@ use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report};
 use cep_core::{Span, Text, expr::Expr};
 
 use super::subsets::Subsets;
-use crate::{Method, Uncertainty, UncertaintyError, chance::Solver, doubt::Doubt, roles::negligible, widen::Widener};
+use crate::{
+    Method, Uncertainty, UncertaintyError,
+    chance::Solver,
+    confidence::{Thresholds, negligible},
+    doubt::Doubt,
+    widen::Widener,
+};
 
 /// Where many unlikely partial matches can add up, each is kept down to this share of the confidence.
 const KEPT_SHARE: f64 = 1e-6;
-
-/// Who receives a pattern's matches.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Audience {
-    pub confidence: f64,
-    /// The least confidence of this pattern and of all that are built on it.
-    pub least_confidence: f64,
-    /// Whether another pattern sees its matches.
-    pub feeds: bool,
-}
 
 /// A guard, in the part that is the same for every partial match and the rest.
 #[derive(Debug)]
@@ -30,12 +26,13 @@ pub(super) struct Check {
 }
 
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(crate) struct LineagePlan {
     pub pattern: Arc<Pattern>,
-    pub audience: Audience,
+    pub thresholds: Thresholds,
     pub(super) method: Method,
     pub(super) solver: Solver,
     pub(super) max_alternatives: usize,
+    pub(super) lists_expired: bool,
     /// A partial match that is less likely than this is dropped.
     pub(super) floor: f64,
     pub(super) negligible: f64,
@@ -61,6 +58,8 @@ pub(crate) struct Plan {
     pub(super) is_distribution: Vec<bool>,
     /// Conditions, one of which holds for each input event that matters.
     pub relevant: Vec<Expr>,
+    /// Whether those may be of types that the pattern does not name.
+    pub sees_every_type: bool,
 }
 
 impl Check {
@@ -75,31 +74,31 @@ impl Check {
     }
 }
 
-impl Plan {
+impl LineagePlan {
     pub fn new(
         pattern: &Arc<Pattern>,
         doubt: Doubt<'_>,
-        audience: Audience,
+        thresholds: Thresholds,
         settings: &Uncertainty,
         lists_expired: bool,
     ) -> Result<Self, UncertaintyError> {
         let is_ends = pattern.report == Report::Ends;
-        if audience.feeds && has_uncertain_deadline(doubt) {
+        if thresholds.feeds && has_uncertain_deadline(doubt) {
             let cause = "another pattern sees its matches, but when one is decided would depend on the true readings; \
                          give each trailing absence the same `for`, on every way to finish";
             return Err(UncertaintyError::unsupported(pattern, cause));
         }
         // Under CEP2U, a match below the confidence is not passed on either.
-        let passes_on_unlikely = audience.feeds && settings.method == Method::Exact;
-        let scale = audience.least_confidence.min(1e-3);
+        let passes_on_unlikely = thresholds.feeds && settings.method == Method::Exact;
+        let scale = thresholds.least_confidence.min(1e-3);
         let subsets =
-            Subsets::new(doubt).filter(|_| settings.method == Method::Exact && !audience.feeds && !lists_expired);
+            Subsets::new(doubt).filter(|_| settings.method == Method::Exact && !thresholds.feeds && !lists_expired);
         let floor = match subsets {
             Some(_) => 0.0,
             None if is_ends || passes_on_unlikely => scale * KEPT_SHARE,
-            None => audience.confidence * (1.0 - 1e-9),
+            None => thresholds.confidence * (1.0 - 1e-9),
         };
-        let negligible = negligible(audience.least_confidence);
+        let negligible = negligible(thresholds.least_confidence);
 
         let checks: Vec<Check> = pattern.guards().map(Check::new).collect();
         let (first_absence, first_look_back) = (pattern.steps.len(), pattern.steps.len() + pattern.absences.len());
@@ -144,9 +143,11 @@ impl Plan {
         }
         Ok(Self {
             pattern: Arc::clone(pattern),
-            audience,
+            thresholds,
             method: settings.method,
             solver: settings.solver,
+            lists_expired,
+            sees_every_type: doubt.counts_every_event() || pattern.until.is_some(),
             max_alternatives: settings.max_alternatives,
             floor,
             negligible,
@@ -155,10 +156,10 @@ impl Plan {
             look_backs,
             eager,
             memory: before_start + spans.max().unwrap_or(Span::ZERO),
-            merge_on: merge_on(doubt, audience.feeds),
+            merge_on: merge_on(doubt, thresholds.feeds),
             forgets_passed: subsets.is_some()
                 || !is_ends
-                    && !audience.feeds
+                    && !thresholds.feeds
                     && !doubt.is_ambiguous()
                     && doubt.inputs.is_empty()
                     && late.is_empty()
@@ -192,7 +193,7 @@ pub(super) fn is_unlimited(pattern: &Pattern, absence: usize) -> bool {
     absence.place == Place::Leading && absence.duration.is_none() && pattern.window.is_none()
 }
 
-/// Whether the ways to report one match could be decided at different times.
+/// Whether the alternatives to report one match could be decided at different times.
 fn has_uncertain_deadline(doubt: Doubt<'_>) -> bool {
     let pattern = doubt.pattern;
     let wait = |exit: &AbsenceSet| {

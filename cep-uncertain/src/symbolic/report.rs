@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use cep_automata::{
-    automaton::Report,
-    matcher::{Match, Sink},
-};
+use cep_automata::automaton::Report;
 use cep_core::{Text, Time, Value};
+use cep_runtime::{Derived, Match, Sink};
 
 use super::{
-    Plan,
+    LineagePlan,
     key::{Candidate, Key},
     lineage::Lineage,
     scope::Scope,
@@ -17,27 +15,26 @@ use super::{
 use crate::{
     Method,
     bayes::Reliability,
-    chance::{Chance, Formula, Gather, Summary, Term},
+    chance::{Chance, Formula, Gather, Summary, Term, shared::Shared},
+    confidence::reaches,
     readings::{Ids, Seen, plain_key},
-    roles::reaches,
 };
 
 /// Where the results of one pattern go.
-pub(crate) struct Outlet<'a> {
+pub(crate) struct Output<'a> {
     pub sink: &'a mut dyn Sink,
     pub ids: &'a Ids,
     pub reliability: &'a Reliability,
     pub delivers: bool,
-    pub delivers_expired: bool,
     /// The count of its reported matches.
     pub matches: &'a mut u128,
     /// Its matches, for other patterns.
-    pub derived: Vec<Seen>,
+    pub derived: &'a mut Vec<Derived>,
 }
 
-impl Outlet<'_> {
+impl Output<'_> {
     /// Reports the one match that any of these candidates would be.
-    pub(super) fn report(&mut self, plan: &Plan, key: &Key, mut candidates: Vec<Candidate>, time: Time) {
+    pub(super) fn report(&mut self, plan: &LineagePlan, key: &Key, mut candidates: Vec<Candidate>, time: Time) {
         candidates.sort_by(Candidate::precedence);
         let results: Vec<f64> =
             candidates.iter().map(|one| self.reliability.of(one.path.iter().map(|taken| taken.step))).collect();
@@ -53,14 +50,14 @@ impl Outlet<'_> {
         }
         let result = if is_uniform { result } else { 1.0 };
         let mut whole = Lineage::either(candidates.iter().map(|one| &one.lineage));
-        let is_within_reach = reaches(whole.bound() * result, plan.audience.confidence);
+        let is_within_reach = reaches(whole.bound() * result, plan.thresholds.confidence);
         let chance = match &plan.subsets {
             Some(subsets) => Some(subsets.chance(&key.outcomes)),
             None => is_within_reach.then(|| whole.solve(plan).and(Chance::new(result, 1.0 - result))),
         };
-        let chance = chance.filter(|chance| reaches(chance.yes, plan.audience.confidence));
+        let chance = chance.filter(|chance| reaches(chance.yes, plan.thresholds.confidence));
         *self.matches += u128::from(chance.is_some());
-        let passes_on = plan.audience.feeds && (plan.method == Method::Exact || chance.is_some());
+        let passes_on = plan.thresholds.feeds && (plan.method == Method::Exact || chance.is_some());
         let delivered = chance.filter(|_| self.delivers);
         if !passes_on && delivered.is_none() {
             return;
@@ -79,7 +76,7 @@ impl Outlet<'_> {
             } else {
                 Formula::True
             };
-            self.derived.push(Seen { event, occurs, uncertain: uncertain.into() });
+            self.derived.push(Shared::new(Seen { event, occurs, uncertain: uncertain.into() }).into());
         }
         if let Some(chance) = delivered {
             let (shown, given) = match plan.pattern.report {
@@ -93,11 +90,11 @@ impl Outlet<'_> {
     }
 
     /// Delivers the one partial match that any of these candidates would be, which has timed out.
-    pub(super) fn expire(&mut self, plan: &Plan, key: &Key, mut candidates: Vec<Candidate>, time: Time) {
+    pub(super) fn expire(&mut self, plan: &LineagePlan, key: &Key, mut candidates: Vec<Candidate>, time: Time) {
         let best = likeliest(&mut candidates, plan);
         let mut whole = Lineage::either(candidates.iter().map(|one| &one.lineage));
         let chance = whole.solve(plan);
-        if reaches(chance.yes, plan.audience.confidence) {
+        if reaches(chance.yes, plan.thresholds.confidence) {
             let fields = describe(plan, self.emitted(plan, key, &candidates[best..=best]), &whole.formula);
             let partial = self.build(plan, key, &candidates[best], fields, time);
             self.sink.on_expired(partial.with_probability(chance.yes, chance.standard_error()));
@@ -105,7 +102,7 @@ impl Outlet<'_> {
     }
 
     /// The emitted fields: in each world, those of the first candidate that exists there.
-    fn emitted(&self, plan: &Plan, key: &Key, candidates: &[Candidate]) -> Vec<Term> {
+    fn emitted(&self, plan: &LineagePlan, key: &Key, candidates: &[Candidate]) -> Vec<Term> {
         let field = |expr| {
             let cases = candidates.iter().enumerate().map(|(index, one)| {
                 let (tested, place) = (&one.last().seen, one.last().place);
@@ -123,7 +120,7 @@ impl Outlet<'_> {
 
     fn build(
         &self,
-        plan: &Plan,
+        plan: &LineagePlan,
         key: &Key,
         shown: &Candidate,
         fields: Vec<(Text, Value)>,
@@ -135,7 +132,7 @@ impl Outlet<'_> {
 }
 
 /// The index of the likeliest candidate; of equals, the first.
-fn likeliest(candidates: &mut [Candidate], plan: &Plan) -> usize {
+fn likeliest(candidates: &mut [Candidate], plan: &LineagePlan) -> usize {
     if candidates.len() == 1 {
         return 0;
     }
@@ -155,7 +152,7 @@ fn likeliest(candidates: &mut [Candidate], plan: &Plan) -> usize {
 }
 
 /// Each emitted field, and after one that is uncertain its distribution, as `name.sd` and so on.
-fn describe(plan: &Plan, terms: Vec<Term>, given: &Formula) -> Vec<(Text, Value)> {
+fn describe(plan: &LineagePlan, terms: Vec<Term>, given: &Formula) -> Vec<(Text, Value)> {
     let given = if plan.method == Method::Exact { given } else { &Formula::True };
     let mut fields = Vec::new();
     for (((name, _), term), &is_distribution) in plan.pattern.emit.iter().zip(terms).zip(&plan.is_distribution) {

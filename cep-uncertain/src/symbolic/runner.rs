@@ -1,26 +1,26 @@
-//! Runs one pattern the symbolic way: its keys, timers and limits.
+//! Runs one pattern symbolically: its keys, timers and limits.
 
 use std::{
     collections::{BTreeSet, VecDeque},
     sync::Arc,
 };
 
-use cep_automata::matcher::{Limit, Limits, MatchError};
 use cep_core::{Time, Value};
+use cep_runtime::{Limit, Limits, MatchError};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Outlet, Plan,
-    advance::Turn,
-    key::{Candidate, Key, Way},
+    LineagePlan, Output,
+    advance::Transition,
+    key::{Alternative, Candidate, Key},
     scope::Scope,
     subsets::MAX_DOUBTFUL,
 };
 use crate::{
     chance::{Formula, shared::Shared},
+    confidence::MAX_READINGS,
     readings::Seen,
-    roles::MAX_READINGS,
 };
 
 /// How deep a lineage may nest, which bounds the stack.
@@ -29,8 +29,8 @@ const MAX_DEPTH: u32 = 600;
 pub(super) const CLEARING: u64 = u64::MAX;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Runner {
-    pub plan: Arc<Plan>,
+pub(crate) struct Symbolic {
+    pub plan: Arc<LineagePlan>,
     pub state: State,
     limits: Limits,
     pub(super) slots: HashMap<Vec<Value>, usize>,
@@ -42,19 +42,17 @@ pub(crate) struct Runner {
 pub(crate) struct State {
     pub(super) keys: Vec<Key>,
     pub(super) free: Vec<usize>,
-    /// Each rings once time has passed it: a time, the serial number of a finish, and a key.
+    /// Each fires once time has passed it: a time, the serial number of a finish, and a key.
     pub(super) timers: BTreeSet<(Time, u64, usize)>,
     pub(super) places: u64,
     pub(super) serial: u64,
     pub shed: u64,
-    /// How many possible matches it has shown to other patterns.
-    pub passed_on: u64,
 }
 
 /// How much is held.
 #[derive(Clone, Copy, Debug, Default)]
 struct Load {
-    ways: usize,
+    alternatives: usize,
     pending: usize,
     events: usize,
 }
@@ -64,18 +62,18 @@ impl Load {
         let events = key.history.len()
             + key.outcomes.len()
             + key.candidates().map(|candidate| candidate.path.len()).sum::<usize>();
-        Self { ways: key.ways.len(), pending: key.pending.len(), events }
+        Self { alternatives: key.alternatives.len(), pending: key.pending.len(), events }
     }
 
     fn change(&mut self, before: Self, after: Self) {
-        self.ways = self.ways + after.ways - before.ways;
+        self.alternatives = self.alternatives + after.alternatives - before.alternatives;
         self.pending = self.pending + after.pending - before.pending;
         self.events = self.events + after.events - before.events;
     }
 }
 
-impl Runner {
-    pub fn new(plan: Arc<Plan>, limits: Limits, state: State) -> Self {
+impl Symbolic {
+    pub fn new(plan: Arc<LineagePlan>, limits: Limits, state: State) -> Self {
         let mut totals = Load::default();
         state.keys.iter().for_each(|key| totals.change(Load::default(), Load::of(key)));
         let live = state.keys.iter().enumerate().filter(|(_, key)| !key.is_empty());
@@ -95,42 +93,45 @@ impl Runner {
 
     /// Its live keys, partial matches and pending matches.
     pub fn sizes(&self) -> [usize; 3] {
-        [self.slots.len(), self.totals.ways, self.totals.pending]
+        [self.slots.len(), self.totals.alternatives, self.totals.pending]
     }
 
-    /// Refuses to go on once past a limit, or sheds the oldest keys if the limits say so.
-    pub fn admit(&mut self) -> Result<(), MatchError> {
-        while let Some(error) = self.excess() {
-            if !self.limits.sheds_oldest() {
-                return Err(error);
-            }
-            let start = |slot: usize| self.state.keys[slot].candidates().map(Candidate::start).min();
-            let mut oldest: Vec<_> = self.slots.values().map(|&slot| (start(slot), slot)).collect();
-            oldest.sort_unstable();
-            oldest.truncate(oldest.len().div_ceil(10));
-            oldest.into_iter().for_each(|(_, slot)| self.shed(slot));
-        }
-        Ok(())
+    /// How many partial matches it holds, and events for those.
+    pub fn held(&self) -> usize {
+        self.totals.alternatives + self.totals.pending + self.totals.events
+    }
+
+    /// Sheds the keys whose partial matches are the oldest.
+    pub fn shed_a_tenth(&mut self) {
+        let start = |slot: usize| self.state.keys[slot].candidates().map(Candidate::start).min();
+        let mut oldest: Vec<_> = self.slots.values().map(|&slot| (start(slot), slot)).collect();
+        oldest.sort_unstable();
+        oldest.truncate(oldest.len().div_ceil(10));
+        oldest.into_iter().for_each(|(_, slot)| self.shed(slot));
     }
 
     /// Drops all that a key holds.
     fn shed(&mut self, slot: usize) {
-        let Load { ways, pending, .. } = Load::of(&self.state.keys[slot]);
-        self.state.shed += (ways + pending) as u64;
+        let Load { alternatives, pending, .. } = Load::of(&self.state.keys[slot]);
+        self.state.shed += (alternatives + pending) as u64;
         self.update(slot, Time::MIN, |key, _| {
-            *key = Key { values: std::mem::take(&mut key.values), alarm: key.alarm, ..Key::default() }
+            *key = Key { values: std::mem::take(&mut key.values), clearing: key.clearing, ..Key::default() }
         });
     }
 
-    fn excess(&self) -> Option<MatchError> {
-        let Load { ways, pending, events } = self.totals;
-        let amounts =
-            [(Limit::PartialMatches, ways + pending), (Limit::Keys, self.slots.len()), (Limit::KeptEvents, events)];
+    /// The error for a limit that it has passed.
+    pub fn excess(&self) -> Option<MatchError> {
+        let Load { alternatives, pending, events } = self.totals;
+        let amounts = [
+            (Limit::PartialMatches, alternatives + pending),
+            (Limit::Keys, self.slots.len()),
+            (Limit::KeptEvents, events),
+        ];
         let (limit, amount) = amounts.into_iter().find(|&(limit, amount)| amount > self.limits.get(limit))?;
         Some(self.limits.error(limit, &self.plan.pattern.name, amount))
     }
 
-    pub fn push(&mut self, seen: &Shared<Seen>, outlet: &mut Outlet<'_>) -> Result<(), MatchError> {
+    pub fn push(&mut self, seen: &Shared<Seen>, output: &mut Output<'_>) -> Result<(), MatchError> {
         let (mut values, mut passes) = std::mem::take(&mut self.scratch);
         values.clear();
         for field in &self.plan.pattern.key {
@@ -144,13 +145,13 @@ impl Runner {
         if !seen.occurs.is_false() && !values.iter().any(Value::is_missing) {
             self.state.places += 1;
             let (plan, place, history) = (&*self.plan, self.state.places, &VecDeque::new());
-            let scope = Scope { plan, ids: outlet.ids, history, path: &[], tested: seen, place };
+            let scope = Scope { plan, ids: output.ids, history, path: &[], tested: seen, place };
             passes.clear();
             passes.extend((0..plan.checks.len()).map(|check| scope.passes_locally(check)));
             let slot = self.slots.get(&values).copied();
             if slot.is_some() || !passes.iter().all(Formula::is_false) {
                 let slot = slot.unwrap_or_else(|| self.vacant_slot(&values));
-                self.advance(slot, seen, &passes, outlet);
+                self.advance(slot, seen, &passes, output);
                 // Such a key could only get slower, so it is dropped whether or not that is an error.
                 if let Some(cause) = overgrowth(&self.state.keys[slot], &self.plan) {
                     self.shed(slot);
@@ -173,16 +174,17 @@ impl Runner {
         slot
     }
 
-    fn advance(&mut self, slot: usize, seen: &Shared<Seen>, passes: &[Formula], outlet: &mut Outlet<'_>) {
+    fn advance(&mut self, slot: usize, seen: &Shared<Seen>, passes: &[Formula], output: &mut Output<'_>) {
         let (time, place, mut serial, mut timers) =
             (seen.event.time(), self.state.places, self.state.serial, Vec::new());
         self.update(slot, time, |key, plan| {
-            let turn = Turn { plan, ids: outlet.ids, seen, place, passes, types_matter: outlet.reliability.varies() };
-            let mut finishes = turn.advance(key, &mut serial);
+            let transition =
+                Transition { plan, ids: output.ids, seen, place, passes, types_matter: output.reliability.varies() };
+            let mut finishes = transition.advance(key, &mut serial);
             finishes.sort_by(|a, b| a.endings[0].0.precedence(&b.endings[0].0));
             for mut finish in finishes {
                 let Some(deadline) = finish.deadline else {
-                    outlet.report(
+                    output.report(
                         plan,
                         key,
                         finish.endings.into_iter().map(|(candidate, _)| candidate).collect(),
@@ -195,26 +197,27 @@ impl Runner {
                 timers.push((deadline, serial, slot));
                 key.pending.push(finish);
             }
-            turn.conclude(key);
+            transition.conclude(key);
         });
         self.state.serial = serial;
         self.state.timers.extend(timers);
     }
 
     /// Changes a key, and then brings the totals, its timer and the index of keys up to date.
-    pub(super) fn update(&mut self, slot: usize, now: Time, change: impl FnOnce(&mut Key, &Plan)) {
+    pub(super) fn update(&mut self, slot: usize, now: Time, change: impl FnOnce(&mut Key, &LineagePlan)) {
         let State { keys, timers, free, .. } = &mut self.state;
         let key = &mut keys[slot];
         let (before, was_live) = (Load::of(key), !key.is_empty());
         change(key, &self.plan);
         key.forget(now, &self.plan);
         self.totals.change(before, Load::of(key));
-        // A timer that rings too early does no harm, so one is only ever moved forward.
-        let alarm = if key.is_empty() { None } else { key.next_alarm(&self.plan).into_iter().chain(key.alarm).min() };
-        if alarm != key.alarm {
-            key.alarm.inspect(|&old| _ = timers.remove(&(old, CLEARING, slot)));
-            timers.extend(alarm.map(|time| (time, CLEARING, slot)));
-            key.alarm = alarm;
+        // A timer that fires too early does no harm, so one is only ever moved forward.
+        let clearing =
+            if key.is_empty() { None } else { key.next_clearing(&self.plan).into_iter().chain(key.clearing).min() };
+        if clearing != key.clearing {
+            key.clearing.inspect(|&old| _ = timers.remove(&(old, CLEARING, slot)));
+            timers.extend(clearing.map(|time| (time, CLEARING, slot)));
+            key.clearing = clearing;
         }
         if key.is_empty() {
             key.latest.clear();
@@ -229,8 +232,8 @@ impl Runner {
         self.state.timers.first().map(|&(time, ..)| time)
     }
 
-    /// Rings the earliest timer.
-    pub fn ring(&mut self, outlet: &mut Outlet<'_>) {
+    /// Fires the earliest timer.
+    pub fn fire(&mut self, output: &mut Output<'_>) {
         let Some((time, serial, slot)) = self.state.timers.pop_first() else { return };
         if self.state.keys[slot].is_empty() {
             return;
@@ -238,22 +241,23 @@ impl Runner {
         let now = if serial == CLEARING { time + cep_core::Span::from_nanos(1) } else { time };
         self.update(slot, now, |key, plan| {
             if serial == CLEARING {
-                clear(key, plan, time, outlet);
+                clear(key, plan, time, output);
             } else if let Some(index) = key.pending.iter().position(|finish| finish.serial == serial) {
                 let endings = key.pending.remove(index).endings;
-                outlet.report(plan, key, endings.into_iter().map(|(candidate, _)| candidate).collect(), time);
+                output.report(plan, key, endings.into_iter().map(|(candidate, _)| candidate).collect(), time);
             }
         });
     }
 }
 
 /// Drops what is over once time has passed `time`.
-fn clear(key: &mut Key, plan: &Plan, time: Time, outlet: &mut Outlet<'_>) {
-    key.alarm = None;
-    let mut expire = |key: &mut Key, is_over: &dyn Fn(&Way) -> bool| {
-        let expired: Vec<_> = key.ways.extract_if(.., |way| is_over(way)).filter(|_| outlet.delivers_expired).collect();
+fn clear(key: &mut Key, plan: &LineagePlan, time: Time, output: &mut Output<'_>) {
+    key.clearing = None;
+    let mut expire = |key: &mut Key, is_over: &dyn Fn(&Alternative) -> bool| {
+        let expired: Vec<_> =
+            key.alternatives.extract_if(.., |way| is_over(way)).filter(|_| plan.lists_expired).collect();
         for same in expired.chunk_by(|a, b| a.events == b.events) {
-            outlet.expire(plan, key, same.iter().map(|way| way.candidate.clone()).collect(), time);
+            output.expire(plan, key, same.iter().map(|way| way.candidate.clone()).collect(), time);
         }
     };
     if let Some(window) = plan.pattern.time_window() {
@@ -266,8 +270,8 @@ fn clear(key: &mut Key, plan: &Plan, time: Time, outlet: &mut Outlet<'_>) {
     }
 }
 
-fn overgrowth(key: &Key, plan: &Plan) -> Option<String> {
-    let (count, limit) = (key.ways.len(), plan.max_alternatives);
+fn overgrowth(key: &Key, plan: &LineagePlan) -> Option<String> {
+    let (count, limit) = (key.alternatives.len(), plan.max_alternatives);
     if count > limit {
         return Some(format!(
             "had to drop {count} possible partial matches in one key, and the limit is {limit}; \

@@ -7,7 +7,7 @@ use cep_core::expr::{Expr, Op};
 use smallvec::SmallVec;
 
 use super::{
-    Plan,
+    LineagePlan,
     key::{Past, Taken},
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 /// One event being tested, on behalf of one partial match.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a LineagePlan,
     pub ids: &'a Ids,
     pub history: &'a VecDeque<Past>,
     pub path: &'a [Taken],

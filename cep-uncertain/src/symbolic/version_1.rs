@@ -5,50 +5,51 @@
 
 use std::collections::{VecDeque, hash_map::Entry};
 
-use cep_automata::matcher::MatcherState;
-use cep_core::envelope::Format;
+use cep_core::envelope::{Format, Part};
 use foldhash::HashMap;
 
-use super::{Runner, State, advance::Turn, key::Key, runner::CLEARING, scope::Scope};
+use super::{State, Symbolic, advance::Transition, key::Key, runner::CLEARING, scope::Scope};
 use crate::{
     chance::{Formula, shared::Shared},
     direct::SavedRuns,
     readings::{Ids, Readings},
-    roles::{Member, Role},
 };
 
 pub(crate) const FORMAT: Format = Format::new("lineage", 1);
 
-/// Rounding widens the guards of a sequence, which changes their constants and nothing else.
-pub(crate) fn admit_guards(members: &[Member], state: &mut MatcherState) {
-    for member in members.iter().filter(|it| matches!(&it.role, Role::Direct(direct) if direct.rounds())) {
-        [&member.stand_in].into_iter().chain(&member.tap).for_each(|pattern| state.waive_layout(&pattern.name));
-    }
+/// A pattern's state as it was sealed then, if it was.
+pub(crate) fn state_among(parts: &[Part]) -> Option<Vec<u8>> {
+    FORMAT.among(parts).ok()?
+}
+
+/// It ended with a count of the matches that it had passed on.
+pub(crate) fn open_state(bytes: &[u8]) -> Option<State> {
+    FORMAT.open::<(State, u64)>(bytes).ok().map(|(state, _)| merge_keys(state))
 }
 
 /// Takes up the runs of what was a pair, and now compares rounded readings symbolically.
-pub(crate) fn resume_pair(runner: &mut Runner, (runs, _, shed): SavedRuns, readings: &Readings, ids: &Ids) {
+pub(crate) fn resume_pair(symbolic: &mut Symbolic, (runs, _, shed): SavedRuns, readings: &Readings, ids: &Ids) {
     let mut serial = 0;
     for (place, (values, run)) in (1..).zip(runs) {
         let seen = &Shared::new(readings.see(run.event, ids, true));
-        let slot = runner.slots.get(&values).copied().unwrap_or_else(|| runner.vacant_slot(&values));
-        runner.update(slot, seen.event.time(), |key, plan| {
+        let slot = symbolic.slots.get(&values).copied().unwrap_or_else(|| symbolic.vacant_slot(&values));
+        symbolic.update(slot, seen.event.time(), |key, plan| {
             // Only the first step sees the event again.
             let scope = Scope { plan, ids, history: &VecDeque::new(), path: &[], tested: seen, place };
             let first = plan.pattern.positions[plan.pattern.starts[0].to].step;
             let passes = (0..plan.checks.len()).map(|it| scope.passes_locally(it).and((it == first).into()));
             let passes = &Vec::from_iter(passes);
-            Turn { plan, ids, seen, place, passes, types_matter: false }.advance(key, &mut serial);
-            let started = key.ways.iter_mut().filter(|way| way.candidate.first().place == place);
+            Transition { plan, ids, seen, place, passes, types_matter: false }.advance(key, &mut serial);
+            let started = key.alternatives.iter_mut().filter(|way| way.candidate.first().place == place);
             started.for_each(|way| way.candidate.lineage.settle(&Formula::coin(ids.next(), run.rivals.waits), plan));
         });
-        runner.state.places = place;
+        symbolic.state.places = place;
     }
-    (runner.state.serial, runner.state.shed) = (serial, shed);
+    (symbolic.state.serial, symbolic.state.shed) = (serial, shed);
 }
 
 /// Makes one key of those that are now equal.
-pub(crate) fn merge_keys(mut state: State) -> State {
+fn merge_keys(mut state: State) -> State {
     let mut owners = HashMap::default();
     for slot in 0..state.keys.len() {
         let owner = match owners.entry(state.keys[slot].values.clone()) {
@@ -66,17 +67,17 @@ pub(crate) fn merge_keys(mut state: State) -> State {
         state.timers.retain(|&(_, serial, of)| serial != CLEARING || of != slot && of != owner);
         let pending: Vec<_> = state.timers.extract_if(.., |timer| timer.2 == slot).collect();
         state.timers.extend(pending.into_iter().map(|(time, serial, _)| (time, serial, owner)));
-        state.timers.extend(state.keys[owner].alarm.map(|time| (time, CLEARING, owner)));
+        state.timers.extend(state.keys[owner].clearing.map(|time| (time, CLEARING, owner)));
     }
     state
 }
 
 fn merge(key: &mut Key, mut other: Key) {
-    key.ways.iter_mut().for_each(|way| way.sure_before = way.sure_before.saturating_add(other.sure));
-    other.ways.iter_mut().for_each(|way| way.sure_before = way.sure_before.saturating_add(key.sure));
+    key.alternatives.iter_mut().for_each(|way| way.sure_before = way.sure_before.saturating_add(other.sure));
+    other.alternatives.iter_mut().for_each(|way| way.sure_before = way.sure_before.saturating_add(key.sure));
     key.sure = key.sure.saturating_add(other.sure);
-    key.alarm = key.alarm.into_iter().chain(other.alarm).min();
-    key.ways.extend(other.ways);
+    key.clearing = key.clearing.into_iter().chain(other.clearing).min();
+    key.alternatives.extend(other.alternatives);
     key.pending.extend(other.pending);
     key.unbroken.extend(other.unbroken);
     key.history.extend(other.history);

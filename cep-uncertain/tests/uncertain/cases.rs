@@ -2,8 +2,8 @@
 //!
 //! Each event of a case gets a type of its own, in the order of their names, between a `Start` and an `End`.
 
-use cep_automata::matcher::Options;
 use cep_core::Event;
+use cep_runtime::Options;
 use cep_uncertain::{Method, Uncertainty};
 use serde_json::Value;
 

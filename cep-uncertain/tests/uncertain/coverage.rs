@@ -1,7 +1,7 @@
 //! Stated sampling errors cover the truth as often as they claim, also where equal readings meet in one result.
 
-use cep_automata::matcher::{Match, Options};
 use cep_core::Event;
+use cep_runtime::{Match, Options};
 use cep_uncertain::Uncertainty;
 
 use crate::support::{Run, above, event, rules};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cep_automata::matcher::{Match, Matcher, Options};
 use cep_core::{Event, Time};
+use cep_runtime::{Match, Matcher, Options};
 use cep_uncertain::Uncertainty;
 use proptest::{
     prelude::*,
@@ -139,8 +139,7 @@ proptest! {
         let fresh = || Run::with(&rules, &Uncertainty::new().samples(500), Options::default());
         let (mut before, mut after) = (fresh(), fresh());
         case.events[..cut].iter().for_each(|event| before.push(event).unwrap());
-        after.matcher.load(before.matcher.snapshot()).unwrap();
-        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
+        after.matcher.load(before.matcher.snapshot().unwrap()).unwrap();
         after.found = before.found;
         prop_assert_eq!(printed(&after.over(&case.events[cut..])), printed(&fresh().over(&case.events)));
     }

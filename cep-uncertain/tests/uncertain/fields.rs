@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use cep_automata::matcher::{Match, Options};
+use cep_runtime::{Match, Options};
 use cep_uncertain::{Method, Uncertainty};
 
 use crate::support::{Run, assert_close, readings, rules, weigh};

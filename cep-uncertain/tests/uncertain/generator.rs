@@ -1,8 +1,8 @@
 //! Random rules over the whole language, and short streams for them.
 
-use cep_automata::matcher::Options;
 use cep_core::{Event, Time, Value};
-use cep_uncertain::{Uncertainty, Weigher};
+use cep_runtime::Options;
+use cep_uncertain::{Uncertainty, operators};
 use proptest::{prelude::*, sample::select};
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
@@ -209,7 +209,7 @@ pub fn cases(shapes: &'static [&'static str]) -> impl Strategy<Value = Case> {
         Case { declarations, body, is_ends, emitted, above, events }
     });
     cases.prop_filter("a deadline that depends on the true readings", |case| {
-        let refusal = Weigher::new(&rules(&case.text()), &Uncertainty::new(), &Options::default()).err();
+        let refusal = operators(&rules(&case.text()), &Uncertainty::new(), &Options::default()).err();
         refusal.is_none_or(|refusal| !refusal.to_string().contains("the same `for`"))
     })
 }

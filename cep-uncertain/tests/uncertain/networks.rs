@@ -1,7 +1,7 @@
 //! Bayesian networks: inference, BIF, and their effect on matches.
 
-use cep_automata::matcher::Options;
-use cep_uncertain::{Network, Uncertainty};
+use cep_runtime::Options;
+use cep_uncertain::{Network, Uncertainty, operators};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 
@@ -188,9 +188,10 @@ fn the_result_multiplies_and_follows_the_types_taken() {
         default.to_string().replace("(true, false, false) 1.0, 0.0", "(true, false, false) 0.2, 0.8").parse().unwrap();
     assert_eq!(chances(run(&enriched)), [0.3, 1.0, 0.3]);
     let mut replaced = run(&default);
-    replaced.weigher.set_network("fire.bif", &enriched).unwrap();
+    let with = |network| operators(&rules, &Uncertainty::new().network("fire.bif", network), &Options::default());
+    assert_eq!(replaced.matcher.set_operators(with(enriched).unwrap()).kept.len(), 2);
     let unfit = format!("{TWO}probability (A) {{ table 1, 0; }} probability (B) {{ table 1, 0; }}").parse().unwrap();
-    let error = replaced.weigher.set_network("fire.bif", &unfit).unwrap_err();
+    let error = with(unfit).unwrap_err();
     assert_eq!(error.to_string(), "the network of pattern `Fire`: no variable `Heat`");
     assert_eq!(chances(replaced), [0.3, 1.0, 0.3]);
 }

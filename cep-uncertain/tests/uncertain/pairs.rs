@@ -1,7 +1,7 @@
 //! Two steps under `select next`: the fast way against the symbolic one, closed forms, and its limits.
 
-use cep_automata::matcher::{Limit, Limits, Match, MatchError, Options};
 use cep_core::{Batch, Event, Value};
+use cep_runtime::{Limit, Limits, Match, MatchError, Options};
 use cep_uncertain::Uncertainty;
 use proptest::{prelude::*, sample::select};
 
@@ -72,8 +72,7 @@ proptest! {
         let (head, tail) = events.split_at(cut.min(events.len()));
         let (mut before, mut after) = (Run::new(&text), Run::new(&text));
         head.iter().for_each(|event| before.push(event).unwrap());
-        after.matcher.load(before.matcher.snapshot()).unwrap();
-        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
+        after.matcher.load(before.matcher.snapshot().unwrap()).unwrap();
         after.found = before.found;
         let whole = Run::new(&text).over(&events);
         prop_assert_eq!(printed(&after.over(tail)), printed(&whole));
@@ -117,7 +116,7 @@ fn keyed(count: i64, seconds_apart: i64) -> Batch {
 
 fn limited(limits: Limits, batch: &Batch) -> (Option<(usize, Limit)>, usize, u64) {
     let mut run = Run::with(&rules(RISE), &Uncertainty::new(), Options::default().limits(limits));
-    let pushed = run.weigher.push_batch(&mut run.matcher, batch, 0..batch.len(), &mut |_: Match<'_>| {});
+    let pushed = run.matcher.push_batch(batch, 0..batch.len(), &mut |_: Match<'_>| {});
     let refusal = pushed.err().map(|refusal| match refusal.error {
         MatchError::Limit { limit, .. } => (refusal.index, limit),
         other => panic!("{other}"),

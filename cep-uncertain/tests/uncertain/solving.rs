@@ -2,7 +2,7 @@
 
 use std::f64::consts::{E, PI};
 
-use cep_automata::matcher::Options;
+use cep_runtime::Options;
 use cep_uncertain::Uncertainty;
 
 use crate::support::{Run, above, assert_close, event, readings, rules, weigh};

@@ -1,8 +1,8 @@
 //! Long streams, limits, refusals and bad input.
 
-use cep_automata::matcher::{Limits, Match, MatchError, Options};
 use cep_core::{Batch, Event, Time, Value};
-use cep_uncertain::{Uncertainty, Weigher};
+use cep_runtime::{Limits, Match, MatchError, Options};
+use cep_uncertain::{Uncertainty, operators};
 
 use crate::support::{Run, assert_close, event, readings, rules, weigh};
 
@@ -12,7 +12,7 @@ const ONE_SIGMA: f64 = 0.158_655_253_931_457;
 
 fn refusal(text: &str) -> String {
     match text.parse() {
-        Ok(rules) => Weigher::new(&rules, &Uncertainty::new(), &Options::default()).unwrap_err().to_string(),
+        Ok(rules) => operators(&rules, &Uncertainty::new(), &Options::default()).unwrap_err().to_string(),
         Err(error) => error.to_string(),
     }
 }
@@ -145,7 +145,7 @@ fn a_bad_reading_is_refused_and_changes_nothing() {
         ] {
             let (mut run, bad) = (Run::new(&text), good(9).with(field, value).with("v", -99.0));
             let batch: Batch = [&good(0), &bad].into_iter().collect();
-            let refusal = run.weigher.push_batch(&mut run.matcher, &batch, 0..2, &mut |_: Match<'_>| {}).unwrap_err();
+            let refusal = run.matcher.push_batch(&batch, 0..2, &mut |_: Match<'_>| {}).unwrap_err();
             assert_eq!((refusal.index, refusal.error.to_string().as_str()), (1, message));
             run.push(&good(1)).unwrap();
             assert_eq!(run.found.last().unwrap().probability(), Some(0.25));
@@ -200,8 +200,7 @@ fn a_changed_error_starts_its_patterns_afresh() {
     before.push(&readings([1.0])[0]).unwrap();
     for (deviation, expected) in [(1, 1), (2, 0)] {
         let mut after = Run::new(&text(deviation));
-        assert_eq!(after.matcher.load(before.matcher.snapshot()).unwrap().kept.len(), expected);
-        after.weigher.restore(&before.weigher.snapshot().unwrap()).unwrap();
+        assert_eq!(after.matcher.load(before.matcher.snapshot().unwrap()).unwrap().kept.len(), expected);
         assert_eq!(after.over(&[event(1, "E")]).len(), expected);
     }
 }

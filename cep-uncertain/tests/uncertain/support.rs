@@ -1,15 +1,12 @@
-//! A matcher with its weigher, as the engine holds them.
+//! A matcher of uncertain rules.
 
-use cep_automata::{
-    Rules,
-    matcher::{Match, MatchError, Matcher, Options, Statistics},
-};
+use cep_automata::Rules;
 use cep_core::{Batch, Event, Time};
-use cep_uncertain::{Uncertainty, Weigher};
+use cep_runtime::{Match, MatchError, Matcher, Options, Statistics};
+use cep_uncertain::{Uncertainty, operators};
 
 pub struct Run {
     pub matcher: Matcher,
-    pub weigher: Weigher,
     pub found: Vec<Match<'static>>,
 }
 
@@ -26,14 +23,12 @@ impl Run {
 
     #[track_caller]
     pub fn with(rules: &Rules, settings: &Uncertainty, options: Options) -> Self {
-        let weigher = Weigher::new(rules, settings, &options).unwrap();
-        let mut matcher = Matcher::from_patterns(&[], options);
-        weigher.install(&mut matcher);
-        Self { matcher, weigher, found: Vec::new() }
+        let matcher = Matcher::of(operators(rules, settings, &options).unwrap(), &options);
+        Self { matcher, found: Vec::new() }
     }
 
     pub fn push(&mut self, event: &Event) -> Result<(), MatchError> {
-        self.weigher.push(&mut self.matcher, event.into(), &mut |found: Match<'_>| self.found.push(found.into_owned()))
+        self.matcher.push(event.into(), &mut |found: Match<'_>| self.found.push(found.into_owned()))
     }
 
     /// Pushes the events as a batch and closes the stream.
@@ -41,16 +36,13 @@ impl Run {
     pub fn over(mut self, events: &[Event]) -> Vec<Match<'static>> {
         let batch: Batch = events.iter().collect();
         let sink = &mut |found: Match<'_>| self.found.push(found.into_owned());
-        self.weigher.push_batch(&mut self.matcher, &batch, 0..batch.len(), sink).unwrap();
-        self.weigher.finish(&mut self.matcher, true, sink).unwrap();
+        self.matcher.push_batch(&batch, 0..batch.len(), sink).unwrap();
+        self.matcher.close(sink).unwrap();
         self.found
     }
 
     pub fn statistics(&self) -> Vec<Statistics> {
-        let mut statistics = self.matcher.statistics();
-        statistics.retain(|figures| !figures.pattern.starts_with('`'));
-        statistics.iter_mut().for_each(|figures| self.weigher.correct(figures));
-        statistics
+        self.matcher.statistics()
     }
 }
 

@@ -1,6 +1,6 @@
 //! An uncertain `int` is the reading minus the error, rounded.
 
-use cep_automata::matcher::{Match, Options};
+use cep_runtime::{Match, Options};
 use cep_uncertain::Uncertainty;
 
 use crate::support::{Run, above, assert_close, event, rules};

@@ -2,15 +2,35 @@
 
 use std::ops::Range;
 
-use cep_automata::matcher::Refusal;
+use cep_runtime::Refusal;
 
 use super::{Deliver, Pipeline};
-use crate::{Batch, Error, Event, EventRef, Limit, MatchError, Text, Time};
+use crate::{Batch, Error, Event, EventRef, Limit, Limits, MatchError, Text};
 
 /// Fewer events of a batch than this go one by one.
 const SHORTEST_STRETCH: usize = 16;
 /// So many are sorted within the processor's cache.
 const LONGEST_STRETCH: usize = 4096;
+
+/// How many events the buffer may hold, going by the sizes of some of them.
+#[derive(Debug, Default)]
+pub(super) struct Room {
+    events: usize,
+    /// A moving average.
+    event_bytes: usize,
+    until_sample: u8,
+}
+
+impl Room {
+    #[inline(never)]
+    fn measure(&mut self, event: EventRef<'_>, limits: &Limits) -> usize {
+        let bytes = event.footprint();
+        self.event_bytes = if self.event_bytes == 0 { bytes } else { (15 * self.event_bytes + bytes) / 16 };
+        self.events = limits.get(Limit::HeldEvents).min(limits.get(Limit::HeldMemory) / self.event_bytes);
+        self.until_sample = 30;
+        self.events
+    }
+}
 
 impl Pipeline {
     /// The row of the next event, if it has none.
@@ -46,20 +66,27 @@ impl Pipeline {
 
     #[inline(always)]
     fn admit(&mut self, event: EventRef<'_>, index: Option<usize>) -> Result<(), Error> {
-        let checked = self.matcher.screen(event).and_then(|()| self.weighing.check(event));
+        let checked = self.matcher.screen(event);
         let refuse = move |cause| Error::refused(event.to_event(), cause, index);
-        checked.and_then(|()| self.check_room(event.time())).map_err(refuse)
+        checked.and_then(|()| self.check_room(event)).map_err(refuse)
     }
 
     /// A full buffer still takes an event that lets another out.
     #[inline]
-    fn check_room(&self, time: Time) -> Result<(), MatchError> {
-        let (limits, held) = (self.matcher.limits(), self.reorder.len());
-        let releases = || self.reorder.oldest().unwrap_or(time).min(time) <= time - self.reorder.max_delay();
-        if held < limits.get(Limit::HeldEvents) || releases() {
-            return Ok(());
+    fn check_room(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
+        let (limits, held, time) = (self.matcher.limits(), self.reorder.len(), event.time());
+        match self.room.until_sample.checked_sub(1) {
+            Some(left) => self.room.until_sample = left,
+            None => _ = self.room.measure(event, limits),
         }
-        Err(limits.error(Limit::HeldEvents, &Text::default(), held))
+        let releases = || self.reorder.oldest().unwrap_or(time).min(time) <= time - self.reorder.max_delay();
+        if held < self.room.events || releases() {
+            Ok(())
+        } else if held < limits.get(Limit::HeldEvents) {
+            Err(limits.error(Limit::HeldMemory, &Text::default(), held * self.room.event_bytes))
+        } else {
+            Err(limits.error(Limit::HeldEvents, &Text::default(), held))
+        }
     }
 
     /// Matches the buffered events that nothing can come before any more.
@@ -83,9 +110,11 @@ impl Pipeline {
     ) -> Result<usize, Error> {
         // Work on the events after a late or refused one is wasted, so stretches grow only while there is none.
         let allowed = std::mem::take(&mut self.stretch).max(SHORTEST_STRETCH);
-        let room = self.matcher.limits().get(Limit::HeldEvents).saturating_sub(self.reorder.len());
+        let room =
+            self.room.measure(batch.event(range.start), self.matcher.limits()).saturating_sub(self.reorder.len());
         let (start, wanted) = (range.start, range.end.min(range.start + allowed.min(room)));
-        let end = self.first_refused(batch, start..self.reorder.takes_until(batch, start..wanted, self.adapting.due()));
+        let end =
+            self.first_refused(batch, start..self.reorder.takes_until(batch, start..wanted, self.observers.due()));
         if end - start < SHORTEST_STRETCH || self.reorder.watermark() < self.matcher.clock() {
             let end = range.end.min(end + 1);
             (start..end).try_for_each(|index| self.push(batch.event(index), Some(index), deliver))?;
@@ -115,7 +144,6 @@ impl Pipeline {
         if range.len() < SHORTEST_STRETCH {
             return range.end;
         }
-        let end = self.matcher.first_refused(batch, range.clone()).map_or(range.end, |(index, _)| index);
-        (range.start..end).find(|&index| self.weighing.check(EventRef::InBatch(batch, index)).is_err()).unwrap_or(end)
+        self.matcher.first_refused(batch, range.clone()).map_or(range.end, |(index, _)| index)
     }
 }

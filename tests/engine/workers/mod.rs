@@ -136,7 +136,7 @@ fn the_matching_suite_gives_the_same_matches() {
     }
 
     let mut cases = 0;
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cep-automata/tests/cases")).unwrap() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cep-runtime/tests/cases")).unwrap() {
         for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
             let case: Case = serde_json::from_str(line).unwrap();
             let event = |fields: &BTreeMap<String, Value>| {

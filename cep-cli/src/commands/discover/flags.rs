@@ -7,7 +7,7 @@ use portent::{
     discovery::{Algorithm, Attribute, Cut, Discovery},
 };
 
-use crate::{Usage, terminal};
+use crate::{Usage, limits::parse_size, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Attributes")]
@@ -183,14 +183,6 @@ fn parse_length(text: &str) -> Result<MaxLength, &'static str> {
         Err(_) if text == "none" => Ok(MaxLength(None)),
         Err(_) => Err("expected a number from 1 up, or none"),
     }
-}
-
-pub fn parse_size(text: &str) -> Result<usize, &'static str> {
-    let text = text.to_ascii_uppercase();
-    let text = text.strip_suffix("IB").or_else(|| text.strip_suffix('B')).unwrap_or(&text);
-    let units = [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 1)];
-    let scale = |(suffix, unit): (&str, usize)| text.strip_suffix(suffix)?.parse::<usize>().ok()?.checked_mul(unit);
-    units.into_iter().find_map(scale).ok_or("expected a size such as 500M or 2G")
 }
 
 fn parse_bins(text: &str) -> Result<(String, usize), &'static str> {

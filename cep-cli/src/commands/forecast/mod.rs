@@ -13,19 +13,20 @@ use portent::{
     io::ReadOptions,
 };
 
-pub use self::printer::Printer;
 use super::train::figure;
 use crate::{
     Status, adaptation,
     checkpoint::{Checkpoint, CheckpointArgs},
     input::{Input, InputArgs},
     kafka,
-    limits::LimitArgs,
+    limits::{LimitArgs, SetAsideKeys},
     results::{FormatArgs, Written},
     session::{self, Session, finding_at_limit},
     terminal::{self, counted},
     workers::WorkerArgs,
 };
+
+pub use self::printer::Printer;
 
 /// Give the chance of a coming match after each event.
 #[derive(clap::Args)]
@@ -73,6 +74,7 @@ struct Outlets {
     has_ids: bool,
     forecasts: u64,
     alerts: u64,
+    set_aside: SetAsideKeys,
 }
 
 impl Outlets {
@@ -84,7 +86,15 @@ impl Outlets {
         }
         let (printer, log) =
             (Printer::new(results, format, args.explain), args.adaptation.log(kafka, saved.beside.as_ref())?);
-        Ok(Self { printer, log, only_alerts: args.alerts, has_ids: args.has_ids(), forecasts: 0, alerts: 0 })
+        Ok(Self {
+            printer,
+            log,
+            only_alerts: args.alerts,
+            has_ids: args.has_ids(),
+            forecasts: 0,
+            alerts: 0,
+            set_aside: SetAsideKeys::default(),
+        })
     }
 
     fn count(&mut self, is_alert: bool) {
@@ -100,6 +110,8 @@ impl session::Outlets for Outlets {
             if forecast.is_alert() || !self.only_alerts {
                 self.printer.write(forecast, self.has_ids.then(|| output.id()).flatten());
             }
+        } else if let Output::SetAside(key) = &output {
+            self.set_aside.tell(&key.pattern, &key.to_string());
         }
     }
 
@@ -164,7 +176,7 @@ impl Job<'_> {
     }
 
     fn conclude(&self, input: &Input, outlets: Outlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
-        let Outlets { printer, log, forecasts, alerts, .. } = outlets;
+        let Outlets { printer, log, forecasts, alerts, set_aside, .. } = outlets;
         printer.finish()?;
         log.finish()?;
         if !input.fields.is_empty() {
@@ -178,7 +190,7 @@ impl Job<'_> {
             counted(alerts, "alert", "alerts"),
             patterns.map(|pattern| format!("{pattern} MCC {}", figure(mcc(pattern)))).collect::<Vec<_>>().join(", "),
         ));
-        Ok(Status::Done)
+        Ok(if set_aside.is_empty() { Status::Done } else { Status::Finding })
     }
 }
 
@@ -202,7 +214,7 @@ pub fn run(args: Args) -> Result<Status> {
     let models = load(&args.model)?;
     let rules = rules_of(&Rules::parse(models[0].task().source()).with_context(named)?, &models);
 
-    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get()));
+    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
     let job = Job { args: &args, models, rules };

@@ -18,6 +18,10 @@ enum Line {
     /// A forecast that `--alerts` leaves out.
     Hidden,
     Decision(Box<Entry>),
+    SetAside {
+        pattern: String,
+        message: String,
+    },
 }
 
 pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
@@ -36,6 +40,7 @@ pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
             Some(Line::Shown { json: crate::results::json(&line), eta: line.eta(), is_alert: forecast.is_alert() })
         }
         Output::Adaptation(entry) => Some(Line::Decision(entry.clone())),
+        Output::SetAside(key) => Some(Line::SetAside { pattern: key.pattern.to_string(), message: key.to_string() }),
         _ => None,
     };
     let take = |lines: Vec<Line>| {
@@ -48,6 +53,7 @@ pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
                 }
                 Line::Hidden => outlets.count(false),
                 Line::Decision(entry) => outlets.take(Output::Adaptation(entry)),
+                Line::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
         outlets.flush()

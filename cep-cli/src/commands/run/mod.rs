@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<Status> {
     args.input.check_distinct(&read, &[&args.output, &args.expired, &args.checkpoint.checkpoint])?;
     args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
     let rules = rules::load(&args.rules)?;
-    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(!is_spread)));
+    let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
     let builder = uncertainty::configure(builder, &args.uncertainty, &rules, &args.rules)?;
     match is_spread {
@@ -100,14 +100,14 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     let (input, outlets) =
         (args.open_input(&args.input.resumed_by(&engine), rules, &saved)?, Outlets::open(args, rules, &saved)?);
     let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
-    session.goes_past_limits = !rules.is_uncertain();
     session.run(args.close_at_end)?;
-    let Session { engine, input, outlets, events, cut_short, .. } = session;
+    let Session { engine, input, outlets, events, has_lost_patterns, .. } = session;
     drop(input);
     let (statistics, unseen) = (&engine.statistics()[..], &engine.unseen());
+    let is_whole = outlets.set_aside.is_empty() && !has_lost_patterns;
     outlets.finish(args.count.then_some(statistics))?;
     let (is_resumed, is_paused) =
         (engine.restored().is_some(), args.checkpoint.checkpoint.is_some() && !args.close_at_end);
     let status = Totals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
-    Ok(if cut_short.is_empty() { status } else { Status::Finding })
+    Ok(if is_whole { status } else { Status::Finding })
 }

@@ -9,12 +9,11 @@ use serde::Serialize;
 use super::Args;
 use crate::{
     checkpoint::Checkpoint,
+    limits::SetAsideKeys,
     results::{Format, Results, Written},
     session, terminal,
 };
 
-/// Of the keys that a pattern sets aside, so many are named.
-const NAMED_KEYS: usize = 20;
 const FIXED_COLUMNS: [&str; 7] = ["pattern", "start", "end", "rows", "probability", "standard_error", "match_id"];
 
 pub struct Outlets {
@@ -24,8 +23,7 @@ pub struct Outlets {
     has_ids: bool,
     /// How often each assumption was broken.
     broken: BTreeMap<String, u64>,
-    /// How many keys each pattern has set aside.
-    set_aside: BTreeMap<Text, usize>,
+    pub set_aside: SetAsideKeys,
     /// The engine's callback cannot fail, so the first error waits here.
     failure: Option<anyhow::Error>,
 }
@@ -52,7 +50,7 @@ impl Outlets {
             expired: expired.transpose()?,
             has_ids: args.has_ids(),
             broken: BTreeMap::new(),
-            set_aside: BTreeMap::new(),
+            set_aside: SetAsideKeys::default(),
             failure: None,
         })
     }
@@ -89,14 +87,7 @@ impl session::Outlets for Outlets {
             (Output::Match(found), _) => (found, &mut self.matches),
             (Output::Expired(partial), Some(expired)) => (partial, expired),
             (Output::BrokenAssumption(found), _) => return self.warn_once(found.pattern(), &found.rows()),
-            (Output::SetAside(key), _) => {
-                let count = self.set_aside.entry(key.pattern.clone()).or_default();
-                *count += 1;
-                if *count <= NAMED_KEYS {
-                    terminal::warn(crate::limits::as_flags(&key.to_string()));
-                }
-                return;
-            }
+            (Output::SetAside(key), _) => return self.set_aside.tell(&key.pattern, &key.to_string()),
             _ => return,
         };
         self.failure = if self.has_ids { results.write(&output.with_id()) } else { results.write(found) }.err();

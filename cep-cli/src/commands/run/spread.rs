@@ -15,6 +15,7 @@ enum Line {
     Match(String),
     Expired(String),
     Broken { assumption: String, rows: Vec<u64> },
+    SetAside { pattern: String, message: String },
 }
 
 pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant) -> Result<Status> {
@@ -31,6 +32,7 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
         Output::BrokenAssumption(found) => {
             Some(Line::Broken { assumption: found.pattern().into(), rows: found.rows() })
         }
+        Output::SetAside(key) => Some(Line::SetAside { pattern: key.pattern.to_string(), message: key.to_string() }),
         _ => None,
     };
     let take = |lines: Vec<Line>| {
@@ -40,6 +42,7 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
                 Line::Match(json) => outlets.matches.write_json(&json)?,
                 Line::Expired(json) => outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?,
                 Line::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
+                Line::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
         outlets.flush()
@@ -49,6 +52,8 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     input.finish()?;
     drop(input);
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
+    let is_whole = outlets.set_aside.is_empty();
     outlets.finish(args.count.then_some(statistics))?;
-    Ok(Totals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed()))
+    let status = Totals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed());
+    Ok(if is_whole { status } else { Status::Finding })
 }

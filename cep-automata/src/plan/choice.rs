@@ -1,0 +1,180 @@
+//! Picks the cheapest strategy to run a pattern.
+
+use std::fmt;
+
+use cep_core::expr::Expr;
+use serde::{Deserialize, Serialize};
+
+use super::{Analysis, Filing, Joins, Predicates, steering_slots};
+use crate::{
+    automaton::{Aggregate, Guard, Pattern, Place, Report, Selection},
+    dfa::Dfa,
+};
+
+/// A strategy for finding matches. All give the same answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Way {
+    /// One table look-up per event. For `select strict` with conditions that read one event.
+    Dfa,
+    /// Keeps each event once and lists combinations only as they finish. For `select any` with such conditions.
+    Shared,
+    /// The same for any conditions, by a search that remembers its dead ends.
+    Search,
+    /// Follows each partial match. It runs anything.
+    Runs,
+    /// Keeps tallies and no events. For counting, with conditions that read one event.
+    Count,
+    /// Keeps one small record per start. For a short plain sequence under `select next`.
+    Chain,
+    /// Keeps two words per event of the window, and counts from those. For counting under `select any`.
+    Recount,
+    /// Moves the partial matches that have the same future as one, with one log. For loops under `next` or `strict`.
+    Merged,
+}
+
+impl Way {
+    /// Every strategy, cheapest first.
+    #[doc(hidden)]
+    pub const ALL: [Self; 8] =
+        [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Merged, Self::Shared, Self::Search, Self::Runs];
+
+    /// Whether it can list its matches, and not just count them.
+    #[inline]
+    pub fn keeps_events(self) -> bool {
+        !matches!(self, Self::Count | Self::Recount)
+    }
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Dfa => "dfa",
+            Self::Shared => "shared",
+            Self::Search => "search",
+            Self::Runs => "runs",
+            Self::Count => "count",
+            Self::Chain => "chain",
+            Self::Recount => "recount",
+            Self::Merged => "merged",
+        })
+    }
+}
+
+/// `recount` logs an event's predicates as one byte. Snapshots depend on that.
+pub const MAX_RECOUNTED_PREDICATES: usize = u8::BITS as usize;
+
+/// What a plan depends on besides its pattern.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Whether matches are counted instead of delivered.
+    pub count_only: bool,
+    /// Whether each must be found even so, since another pattern sees it or it breaks an assumption.
+    pub needs_matches: bool,
+    /// Whether partial matches that time out are delivered.
+    pub expired: bool,
+    /// Taken if it can run the pattern, even where another is cheaper.
+    pub forced_way: Option<Way>,
+    pub dfa_states: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { count_only: false, needs_matches: false, expired: false, forced_way: None, dfa_states: 4_096 }
+    }
+}
+
+pub(super) fn choose(
+    pattern: &Pattern,
+    analysis: &Analysis<'_>,
+    joins: &Joins,
+    predicates: &Predicates,
+    is_chain: bool,
+    settings: Settings,
+) -> (Way, Option<Dfa>) {
+    let only = |selection| pattern.links().all(|link| link.selection == selection);
+    // Only `Runs` knows each partial match, as is needed to say when one ends.
+    let lists_expired = settings.expired && (pattern.window.is_some() || pattern.idle.is_some());
+    let is_longest = pattern.report == Report::Longest;
+    let crosses_absence = pattern.links().any(|link| link.selection != Selection::Strict && !link.absences.is_empty());
+    let fits_bit_sets = analysis.steps_are_local
+        && pattern.positions.len() <= 64
+        && !analysis.has(Selection::Next)
+        && !crosses_absence
+        && !(analysis.is_ambiguous && analysis.filters_read_steps);
+    let waits_for_starts = !is_longest || only(Selection::Any) && !crosses_absence;
+    let only_counts =
+        settings.count_only && !settings.needs_matches && pattern.report == Report::All && pattern.having.is_none();
+    // A frame holds how many distinct values there were, but not which.
+    let hides_state = |&slot: &usize| pattern.slots[slot].aggregate == Aggregate::CountDistinct;
+    let can_merge = || {
+        !analysis.may_fork
+            && !analysis.has(Selection::Any)
+            && !steering_slots(pattern, analysis.early_inner).iter().flatten().any(hides_state)
+    };
+    let longest_match = pattern.longest_match();
+    let can_run = |way| match way {
+        Way::Runs => true,
+        _ if lists_expired => false,
+        Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
+        Way::Chain => is_chain,
+        Way::Merged => can_merge(),
+        Way::Shared => fits_bit_sets && waits_for_starts,
+        Way::Search => !is_longest || only(Selection::Any),
+        Way::Count => {
+            let has_uniform_ends = analysis.has_uniform_exits
+                && (analysis.has_uniform_starts || analysis.placed(Place::Leading) == analysis.early_leading);
+            only_counts && has_uniform_ends && analysis.steps_are_local && analysis.absences_are_local
+        }
+        Way::Recount => {
+            let is_small = fits_bit_sets && predicates.conditions().len() <= MAX_RECOUNTED_PREDICATES;
+            only_counts && is_small && analysis.paths_are_matches() && pattern.absences.is_empty()
+        }
+    };
+    let pays = |way| match way {
+        // With no window the log would grow for ever, and tallies do not.
+        Way::Recount => analysis.has(Selection::Any) && pattern.window.is_some(),
+        // It would walk the log from each start, only for `having` to turn the match down.
+        Way::Dfa => !(longest_match.is_none() && pattern.having.is_some() && can_merge()),
+        Way::Chain => joins.filings.iter().all(|filing| filing.key_count() == 0),
+        Way::Merged => longest_match.is_none(),
+        // A filter may turn down every combination, and only a search learns from that.
+        Way::Shared => {
+            analysis.has(Selection::Any) && pattern.having.is_none() && analysis.placed(Place::Leading).is_empty()
+        }
+        Way::Search => {
+            let runs_are_indexed = joins.has_common() && joins.partition.is_none() && longest_match.is_some();
+            // A search knows one equality. Runs know every join, and of pairs they hold no more than the first events.
+            let is_finer = |filing: &Filing| {
+                filing.has_joins() && (filing.order.is_some() || filing.key_count() > 1 || !joins.has_common())
+            };
+            let are_pairs_indexed = longest_match == Some(2) && !is_longest && joins.filings.iter().any(is_finer);
+            analysis.has(Selection::Any) && !runs_are_indexed && !are_pairs_indexed
+        }
+        _ => true,
+    };
+    let candidates = settings.forced_way.into_iter().chain(Way::ALL.into_iter().filter(|&way| pays(way)));
+    let mut usable = candidates.filter(|&way| can_run(way)).filter_map(|way| match way {
+        Way::Dfa => Some((way, Some(gate(pattern, settings)?))),
+        _ => Some((way, None)),
+    });
+    usable.next().unwrap_or((Way::Runs, None))
+}
+
+/// The DFA of the steps alone: it accepts wherever a match could end, and the other clauses are applied after.
+fn gate(pattern: &Pattern, settings: Settings) -> Option<Dfa> {
+    let mut steps_alone = Pattern { report: Report::All, until: None, absences: Vec::new(), ..pattern.clone() };
+    // A sole condition has no other to be told from, so a stand-in saves analysing it and keeping one more copy.
+    if let [only] = &mut steps_alone.steps[..] {
+        only.guard = Guard { event_type: None, condition: Expr::field("step") };
+    }
+    let links = steps_alone.positions.iter_mut().flat_map(|position| &mut position.links);
+    links.chain(&mut steps_alone.starts).for_each(|link| link.absences = Default::default());
+    steps_alone
+        .positions
+        .iter_mut()
+        .flat_map(|position| &mut position.exits)
+        .for_each(|exit| *exit = Default::default());
+    Dfa::new(&steps_alone, settings.dfa_states).ok()
+}

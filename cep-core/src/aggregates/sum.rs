@@ -1,0 +1,119 @@
+//! `sum`. Over a window it is exact and rounded once, so a reading that has left leaves no error behind.
+
+use crate::{Span, Value, expr::Arithmetic};
+
+use super::Accumulator;
+
+#[inline]
+pub(super) fn fold(sum: &mut Value, reading: Value) {
+    *sum = match (&*sum, &reading) {
+        // The zero that a sum starts from is no duration.
+        (Value::Int(0), Value::Duration(_)) => reading,
+        _ => Arithmetic::Add.apply(sum, &reading),
+    };
+}
+
+#[derive(Default)]
+pub(super) struct Sum {
+    /// Of the whole numbers and the durations' nanoseconds.
+    whole: i128,
+    /// Of the finite floats, in base 2³²: each place with its digit, unless that is zero.
+    /// Digits have room for 2⁴⁰ readings, so nothing is carried until the result is wanted.
+    digits: Vec<(i32, i128)>,
+    /// How many readings there are of each sort.
+    ints: i64,
+    floats: i64,
+    durations: i64,
+    others: i64,
+    /// How many of the floats are infinite: the positive ones, and the negative.
+    infinities: [i64; 2],
+}
+
+impl Sum {
+    pub fn count(&self) -> i64 {
+        self.ints + self.floats + self.durations + self.others
+    }
+
+    fn change(&mut self, reading: Value, sign: i64) {
+        match reading.number().unwrap_or(reading) {
+            Value::Int(number) => {
+                self.ints += sign;
+                self.whole += i128::from(sign) * i128::from(number);
+            }
+            Value::Duration(span) => {
+                self.durations += sign;
+                self.whole += i128::from(sign) * i128::from(span.as_nanos());
+            }
+            Value::Float(number) => {
+                self.floats += sign;
+                if number.is_infinite() {
+                    self.infinities[usize::from(number < 0.0)] += sign;
+                } else {
+                    self.add_float(number * sign as f64);
+                }
+            }
+            _ => self.others += sign,
+        }
+    }
+
+    fn add_float(&mut self, number: f64) {
+        // The number is ±mantissa × 2^exponent.
+        let biased = (number.abs().to_bits() >> 52) as i32;
+        let mantissa = i128::from(number.to_bits() & ((1 << 52) - 1)) | i128::from(biased != 0) << 52;
+        let exponent = biased.max(1) - 1075;
+        let (place, size) = (exponent.div_euclid(32), mantissa << exponent.rem_euclid(32));
+        let change = if number < 0.0 { -size } else { size };
+        match self.digits.iter_mut().find(|(known, _)| *known == place) {
+            Some((_, digit)) => *digit += change,
+            None => self.digits.push((place, change)),
+        }
+        self.digits.retain(|(_, digit)| *digit != 0);
+    }
+
+    /// The float nearest to the sum.
+    fn rounded(&self) -> f64 {
+        let digit = |place: i32| {
+            let of_floats = self.digits.iter().find(|(known, _)| *known == place).map_or(0, |(_, digit)| *digit);
+            of_floats + if place == 0 { self.whole } else { 0 }
+        };
+        let (lowest, mut place) = self.digits.iter().fold((0, 0), |(low, high), &(at, _)| (at.min(low), at.max(high)));
+        let mut leading = digit(place);
+        while place > lowest && leading.unsigned_abs() < 1 << 94 {
+            place -= 1;
+            leading = (leading << 32) + digit(place);
+        }
+        // What is left is far below a float's last bit, so one sticky bit is enough to break a tie.
+        let (mut carry, mut is_inexact) = (0, false);
+        for lower in lowest..place {
+            carry += digit(lower);
+            is_inexact |= carry as u32 != 0;
+            carry >>= 32;
+        }
+        // The lowest places are too small for a float, but their square roots are not.
+        let root = f64::from_bits(((1023 + 16 * place) as u64) << 52);
+        ((leading + carry) | i128::from(is_inexact)) as f64 * root * root
+    }
+}
+
+impl Accumulator for Sum {
+    fn add(&mut self, _: usize, reading: Value) {
+        self.change(reading, 1);
+    }
+
+    fn evict(&mut self, _: usize, reading: Value) {
+        self.change(reading, -1);
+    }
+
+    fn result(&self) -> Option<Value> {
+        let nearest_int = self.whole.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        Some(match self.infinities {
+            _ if self.others > 0 || self.durations > 0 && self.ints + self.floats > 0 => Value::Missing,
+            _ if self.durations > 0 => Span::from_nanos(nearest_int).into(),
+            _ if self.floats == 0 && self.whole == i128::from(nearest_int) => nearest_int.into(),
+            [0, 0] => self.rounded().into(),
+            [_, 0] => f64::INFINITY.into(),
+            [0, _] => f64::NEG_INFINITY.into(),
+            _ => Value::Missing,
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! Runs Portent's patterns over a stream that is in time order.
+//!
+//! The [`Matcher`] is a graph of [`Operator`]s, one for each pattern. It routes events, time and the matches that
+//! other patterns see. Hosts depend on the `portent` crate, which re-exports what they need from here.
+
+mod error;
+mod limits;
+mod matcher;
+mod matches;
+mod operator;
+mod options;
+mod pattern;
+mod sink;
+mod state;
+mod statistics;
+pub mod version_1;
+mod watch;
+
+pub use self::{
+    error::{MatchError, Refusal, RestoreError, SetAside},
+    limits::{Limit, Limits},
+    matcher::{Changes, Matcher, MatcherState, Operators, Unseen},
+    matches::Match,
+    operator::{Operator, Status, Validator, Wiring},
+    options::Options,
+    pattern::exact_operator,
+    sink::{Derived, Outlet, Sink},
+    state::keys::KeyId,
+    statistics::Statistics,
+    watch::{Observation, Progress},
+};

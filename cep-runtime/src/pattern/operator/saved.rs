@@ -1,0 +1,166 @@
+//! The part of a pattern operator that a snapshot holds.
+
+use cep_automata::plan::{Plan, Settings, Way};
+use cep_core::{
+    Time,
+    envelope::{EnvelopeError, Format, Part},
+};
+use serde::{Deserialize, Serialize};
+
+use super::PatternOperator;
+use crate::{
+    Limits, Operator, RestoreError,
+    pattern::{
+        history::History,
+        report::{KeyReports, Ledger},
+        strategies::{Chain, Count, Gated, Merged, Recount, Runs, Search, Shared, Strategy},
+    },
+    state::{keys::KeyTable, store::Store},
+    watch::Tracked,
+};
+
+/// One key's state, with what every event touches first. Snapshots depend on the order of these fields too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
+pub(super) struct Key<P> {
+    pub partials: P,
+    /// How many of its events have mattered. That is all of them for as long as it has strict links or a count window open.
+    pub seen: u64,
+    pub last_time: Time,
+    pub reports: KeyReports,
+    pub history: History,
+    pub tracked: Option<Box<Tracked>>,
+    pub has_idle_timer: bool,
+}
+
+/// All that a snapshot holds of one pattern.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct State<S: Strategy> {
+    pub strategy: S,
+    pub table: KeyTable,
+    /// By key id.
+    pub(super) keys: Vec<Key<S::State>>,
+    pub store: Store,
+    pub(super) ledger: Ledger,
+}
+
+/// Snapshots depend on the order of these variants. A strategy whose state changes gets a new one, and the old one migrates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Saved {
+    Dfa(Box<State<Gated>>),
+    Shared(Box<State<Shared>>),
+    Search(Box<State<Search>>),
+    Runs(Box<State<Runs>>),
+    Count(Box<State<Count>>),
+    Chain(Box<State<Chain>>),
+    Recount(Box<State<Recount>>),
+    Merged(Box<State<Merged>>),
+}
+
+const FORMAT: Format = Format::new("pattern", 2);
+
+/// The plan under which state goes on, which is of the strategy that saved it. None if that cannot run the pattern now,
+/// as when another pattern has come to need the matches that this one only counted.
+pub(super) fn plan_for(state: &Saved, listed_expired: bool, today: &Plan) -> Result<Option<Plan>, RestoreError> {
+    let (pattern, settings) = (&today.pattern, today.settings);
+    let plan = Plan::new(pattern, Settings { forced_way: Some(state.way()), ..settings });
+    let is_same_way = plan.way == state.way();
+    let lacks_events = !state.way().keeps_events() && !settings.count_only;
+    let lacks_timers = settings.expired && !listed_expired;
+    if lacks_events || lacks_timers && (!is_same_way || pattern.time_window().is_some()) {
+        return Err(RestoreError::OtherSettings(pattern.name.clone()));
+    }
+    Ok(is_same_way.then_some(plan))
+}
+
+impl Saved {
+    pub(super) fn to_part(&self, plan: &Plan) -> Result<Part, EnvelopeError> {
+        FORMAT.to_part(&(plan.layout().checksum(), plan.settings.expired, self))
+    }
+
+    /// Sound state, with its plan.
+    pub(super) fn open(parts: &[Part], today: &Plan) -> Result<Option<(Self, Plan)>, RestoreError> {
+        let damaged = || RestoreError::Damaged(today.pattern.name.clone());
+        let (layout, listed_expired, state): (u32, bool, Self) =
+            FORMAT.among(parts).ok().flatten().ok_or_else(damaged)?;
+        let Some(plan) = plan_for(&state, listed_expired, today)? else { return Ok(None) };
+        (layout == plan.layout().checksum() && state.is_sound(&plan)).then_some(Some((state, plan))).ok_or_else(damaged)
+    }
+
+    pub fn way(&self) -> Way {
+        match self {
+            Self::Dfa(_) => Way::Dfa,
+            Self::Shared(_) => Way::Shared,
+            Self::Search(_) => Way::Search,
+            Self::Runs(_) => Way::Runs,
+            Self::Count(_) => Way::Count,
+            Self::Chain(_) => Way::Chain,
+            Self::Recount(_) => Way::Recount,
+            Self::Merged(_) => Way::Merged,
+        }
+    }
+
+    /// The state of a pattern that has seen nothing.
+    pub fn empty(plan: &Plan) -> Self {
+        fn empty<S: Strategy>(plan: &Plan) -> Box<State<S>> {
+            let (table, keys) = (KeyTable::new(plan.pattern.key.len()), vec![Key::default()]);
+            Box::new(State { strategy: S::default(), table, keys, store: Store::default(), ledger: Ledger::default() })
+        }
+        match plan.way {
+            Way::Dfa => Self::Dfa(empty(plan)),
+            Way::Shared => Self::Shared(empty(plan)),
+            Way::Search => Self::Search(empty(plan)),
+            Way::Count => Self::Count(empty(plan)),
+            Way::Chain => Self::Chain(empty(plan)),
+            Way::Recount => Self::Recount(empty(plan)),
+            Way::Merged => Self::Merged(empty(plan)),
+            _ => Self::Runs(empty(plan)),
+        }
+    }
+
+    /// Whether it has the shape that a pattern operator relies on. It comes from a file, so nothing is taken on trust.
+    pub fn is_sound(&self, plan: &Plan) -> bool {
+        self.way() == plan.way
+            && match self {
+                Self::Dfa(state) => state.is_sound(plan),
+                Self::Shared(state) => state.is_sound(plan),
+                Self::Search(state) => state.is_sound(plan),
+                Self::Runs(state) => state.is_sound(plan),
+                Self::Count(state) => state.is_sound(plan),
+                Self::Chain(state) => state.is_sound(plan),
+                Self::Recount(state) => state.is_sound(plan),
+                Self::Merged(state) => state.is_sound(plan),
+            }
+    }
+
+    /// Starts running from sound state.
+    pub fn resume(self, plan: Plan, limits: Limits, clock: Time) -> Box<dyn Operator> {
+        match self {
+            Self::Dfa(state) => PatternOperator::resume(plan, limits, *state, Self::Dfa, clock),
+            Self::Shared(state) => PatternOperator::resume(plan, limits, *state, Self::Shared, clock),
+            Self::Search(state) => PatternOperator::resume(plan, limits, *state, Self::Search, clock),
+            Self::Runs(state) => PatternOperator::resume(plan, limits, *state, Self::Runs, clock),
+            Self::Count(state) => PatternOperator::resume(plan, limits, *state, Self::Count, clock),
+            Self::Chain(state) => PatternOperator::resume(plan, limits, *state, Self::Chain, clock),
+            Self::Recount(state) => PatternOperator::resume(plan, limits, *state, Self::Recount, clock),
+            Self::Merged(state) => PatternOperator::resume(plan, limits, *state, Self::Merged, clock),
+        }
+    }
+}
+
+impl<S: Strategy> State<S> {
+    fn is_sound(&self, plan: &Plan) -> bool {
+        let key_is_sound = |key: &Key<S::State>| {
+            key.seen < u64::MAX / 2
+                && key.reports.floor <= key.seen
+                && self.store.has_all(key.history.entries())
+                && key.reports.waiting.as_ref().is_none_or(|waiting| waiting.is_sound(plan, &self.store))
+        };
+        self.table.is_sound(plan.pattern.key.len())
+            && self.keys.len() == self.table.id_limit()
+            && self.keys.iter().all(key_is_sound)
+            && self.ledger.timers.iter().all(|(_, id, _)| self.table.contains(id))
+            && self.strategy.is_sound(plan, &self.store, self.keys.iter().map(|key| &key.partials))
+    }
+}

@@ -1,0 +1,91 @@
+//! At a limit, drops the partial matches of the keys that hold the most, so that the others go on.
+
+use std::cmp::Reverse;
+
+use cep_core::Time;
+
+use super::{Key, PatternOperator, limits::nine_tenths};
+use crate::{
+    KeyId, Limit, SetAside,
+    pattern::{strategies::Strategy, timers::Timer},
+    sink::Outlet,
+};
+
+impl<S: Strategy> PatternOperator<S> {
+    /// If nothing is left to drop, the pattern stays full and refuses events.
+    pub(super) fn set_aside_if_full(&mut self, clock: Time, outlet: &mut Outlet<'_>) {
+        while self.load.is_full && self.limits().set_aside {
+            let limit = match self.load.kept_events >= self.limits().get(Limit::KeptEvents) {
+                true => Limit::KeptEvents,
+                false if self.load.is_out_of_memory => Limit::Memory,
+                false => Limit::PartialMatches,
+            };
+            let shares = (0..).map(KeyId).zip(&self.state.keys).map(|(id, key)| (self.share(key, limit), id));
+            let mut shares: Vec<_> = shares.filter(|&(share, _)| share > 0).collect();
+            if shares.is_empty() {
+                return;
+            }
+            // Ids depend on how the input was cut into batches, so they must not decide.
+            shares.sort_by_cached_key(|&(share, id)| (Reverse(share), self.seniority(id)));
+            let total = shares.iter().fold(0, |total: usize, (share, _)| total.saturating_add(*share));
+            let mut left = total;
+            for (share, id) in shares {
+                self.drop_partials(id);
+                if limit != Limit::PartialMatches {
+                    self.drop_history(id, clock);
+                }
+                self.tell_of(id, limit, clock, outlet);
+                left = left.saturating_sub(share);
+                if left <= nine_tenths(total) {
+                    break;
+                }
+            }
+            self.sweep(clock);
+        }
+    }
+
+    pub(super) fn drop_partials(&mut self, id: KeyId) {
+        let key = &mut self.state.keys[id.index()];
+        let (partials, waiting) = (std::mem::take(&mut key.partials), key.reports.waiting.take());
+        let mut lost = waiting.map_or(0, |waiting| waiting.len());
+        self.state.strategy.starts(&self.plan, &partials, |_| lost += 1);
+        self.state.ledger.shed += lost as u64;
+    }
+
+    /// An absence or a look-back that forgot an event would give false matches, so the key starts none until it has
+    /// seen enough again.
+    fn drop_history(&mut self, id: KeyId, clock: Time) {
+        let (key, ledger) = (&mut self.state.keys[id.index()], &mut self.state.ledger);
+        if key.history.entries().is_empty() {
+            return;
+        }
+        ledger.shed += key.history.entries().len() as u64;
+        key.history.retain(|_| false);
+        key.reports.timers = key.reports.timers.saturating_add(1);
+        ledger.timers.set(clock + self.plan.look_back, id, Timer::Resume);
+        self.suspended.insert(id, clock + self.plan.look_back);
+    }
+
+    /// A key goes on at the last of its deadlines, since it may have been set aside again.
+    pub(super) fn resume_key(&mut self, id: KeyId, deadline: Time) {
+        if self.suspended.get(&id) == Some(&deadline) {
+            self.suspended.remove(&id);
+        }
+    }
+
+    /// About how much of a limit a key uses. A partial match may hold any event of the key since its start.
+    fn share(&self, key: &Key<S::State>, limit: Limit) -> usize {
+        let counts_events = limit != Limit::PartialMatches;
+        let size = |start: u64| if counts_events { key.seen.saturating_sub(start) as usize + 1 } else { 1 };
+        let waiting = key.reports.waiting.iter().flat_map(|waiting| waiting.all());
+        let mut share = waiting.map(|found| size(found.start().seq)).fold(0, usize::saturating_add);
+        self.state.strategy.starts(&self.plan, &key.partials, |start| share = share.saturating_add(size(start.seq)));
+        share.saturating_add(if counts_events { key.history.entries().len() } else { 0 })
+    }
+
+    pub(super) fn tell_of(&self, id: KeyId, limit: Limit, time: Time, outlet: &mut Outlet<'_>) {
+        let pattern = &self.plan.pattern;
+        let key = pattern.key.iter().map(|field| field.name.clone()).zip(self.state.table.values(id).iter().cloned());
+        outlet.sink.on_set_aside(SetAside { pattern: pattern.name.clone(), key: key.collect(), limit, time });
+    }
+}

@@ -1,0 +1,122 @@
+//! The strategies of finding matches. Each keeps a key's partial matches in its own form, and offers
+//! finished ones to the [`Reporter`]; keys, timers, filters, `report` and `emit` are not their business.
+
+mod bounds;
+mod chain;
+mod count;
+mod dfa;
+mod merged;
+mod paths;
+mod recount;
+mod runs;
+mod search;
+mod shared;
+mod trails;
+
+use std::fmt::Debug;
+
+use cep_automata::plan::{Horizon, Plan, Start};
+use cep_core::Time;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{buckets::JoinValue, context::Context, report::Reporter};
+use crate::state::{
+    entry::Entry,
+    store::{Collector, Store},
+};
+
+pub(super) use self::{
+    chain::Chain, count::Count, dfa::Gated, merged::Merged, recount::Recount, runs::Runs, search::Search,
+    shared::Shared,
+};
+
+/// So few partial matches are quicker to scan than to file.
+const FEW_RUNS: usize = 8;
+
+pub(crate) trait Strategy:
+    Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static
+{
+    /// One key's partial matches.
+    type State: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned;
+
+    /// Works out whatever is not saved in a snapshot.
+    fn prepare(&mut self, _plan: &Plan) {}
+
+    /// The same for one key, afterwards.
+    fn prepare_key(&self, _plan: &Plan, _state: &mut Self::State) {}
+
+    /// Takes a key's next event, and says whether to call [`report`](Self::report), which is much slower to set up.
+    /// Partial matches from before `horizon` are over. The pattern operator counts one item of growth for the event.
+    fn take(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool;
+
+    /// How many matches the event has finished, if [`report`](Self::report) would do nothing but count them.
+    #[inline]
+    fn counted(&self) -> Option<u128> {
+        None
+    }
+
+    /// Starts loading the part of a key's state that its next event will touch.
+    #[inline]
+    fn prefetch(_state: &Self::State) {}
+
+    /// Offers the matches that the event has finished, and does whatever else it left to do.
+    fn report(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
+
+    /// The predicates of the events that can change the partial matches: none if there are none.
+    fn listens(&self, plan: &Plan, state: &Self::State) -> u64;
+
+    /// Visits the start of each partial match, or of each group that is kept as one.
+    fn starts(&self, plan: &Plan, state: &Self::State, visit: impl FnMut(Start));
+
+    /// Drops partial matches by their start. A strategy that shares events among starts may only drop from the front.
+    fn retain(&self, plan: &Plan, state: &mut Self::State, keep: impl Fn(Start) -> bool);
+
+    /// Shows the collector every reference to an event, frees its own unused memory, and says how many items it still holds.
+    fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Self::State>, events: &mut Collector) -> usize;
+
+    /// Reports and drops the partial matches from before `horizon`, among those in `which`.
+    fn expire(
+        &mut self,
+        _state: &mut Self::State,
+        _which: Which<'_>,
+        _horizon: Horizon,
+        _reporter: &mut Reporter<'_, '_>,
+    ) {
+    }
+
+    /// Visits the position and start of each partial match, and says whether this strategy knows them.
+    fn positions(&self, _plan: &Plan, _state: &Self::State, _visit: impl FnMut(u32, Start)) -> bool {
+        false
+    }
+
+    /// Shows the time of each event that a key refers to, with its position, which may be raised in step with the others.
+    fn renumber(&mut self, state: &mut Self::State, visit: &mut dyn FnMut(Time, &mut u64));
+
+    /// Adds the partial matches of another key, whose events have other positions.
+    fn append(state: &mut Self::State, other: Self::State);
+
+    /// Whether what a snapshot held has the shape that the rest relies on.
+    fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a Self::State>) -> bool;
+}
+
+/// Some of a key's partial matches.
+#[derive(Clone, Copy)]
+pub(crate) enum Which<'a> {
+    All,
+    FiledUnder(Option<&'a JoinValue>),
+}
+
+/// Drops the events of a log that come before the first one from which a match may start.
+fn trim_log<E>(log: &mut Vec<E>, may_start: impl Fn(&E) -> bool) {
+    match log.iter().position(may_start) {
+        Some(0) => {}
+        Some(first) => drop(log.drain(..first)),
+        None => log.clear(),
+    }
+}
+
+/// Whether a partial match may start at an event, going by its predicates alone.
+#[inline]
+fn opens(plan: &Plan, entry: &Entry) -> bool {
+    entry.mask & plan.bits.opens != 0
+}

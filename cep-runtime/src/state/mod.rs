@@ -1,0 +1,7 @@
+//! What an operator keeps: its keys, and the events that it refers to.
+
+mod bindings;
+pub(crate) mod entry;
+pub(crate) mod keys;
+pub(crate) mod marks;
+pub(crate) mod store;

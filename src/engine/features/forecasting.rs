@@ -1,0 +1,148 @@
+//! Routes what the matcher observes to each pattern's forecaster.
+
+use std::any::Any;
+
+use cep_core::envelope::Format;
+use cep_pst::{Forecaster, Model, ModelError, Score};
+use cep_runtime::{KeyId, Observation};
+
+use super::Setup;
+use crate::{Engine, EngineBuilder, Error, Match, Output, Rules, Time, engine::observer::Observer};
+
+const NAME: &str = "forecast";
+const FORMAT: Format = Format::new("forecasters", 1);
+
+#[derive(Debug)]
+struct Forecasting {
+    forecasters: Vec<Forecaster>,
+}
+
+fn among(observers: &[Box<dyn Observer>]) -> &[Forecaster] {
+    let own = observers.iter().find_map(|observer| (&**observer as &dyn Any).downcast_ref::<Forecasting>());
+    own.map_or(&[], |own| &own.forecasters)
+}
+
+pub(super) fn among_mut(observers: &mut [Box<dyn Observer>]) -> &mut [Forecaster] {
+    let own = observers.iter_mut().find_map(|observer| (&mut **observer as &mut dyn Any).downcast_mut::<Forecasting>());
+    own.map_or(&mut [], |own| &mut own.forecasters)
+}
+
+#[inline]
+fn of<'a>(forecasters: &'a mut [Forecaster], pattern: &str) -> Option<&'a mut Forecaster> {
+    forecasters.iter_mut().find(|forecaster| forecaster.model().task().pattern() == pattern)
+}
+
+impl EngineBuilder {
+    /// Forecasts a model's pattern: each event that it sees yields an [`Output::Forecast`]. Call it once for each pattern.
+    ///
+    /// A restored engine goes on with the model in its snapshot, which may be a successor of this one, as long as both
+    /// are of the same [task](crate::forecast::Task); [`Engine::swap_model`] replaces it.
+    pub fn forecast(mut self, model: Model) -> Self {
+        self.features.models.retain(|other| other.task().pattern() != model.task().pattern());
+        self.features.models.push(model);
+        self
+    }
+}
+
+impl Engine {
+    /// The models in use.
+    pub fn models(&self) -> impl Iterator<Item = &Model> {
+        among(&self.pipeline.observers.all).iter().map(Forecaster::model)
+    }
+
+    /// Puts in a new model of the same [task](crate::forecast::Task), and returns the old one. Partial matches and open
+    /// forecasts stay, and the pause does not grow with the number of keys.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is not being forecast, or the model is of another task.
+    /// [`Trainer::for_task`](crate::forecast::Trainer::for_task) trains one of the same.
+    pub fn swap_model(&mut self, model: Model) -> Result<Model, Error> {
+        let pattern = model.task().pattern();
+        let forecaster = of(among_mut(&mut self.pipeline.observers.all), pattern);
+        let forecaster = forecaster.ok_or_else(|| ModelError::not_forecast(pattern));
+        forecaster.and_then(|forecaster| forecaster.swap(model)).map_err(Error::Forecast)
+    }
+
+    /// How a pattern's forecasts have turned out so far, if it is being forecast.
+    pub fn score(&self, pattern: &str) -> Option<Score> {
+        let forecaster = among(&self.pipeline.observers.all).iter().find(|it| it.model().task().pattern() == pattern);
+        Some(forecaster?.score(self.pipeline.matcher.clock()))
+    }
+
+    /// Leaves every forecast so far out of the scores, as at the end of a warm-up.
+    pub fn restart_scores(&mut self) {
+        among_mut(&mut self.pipeline.observers.all).iter_mut().for_each(Forecaster::restart_score);
+    }
+}
+
+fn check_certain(rules: &Rules, pattern: &str) -> Result<(), Error> {
+    let Some(causes) = cep_pst::uncertainty_in(rules) else { return Ok(()) };
+    let because = format!(
+        "under rules with uncertainty; give its model to a second engine, whose rules are without {causes}, \
+         and push the events to both"
+    );
+    Err(Error::Forecast(ModelError::unsupported(pattern, because)))
+}
+
+/// None if there are no models.
+pub(super) fn observer(models: Vec<Model>, setup: &mut Setup<'_>) -> Result<Option<Box<dyn Observer>>, Error> {
+    let saved = setup.saved.iter().find(|(name, _)| name == NAME);
+    let mut saved: Vec<Forecaster> = saved.map(|(_, bytes)| FORMAT.open(bytes)).transpose()?.unwrap_or_default();
+    let is_kept = |pattern: &str| setup.restored.is_some_and(|changes| changes.kept.iter().any(|name| name == pattern));
+    let mut forecasters = Vec::new();
+    for model in models {
+        let pattern = model.task().pattern();
+        if setup.options.is_count_only() {
+            let because = "while matches are only counted; turn `count_only` off";
+            return Err(Error::Forecast(ModelError::unsupported(pattern, because)));
+        }
+        check_certain(setup.rules, pattern)?;
+        let earlier = saved.iter().position(|it| is_kept(pattern) && it.model().task() == model.task());
+        let forecaster = earlier.map_or_else(|| Forecaster::new(model), |index| saved.swap_remove(index));
+        forecaster.watch(setup.rules, setup.matcher).map_err(Error::Forecast)?;
+        forecasters.push(forecaster);
+    }
+    Ok((!forecasters.is_empty()).then(|| Box::new(Forecasting { forecasters }) as _))
+}
+
+impl Observer for Forecasting {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn on_observation(&mut self, observation: &Observation<'_>, deliver: &mut dyn FnMut(Output<'_>)) {
+        // Only patterns with a forecaster are watched, so with one there is no name to compare.
+        let forecaster = match &mut self.forecasters[..] {
+            [only] => Some(only),
+            several => of(several, observation.pattern()),
+        };
+        if let Some(forecaster) = forecaster {
+            deliver(Output::Forecast(forecaster.observe(observation)));
+        }
+    }
+
+    fn on_match(&mut self, found: &Match<'_>) {
+        if let Some(forecaster) = of(&mut self.forecasters, found.pattern()) {
+            forecaster.on_match(found);
+        }
+    }
+
+    fn on_key_end(&mut self, pattern: &str, key: KeyId, time: Time) {
+        if let Some(forecaster) = of(&mut self.forecasters, pattern) {
+            forecaster.on_key_end(key, time);
+        }
+    }
+
+    /// A pattern that is being forecast may not be changed, dropped or made uncertain.
+    fn check_rules(&self, rules: &Rules) -> Result<(), Error> {
+        self.forecasters.iter().map(|forecaster| forecaster.model().task()).try_for_each(|task| {
+            check_certain(rules, task.pattern())?;
+            task.check(rules).map_err(Error::Forecast)
+        })
+    }
+
+    fn save(&self) -> Result<Vec<u8>, Error> {
+        Ok(FORMAT.seal(&self.forecasters)?)
+    }
+}
