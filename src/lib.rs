@@ -44,41 +44,41 @@
 //! | `kafka`, `kafka-tls` | `kafka` | topics as input and output; the second adds TLS and SCRAM |
 //! | `serve` | `serve` | the adaptation loop as services on Kafka |
 
+#[cfg(feature = "adapt")]
+pub mod adapt;
+#[cfg(feature = "arrow")]
+pub mod arrow;
 #[cfg(feature = "cluster")]
 pub mod cluster;
+#[cfg(feature = "discovery")]
+pub mod discovery;
 mod engine;
 mod error;
+#[cfg(feature = "forecast")]
+pub mod forecast;
 mod id;
+#[cfg(feature = "io")]
+pub mod io;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 mod output;
 #[cfg(feature = "serve")]
 pub mod serve;
+pub mod syntax;
+#[cfg(feature = "uncertain")]
+pub mod uncertain;
+#[cfg(feature = "verify")]
+pub mod verify;
 
-#[cfg(feature = "adapt")]
-pub use cep_adapt as adapt;
 pub use cep_automata::{
     Compiler, Diagnostic, Rules, RulesError, Severity,
     plan::{Strategy, Way},
-    syntax,
 };
-#[cfg(feature = "arrow")]
-pub use cep_core::arrow;
 pub use cep_core::{
     Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, FieldKind, InputField, Kind,
     ParseTimeError, Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
 };
-#[cfg(feature = "discovery")]
-pub use cep_discovery as discovery;
-#[cfg(feature = "io")]
-pub use cep_io as io;
-#[cfg(feature = "kafka")]
-pub use cep_io::kafka;
-#[cfg(feature = "verify")]
-pub use cep_petri as verify;
-#[cfg(feature = "forecast")]
-pub use cep_pst as forecast;
 pub use cep_runtime::{Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, Unseen};
-#[cfg(feature = "uncertain")]
-pub use cep_uncertain as uncertain;
 pub use engine::{Engine, EngineBuilder, Outputs};
 pub use error::{Error, Refused};
 pub use id::Id;

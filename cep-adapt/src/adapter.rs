@@ -19,7 +19,6 @@ const FORMAT: Format = Format::new("adapter", 1);
 
 /// Keeps one forecaster's model fresh: it reports on each period, runs the other parts unless they are
 /// remote, and swaps in their models. Portent's `Engine` has one for each pattern.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct Adapter {
     task: Task,

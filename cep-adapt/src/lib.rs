@@ -1,10 +1,7 @@
-//! Keeps Portent's forecasts good under drift, after Pitsikalis, Alevizos, Giatrakos and Artikis,
-//! "Towards Run-Time Adaptation of Complex Event Forecasting".
+//! Keeps Portent's forecasts good under drift. Hosts use `portent::adapt`.
 //!
-//! - [`BayesianTuner`] chooses a model's settings, with the optimiser in [`optimise`].
-//! - [`Adaptation`] says how an engine keeps its models fresh, and a [`policy`] says when.
-//!   Each decision is logged as an [`Entry`].
-//! - The work is done by the parts in [`service`], which exchange messages. An engine runs them itself, unless told otherwise.
+//! The engine has an [`Adapter`] for each model, which exchanges messages with the parts in [`service`] as an
+//! [`Adaptation`] says. A [`policy`] decides when to retrain, and [`BayesianTuner`] chooses settings by [`optimise`].
 
 mod adaptation;
 mod adapter;
@@ -16,7 +13,6 @@ pub mod service;
 mod tuner;
 
 pub use adaptation::{AdaptError, Adaptation};
-#[doc(hidden)]
 pub use adapter::Adapter;
 pub use log::{Entry, Outcome};
 pub use measure::measure;

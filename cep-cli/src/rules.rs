@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use portent::{Compiler, Rules, io};
+use portent::{Compiler, Rules};
 
 use crate::terminal;
 
 /// Compiles a rules file and prints its warnings.
 pub fn load(path: &Path) -> Result<Rules> {
-    let (name, text) = (path.display().to_string(), io::read_text(path)?);
+    let (name, text) = (path.display().to_string(), cep_io::read_text(path)?);
     let rules = match Compiler::new().file_name(&name).parse(&text) {
         Ok(rules) => rules,
         Err(_) if text.starts_with(r#"{"query":"#) => bail!("{name} holds JSON; `discover --format cep` writes rules"),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use portent::{
-    EngineBuilder, Rules, io,
+    EngineBuilder, Rules,
     uncertain::{Method, Uncertainty},
 };
 
@@ -54,6 +54,6 @@ pub fn configure(
     settings = args.samples.into_iter().fold(settings, Uncertainty::samples);
     settings = args.max_alternatives.into_iter().fold(settings, Uncertainty::max_alternatives);
     let folder = rules_path.parent().unwrap_or(Path::new(""));
-    let read = |file: String| io::read_text(folder.join(file));
+    let read = |file: String| cep_io::read_text(folder.join(file));
     Ok(builder.uncertainty(settings.load_networks(rules, read)?))
 }

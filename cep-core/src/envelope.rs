@@ -181,7 +181,6 @@ impl Format {
 }
 
 /// Mends the length and the checksum of altered bytes, so that tests and fuzzers reach the decoder behind them.
-#[doc(hidden)]
 pub fn reseal(bytes: &mut [u8]) {
     let Some(payload_len) = bytes.len().checked_sub(HEADER_LEN + CHECKSUM_LEN) else { return };
     bytes[HEADER_LEN - 8..HEADER_LEN].copy_from_slice(&(payload_len as u64).to_le_bytes());

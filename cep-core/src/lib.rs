@@ -24,7 +24,6 @@ mod text_map;
 mod time;
 mod to_serde;
 mod value;
-#[doc(hidden)]
 pub mod version_1;
 
 pub use batch::{Batch, BatchError};

@@ -1,22 +1,8 @@
-//! Reads events from the files and pipes that people have, and saves files safely.
+//! Reads events from files, pipes and Kafka topics, and saves files safely. Hosts use `portent::io` and `portent::kafka`.
 //!
-//! CSV in its many dialects, JSON Lines, JSON arrays, XES and (with the `parquet` feature) Parquet are told apart by
-//! their contents, gzipped or not. Start at [`ReadOptions`].
-//!
-//! ```
-//! # use cep_core::Value;
-//! # use cep_io::ReadOptions;
-//! let export = "Sensor export\n\nDate;Time;CO\n14/03/2004;09.00.00;2,6\n13/03/2004;18.00.00;NA\n";
-//! let events = ReadOptions::new().open_bytes("export.csv", export)?.read_all()?;
-//!
-//! assert_eq!(events.times()[0].to_string(), "2004-03-13T18:00:00Z");
-//! assert_eq!(events.event(0).get("CO"), Value::Missing);
-//! assert_eq!(events.event(1).get("CO"), Value::Float(2.6));
-//! # Ok::<(), cep_io::ReadError>(())
-//! ```
+//! Start at [`ReadOptions`]. Bytes become records (`formats`), whose cells (`cells`) become batches (`rows`) as a
+//! `survey` of the first records decided. `order` then sorts and merges the batches.
 
-// Bytes become records (`formats`), whose cells (`cells`) become batches (`rows`) as a `survey` of the
-// first records decided. `order` then sorts and merges the batches.
 mod bytes;
 mod cells;
 mod error;
@@ -29,7 +15,6 @@ mod names;
 mod note;
 mod options;
 mod order;
-#[doc(hidden)]
 pub mod pieces;
 mod position;
 #[cfg(feature = "parquet")]

@@ -1,9 +1,6 @@
-//! Petri nets, and the verification of Portent patterns with them.
+//! Petri nets, and the verification of Portent patterns with them. Hosts use `portent::verify`.
 //!
-//! A [`Verifier`] proves or refutes that a pattern can match, and that late events, parallel workers
-//! or schedules can change its output. It composes a [`Net`] from a stream net, pattern nets and an
-//! architecture net, as sketched by Offel, van der Aa and Weidlich in "Towards Net-based Formal
-//! Methods for Complex Event Processing". A [`Checker`] explores any place/transition net.
+//! A [`Verifier`] composes a [`Net`] for each question about a pattern, and a [`Checker`] explores any net.
 
 mod check;
 mod net;

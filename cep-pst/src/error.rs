@@ -230,7 +230,6 @@ impl ModelError {
 }
 
 /// The clauses that make rules uncertain, in words, if any do.
-#[doc(hidden)]
 pub fn uncertainty_in(rules: &Rules) -> Option<String> {
     let mut causes = Vec::new();
     for field in rules.declarations().iter().flat_map(|declaration| &declaration.fields) {

@@ -21,7 +21,6 @@ const KEPT: usize = Settings::MAX_ORDER;
 /// Turns what a [`Matcher`] observes of one pattern into forecasts, and scores them as outcomes become known.
 ///
 /// The `portent` crate's engine drives one for each model that it is given.
-#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forecaster {
     model: Model,

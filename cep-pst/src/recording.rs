@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 /// automaton, the matches, and the ends of keys. It holds all that fitting or scoring a model needs.
 ///
 /// A [`Trainer`](crate::Trainer) makes one from events, and a [`Forecaster`](crate::Forecaster) as it runs.
-#[doc(hidden)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recording {
     entries: Vec<Entry>,

@@ -30,7 +30,6 @@ const PRICE_OF_DOUBLING: f64 = 0.2;
 ///
 /// Settings are validated by forward chaining: the later part of the recording is cut into slices, and each
 /// is forecast by a model fitted only to what came before it.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct Study {
     task: Task,

@@ -72,8 +72,7 @@ impl Source {
 impl Diagnostic {
     /// Adds a way out.
     #[must_use]
-    #[doc(hidden)]
-    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
     }

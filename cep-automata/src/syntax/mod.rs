@@ -11,19 +11,15 @@ mod printer;
 mod tree;
 pub(crate) mod words;
 
-// The insides of a tree grow with the language, so hosts get only the means to make, print and compare one.
-#[doc(hidden)]
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
-pub use tree::{Body, Declaration, Expr, ExprKind, File, Node, Shape, ShapeKind, Test};
-#[doc(hidden)]
-pub use tree::{ErrorModel, FieldDeclaration, FieldType, Let, Literal, Name, Pattern};
+pub use tree::{
+    Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
+    Pattern, Shape, ShapeKind, Test,
+};
 
-#[doc(hidden)]
-pub use crate::automaton::{Aggregate, Window};
-pub use crate::automaton::{Report, Selection};
+pub use crate::automaton::{Aggregate, Report, Selection, Window};
 
 /// The message for `B+?` and its like.
-#[doc(hidden)]
 pub const RELUCTANT: &str = "the language has no reluctant quantifiers";
 
 /// The most bytes that rules may take.

@@ -274,8 +274,7 @@ impl<T> Node<T> {
     }
 
     /// A part that was not written anywhere.
-    #[doc(hidden)]
-    pub fn built(value: T) -> Self {
+    pub(crate) fn built(value: T) -> Self {
         Self::at(value, 0..0)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use portent::{io, uncertain::Network};
+use portent::uncertain::Network;
 use serde_json::{Map, json};
 
 use crate::{
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         return Ok(Status::Done);
     }
     let (name, variable) = (args.file.display(), args.variable.unwrap_or_default());
-    let text = io::read_text(&args.file)?;
+    let text = cep_io::read_text(&args.file)?;
     let evidence: Vec<_> = args.given.iter().map(|(variable, state)| (variable.as_str(), state.as_str())).collect();
     let posterior = text.parse::<Network>().and_then(|network| network.posterior(&variable, &evidence));
     let posterior = posterior.with_context(|| name.to_string())?;

@@ -49,7 +49,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     crate::files::check_distinct([args.file.as_path()], args.draw.as_deref())?;
     let name = args.file.display();
-    let net = Net::from_pnml(&io::read_text(&args.file)?).with_context(|| name.to_string())?;
+    let net = Net::from_pnml(&cep_io::read_text(&args.file)?).with_context(|| name.to_string())?;
     if let Some(path) = &args.draw {
         draw(&net, path)?;
     }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+use cep_io::pieces::{Pieces, Remarks};
 use portent::{
     Batch, EngineBuilder, Event, EventSource, Output, Span, Time,
     cluster::{ClusterError, HostError, JobInput, Summary, Workers},
-    io::pieces::{Pieces, Remarks},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -49,7 +49,7 @@ impl WorkerArgs {
 }
 
 fn addresses(path: &Path, process: usize) -> Result<Vec<String>> {
-    let text = portent::io::read_text(path)?;
+    let text = cep_io::read_text(path)?;
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     let addresses: Vec<String> = lines.filter(|line| !line.is_empty()).map(String::from).collect();
     if process >= addresses.len() {

@@ -1,10 +1,6 @@
-//! Kafka topics as input and output, through librdkafka.
-//!
-//! A [`Topic`] names one. [`ReadOptions::open_topic`](crate::ReadOptions::open_topic) reads its JSON values as events, and
-//! a [`Publisher`] writes to it.
+//! Kafka topics as input and output, through librdkafka. Hosts use `portent::kafka`.
 
 mod client;
-#[doc(hidden)]
 pub mod consumer;
 mod cursor;
 mod decode;
@@ -14,7 +10,6 @@ mod status;
 mod topic;
 
 /// A broker for the manual's example.
-#[doc(hidden)]
 pub use rdkafka::mocking::MockCluster;
 
 pub use self::{client::KafkaError, publisher::Publisher, status::Status, topic::Topic};
