@@ -22,6 +22,6 @@
 //! ```
 
 pub use cep_discovery::{
-    Algorithm, Attribute, Cell, Coverage, Culprit, Cut, Design, Direction, Discovery, DiscoveryError, Example, Finding,
-    Findings, Incomplete, Limit, Progress, Query, Separation, Traces, Traversal,
+    Algorithm, Attribute, Cell, Coverage, Culprit, Cut, Design, Direction, Discovery, DiscoveryError, DiscoveryLimit,
+    DiscoveryProgress, Example, Finding, Findings, Incomplete, Query, Separation, Traces, Traversal,
 };

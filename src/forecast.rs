@@ -15,5 +15,5 @@
 
 pub use cep_pst::{
     Bin, Eta, Features, Forecast, Goal, Horizon, LearnedCondition, Model, ModelError, ParseGoalError,
-    ParseHorizonError, Progress, Sample, Score, Settings, Task, TrainError, Trainer, Tuner,
+    ParseHorizonError, Sample, Score, Settings, Task, TrainError, Trainer, TrainingProgress, Tuner,
 };

@@ -16,5 +16,6 @@
 //! ```
 
 pub use cep_io::{
-    DecimalMark, Description, ErrorKind, Position, Progress, ReadError, ReadOptions, Reader, Reject, SaveError, save,
+    DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, ReadProgress, Reader, Reject, SaveError,
+    save,
 };

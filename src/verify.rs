@@ -6,6 +6,6 @@
 //! Methods for Complex Event Processing". A [`Checker`] explores any place/transition net.
 
 pub use cep_petri::{
-    Answer, Checker, Intake, Limit, Net, NetError, PlaceId, PnmlError, Progress, Question, Reachability, Schedule,
-    SearchError, Split, StateSpace, TransitionId, Verdict, Verifier, VerifyError, Witness,
+    Answer, Checker, Intake, Net, NetError, PlaceId, PnmlError, Question, Reachability, Schedule, SearchError,
+    SearchLimit, SearchProgress, Split, StateSpace, TransitionId, Verdict, Verifier, VerifyError, Witness,
 };

@@ -48,12 +48,12 @@ pub struct Adaptation {
     pub(crate) tuner: BayesianTuner,
     pub(crate) retained_share: f64,
     pub(crate) max_memory: usize,
-    pub(crate) venue: Venue,
+    pub(crate) placement: Placement,
 }
 
 /// Where the parts other than the engine run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Venue {
+pub(crate) enum Placement {
     InLine,
     Background,
     Remote,
@@ -105,7 +105,7 @@ impl Default for Adaptation {
             tuner: BayesianTuner::new(),
             retained_share: 0.5,
             max_memory: 256 << 20,
-            venue: Venue::InLine,
+            placement: Placement::InLine,
         }
     }
 }
@@ -158,12 +158,12 @@ impl Adaptation {
 
     /// Trains on a thread of its own, so that the engine never waits. A model takes over at the first event after it is ready.
     pub fn background(self) -> Self {
-        Self { venue: Venue::Background, ..self }
+        Self { placement: Placement::Background, ..self }
     }
 
     /// Leaves all but the engine's part to [`service`](crate::service)s elsewhere. The host carries the messages.
     pub fn remote(self) -> Self {
-        Self { venue: Venue::Remote, ..self }
+        Self { placement: Placement::Remote, ..self }
     }
 
     /// Keeps the defaults of an earlier run, which came from a model that has since been replaced.

@@ -5,13 +5,13 @@ use cep_pst::{Forecaster, Task};
 
 use crate::{
     AdaptError, Adaptation, Entry, Outcome,
-    adaptation::Venue,
+    adaptation::Placement,
     log::Detail,
     policy::Action,
     service::{
         self, Message,
-        reporter::Reporter,
-        workshop::{Saved, Workshop},
+        local::{LocalServices, SavedServices},
+        reporter::ScoreReporter,
     },
 };
 
@@ -24,9 +24,9 @@ pub struct Adapter {
     task: Task,
     period: Span,
     window: Span,
-    reporter: Reporter,
+    reporter: ScoreReporter,
     /// `None` if the services are remote.
-    workshop: Option<Workshop>,
+    local: Option<LocalServices>,
     /// Messages for remote services.
     outbox: Vec<Message>,
 }
@@ -34,7 +34,7 @@ pub struct Adapter {
 impl Adapter {
     /// Starts to adapt a forecaster's model.
     pub fn new(adaptation: &Adaptation, forecaster: &mut Forecaster) -> Result<Self, AdaptError> {
-        Self::assemble(adaptation, forecaster, (Reporter::new(adaptation.start), None, Vec::new()))
+        Self::assemble(adaptation, forecaster, (ScoreReporter::new(adaptation.start), None, Vec::new()))
     }
 
     /// Goes on from what [`snapshot`](Self::snapshot) returned, with the forecaster that was saved at the same moment.
@@ -46,47 +46,48 @@ impl Adapter {
     fn assemble(
         adaptation: &Adaptation,
         forecaster: &mut Forecaster,
-        (reporter, saved, outbox): (Reporter, Option<Saved>, Vec<Message>),
+        (reporter, saved, outbox): (ScoreReporter, Option<SavedServices>, Vec<Message>),
     ) -> Result<Self, AdaptError> {
         let model = forecaster.model();
         adaptation.check(model)?;
-        let mut workshop =
-            (adaptation.venue != Venue::Remote).then(|| Workshop::new(adaptation, model, saved)).transpose()?;
-        if let (Some(workshop), Venue::Background) = (&mut workshop, adaptation.venue) {
-            workshop.move_to_background()?;
+        let mut local = (adaptation.placement != Placement::Remote)
+            .then(|| LocalServices::new(adaptation, model, saved))
+            .transpose()?;
+        if let (Some(local), Placement::Background) = (&mut local, adaptation.placement) {
+            local.move_to_background()?;
         }
         let (period, window) = (adaptation.period_for(model), adaptation.window_for(model));
         let task = model.task().clone();
         forecaster.start_recording();
-        Ok(Self { task, period, window, reporter, workshop, outbox })
+        Ok(Self { task, period, window, reporter, local, outbox })
     }
 
     /// The buckets, the detector's history and any training under way. It does not wait for that training.
     pub fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {
-        let workshop = self.workshop.as_ref().map(Workshop::save).transpose()?;
-        service::seal(FORMAT, &self.task, &(self.period, self.window, (&self.reporter, workshop, &self.outbox)))
+        let local = self.local.as_ref().map(LocalServices::save).transpose()?;
+        service::seal(FORMAT, &self.task, &(self.period, self.window, (&self.reporter, local, &self.outbox)))
     }
 
     /// The time from which [`advance`](Self::advance) has something to do: the end of the period,
     /// or at once if the background thread has news.
     #[inline]
     pub fn due(&self) -> Time {
-        let has_mail = self.workshop.as_ref().is_some_and(Workshop::has_mail);
-        self.reporter.period_end().filter(|_| !has_mail).unwrap_or(Time::MIN)
+        let has_messages = self.local.as_ref().is_some_and(LocalServices::has_messages);
+        self.reporter.period_end().filter(|_| !has_messages).unwrap_or(Time::MIN)
     }
 
     /// Call this before the forecaster sees an event at `now`, if that is [`due`](Self::due). It ends the
     /// period if it is over, swaps in any model that is ready, and passes on new lines of the decision log.
     pub fn advance(&mut self, now: Time, forecaster: &mut Forecaster, mut log: impl FnMut(Entry)) {
         let messages = self.reporter.advance(now, self.period, forecaster);
-        let Some(workshop) = &self.workshop else { return self.outbox.extend(messages) };
+        let Some(local) = &self.local else { return self.outbox.extend(messages) };
         if let Some(time) = messages.first().map(Message::time)
-            && !workshop.post(messages)
+            && !local.post(messages)
         {
             log(self.failure(time, forecaster, "the thread that trains models has panicked".to_owned()));
         }
-        if workshop.has_mail() {
-            for message in workshop.collect() {
+        if local.has_messages() {
+            for message in local.collect() {
                 match self.reporter.receive(&message, forecaster) {
                     Ok(()) => message.entry().cloned().into_iter().for_each(&mut log),
                     Err(error) => log(self.failure(message.time(), forecaster, error.to_string())),

@@ -93,7 +93,7 @@ impl Entry {
 
 /// Every line has every key, so that they make one table.
 #[derive(Serialize)]
-struct Record<'a> {
+struct JsonEntry<'a> {
     pattern: &'a str,
     start: Option<Time>,
     time: Time,
@@ -111,7 +111,7 @@ struct Record<'a> {
 /// The binary form, which messages hold.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Entry")]
-struct Whole {
+struct BinaryEntry {
     pattern: String,
     time: Time,
     version: u64,
@@ -122,17 +122,17 @@ struct Whole {
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Whole::deserialize(deserializer)
+        BinaryEntry::deserialize(deserializer)
     }
 }
 
 impl Serialize for Entry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !serializer.is_human_readable() {
-            return Whole::serialize(self, serializer);
+            return BinaryEntry::serialize(self, serializer);
         }
         let (start, score) = self.period().unzip();
-        Record {
+        JsonEntry {
             pattern: &self.pattern,
             start,
             time: self.time,

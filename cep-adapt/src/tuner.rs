@@ -64,7 +64,7 @@ impl BayesianTuner {
     }
 
     /// Starts a search at `first`, knowing some samples from older data.
-    pub(crate) fn begin(&self, max_leaves: usize, first: &Settings, earlier: &[Sample]) -> Search {
+    pub(crate) fn begin(&self, max_leaves: usize, first: &Settings, earlier: &[Sample]) -> SettingsSearch {
         let order = Dimension::unchecked(1.0, Settings::MAX_ORDER as f64, Scale::Integer);
         let leaves =
             Dimension::unchecked(max_leaves.clamp(1, 2) as f64, max_leaves.max(1) as f64, Scale::LogarithmicInteger);
@@ -74,7 +74,7 @@ impl BayesianTuner {
             .seed(self.seed)
             .guess(&point(first))
             .remember(earlier.iter().map(trial));
-        Search { optimiser, samples: Vec::new() }
+        SettingsSearch { optimiser, samples: Vec::new() }
     }
 
     /// Scores each of the settings at its best threshold.
@@ -101,12 +101,12 @@ impl Tuner for BayesianTuner {
 
 /// A search under way, in terms of settings.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Search {
+pub(crate) struct SettingsSearch {
     optimiser: Bayesian,
     pub(crate) samples: Vec<Sample>,
 }
 
-impl Search {
+impl SettingsSearch {
     /// The next settings to evaluate, unless the search is over.
     pub(crate) fn ask(&mut self) -> Option<Vec<Settings>> {
         let settings = |point: Vec<f64>| match point[..] {

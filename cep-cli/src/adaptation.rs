@@ -14,10 +14,10 @@ use portent::{
     },
 };
 
-pub use self::comparison::{Comparison, Period, decisions};
+pub use self::comparison::{Period, PolicyComparison, decisions};
 use crate::{
     kafka::KafkaArgs,
-    results::{Format, Results, Written},
+    results::{OutputFormat, Results, Written},
     terminal::{self, counted},
 };
 
@@ -88,20 +88,20 @@ impl Args {
 
     /// Opens the log, going on after what was `written` to it.
     pub fn log(&self, kafka: &KafkaArgs, written: Option<&Written>) -> Result<Log> {
-        let open = |path| Results::stdout(Format::for_file(path)).into_place(path, written, kafka);
+        let open = |path| Results::stdout(OutputFormat::for_file(path)).into_place(path, written, kafka);
         let file = self.decisions.as_deref().map(open).transpose()?;
         Ok(Log { is_adapting: self.adapt, file, ..Log::default() })
     }
 
     /// Ends a backtest: runs the frozen models over the same periods, and says how the two compare.
-    pub fn conclude(&self, mut log: Log, frozen: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Comparison>> {
+    pub fn conclude(&self, mut log: Log, frozen: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<PolicyComparison>> {
         let adaptive = log.kept.take().unwrap_or_default();
         log.finish()?;
         if adaptive.is_empty() {
             return Ok(Vec::new());
         }
         let frozen = decisions(frozen.adapt(starting_after_training(self.adaptation(0).policy(Never), parts)), parts)?;
-        let comparisons = Comparison::of_each_pattern(&frozen, &adaptive);
+        let comparisons = PolicyComparison::of_each_pattern(&frozen, &adaptive);
         comparisons.iter().for_each(|it| terminal::summary(format_args!("{}: {}", it.pattern, it.verdict())));
         Ok(comparisons)
     }

@@ -65,8 +65,8 @@ impl CheckpointArgs {
     }
 
     /// Refuses an output that cannot be gone on with.
-    pub fn check_output(&self, output: Option<&Path>, format: Option<results::Format>) -> Result<()> {
-        if self.checkpoint.is_some() && output.is_some() && format == Some(results::Format::Table) {
+    pub fn check_output(&self, output: Option<&Path>, format: Option<results::OutputFormat>) -> Result<()> {
+        if self.checkpoint.is_some() && output.is_some() && format == Some(results::OutputFormat::Table) {
             return Err(
                 Usage("a table cannot be resumed; with --checkpoint, write --output as jsonl or csv".into()).into()
             );

@@ -10,7 +10,7 @@ use cep_automata::{
 };
 
 pub use self::diagram::Picture;
-use self::diagram::{Diagram, Role};
+use self::diagram::{BoxRole, Diagram};
 
 /// A pattern's position automaton, as an inline `<svg>`.
 pub fn automaton_svg(pattern: &Pattern) -> String {
@@ -28,9 +28,9 @@ pub fn automaton(pattern: &Pattern) -> Picture {
     for position in &pattern.positions {
         let step = &pattern.steps[position.step];
         let name = step.name.map_or(String::new(), |name| format!("{}: ", pattern.names[name]));
-        diagram.node(format!("{name}{}", step.guard), Role::Plain);
+        diagram.node(format!("{name}{}", step.guard), BoxRole::Plain);
     }
-    let (start, end) = (diagram.node("start".into(), Role::Start), diagram.node("match".into(), Role::Match));
+    let (start, end) = (diagram.node("start".into(), BoxRole::Start), diagram.node("match".into(), BoxRole::Match));
     let absences = |set: AbsenceSet| {
         set.iter().map(|index| &pattern.absences[index]).map(|absence| match absence.duration {
             Some(duration) => format!("no {} for {duration}", absence.guard),
@@ -62,9 +62,9 @@ pub fn states(dfa: &Dfa) -> Picture {
     let mut diagram = Diagram::default();
     for state in 0..dfa.len() as u32 {
         let role = match state {
-            Dfa::START => Role::Start,
-            _ if dfa.is_accepting(state) => Role::Match,
-            _ => Role::Plain,
+            Dfa::START => BoxRole::Start,
+            _ if dfa.is_accepting(state) => BoxRole::Match,
+            _ => BoxRole::Plain,
         };
         diagram.node(dfa.describe(state), role);
     }

@@ -20,10 +20,10 @@ use crate::{Column, ConvertError, Event, EventConverter, EventRef, Schema, Text,
 /// Clones share their memory, and the engine keeps one for as long as that saves it copying events.
 /// Text formats such as JSON hold it as a list of [`Event`]s.
 #[derive(Clone, Debug, Default)]
-pub struct Batch(Arc<Parts>);
+pub struct Batch(Arc<BatchParts>);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Parts {
+struct BatchParts {
     schema: Schema,
     times: Vec<Time>,
     /// Empty until some event has a row; zero stands for none.
@@ -57,7 +57,7 @@ pub enum BatchError {
     },
 }
 
-impl Parts {
+impl BatchParts {
     fn check_length(&self, name: &str, len: usize) -> Result<(), BatchError> {
         if len == self.times.len() {
             return Ok(());
@@ -120,7 +120,7 @@ impl Parts {
 impl Batch {
     /// Events at these times, with no fields yet.
     pub fn new(times: Vec<Time>) -> Self {
-        Self(Arc::new(Parts { times, ..Parts::default() }))
+        Self(Arc::new(BatchParts { times, ..BatchParts::default() }))
     }
 
     /// A host's own values as events, in the order given. [`EventConverter`] says how, and has the settings.
@@ -148,7 +148,7 @@ impl Batch {
     ///
     /// If the columns are not as many as the fields, or not as long as the times.
     pub fn from_columns(schema: &Schema, times: Vec<Time>, columns: Vec<Column>) -> Result<Self, BatchError> {
-        Parts { schema: schema.clone(), times, rows: Vec::new(), columns }.checked()
+        BatchParts { schema: schema.clone(), times, rows: Vec::new(), columns }.checked()
     }
 
     /// Adds or replaces a column. The one called `type` holds the events' types.
@@ -195,7 +195,7 @@ impl Batch {
     /// If an index is past the end.
     #[must_use]
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        let (Parts { times, rows, .. }, indices) = (&*self.0, Vec::from_iter(indices));
+        let (BatchParts { times, rows, .. }, indices) = (&*self.0, Vec::from_iter(indices));
         let picks = indices.iter().map(|&index| (0, index));
         let rows = if rows.is_empty() { Vec::new() } else { indices.iter().map(|&index| rows[index]).collect() };
         Self::interleave(&[self], picks, indices.iter().map(|&index| times[index]).collect(), rows)
@@ -226,7 +226,7 @@ impl Batch {
         debug_assert!(
             columns.len() == schema.names().len() && columns.iter().all(|column| column.len() == times.len())
         );
-        Self(Arc::new(Parts { schema, times, rows, columns }))
+        Self(Arc::new(BatchParts { schema, times, rows, columns }))
     }
 
     /// The number of events.
@@ -303,7 +303,7 @@ impl<'de> Deserialize<'de> for Batch {
         if deserializer.is_human_readable() {
             return Ok(Vec::<Event>::deserialize(deserializer)?.iter().collect());
         }
-        Parts::deserialize(deserializer)?.checked().map_err(de::Error::custom)
+        BatchParts::deserialize(deserializer)?.checked().map_err(de::Error::custom)
     }
 }
 

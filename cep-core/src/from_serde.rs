@@ -4,41 +4,16 @@ mod flatten;
 mod shapes;
 mod targets;
 
-use std::fmt;
-
 use serde::Serialize;
 
 use self::{
     flatten::flatten,
     targets::{Columns, Row},
 };
-use crate::{Batch, Event, Schema, Text, Time, TimeUnit, Value};
+use crate::{Batch, ConvertError, Event, Schema, Text, Time, TimeUnit, Value};
 
 /// An iterator that promises more values than this may still fail at the first.
 const MOST_RESERVED: usize = 1 << 16;
-
-/// A host's value that is not an event, or fields that do not fit a host's type.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConvertError(String);
-
-impl ConvertError {
-    pub(crate) fn in_field(self, name: &str) -> Self {
-        Self(format!("field `{name}`: {}", self.0))
-    }
-}
-
-impl serde::ser::Error for ConvertError {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Self(message.to_string())
-    }
-}
-
-impl serde::de::Error for ConvertError {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Self(message.to_string())
-    }
-}
 
 /// Turns anything serialisable into an [`Event`], reusing memory from one to the next.
 ///

@@ -27,7 +27,7 @@ pub struct ReorderBuffer {
     /// How many of the events held stand for matches. A batch has no place for the rows beneath those.
     matches: usize,
     /// In order of arrival.
-    batches: VecDeque<Source>,
+    batches: VecDeque<HeldBatch>,
     first_batch: u32,
     /// The copy of the event of a batch that was let out last.
     copy: Event,
@@ -35,7 +35,7 @@ pub struct ReorderBuffer {
 
 /// A batch of which events are held.
 #[derive(Clone, Debug, Default)]
-struct Source {
+struct HeldBatch {
     batch: Batch,
     /// None of those is newer.
     newest: Time,
@@ -43,7 +43,7 @@ struct Source {
     row_of_index_0: u64,
 }
 
-impl Source {
+impl HeldBatch {
     #[inline]
     fn row(&self, index: usize) -> u64 {
         self.batch.row(index).unwrap_or(self.row_of_index_0.wrapping_add(index as u64))

@@ -7,7 +7,7 @@ use serde::de::{
     value::{MapDeserializer, SeqDeserializer},
 };
 
-use self::field::Field;
+use self::field::FieldDeserializer;
 use crate::{ConvertError, Schema, Value};
 
 /// Builds a `T` from named values. Dotted names nest again, and the field `type` picks an enum's variant.
@@ -17,31 +17,34 @@ pub fn deserialize_fields<'a, T: DeserializeOwned>(
     fields: impl Iterator<Item = (&'a str, &'a Value)>,
     extras: &[(&str, Value)],
 ) -> Result<T, ConvertError> {
-    let mut members: Vec<_> = fields.map(|(name, value)| Member { rest: name, field: Field { name, value } }).collect();
+    let mut members: Vec<_> =
+        fields.map(|(name, value)| GroupMember { rest: name, field: FieldDeserializer { name, value } }).collect();
     let is_hidden = |name: &str| members.iter().any(|member| member.rest == name);
     let extras: Vec<_> = extras.iter().filter(|(name, _)| !is_hidden(name)).collect();
     let own = members.len();
-    members.extend(extras.into_iter().map(|(name, value)| Member { rest: name, field: Field { name, value } }));
-    T::deserialize(Group { members, own })
+    members.extend(
+        extras.into_iter().map(|(name, value)| GroupMember { rest: name, field: FieldDeserializer { name, value } }),
+    );
+    T::deserialize(FieldGroup { members, own })
 }
 
 #[derive(Clone, Copy)]
-struct Member<'a> {
+struct GroupMember<'a> {
     /// Its name within the group; empty if it is the group's own value.
     rest: &'a str,
-    field: Field<'a>,
+    field: FieldDeserializer<'a>,
 }
 
 /// The fields whose names begin alike.
-struct Group<'a> {
-    members: Vec<Member<'a>>,
+struct FieldGroup<'a> {
+    members: Vec<GroupMember<'a>>,
     /// Those after so many are extras.
     own: usize,
 }
 
-impl<'a> Group<'a> {
+impl<'a> FieldGroup<'a> {
     /// The one value that it is, unless something is nested in it.
-    fn plain(&self) -> Option<Field<'a>> {
+    fn plain(&self) -> Option<FieldDeserializer<'a>> {
         let is_nested = self.members.iter().any(|member| !member.rest.is_empty() && !member.field.value.is_missing());
         self.members.iter().find(|member| member.rest.is_empty() && !is_nested).map(|member| member.field)
     }
@@ -49,13 +52,13 @@ impl<'a> Group<'a> {
     /// A group for each first part of a name. A name that is `whole` is not cut at its dots.
     fn children(self, is_whole: impl Fn(&str) -> bool) -> Vec<(&'a str, Self)> {
         let mut children: Vec<(&str, Self)> = Vec::new();
-        for Member { rest, field } in self.members.into_iter().filter(|member| !member.rest.is_empty()) {
+        for GroupMember { rest, field } in self.members.into_iter().filter(|member| !member.rest.is_empty()) {
             let (name, rest) = rest.split_once('.').filter(|_| !is_whole(rest)).unwrap_or((rest, ""));
             let place = children.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
                 children.push((name, Self { members: Vec::new(), own: usize::MAX }));
                 children.len() - 1
             });
-            children[place].1.members.push(Member { rest, field });
+            children[place].1.members.push(GroupMember { rest, field });
         }
         children
     }
@@ -74,7 +77,7 @@ impl<'a> Group<'a> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, ConvertError> for Group<'_> {
+impl<'de> IntoDeserializer<'de, ConvertError> for FieldGroup<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -82,7 +85,7 @@ impl<'de> IntoDeserializer<'de, ConvertError> for Group<'_> {
     }
 }
 
-/// Hands a plain value to [`Field`], and anything nested to the expression.
+/// Hands a plain value to [`FieldDeserializer`], and anything nested to the expression.
 macro_rules! plain_or {
     ($($method:ident($($argument:ident: $kind:ty),*) |$group:ident, $visitor:ident| $nested:expr;)*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $kind,)* $visitor: V) -> Result<V::Value, ConvertError> {
@@ -95,7 +98,7 @@ macro_rules! plain_or {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Group<'_> {
+impl<'de> Deserializer<'de> for FieldGroup<'_> {
     type Error = ConvertError;
 
     plain_or! {
@@ -143,7 +146,7 @@ impl<'de> Deserializer<'de> for Group<'_> {
     }
 }
 
-impl<'de> EnumAccess<'de> for Group<'_> {
+impl<'de> EnumAccess<'de> for FieldGroup<'_> {
     type Error = ConvertError;
     type Variant = Self;
 
@@ -155,7 +158,7 @@ impl<'de> EnumAccess<'de> for Group<'_> {
     }
 }
 
-impl<'de> VariantAccess<'de> for Group<'_> {
+impl<'de> VariantAccess<'de> for FieldGroup<'_> {
     type Error = ConvertError;
 
     fn unit_variant(self) -> Result<(), ConvertError> {

@@ -12,7 +12,7 @@ use std::{
 
 use cep_core::Listener;
 
-use crate::shape::{Shape, Term};
+use crate::shape::{GridCell, QueryGrid};
 
 /// Steps of work between two calls of the host's callback: about a millisecond.
 const BEATS_PER_REPORT: u32 = 1 << 15;
@@ -20,7 +20,7 @@ const BEATS_PER_REPORT: u32 = 1 << 15;
 /// What ended a search early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Limit {
+pub enum DiscoveryLimit {
     /// The progress callback asked to stop, which is how a host limits time.
     Cancelled,
     /// The search needed more than [`Discovery::max_memory`](crate::Discovery::max_memory), this many bytes.
@@ -29,7 +29,7 @@ pub enum Limit {
     Results(usize),
 }
 
-impl fmt::Display for Limit {
+impl fmt::Display for DiscoveryLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("the search was cancelled"),
@@ -42,7 +42,7 @@ impl fmt::Display for Limit {
 /// How far a search has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct DiscoveryProgress {
     /// Candidate queries matched against the traces.
     pub tested: u64,
     /// Strictest queries found.
@@ -58,19 +58,19 @@ pub(crate) struct Halt;
 pub(crate) type Searched<T = ()> = Result<T, Halt>;
 
 /// How many cells of the frequent queries met each attribute's variables (`None`) and each constant fill.
-pub(crate) type Tally = BTreeMap<(usize, Option<u32>), u64>;
+pub(crate) type CellCounts = BTreeMap<(usize, Option<u32>), u64>;
 
 /// What all threads of one search share.
 pub(crate) struct Budget {
     max_memory: usize,
     max_results: usize,
     /// Locked, so that no report follows the one that cancelled.
-    listener: Mutex<Listener<Progress>>,
-    limit: OnceLock<Limit>,
+    listener: Mutex<Listener<DiscoveryProgress>>,
+    limit: OnceLock<DiscoveryLimit>,
     tested: AtomicU64,
     memory: AtomicUsize,
-    results: Mutex<BTreeSet<Shape>>,
-    tally: Mutex<Tally>,
+    results: Mutex<BTreeSet<QueryGrid>>,
+    tally: Mutex<CellCounts>,
 }
 
 /// A lock whose holder's panic is passed on by the thread pool, so that poisoning adds nothing.
@@ -79,7 +79,7 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Budget {
-    pub fn new(max_memory: usize, max_results: usize, listener: Listener<Progress>) -> Self {
+    pub fn new(max_memory: usize, max_results: usize, listener: Listener<DiscoveryProgress>) -> Self {
         Self {
             max_memory,
             max_results,
@@ -97,11 +97,11 @@ impl Budget {
     }
 
     /// Keeps a query that is proved strictest.
-    pub fn accept(&self, query: Shape) -> Searched {
+    pub fn accept(&self, query: QueryGrid) -> Searched {
         let mut results = lock(&self.results);
         if !results.contains(&query) {
             if results.len() == self.max_results {
-                return Err(self.halt(Limit::Results(self.max_results)));
+                return Err(self.halt(DiscoveryLimit::Results(self.max_results)));
             }
             self.take(query.bytes())?;
             results.insert(query);
@@ -110,15 +110,15 @@ impl Budget {
     }
 
     /// Notes what a frequent query is made of, in case the search has to explain its size.
-    pub fn count(&self, frequent: &Shape) {
+    pub fn count(&self, frequent: &QueryGrid) {
         let mut tally = lock(&self.tally);
         for (_, attribute, term) in frequent.filled() {
-            let constant = if let Term::Constant(constant) = term { Some(constant) } else { None };
+            let constant = if let GridCell::Constant(constant) = term { Some(constant) } else { None };
             *tally.entry((attribute, constant)).or_default() += 1;
         }
     }
 
-    pub fn limit(&self) -> Option<Limit> {
+    pub fn limit(&self) -> Option<DiscoveryLimit> {
         self.limit.get().copied()
     }
 
@@ -126,11 +126,11 @@ impl Budget {
         self.tested.load(Relaxed)
     }
 
-    pub fn take_results(&self) -> (BTreeSet<Shape>, Tally) {
+    pub fn take_results(&self) -> (BTreeSet<QueryGrid>, CellCounts) {
         (std::mem::take(&mut lock(&self.results)), std::mem::take(&mut lock(&self.tally)))
     }
 
-    fn halt(&self, limit: Limit) -> Halt {
+    fn halt(&self, limit: DiscoveryLimit) -> Halt {
         self.limit.get_or_init(|| limit);
         Halt
     }
@@ -139,7 +139,7 @@ impl Budget {
         let more = |held: usize| held.checked_add(bytes).filter(|&total| total <= self.max_memory);
         match self.memory.fetch_update(Relaxed, Relaxed, more) {
             Ok(_) => Ok(()),
-            Err(_) => Err(self.halt(Limit::Memory(self.max_memory))),
+            Err(_) => Err(self.halt(DiscoveryLimit::Memory(self.max_memory))),
         }
     }
 
@@ -151,9 +151,9 @@ impl Budget {
             return Err(Halt);
         }
         let found = lock(&self.results).len();
-        match listener.tell(Progress { tested: self.tested(), found, memory: self.memory.load(Relaxed) }) {
+        match listener.tell(DiscoveryProgress { tested: self.tested(), found, memory: self.memory.load(Relaxed) }) {
             ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => Err(self.halt(Limit::Cancelled)),
+            ControlFlow::Break(()) => Err(self.halt(DiscoveryLimit::Cancelled)),
         }
     }
 }

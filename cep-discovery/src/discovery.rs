@@ -6,10 +6,10 @@ use cep_core::{Listener, Span};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{
-    Algorithm, DiscoveryError, Findings, Incomplete, Progress, Traces,
+    Algorithm, DiscoveryError, DiscoveryProgress, Findings, Incomplete, Traces,
     budget::Budget,
     findings::Assessor,
-    matching::Index,
+    matching::TraceIndex,
     search::{Problem, Vocabulary, choose},
     traces::split,
 };
@@ -43,7 +43,7 @@ pub struct Discovery {
     seed: u64,
     max_memory: usize,
     max_results: usize,
-    listener: Listener<Progress>,
+    listener: Listener<DiscoveryProgress>,
 }
 
 impl Default for Discovery {
@@ -125,7 +125,7 @@ impl Discovery {
 
     /// Calls `report` about once a millisecond of search. If it breaks, the search ends with what is certain by
     /// then, which is how a host limits time.
-    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+    pub fn on_progress(self, report: impl FnMut(DiscoveryProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         Self { listener: Listener::new(report), ..self }
     }
 
@@ -148,7 +148,7 @@ impl Discovery {
         let budget = Budget::new(self.max_memory, self.max_results, self.listener.clone());
         let (mut algorithm, mut reason) = (self.algorithm, None);
         // The budget remembers why a search halted.
-        let _ = Index::new(traces, positives, &constants, &budget).and_then(|index| {
+        let _ = TraceIndex::new(traces, positives, &constants, &budget).and_then(|index| {
             budget.poll()?;
             let (index, constants, vocabulary, budget) = (&index, &constants, &vocabulary, &budget);
             let problem = Problem { index, constants, vocabulary, needed, max_length, window: self.window, budget };

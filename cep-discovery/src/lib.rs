@@ -5,6 +5,7 @@
 
 mod algorithm;
 mod budget;
+mod cell;
 mod discovery;
 mod error;
 mod findings;
@@ -14,8 +15,9 @@ mod shape;
 mod traces;
 
 pub use algorithm::{Algorithm, Design, Direction, Separation, Traversal};
-pub use budget::{Limit, Progress};
+pub use budget::{DiscoveryLimit, DiscoveryProgress};
+pub use cell::Cell;
 pub use discovery::Discovery;
 pub use error::DiscoveryError;
-pub use findings::{Cell, Coverage, Culprit, Example, Finding, Findings, Incomplete, Query};
+pub use findings::{Coverage, Culprit, Example, Finding, Findings, Incomplete, Query};
 pub use traces::{Attribute, Cut, Traces};

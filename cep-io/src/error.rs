@@ -96,7 +96,7 @@ impl ReadError {
     }
 
     pub(crate) fn with_text(mut self, raw: &[u8]) -> Self {
-        self.0.text = (!raw.is_empty()).then(|| crate::cells::decode(raw).into_owned());
+        self.0.text = (!raw.is_empty()).then(|| crate::text::decode(raw).into_owned());
         self
     }
 

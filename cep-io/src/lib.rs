@@ -25,6 +25,7 @@ mod reject;
 mod rows;
 mod save;
 mod survey;
+mod text;
 mod words;
 
 pub use bytes::read_text;
@@ -32,7 +33,7 @@ pub use cells::DecimalMark;
 pub use error::{ErrorKind, ReadError};
 pub use options::ReadOptions;
 pub use position::Position;
-pub use progress::Progress;
+pub use progress::ReadProgress;
 pub use reader::Reader;
 pub use reject::Reject;
 pub use save::{SaveError, save};

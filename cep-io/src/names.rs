@@ -40,13 +40,13 @@ pub fn find_type(names: &[Text], chosen: Option<&str>) -> Option<usize> {
 
 /// Which fields of a format without a header are worth parsing.
 #[derive(Clone, Debug, Default)]
-pub struct Keep {
+pub struct WantedFields {
     pub all: bool,
     /// Folded.
     named: Vec<String>,
 }
 
-impl Keep {
+impl WantedFields {
     pub fn new<'a>(all: bool, named: impl IntoIterator<Item = &'a str>) -> Self {
         Self { all, ..Self::only(named.into_iter().chain(TYPE_NAMES.iter().copied())) }
     }

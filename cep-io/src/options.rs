@@ -5,7 +5,9 @@ use std::{io::Read, ops::ControlFlow, path::Path};
 use cep_core::{InputField, Listener, Span, TimeUnit};
 use encoding_rs::Encoding;
 
-use crate::{DecimalMark, ErrorKind, Position, Progress, ReadError, Reader, bytes::Origin, error::quoted, formats};
+use crate::{
+    DecimalMark, ErrorKind, Position, ReadError, ReadProgress, Reader, bytes::InputOrigin, error::quoted, formats,
+};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
@@ -48,7 +50,7 @@ pub struct ReadOptions {
     pub(crate) batch_size: usize,
     pub(crate) sort_memory: usize,
     pub(crate) resume: Position,
-    pub(crate) progress: Listener<Progress>,
+    pub(crate) progress: Listener<ReadProgress>,
 }
 
 impl Default for ReadOptions {
@@ -247,7 +249,7 @@ impl ReadOptions {
     }
 
     /// Calls back as files are read. `Break` ends the reading with an error.
-    pub fn on_progress(mut self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+    pub fn on_progress(mut self, callback: impl FnMut(ReadProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         self.progress = Listener::new(callback);
         self
     }
@@ -261,19 +263,19 @@ impl ReadOptions {
     pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
         let mut files = Vec::new();
         paths.into_iter().try_for_each(|path| formats::list_files(path.as_ref(), &mut files))?;
-        let origins = files.iter().map(|path| Origin::at(path, files.len() == 1, self));
+        let origins = files.iter().map(|path| InputOrigin::at(path, files.len() == 1, self));
         Reader::new(self, origins.collect::<Result<_, _>>()?)
     }
 
     /// Opens a file that is already in memory. The name is for messages.
     pub fn open_bytes(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![Origin::in_memory(name, bytes.into(), self.decoder()?)])
+        Reader::new(self, vec![InputOrigin::in_memory(name, bytes.into(), self.decoder()?)])
     }
 
     /// Opens a stream, such as a socket, and waits for its first event. The name is for messages.
     ///
     /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.
     pub fn open_stream(&self, name: &str, stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![Origin::streaming(name, Box::new(stream), self.decoder()?)])
+        Reader::new(self, vec![InputOrigin::streaming(name, Box::new(stream), self.decoder()?)])
     }
 }

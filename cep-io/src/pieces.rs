@@ -1,7 +1,7 @@
 //! Cuts files into pieces that many threads can read, with the same events as from one reader.
 //!
 //! It takes two passes, each of which can be shared out. The first gives each piece's [`Extent`]. Those add up to a
-//! [`Start`] for each piece, or show that one reader must do. The second gives the events.
+//! [`PieceStart`] for each piece, or show that one reader must do. The second gives the events.
 
 use std::{
     fs::File,
@@ -14,13 +14,13 @@ use cep_core::{Batch, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ErrorKind, Position, Progress, ReadError, Reader,
-    formats::{Format, Framing},
+    ErrorKind, Position, ReadError, ReadProgress, Reader,
+    formats::{Framing, InputFormat},
     limits,
     note::Note,
-    order::Part,
+    order::InputPart,
     rows::excerpt::Excerpt,
-    survey::Plan,
+    survey::ReadPlan,
 };
 
 /// A piece has so many bytes for each event of a batch.
@@ -39,7 +39,7 @@ pub struct Pieces {
 struct TextFile {
     name: String,
     path: PathBuf,
-    plan: Arc<Plan>,
+    plan: Arc<ReadPlan>,
     /// What goes before each piece.
     header: Vec<u8>,
     /// Where the records are.
@@ -58,7 +58,7 @@ pub struct Extent {
 
 /// What a piece needs to know of those before it.
 #[derive(Clone, Debug, Default)]
-pub struct Start {
+pub struct PieceStart {
     rows_before: u64,
     lines_before: u64,
     /// The piece's own, to notice a file that changes between the passes.
@@ -70,7 +70,7 @@ pub struct Start {
 pub struct Piece {
     /// Its events, in time order.
     pub batches: Vec<Batch>,
-    /// All else, for [`Reader::hear`].
+    /// All else, for [`Reader::report_remarks`].
     pub remarks: Remarks,
 }
 
@@ -89,17 +89,17 @@ impl Reader {
         if self.is_live() {
             return Err("it is a stream".into());
         }
-        if self.journal.position.floor.is_some() || self.parts.lanes().any(is_resumed) {
+        if self.journal.position.floor.is_some() || self.parts.inputs().any(is_resumed) {
             return Err("some of it has been read".into());
         }
-        let cut = |part: &Part| TextFile::of(part).map_err(|why| format!("{} {why}", part.origin.name));
-        let files = self.parts.lanes().map(cut).collect::<Result<_, _>>()?;
+        let cut = |part: &InputPart| TextFile::of(part).map_err(|why| format!("{} {why}", part.origin.name));
+        let files = self.parts.inputs().map(cut).collect::<Result<_, _>>()?;
         Ok(Pieces { files, skips_bad_rows: self.journal.on_reject.is_some() })
     }
 
     /// Reports on a piece as if it had read that itself. The error is the one that ends the input.
     #[doc(hidden)]
-    pub fn hear(&mut self, remarks: Remarks) -> Result<(), ReadError> {
+    pub fn report_remarks(&mut self, remarks: Remarks) -> Result<(), ReadError> {
         remarks.notes.into_iter().for_each(|note| self.journal.note_once(note));
         if let Some(on_reject) = &mut self.journal.on_reject {
             remarks.bad_rows.iter().try_for_each(on_reject)?;
@@ -114,16 +114,16 @@ impl Reader {
     }
 }
 
-fn is_resumed(part: &Part) -> bool {
+fn is_resumed(part: &InputPart) -> bool {
     part.plan.options.resume != Position::default()
 }
 
 impl TextFile {
-    fn of(part: &Part) -> Result<Self, String> {
-        let Part { origin, plan, .. } = part;
+    fn of(part: &InputPart) -> Result<Self, String> {
+        let InputPart { origin, plan, .. } = part;
         let header_len = match &plan.format {
-            Format::Delimited(dialect) => dialect.header_end,
-            Format::Json(Framing::Lines) => 0,
+            InputFormat::Delimited(dialect) => dialect.header_end,
+            InputFormat::Json(Framing::Lines) => 0,
             _ => return Err("is neither CSV nor JSON Lines".into()),
         };
         let path = origin.path().ok_or("is not a file")?;
@@ -171,7 +171,7 @@ impl TextFile {
         {
             return Err(ReadError::too_long("a line"));
         }
-        Progress { input: self.name.as_str().into(), read: end, size: self.body.end }
+        ReadProgress { input: self.name.as_str().into(), read: end, size: self.body.end }
             .tell(&self.plan.options.progress)?;
         let lines = memchr::memchr_iter(b'\n', &bytes[before..]).count() as u64;
         Ok((bytes, lines))
@@ -208,7 +208,7 @@ impl TextFile {
         Ok(Extent { rows: contents.rows, lines, times })
     }
 
-    fn read(&self, piece: usize, start: &Start, skips_bad_rows: bool) -> Result<Piece, ReadError> {
+    fn read(&self, piece: usize, start: &PieceStart, skips_bad_rows: bool) -> Result<Piece, ReadError> {
         let (bytes, _) = self.load(piece)?;
         let mut excerpt = Excerpt::new(&self.plan, &self.name, bytes, start.rows_before, Span::ZERO)?;
         if !skips_bad_rows {
@@ -250,7 +250,7 @@ impl Pieces {
         hasher.finalize()
     }
 
-    /// Whether it goes on past bad rows, which the reader that hears of them decides.
+    /// Whether it goes on past bad rows, which the reader that reports them decides.
     #[must_use]
     pub fn skipping_bad_rows(self, skips_bad_rows: bool) -> Self {
         Self { skips_bad_rows, ..self }
@@ -278,13 +278,13 @@ impl Pieces {
     }
 
     /// Adds up the extents of all the pieces, in order. The error says why one reader must do.
-    pub fn starts(&self, extents: impl IntoIterator<Item = Extent>) -> Result<Vec<Start>, String> {
+    pub fn starts(&self, extents: impl IntoIterator<Item = Extent>) -> Result<Vec<PieceStart>, String> {
         let (mut extents, mut starts) = (extents.into_iter(), Vec::new());
         let (mut rows_before, mut newest) = (0, Time::MIN);
         for file in &self.files {
             let mut lines_before = 0;
             for Extent { rows, lines, times } in extents.by_ref().take(file.pieces()) {
-                starts.push(Start { rows_before, lines_before, rows });
+                starts.push(PieceStart { rows_before, lines_before, rows });
                 if times.is_some_and(|(first, last)| first < std::mem::replace(&mut newest, last)) {
                     let among = if self.files.len() > 1 { ", after the files before it" } else { "" };
                     return Err(format!("{} {OUT_OF_ORDER}{among}", file.name));
@@ -296,7 +296,7 @@ impl Pieces {
     }
 
     /// The second pass over a piece.
-    pub fn read(&self, piece: usize, start: &Start) -> Piece {
+    pub fn read(&self, piece: usize, start: &PieceStart) -> Piece {
         let (file, piece) = self.find(piece);
         file.read(piece, start, self.skips_bad_rows).unwrap_or_else(|error| Piece {
             remarks: Remarks { failure: Some(error.in_input(&file.name)), ..Remarks::default() },

@@ -28,7 +28,7 @@ const FORMAT: Format = Format::new("position", 1);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Position {
-    pub(crate) marks: Vec<Mark>,
+    pub(crate) marks: Vec<InputPosition>,
     /// Events older than this are late.
     pub(crate) floor: Option<Time>,
     /// For each Kafka topic, the next offset of each partition.
@@ -37,7 +37,7 @@ pub struct Position {
 
 /// The progress through one input, whose rows count from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct InputPosition {
     /// The checksum of the first row.
     pub first: u32,
     /// A number of first rows, and their checksum. They have all been read, so mending a later row keeps the mark.
@@ -73,13 +73,13 @@ impl Position {
 
     /// Whether an input that was read before began with the same row as the one with the mark at `index`.
     pub(crate) fn has_twin_of(&self, index: usize, claimed: &[usize]) -> bool {
-        let is_twin = |other: &Mark| other.last.is_some() && other.first == self.marks[index].first;
+        let is_twin = |other: &InputPosition| other.last.is_some() && other.first == self.marks[index].first;
         (0..self.marks.len()).any(|other| !claimed.contains(&other) && is_twin(&self.marks[other]))
     }
 
     /// The index of the mark of the input with these checksums, which is new unless an unclaimed one fits.
     pub(crate) fn claim(&mut self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> (usize, bool) {
-        let fits = |mark: &Mark| match checksums.get(mark.sampled.0.wrapping_sub(1)) {
+        let fits = |mark: &InputPosition| match checksums.get(mark.sampled.0.wrapping_sub(1)) {
             Some(&checksum) => checksum == mark.sampled.1,
             // A stream that is played again may not have shown as many rows yet.
             None => is_live && mark.sampled.0 > 0 && checksums.first() == Some(&mark.first),
@@ -87,14 +87,18 @@ impl Position {
         let known = (0..self.marks.len()).rfind(|index| !claimed.contains(index) && fits(&self.marks[*index]));
         if known.is_none() {
             let first = checksums.first().copied().unwrap_or(0);
-            self.marks.push(Mark { first, sampled: (checksums.len().min(1), first), ..Mark::default() });
+            self.marks.push(InputPosition {
+                first,
+                sampled: (checksums.len().min(1), first),
+                ..InputPosition::default()
+            });
         }
         (known.unwrap_or(self.marks.len() - 1), known.is_some())
     }
 
     /// The number of rows in the inputs before the mark at `index`.
     pub(crate) fn rows_before(&self, index: usize) -> u64 {
-        let end = |mark: &Mark| mark.base.saturating_add(mark.rows.max(mark.done).max(mark.reported));
+        let end = |mark: &InputPosition| mark.base.saturating_add(mark.rows.max(mark.done).max(mark.reported));
         self.marks[..index].iter().map(end).max().unwrap_or(0)
     }
 }
@@ -111,7 +115,7 @@ impl<'de> Deserialize<'de> for Position {
     }
 }
 
-impl Mark {
+impl InputPosition {
     /// Notes that the first `rows` rows have been read.
     pub fn identify(&mut self, checksums: &[u32], rows: u64) {
         let count = checksums.len().min(rows.try_into().unwrap_or(usize::MAX));

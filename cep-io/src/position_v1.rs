@@ -10,9 +10,9 @@ use parquet::{
     schema::types::SchemaDescriptor,
 };
 
-use crate::{Position, bytes::Origin, formats::guarded, survey::Plan};
+use crate::{Position, bytes::InputOrigin, formats::guarded, survey::ReadPlan};
 
-pub fn migrate(position: &mut Position, origin: &Origin, plan: &Plan) {
+pub fn migrate(position: &mut Position, origin: &InputOrigin, plan: &ReadPlan) {
     let is_known = |(rows, sum): (usize, u32), checksums: &[u32]| checksums.get(rows.wrapping_sub(1)) == Some(&sum);
     let saved = plan.options.resume.marks.len();
     let Some(path) = origin.path().filter(|_| saved > 0 && plan.format.typed_columns().is_some()) else { return };

@@ -10,7 +10,7 @@ use cep_core::{Listener, Text};
 /// How far a file has been read. One may be read more than once, as when it has to be sorted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct ReadProgress {
     /// The file's name.
     pub input: Text,
     /// The bytes read.
@@ -19,7 +19,7 @@ pub struct Progress {
     pub size: u64,
 }
 
-impl Progress {
+impl ReadProgress {
     pub(crate) fn tell(self, listener: &Listener<Self>) -> io::Result<()> {
         listener.tell(self).continue_value().ok_or_else(|| io::Error::other("reading was cancelled"))
     }
@@ -28,13 +28,17 @@ impl Progress {
 /// A file that tells of each read.
 pub(crate) struct Metered {
     file: File,
-    progress: Progress,
-    listener: Listener<Progress>,
+    progress: ReadProgress,
+    listener: Listener<ReadProgress>,
 }
 
 impl Metered {
-    pub fn new(name: &str, file: File, listener: Listener<Progress>) -> io::Result<Self> {
-        Ok(Self { progress: Progress { input: name.into(), read: 0, size: file.metadata()?.len() }, file, listener })
+    pub fn new(name: &str, file: File, listener: Listener<ReadProgress>) -> io::Result<Self> {
+        Ok(Self {
+            progress: ReadProgress { input: name.into(), read: 0, size: file.metadata()?.len() },
+            file,
+            listener,
+        })
     }
 }
 

@@ -6,12 +6,12 @@ use cep_core::{Batch, EventSource, Span, Text, Time};
 
 use crate::{
     Description, ErrorKind, Position, ReadError, ReadOptions,
-    bytes::Origin,
+    bytes::InputOrigin,
     cells::HALF_A_YEAR,
     journal::Journal,
-    order::{Merge, Part},
+    order::{InputPart, Merge},
     rows::{self, Scan},
-    survey::{Plan, fields},
+    survey::{ReadPlan, fields},
 };
 
 /// An open input, which yields batches of events that know their rows. [`ReadOptions`] opens one.
@@ -19,7 +19,7 @@ use crate::{
 /// Files come in time order unless a [`max_delay`](ReadOptions::max_delay) is set. A bad row is an error, after the
 /// events before it, unless [`skip_bad_rows`](Self::skip_bad_rows) says otherwise.
 pub struct Reader {
-    pub(crate) parts: Merge<Part>,
+    pub(crate) parts: Merge<InputPart>,
     pub(crate) journal: Journal,
     descriptions: Vec<Description>,
     header: Option<Vec<Text>>,
@@ -31,9 +31,9 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(options: &ReadOptions, origins: Vec<Origin>) -> Result<Self, ReadError> {
+    pub(crate) fn new(options: &ReadOptions, origins: Vec<InputOrigin>) -> Result<Self, ReadError> {
         let (options, count) = (Arc::new(options.clone()), origins.len());
-        let is_live = origins.iter().any(Origin::is_live);
+        let is_live = origins.iter().any(InputOrigin::is_live);
         let mut journal = Journal::default();
         journal.position = options.resume.clone();
         let (mut descriptions, mut header) = (Vec::new(), Some(Vec::new()));
@@ -42,7 +42,7 @@ impl Reader {
         for mut origin in origins {
             let mut notes = Vec::new();
             let mut survey = || {
-                let plan = Plan::of(&mut origin, &options, &mut notes)?;
+                let plan = ReadPlan::of(&mut origin, &options, &mut notes)?;
                 // Merging and numbering rows need to know each file's extent beforehand.
                 let scan = (count > 1).then(|| Scan::of(&plan, origin.preview()?, false)).transpose()?;
                 Ok((plan, scan))
@@ -81,7 +81,7 @@ impl Reader {
             if let Some(scan) = scan {
                 journal.position.marks[mark].rows = scan.rows;
             }
-            parts.push((scan.map_or(Time::MIN, |scan| scan.earliest), Part::new(origin, plan, mark, scan, count)));
+            parts.push((scan.map_or(Time::MIN, |scan| scan.earliest), InputPart::new(origin, plan, mark, scan, count)));
         }
         for mark in new_marks {
             journal.position.marks[mark].base = journal.position.rows_before(mark);
@@ -160,7 +160,7 @@ impl Reader {
 
     /// The name of the file that holds a row, and its line there if that can be told. It reads the file again.
     pub fn locate(&self, row: u64) -> Option<(&str, Option<u64>)> {
-        let earlier = self.parts.lanes().filter(|part| part.base(&self.journal) < row);
+        let earlier = self.parts.inputs().filter(|part| part.base(&self.journal) < row);
         Some(earlier.max_by_key(|part| part.base(&self.journal))?.locate(row, &self.journal))
     }
 
@@ -199,7 +199,7 @@ impl Reader {
 }
 
 /// Adds a header's names, and those that its columns are asked for by.
-fn with_names(mut known: Vec<Text>, plan: &Plan, names: &[Text]) -> Vec<Text> {
+fn with_names(mut known: Vec<Text>, plan: &ReadPlan, names: &[Text]) -> Vec<Text> {
     let aliases = fields::wanted(plan, names).into_iter().map(|(field, _)| field.name);
     let mut seen: foldhash::HashSet<Text> = known.iter().cloned().collect();
     known.extend(names.iter().cloned().chain(aliases).filter(|name| seen.insert(name.clone())));

@@ -6,6 +6,6 @@ mod check;
 mod net;
 mod verify;
 
-pub use check::{Checker, Limit, Progress, Reachability, SearchError, StateSpace};
+pub use check::{Checker, Reachability, SearchError, SearchLimit, SearchProgress, StateSpace};
 pub use net::{Net, NetError, PlaceId, PnmlError, TransitionId};
 pub use verify::{Answer, Intake, Question, Schedule, Split, Verdict, Verifier, VerifyError, Witness};

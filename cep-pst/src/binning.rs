@@ -3,7 +3,7 @@
 use cep_core::Span;
 
 use crate::{
-    examples::{Example, Examples},
+    examples::{Examples, LabelledEvent},
     features::{Feature, MISSING},
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct BinnedFeature {
 
 impl Binned {
     pub fn new(examples: &Examples, rows: &[f32], features: &[Feature<'_>], states: usize) -> Self {
-        let value = |example: &Example, feature: usize| rows[example.place as usize * features.len() + feature];
+        let value = |example: &LabelledEvent, feature: usize| rows[example.place as usize * features.len() + feature];
         // Half of the bins go where the matches are, however rare those are.
         let hits: Vec<_> = examples.all.iter().filter(|example| example.is_hit()).collect();
         let mut sample: Vec<_> = examples.all.iter().step_by(examples.all.len() / SAMPLE + 1).collect();

@@ -7,7 +7,7 @@ const EPSILON: f64 = 1e-5;
 
 /// Forecasts that share a probability.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Group {
+pub(crate) struct ProbabilityGroup {
     pub probability: f64,
     pub count: f64,
     pub hits: f64,
@@ -27,14 +27,14 @@ fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
 }
 
-impl std::ops::AddAssign for Group {
+impl std::ops::AddAssign for ProbabilityGroup {
     fn add_assign(&mut self, other: Self) {
         (self.count, self.hits) = (self.count + other.count, self.hits + other.hits);
     }
 }
 
 impl Isotonic {
-    pub fn fit(mut groups: Vec<Group>) -> Self {
+    pub fn fit(mut groups: Vec<ProbabilityGroup>) -> Self {
         groups.retain(|group| group.count > 0.0);
         groups.sort_by(|a, b| a.probability.total_cmp(&b.probability));
         // Each pool's count, sum of probabilities and hits.
@@ -71,7 +71,7 @@ impl Scaling {
 
     /// Maximises the likelihood by Newton's method, pulled towards the identity as if
     /// by `doubt` forecasts.
-    pub fn fit(groups: &[Group], doubt: f64) -> Self {
+    pub fn fit(groups: &[ProbabilityGroup], doubt: f64) -> Self {
         let terms: Vec<_> = groups.iter().map(|group| Self::terms(group.probability)).collect();
         let mut weights = Self::IDENTITY;
         for _ in 0..50 {
@@ -121,13 +121,14 @@ fn solve([a, b, c]: [[f64; 3]; 3], right: [f64; 3]) -> [f64; 3] {
 }
 
 /// The threshold that serves a goal best.
-pub(crate) fn best_threshold(groups: &[Group], goal: Goal) -> f64 {
+pub(crate) fn best_threshold(groups: &[ProbabilityGroup], goal: Goal) -> f64 {
     let mut groups = groups.to_vec();
     groups.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     // MCC and F1 are flat near their best, where real hits would let noise choose; expected hits do not.
     // A requirement, though, must hold for the real ones.
-    let hits = |group: &Group| if goal.is_requirement() { group.hits } else { group.probability * group.count };
-    let misses = |group: &Group| group.count - hits(group);
+    let hits =
+        |group: &ProbabilityGroup| if goal.is_requirement() { group.hits } else { group.probability * group.count };
+    let misses = |group: &ProbabilityGroup| group.count - hits(group);
 
     let mut matrix =
         Confusion { fn_: groups.iter().map(hits).sum(), tn: groups.iter().map(misses).sum(), ..Confusion::default() };
@@ -154,10 +155,10 @@ pub(crate) fn best_threshold(groups: &[Group], goal: Goal) -> f64 {
 mod tests {
     use super::*;
 
-    fn groups(parts: &[(f64, u32, u32)]) -> Vec<Group> {
+    fn groups(parts: &[(f64, u32, u32)]) -> Vec<ProbabilityGroup> {
         parts
             .iter()
-            .map(|&(probability, count, hits)| Group { probability, count: count.into(), hits: hits.into() })
+            .map(|&(probability, count, hits)| ProbabilityGroup { probability, count: count.into(), hits: hits.into() })
             .collect()
     }
 

@@ -19,7 +19,7 @@ pub struct Eta {
 
 /// How long after an event a match came.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wait {
+pub(crate) struct ObservedWait {
     pub events: u32,
     pub time: Span,
 }

@@ -6,8 +6,8 @@ use cep_core::Time;
 
 use crate::{
     Horizon, Recording,
-    eta::Wait,
-    recording::{Entry, Happening},
+    eta::ObservedWait,
+    recording::{Happening, RecordedEntry},
 };
 
 /// A count of events that no recording reaches.
@@ -16,13 +16,13 @@ const NEVER: u32 = u32::MAX;
 /// The events of a recording, each key's together.
 #[derive(Debug)]
 pub(crate) struct Examples {
-    pub all: Vec<Example>,
+    pub all: Vec<LabelledEvent>,
     pub lives: Vec<Life>,
 }
 
 /// An event, and the outcome of a forecast made at it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Example {
+pub(crate) struct LabelledEvent {
     pub time: Time,
     /// The number of events before it in the stream.
     pub place: u32,
@@ -31,7 +31,7 @@ pub(crate) struct Example {
     /// The number of the stream's events after which the outcome is known.
     settled: u32,
     /// The wait for a match, if one came within the horizon.
-    pub wait: Option<Wait>,
+    pub wait: Option<ObservedWait>,
 }
 
 /// A key from its first event to its end.
@@ -45,11 +45,11 @@ pub(crate) struct Life {
 
 #[derive(Default)]
 struct OpenLife {
-    events: Vec<Example>,
-    matches: Vec<Arrival>,
+    events: Vec<LabelledEvent>,
+    matches: Vec<MatchArrival>,
 }
 
-struct Arrival {
+struct MatchArrival {
     time: Time,
     /// The number of the key's events before it.
     after: usize,
@@ -57,7 +57,7 @@ struct Arrival {
     known: u32,
 }
 
-impl Example {
+impl LabelledEvent {
     /// Whether the outcome is known once this many events have been read.
     #[inline]
     pub fn is_settled_by(&self, events: u32) -> bool {
@@ -83,7 +83,7 @@ impl Examples {
         for stretch in recording.entries().split_inclusive(|entry| entry.what == Happening::Break) {
             let end = stretch.last().filter(|last| last.what == Happening::Break).map(|last| last.time);
             let lives = split_into_lives(stretch, &mut times);
-            let clock = Clock { times: &times, end: end.or(recording.end()).unwrap_or(Time::MIN) };
+            let clock = EventTimes { times: &times, end: end.or(recording.end()).unwrap_or(Time::MIN) };
             for (mut life, ended) in lives {
                 life.label(horizon, ended, &clock);
                 let start = examples.all.len();
@@ -107,20 +107,24 @@ impl Examples {
 }
 
 /// Returns each life with the count of events at its end, and appends the events' times.
-fn split_into_lives(entries: &[Entry], times: &mut Vec<Time>) -> Vec<(OpenLife, u32)> {
+fn split_into_lives(entries: &[RecordedEntry], times: &mut Vec<Time>) -> Vec<(OpenLife, u32)> {
     let (mut open, mut lives) = (BTreeMap::<u32, OpenLife>::new(), Vec::new());
-    for (index, &Entry { time, key, what }) in entries.iter().enumerate() {
+    for (index, &RecordedEntry { time, key, what }) in entries.iter().enumerate() {
         let place = times.len() as u32;
         match what {
             Happening::Event { minterm, progress } => {
-                let example = Example { time, place, minterm, progress, settled: NEVER, wait: None };
+                let example = LabelledEvent { time, place, minterm, progress, settled: NEVER, wait: None };
                 open.entry(key).or_default().events.push(example);
                 times.push(time);
             }
             Happening::Match => {
                 let life = open.entry(key).or_default();
-                let is_at_event = entries.get(index + 1).is_some_and(Entry::is_event);
-                life.matches.push(Arrival { time, after: life.events.len(), known: place + u32::from(is_at_event) });
+                let is_at_event = entries.get(index + 1).is_some_and(RecordedEntry::is_event);
+                life.matches.push(MatchArrival {
+                    time,
+                    after: life.events.len(),
+                    known: place + u32::from(is_at_event),
+                });
             }
             Happening::KeyEnd => lives.extend(open.remove(&key).map(|life| (life, place))),
             Happening::Break => {}
@@ -130,12 +134,12 @@ fn split_into_lives(entries: &[Entry], times: &mut Vec<Time>) -> Vec<(OpenLife, 
     lives
 }
 
-struct Clock<'a> {
+struct EventTimes<'a> {
     times: &'a [Time],
     end: Time,
 }
 
-impl Clock<'_> {
+impl EventTimes<'_> {
     /// The number of events after which time is past `deadline`.
     fn passes(&self, deadline: Time) -> u32 {
         if deadline >= self.end {
@@ -146,13 +150,13 @@ impl Clock<'_> {
 }
 
 impl OpenLife {
-    fn label(&mut self, horizon: Horizon, ended: u32, clock: &Clock<'_>) {
+    fn label(&mut self, horizon: Horizon, ended: u32, clock: &EventTimes<'_>) {
         let mut matches = self.matches.iter().peekable();
         for index in 0..self.events.len() {
             while matches.next_if(|arrival| arrival.after <= index).is_some() {}
             let time = self.events[index].time;
             let next = matches.peek().map(|arrival| {
-                (Wait { events: (arrival.after - index) as u32, time: arrival.time - time }, arrival.known)
+                (ObservedWait { events: (arrival.after - index) as u32, time: arrival.time - time }, arrival.known)
             });
             let (hit, passed) = match horizon {
                 Horizon::Events(count) => (

@@ -21,15 +21,15 @@ const DAY: i64 = 24 * HOUR;
 
 /// An expression that is read from each event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Source {
-    pub origin: Origin,
+pub(crate) struct FeatureSource {
+    pub origin: FeatureOrigin,
     /// The fields of the input that it reads.
     pub inputs: Vec<Text>,
     pub kind: SourceKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Origin {
+pub(crate) enum FeatureOrigin {
     Field(Text),
     /// In the pattern language.
     Expression(#[serde(deserialize_with = "crate::version_1::polygons")] String),
@@ -49,8 +49,8 @@ pub(crate) enum SourceKind {
 
 /// Which features there are, in the order of a row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
-    pub sources: Vec<Source>,
+pub(crate) struct FeatureLayout {
+    pub sources: Vec<FeatureSource>,
     /// Whether the row ends with [`CIRCUMSTANCES`].
     pub has_circumstances: bool,
 }
@@ -58,9 +58,9 @@ pub(crate) struct Layout {
 /// What one place of a row holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Feature<'a> {
-    Value(&'a Source),
-    Change(&'a Source),
-    Average(&'a Source),
+    Value(&'a FeatureSource),
+    Change(&'a FeatureSource),
+    Average(&'a FeatureSource),
     /// Seconds since the key's previous event.
     Gap,
     /// Seconds since the key's last match.
@@ -116,12 +116,12 @@ fn code(value: &Value, categories: &[Text]) -> f64 {
     category(value).map_or(f64::NAN, |name| categories.binary_search(&name).unwrap_or(categories.len()) as f64)
 }
 
-impl Layout {
+impl FeatureLayout {
     /// What the matcher must evaluate on each event.
     pub fn expressions(&self, rules: &Rules) -> Result<Vec<Expr>, RulesError> {
-        let compile = |source: &Source| match &source.origin {
-            Origin::Field(name) => Ok(Expr::field(name)),
-            Origin::Expression(text) => rules.expression(text),
+        let compile = |source: &FeatureSource| match &source.origin {
+            FeatureOrigin::Field(name) => Ok(Expr::field(name)),
+            FeatureOrigin::Expression(text) => rules.expression(text),
         };
         self.sources.iter().map(compile).collect()
     }
@@ -216,7 +216,7 @@ fn other_feature(kind: &SourceKind, seen: &Observation<'_>, source: usize, known
 }
 
 impl<'a> Feature<'a> {
-    pub fn source(self) -> Option<&'a Source> {
+    pub fn source(self) -> Option<&'a FeatureSource> {
         match self {
             Self::Value(source) | Self::Change(source) | Self::Average(source) => Some(source),
             _ => None,

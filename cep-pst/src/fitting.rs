@@ -2,17 +2,17 @@
 
 use crate::{
     Horizon, Settings, Task,
-    calibration::{Group, Isotonic},
-    cells::{CellId, Cells},
-    examples::{Example, Examples},
+    calibration::{Isotonic, ProbabilityGroup},
+    cells::{CellId, StateContextPairs},
+    examples::{Examples, LabelledEvent},
     growing::Grown,
-    suffix_tree::{Growth, MAX_SYMBOLS, ROOT, SuffixTree, Symbol},
-    tree::{Leaf, Tree},
+    suffix_tree::{Growth, MAX_SYMBOLS, ROOT, SuffixTree, SymbolIndex},
+    tree::{LeafId, Tree},
     waiting::WaitingTimes,
 };
 
 /// Stands for a pair of minterm and leaf that training never saw. It leads to the empty context.
-pub(crate) const UNSEEN: Symbol = Symbol::MAX;
+pub(crate) const UNSEEN: SymbolIndex = SymbolIndex::MAX;
 
 /// The recursion, or a shorter context, counts for as much as this many independent examples of a cell's own.
 const WEIGHT_OF_PRIOR: f64 = 3.0;
@@ -32,9 +32,9 @@ pub(crate) struct Prefix {
 pub(crate) struct Fit {
     pub tree: Tree,
     /// The minterm and the leaf of each symbol.
-    pub alphabet: Vec<(u32, Leaf)>,
+    pub alphabet: Vec<(u32, LeafId)>,
     pub suffix_tree: SuffixTree,
-    pub cells: Cells,
+    pub cells: StateContextPairs,
     /// The cell of every example, also those after the prefix.
     pub cell_of: Vec<CellId>,
     /// There if the exact recursion applies.
@@ -51,7 +51,7 @@ impl Fit {
         let mut text = Vec::with_capacity(symbols.len() + examples.lives.len());
         for life in &examples.lives {
             text.extend_from_slice(&symbols[examples.before(life, prefix.events)]);
-            text.push(alphabet.len() as Symbol + Symbol::from(!life.has_ended_by(prefix.events)));
+            text.push(alphabet.len() as SymbolIndex + SymbolIndex::from(!life.has_ended_by(prefix.events)));
         }
         let growth = Growth {
             order: settings.order,
@@ -61,7 +61,7 @@ impl Fit {
         };
         let suffix_tree = SuffixTree::learn(&text, alphabet.len(), growth);
 
-        let mut cells = Cells::new(task.states(), &suffix_tree.contexts);
+        let mut cells = StateContextPairs::new(task.states(), &suffix_tree.contexts);
         let mut cell_of = Vec::with_capacity(symbols.len());
         for life in &examples.lives {
             let mut context = ROOT;
@@ -88,8 +88,8 @@ impl Fit {
     }
 
     /// The outcomes of the chosen examples, by cell.
-    pub fn tally(&self, examples: &Examples, is_chosen: impl Fn(&Example) -> bool) -> Vec<Group> {
-        let mut groups = vec![Group::default(); self.cells.len()];
+    pub fn tally(&self, examples: &Examples, is_chosen: impl Fn(&LabelledEvent) -> bool) -> Vec<ProbabilityGroup> {
+        let mut groups = vec![ProbabilityGroup::default(); self.cells.len()];
         for (example, &cell) in examples.all.iter().zip(&self.cell_of).filter(|(example, _)| is_chosen(example)) {
             groups[cell as usize].count += 1.0;
             groups[cell as usize].hits += f64::from(example.is_hit());
@@ -98,7 +98,7 @@ impl Fit {
     }
 
     /// Observed frequencies, each drawn towards that of the next shorter context.
-    fn backed_off(&self, mut observed: Vec<Group>, run: f64) -> Vec<f64> {
+    fn backed_off(&self, mut observed: Vec<ProbabilityGroup>, run: f64) -> Vec<f64> {
         for cell in (1..observed.len()).rev() {
             let own = observed[cell];
             observed[self.cells.parent(cell)] += own;
@@ -118,9 +118,9 @@ fn spell(
     task: &Task,
     examples: &Examples,
     prefix: &Prefix,
-    holders: &[Leaf],
+    holders: &[LeafId],
     leaves: usize,
-) -> (Vec<(u32, Leaf)>, Vec<Symbol>) {
+) -> (Vec<(u32, LeafId)>, Vec<SymbolIndex>) {
     let pairs = || {
         (examples.all.iter().zip(&prefix.grown.leaves)).map(|(example, &leaf)| {
             (example, example.minterm as usize * leaves + usize::from(holders[usize::from(leaf)]))
@@ -134,19 +134,19 @@ fn spell(
 
     let mut symbol_of = vec![UNSEEN; counts.len()];
     seen.iter().zip(0..).for_each(|(&pair, symbol)| symbol_of[pair] = symbol);
-    let alphabet = seen.iter().map(|pair| ((pair / leaves) as u32, (pair % leaves) as Leaf)).collect();
+    let alphabet = seen.iter().map(|pair| ((pair / leaves) as u32, (pair % leaves) as LeafId)).collect();
     (alphabet, pairs().map(|(_, pair)| symbol_of[pair]).collect())
 }
 
 /// The recursion's probabilities, brought in line with what was observed: first all together, since symbols are not
 /// quite a Markov chain and smoothing invents paths, and then each cell as far as it has evidence of its own.
-fn calibrated(waits: &WaitingTimes, mut observed: Vec<Group>, run: f64) -> Vec<f64> {
+fn calibrated(waits: &WaitingTimes, mut observed: Vec<ProbabilityGroup>, run: f64) -> Vec<f64> {
     observed.iter_mut().zip(0..).for_each(|(group, cell)| group.probability = waits.of(cell).sum());
     let curve = Isotonic::fit(observed.clone());
     observed.into_iter().map(|group| toward(curve.apply(group.probability), WEIGHT_OF_PRIOR * run, group)).collect()
 }
 
 /// A group's frequency, after adding `weight` imagined forecasts with the frequency `prior`.
-fn toward(prior: f64, weight: f64, group: Group) -> f64 {
+fn toward(prior: f64, weight: f64, group: ProbabilityGroup) -> f64 {
     (group.hits + weight * prior) / (group.count + weight)
 }

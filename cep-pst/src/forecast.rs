@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt};
 use cep_core::{Text, Time, Value};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::{Eta, Model, suffix_tree::Context, table::Outlook, words};
+use crate::{Eta, Model, suffix_tree::ContextId, table::Outlook, words};
 
 /// The chance, after one event, that a match of its key follows within the horizon.
 ///
@@ -19,7 +19,7 @@ pub struct Forecast<'a> {
     pub(crate) time: Time,
     pub(crate) probability: f64,
     pub(crate) state: u32,
-    pub(crate) context: Context,
+    pub(crate) context: ContextId,
     pub(crate) is_positive: bool,
     pub(crate) was_positive: bool,
 }

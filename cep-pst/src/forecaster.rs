@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Forecast, Model, ModelError, Recording, Score, Settings,
     features::{MISSING, Memory},
-    ledger::{Ledger, Open},
+    ledger::{ForecastLedger, OpenForecast},
     recording::Happening,
-    suffix_tree::{Context, ROOT},
-    table::Table,
+    suffix_tree::{ContextId, ROOT},
+    table::ForecastTable,
 };
 
 const KEPT: usize = Settings::MAX_ORDER;
@@ -27,7 +27,7 @@ pub struct Forecaster {
     /// Counts swaps. A key whose own differs has a context of an earlier model.
     #[serde(skip)]
     generation: u64,
-    keys: Vec<Key>,
+    keys: Vec<KeyState>,
     /// What was settled before the current period, and in it.
     earlier: Score,
     period: Score,
@@ -35,10 +35,10 @@ pub struct Forecaster {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Key {
+struct KeyState {
     /// The generation of the model that the context belongs to. It is not saved, since it can be rebuilt.
     #[serde(skip)]
-    context: Option<(u64, Context)>,
+    context: Option<(u64, ContextId)>,
     /// A ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
     rows: Vec<f32>,
     minterms: [u32; KEPT],
@@ -46,13 +46,13 @@ struct Key {
     cursor: u8,
     was_positive: bool,
     memory: Memory,
-    ledger: Ledger,
+    ledger: ForecastLedger,
 }
 
-impl Key {
+impl KeyState {
     /// Reads the key's last rows under a model that has not seen them.
     #[cold]
-    fn rebuild_context(&mut self, table: &Table) -> Context {
+    fn rebuild_context(&mut self, table: &ForecastTable) -> ContextId {
         self.rows.resize(KEPT * table.width, MISSING);
         (self.held, self.cursor) = (self.held.min(KEPT as u8), self.cursor % KEPT as u8);
         let slots = (1..=usize::from(self.held)).rev().map(|back| (usize::from(self.cursor) + KEPT - back) % KEPT);
@@ -119,7 +119,7 @@ impl Forecaster {
     pub fn observe<'a>(&'a mut self, seen: &Observation<'a>) -> Forecast<'a> {
         let (id, time, state, minterm) = (seen.key_id().index(), seen.time(), seen.progress(), seen.minterm() as u32);
         if id >= self.keys.len() {
-            self.keys.resize_with(id + 1, Key::default);
+            self.keys.resize_with(id + 1, KeyState::default);
         }
         if seen.matched() {
             self.note_match(id, time);
@@ -144,7 +144,7 @@ impl Forecaster {
         key.context = Some((self.generation, context));
         let outlook = *table.outlook(state, context);
         let is_positive = outlook.probability >= self.model.settings().threshold;
-        key.ledger.open(Open { time, outlook, is_positive }, task.horizon(), &mut self.period);
+        key.ledger.open(OpenForecast { time, outlook, is_positive }, task.horizon(), &mut self.period);
         Forecast {
             model: Cow::Borrowed(&self.model),
             key: Cow::Borrowed(seen.key()),

@@ -4,7 +4,7 @@ use std::ops::{Add, Range, Sub};
 
 use crate::{
     binning::{BINS, Binned, BinnedFeature},
-    tree::{Leaf, MISSING_BIT, Split, Test, Tree},
+    tree::{FeatureTest, LeafId, LeafSplit, MISSING_BIT, Tree},
 };
 
 /// A tree at its largest, with where each example falls.
@@ -12,12 +12,12 @@ use crate::{
 pub(crate) struct Grown {
     pub tree: Tree,
     /// For every example, also those that it was not grown on.
-    pub leaves: Vec<Leaf>,
+    pub leaves: Vec<LeafId>,
 }
 
 /// When to stop splitting.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
+pub(crate) struct GrowthLimits {
     pub leaves: usize,
     /// The fewest examples in a leaf.
     pub least_examples: f64,
@@ -26,12 +26,12 @@ pub(crate) struct Limits {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Tally {
+struct HitCount {
     count: f64,
     hits: f64,
 }
 
-type Histogram = Vec<[Tally; BINS]>;
+type Histogram = Vec<[HitCount; BINS]>;
 
 /// A leaf of the tree so far.
 struct Bud {
@@ -45,11 +45,11 @@ struct Bud {
 struct Division {
     gain: f64,
     column: usize,
-    test: Test,
+    test: FeatureTest,
     saw_missing: bool,
 }
 
-impl Add for Tally {
+impl Add for HitCount {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -57,7 +57,7 @@ impl Add for Tally {
     }
 }
 
-impl Sub for Tally {
+impl Sub for HitCount {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -65,7 +65,7 @@ impl Sub for Tally {
     }
 }
 
-impl Tally {
+impl HitCount {
     /// The log-likelihood of the outcomes under their mean.
     fn purity(self) -> f64 {
         let part = |weight: f64| if weight > 0.0 { weight * (weight / self.count).ln() } else { 0.0 };
@@ -74,13 +74,13 @@ impl Tally {
 }
 
 /// Grows a tree on the examples whose outcome is given.
-pub(crate) fn grow(binned: &Binned, outcomes: &[Option<bool>], limits: Limits) -> Grown {
+pub(crate) fn grow(binned: &Binned, outcomes: &[Option<bool>], limits: GrowthLimits) -> Grown {
     let histogram_of = |examples: &[u32]| {
-        let mut histogram = vec![[Tally::default(); BINS]; binned.columns.len()];
+        let mut histogram = vec![[HitCount::default(); BINS]; binned.columns.len()];
         for &example in examples {
             let Some(is_hit) = outcomes[example as usize] else { continue };
             for (tallies, &bin) in histogram.iter_mut().zip(binned.row(example as usize)) {
-                tallies[usize::from(bin)] = tallies[usize::from(bin)] + Tally { count: 1.0, hits: is_hit.into() };
+                tallies[usize::from(bin)] = tallies[usize::from(bin)] + HitCount { count: 1.0, hits: is_hit.into() };
             }
         }
         histogram
@@ -98,7 +98,7 @@ pub(crate) fn grow(binned: &Binned, outcomes: &[Option<bool>], limits: Limits) -
             break;
         };
         let feature = &binned.columns[column];
-        splits.push(Split { leaf: leaf as Leaf, feature: feature.feature as u32, test, saw_missing });
+        splits.push(LeafSplit { leaf: leaf as LeafId, feature: feature.feature as u32, test, saw_missing });
 
         let range = buds[leaf].range.clone();
         let passes: [bool; BINS] = std::array::from_fn(|bin| test.passes(feature.least_value(bin)));
@@ -121,13 +121,13 @@ pub(crate) fn grow(binned: &Binned, outcomes: &[Option<bool>], limits: Limits) -
 
     let mut leaves = vec![0; outcomes.len()];
     for (leaf, bud) in buds.iter().enumerate() {
-        order[bud.range.clone()].iter().for_each(|&example| leaves[example as usize] = leaf as Leaf);
+        order[bud.range.clone()].iter().for_each(|&example| leaves[example as usize] = leaf as LeafId);
     }
     Grown { tree: Tree::new(splits), leaves }
 }
 
-fn best_division(binned: &Binned, histogram: &Histogram, limits: Limits) -> Option<Division> {
-    let total = histogram.first()?.iter().fold(Tally::default(), |total, &tally| total + tally);
+fn best_division(binned: &Binned, histogram: &Histogram, limits: GrowthLimits) -> Option<Division> {
+    let total = histogram.first()?.iter().fold(HitCount::default(), |total, &tally| total + tally);
     if total.count < 2.0 * limits.least_examples {
         return None;
     }
@@ -153,10 +153,15 @@ fn best_division(binned: &Binned, histogram: &Histogram, limits: Limits) -> Opti
 
 /// Offers each test of a feature that could be the best, with the tally of the examples that pass it.
 /// Values that no example has go with the larger side.
-fn for_each_test(feature: &BinnedFeature, tallies: &[Tally; BINS], total: Tally, mut offer: impl FnMut(Test, Tally)) {
+fn for_each_test(
+    feature: &BinnedFeature,
+    tallies: &[HitCount; BINS],
+    total: HitCount,
+    mut offer: impl FnMut(FeatureTest, HitCount),
+) {
     let occupied = |bins: Range<usize>| bins.filter(|&bin| tallies[bin].count > 0.0);
-    let is_larger = |side: Tally| 2.0 * side.count > total.count;
-    let mut passed = Tally::default();
+    let is_larger = |side: HitCount| 2.0 * side.count > total.count;
+    let mut passed = HitCount::default();
     if feature.edges.is_none() {
         // The best subset of categories is a prefix of them sorted by their means (Breiman).
         let mut bins: Vec<usize> = occupied(0..BINS).collect();
@@ -166,7 +171,7 @@ fn for_each_test(feature: &BinnedFeature, tallies: &[Tally; BINS], total: Tally,
         let (seen, mut codes) = (bins.iter().map(|&bin| bit(bin)).sum::<u64>(), 0);
         for bin in bins {
             (passed, codes) = (passed + tallies[bin], codes | bit(bin));
-            offer(Test::Among(if is_larger(passed) { codes | !seen } else { codes }), passed);
+            offer(FeatureTest::Among(if is_larger(passed) { codes | !seen } else { codes }), passed);
         }
         return;
     }
@@ -174,12 +179,12 @@ fn for_each_test(feature: &BinnedFeature, tallies: &[Tally; BINS], total: Tally,
     for bin in occupied(1..BINS) {
         if let Some(previous) = previous {
             let bound = feature.least_value(usize::midpoint(previous + 1, bin));
-            offer(Test::below(bound, missing.count > 0.0 || is_larger(passed)), passed + missing);
+            offer(FeatureTest::below(bound, missing.count > 0.0 || is_larger(passed)), passed + missing);
             if missing.count > 0.0 {
-                offer(Test::below(bound, false), passed);
+                offer(FeatureTest::below(bound, false), passed);
             }
         }
         (passed, previous) = (passed + tallies[bin], Some(bin));
     }
-    offer(Test::below(feature.least_value(1), true), missing);
+    offer(FeatureTest::below(feature.least_value(1), true), missing);
 }

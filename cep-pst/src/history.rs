@@ -8,19 +8,19 @@ use cep_runtime::{KeyId, Match, Matcher, Observation, Sink};
 
 use crate::{
     Forecaster, Model, ModelError, Recording, Task, TrainError,
-    progress::{Progress, RECORDING, tell},
+    progress::{RECORDING, TrainingProgress, tell},
 };
 
 /// The events between two reports of progress.
 const CHUNK: usize = 1 << 15;
 
-/// Events in time order, and who hears how far they have been read.
-pub(crate) struct History<'a> {
+/// Events in time order, with a callback that is told how far they have been read.
+pub(crate) struct TrainingHistory<'a> {
     pub batches: &'a [Batch],
-    pub listener: &'a Listener<Progress>,
+    pub listener: &'a Listener<TrainingProgress>,
 }
 
-impl History<'_> {
+impl TrainingHistory<'_> {
     pub fn len(&self) -> usize {
         self.batches.iter().map(Batch::len).sum()
     }

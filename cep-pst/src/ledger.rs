@@ -5,35 +5,35 @@ use std::collections::VecDeque;
 use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::{Horizon, Score, eta::Wait, table::Outlook};
+use crate::{Horizon, Score, eta::ObservedWait, table::Outlook};
 
 /// One forecast for each of the key's latest events, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Ledger(VecDeque<Open>);
+pub(crate) struct ForecastLedger(VecDeque<OpenForecast>);
 
 /// A forecast as it was issued, so that it outlives its model.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Open {
+pub(crate) struct OpenForecast {
     pub time: Time,
     pub outlook: Outlook,
     pub is_positive: bool,
 }
 
-impl Open {
+impl OpenForecast {
     #[inline]
     fn settle(&self, is_hit: bool, score: &mut Score) {
         score.add(self.outlook.probability, self.is_positive, 1, is_hit.into());
     }
 }
 
-impl Ledger {
+impl ForecastLedger {
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
     /// Adds the forecast of an event, which may pass the horizon of earlier ones.
     #[inline]
-    pub fn open(&mut self, forecast: Open, horizon: Horizon, score: &mut Score) {
+    pub fn open(&mut self, forecast: OpenForecast, horizon: Horizon, score: &mut Score) {
         match horizon {
             Horizon::Events(count) if self.0.len() >= count as usize => {
                 self.0.pop_front().inspect(|oldest| oldest.settle(false, score));
@@ -57,7 +57,7 @@ impl Ledger {
         self.pass_time(time, horizon, score);
         for (events, forecast) in (1..).zip(self.0.drain(..).rev()) {
             forecast.settle(true, score);
-            score.add_wait(&forecast.outlook.eta, Wait { events, time: time - forecast.time });
+            score.add_wait(&forecast.outlook.eta, ObservedWait { events, time: time - forecast.time });
         }
     }
 

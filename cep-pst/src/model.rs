@@ -7,33 +7,33 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     LearnedCondition, ModelError, Recording, Sample, Score, Settings, Task, examples::Examples, suffix_tree::ROOT,
-    table::Table, words,
+    table::ForecastTable, words,
 };
 
 const FORMAT: Format = Format::new("model", 1);
 
 /// What a [`Trainer`](crate::Trainer) has learned about one pattern. It is immutable, and clones are cheap.
 #[derive(Clone)]
-pub struct Model(Arc<Parts>);
+pub struct Model(Arc<ModelParts>);
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Parts {
+struct ModelParts {
     task: Task,
     settings: Settings,
-    table: Table,
+    table: ForecastTable,
     validation: Score,
     history: Span,
     samples: Vec<Sample>,
 }
 
 impl Model {
-    pub(crate) fn new(task: Task, settings: Settings, table: Table, validation: Score, history: Span) -> Self {
-        Self(Arc::new(Parts { task, settings, table, validation, history, samples: Vec::new() }))
+    pub(crate) fn new(task: Task, settings: Settings, table: ForecastTable, validation: Score, history: Span) -> Self {
+        Self(Arc::new(ModelParts { task, settings, table, validation, history, samples: Vec::new() }))
     }
 
     /// A model that knows nothing, with which a forecaster can make the first recording.
     pub(crate) fn blank(task: &Task) -> Self {
-        Self::new(task.clone(), Settings::default(), Table::blank(task), Score::default(), Span::ZERO)
+        Self::new(task.clone(), Settings::default(), ForecastTable::blank(task), Score::default(), Span::ZERO)
     }
 
     /// What it forecasts.
@@ -166,7 +166,7 @@ impl Model {
     }
 
     #[inline]
-    pub(crate) fn table(&self) -> &Table {
+    pub(crate) fn table(&self) -> &ForecastTable {
         &self.0.table
     }
 }
@@ -188,7 +188,7 @@ impl Serialize for Model {
 #[doc(hidden)]
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parts = Parts::deserialize(deserializer)?;
+        let parts = ModelParts::deserialize(deserializer)?;
         let fits = parts.table.fits(&parts.task);
         if fits { Ok(Self(Arc::new(parts))) } else { Err(D::Error::custom("its table does not fit its pattern")) }
     }

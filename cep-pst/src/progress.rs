@@ -13,11 +13,11 @@ pub(crate) const SEARCHING: Range<f64> = 0.4..0.9;
 
 /// What [`Trainer::on_progress`](crate::Trainer::on_progress) is told.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Progress {
+pub struct TrainingProgress {
     share: f64,
 }
 
-impl Progress {
+impl TrainingProgress {
     /// About how much of the work is done. It rises from 0, and is 1 in the last call.
     pub fn share(&self) -> f64 {
         self.share
@@ -25,7 +25,7 @@ impl Progress {
 }
 
 /// Tells the host that this share of a part is done.
-pub(crate) fn tell(listener: &Listener<Progress>, part: &Range<f64>, done: f64) -> Result<(), TrainError> {
+pub(crate) fn tell(listener: &Listener<TrainingProgress>, part: &Range<f64>, done: f64) -> Result<(), TrainError> {
     let share = (part.start + done * (part.end - part.start)).min(part.end);
-    listener.tell(Progress { share }).continue_value().ok_or(TrainError::Cancelled)
+    listener.tell(TrainingProgress { share }).continue_value().ok_or(TrainError::Cancelled)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// A [`Trainer`](crate::Trainer) makes one from events, and a [`Forecaster`](crate::Forecaster) as it runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recording {
-    entries: Vec<Entry>,
+    entries: Vec<RecordedEntry>,
     /// One row for each entry that is an event.
     rows: Vec<f32>,
     events: usize,
@@ -20,7 +20,7 @@ pub struct Recording {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct RecordedEntry {
     pub time: Time,
     pub key: u32,
     pub what: Happening,
@@ -39,7 +39,7 @@ pub(crate) enum Happening {
     Break,
 }
 
-impl Entry {
+impl RecordedEntry {
     pub fn is_event(&self) -> bool {
         matches!(self.what, Happening::Event { .. })
     }
@@ -103,18 +103,18 @@ impl Recording {
     /// Says that what is appended next does not continue this: it follows a gap, or comes from another engine.
     pub fn close(&mut self) {
         if let Some(time) = self.end() {
-            self.entries.push(Entry { time, key: 0, what: Happening::Break });
+            self.entries.push(RecordedEntry { time, key: 0, what: Happening::Break });
         }
     }
 
     pub(crate) fn push_event(&mut self, time: Time, key: u32, minterm: u32, progress: u32, row: &[f32]) {
-        self.entries.push(Entry { time, key, what: Happening::Event { minterm, progress } });
+        self.entries.push(RecordedEntry { time, key, what: Happening::Event { minterm, progress } });
         self.rows.extend_from_slice(row);
         self.events += 1;
     }
 
     pub(crate) fn push(&mut self, time: Time, key: u32, what: Happening) {
-        let entry = Entry { time, key, what };
+        let entry = RecordedEntry { time, key, what };
         if self.entries.last() != Some(&entry) {
             self.entries.push(entry);
         }
@@ -124,7 +124,7 @@ impl Recording {
         self.end = self.end.max(Some(time));
     }
 
-    pub(crate) fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[RecordedEntry] {
         &self.entries
     }
 
@@ -134,7 +134,7 @@ impl Recording {
 
     /// Whether it can be of a task with rows this wide and this many minterms and states.
     pub(crate) fn fits(&self, width: usize, minterms: usize, states: usize) -> bool {
-        let in_range = |entry: &Entry| match entry.what {
+        let in_range = |entry: &RecordedEntry| match entry.what {
             Happening::Event { minterm, progress } => (minterm as usize) < minterms && (progress as usize) < states,
             _ => true,
         };

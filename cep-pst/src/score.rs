@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Goal,
-    eta::{Eta, Wait},
+    eta::{Eta, ObservedWait},
 };
 
 /// Forecasts are tallied by whole percent of probability.
@@ -249,7 +249,7 @@ impl Score {
     }
 
     /// Counts a wait against the interval that was given for it.
-    pub(crate) fn add_wait(&mut self, eta: &Eta, wait: Wait) {
+    pub(crate) fn add_wait(&mut self, eta: &Eta, wait: ObservedWait) {
         let held = [eta.events().contains(&wait.events), eta.time().contains(&wait.time)];
         self.covered.iter_mut().zip(held).for_each(|(count, held)| *count = count.wrapping_add(u64::from(held)));
     }

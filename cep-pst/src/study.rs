@@ -7,12 +7,12 @@ use cep_core::Span;
 use crate::{
     Model, Recording, Sample, Score, Settings, Task, TrainError,
     binning::Binned,
-    calibration::{Group, Scaling, best_threshold},
+    calibration::{ProbabilityGroup, Scaling, best_threshold},
     examples::Examples,
     fitting::{Fit, Prefix},
-    growing::{Limits, grow},
+    growing::{GrowthLimits, grow},
     suffix_tree::MAX_SYMBOLS,
-    table::Table,
+    table::ForecastTable,
 };
 
 /// The fewest events to train on.
@@ -35,7 +35,7 @@ pub struct Study {
     task: Task,
     examples: Examples,
     binned: Binned,
-    limits: Limits,
+    limits: GrowthLimits,
     run: f64,
     matches: usize,
     history: Span,
@@ -126,14 +126,14 @@ impl Study {
     /// Scores settings on the validation slices.
     fn evaluate(&self, settings: &Settings) -> Evaluation {
         let (settings, all) = (self.effective(settings), self.examples.len());
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<ProbabilityGroup> = Vec::new();
         for (index, prefix) in self.prefixes.iter().enumerate() {
             let slice = prefix.events..self.prefixes.get(index + 1).map_or(all, |next| next.events);
             let fit = Fit::new(&self.task, &self.examples, prefix, &settings);
             let outcomes =
                 fit.tally(&self.examples, |example| slice.contains(&example.place) && example.is_settled_by(all));
             let forecasts = outcomes.into_iter().zip(fit.probabilities).filter(|(group, _)| group.count > 0.0);
-            groups.extend(forecasts.map(|(group, probability)| Group { probability, ..group }));
+            groups.extend(forecasts.map(|(group, probability)| ProbabilityGroup { probability, ..group }));
         }
         let scaling = Scaling::fit(&groups, 2.0 * self.run);
         groups.iter_mut().for_each(|group| group.probability = scaling.apply(group.probability));
@@ -173,7 +173,7 @@ impl Study {
         Model::new(
             self.task.clone(),
             settings,
-            Table::new(&self.task, &self.examples, fit, scaling, evidence),
+            ForecastTable::new(&self.task, &self.examples, fit, scaling, evidence),
             score,
             self.history,
         )
@@ -195,15 +195,15 @@ impl Study {
     }
 }
 
-fn limits(task: &Task, examples: &Examples, run: f64) -> Limits {
+fn limits(task: &Task, examples: &Examples, run: f64) -> GrowthLimits {
     let mut is_seen = vec![false; task.minterms()];
     examples.all.iter().for_each(|example| is_seen[example.minterm as usize] = true);
     let room = MAX_SYMBOLS / is_seen.into_iter().filter(|&is_seen| is_seen).count();
     if task.layout().is_hand_picked() {
-        return Limits { leaves: Settings::MAX_LEAVES, least_examples: 1.0, least_gain: -1.0 };
+        return GrowthLimits { leaves: Settings::MAX_LEAVES, least_examples: 1.0, least_gain: -1.0 };
     }
     // A leaf must be able to hold the lead-up to more than one match.
-    Limits {
+    GrowthLimits {
         leaves: room.clamp(16, Settings::MAX_LEAVES),
         least_examples: (2.0 * run).max(10.0),
         least_gain: 0.1 * run,

@@ -6,12 +6,12 @@
 use serde::{Deserialize, Serialize};
 
 /// An index into an alphabet. The one past its last stands for the end of a key, and the next for a gap in what is known.
-pub(crate) type Symbol = u16;
+pub(crate) type SymbolIndex = u16;
 /// An index into a tree. Shorter contexts come first.
-pub(crate) type Context = u16;
+pub(crate) type ContextId = u16;
 
 /// The empty context.
-pub(crate) const ROOT: Context = 0;
+pub(crate) const ROOT: ContextId = 0;
 /// The most entries of a table that is indexed by context and something else.
 pub(crate) const MAX_TABLE: usize = 1 << 22;
 /// The most symbols of an alphabet.
@@ -24,18 +24,18 @@ const NONE: u32 = u32::MAX;
 
 /// The contexts of a tree, and how one leads to the next.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Saved", into = "Saved")]
+#[serde(try_from = "SavedContexts", into = "SavedContexts")]
 pub(crate) struct Contexts {
     symbols: usize,
     /// For each context but the root: itself without its newest symbol, and that symbol.
-    extensions: Vec<(Context, Symbol)>,
+    extensions: Vec<(ContextId, SymbolIndex)>,
     /// Each context without its oldest symbol.
-    suffixes: Vec<Context>,
-    next: Vec<Context>,
+    suffixes: Vec<ContextId>,
+    next: Vec<ContextId>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved(usize, Vec<(Context, Symbol)>);
+struct SavedContexts(usize, Vec<(ContextId, SymbolIndex)>);
 
 /// Contexts, each with a distribution of the next symbol.
 #[derive(Debug)]
@@ -56,16 +56,16 @@ pub(crate) struct Growth {
 }
 
 /// A context that is frequent enough to be considered.
-struct Candidate {
+struct FrequentContext {
     prefix: usize,
-    newest: Symbol,
+    newest: SymbolIndex,
     suffix: usize,
     /// How often each symbol, and then the key's end, followed it.
     followers: Vec<u32>,
 }
 
 impl Contexts {
-    pub fn new(symbols: usize, extensions: Vec<(Context, Symbol)>) -> Self {
+    pub fn new(symbols: usize, extensions: Vec<(ContextId, SymbolIndex)>) -> Self {
         let count = extensions.len() + 1;
         let mut children = vec![Vec::new(); count];
         for (index, &(prefix, newest)) in extensions.iter().enumerate() {
@@ -77,7 +77,7 @@ impl Contexts {
             let suffix = usize::from(suffixes[context]);
             next.copy_within(suffix * symbols..(suffix + 1) * symbols, context * symbols);
             for (newest, child) in children {
-                suffixes[child] = std::mem::replace(&mut next[context * symbols + newest], child as Context);
+                suffixes[child] = std::mem::replace(&mut next[context * symbols + newest], child as ContextId);
             }
         }
         Self { symbols, extensions, suffixes, next }
@@ -93,7 +93,7 @@ impl Contexts {
 
     /// The longest context that ends the history, once a symbol is added to it.
     #[inline]
-    pub fn next(&self, context: Context, symbol: Symbol) -> Context {
+    pub fn next(&self, context: ContextId, symbol: SymbolIndex) -> ContextId {
         if usize::from(symbol) < self.symbols {
             self.next[usize::from(context) * self.symbols + usize::from(symbol)]
         } else {
@@ -102,12 +102,12 @@ impl Contexts {
     }
 
     /// The context without its oldest symbol.
-    pub fn suffix(&self, context: Context) -> Option<Context> {
+    pub fn suffix(&self, context: ContextId) -> Option<ContextId> {
         (context != ROOT).then(|| self.suffixes[usize::from(context)])
     }
 
     /// The symbols of a context, newest first.
-    pub fn spell(&self, mut context: Context) -> impl Iterator<Item = Symbol> {
+    pub fn spell(&self, mut context: ContextId) -> impl Iterator<Item = SymbolIndex> {
         std::iter::from_fn(move || {
             let (prefix, newest) = self.extensions[usize::from(context.checked_sub(1)?)];
             context = prefix;
@@ -116,16 +116,16 @@ impl Contexts {
     }
 }
 
-impl From<Contexts> for Saved {
+impl From<Contexts> for SavedContexts {
     fn from(contexts: Contexts) -> Self {
         Self(contexts.symbols, contexts.extensions)
     }
 }
 
-impl TryFrom<Saved> for Contexts {
+impl TryFrom<SavedContexts> for Contexts {
     type Error = &'static str;
 
-    fn try_from(Saved(symbols, extensions): Saved) -> Result<Self, Self::Error> {
+    fn try_from(SavedContexts(symbols, extensions): SavedContexts) -> Result<Self, Self::Error> {
         let is_sound = symbols <= MAX_SYMBOLS
             && extensions.len() <= MAX_CONTEXTS
             && extensions.is_sorted_by(|a, b| a < b)
@@ -137,10 +137,10 @@ impl TryFrom<Saved> for Contexts {
 
 impl SuffixTree {
     /// Learns from the keys' sequences laid end to end, each followed by one of the two marks that
-    /// [`Symbol`] describes. No context crosses a mark.
+    /// [`SymbolIndex`] describes. No context crosses a mark.
     ///
     /// Every single symbol is a context, however rare: the rare ones are often those that announce a match.
-    pub fn learn(text: &[Symbol], symbols: usize, growth: Growth) -> Self {
+    pub fn learn(text: &[SymbolIndex], symbols: usize, growth: Growth) -> Self {
         let candidates = frequent_contexts(text, symbols, growth);
         // Beyond this, smoothing would drown the counts.
         let smoothing = growth.smoothing.min(0.5 / symbols.max(1) as f64);
@@ -160,7 +160,7 @@ impl SuffixTree {
         for (index, mut candidate) in candidates.iter().enumerate().filter(|(index, _)| is_kept[*index]) {
             if index > 0 {
                 extensions.push((ids[candidate.prefix], candidate.newest));
-                ids[index] = extensions.len() as Context;
+                ids[index] = extensions.len() as ContextId;
             }
             while candidate.total() == 0.0 && !std::ptr::eq(candidate, &candidates[0]) {
                 candidate = &candidates[candidate.suffix];
@@ -173,12 +173,12 @@ impl SuffixTree {
     }
 
     /// The probability of each symbol after a context.
-    pub fn distribution(&self, context: Context) -> &[f64] {
+    pub fn distribution(&self, context: ContextId) -> &[f64] {
         &self.probabilities[usize::from(context) * self.contexts.symbols..][..self.contexts.symbols]
     }
 }
 
-impl Candidate {
+impl FrequentContext {
     fn total(&self) -> f64 {
         self.followers.iter().sum::<u32>().into()
     }
@@ -194,8 +194,9 @@ impl Candidate {
 }
 
 /// Counts one length at a time: the followers of the contexts of one length are the contexts of the next.
-fn frequent_contexts(text: &[Symbol], symbols: usize, growth: Growth) -> Vec<Candidate> {
-    let candidate = |prefix, newest, suffix| Candidate { prefix, newest, suffix, followers: vec![0; symbols + 1] };
+fn frequent_contexts(text: &[SymbolIndex], symbols: usize, growth: Growth) -> Vec<FrequentContext> {
+    let candidate =
+        |prefix, newest, suffix| FrequentContext { prefix, newest, suffix, followers: vec![0; symbols + 1] };
     let room = MAX_CONTEXTS.min(MAX_TABLE / growth.states.max(symbols).max(1));
     let events = text.iter().filter(|&&symbol| usize::from(symbol) < symbols).count();
     let mut least = ((growth.min_frequency * events as f64).ceil() as u32).max(1);
@@ -228,7 +229,7 @@ fn frequent_contexts(text: &[Symbol], symbols: usize, growth: Growth) -> Vec<Can
                         _ => shorter_children[(candidates[prefix].suffix - shorter_level.start) * symbols + newest],
                     };
                     children[(prefix - level.start) * symbols + newest] = candidates.len() as u32;
-                    candidates.push(candidate(prefix, newest as Symbol, suffix as usize));
+                    candidates.push(candidate(prefix, newest as SymbolIndex, suffix as usize));
                 }
             }
         }
@@ -244,7 +245,7 @@ fn frequent_contexts(text: &[Symbol], symbols: usize, growth: Growth) -> Vec<Can
 }
 
 /// The lowest count, from `least` up, that at most `room` extensions of these contexts reach.
-fn least_that_fits(level: &[Candidate], least: u32, room: usize) -> u32 {
+fn least_that_fits(level: &[FrequentContext], least: u32, room: usize) -> u32 {
     let followers = level.iter().flat_map(|candidate| &candidate.followers);
     let mut counts: Vec<u32> = followers.copied().filter(|&count| count >= least).collect();
     if counts.len() <= room { least } else { *counts.select_nth_unstable_by(room, |a, b| b.cmp(a)).1 + 1 }
@@ -256,15 +257,15 @@ mod tests {
 
     use super::*;
 
-    const GAP: Symbol = 4;
+    const GAP: SymbolIndex = 4;
 
     fn growth(order: usize, min_frequency: f64, smoothing: f64) -> Growth {
         Growth { order, min_frequency, smoothing, states: 1 }
     }
 
-    fn spellings(tree: &SuffixTree) -> Vec<Vec<Symbol>> {
+    fn spellings(tree: &SuffixTree) -> Vec<Vec<SymbolIndex>> {
         let oldest_first = |context| tree.contexts.spell(context).collect::<Vec<_>>().into_iter().rev().collect();
-        (0..tree.contexts.len() as Context).map(oldest_first).collect()
+        (0..tree.contexts.len() as ContextId).map(oldest_first).collect()
     }
 
     #[test]
@@ -291,13 +292,13 @@ mod tests {
         ) {
             let tree = SuffixTree::learn(&text, 3, growth(order, min_frequency, smoothing));
             let spellings = spellings(&tree);
-            let count = |word: &[Symbol]| text.windows(word.len()).filter(|window| *window == word).count() as f64;
+            let count = |word: &[SymbolIndex]| text.windows(word.len()).filter(|window| *window == word).count() as f64;
             let events = text.iter().filter(|&&symbol| symbol < 3).count() as f64;
             for (context, word) in spellings.iter().enumerate() {
                 prop_assert!(word.len() <= 1 || (word.len() <= order && count(word) >= min_frequency * events));
                 let followers = [0, 1, 2, 3].map(|symbol| count(&[&word[..], &[symbol]].concat()));
                 let total: f64 = followers.iter().sum();
-                for (probability, count) in tree.distribution(context as Context).iter().zip(followers) {
+                for (probability, count) in tree.distribution(context as ContextId).iter().zip(followers) {
                     prop_assert!(total == 0.0 || (probability - (count / total * (1.0 - 3.0 * smoothing) + smoothing)).abs() < 1e-12);
                 }
             }

@@ -11,7 +11,7 @@ use cep_runtime::{Match, Observation, Sink};
 
 use crate::{
     TrainError,
-    features::{Layout, MAX_CATEGORIES, Origin, Source, SourceKind, category},
+    features::{FeatureLayout, FeatureOrigin, FeatureSource, MAX_CATEGORIES, SourceKind, category},
 };
 
 /// The most fields and expressions that features are made from.
@@ -33,19 +33,19 @@ pub enum Features {
 }
 
 /// A sink that notes what the fields and some expressions hold.
-pub(crate) struct Survey<'a> {
+pub(crate) struct FieldSurvey<'a> {
     pattern: &'a Pattern,
     features: &'a Features,
     /// Each with its text.
-    expressions: Vec<(String, Expr, Contents)>,
-    fields: Vec<Contents>,
+    expressions: Vec<(String, Expr, FieldContents)>,
+    fields: Vec<FieldContents>,
     places: BTreeMap<Text, usize>,
     /// The last event's schema, and the place of each of its fields.
     latest: (Schema, Vec<usize>),
 }
 
 #[derive(Default)]
-struct Contents {
+struct FieldContents {
     kinds: BTreeSet<Kind>,
     /// Whether some text spells no number.
     has_words: bool,
@@ -54,7 +54,7 @@ struct Contents {
     categories: BTreeSet<Text>,
 }
 
-impl Contents {
+impl FieldContents {
     fn note(&mut self, value: Value) {
         if value.kind() != self.last.kind() {
             self.kinds.extend(value.kind());
@@ -85,14 +85,14 @@ impl Contents {
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> FieldSurvey<'a> {
     pub fn new(rules: &Rules, pattern: &'a Pattern, features: &'a Features) -> Result<Self, TrainError> {
         let texts = match features {
             Features::Auto => computed_parts(rules, pattern),
             Features::None => Vec::new(),
             Features::Picked(texts) => texts.iter().map(|text| text.trim().to_owned()).collect(),
         };
-        let compile = |text: String| rules.expression(&text).map(|expr| (text, expr, Contents::default()));
+        let compile = |text: String| rules.expression(&text).map(|expr| (text, expr, FieldContents::default()));
         let expressions = texts.into_iter().map(compile).collect::<Result<_, _>>()?;
         Ok(Self {
             pattern,
@@ -105,7 +105,7 @@ impl<'a> Survey<'a> {
     }
 
     /// The features, without those that read an ignored field. `inputs` are the fields of the input.
-    pub fn layout(self, inputs: &[Text], ignored: &[Text]) -> Result<Layout, TrainError> {
+    pub fn layout(self, inputs: &[Text], ignored: &[Text]) -> Result<FeatureLayout, TrainError> {
         let known: BTreeSet<&Text> = inputs.iter().chain(self.places.keys()).collect();
         let check = |name: &Text, purpose: String| {
             let listed = || known.iter().map(ToString::to_string).collect();
@@ -116,7 +116,7 @@ impl<'a> Survey<'a> {
             })
         };
         ignored.iter().try_for_each(|name| check(name, "to ignore".to_owned()))?;
-        let source = |origin, reads: &[Text], kind| Source {
+        let source = |origin, reads: &[Text], kind| FeatureSource {
             origin,
             inputs: reads.iter().filter(|name| inputs.contains(name)).cloned().collect(),
             kind,
@@ -126,7 +126,8 @@ impl<'a> Survey<'a> {
         let mut sources = Vec::new();
         for (name, &place) in self.places.iter().filter(|(name, _)| is_auto && !ignored.contains(name)) {
             let kind = self.fields[place].kind(self.pattern.key.iter().any(|field| field.name == *name));
-            sources.extend(kind.map(|kind| source(Origin::Field(name.clone()), std::slice::from_ref(name), kind)));
+            sources
+                .extend(kind.map(|kind| source(FeatureOrigin::Field(name.clone()), std::slice::from_ref(name), kind)));
         }
         for (text, expr, contents) in &self.expressions {
             let reads = fields_of(expr);
@@ -143,16 +144,16 @@ impl<'a> Survey<'a> {
                 (None, _) if contents.kinds.is_empty() => return Err(fault("is missing for every training event")),
                 (None, _) => return Err(fault("is not a number, a condition or one of at most 32 categories")),
             };
-            sources.push(source(Origin::Expression(text.clone()), &reads, kind));
+            sources.push(source(FeatureOrigin::Expression(text.clone()), &reads, kind));
         }
         if sources.len() > MAX_SOURCES {
             return Err(TrainError::TooManyFeatures { count: sources.len(), limit: MAX_SOURCES });
         }
-        Ok(Layout { sources, has_circumstances: is_auto })
+        Ok(FeatureLayout { sources, has_circumstances: is_auto })
     }
 }
 
-impl Sink for Survey<'_> {
+impl Sink for FieldSurvey<'_> {
     fn on_match(&mut self, _: Match<'_>) {}
 
     fn on_observation(&mut self, observation: &Observation<'_>) {
@@ -163,7 +164,7 @@ impl Sink for Survey<'_> {
                 *self.places.entry(name.clone()).or_insert(count)
             };
             self.latest = (event.schema().clone(), event.schema().names().iter().map(place).collect());
-            self.fields.resize_with(self.places.len(), Contents::default);
+            self.fields.resize_with(self.places.len(), FieldContents::default);
         }
         for (field, &place) in self.latest.1.iter().enumerate() {
             self.fields[place].note(event.value(field));

@@ -9,22 +9,22 @@ use crate::{
     eta::Bins,
     examples::Examples,
     fitting::{Fit, UNSEEN},
-    suffix_tree::{Context, Contexts, Symbol},
-    tree::{Leaf, Tree},
+    suffix_tree::{ContextId, Contexts, SymbolIndex},
+    tree::{LeafId, Tree},
 };
 
 /// A cell's own waits outweigh what it backs off to once it has seen this many.
 const WAITS_TO_TRUST: f64 = 10.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Table {
+pub(crate) struct ForecastTable {
     /// The length of a feature row.
     pub width: usize,
     pub tree: Tree,
     /// By minterm and leaf.
-    symbols: Vec<Symbol>,
+    symbols: Vec<SymbolIndex>,
     /// The minterm and the leaf of each symbol.
-    pub alphabet: Vec<(u32, Leaf)>,
+    pub alphabet: Vec<(u32, LeafId)>,
     pub contexts: Contexts,
     /// By state and context.
     directory: Vec<CellId>,
@@ -48,7 +48,7 @@ struct Histograms {
     weights: Vec<f64>,
 }
 
-impl Table {
+impl ForecastTable {
     pub fn new(task: &Task, examples: &Examples, fit: Fit, scaling: Scaling, evidence: Vec<[u64; 2]>) -> Self {
         let outlooks = (fit.probabilities.iter().zip(etas(examples, &fit)))
             .map(|(&probability, eta)| Outlook { probability: scaling.apply(probability), eta })
@@ -79,13 +79,13 @@ impl Table {
 
     /// The context after an event.
     #[inline]
-    pub fn step(&self, context: Context, minterm: u32, row: &[f32]) -> Context {
+    pub fn step(&self, context: ContextId, minterm: u32, row: &[f32]) -> ContextId {
         let pair = minterm as usize * self.tree.leaves() + usize::from(self.tree.leaf(row));
         self.contexts.next(context, self.symbols.get(pair).copied().unwrap_or(UNSEEN))
     }
 
     #[inline]
-    pub fn outlook(&self, state: u32, context: Context) -> &Outlook {
+    pub fn outlook(&self, state: u32, context: ContextId) -> &Outlook {
         let cell = self.directory.get(state as usize * self.contexts.len() + usize::from(context));
         &self.outlooks[cell.map_or(0, |&cell| cell as usize)]
     }

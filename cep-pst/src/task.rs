@@ -9,17 +9,17 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     Goal, Horizon, ModelError,
-    features::{Layout, Origin, SourceKind},
+    features::{FeatureLayout, FeatureOrigin, SourceKind},
     waiting::Transitions,
 };
 
 /// A pattern, a horizon, a goal and the features to learn from. A model and all that replace it share one.
 /// Clones are cheap.
 #[derive(Clone, PartialEq)]
-pub struct Task(Arc<Definition>);
+pub struct Task(Arc<TaskDefinition>);
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(crate) struct Definition {
+pub(crate) struct TaskDefinition {
     #[serde(deserialize_with = "crate::version_1::source")]
     pub source: String,
     pub pattern: String,
@@ -28,7 +28,7 @@ pub(crate) struct Definition {
     pub key: Vec<Text>,
     pub horizon: Horizon,
     pub goal: Goal,
-    pub layout: Layout,
+    pub layout: FeatureLayout,
     /// The values of the matcher's progress, in words.
     pub states: Vec<String>,
     /// The minterms, in words.
@@ -46,7 +46,7 @@ impl Task {
         pattern: &Pattern,
         progress: &Progress,
         (horizon, goal): (Horizon, Goal),
-        layout: Layout,
+        layout: FeatureLayout,
     ) -> Self {
         let (states, minterms) = (0..progress.states() as u32, 0..progress.minterms());
         let transitions = progress.dfa().map(|dfa| Transitions {
@@ -57,7 +57,7 @@ impl Task {
             is_accepting: states.clone().map(|state| dfa.is_accepting(state)).collect(),
         });
         let describe = |minterm| progress.alphabet().map_or("any event".to_owned(), |all| all.describe(minterm));
-        Self(Arc::new(Definition {
+        Self(Arc::new(TaskDefinition {
             source: rules.source().to_owned(),
             pattern: pattern.name.to_string(),
             fingerprint: fingerprint(rules, &pattern.name),
@@ -109,8 +109,8 @@ impl Task {
         let mut fields = BTreeMap::new();
         for source in &self.layout().sources {
             let kind = match (&source.origin, &source.kind) {
-                (Origin::Field(_), SourceKind::Number) => Some(Kind::Float),
-                (Origin::Field(_), SourceKind::Flag) => Some(Kind::Bool),
+                (FeatureOrigin::Field(_), SourceKind::Number) => Some(Kind::Float),
+                (FeatureOrigin::Field(_), SourceKind::Flag) => Some(Kind::Bool),
                 _ => None,
             };
             for name in &source.inputs {
@@ -131,12 +131,12 @@ impl Task {
     }
 
     #[inline]
-    pub(crate) fn definition(&self) -> &Definition {
+    pub(crate) fn definition(&self) -> &TaskDefinition {
         &self.0
     }
 
     #[inline]
-    pub(crate) fn layout(&self) -> &Layout {
+    pub(crate) fn layout(&self) -> &FeatureLayout {
         &self.0.layout
     }
 
@@ -155,7 +155,7 @@ impl Task {
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Definition { pattern, horizon, goal, .. } = &*self.0;
+        let TaskDefinition { pattern, horizon, goal, .. } = &*self.0;
         (f.debug_struct("Task").field("pattern", pattern).field("horizon", horizon).field("goal", goal))
             .finish_non_exhaustive()
     }
@@ -171,7 +171,7 @@ impl Serialize for Task {
 #[doc(hidden)]
 impl<'de> Deserialize<'de> for Task {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let definition = Definition::deserialize(deserializer)?;
+        let definition = TaskDefinition::deserialize(deserializer)?;
         let (states, minterms) = (definition.states.len(), definition.minterms.len());
         let is_whole = |automaton: &Transitions| {
             automaton.is_accepting.len() == states

@@ -8,10 +8,10 @@ use cep_runtime::{Limits, Matcher, Options};
 use serde::Serialize;
 
 use crate::{
-    Features, Goal, Horizon, Model, Progress, Recording, Settings, Study, Task, TrainError, Tuner,
-    history::History,
+    Features, Goal, Horizon, Model, Recording, Settings, Study, Task, TrainError, TrainingProgress, Tuner,
+    history::TrainingHistory,
     progress::{SEARCHING, SURVEYING, tell},
-    survey::Survey,
+    survey::FieldSurvey,
     tuner::CoordinateSearch,
 };
 
@@ -48,7 +48,7 @@ pub struct Trainer {
     limits: Limits,
     converter: EventConverter,
     choice: Choice,
-    listener: Listener<Progress>,
+    listener: Listener<TrainingProgress>,
 }
 
 /// Where a model's settings come from.
@@ -130,7 +130,7 @@ impl Trainer {
     }
 
     /// Calls `report` as the events are read and after each few settings that are tried. It cancels by breaking.
-    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+    pub fn on_progress(self, report: impl FnMut(TrainingProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         Self { listener: Listener::new(report), ..self }
     }
 
@@ -201,8 +201,8 @@ impl Trainer {
         Ok((task, recording))
     }
 
-    fn history<'a>(&'a self, batches: &'a [Batch]) -> History<'a> {
-        History { batches, listener: &self.listener }
+    fn history<'a>(&'a self, batches: &'a [Batch]) -> TrainingHistory<'a> {
+        TrainingHistory { batches, listener: &self.listener }
     }
 
     fn chosen_pattern(&self) -> Result<&Pattern, TrainError> {
@@ -218,8 +218,13 @@ impl Trainer {
     }
 
     /// A new task, whose features suit these events.
-    fn survey(&self, pattern: &Pattern, mut matcher: Matcher, history: &History<'_>) -> Result<Task, TrainError> {
-        let mut survey = Survey::new(&self.rules, pattern, &self.features)?;
+    fn survey(
+        &self,
+        pattern: &Pattern,
+        mut matcher: Matcher,
+        history: &TrainingHistory<'_>,
+    ) -> Result<Task, TrainError> {
+        let mut survey = FieldSurvey::new(&self.rules, pattern, &self.features)?;
         let automaton = matcher.watch(&pattern.name, &[]).expect("the matcher was made from the pattern's rules");
         history.replay(&mut matcher, &mut survey, SURVEYING)?;
         let layout = survey.layout(&history.fields(), &self.ignored)?;
@@ -227,7 +232,7 @@ impl Trainer {
     }
 
     /// An earlier model's task, unless the other settings or the events are at odds with it.
-    fn inherit(&self, task: &Task, history: &History<'_>) -> Result<Task, TrainError> {
+    fn inherit(&self, task: &Task, history: &TrainingHistory<'_>) -> Result<Task, TrainError> {
         let is_kept = (self.pattern.as_deref(), self.goal) == (Some(task.pattern()), task.goal())
             && self.features == Features::default()
             && self.ignored.is_empty();

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::{Settings, features::MISSING};
 
 /// An index among a tree's leaves.
-pub(crate) type Leaf = u8;
+pub(crate) type LeafId = u8;
 
-/// The bit of [`Test::Among`] that stands for a missing value.
+/// The bit of [`FeatureTest::Among`] that stands for a missing value.
 pub(crate) const MISSING_BIT: u32 = 63;
 
 /// A question about one feature.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Test {
+pub(crate) enum FeatureTest {
     /// At least the first and below the second. It takes in missing values if the first is [`MISSING`].
     Between(f32, f32),
     /// One of these codes, a bit each.
@@ -21,27 +21,27 @@ pub(crate) enum Test {
 
 /// Divides a leaf: rows that pass stay in it, and the rest go to a new last leaf.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Split {
-    pub leaf: Leaf,
+pub(crate) struct LeafSplit {
+    pub leaf: LeafId,
     pub feature: u32,
-    pub test: Test,
+    pub test: FeatureTest,
     /// Whether the feature was ever missing here in training, so that a description should say where that goes.
     pub saw_missing: bool,
 }
 
 /// A tree, as its splits in the order in which they were made. Any first few of them are a tree too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Split>", into = "Vec<Split>")]
+#[serde(try_from = "Vec<LeafSplit>", into = "Vec<LeafSplit>")]
 pub(crate) struct Tree {
-    splits: Vec<Split>,
+    splits: Vec<LeafSplit>,
     /// The root first, and each node just before the side that passes its test.
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
 }
 
 /// A split or a leaf, packed for descending.
 #[derive(Clone, Copy, Debug)]
-struct Node {
-    /// The bounds of a [`Test::Between`].
+struct TreeNode {
+    /// The bounds of a [`FeatureTest::Between`].
     from: f32,
     below: f32,
     feature: u32,
@@ -55,10 +55,10 @@ enum NodeKind {
     Between,
     /// With the index of its split.
     Among(u8),
-    Leaf(Leaf),
+    Leaf(LeafId),
 }
 
-impl Test {
+impl FeatureTest {
     #[inline]
     pub fn passes(self, value: f32) -> bool {
         match self {
@@ -74,36 +74,38 @@ impl Test {
 }
 
 impl Tree {
-    pub fn new(splits: Vec<Split>) -> Self {
+    pub fn new(splits: Vec<LeafSplit>) -> Self {
         let mut tree = Self { splits, nodes: Vec::new() };
         tree.lay_out(0, 0);
         tree
     }
 
     /// Appends the nodes of what the splits from `first` on make of a leaf.
-    fn lay_out(&mut self, leaf: Leaf, first: usize) {
+    fn lay_out(&mut self, leaf: LeafId, first: usize) {
         let place = self.nodes.len();
-        self.nodes.push(Node { from: 0.0, below: 0.0, feature: 0, kind: NodeKind::Leaf(leaf), otherwise: 0 });
+        self.nodes.push(TreeNode { from: 0.0, below: 0.0, feature: 0, kind: NodeKind::Leaf(leaf), otherwise: 0 });
         let Some(index) = (first..self.splits.len()).find(|&index| self.splits[index].leaf == leaf) else { return };
         self.lay_out(leaf, index + 1);
-        let (Split { feature, test, .. }, otherwise) = (self.splits[index], self.nodes.len() as u16);
+        let (LeafSplit { feature, test, .. }, otherwise) = (self.splits[index], self.nodes.len() as u16);
         self.nodes[place] = match test {
-            Test::Between(from, below) => Node { from, below, feature, kind: NodeKind::Between, otherwise },
-            Test::Among(_) => Node { feature, kind: NodeKind::Among(index as u8), otherwise, ..self.nodes[place] },
+            FeatureTest::Between(from, below) => TreeNode { from, below, feature, kind: NodeKind::Between, otherwise },
+            FeatureTest::Among(_) => {
+                TreeNode { feature, kind: NodeKind::Among(index as u8), otherwise, ..self.nodes[place] }
+            }
         };
-        self.lay_out(index as Leaf + 1, index + 1);
+        self.lay_out(index as LeafId + 1, index + 1);
     }
 
     pub fn leaves(&self) -> usize {
         self.splits.len() + 1
     }
 
-    pub fn splits(&self) -> &[Split] {
+    pub fn splits(&self) -> &[LeafSplit] {
         &self.splits
     }
 
     #[inline]
-    pub fn leaf(&self, row: &[f32]) -> Leaf {
+    pub fn leaf(&self, row: &[f32]) -> LeafId {
         let mut at = 0;
         loop {
             let node = &self.nodes[at];
@@ -124,16 +126,16 @@ impl Tree {
     }
 
     /// The tree as it was with at most this many leaves, and the leaf of that tree that holds each of this one's.
-    pub fn pruned(&self, leaves: usize) -> (Self, Vec<Leaf>) {
+    pub fn pruned(&self, leaves: usize) -> (Self, Vec<LeafId>) {
         let mut holders = vec![0];
         for (index, split) in self.splits.iter().enumerate() {
-            holders.push(if index + 1 < leaves { index as Leaf + 1 } else { holders[usize::from(split.leaf)] });
+            holders.push(if index + 1 < leaves { index as LeafId + 1 } else { holders[usize::from(split.leaf)] });
         }
         (Self::new(self.splits.iter().copied().take(leaves - 1).collect()), holders)
     }
 
     /// The splits on the way to a leaf, each with whether it is passed.
-    pub fn path(&self, mut leaf: Leaf) -> Vec<(Split, bool)> {
+    pub fn path(&self, mut leaf: LeafId) -> Vec<(LeafSplit, bool)> {
         let mut path = Vec::new();
         for (index, split) in self.splits.iter().enumerate().rev() {
             if split.leaf == leaf || index + 1 == usize::from(leaf) {
@@ -146,16 +148,16 @@ impl Tree {
     }
 }
 
-impl From<Tree> for Vec<Split> {
+impl From<Tree> for Vec<LeafSplit> {
     fn from(tree: Tree) -> Self {
         tree.splits
     }
 }
 
-impl TryFrom<Vec<Split>> for Tree {
+impl TryFrom<Vec<LeafSplit>> for Tree {
     type Error = &'static str;
 
-    fn try_from(splits: Vec<Split>) -> Result<Self, Self::Error> {
+    fn try_from(splits: Vec<LeafSplit>) -> Result<Self, Self::Error> {
         let is_sound = splits.len() < Settings::MAX_LEAVES
             && splits.iter().enumerate().all(|(index, split)| usize::from(split.leaf) <= index);
         if is_sound { Ok(Self::new(splits)) } else { Err("its splits do not form a tree") }
@@ -176,11 +178,11 @@ mod tests {
             leaves in 1..40_usize,
         ) {
             let splits: Vec<_> = (1..).zip(choices).map(|(count, (leaf, feature, bound, with_missing, codes))| {
-                let test = if feature == 0 { Test::below(bound, with_missing) } else { Test::Among(codes) };
-                Split { leaf: leaf % count, feature, test, saw_missing: true }
+                let test = if feature == 0 { FeatureTest::below(bound, with_missing) } else { FeatureTest::Among(codes) };
+                LeafSplit { leaf: leaf % count, feature, test, saw_missing: true }
             }).collect();
-            let passes = |split: &Split| split.test.passes(row[split.feature as usize]);
-            let slow = |splits: &[Split]| (1..).zip(splits).fold(0, |leaf, (new, split)| {
+            let passes = |split: &LeafSplit| split.test.passes(row[split.feature as usize]);
+            let slow = |splits: &[LeafSplit]| (1..).zip(splits).fold(0, |leaf, (new, split)| {
                 if split.leaf == leaf && !passes(split) { new } else { leaf }
             });
             let tree = Tree::new(splits.clone());

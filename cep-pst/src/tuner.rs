@@ -1,27 +1,6 @@
 //! The search for good settings.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Settings, Study, TrainError};
-
-/// Settings that a search tried, and how they did in validation.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub(crate) settings: Settings,
-    pub(crate) value: f64,
-}
-
-impl Sample {
-    /// What was tried.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The measure of the task's [`Goal`](crate::Goal); more is better.
-    pub fn value(&self) -> f64 {
-        self.value
-    }
-}
+use crate::{Sample, Settings, Study, TrainError};
 
 /// A way to search for settings, for [`Trainer::tuner`](crate::Trainer::tuner). The `adapt` feature has `BayesianTuner`.
 ///

@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cells::{CellId, Cells},
-    suffix_tree::{ROOT, SuffixTree, Symbol},
+    cells::{CellId, StateContextPairs},
+    suffix_tree::{ROOT, SuffixTree, SymbolIndex},
 };
 
 /// The most transitions that the recursion holds, and the most probabilities that it returns.
@@ -39,7 +39,7 @@ impl WaitingTimes {
         tree: &SuffixTree,
         minterms: &[u32],
         horizon: usize,
-        cells: &mut Cells,
+        cells: &mut StateContextPairs,
     ) -> Option<Self> {
         let (states, symbols) = (automaton.is_accepting.len(), minterms.len().max(1));
         let most_cells = (MAX_ENTRIES / symbols.max(horizon)).min(MAX_WORK / symbols / horizon);
@@ -58,7 +58,7 @@ impl WaitingTimes {
             let row = &automaton.next[state as usize * (automaton.next.len() / states)..];
             slots.extend(minterms.iter().enumerate().map(|(symbol, &minterm)| {
                 let state = row[minterm as usize];
-                let cell = cells.insert(state, tree.contexts.next(context, symbol as Symbol), &tree.contexts);
+                let cell = cells.insert(state, tree.contexts.next(context, symbol as SymbolIndex), &tree.contexts);
                 if automaton.is_accepting[state as usize] { 0 } else { cell + 1 }
             }));
             cell += 1;
@@ -90,26 +90,26 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::suffix_tree::{Context, Growth};
+    use crate::suffix_tree::{ContextId, Growth};
 
     /// Walks every path, finding each context afresh as the longest one that ends the history.
     fn enumerate(
         (automaton, tree, minterms): (&Transitions, &SuffixTree, &[u32]),
         state: u32,
-        newest_first: &[Symbol],
+        newest_first: &[SymbolIndex],
         chance: f64,
         waits: &mut [f64],
     ) {
         let [now, later @ ..] = waits else { return };
         let ends_history =
-            |&context: &Context| newest_first.starts_with(&tree.contexts.spell(context).collect::<Vec<_>>());
-        let context = (0..tree.contexts.len() as Context).rfind(ends_history).unwrap();
+            |&context: &ContextId| newest_first.starts_with(&tree.contexts.spell(context).collect::<Vec<_>>());
+        let context = (0..tree.contexts.len() as ContextId).rfind(ends_history).unwrap();
         for (symbol, probability) in tree.distribution(context).iter().enumerate() {
             let next = automaton.next[state as usize * 2 + minterms[symbol] as usize];
             if automaton.is_accepting[next as usize] {
                 *now += chance * probability;
             } else {
-                let history = [&[symbol as Symbol], newest_first].concat();
+                let history = [&[symbol as SymbolIndex], newest_first].concat();
                 enumerate((automaton, tree, minterms), next, &history, chance * probability, later);
             }
         }
@@ -120,7 +120,7 @@ mod tests {
         let automaton = Transitions { next: vec![0, 1, 0, 2, 0, 2], is_accepting: vec![false, false, true] };
         let fair_coin = [0, 0, 1, 1, 0, 3, 1];
         let tree = SuffixTree::learn(&fair_coin, 2, Growth { order: 1, min_frequency: 0.0, smoothing: 0.0, states: 3 });
-        let mut cells = Cells::new(3, &tree.contexts);
+        let mut cells = StateContextPairs::new(3, &tree.contexts);
         let waits = WaitingTimes::solve(&automaton, &tree, &[0, 1], 5, &mut cells).unwrap();
         let from_start: Vec<_> = waits.of(cells.insert(0, ROOT, &tree.contexts)).collect();
         assert_eq!(from_start, [0.0, 1.0 / 4.0, 1.0 / 8.0, 2.0 / 16.0, 3.0 / 32.0]);
@@ -137,7 +137,7 @@ mod tests {
         ) {
             let automaton = Transitions { next, is_accepting: vec![false, false, false, true] };
             let tree = SuffixTree::learn(&text, 3, Growth { order, min_frequency: 0.03, smoothing, states: 4 });
-            let (minterms, mut cells) = ([0, 1, 1], Cells::new(4, &tree.contexts));
+            let (minterms, mut cells) = ([0, 1, 1], StateContextPairs::new(4, &tree.contexts));
             let solved = WaitingTimes::solve(&automaton, &tree, &minterms, 5, &mut cells).unwrap();
             for cell in 0..cells.len() as CellId {
                 let ((state, context), mut expected) = (cells.pair(cell), [0.0; 5]);

@@ -8,10 +8,10 @@ use cep_core::{
 use crate::{
     Task,
     eta::rough_duration,
-    features::{Feature, MISSING, Origin, Source, SourceKind},
-    suffix_tree::Context,
-    table::Table,
-    tree::{Leaf, MISSING_BIT, Split, Test},
+    features::{Feature, FeatureOrigin, FeatureSource, MISSING, SourceKind},
+    suffix_tree::ContextId,
+    table::ForecastTable,
+    tree::{FeatureTest, LeafId, LeafSplit, MISSING_BIT},
 };
 
 const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
@@ -47,9 +47,9 @@ impl std::fmt::Display for LearnedCondition {
     }
 }
 
-pub(crate) fn conditions(task: &Task, table: &Table) -> Vec<LearnedCondition> {
+pub(crate) fn conditions(task: &Task, table: &ForecastTable) -> Vec<LearnedCondition> {
     let of_leaf = |(leaf, &[events, hits]): (usize, &[u64; 2])| LearnedCondition {
-        clauses: clauses(task, table, leaf as Leaf),
+        clauses: clauses(task, table, leaf as LeafId),
         events,
         hits,
     };
@@ -61,7 +61,7 @@ pub(crate) fn conditions(task: &Task, table: &Table) -> Vec<LearnedCondition> {
 }
 
 /// The state, and then each event of the context, newest first, a line each.
-pub(crate) fn explain(task: &Task, table: &Table, state: u32, context: Context) -> String {
+pub(crate) fn explain(task: &Task, table: &ForecastTable, state: u32, context: ContextId) -> String {
     let definition = task.definition();
     let mut lines =
         vec![format!("state {state}: {}", definition.states.get(state as usize).map_or("", String::as_str))];
@@ -83,7 +83,7 @@ pub(crate) fn explain(task: &Task, table: &Table, state: u32, context: Context) 
 }
 
 /// What the splits on the way to a leaf leave of one feature's values.
-struct Remainder {
+struct RemainingValues {
     from: f32,
     below: f32,
     codes: u64,
@@ -91,29 +91,29 @@ struct Remainder {
     saw_missing: bool,
 }
 
-fn clauses(task: &Task, table: &Table, leaf: Leaf) -> Vec<String> {
+fn clauses(task: &Task, table: &ForecastTable, leaf: LeafId) -> Vec<String> {
     let (features, path) = (task.layout().features(), table.tree.path(leaf));
     let is_first_use = |index: usize| path[..index].iter().all(|(earlier, _)| earlier.feature != path[index].0.feature);
     let describe = |index: usize| {
         let feature = path[index].0.feature;
-        let remainder = Remainder::of(path.iter().filter(|(split, _)| split.feature == feature));
+        let remainder = RemainingValues::of(path.iter().filter(|(split, _)| split.feature == feature));
         remainder.describe(features[feature as usize], task.states())
     };
     (0..path.len()).filter(|&index| is_first_use(index)).map(describe).collect()
 }
 
-impl Remainder {
-    fn of<'a>(splits: impl Iterator<Item = &'a (Split, bool)>) -> Self {
+impl RemainingValues {
+    fn of<'a>(splits: impl Iterator<Item = &'a (LeafSplit, bool)>) -> Self {
         let lowest = MISSING.next_up();
         let mut left = Self { from: lowest, below: f32::INFINITY, codes: !0, may_be_missing: true, saw_missing: false };
-        for &(Split { test, saw_missing, .. }, is_passed) in splits {
+        for &(LeafSplit { test, saw_missing, .. }, is_passed) in splits {
             left.may_be_missing &= test.passes(MISSING) == is_passed;
             left.saw_missing |= saw_missing;
             match (test, is_passed) {
-                (Test::Between(_, bound), true) => left.below = left.below.min(bound),
-                (Test::Between(_, bound), false) => left.from = left.from.max(bound),
-                (Test::Among(codes), true) => left.codes &= codes,
-                (Test::Among(codes), false) => left.codes &= !codes,
+                (FeatureTest::Between(_, bound), true) => left.below = left.below.min(bound),
+                (FeatureTest::Between(_, bound), false) => left.from = left.from.max(bound),
+                (FeatureTest::Among(codes), true) => left.codes &= codes,
+                (FeatureTest::Among(codes), false) => left.codes &= !codes,
             }
         }
         left
@@ -167,7 +167,7 @@ impl Remainder {
     fn choices(&self, feature: Feature<'_>, name: &str, states: usize) -> Option<String> {
         let has = |code: usize| code < MISSING_BIT as usize && self.codes >> code & 1 == 1;
         let (labels, admits_others): (Vec<(usize, String)>, bool) = match feature {
-            Feature::Value(Source { kind: SourceKind::Category(all), .. }) => {
+            Feature::Value(FeatureSource { kind: SourceKind::Category(all), .. }) => {
                 (all.iter().map(|text| quoted(&text.clone().into())).enumerate().collect(), has(all.len()))
             }
             Feature::Weekday => ((1..).zip(WEEKDAYS.map(str::to_owned)).collect(), false),
@@ -202,10 +202,10 @@ fn quoted(value: &Value) -> String {
 }
 
 fn name(feature: Feature<'_>) -> String {
-    let spelled = |source: &Source| match &source.origin {
-        Origin::Field(name) => Expr::field(name).to_string(),
-        Origin::Expression(text) if is_one_term(text) => text.clone(),
-        Origin::Expression(text) => format!("({text})"),
+    let spelled = |source: &FeatureSource| match &source.origin {
+        FeatureOrigin::Field(name) => Expr::field(name).to_string(),
+        FeatureOrigin::Expression(text) if is_one_term(text) => text.clone(),
+        FeatureOrigin::Expression(text) => format!("({text})"),
     };
     match feature {
         Feature::Value(source) => spelled(source),

@@ -20,7 +20,7 @@ const CENSUS_EVERY: Duration = Duration::from_secs(1);
 const NO_LABELS: &[&str] = &[];
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedEngineService {
     engine: Vec<u8>,
     position: Position,
     models_offset: i64,
@@ -32,7 +32,7 @@ fn failure(error: impl std::fmt::Display) -> ServeError {
 
 /// Runs until `should_stop` says so, and then saves.
 pub(super) fn serve(setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> bool) -> Result<(), ServeError> {
-    let mut service = Service::start(setup, monitor)?;
+    let mut service = EngineService::start(setup, monitor)?;
     let (mut saved_at, mut counted_at, mut has_news) = (Instant::now(), None::<Instant>, true);
     while !should_stop() {
         has_news |= service.take_models()?;
@@ -50,18 +50,18 @@ pub(super) fn serve(setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> 
     service.save()
 }
 
-struct Service<'a> {
+struct EngineService<'a> {
     engine: Engine,
     store: Store,
     reader: Reader,
     bad_messages: Receiver<Reject>,
     models: Inbox,
     outbox: Outbox,
-    outlets: Outlets<'a>,
+    outlets: Publishers<'a>,
     monitor: &'a Monitor,
 }
 
-struct Outlets<'a> {
+struct Publishers<'a> {
     matches: Publisher,
     forecasts: Publisher,
     rejects: Publisher,
@@ -71,7 +71,7 @@ struct Outlets<'a> {
     failure: Option<KafkaError>,
 }
 
-impl Outlets<'_> {
+impl Publishers<'_> {
     fn take(&mut self, output: &Output<'_>) {
         let sent = match output {
             Output::Match(found) => {
@@ -107,10 +107,10 @@ impl Outlets<'_> {
     }
 }
 
-impl<'a> Service<'a> {
+impl<'a> EngineService<'a> {
     fn start(setup: &Setup, monitor: &'a Monitor) -> Result<Self, ServeError> {
         let store = Store::open(&setup.state, Role::Engine)?;
-        let saved = store.load::<Saved>()?;
+        let saved = store.load::<SavedEngineService>()?;
         let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
         let text = setup.models.first().map_or("", |model| model.task().source());
         let rules = Rules::parse(text).map_err(|error| ServeError::Config(error.to_string()))?.subset(&patterns);
@@ -135,7 +135,8 @@ impl<'a> Service<'a> {
 
         let open = |topic: &Topic| topic.create_if_missing().and_then(|()| Publisher::open(topic));
         let (matches, forecasts, rejects) = (open(&setup.matches)?, open(&setup.forecasts)?, open(&setup.rejects)?);
-        let outlets = Outlets { matches, forecasts, rejects, only_alerts: setup.only_alerts, monitor, failure: None };
+        let outlets =
+            Publishers { matches, forecasts, rejects, only_alerts: setup.only_alerts, monitor, failure: None };
         let models = Inbox::open(setup, Channel::Models, saved.as_ref().map(|saved| saved.models_offset))?;
         let outbox = Outbox::open(setup, &[Channel::Buckets, Channel::Reports])?;
         let mut service = Self { engine, store, reader, bad_messages, models, outbox, outlets, monitor };
@@ -218,7 +219,11 @@ impl<'a> Service<'a> {
         self.outlets.each(Publisher::confirm)?;
         self.outbox.confirm()?;
         let engine = self.engine.snapshot().map_err(failure)?;
-        self.store.save(&Saved { engine, position: self.reader.position(), models_offset: self.models.offset() })?;
+        self.store.save(&SavedEngineService {
+            engine,
+            position: self.reader.position(),
+            models_offset: self.models.offset(),
+        })?;
         self.reader.commit()?;
         self.models.commit()?;
         self.monitor.checkpoints.with_label_values(&[Role::Engine.name()]).inc();

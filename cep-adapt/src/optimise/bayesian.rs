@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Dimension, Optimiser, Trial,
-    gaussian_process::{GaussianProcess, Hyperparameters, Observation},
+    gaussian_process::{GaussianProcess, Hyperparameters, ScoredPoint},
     generator,
     hedge::{Hedge, Landscape},
     space::Space,
@@ -95,12 +95,12 @@ impl Bayesian {
     }
 
     /// The trials with their scores standardised; a failure counts as the worst score.
-    fn observations(&self) -> Vec<Observation> {
-        let centre = |trials: &[Trial], is_stale: bool| -> Vec<Observation> {
+    fn observations(&self) -> Vec<ScoredPoint> {
+        let centre = |trials: &[Trial], is_stale: bool| -> Vec<ScoredPoint> {
             let Some(worst) = trials.iter().filter_map(Trial::score).reduce(f64::min) else { return Vec::new() };
             let score = |trial: &Trial| trial.score.unwrap_or(worst);
             let mean = trials.iter().map(score).sum::<f64>() / trials.len() as f64;
-            let observe = |trial: &Trial| Observation {
+            let observe = |trial: &Trial| ScoredPoint {
                 at: self.space.encode(&trial.point),
                 score: score(trial) - mean,
                 is_stale,
@@ -114,7 +114,7 @@ impl Bayesian {
     }
 
     /// Refits the hyperparameters, and settles the hedge's bets.
-    fn learn(&mut self, observations: &[Observation]) {
+    fn learn(&mut self, observations: &[ScoredPoint]) {
         if !self.hyperparameters.suits(self.space.len()) {
             self.hyperparameters = Hyperparameters::prior(self.space.len());
         }
@@ -126,14 +126,14 @@ impl Bayesian {
 
     /// The most promising place. Each pending point is believed to score as expected, but no better
     /// than the best so far, which spreads a batch out.
-    fn promising(&mut self, observations: &[Observation], taken: &[Vec<f64>]) -> Option<Vec<f64>> {
+    fn promising(&mut self, observations: &[ScoredPoint], taken: &[Vec<f64>]) -> Option<Vec<f64>> {
         let process = GaussianProcess::new(observations, &self.hyperparameters)?;
         let expected = observations.iter().map(|seen| (seen.at.as_slice(), process.believe(&seen.at).mean));
         let best = expected.max_by(|a, b| a.1.total_cmp(&b.1))?;
         let mut believed = observations.to_vec();
         believed.extend(self.pending.iter().map(|point| {
             let at = self.space.encode(point);
-            Observation { score: process.believe(&at).mean.min(best.1), at, is_stale: false }
+            ScoredPoint { score: process.believe(&at).mean.min(best.1), at, is_stale: false }
         }));
         let process = GaussianProcess::new(&believed, &self.hyperparameters)?;
         let landscape = Landscape { space: &self.space, process: &process, best, is_taken: &|at| is_taken(taken, at) };
@@ -141,7 +141,7 @@ impl Bayesian {
     }
 
     /// The next point, or `None` if the space holds no more.
-    fn propose(&mut self, observations: &[Observation]) -> Option<Vec<f64>> {
+    fn propose(&mut self, observations: &[ScoredPoint]) -> Option<Vec<f64>> {
         let points = self.trials.iter().map(Trial::point).chain(self.pending.iter().map(Vec::as_slice));
         let taken: Vec<Vec<f64>> = points.map(|point| self.space.encode(point)).collect();
         let step = taken.len();

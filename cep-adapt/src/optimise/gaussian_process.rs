@@ -24,7 +24,7 @@ const NOISE_PRIOR: Prior = Prior { mean: -8.0, deviation: 4.0, bounds: (-16.0, 0
 
 /// A score at a point of the unit cube.
 #[derive(Clone, Debug)]
-pub(super) struct Observation {
+pub(super) struct ScoredPoint {
     pub(super) at: Vec<f64>,
     pub(super) score: f64,
     /// Measured on older data: it shows the shape of the function, but not its level.
@@ -49,7 +49,7 @@ impl Hyperparameters {
     }
 
     /// Climbs from here towards the most probable values.
-    pub(super) fn fit(&mut self, observations: &[Observation]) {
+    pub(super) fn fit(&mut self, observations: &[ScoredPoint]) {
         let mut steps = vec![0.3; self.0.len()];
         let mut previous = vec![0.0; self.0.len()];
         for _ in 0..FITTING_STEPS {
@@ -77,7 +77,7 @@ pub(super) struct Belief {
 
 /// The posterior, given observations whose scores are centred on zero.
 pub(super) struct GaussianProcess<'a> {
-    observations: &'a [Observation],
+    observations: &'a [ScoredPoint],
     inverse_lengths: Vec<f64>,
     noise: f64,
     factor: Cholesky<f64, Dyn>,
@@ -101,7 +101,7 @@ fn matern(distance: f64) -> f64 {
 
 impl<'a> GaussianProcess<'a> {
     /// `None` if there is nothing to learn from, or rounding leaves the covariance singular.
-    pub(super) fn new(observations: &'a [Observation], hyperparameters: &Hyperparameters) -> Option<Self> {
+    pub(super) fn new(observations: &'a [ScoredPoint], hyperparameters: &Hyperparameters) -> Option<Self> {
         let (log_noise, log_lengths) = hyperparameters.0.split_last().filter(|_| !observations.is_empty())?;
         let inverse_lengths: Vec<f64> = log_lengths.iter().map(|length| (-length).exp()).collect();
         let (count, noise) = (observations.len(), log_noise.exp());
@@ -166,9 +166,9 @@ mod tests {
         ProptestConfig { cases: 40, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
     }
 
-    fn observations() -> impl Strategy<Value = Vec<Observation>> {
+    fn observations() -> impl Strategy<Value = Vec<ScoredPoint>> {
         let one = (prop::collection::vec(0.0..1.0, 2), -2.0..2.0, any::<bool>());
-        prop::collection::vec(one.prop_map(|(at, score, is_stale)| Observation { at, score, is_stale }), 2..12)
+        prop::collection::vec(one.prop_map(|(at, score, is_stale)| ScoredPoint { at, score, is_stale }), 2..12)
     }
 
     fn hyperparameters() -> impl Strategy<Value = Hyperparameters> {
@@ -182,7 +182,7 @@ mod tests {
     }
 
     /// The inverse covariance, the scores and the signal's variance, by plain inversion.
-    fn posterior_slow(seen: &[Observation], h: &Hyperparameters) -> (DMatrix<f64>, DVector<f64>, f64) {
+    fn posterior_slow(seen: &[ScoredPoint], h: &Hyperparameters) -> (DMatrix<f64>, DVector<f64>, f64) {
         let covariance = DMatrix::from_fn(seen.len(), seen.len(), |i, j| {
             let (stale, same) = (f64::from(seen[i].is_stale && seen[j].is_stale), f64::from(i == j));
             kernel_slow(&seen[i].at, &seen[j].at, h) + stale * STALE_SHIFT + same * (h.0[2].exp() + stale * STALE_NOISE)
@@ -193,7 +193,7 @@ mod tests {
         (inverse, scores, signal)
     }
 
-    fn log_likelihood_slow(seen: &[Observation], h: &Hyperparameters) -> f64 {
+    fn log_likelihood_slow(seen: &[ScoredPoint], h: &Hyperparameters) -> f64 {
         let (inverse, _, signal) = posterior_slow(seen, h);
         0.5 * (inverse.determinant().ln() - seen.len() as f64 * signal.ln())
     }
@@ -227,7 +227,7 @@ mod tests {
     fn fitting_finds_the_dimension_that_does_not_matter() {
         let at = |i: usize| vec![i as f64 / 24.0, (i * 7 % 25) as f64 / 24.0];
         let seen: Vec<_> =
-            (0..25).map(|i| Observation { at: at(i), score: (9.0 * at(i)[0]).sin(), is_stale: false }).collect();
+            (0..25).map(|i| ScoredPoint { at: at(i), score: (9.0 * at(i)[0]).sin(), is_stale: false }).collect();
         let mut h = Hyperparameters::prior(2);
         h.fit(&seen);
         assert!(h.0[1] > h.0[0] + 2.0, "{h:?}");

@@ -7,7 +7,7 @@ use cep_pst::{Model, Recording, Task};
 
 use super::{
     Service,
-    message::{Body, Bucket, Channel, Dataset, Message},
+    message::{Bucket, Channel, Dataset, Message, MessageBody},
 };
 use crate::{AdaptError, Adaptation};
 
@@ -65,9 +65,9 @@ impl Service for Collector {
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
         match message.body_for(&self.task) {
-            Some(Body::Bucket { start, recording }) if Some(message.time) > self.dataset.end() => {
+            Some(MessageBody::Bucket { start, recording }) if Some(message.time) > self.dataset.end() => {
                 self.add(*start, message.time, recording);
-                vec![Message::new(&self.task, message.time, Body::Dataset(self.dataset.clone()))]
+                vec![Message::new(&self.task, message.time, MessageBody::Dataset(self.dataset.clone()))]
             }
             _ => Vec::new(),
         }

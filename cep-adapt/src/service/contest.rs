@@ -15,12 +15,12 @@ const ENOUGH_MATCHES: usize = 20;
 const FEWEST_MATCHES: usize = 3;
 
 /// Why the champion stays.
-pub(super) struct Refusal {
+pub(super) struct WhyChampionStays {
     pub(super) outcome: Outcome,
     pub(super) reason: String,
 }
 
-impl Refusal {
+impl WhyChampionStays {
     fn kept(reason: String) -> Self {
         Self { outcome: Outcome::Kept, reason }
     }
@@ -30,7 +30,7 @@ impl Refusal {
     }
 }
 
-impl From<TrainError> for Refusal {
+impl From<TrainError> for WhyChampionStays {
     fn from(error: TrainError) -> Self {
         Self::failed(error)
     }
@@ -46,10 +46,10 @@ pub(super) struct Contest {
 impl Contest {
     /// Holds out the last period, but no more than half of what came after `champion_fitted_until`:
     /// a challenger that has seen nothing new is the champion over again.
-    pub(super) fn new(task: &Task, dataset: &Dataset, champion_fitted_until: Time) -> Result<Self, Refusal> {
+    pub(super) fn new(task: &Task, dataset: &Dataset, champion_fitted_until: Time) -> Result<Self, WhyChampionStays> {
         let recording = dataset.assemble();
         let (Some(start), Some(end)) = (recording.start(), dataset.end()) else {
-            return Err(Refusal::kept("there are no events to learn from".to_owned()));
+            return Err(WhyChampionStays::kept("there are no events to learn from".to_owned()));
         };
         let unseen = (end - start.max(champion_fitted_until)).max(Span::ZERO);
         let earliest = end - Span::from_nanos(unseen.as_nanos() / 2);
@@ -61,18 +61,20 @@ impl Contest {
         let cut = enough.map_or(earliest, |bucket| bucket.start.max(earliest));
         let matches = recording.between(cut..Time::MAX).matches();
         if matches < FEWEST_MATCHES {
-            return Err(Refusal::kept(format!("too few matches since {cut} to compare models on ({matches})")));
+            return Err(WhyChampionStays::kept(format!(
+                "too few matches since {cut} to compare models on ({matches})"
+            )));
         }
         let study = Study::new(task, &recording.between(Time::MIN..cut))?;
         Ok(Self { recording, cut, study })
     }
 
     /// The model that replaces the champion, and why. It is refitted on the held-out data too, or it would start stale.
-    pub(super) fn challenge(&self, champion: &Model, challenger: &Model) -> Result<(Model, String), Refusal> {
+    pub(super) fn challenge(&self, champion: &Model, challenger: &Model) -> Result<(Model, String), WhyChampionStays> {
         let (task, cut) = (champion.task(), self.cut);
         let [old, new] = [champion, challenger].map(|model| model.score(&self.recording, cut));
         let Some((old_value, new_value)) = measure(&old, task.goal()).zip(measure(&new, task.goal())) else {
-            return Err(Refusal::kept(format!("since {cut}, {}", why_unmeasured(&old))));
+            return Err(WhyChampionStays::kept(format!("since {cut}, {}", why_unmeasured(&old))));
         };
         let name = match task.goal() {
             Goal::Mcc => "MCC",
@@ -89,7 +91,7 @@ impl Contest {
             let winner = Study::new(task, &self.recording)?.refit(challenger.settings());
             Ok((winner.with_samples(challenger.samples().to_vec()), reason))
         } else {
-            Err(Refusal::kept(reason))
+            Err(WhyChampionStays::kept(reason))
         }
     }
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    message::{Body, Channel, Command, Message, Reply},
+    message::{Channel, FactoryCommand, Message, MessageBody, Reply},
 };
-use crate::{AdaptError, Adaptation, BayesianTuner, optimise::generator, policy::Action, tuner::Search};
+use crate::{AdaptError, Adaptation, BayesianTuner, optimise::generator, policy::Action, tuner::SettingsSearch};
 
 const FORMAT: Format = Format::new("controller", 1);
 
@@ -21,11 +21,11 @@ pub struct Controller {
     task: Task,
     tuner: BayesianTuner,
     retained_share: f64,
-    state: State,
+    state: ControllerState,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct State {
+struct ControllerState {
     /// Those of the model in use.
     settings: Settings,
     /// Those of the last optimisation.
@@ -34,23 +34,23 @@ struct State {
     instructed: Time,
     /// What the instructions since the start of the job ask for.
     waiting: Action,
-    job: Option<Job>,
+    job: Option<PendingCommand>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Job {
+struct PendingCommand {
     time: Time,
     /// The number of the command whose reply is awaited.
     step: u32,
-    command: Command,
-    search: Option<Search>,
+    command: FactoryCommand,
+    search: Option<SettingsSearch>,
 }
 
 impl Controller {
     /// An idle controller that starts from this model's settings and samples.
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
         let (settings, samples) = (*model.settings(), model.samples().to_vec());
-        let state = State { settings, samples, instructed: Time::MIN, waiting: Action::Noop, job: None };
+        let state = ControllerState { settings, samples, instructed: Time::MIN, waiting: Action::Noop, job: None };
         Self { task: model.task().clone(), tuner: adaptation.tuner, retained_share: adaptation.retained_share, state }
     }
 
@@ -58,21 +58,21 @@ impl Controller {
         let state = &mut self.state;
         let command = match std::mem::replace(&mut state.waiting, Action::Noop) {
             Action::Noop => return,
-            Action::Retrain => Command::Retrain { settings: state.settings, samples: state.samples.clone() },
-            Action::Optimise => Command::Initialise,
+            Action::Retrain => FactoryCommand::Retrain { settings: state.settings, samples: state.samples.clone() },
+            Action::Optimise => FactoryCommand::Initialise,
         };
-        state.job = Some(Job { time: state.instructed, step: 0, command, search: None });
+        state.job = Some(PendingCommand { time: state.instructed, step: 0, command, search: None });
     }
 
-    fn initialise(&self, time: Time, max_leaves: usize) -> Search {
-        let State { settings, samples, .. } = &self.state;
+    fn initialise(&self, time: Time, max_leaves: usize) -> SettingsSearch {
+        let ControllerState { settings, samples, .. } = &self.state;
         let seed = self.tuner.seed ^ time.as_nanos() as u64;
         let count = (self.retained_share * samples.len() as f64) as usize;
         let retained: Vec<Sample> = samples.sample(&mut generator(seed, 0), count).cloned().collect();
         self.tuner.seed(seed).begin(max_leaves, settings, &retained)
     }
 
-    fn proceed(&mut self, job: Job, reply: &Reply) {
+    fn proceed(&mut self, job: PendingCommand, reply: &Reply) {
         let mut search = match (reply, job.search) {
             (Reply::Locked { max_leaves }, _) => self.initialise(job.time, *max_leaves),
             (Reply::Scores(samples), Some(mut search)) => {
@@ -83,12 +83,13 @@ impl Controller {
             (Reply::Done(settings), _) => return self.state.settings = *settings,
         };
         let command = if let Some(batch) = search.ask() {
-            Command::Step(batch)
+            FactoryCommand::Step(batch)
         } else {
             self.state.samples.clone_from(&search.samples);
-            Command::Finalise(search.samples.clone())
+            FactoryCommand::Finalise(search.samples.clone())
         };
-        self.state.job = Some(Job { time: job.time, step: job.step.saturating_add(1), command, search: Some(search) });
+        self.state.job =
+            Some(PendingCommand { time: job.time, step: job.step.saturating_add(1), command, search: Some(search) });
     }
 }
 
@@ -103,11 +104,11 @@ impl Service for Controller {
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
         match message.body_for(&self.task) {
-            Some(Body::Instruction(action)) if message.time > self.state.instructed => {
+            Some(MessageBody::Instruction(action)) if message.time > self.state.instructed => {
                 self.state.instructed = message.time;
                 self.state.waiting = self.state.waiting.max(*action);
             }
-            Some(Body::Reply { step, reply }) => {
+            Some(MessageBody::Reply { step, reply }) => {
                 let Some(job) = self.state.job.take_if(|job| (job.time, job.step) == (message.time, *step)) else {
                     return Vec::new();
                 };
@@ -119,7 +120,7 @@ impl Service for Controller {
             self.start_waiting_job();
         }
         // An instruction that finds a job under way repeats its command, in case the factory has lost it.
-        let command = |job: &Job| Body::Command { step: job.step, command: job.command.clone() };
+        let command = |job: &PendingCommand| MessageBody::Command { step: job.step, command: job.command.clone() };
         self.state.job.iter().map(|job| Message::new(&self.task, job.time, command(job))).collect()
     }
 

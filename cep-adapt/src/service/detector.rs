@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    message::{Body, Channel, Message},
+    message::{Channel, Message, MessageBody},
 };
 use crate::{
     AdaptError, Adaptation, Entry,
@@ -24,11 +24,11 @@ const FORMAT: Format = Format::new("detector", 1);
 pub struct ChangeDetector {
     task: Task,
     policy: Arc<dyn Policy>,
-    history: History,
+    history: ScoreHistory,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct History {
+struct ScoreHistory {
     until: Option<Time>,
     periods: Vec<Past>,
 }
@@ -36,7 +36,7 @@ struct History {
 impl ChangeDetector {
     /// A detector with no history, for this model and its successors.
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
-        Self { task: model.task().clone(), policy: Arc::clone(&adaptation.policy), history: History::default() }
+        Self { task: model.task().clone(), policy: Arc::clone(&adaptation.policy), history: ScoreHistory::default() }
     }
 
     fn decide(&mut self, score: &Score) -> Decision {
@@ -63,14 +63,18 @@ impl Service for ChangeDetector {
     fn handle(&mut self, message: &Message) -> Vec<Message> {
         let time = message.time;
         let report = message.body_for(&self.task).filter(|_| Some(time) > self.history.until);
-        let Some(&Body::Report { start, version, ref score }) = report else { return Vec::new() };
+        let Some(&MessageBody::Report { start, version, ref score }) = report else { return Vec::new() };
         self.history.until = Some(time);
         let decision = self.decide(score);
         let (pattern, action, reason) = (message.pattern().to_owned(), decision.action(), decision.reason().to_owned());
         let entry =
             Entry { pattern, time, version, action, reason, detail: Detail::Period { start, score: score.clone() } };
-        let instruction = (action != Action::Noop).then_some(Body::Instruction(action));
-        [Body::Log(entry)].into_iter().chain(instruction).map(|body| Message::new(&self.task, time, body)).collect()
+        let instruction = (action != Action::Noop).then_some(MessageBody::Instruction(action));
+        [MessageBody::Log(entry)]
+            .into_iter()
+            .chain(instruction)
+            .map(|body| Message::new(&self.task, time, body))
+            .collect()
     }
 
     fn snapshot(&self) -> Result<Vec<u8>, AdaptError> {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Service,
-    contest::{Contest, Refusal},
-    message::{Body, Channel, Command, Dataset, Message, Reply},
+    contest::{Contest, WhyChampionStays},
+    message::{Channel, Dataset, FactoryCommand, Message, MessageBody, Reply},
 };
 use crate::{AdaptError, Adaptation, BayesianTuner, Entry, Outcome, log::Detail, policy::Action};
 
@@ -21,13 +21,13 @@ const FORMAT: Format = Format::new("factory", 1);
 pub struct ModelFactory {
     task: Task,
     tuner: BayesianTuner,
-    state: State,
+    state: FactoryState,
     /// Made from the locked dataset, and made again after a restart.
     contest: Option<Arc<Contest>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct State {
+struct FactoryState {
     champion: Model,
     version: u64,
     fitted_until: Time,
@@ -50,7 +50,7 @@ impl fmt::Debug for ModelFactory {
 impl ModelFactory {
     /// A factory whose first champion is this model.
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
-        let state = State {
+        let state = FactoryState {
             champion: model.clone(),
             version: 1,
             fitted_until: adaptation.start.unwrap_or(Time::MIN),
@@ -72,9 +72,9 @@ impl ModelFactory {
         self.contest = None;
     }
 
-    fn contest(&mut self, job: Time) -> Result<Arc<Contest>, Refusal> {
+    fn contest(&mut self, job: Time) -> Result<Arc<Contest>, WhyChampionStays> {
         let Some((_, dataset)) = self.state.locked.as_ref().filter(|(locked_for, _)| *locked_for == job) else {
-            return Err(Refusal::failed("the factory restarted without the optimisation's dataset"));
+            return Err(WhyChampionStays::failed("the factory restarted without the optimisation's dataset"));
         };
         let contest = match self.contest.take() {
             Some(contest) => contest,
@@ -84,27 +84,31 @@ impl ModelFactory {
     }
 
     /// The reply to a command, after whatever else it gives rise to.
-    fn execute(&mut self, job: Time, command: &Command, said: &mut Vec<Body>) -> Reply {
-        if matches!(command, Command::Retrain { .. } | Command::Initialise) {
+    fn execute(&mut self, job: Time, command: &FactoryCommand, said: &mut Vec<MessageBody>) -> Reply {
+        if matches!(command, FactoryCommand::Retrain { .. } | FactoryCommand::Initialise) {
             self.lock(job);
         }
         let result = match (self.contest(job), command) {
-            (Ok(contest), Command::Initialise) => return Reply::Locked { max_leaves: contest.study.max_leaves() },
-            (Ok(contest), Command::Step(batch)) => return Reply::Scores(self.tuner.evaluate(&contest.study, batch)),
-            (Ok(contest), Command::Finalise(samples)) => {
+            (Ok(contest), FactoryCommand::Initialise) => {
+                return Reply::Locked { max_leaves: contest.study.max_leaves() };
+            }
+            (Ok(contest), FactoryCommand::Step(batch)) => {
+                return Reply::Scores(self.tuner.evaluate(&contest.study, batch));
+            }
+            (Ok(contest), FactoryCommand::Finalise(samples)) => {
                 self.challenge(&contest, &contest.study.fit_best(samples.clone()))
             }
-            (Ok(contest), Command::Retrain { settings, samples }) => {
+            (Ok(contest), FactoryCommand::Retrain { settings, samples }) => {
                 self.challenge(&contest, &contest.study.refit(settings).with_samples(samples.clone()))
             }
             (Err(refusal), _) => Err(refusal),
         };
         let (outcome, mut reason) = match result {
             Ok(reason) => {
-                said.push(Body::Model { version: self.state.version, model: self.state.champion.clone() });
+                said.push(MessageBody::Model { version: self.state.version, model: self.state.champion.clone() });
                 (Outcome::Deployed, reason)
             }
-            Err(Refusal { outcome, reason }) => (outcome, reason),
+            Err(WhyChampionStays { outcome, reason }) => (outcome, reason),
         };
         self.contest = None;
         if let Some((_, Dataset { version, buckets, is_cut_short })) = self.state.locked.take() {
@@ -115,10 +119,10 @@ impl ModelFactory {
             };
             reason.push_str(&format!(" (dataset {version}{limit})"));
         }
-        let action = if matches!(command, Command::Retrain { .. }) { Action::Retrain } else { Action::Optimise };
+        let action = if matches!(command, FactoryCommand::Retrain { .. }) { Action::Retrain } else { Action::Optimise };
         let (pattern, version, settings) =
             (self.task.pattern().to_owned(), self.state.version, *self.state.champion.settings());
-        said.push(Body::Log(Entry {
+        said.push(MessageBody::Log(Entry {
             pattern,
             time: job,
             version,
@@ -130,7 +134,7 @@ impl ModelFactory {
     }
 
     /// Makes the challenger the champion if it wins, and says why.
-    fn challenge(&mut self, contest: &Contest, challenger: &Model) -> Result<String, Refusal> {
+    fn challenge(&mut self, contest: &Contest, challenger: &Model) -> Result<String, WhyChampionStays> {
         let state = &mut self.state;
         let (model, reason) = contest.challenge(&state.champion, challenger)?;
         state.champion = model;
@@ -139,7 +143,7 @@ impl ModelFactory {
         Ok(reason)
     }
 
-    fn obey(&mut self, message: &Message, step: u32, command: &Command) -> Vec<Message> {
+    fn obey(&mut self, message: &Message, step: u32, command: &FactoryCommand) -> Vec<Message> {
         let (id, mut said) = ((message.time, step), Vec::new());
         let reply = match &self.state.answered {
             Some((last, _)) if id < *last => return Vec::new(),
@@ -151,7 +155,7 @@ impl ModelFactory {
             _ => self.execute(message.time, command, &mut said),
         };
         self.state.answered = Some((id, reply.clone()));
-        said.push(Body::Reply { step, reply });
+        said.push(MessageBody::Reply { step, reply });
         said.into_iter().map(|body| Message::new(&self.task, message.time, body)).collect()
     }
 }
@@ -167,11 +171,11 @@ impl Service for ModelFactory {
 
     fn handle(&mut self, message: &Message) -> Vec<Message> {
         match message.body_for(&self.task) {
-            Some(Body::Dataset(dataset)) if dataset.end() > self.state.latest.end() => {
+            Some(MessageBody::Dataset(dataset)) if dataset.end() > self.state.latest.end() => {
                 self.state.latest = dataset.clone();
                 self.state.deferred.take().map(|command| self.handle(&command)).unwrap_or_default()
             }
-            Some(Body::Command { step, command }) => self.obey(message, *step, command),
+            Some(MessageBody::Command { step, command }) => self.obey(message, *step, command),
             _ => Vec::new(),
         }
     }

@@ -66,16 +66,16 @@ pub struct Message {
     pattern: String,
     /// The end of the period that led to it. It orders messages and tells repeats, with no counter to lose in a crash.
     pub(super) time: Time,
-    pub(super) body: Body,
+    pub(super) body: MessageBody,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Body {
+pub(super) enum MessageBody {
     Bucket { start: Time, recording: Arc<Recording> },
     Report { start: Time, version: u64, score: Score },
     Dataset(Dataset),
     Instruction(Action),
-    Command { step: u32, command: Command },
+    Command { step: u32, command: FactoryCommand },
     Reply { step: u32, reply: Reply },
     Model { version: u64, model: Model },
     Log(Entry),
@@ -101,7 +101,7 @@ pub(super) struct Dataset {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Command {
+pub(super) enum FactoryCommand {
     /// Challenge the current model with these settings, on the latest dataset.
     Retrain { settings: Settings, samples: Vec<Sample> },
     /// Lock the latest dataset.
@@ -140,12 +140,12 @@ impl Dataset {
 }
 
 impl Message {
-    pub(super) fn new(task: &Task, time: Time, body: Body) -> Self {
+    pub(super) fn new(task: &Task, time: Time, body: MessageBody) -> Self {
         Self { pattern: task.pattern().to_owned(), time, body }
     }
 
     /// What it says, if it is about this task.
-    pub(super) fn body_for(&self, task: &Task) -> Option<&Body> {
+    pub(super) fn body_for(&self, task: &Task) -> Option<&MessageBody> {
         (self.pattern == task.pattern()).then_some(&self.body)
     }
 
@@ -162,25 +162,25 @@ impl Message {
     /// Where it is to be published.
     pub fn channel(&self) -> Channel {
         match self.body {
-            Body::Bucket { .. } => Channel::Buckets,
-            Body::Report { .. } => Channel::Reports,
-            Body::Dataset(_) => Channel::Datasets,
-            Body::Instruction(_) => Channel::Instructions,
-            Body::Command { .. } => Channel::Commands,
-            Body::Reply { .. } => Channel::Scores,
-            Body::Model { .. } => Channel::Models,
-            Body::Log(_) => Channel::Log,
+            MessageBody::Bucket { .. } => Channel::Buckets,
+            MessageBody::Report { .. } => Channel::Reports,
+            MessageBody::Dataset(_) => Channel::Datasets,
+            MessageBody::Instruction(_) => Channel::Instructions,
+            MessageBody::Command { .. } => Channel::Commands,
+            MessageBody::Reply { .. } => Channel::Scores,
+            MessageBody::Model { .. } => Channel::Models,
+            MessageBody::Log(_) => Channel::Log,
         }
     }
 
     /// The line of the decision log that it carries, if its channel is [`Channel::Log`].
     pub fn entry(&self) -> Option<&Entry> {
-        if let Body::Log(entry) = &self.body { Some(entry) } else { None }
+        if let MessageBody::Log(entry) = &self.body { Some(entry) } else { None }
     }
 
     /// The score that it carries, if its channel is [`Channel::Reports`].
     pub fn score(&self) -> Option<&Score> {
-        if let Body::Report { score, .. } = &self.body { Some(score) } else { None }
+        if let MessageBody::Report { score, .. } = &self.body { Some(score) } else { None }
     }
 
     /// Encodes it, with a format version and a checksum.

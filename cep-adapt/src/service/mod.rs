@@ -40,9 +40,9 @@ mod contest;
 mod controller;
 mod detector;
 mod factory;
+pub(crate) mod local;
 mod message;
 pub(crate) mod reporter;
-pub(crate) mod workshop;
 
 use cep_core::envelope::Format;
 use cep_pst::Task;

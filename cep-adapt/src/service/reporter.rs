@@ -6,11 +6,11 @@ use cep_core::{Span, Time};
 use cep_pst::Forecaster;
 use serde::{Deserialize, Serialize};
 
-use super::message::{Body, Message};
+use super::message::{Message, MessageBody};
 use crate::AdaptError;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Reporter {
+pub(crate) struct ScoreReporter {
     /// Periods are counted from here, and only those after it are scored.
     origin: Option<Time>,
     open: Option<OpenPeriod>,
@@ -27,7 +27,7 @@ struct OpenPeriod {
     end: Time,
 }
 
-impl Reporter {
+impl ScoreReporter {
     pub(crate) fn new(origin: Option<Time>) -> Self {
         Self { origin, open: None, version: 1, deployed: Time::MIN }
     }
@@ -53,15 +53,16 @@ impl Reporter {
         // Deadlines after the last event have yet to fire, so nothing is settled past it.
         let recording = Arc::new(forecaster.take_recording(Time::MIN));
         let score = forecaster.take_period(recording.end().unwrap_or(Time::MIN));
-        let bucket = Body::Bucket { start: ended.recorded_from, recording };
-        let report = (ended.end > origin).then_some(Body::Report { start: ended.start, version: self.version, score });
+        let bucket = MessageBody::Bucket { start: ended.recorded_from, recording };
+        let report =
+            (ended.end > origin).then_some(MessageBody::Report { start: ended.start, version: self.version, score });
         let task = forecaster.model().task();
         [bucket].into_iter().chain(report).map(|body| Message::new(task, ended.end, body)).collect()
     }
 
     /// Swaps in the model that a message carries, unless it is no newer than the one in use.
     pub(crate) fn receive(&mut self, message: &Message, forecaster: &mut Forecaster) -> Result<(), AdaptError> {
-        if let Some(Body::Model { version, model }) = message.body_for(forecaster.model().task())
+        if let Some(MessageBody::Model { version, model }) = message.body_for(forecaster.model().task())
             && message.time > self.deployed
         {
             forecaster.swap(model.clone())?;

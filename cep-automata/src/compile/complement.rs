@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use cep_core::expr::{Expr, Op};
 
-use super::glushkov::{Graph, Limits};
+use super::glushkov::{Graph, SizeLimits};
 use crate::{
     automaton::{AbsenceSet, Link, Position, PositionId, Selection, StepId, set_bits},
     dfa::{Minterms, SizeError},
@@ -29,7 +29,7 @@ pub(super) enum ComplementError {
 }
 
 /// A complete DFA whose start is state 0.
-struct Table {
+struct CompleteDfa {
     /// For each state, its successor on each minterm.
     rows: Vec<Vec<usize>>,
     is_accepting: Vec<bool>,
@@ -41,13 +41,13 @@ pub(super) fn complement(
     graph: &Graph,
     conditions: &[Expr],
     first_step: StepId,
-    limits: Limits,
+    limits: SizeLimits,
 ) -> Result<(Graph, Vec<Expr>), ComplementError> {
     let mut distinct = Numbering::default();
     let bits: Vec<usize> = conditions.iter().map(|condition| distinct.number(condition)).collect();
     let minterms = Minterms::new(&distinct.items, MAX_MINTERMS)?;
     let bit_of = |position: PositionId| bits[graph.positions[position].step - first_step];
-    let table = Table::rejecting(graph, &minterms, bit_of, limits)?.minimised();
+    let table = CompleteDfa::rejecting(graph, &minterms, bit_of, limits)?.minimised();
 
     let mut entrances = Numbering::default();
     let links: Vec<Vec<Link>> = (table.rows.iter())
@@ -77,13 +77,13 @@ pub(super) fn complement(
     Ok((result, classes.items.iter().map(|class| condition_for(class, &minterms)).collect()))
 }
 
-impl Table {
+impl CompleteDfa {
     /// Accepts the lists of events that the graph does not.
     fn rejecting(
         graph: &Graph,
         minterms: &Minterms,
         bit_of: impl Fn(PositionId) -> usize,
-        limits: Limits,
+        limits: SizeLimits,
     ) -> Result<Self, ComplementError> {
         // A state is the positions that may take the next event, and whether the graph accepts here.
         let mut states = Numbering::default();

@@ -7,7 +7,7 @@ use cep_core::{
 
 use super::{
     definitions::EventType,
-    resolver::{Resolver, Setting},
+    resolver::{ExprContext, Resolver},
 };
 use crate::syntax::{self, FieldDeclaration, FieldType, Node};
 
@@ -88,7 +88,7 @@ impl Resolver<'_> {
     pub fn declaration(&mut self, written: &syntax::Declaration) -> Declaration {
         let subject = vec![event_type(written)];
         self.setting =
-            Setting { subject: subject.clone(), one_event: Some("an error's parameter"), ..Setting::default() };
+            ExprContext { subject: subject.clone(), one_event: Some("an error's parameter"), ..ExprContext::default() };
         let mut fields: Vec<DeclaredField> = Vec::new();
         for field in &written.fields {
             let (name, kind) = (&field.name, kind(field));

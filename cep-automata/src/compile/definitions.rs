@@ -18,7 +18,7 @@ pub(super) type EventType = Option<Text>;
 pub(super) struct Definitions {
     pub source: Source,
     pub functions: Functions,
-    pub lets: HashMap<Text, Definition>,
+    pub lets: HashMap<Text, LetDefinition>,
     pub patterns: HashSet<Text>,
     /// The fields of the declared types, and of the patterns that are compiled so far.
     pub fields: HashMap<EventType, Vec<(Text, Kinds)>>,
@@ -31,7 +31,7 @@ pub(super) struct Definitions {
 
 /// What a `let` stands for.
 #[derive(Clone, Debug)]
-pub(super) struct Definition {
+pub(super) struct LetDefinition {
     /// None if it has a mistake that is reported already.
     pub value: Option<syntax::Expr>,
     pub reads_one_event: bool,

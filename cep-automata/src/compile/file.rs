@@ -10,11 +10,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Declaration, declarations,
-    definitions::{Definition, Definitions},
-    glushkov::Limits,
+    definitions::{Definitions, LetDefinition},
+    glushkov::SizeLimits,
     order::{Mentions, dependency_order},
-    resolver::{Resolver, Setting},
-    rules::Contents,
+    resolver::{ExprContext, Resolver},
+    rules::RulesContents,
     uses::InputUse,
 };
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
 
 struct FileCompiler<'a> {
     file: &'a File,
-    limits: Limits,
+    limits: SizeLimits,
     definitions: Definitions,
     declarations: Vec<Declaration>,
     input_uses: Vec<(Option<Text>, InputUse)>,
@@ -34,7 +34,7 @@ struct FileCompiler<'a> {
     diagnostics: Vec<Diagnostic>,
 }
 
-pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> Result<Contents, RulesError> {
+pub(super) fn compile(source: Source, functions: Functions, limits: SizeLimits) -> Result<RulesContents, RulesError> {
     let (file, lost_lets, diagnostics) = source.parse_leniently();
     let mut compiler = FileCompiler {
         file: &file,
@@ -47,7 +47,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         diagnostics,
     };
     // The name of a `let` that could not be read must not pass for an unknown field.
-    let lost = lost_lets.into_iter().map(|name| (name, Definition { value: None, reads_one_event: true }));
+    let lost = lost_lets.into_iter().map(|name| (name, LetDefinition { value: None, reads_one_event: true }));
     compiler.definitions.lets.extend(lost);
     compiler.refuse_clashes();
     let order = compiler.define();
@@ -66,7 +66,7 @@ pub(super) fn compile(source: Source, functions: Functions, limits: Limits) -> R
         return Err(RulesError::new(mistakes));
     }
     let warnings = RulesError::new(warnings).diagnostics().to_vec();
-    Ok(Contents {
+    Ok(RulesContents {
         subset_text: None,
         limits,
         definitions,
@@ -150,7 +150,7 @@ impl<'a> FileCompiler<'a> {
         for &node in order.iter().filter(|&&node| node < lets.len()) {
             reads_others[node] = mentions[node].other_events || needs[node].iter().any(|&need| reads_others[need]);
             let value = (!in_cycle.contains(&node)).then(|| lets[node].value.clone());
-            let definition = Definition { value, reads_one_event: !reads_others[node] };
+            let definition = LetDefinition { value, reads_one_event: !reads_others[node] };
             self.definitions.lets.insert(names[node].value.clone(), definition);
         }
         for cycle in cycles {
@@ -217,7 +217,7 @@ impl<'a> FileCompiler<'a> {
     /// An unused `let` gets a warning, and the checks that need no pattern.
     fn check_unused_lets(&mut self) {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
-        resolver.setting = Setting { subject: vec![None], ..Setting::default() };
+        resolver.setting = ExprContext { subject: vec![None], ..ExprContext::default() };
         for name in self.file.lets.iter().map(|it| &it.name).filter(|name| !self.used_lets.contains(&name.value)) {
             resolver.warn(&name.range, format!("no pattern uses `{}`", name.value), "");
             if self.definitions.lets[&name.value].reads_one_event && !self.mentioned_lets.contains(name.as_str()) {

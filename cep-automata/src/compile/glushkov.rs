@@ -5,18 +5,18 @@ use crate::automaton::{AbsenceSet, Link, Position, PositionId, Selection, StepId
 
 /// How large an automaton may grow.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct SizeLimits {
     pub positions: usize,
     pub links: usize,
 }
 
-impl Default for Limits {
+impl Default for SizeLimits {
     fn default() -> Self {
         Self { positions: 10_000, links: 200_000 }
     }
 }
 
-/// An automaton that would pass its [`Limits`].
+/// An automaton that would pass its [`SizeLimits`].
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum TooLarge {
     #[error(
@@ -48,19 +48,19 @@ struct Fragment {
     empty: Vec<AbsenceSet>,
 }
 
-struct Builder {
+struct GraphBuilder {
     positions: Vec<Position>,
     links: usize,
     max_links: usize,
 }
 
 impl Graph {
-    pub fn new(form: &Form, limits: Limits) -> Result<Self, TooLarge> {
+    pub fn new(form: &Form, limits: SizeLimits) -> Result<Self, TooLarge> {
         let needed = form.size();
         if needed > limits.positions as u64 {
             return Err(TooLarge::Positions { needed, limit: limits.positions });
         }
-        let mut builder = Builder { positions: Vec::new(), links: 0, max_links: limits.links };
+        let mut builder = GraphBuilder { positions: Vec::new(), links: 0, max_links: limits.links };
         let whole = builder.build(form)?;
         whole.last.iter().for_each(|&(position, absences)| builder.positions[position].exits.push(absences));
         let starts = whole.first.iter().map(|&(to, absences)| Link { to, selection: Selection::Any, absences });
@@ -139,7 +139,7 @@ fn weakest(mut sets: Vec<AbsenceSet>) -> Vec<AbsenceSet> {
     sets.iter().filter(|set| !is_needless(set)).copied().collect()
 }
 
-impl Builder {
+impl GraphBuilder {
     fn build(&mut self, form: &Form) -> Result<Fragment, TooLarge> {
         Ok(match form {
             Form::Step(step) => {

@@ -8,7 +8,7 @@ use cep_core::{
 };
 use foldhash::HashMap;
 
-use super::{glushkov::reachable, resolver::Resolver, shape::Origin};
+use super::{glushkov::reachable, resolver::Resolver, shape::ShapeOrigin};
 use crate::{
     automaton::{NameId, Pattern, Report, Selection, Window},
     dfa::satisfiable,
@@ -19,8 +19,8 @@ use crate::{
 pub(super) struct Origins<'a> {
     pub name: &'a Range<usize>,
     pub body: &'a Body,
-    pub steps: Vec<Origin>,
-    pub absences: Vec<Origin>,
+    pub steps: Vec<ShapeOrigin>,
+    pub absences: Vec<ShapeOrigin>,
 }
 
 impl Resolver<'_> {

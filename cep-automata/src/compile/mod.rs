@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use cep_core::expr::{Expr, Functions};
 pub use declarations::{Declaration, DeclaredField, ErrorModel};
-use glushkov::Limits;
+use glushkov::SizeLimits;
 pub use rules::Rules;
 
 pub use crate::syntax::diagnostic::{Diagnostic, RulesError, Severity};
@@ -48,12 +48,12 @@ use crate::syntax::{File, Source, did_you_mean};
 pub struct Compiler {
     file_name: String,
     functions: Functions,
-    limits: Limits,
+    limits: SizeLimits,
 }
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self { file_name: Source::UNNAMED.to_owned(), functions: Functions::new(), limits: Limits::default() }
+        Self { file_name: Source::UNNAMED.to_owned(), functions: Functions::new(), limits: SizeLimits::default() }
     }
 }
 

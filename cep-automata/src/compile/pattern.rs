@@ -9,11 +9,11 @@ use super::{
     Declaration,
     definitions::EventType,
     form::Form,
-    glushkov::{Graph, Limits},
+    glushkov::{Graph, SizeLimits},
     lints::Origins,
     order::Mentions,
-    resolver::{Resolver, Setting},
-    shape::Parts,
+    resolver::{ExprContext, Resolver},
+    shape::PatternParts,
 };
 use crate::{
     automaton::Pattern,
@@ -33,12 +33,12 @@ impl Resolver<'_> {
         body: &Body,
         is_assumption: bool,
         declarations: &[Declaration],
-        limits: Limits,
+        limits: SizeLimits,
     ) -> Compiled {
         self.name_steps(body);
-        let mut parts = Parts::new(self, limits);
+        let mut parts = PatternParts::new(self, limits);
         let form = parts.form(&body.shape, plain(&body.select).unwrap_or_default());
-        let Parts { steps, absences: written_absences, is_incomplete, .. } = parts;
+        let PatternParts { steps, absences: written_absences, is_incomplete, .. } = parts;
         let (steps, step_origins): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
         let graph = if is_incomplete { None } else { self.graph(&form, body, limits) };
         let window = plain(&body.within);
@@ -49,7 +49,7 @@ impl Resolver<'_> {
         let mut last_types: Vec<EventType> = exits.map(|exit| steps[exit.step].guard.event_type.clone()).collect();
         last_types.sort_unstable();
         last_types.dedup();
-        self.setting = Setting { subject: last_types, ..Setting::default() };
+        self.setting = ExprContext { subject: last_types, ..ExprContext::default() };
         let having = body.having.as_ref().map(|having| self.condition(having));
         let (emit, emitted): (Vec<_>, Vec<_>) = self.emit(body).into_iter().unzip();
 
@@ -62,7 +62,7 @@ impl Resolver<'_> {
         }
         let types = self.types.items.clone();
         let seen = if sees_input { vec![None] } else { inputs.clone() };
-        self.setting = Setting { subject: seen, one_event: Some("`until`"), ..Setting::default() };
+        self.setting = ExprContext { subject: seen, one_event: Some("`until`"), ..ExprContext::default() };
         let until = body.until.as_ref().map(|until| self.condition(until));
         let (key, key_fields): (Vec<_>, Vec<_>) = self.key(body, &types).into_iter().unzip();
         if is_assumption {
@@ -124,7 +124,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn graph(&mut self, form: &Form, body: &Body, limits: Limits) -> Option<Graph> {
+    fn graph(&mut self, form: &Form, body: &Body, limits: SizeLimits) -> Option<Graph> {
         let range = &body.shape.range;
         match Graph::new(form, limits) {
             Ok(graph) if !graph.starts.is_empty() => return Some(graph),

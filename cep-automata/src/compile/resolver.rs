@@ -50,7 +50,7 @@ impl Typed {
 
 /// Where an expression stands, which decides what it may read.
 #[derive(Clone, Default)]
-pub(super) struct Setting {
+pub(super) struct ExprContext {
     /// The types that the event being tested may have.
     pub subject: Vec<EventType>,
     /// What it is part of, if that may read only the event being tested.
@@ -71,7 +71,7 @@ pub(super) struct Resolver<'a> {
     pub definitions: &'a Definitions,
     /// The text that the ranges of the expression at hand point into.
     pub source: &'a Source,
-    pub setting: Setting,
+    pub setting: ExprContext,
     pub diagnostics: Vec<Diagnostic>,
     /// The names of steps, each with the types of the steps that bear it.
     pub names: Vec<(Text, Vec<EventType>)>,
@@ -92,7 +92,7 @@ impl<'a> Resolver<'a> {
         Self {
             definitions,
             source,
-            setting: Setting::default(),
+            setting: ExprContext::default(),
             diagnostics: Vec::new(),
             names: Vec::new(),
             step_types: Vec::new(),
@@ -125,7 +125,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Runs `work` in another setting.
-    pub fn within<T>(&mut self, setting: Setting, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn within<T>(&mut self, setting: ExprContext, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.setting, setting);
         let result = work(self);
         self.setting = outer;
@@ -181,7 +181,7 @@ impl<'a> Resolver<'a> {
             self.use_field(Schema::TYPE, std::slice::from_ref(&event_type), &name.range);
             self.lint_type(name);
         }
-        let setting = Setting { subject: vec![event_type.clone()], aggregate: None, ..self.setting.clone() };
+        let setting = ExprContext { subject: vec![event_type.clone()], aggregate: None, ..self.setting.clone() };
         let condition = self.within(setting, |this| test.condition.as_ref().map(|it| this.condition(it)));
         Guard { event_type, condition: condition.unwrap_or(Expr::TRUE) }
     }

@@ -15,8 +15,8 @@ use foldhash::{HashMap, HashSet};
 use super::{
     Compiler, Declaration,
     definitions::Definitions,
-    glushkov::Limits,
-    resolver::{Resolver, Setting},
+    glushkov::SizeLimits,
+    resolver::{ExprContext, Resolver},
     uses::{self, InputUse},
 };
 use crate::{
@@ -37,13 +37,13 @@ use crate::{
 /// # Ok::<(), cep_automata::RulesError>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Rules(pub(super) Arc<Contents>);
+pub struct Rules(pub(super) Arc<RulesContents>);
 
 #[derive(Clone, Default)]
-pub(super) struct Contents {
+pub(super) struct RulesContents {
     /// The text of a subset. Diagnostics still point into the whole file.
     pub subset_text: Option<String>,
-    pub limits: Limits,
+    pub limits: SizeLimits,
     pub definitions: Definitions,
     pub declarations: Vec<Declaration>,
     pub patterns: Vec<Arc<Pattern>>,
@@ -155,7 +155,7 @@ impl Rules {
         let source = Source::new("<expression>", text);
         let mut resolver = Resolver::new(&self.0.definitions, &source);
         // With no subject, any field will do: the input may have more than the rules declare.
-        resolver.setting = Setting { one_event: Some("this expression"), ..Setting::default() };
+        resolver.setting = ExprContext { one_event: Some("this expression"), ..ExprContext::default() };
         let typed = resolver.value(&source.parse_expression()?);
         resolver.diagnostics.retain(|diagnostic| diagnostic.severity() == Severity::Error);
         if resolver.diagnostics.is_empty() {
@@ -176,7 +176,8 @@ impl Rules {
                 kept.extend(pattern.inputs.iter().map(Text::as_str));
             }
         }
-        let mut subset = Contents { warnings: Vec::new(), places: OnceLock::new(), ..Contents::clone(&self.0) };
+        let mut subset =
+            RulesContents { warnings: Vec::new(), places: OnceLock::new(), ..RulesContents::clone(&self.0) };
         subset.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         subset.assumptions.retain(|assumption| kept.contains(assumption.name.as_str()));
         subset.input_uses.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));

@@ -10,8 +10,8 @@ use cep_core::{
 use super::{
     complement::complement,
     form::Form,
-    glushkov::{Graph, Limits},
-    resolver::{Resolver, Setting},
+    glushkov::{Graph, SizeLimits},
+    resolver::{ExprContext, Resolver},
 };
 use crate::{
     automaton::{Guard, Selection, Step},
@@ -22,7 +22,7 @@ use crate::{
 const MAX_ABSENCES: usize = 64;
 
 /// Where a step or an absence is written.
-pub(super) struct Origin {
+pub(super) struct ShapeOrigin {
     pub range: Range<usize>,
     /// Its entries in [`Resolver::reads`].
     pub reads: Range<usize>,
@@ -32,22 +32,22 @@ pub(super) struct Origin {
 pub(super) struct WrittenAbsence {
     pub guard: Guard,
     pub duration: Option<Node<Span>>,
-    pub origin: Origin,
+    pub origin: ShapeOrigin,
 }
 
 /// The steps and absences of one pattern.
-pub(super) struct Parts<'r, 'a> {
+pub(super) struct PatternParts<'r, 'a> {
     resolver: &'r mut Resolver<'a>,
-    limits: Limits,
-    pub steps: Vec<(Step, Origin)>,
+    limits: SizeLimits,
+    pub steps: Vec<(Step, ShapeOrigin)>,
     pub absences: Vec<WrittenAbsence>,
     /// Whether something was left out because of a mistake, so that an automaton would mislead.
     pub is_incomplete: bool,
     complements: usize,
 }
 
-impl<'r, 'a> Parts<'r, 'a> {
-    pub fn new(resolver: &'r mut Resolver<'a>, limits: Limits) -> Self {
+impl<'r, 'a> PatternParts<'r, 'a> {
+    pub fn new(resolver: &'r mut Resolver<'a>, limits: SizeLimits) -> Self {
         Self { resolver, limits, steps: Vec::new(), absences: Vec::new(), is_incomplete: false, complements: 0 }
     }
 
@@ -110,11 +110,12 @@ impl<'r, 'a> Parts<'r, 'a> {
         Form::BROKEN
     }
 
-    fn guard(&mut self, test: &Test, in_absence: bool, range: &Range<usize>) -> (Guard, Origin) {
+    fn guard(&mut self, test: &Test, in_absence: bool, range: &Range<usize>) -> (Guard, ShapeOrigin) {
         let one_event = (self.complements > 0).then_some("a condition inside `complement`");
         let first_read = self.resolver.reads.len();
-        let guard = self.resolver.within(Setting { in_absence, one_event, ..Setting::default() }, |it| it.guard(test));
-        (guard, Origin { range: range.clone(), reads: first_read..self.resolver.reads.len() })
+        let guard =
+            self.resolver.within(ExprContext { in_absence, one_event, ..ExprContext::default() }, |it| it.guard(test));
+        (guard, ShapeOrigin { range: range.clone(), reads: first_read..self.resolver.reads.len() })
     }
 
     fn step(&mut self, name: Option<&Name>, test: &Test, range: &Range<usize>) -> Form {
@@ -162,7 +163,7 @@ impl<'r, 'a> Parts<'r, 'a> {
             Ok((graph, conditions)) => {
                 self.steps.extend(conditions.into_iter().map(|condition| {
                     let step = Step { name: None, guard: Guard { event_type: None, condition } };
-                    (step, Origin { range: range.clone(), reads: 0..0 })
+                    (step, ShapeOrigin { range: range.clone(), reads: 0..0 })
                 }));
                 Form::Graph(graph)
             }

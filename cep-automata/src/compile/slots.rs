@@ -9,7 +9,7 @@ use cep_core::{
 
 use super::{
     definitions::EventType,
-    resolver::{Read, Resolver, Setting, Typed, joined},
+    resolver::{ExprContext, Read, Resolver, Typed, joined},
 };
 use crate::{
     automaton::{Aggregate, NameId, Over, SlotSource},
@@ -59,7 +59,8 @@ impl Resolver<'_> {
                 "make the inner one a pattern, and look back on that",
             );
         } else {
-            let guard = self.within(Setting { in_look_back: true, ..self.setting.clone() }, |this| this.guard(test));
+            let guard =
+                self.within(ExprContext { in_look_back: true, ..self.setting.clone() }, |this| this.guard(test));
             let reading = self.reading(vec![guard.event_type.clone()], field);
             return self.gather(Over::Recent(guard, span), reading, range);
         }
@@ -88,7 +89,7 @@ impl Resolver<'_> {
             return Typed::broken();
         }
         let mistakes = self.diagnostics.len();
-        let (mut reading, over) = self.within(Setting { aggregate: Some(None), ..self.setting.clone() }, |this| {
+        let (mut reading, over) = self.within(ExprContext { aggregate: Some(None), ..self.setting.clone() }, |this| {
             let reading = match step {
                 Some(name) => this.step_field(name, &[], &argument.range),
                 None => this.value(argument),
@@ -136,7 +137,7 @@ impl Resolver<'_> {
         match field {
             [] => Typed::new(Expr::TRUE, Kinds::BOOL),
             [word] if self.is_let(word, &types) && self.definitions.lets[&word.value].reads_one_event => {
-                self.within(Setting { subject: types, ..Setting::default() }, |this| this.expand(word))
+                self.within(ExprContext { subject: types, ..ExprContext::default() }, |this| this.expand(word))
             }
             [first, ..] => {
                 let range = first.range.start..field[field.len() - 1].range.end;

@@ -9,7 +9,7 @@ use portent::{
     forecast::Goal,
 };
 
-use crate::{commands::backtest::replay, terminal::counted};
+use crate::{replay::replay, terminal::counted};
 
 /// Backtests an adapting engine, for its decision log alone.
 pub fn decisions(builder: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Entry>> {
@@ -22,7 +22,7 @@ pub fn decisions(builder: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Entry
     Ok(log)
 }
 
-pub struct Comparison {
+pub struct PolicyComparison {
     pub pattern: String,
     pub periods: Vec<Period>,
 }
@@ -37,7 +37,7 @@ pub struct Period {
     pub reason: String,
 }
 
-impl Comparison {
+impl PolicyComparison {
     /// Pairs up the logs of two runs over the same periods.
     pub fn of_each_pattern(frozen: &[Entry], adaptive: &[Entry]) -> Vec<Self> {
         let patterns: BTreeSet<&str> = adaptive.iter().map(Entry::pattern).collect();

@@ -11,21 +11,21 @@ use portent::{
 
 use super::{
     forecast::{Printer, rules_of},
-    train::{TrainingArgs, measures, settings_in_words},
+    train::TrainingArgs,
 };
 use crate::{
     Status, adaptation,
     files::check_folder_of,
     input::InputArgs,
     limits::LimitArgs,
+    replay::replay,
     report::{self, Timelines},
-    results::{Format, FormatArgs, Results},
+    results::{FormatArgs, OutputFormat, Results},
+    scores::{measures, settings_in_words},
     session::{LimitReached, finding_at_limit},
     terminal::{self, counted},
 };
 
-/// Events go to the engine in this many steps, so that progress shows.
-const STEPS: usize = 200;
 const TABLE_COLUMNS: [&str; 10] =
     ["pattern", "mcc", "precision", "recall", "brier", "tp", "fp", "tn", "fn", "unscored"];
 
@@ -41,7 +41,7 @@ pub struct Args {
     input: InputArgs,
     /// The part to train on: a share of the events (70%), or a time from the first (73d).
     #[arg(long, value_name = "PART", default_value = "70%")]
-    train: Part,
+    train: TrainingPart,
     /// Write each scored forecast there, as JSON Lines.
     #[arg(long, value_name = "FILE")]
     forecasts: Option<PathBuf>,
@@ -60,12 +60,12 @@ pub struct Args {
 
 /// The first part of an input.
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum TrainingPart {
     Percent(f64),
     First(Span),
 }
 
-impl FromStr for Part {
+impl FromStr for TrainingPart {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -80,7 +80,7 @@ impl FromStr for Part {
     }
 }
 
-impl Part {
+impl TrainingPart {
     /// The events to train on, and the rest, which is not empty.
     pub fn split(self, events: &Batch) -> Result<[Batch; 2]> {
         let (Some(&first), Some(&last)) = (events.times().first(), events.times().last()) else {
@@ -102,28 +102,6 @@ pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
     models.iter().cloned().fold(Engine::builder(&rules_of(rules, models)), EngineBuilder::forecast)
 }
 
-/// Runs an engine over both parts, so that it meets the second with its partial matches and contexts in place.
-/// Only the second is delivered and scored. Returns each model's score.
-pub fn replay(
-    mut engine: Engine,
-    [training, test]: &[Batch; 2],
-    mut deliver: impl FnMut(Output<'_>),
-) -> Result<Vec<Score>> {
-    let all = training.len() + test.len();
-    let (bar, step) = (terminal::progress("forecasting", Some(all as u64)), all / STEPS + 1);
-    let push = |engine: &mut Engine, part: &Batch, deliver: &mut dyn FnMut(Output<'_>)| {
-        (0..part.len()).step_by(step).try_for_each(|start| {
-            let range = start..part.len().min(start + step);
-            engine.push_range(part, range.clone(), &mut *deliver).map(|()| bar.inc(range.len() as u64))
-        })
-    };
-    push(&mut engine, training, &mut |_| {})?;
-    engine.restart_scores();
-    push(&mut engine, test, &mut deliver)?;
-    engine.finish()?.for_each(deliver);
-    Ok(engine.models().filter_map(|model| engine.score(model.task().pattern())).collect())
-}
-
 /// Prints one line for each model.
 pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> Result<()> {
     let mut results = format.results();
@@ -132,7 +110,7 @@ pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> R
         line["eta_coverage_events"] = score.eta_coverage_events().into();
         line["eta_coverage_time"] = score.eta_coverage_time().into();
         // The rest would not fit a terminal.
-        if let (Format::Table, Some(keys)) = (format.get(), line.as_object_mut()) {
+        if let (OutputFormat::Table, Some(keys)) = (format.get(), line.as_object_mut()) {
             keys.retain(|key, _| TABLE_COLUMNS.contains(&key.as_str()));
         }
         results.write(&line)?;
@@ -157,8 +135,8 @@ fn backtest(args: Args) -> Result<Status> {
     let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
     let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
 
-    let file = args.forecasts.as_deref().map(|path| Results::create(path, Format::Jsonl)).transpose()?;
-    let mut printer = file.map(|file| Printer::new(file, Format::Jsonl, false));
+    let file = args.forecasts.as_deref().map(|path| Results::create(path, OutputFormat::Jsonl)).transpose()?;
+    let mut printer = file.map(|file| Printer::new(file, OutputFormat::Jsonl, false));
     let mut timelines = Timelines::default();
     let (frozen, mut log) =
         (builder(&rules, &models).limits(args.limits.get()), args.adaptation.log(&args.input.kafka, None)?.keeping());

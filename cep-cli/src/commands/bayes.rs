@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 
 use crate::{
     Status,
-    results::{Format, FormatArgs},
+    results::{FormatArgs, OutputFormat},
     terminal,
 };
 
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let posterior = posterior.with_context(|| name.to_string())?;
 
     let mut results = args.format.results();
-    if args.format.get() == Format::Jsonl {
+    if args.format.get() == OutputFormat::Jsonl {
         let states: Map<_, _> =
             posterior.states().map(|(state, probability)| (state.into(), probability.into())).collect();
         results.write(&json!({ "variable": variable, "posterior": states, "evidence_probability": posterior.evidence_probability() }))?;

@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct CheckRow<'a> {
     pattern: &'a str,
     positions: usize,
     /// None if it has no DFA.
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             ));
             warnings += 1;
         }
-        results.write(&Line {
+        results.write(&CheckRow {
             pattern: &pattern.name,
             positions: pattern.positions.len(),
             dfa_states: dfa.as_ref().ok().map(Dfa::len),

@@ -12,7 +12,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use portent::{
     Span,
-    discovery::{DiscoveryError, Findings, Incomplete, Limit, Traces},
+    discovery::{DiscoveryError, DiscoveryLimit, Findings, Incomplete, Traces},
     io::ReadOptions,
 };
 
@@ -122,8 +122,10 @@ fn blame(error: DiscoveryError) -> anyhow::Error {
 
 fn explain(incomplete: &Incomplete) -> String {
     let limit = match incomplete.limit() {
-        Limit::Memory(bytes) => format!("the search needs more than {} (--max-memory)", HumanBytes(bytes as u64)),
-        Limit::Results(count) => format!("there are more than {count} results (--max-results)"),
+        DiscoveryLimit::Memory(bytes) => {
+            format!("the search needs more than {} (--max-memory)", HumanBytes(bytes as u64))
+        }
+        DiscoveryLimit::Results(count) => format!("there are more than {count} results (--max-results)"),
         _ => "time ran out (--timeout)".to_owned(),
     };
     let culprits: Vec<String> = incomplete.culprits().iter().map(ToString::to_string).collect();

@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 use crate::{
     Status,
     input::InputArgs,
-    results::{Format, FormatArgs},
+    results::{FormatArgs, OutputFormat},
     terminal::{self, counted, harmless},
 };
 
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<Status> {
     profile.name_as_given(&descriptions);
 
     let mut results = args.format.results();
-    if args.format.get() == Format::Table {
+    if args.format.get() == OutputFormat::Table {
         terminal::print(profile.overview(&descriptions) + "\n")?;
         for field in &profile.fields {
             let example: String = field.example.to_string().chars().take(EXAMPLE_CHARS).collect();

@@ -9,7 +9,7 @@ use anyhow::Context;
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use portent::{
     io,
-    verify::{Checker, Limit, Net, Progress, SearchError, TransitionId},
+    verify::{Checker, Net, SearchError, SearchLimit, SearchProgress, TransitionId},
 };
 use serde_json::{Value, json};
 
@@ -118,16 +118,16 @@ pub fn draw(net: &Net, path: &Path) -> anyhow::Result<()> {
     Ok(io::save(path, picture)?)
 }
 
-pub fn flag(limit: Limit) -> &'static str {
+pub fn flag(limit: SearchLimit) -> &'static str {
     match limit {
-        Limit::Memory(_) => "--max-memory",
-        Limit::Events(_) => "--max-events",
+        SearchLimit::Memory(_) => "--max-memory",
+        SearchLimit::Events(_) => "--max-events",
         _ => "--max-states",
     }
 }
 
 /// Shows a search's progress on a bar.
-pub fn show(bar: ProgressBar) -> impl FnMut(Progress) -> ControlFlow<()> {
+pub fn show(bar: ProgressBar) -> impl FnMut(SearchProgress) -> ControlFlow<()> {
     move |progress| {
         bar.set_message(format!("{} states, {}", HumanCount(progress.states), HumanBytes(progress.memory as u64)));
         ControlFlow::Continue(())

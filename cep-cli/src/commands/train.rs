@@ -1,7 +1,6 @@
 //! `portent train`.
 
 mod flags;
-mod scores;
 
 use std::{fmt::Write, path::PathBuf};
 
@@ -9,18 +8,17 @@ use anyhow::{Context, Result};
 use portent::{forecast::Model, io::ReadOptions};
 use serde_json::json;
 
-pub use self::{
-    flags::{TrainingArgs, fit_showing_progress},
-    scores::{figure, measures, settings_in_words},
-};
 use crate::{
     Status, files,
     input::InputArgs,
     limits::LimitArgs,
-    results::{Format, FormatArgs},
+    results::{FormatArgs, OutputFormat},
+    scores::{measures, settings_in_words},
     session::finding_at_limit,
     terminal::{self, counted},
 };
+
+pub use self::flags::{TrainingArgs, fit_showing_progress};
 
 /// The learned conditions that a terminal shows.
 const SHOWN_CONDITIONS: usize = 6;
@@ -76,8 +74,8 @@ fn train(args: Args) -> Result<Status> {
     for model in &models {
         let mut line = measures(model, model.validation(), format);
         match format {
-            Format::Table => terminal::print(in_words(model)?)?,
-            Format::Jsonl => {
+            OutputFormat::Table => terminal::print(in_words(model)?)?,
+            OutputFormat::Jsonl => {
                 let conditions = model.conditions().into_iter();
                 line["conditions"] = conditions
                     .map(|leaf| json!({ "condition": leaf.to_string(), "events": leaf.events(), "rate": leaf.rate() }))

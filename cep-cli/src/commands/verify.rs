@@ -8,14 +8,14 @@ use std::{
 use clap::{ArgGroup, ValueEnum};
 use portent::{
     Rules, Span,
-    verify::{Answer, Intake, Limit, Schedule, Split, Verdict, Verifier, VerifyError},
+    verify::{Answer, Intake, Schedule, SearchLimit, Split, Verdict, Verifier, VerifyError},
 };
 
 use super::net;
 use crate::{
     Status, Usage,
     limits::parse_size,
-    results::{Format, FormatArgs},
+    results::{FormatArgs, OutputFormat},
     terminal::{self, counted},
 };
 
@@ -110,7 +110,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             let bar = terminal::progress(format!("{}: is a {question} possible?", terminal::harmless(pattern)), None);
             let answer = verifier.clone().on_progress(net::show(bar)).ask(pattern, question).map_err(blame)?;
             // The next may take a while, so each is printed at once. A timeline would not fit in a table's cell.
-            if args.format.get() == Format::Table {
+            if args.format.get() == OutputFormat::Table {
                 terminal::print(format_args!("{}{answer}", if answers.is_empty() { "" } else { "\n" }))?;
             } else {
                 results.write(&answer)?;
@@ -178,7 +178,7 @@ fn blame(error: VerifyError) -> anyhow::Error {
 fn advise(answers: &[Answer]) {
     let unknown = answers.iter().filter(|answer| answer.verdict() == Verdict::Unknown);
     let advice = unknown.map(|answer| match answer.limit() {
-        Some(limit @ Limit::Events(_)) => format!("raise {}, or leave it out", net::flag(limit)),
+        Some(limit @ SearchLimit::Events(_)) => format!("raise {}, or leave it out", net::flag(limit)),
         Some(limit) => format!("raise {}, or ask with {SMALLER}", net::flag(limit)),
         None => "simplify what its reason names, or guess other values with --seed".to_owned(),
     });

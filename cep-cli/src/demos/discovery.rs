@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 use crate::{
     Status,
     commands::discover::output::{evidence, print_rows},
-    results::Format,
+    results::OutputFormat,
     terminal::{self, counted},
 };
 
@@ -30,7 +30,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
     let best = findings.best().context("the demo found no query")?;
 
     let format = args.format.get();
-    let tell = |text: String| if format == Format::Table { terminal::print(text) } else { Ok(()) };
+    let tell = |text: String| if format == OutputFormat::Table { terminal::print(text) } else { Ok(()) };
     tell(format!(
         "A generated cluster log: {} of {}, of which {} fail. Nothing in it says why.\n\
          These are the strictest queries that 80% of the failing jobs match, ranked against the other jobs,\n\

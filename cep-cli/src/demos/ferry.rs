@@ -12,11 +12,13 @@ use portent::{
 use crate::{
     Status,
     commands::{
-        backtest::{Part, builder, print_scores, replay},
-        train::{figure, fit_showing_progress},
+        backtest::{TrainingPart, builder, print_scores},
+        train::fit_showing_progress,
     },
+    replay::replay,
     report::{self, Timelines},
-    results::Format,
+    results::OutputFormat,
+    scores::figure,
     terminal::{self, counted},
 };
 
@@ -28,14 +30,14 @@ const SHOWN_ARRIVALS: usize = 6;
 pub fn run(args: &super::Args) -> Result<Status> {
     let rules = Rules::parse(RULES)?;
     let events = ReadOptions::new().open_bytes("ais_demo.csv.gz", POSITIONS)?.read_all()?;
-    let parts = Part::Percent(70.0).split(&events)?;
+    let parts = TrainingPart::Percent(70.0).split(&events)?;
 
     let trainer = Trainer::new(&rules, Horizon::events(HORIZON)).tuner(crate::adaptation::tuner(0));
     let (models, training_time) = timed(|| Ok([fit_showing_progress(&trainer, &parts[..1])?]))?;
     let mut timelines = Timelines::default();
     let scores = replay(builder(&rules, &models).build()?, &parts, |output| timelines.note(&output))?;
 
-    if args.format.format.is_some_and(|format| format != Format::Table) {
+    if args.format.format.is_some_and(|format| format != OutputFormat::Table) {
         print_scores(&models, &scores, args.format)?;
     } else {
         let plain = [fit_showing_progress(&trainer.features(Features::None), &parts[..1])?];

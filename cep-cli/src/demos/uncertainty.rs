@@ -8,7 +8,7 @@ use portent::{
 };
 use serde_json::json;
 
-use crate::{Status, results::Format, terminal};
+use crate::{Status, results::OutputFormat, terminal};
 
 const RULES: &str = include_str!("tunnel/tunnel.cep");
 const NETWORK: &str = include_str!("tunnel/fault.bif");
@@ -42,7 +42,7 @@ fn matches(rules: &Rules, method: Method) -> anyhow::Result<Vec<Match<'static>>>
 }
 
 pub fn run(args: &super::Args) -> anyhow::Result<Status> {
-    let (rules, is_for_a_person) = (Rules::parse(RULES)?, args.format.get() == Format::Table);
+    let (rules, is_for_a_person) = (Rules::parse(RULES)?, args.format.get() == OutputFormat::Table);
     if is_for_a_person {
         terminal::print(RULES)?;
         for (row, reading) in (1..).zip(readings()) {

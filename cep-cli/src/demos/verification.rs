@@ -7,7 +7,7 @@ use portent::{
     verify::{Intake, Split, Verifier},
 };
 
-use crate::{Status, results::Format, terminal};
+use crate::{Status, results::OutputFormat, terminal};
 
 const PATTERN: &str = r#"pattern Unchecked {
     match  infusion then no examination(scope = "full vitals") then infusion
@@ -44,7 +44,7 @@ pub fn run(args: &super::Args) -> anyhow::Result<Status> {
         ),
     ];
     let mut results = args.format.results();
-    let is_prose = args.format.get() == Format::Table;
+    let is_prose = args.format.get() == OutputFormat::Table;
     let (mut story, mut questions) =
         (format!("An alarm for two infusions with no full examination between them:\n\n{PATTERN}"), 0);
     for (number, (scene, verifier)) in (1..).zip(scenes) {

@@ -7,10 +7,10 @@ mod steps;
 
 use anyhow::Result;
 
-use crate::{Status, results::Format, terminal};
+use crate::{Status, results::OutputFormat, terminal};
 
 pub fn run(args: &super::Args) -> Result<Status> {
-    let (is_prose, mut results) = (args.format.get() == Format::Table, args.format.results());
+    let (is_prose, mut results) = (args.format.get() == OutputFormat::Table, args.format.results());
     let _spinner = terminal::progress("working", None);
     let mut number = 0;
     steps::run(|step, result| {

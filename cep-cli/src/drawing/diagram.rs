@@ -26,7 +26,7 @@ const NOTE_SIZE: (usize, usize) = (110, 6);
 
 /// What a box stands for.
 #[derive(Clone, Copy)]
-pub enum Role {
+pub enum BoxRole {
     Start,
     Plain,
     Match,
@@ -35,7 +35,7 @@ pub enum Role {
 /// A graph that is not laid out yet.
 #[derive(Default)]
 pub struct Diagram {
-    nodes: Vec<(String, Role)>,
+    nodes: Vec<(String, BoxRole)>,
     edges: Vec<Edge>,
 }
 
@@ -69,7 +69,7 @@ impl Diagram {
     /// More than this many boxes, or three times as many arrows, cannot be read and take long to place.
     pub const MAX_NODES: usize = 40;
 
-    pub fn node(&mut self, label: String, role: Role) -> usize {
+    pub fn node(&mut self, label: String, role: BoxRole) -> usize {
         self.nodes.push((label, role));
         self.nodes.len() - 1
     }
@@ -92,9 +92,9 @@ impl Diagram {
             let lines = wrapped(label, LABEL_SIZE);
             let size = extent(&lines).add(Point::new(3.0 * CELL, 2.0 * CELL));
             let paint = match role {
-                Role::Start => r##"fill="#eef0f2" rx="16""##,
-                Role::Plain => r##"fill="#e8f1fb" rx="5""##,
-                Role::Match => r##"fill="#dff3e2" rx="16" stroke-width="2.5""##,
+                BoxRole::Start => r##"fill="#eef0f2" rx="16""##,
+                BoxRole::Plain => r##"fill="#e8f1fb" rx="5""##,
+                BoxRole::Match => r##"fill="#dff3e2" rx="16" stroke-width="2.5""##,
             };
             let shape = ShapeKind::Box(spaced(&lines));
             let look = StyleAttr { fill_color: None, ..look.clone() };

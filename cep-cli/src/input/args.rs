@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
     Engine, EngineBuilder, Rules, Span, Text, TimeUnit,
-    io::{DecimalMark, Progress, ReadOptions},
+    io::{DecimalMark, ReadOptions, ReadProgress},
 };
 
 use super::Input;
@@ -216,7 +216,7 @@ impl InputArgs {
     }
 }
 
-fn show_progress(bar: Option<ProgressBar>, Progress { input, read, size, .. }: Progress) -> ControlFlow<()> {
+fn show_progress(bar: Option<ProgressBar>, ReadProgress { input, read, size, .. }: ReadProgress) -> ControlFlow<()> {
     if let Some(bar) = bar {
         if read < bar.position() {
             bar.reset();

@@ -10,7 +10,7 @@ use portent::io::Reject;
 
 use crate::{
     kafka::KafkaArgs,
-    results::{Format, Results, Written},
+    results::{OutputFormat, Results, Written},
 };
 
 pub struct Rejects {
@@ -21,7 +21,7 @@ pub struct Rejects {
 
 impl Rejects {
     pub fn open(path: &Path, written: Option<&Written>, kafka: &KafkaArgs) -> Result<Self> {
-        let mut results = Results::stdout(Format::for_file(path));
+        let mut results = Results::stdout(OutputFormat::for_file(path));
         ["file", "line", "row", "column", "reason", "text"].iter().for_each(|name| results.column(name, &[name]));
         Ok(Self { results: results.into_place(path, written, kafka)?, path: path.into(), count: 0 })
     }

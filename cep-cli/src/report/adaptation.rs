@@ -9,14 +9,14 @@ use portent::{
 
 use super::charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED};
 use crate::{
-    adaptation::{Comparison, Period},
+    adaptation::{Period, PolicyComparison},
     markup::escape,
 };
 
 const SIZE: (u32, u32) = (920, 400);
 const DAY: Span = Span::from_secs(86_400);
 
-pub fn section(comparison: &Comparison) -> Result<String> {
+pub fn section(comparison: &PolicyComparison) -> Result<String> {
     let key = |colour: RGBColor, symbol: &str, meaning: &str| {
         let RGBColor(red, green, blue) = colour;
         format!("<span style=\"color:rgb({red},{green},{blue})\">{symbol}</span>&nbsp;{meaning}")

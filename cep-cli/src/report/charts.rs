@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::{coord::types::RangedCoordf64, prelude::*};
 use portent::{Span, Time, forecast::Score};
 
-use super::timelines::{Point, Timeline};
+use super::timelines::{ForecastPoint, Timeline};
 
 pub const BLUE: RGBColor = RGBColor(0x1f, 0x6f, 0xb4);
 pub const ORANGE: RGBColor = RGBColor(0xd9, 0x6c, 0x06);
@@ -71,7 +71,7 @@ pub fn timeline(timeline: &Timeline, threshold: f64) -> Result<String> {
         let matches = timeline.matches.iter().map(|&(time, _)| seconds(time)).filter(|x| (0.0..=length).contains(x));
         chart.draw_series(matches.map(|x| PathElement::new([(x, 0.0), (x, 1.02)], ORANGE.mix(0.6).stroke_width(2))))?;
         chart.draw_series(DashedLineSeries::new([(0.0, threshold), (length, threshold)], 5, 4, GREY.into()))?;
-        let place = |point: &Point| (seconds(point.time), point.probability);
+        let place = |point: &ForecastPoint| (seconds(point.time), point.probability);
         chart.draw_series(LineSeries::new(points.iter().map(place), BLUE))?;
         let positives = points.iter().filter(|point| point.is_positive);
         chart.draw_series(positives.map(|point| Circle::new(place(point), 2, BLUE.filled())))?;

@@ -13,14 +13,15 @@ use portent::{
     forecast::{LearnedCondition, Model, Score},
 };
 
-pub use self::timelines::Timelines;
 use crate::{
-    adaptation::Comparison,
-    commands::train::{figure, settings_in_words},
+    adaptation::PolicyComparison,
     drawing,
     markup::escape,
+    scores::{figure, settings_in_words},
     terminal::counted,
 };
+
+pub use self::timelines::Timelines;
 
 const SHOWN_KEYS: usize = 3;
 /// The rest are folded away.
@@ -38,7 +39,7 @@ pub struct Backtest<'a> {
     pub parts: &'a [Batch; 2],
     pub timelines: &'a Timelines,
     /// One for each pattern that was adapted.
-    pub comparisons: &'a [Comparison],
+    pub comparisons: &'a [PolicyComparison],
 }
 
 pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::resumable::Written;
-use self::table::Table;
+use self::table::ColumnWidths;
 use crate::{
     Usage,
     kafka::{self, KafkaArgs, Sink},
@@ -27,7 +27,7 @@ const MEASURED_ROWS: usize = 1000;
 const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     /// Aligned columns, for people.
     Table,
     /// One JSON object a line.
@@ -36,7 +36,7 @@ pub enum Format {
     Csv,
 }
 
-impl Format {
+impl OutputFormat {
     /// A table on a terminal, and JSON Lines when piped.
     pub fn for_stdout() -> Self {
         if io::stdout().is_terminal() { Self::Table } else { Self::Jsonl }
@@ -53,18 +53,18 @@ impl Format {
 pub struct FormatArgs {
     /// How to print results [default: a table on a terminal, else jsonl].
     #[arg(long, value_enum)]
-    pub format: Option<Format>,
+    pub format: Option<OutputFormat>,
 }
 
 impl FormatArgs {
     /// The format of standard output.
-    pub fn get(self) -> Format {
-        self.format.unwrap_or_else(Format::for_stdout)
+    pub fn get(self) -> OutputFormat {
+        self.format.unwrap_or_else(OutputFormat::for_stdout)
     }
 
     /// The format of a command's `--output`, or of standard output without that.
-    pub fn for_output(self, output: Option<&Path>) -> Format {
-        self.format.or(output.map(Format::for_file)).unwrap_or_else(Format::for_stdout)
+    pub fn for_output(self, output: Option<&Path>) -> OutputFormat {
+        self.format.or(output.map(OutputFormat::for_file)).unwrap_or_else(OutputFormat::for_stdout)
     }
 
     /// A writer to standard output.
@@ -75,7 +75,7 @@ impl FormatArgs {
 
 /// Takes one serialisable struct or map for each result. Call [`finish`](Self::finish) at the end.
 pub struct Results {
-    format: Format,
+    format: OutputFormat,
     /// Standard output if there is none.
     file: Option<(File, String)>,
     /// In the place of both.
@@ -86,17 +86,26 @@ pub struct Results {
     /// Each column's title, and the keys that lead to its value.
     columns: Vec<(String, Vec<String>)>,
     has_header: bool,
-    table: Table,
+    table: ColumnWidths,
 }
 
 impl Results {
-    pub fn stdout(format: Format) -> Self {
+    pub fn stdout(format: OutputFormat) -> Self {
         let (buffer, rows, columns) = Default::default();
-        Self { format, file: None, topic: None, buffer, rows, columns, has_header: false, table: Table::default() }
+        Self {
+            format,
+            file: None,
+            topic: None,
+            buffer,
+            rows,
+            columns,
+            has_header: false,
+            table: ColumnWidths::default(),
+        }
     }
 
     /// Writes to a new file.
-    pub fn create(path: &Path, format: Format) -> Result<Self> {
+    pub fn create(path: &Path, format: OutputFormat) -> Result<Self> {
         Self::stdout(format).into_file(path, None)
     }
 
@@ -105,7 +114,7 @@ impl Results {
         if !kafka::is_topic(place) {
             return self.into_file(place, written);
         }
-        if self.format != Format::Jsonl {
+        if self.format != OutputFormat::Jsonl {
             return Err(Usage("a topic takes JSON; leave --format out".into()).into());
         }
         self.topic = Some(kafka.sink(place)?);
@@ -126,7 +135,7 @@ impl Results {
     /// Writes a result that is JSON already.
     #[cfg(feature = "cluster")]
     pub fn write_json(&mut self, json: &str) -> Result<()> {
-        if self.format != Format::Jsonl {
+        if self.format != OutputFormat::Jsonl {
             return self.write(&serde_json::from_str::<Value>(json)?);
         }
         self.buffer.extend_from_slice(json.as_bytes());
@@ -140,7 +149,7 @@ impl Results {
     }
 
     pub fn write(&mut self, row: &impl Serialize) -> Result<()> {
-        if self.format == Format::Jsonl {
+        if self.format == OutputFormat::Jsonl {
             serde_json::to_writer(&mut self.buffer, row)?;
             self.buffer.push(b'\n');
         } else {
@@ -167,7 +176,7 @@ impl Results {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if self.format == Format::Csv && !self.columns.is_empty() {
+        if self.format == OutputFormat::Csv && !self.columns.is_empty() {
             self.lay_out_csv(&[])?;
         }
         self.confirm()
@@ -182,13 +191,13 @@ impl Results {
             let is_new = !self.columns.iter().any(|(_, keys)| keys.first() == Some(key));
             if is_new && needs_column(value) {
                 anyhow::ensure!(
-                    self.format == Format::Table || !self.has_header,
+                    self.format == OutputFormat::Table || !self.has_header,
                     "the CSV header has no column for `{key}`; use --format jsonl"
                 );
                 self.column(key, &[key]);
             }
         }
-        if self.format == Format::Csv {
+        if self.format == OutputFormat::Csv {
             return self.lay_out_csv(&rows);
         }
         let titles: Vec<&str> = self.columns.iter().map(|(title, _)| title.as_str()).collect();
@@ -249,7 +258,7 @@ mod tests {
     #[test]
     fn a_row_is_looked_at_once_for_new_columns() {
         let folder = tempfile::tempdir().unwrap();
-        let mut results = Results::create(&folder.path().join("out.csv"), Format::Csv).unwrap();
+        let mut results = Results::create(&folder.path().join("out.csv"), OutputFormat::Csv).unwrap();
         (0..3000).for_each(|row| results.write(&serde_json::json!({ "row": row, "fields": {} })).unwrap());
         results.finish().unwrap();
         assert!((3000..3010).contains(&ASKED.get()), "{}", ASKED.get());

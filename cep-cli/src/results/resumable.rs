@@ -66,7 +66,7 @@ impl Results {
     }
 
     fn csv_columns(&self) -> Option<Vec<String>> {
-        (self.format == super::Format::Csv).then(|| self.columns.iter().map(|(title, _)| title.clone()).collect())
+        (self.format == super::OutputFormat::Csv).then(|| self.columns.iter().map(|(title, _)| title.clone()).collect())
     }
 }
 

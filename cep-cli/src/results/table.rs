@@ -8,12 +8,12 @@ use crate::terminal;
 
 /// The widths so far. They only grow, so that later rows line up with earlier ones where they can.
 #[derive(Default)]
-pub struct Table {
+pub struct ColumnWidths {
     widths: Vec<usize>,
     alignments: Vec<Alignment>,
 }
 
-impl Table {
+impl ColumnWidths {
     /// The lines for these rows, under the titles if those are new.
     pub fn lay_out(&mut self, titles: &[&str], rows: &[Vec<&Value>], styled: bool) -> String {
         let known = self.widths.len();

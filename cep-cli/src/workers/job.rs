@@ -84,8 +84,8 @@ impl JobInput for Input {
         JobInput::pieces(&self.reader)
     }
 
-    fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {
-        let heard = self.reader.hear(remarks);
-        Ok(self.after_reading(heard)?)
+    fn report_remarks(&mut self, remarks: Remarks) -> Result<(), HostError> {
+        let reported = self.reader.report_remarks(remarks);
+        Ok(self.after_reading(reported)?)
     }
 }

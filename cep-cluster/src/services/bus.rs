@@ -12,7 +12,7 @@ use cep_adapt::{
 use cep_core::envelope::{EnvelopeError, Format};
 use cep_io::kafka::{
     Publisher, Status,
-    consumer::{Arrival, BEGINNING, Consumer},
+    consumer::{BEGINNING, Consumer, Polled},
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ const FORMAT: Format = Format::new("part", 1);
 const MOST_BYTES: usize = 500_000;
 
 #[derive(Serialize, Deserialize)]
-struct Part {
+struct MessagePart {
     /// That of the whole message, less its envelope's own, over which every checksum would be the same.
     checksum: u32,
     index: usize,
@@ -31,9 +31,14 @@ struct Part {
     bytes: Vec<u8>,
 }
 
-fn parts(whole: &[u8], size: usize) -> impl Iterator<Item = Part> {
+fn parts(whole: &[u8], size: usize) -> impl Iterator<Item = MessagePart> {
     let (checksum, count) = (crc32fast::hash(&whole[..whole.len().saturating_sub(4)]), whole.len().div_ceil(size));
-    whole.chunks(size).enumerate().map(move |(index, bytes)| Part { checksum, index, count, bytes: bytes.to_vec() })
+    whole.chunks(size).enumerate().map(move |(index, bytes)| MessagePart {
+        checksum,
+        index,
+        count,
+        bytes: bytes.to_vec(),
+    })
 }
 
 /// The message whose parts are coming in.
@@ -46,7 +51,7 @@ struct Assembly {
 
 impl Assembly {
     /// Returns the whole with its last part. A repeated part, or one whose first is gone, is passed over.
-    fn add(&mut self, part: Part) -> Option<Vec<u8>> {
+    fn add(&mut self, part: MessagePart) -> Option<Vec<u8>> {
         if part.index == 0 && part.checksum != self.checksum {
             *self = Self { checksum: part.checksum, ..Self::default() };
         }
@@ -121,8 +126,8 @@ impl Inbox {
         loop {
             let mut arrived = None;
             let has_news = self.consumer.poll(patience, |arrival| {
-                if let Arrival::Message { offset, value, .. } = arrival {
-                    arrived = Some((offset, FORMAT.open::<Part>(value)));
+                if let Polled::Message { offset, value, .. } = arrival {
+                    arrived = Some((offset, FORMAT.open::<MessagePart>(value)));
                 }
             })?;
             self.consumer.take_notes().iter().for_each(|note| tracing::warn!("{note}"));
@@ -178,7 +183,7 @@ mod tests {
             .chain(of(&first).take(3))
             .chain(of(&second).take(2))
             .chain(of(&second))
-            .chain(of(&first).flat_map(|part| [Part { bytes: part.bytes.clone(), ..part }, part]));
+            .chain(of(&first).flat_map(|part| [MessagePart { bytes: part.bytes.clone(), ..part }, part]));
         let mut assembly = Assembly::default();
         assert_eq!(arrivals.filter_map(|part| assembly.add(part)).collect::<Vec<_>>(), [&second[..], &first[..]]);
     }

@@ -15,7 +15,7 @@ use super::{Inbox, Monitor, Outbox, Role, ServeError, Setup, Store};
 const PATIENCE: Duration = Duration::from_millis(50);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Saved {
+struct SavedService {
     /// The state of each pattern's part.
     parts: Vec<(String, Vec<u8>)>,
     /// In the order of the topics that it reads.
@@ -37,7 +37,7 @@ fn part(role: Role, setup: &Setup, model: &Model) -> Option<Box<dyn Service>> {
 /// Runs a role other than the engine's until `should_stop` says so.
 pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> bool) -> Result<(), ServeError> {
     let store = Store::open(&setup.state, role)?;
-    let saved = store.load::<Saved>()?;
+    let saved = store.load::<SavedService>()?;
     let (resumed, saved) = (saved.is_some(), saved.unwrap_or_default());
     let (mut parts, mut reads, mut writes) = (Vec::new(), &[][..], &[][..]);
     for (model, mut part) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?))) {
@@ -63,7 +63,7 @@ pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn()
         }
         outbox.confirm()?;
         let states = parts.iter().map(|(pattern, part)| part.snapshot().map(|state| (pattern.to_string(), state)));
-        store.save(&Saved {
+        store.save(&SavedService {
             parts: states.collect::<Result<_, _>>()?,
             offsets: inboxes.iter().map(Inbox::offset).collect(),
         })?;

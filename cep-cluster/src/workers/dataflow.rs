@@ -13,17 +13,17 @@ use timely::{
 };
 
 use super::{
-    Fault, Job,
-    parcel::{Body, Parcel, Round},
-    plan::Plan,
-    stage::{Delivery, Runner},
+    Fault, Job, Round,
+    parcel::{Parcel, ParcelBody},
+    plan::StagePlan,
+    stage::{StageInput, StageRunner},
 };
 
 /// Takes all that a round has for one operator on this worker, and returns what goes on to the next.
-pub(super) type Step = Box<dyn FnMut(Round, Vec<Parcel>) -> Vec<Parcel>>;
+pub(super) type RoundStep = Box<dyn FnMut(Round, Vec<Parcel>) -> Vec<Parcel>>;
 
 /// Builds a chain of steps. The probe shows which rounds have passed the last step on every worker.
-pub(super) fn build(worker: &mut Worker, steps: Vec<Step>) -> (InputHandleVec<Round, Parcel>, ProbeHandle<Round>) {
+pub(super) fn build(worker: &mut Worker, steps: Vec<RoundStep>) -> (InputHandleVec<Round, Parcel>, ProbeHandle<Round>) {
     let (mut input, probe) = (InputHandleVec::new(), ProbeHandle::new());
     worker.dataflow(|scope| {
         steps.into_iter().fold(input.to_stream(scope), by_round).probe_with(&probe);
@@ -32,13 +32,13 @@ pub(super) fn build(worker: &mut Worker, steps: Vec<Step>) -> (InputHandleVec<Ro
 }
 
 /// Sends parcels to their workers, and there calls `step` for each round in turn once the frontier has passed it.
-fn by_round(parcels: StreamVec<'_, Round, Parcel>, mut step: Step) -> StreamVec<'_, Round, Parcel> {
+fn by_round(parcels: StreamVec<'_, Round, Parcel>, mut step: RoundStep) -> StreamVec<'_, Round, Parcel> {
     let exchange = Exchange::new(|parcel: &Parcel| parcel.to as u64);
     parcels.unary_frontier::<CapacityContainerBuilder<Vec<Parcel>>, _, _, _>(exchange, "Round", |_, _| {
         let mut waiting = BTreeMap::new();
         move |(input, frontier), output| {
-            input.for_each(|stamp, parcels| {
-                if let Some(capability) = stamp.retain_least(output.output_index()) {
+            input.for_each(|timestamp, parcels| {
+                if let Some(capability) = timestamp.retain_least(output.output_index()) {
                     waiting.entry(*capability.time()).or_insert((capability, Vec::new())).1.append(parcels);
                 }
             });
@@ -51,26 +51,33 @@ fn by_round(parcels: StreamVec<'_, Round, Parcel>, mut step: Step) -> StreamVec<
 }
 
 /// The step that runs this worker's stages of one level.
-pub(super) fn level(job: &dyn Job, plan: &Arc<Plan>, level: usize, worker: usize, peers: usize) -> Result<Step, Fault> {
+pub(super) fn level(
+    job: &dyn Job,
+    plan: &Arc<StagePlan>,
+    level: usize,
+    worker: usize,
+    peers: usize,
+) -> Result<RoundStep, Fault> {
     let mut runners = BTreeMap::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         if stage.level == level && worker < stage.workers(peers) {
             let rank = stage.rank.filter(|_| !stage.feeds.is_empty());
-            runners.insert(index, Runner::new(job.evaluator(&stage.patterns, rank.is_some())?, rank, job.closes()));
+            runners
+                .insert(index, StageRunner::new(job.evaluator(&stage.patterns, rank.is_some())?, rank, job.closes()));
         }
     }
     let plan = Arc::clone(plan);
     Ok(Box::new(move |round, parcels| {
-        let (mut deliveries, mut onward, mut tick) = (BTreeMap::<usize, Delivery>::new(), Vec::new(), None);
+        let (mut deliveries, mut onward, mut tick) = (BTreeMap::<usize, StageInput>::new(), Vec::new(), None);
         for Parcel { to, body } in parcels {
             match body {
-                Body::Events { stage, shares } if runners.contains_key(&stage) => {
+                ParcelBody::Events { stage, shares } if runners.contains_key(&stage) => {
                     deliveries.entry(stage).or_default().shares = shares;
                 }
-                Body::Matches { stage, events } if runners.contains_key(&stage) => {
+                ParcelBody::Matches { stage, events } if runners.contains_key(&stage) => {
                     deliveries.entry(stage).or_default().matches.extend(events);
                 }
-                Body::Tick(own) => onward.push(Body::Tick(*tick.insert(own)).to(to)),
+                ParcelBody::Tick(own) => onward.push(ParcelBody::Tick(*tick.insert(own)).to(to)),
                 other => onward.push(other.to(to)),
             }
         }

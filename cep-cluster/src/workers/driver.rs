@@ -7,10 +7,10 @@ use cep_io::Reject;
 use cep_runtime::Limit;
 
 use super::{
-    ClusterError, Deliver, Job, JobInput, Totals,
-    parcel::{Body, Findings, Parcel, Reading, Round, Tick},
-    plan::Plan,
-    worker::{Lane, ROUNDS_AHEAD, Report},
+    ClusterError, Deliver, Job, JobInput, Round, Totals,
+    parcel::{Parcel, ParcelBody, PieceReport, StageResults, Tick},
+    plan::StagePlan,
+    worker::{ROUNDS_AHEAD, WorkerHandle, WorkerReport},
 };
 
 /// After a batch of fewer events the source may well make the driver wait, so the results come first.
@@ -18,10 +18,10 @@ const FULL_BATCH: usize = 1024;
 
 pub(super) struct Driver<'a, 'd, I> {
     job: &'a dyn Job,
-    plan: &'a Plan,
+    plan: &'a StagePlan,
     peers: usize,
-    lanes: Vec<Lane>,
-    reports: Receiver<Report>,
+    workers: Vec<WorkerHandle>,
+    reports: Receiver<WorkerReport>,
     source: &'a mut I,
     deliver: &'a mut Deliver<'d>,
     reorder: ReorderBuffer,
@@ -31,7 +31,7 @@ pub(super) struct Driver<'a, 'd, I> {
     totals: Totals,
 }
 
-/// Stands in for the verdict, which is why the workers have gone.
+/// Stands in for the job's outcome, which is why the workers have gone.
 fn abandoned() -> ClusterError {
     ClusterError::Failed("the workers stopped before the end of the input".into())
 }
@@ -39,10 +39,10 @@ fn abandoned() -> ClusterError {
 impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
     pub fn new(
         job: &'a dyn Job,
-        plan: &'a Plan,
+        plan: &'a StagePlan,
         peers: usize,
-        lanes: Vec<Lane>,
-        reports: Receiver<Report>,
+        workers: Vec<WorkerHandle>,
+        reports: Receiver<WorkerReport>,
         source: &'a mut I,
         deliver: &'a mut Deliver<'d>,
     ) -> Self {
@@ -51,7 +51,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
             job,
             plan,
             peers,
-            lanes,
+            workers,
             reports,
             source,
             deliver,
@@ -64,7 +64,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
     }
 
     pub fn run(mut self) -> Result<Totals, ClusterError> {
-        if let Report::Whole(why) = self.reports.recv().map_err(|_| abandoned())? {
+        if let WorkerReport::Whole(why) = self.reports.recv().map_err(|_| abandoned())? {
             if let Some(why) = why.filter(|_| self.peers > 1) {
                 self.source.note(format!("one thread reads the input for all the workers, as {why}"));
             }
@@ -95,7 +95,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
                 self.begin(vec![ready], Tick::Clock(clock));
             }
             let is_busy = matches!(read, Ok(Some(events)) if events >= FULL_BATCH);
-            while self.begun - self.delivered > if is_busy { ROUNDS_AHEAD * self.lanes.len() as Round } else { 0 } {
+            while self.begun - self.delivered > if is_busy { ROUNDS_AHEAD * self.workers.len() as Round } else { 0 } {
                 self.deliver_round()?;
             }
             match read? {
@@ -112,7 +112,7 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
     }
 
     fn begin(&mut self, batches: Vec<Batch>, tick: Tick) {
-        self.lanes[self.begun as usize % self.lanes.len()].send(batches, tick);
+        self.workers[self.begun as usize % self.workers.len()].send(batches, tick);
         self.begun += 1;
     }
 
@@ -170,31 +170,31 @@ impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
 
     /// Waits for the next round, and hands over its results. They come before any error in it.
     fn deliver_round(&mut self) -> Result<(), ClusterError> {
-        let Ok(Report::Round(parcels)) = self.reports.recv() else { return Err(abandoned()) };
+        let Ok(WorkerReport::Round(parcels)) = self.reports.recv() else { return Err(abandoned()) };
         let (mut findings, mut reading) = (Vec::new(), None);
         for Parcel { body, .. } in parcels {
             match body {
-                Body::Tick(tick) => self.has_ended = tick == Tick::End,
-                Body::Findings(found) => findings.push(*found),
-                Body::Reading(read) => reading = Some(*read),
-                Body::Events { .. } | Body::Matches { .. } | Body::Survey { .. } => {}
+                ParcelBody::Tick(tick) => self.has_ended = tick == Tick::End,
+                ParcelBody::Findings(found) => findings.push(*found),
+                ParcelBody::Reading(read) => reading = Some(*read),
+                ParcelBody::Events { .. } | ParcelBody::Matches { .. } | ParcelBody::Survey { .. } => {}
             }
         }
         self.delivered += 1;
         findings.sort_by_key(|found| (found.stage, found.worker));
         (self.deliver)(&in_order(&findings)).map_err(ClusterError::Host)?;
-        for Findings { stage, fault, tally, .. } in findings {
+        for StageResults { stage, fault, tally, .. } in findings {
             fault.map_or(Ok(()), Err)?;
             self.totals.tallies.extend(tally.map(|tally| (self.plan.stages[stage].patterns.clone(), tally)));
         }
-        let Some(Reading { events, refused, remarks }) = reading else { return Ok(()) };
+        let Some(PieceReport { events, refused, remarks }) = reading else { return Ok(()) };
         self.totals.events += events;
         let rejected = refused.iter().try_for_each(|(event, reason)| self.source.reject(event, reason));
-        rejected.and_then(|()| self.source.hear(remarks)).map_err(ClusterError::Host)
+        rejected.and_then(|()| self.source.report_remarks(remarks)).map_err(ClusterError::Host)
     }
 }
 
-fn in_order(findings: &[Findings]) -> Vec<&[u8]> {
+fn in_order(findings: &[StageResults]) -> Vec<&[u8]> {
     let mut records = Vec::with_capacity(findings.iter().map(|found| found.records.ends.len()).sum());
     for found in findings {
         let mut start = 0;

@@ -19,7 +19,7 @@ pub trait JobInput: EventSource {
         None
     }
 
-    /// Hears of an event that is late or that the rules refuse.
+    /// Is told of an event that is late or that the rules refuse.
     ///
     /// # Errors
     ///
@@ -28,7 +28,7 @@ pub trait JobInput: EventSource {
         Err(format!("row {}: {reason}", event.row().unwrap_or_default()).into())
     }
 
-    /// Hears how the job is run, where that may surprise, such as of a pattern that only one worker can run.
+    /// Is told how the job is run, where that may surprise, such as of a pattern that only one worker can run.
     fn note(&mut self, _note: String) {}
 
     /// The input as pieces that any worker can read, or why it cannot be cut, if that is worth a note.
@@ -37,9 +37,9 @@ pub trait JobInput: EventSource {
         Err(None)
     }
 
-    /// Hears what was noticed in a piece.
+    /// Is told of the notes and bad rows that a worker met in a piece.
     #[doc(hidden)]
-    fn hear(&mut self, _remarks: Remarks) -> Result<(), HostError> {
+    fn report_remarks(&mut self, _remarks: Remarks) -> Result<(), HostError> {
         Ok(())
     }
 }
@@ -53,8 +53,8 @@ impl JobInput for Reader {
         Reader::pieces(self).map_err(|why| (!self.is_live()).then_some(why))
     }
 
-    fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {
-        Ok(Reader::hear(self, remarks)?)
+    fn report_remarks(&mut self, remarks: Remarks) -> Result<(), HostError> {
+        Ok(Reader::report_remarks(self, remarks)?)
     }
 }
 
@@ -79,7 +79,7 @@ impl<S: JobInput> JobInput for Option<S> {
         self.as_ref().map_or(Err(None), S::pieces)
     }
 
-    fn hear(&mut self, remarks: Remarks) -> Result<(), HostError> {
-        self.as_mut().map_or(Ok(()), |source| source.hear(remarks))
+    fn report_remarks(&mut self, remarks: Remarks) -> Result<(), HostError> {
+        self.as_mut().map_or(Ok(()), |source| source.report_remarks(remarks))
     }
 }

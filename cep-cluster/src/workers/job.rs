@@ -7,7 +7,7 @@ use cep_core::{Batch, Event, Schema, Span, Text, Time};
 use cep_runtime::{Limits, Match, MatchError};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{ClusterError, HostError, parcel::Records};
+use super::{ClusterError, HostError};
 
 /// Rules and settings, from which any worker can build its evaluators.
 pub trait Job: Send + Sync {
@@ -85,7 +85,7 @@ impl From<Fault> for ClusterError {
 /// Takes what an evaluator finds.
 #[derive(Debug, Default)]
 pub struct Outbox {
-    pub(super) records: Records,
+    pub(super) records: EncodedResults,
     pub(super) fed: Vec<Event>,
     pub(super) fault: Option<Fault>,
     /// That of the matches that are fed to other patterns.
@@ -95,7 +95,7 @@ pub struct Outbox {
 impl Outbox {
     /// Sends a result to process 0, where those of a round are sorted by `order`. [`decode`] reads it there.
     pub fn record(&mut self, order: (Time, u64), result: &impl Serialize) {
-        let Records { bytes, ends } = &mut self.records;
+        let EncodedResults { bytes, ends } = &mut self.records;
         match postcard::to_extend(result, std::mem::take(bytes)) {
             Ok(extended) => {
                 ends.push((order, extended.len()));
@@ -123,4 +123,12 @@ impl Outbox {
 /// Reads what [`Outbox::record`] was given.
 pub fn decode<T: DeserializeOwned>(record: &[u8]) -> Result<T, HostError> {
     postcard::from_bytes(record).map_err(|error| format!("a result cannot be read back from a worker: {error}").into())
+}
+
+/// Encoded results, one after the other.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct EncodedResults {
+    pub bytes: Vec<u8>,
+    /// What each is sorted by, and where it ends.
+    pub ends: Vec<((Time, u64), usize)>,
 }

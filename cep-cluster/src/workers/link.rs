@@ -1,7 +1,7 @@
 //! The two connections between a pair of processes.
 //!
 //! Timely panics when a connection breaks, and waits for ever on one that falls silent. So its own connection is wrapped
-//! to end cleanly whatever happens, and a second one carries heartbeats and the verdict.
+//! to end cleanly whatever happens, and a second one carries heartbeats and the job's outcome.
 
 use std::{
     io::{self, BufReader, Cursor, Read, Write},
@@ -15,15 +15,15 @@ use timely::communication::{allocator::zero_copy::stream::Stream, networking::Me
 
 use super::{
     ClusterError,
-    verdict::{Outcome, Verdict},
+    outcome::{JobOutcome, OutcomeLatch},
 };
 
-const VERDICT: Format = Format::new("verdict", 1);
+const OUTCOME: Format = Format::new("verdict", 1);
 const HEARTBEAT: u8 = 0;
 /// The verdict follows, up to the end of the connection.
 const LAST_WORD: u8 = 1;
-const LONGEST_VERDICT: u64 = 1 << 20;
-/// How long a broken connection waits for the verdict, which tells more.
+const LONGEST_OUTCOME: u64 = 1 << 20;
+/// How long a broken connection waits for the job's outcome, which tells more.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A message of timely's starts with six big-endian words, of which the fifth is its length.
@@ -35,18 +35,18 @@ const _: () = assert!(size_of::<MessageHeader>() == HEADER_BYTES);
 #[derive(Clone)]
 pub(super) struct Peer {
     pub name: String,
-    pub verdict: Arc<Verdict>,
+    pub latch: Arc<OutcomeLatch>,
 }
 
 impl Peer {
     fn lose(&self, how: &str) {
-        self.verdict.fail(&ClusterError::Lost(format!("{} {how}, so the results are incomplete", self.name)));
+        self.latch.fail(&ClusterError::Lost(format!("{} {how}, so the results are incomplete", self.name)));
     }
 
-    /// Sends heartbeats until there is a verdict, and then that. Listening tells if the peer has gone.
+    /// Sends heartbeats until there is an outcome, and then that. Listening tells if the peer has gone.
     pub fn speak(&self, mut control: &TcpStream, own_name: &str, timeout: Duration) -> io::Result<()> {
         let mut outcome = loop {
-            match self.verdict.wait(timeout / 5) {
+            match self.latch.wait(timeout / 5) {
                 Some(outcome) => break outcome,
                 None => control.write_all(&[HEARTBEAT])?,
             }
@@ -56,23 +56,23 @@ impl Peer {
         {
             failure.message = format!("{own_name} has stopped: {}", failure.message);
         }
-        control.write_all(&[&[LAST_WORD], &VERDICT.seal(&outcome).map_err(io::Error::other)?[..]].concat())?;
+        control.write_all(&[&[LAST_WORD], &OUTCOME.seal(&outcome).map_err(io::Error::other)?[..]].concat())?;
         control.shutdown(Shutdown::Write)
     }
 
-    /// Waits for the peer's verdict, or for a sign that none will come.
+    /// Waits for the peer's outcome, or for a sign that none will come.
     pub fn listen(&self, mut control: &TcpStream, timeout: Duration) {
-        let mut hear = || -> io::Result<Outcome> {
+        let mut receive = || -> io::Result<JobOutcome> {
             control.set_read_timeout(Some(timeout))?;
             let (mut signal, mut bytes) = ([HEARTBEAT], Vec::new());
             while signal == [HEARTBEAT] {
                 control.read_exact(&mut signal)?;
             }
-            control.take(LONGEST_VERDICT).read_to_end(&mut bytes)?;
-            VERDICT.open(&bytes).map_err(io::Error::other)
+            control.take(LONGEST_OUTCOME).read_to_end(&mut bytes)?;
+            OUTCOME.open(&bytes).map_err(io::Error::other)
         };
-        match hear() {
-            Ok(outcome) => self.verdict.reach(outcome),
+        match receive() {
+            Ok(outcome) => self.latch.reach(outcome),
             Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
                 self.lose(&format!("has been silent for {timeout:?}"));
             }
@@ -82,14 +82,14 @@ impl Peer {
 }
 
 /// Timely's connection to a peer. It reads whole messages only, and never fails.
-pub(super) struct Link {
+pub(super) struct PeerLink {
     socket: BufReader<TcpStream>,
     peer: Peer,
     unread: Cursor<Vec<u8>>,
     has_ended: bool,
 }
 
-impl Link {
+impl PeerLink {
     pub fn new(socket: TcpStream, peer: Peer) -> Self {
         Self { socket: BufReader::with_capacity(1 << 16, socket), peer, unread: Cursor::default(), has_ended: false }
     }
@@ -104,13 +104,13 @@ impl Link {
 
     fn break_off(&mut self) {
         self.has_ended = true;
-        if self.peer.verdict.wait(GRACE).is_none() {
+        if self.peer.latch.wait(GRACE).is_none() {
             self.peer.lose("was lost");
         }
     }
 }
 
-impl Read for Link {
+impl Read for PeerLink {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.position() == self.unread.get_ref().len() as u64 && !self.has_ended {
             let mut message = std::mem::take(self.unread.get_mut());
@@ -126,7 +126,7 @@ impl Read for Link {
     }
 }
 
-impl Write for Link {
+impl Write for PeerLink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !self.has_ended && self.socket.get_mut().write_all(bytes).is_err() {
             self.break_off();
@@ -139,7 +139,7 @@ impl Write for Link {
     }
 }
 
-impl Stream for Link {
+impl Stream for PeerLink {
     fn try_clone(&self) -> io::Result<Self> {
         Ok(Self::new(self.socket.get_ref().try_clone()?, self.peer.clone()))
     }

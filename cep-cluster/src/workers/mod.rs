@@ -10,6 +10,7 @@
 //!
 //! This module knows nothing of the engine but the traits [`Job`] and [`Evaluator`].
 
+mod causal_timestamp;
 mod dataflow;
 mod driver;
 mod error;
@@ -17,24 +18,26 @@ mod input;
 mod job;
 mod link;
 mod network;
+mod outcome;
 mod parcel;
 mod plan;
 mod shares;
 mod stage;
-mod stamp;
-mod verdict;
 mod worker;
 
 use std::{sync::Arc, time::Duration};
 
 use cep_core::Text;
 
-use self::{driver::Driver, plan::Plan, verdict::Verdict};
+use self::{driver::Driver, outcome::OutcomeLatch, plan::StagePlan};
 pub use self::{
     error::{ClusterError, HostError},
     input::JobInput,
     job::{Evaluator, Fault, Job, Outbox, decode},
 };
+
+/// The number of a stretch of the input, and the dataflow's timestamp.
+type Round = u64;
 
 /// The most workers in one process.
 const MOST_THREADS: usize = 256;
@@ -100,28 +103,28 @@ pub fn run(
 ) -> Result<Totals, ClusterError> {
     layout.check()?;
     let peers = layout.threads * layout.processes();
-    let plan = Arc::new(Plan::new(job.rules(), job.closes(), job.indivisible()));
+    let plan = Arc::new(StagePlan::new(job.rules(), job.closes(), job.indivisible()));
     if peers > 1 && layout.process == 0 {
         plan.notes.iter().for_each(|note| source.note(note.clone()));
     }
-    let verdict = Arc::new(Verdict::default());
-    let (allocators, network) = network::join(layout, job.fingerprint(), &verdict)?;
-    let (lanes, reports) = worker::start(allocators, &job, &plan, source.pieces(), &verdict);
+    let latch = Arc::new(OutcomeLatch::default());
+    let (allocators, network) = network::join(layout, job.fingerprint(), &latch)?;
+    let (pool, reports) = worker::start(allocators, &job, &plan, source.pieces(), &latch);
 
     let totals = {
         // Declared first, so that it is dropped after the driver has hung up, also if the host's code panics.
-        let _cleanup = Cleanup { verdict: &verdict, threads: lanes.threads, network };
-        let driver = Driver::new(&*job, &plan, peers, lanes.inputs, reports, source, deliver);
+        let _cleanup = Cleanup { latch: &latch, threads: pool.threads, network };
+        let driver = Driver::new(&*job, &plan, peers, pool.inputs, reports, source, deliver);
         let totals = if layout.process == 0 { driver.run() } else { Ok(Totals::default()) };
         match &totals {
-            Ok(_) if layout.process == 0 => verdict.succeed(),
+            Ok(_) if layout.process == 0 => latch.succeed(),
             Ok(_) => {}
-            Err(error) => verdict.fail(error),
+            Err(error) => latch.fail(error),
         }
-        verdict.wait(Duration::MAX);
+        latch.wait(Duration::MAX);
         totals
     };
-    match (totals, verdict.failure()) {
+    match (totals, latch.failure()) {
         (Err(ClusterError::Host(error)), _) => Err(ClusterError::Host(error)),
         (_, Some(failure)) => Err(failure.into()),
         (totals, None) => totals,
@@ -130,16 +133,16 @@ pub fn run(
 
 /// Ends every thread of a job.
 struct Cleanup<'a> {
-    verdict: &'a Verdict,
+    latch: &'a OutcomeLatch,
     threads: Vec<std::thread::JoinHandle<()>>,
-    network: network::Network,
+    network: network::PeerNetwork,
 }
 
 impl Drop for Cleanup<'_> {
     fn drop(&mut self) {
-        self.verdict.fail(&ClusterError::Failed("the host's code panicked".into()));
+        self.latch.fail(&ClusterError::Failed("the host's code panicked".into()));
         self.threads.iter().for_each(|handle| handle.thread().unpark());
-        // A worker catches its own panics, and makes them the verdict.
+        // A worker catches its own panics, and makes them the job's outcome.
         self.threads.drain(..).for_each(|handle| _ = handle.join());
         self.network.leave();
     }

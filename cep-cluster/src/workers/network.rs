@@ -20,8 +20,8 @@ use timely::communication::{
 
 use super::{
     ClusterError, Layout,
-    link::{Link, Peer},
-    verdict::Verdict,
+    link::{Peer, PeerLink},
+    outcome::OutcomeLatch,
 };
 
 const GREETING: Format = Format::new("greeting", 1);
@@ -167,28 +167,28 @@ pub(super) type Connector = Box<dyn FnOnce() -> Allocator + Send>;
 
 /// The threads and sockets that tie this process to the others.
 #[derive(Default)]
-pub(super) struct Network {
+pub(super) struct PeerNetwork {
     watchers: Vec<JoinHandle<()>>,
     sockets: Vec<TcpStream>,
     timely: Option<CommsGuard>,
 }
 
-impl Network {
-    /// Call it once there is a verdict and the workers have ended.
+impl PeerNetwork {
+    /// Call it once there is an outcome and the workers have ended.
     pub fn leave(&mut self) {
         self.watchers.drain(..).for_each(|watcher| _ = watcher.join());
         self.sockets.drain(..).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
         self.timely = None;
     }
 
-    fn watch(&mut self, layout: &Layout, peer: Peer, data: TcpStream, control: TcpStream) -> io::Result<Link> {
+    fn watch(&mut self, layout: &Layout, peer: Peer, data: TcpStream, control: TcpStream) -> io::Result<PeerLink> {
         let (own_name, timeout) = (layout.name(layout.process), layout.timeout);
         let (speaker, listener) = ((peer.clone(), control.try_clone()?), (peer.clone(), control));
         let named = || thread::Builder::new().name("portent-peer".into());
         self.watchers.push(named().spawn(move || _ = speaker.0.speak(&speaker.1, &own_name, timeout))?);
         self.watchers.push(named().spawn(move || listener.0.listen(&listener.1, timeout))?);
         self.sockets.push(data.try_clone()?);
-        Ok(Link::new(data, peer))
+        Ok(PeerLink::new(data, peer))
     }
 }
 
@@ -196,23 +196,23 @@ impl Network {
 pub(super) fn join(
     layout: &Layout,
     fingerprint: &[u8],
-    verdict: &Arc<Verdict>,
-) -> Result<(Vec<Connector>, Network), ClusterError> {
-    let (hooks, mut network) = (Hooks::default(), Network::default());
+    latch: &Arc<OutcomeLatch>,
+) -> Result<(Vec<Connector>, PeerNetwork), ClusterError> {
+    let (hooks, mut network) = (Hooks::default(), PeerNetwork::default());
     let local = ProcessBuilder::new_typed_vector(layout.threads, hooks.refill.clone(), hooks.spill.clone());
     if layout.processes() == 1 {
         let connector = |builder: ProcessBuilder| Box::new(|| Allocator::Process(builder.build())) as Connector;
         return Ok((local.into_iter().map(connector).collect(), network));
     }
     let links = meet(layout, fingerprint)?.into_iter().enumerate().map(|(process, [data, control])| {
-        let peer = Peer { name: layout.name(process), verdict: Arc::clone(verdict) };
+        let peer = Peer { name: layout.name(process), latch: Arc::clone(latch) };
         data.zip(control).map(|(data, control)| network.watch(layout, peer, data, control)).transpose()
     });
     let (builders, guard) = links
         .collect::<io::Result<_>>()
         .and_then(|links| initialize_networking_from_sockets(local, links, layout.process, layout.threads, hooks))
         .map_err(|error| ClusterError::Setup(format!("cannot talk to the other processes: {error}")))
-        .inspect_err(|error| verdict.fail(error))?;
+        .inspect_err(|error| latch.fail(error))?;
     network.timely = Some(guard);
     Ok((
         builders.into_iter().map(|builder| Box::new(|| Allocator::Tcp(builder.build())) as Connector).collect(),

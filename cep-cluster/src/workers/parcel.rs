@@ -4,35 +4,32 @@ use cep_core::{Batch, Event, Time};
 use cep_io::pieces::{Extent, Remarks};
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, stamp::Stamp};
-
-/// The number of a stretch of the input, and the dataflow's timestamp.
-pub(super) type Round = u64;
+use super::{Fault, causal_timestamp::CausalTimestamp, job::EncodedResults};
 
 /// It goes to its worker at the first exchange, and stays there until it reaches the operator that it is for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Parcel {
     pub to: usize,
-    pub body: Body,
+    pub body: ParcelBody,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Body {
+pub(super) enum ParcelBody {
     /// Every worker gets one in every round.
     Tick(Tick),
     /// A worker's share of a round's events.
-    Events { stage: usize, shares: Vec<Share> },
+    Events { stage: usize, shares: Vec<EventShare> },
     /// Matches for a pattern that is built on them.
-    Matches { stage: usize, events: Vec<(Stamp, Event)> },
+    Matches { stage: usize, events: Vec<(CausalTimestamp, Event)> },
     /// What an evaluator has found.
-    Findings(Box<Findings>),
+    Findings(Box<StageResults>),
     /// What came up while a piece was read.
-    Reading(Box<Reading>),
+    Reading(Box<PieceReport>),
     /// A worker's part of the first pass over the pieces.
-    Survey { worker: usize, survey: Box<Survey> },
+    Survey { worker: usize, survey: Box<SurveyMessage> },
 }
 
-impl Body {
+impl ParcelBody {
     pub fn to(self, worker: usize) -> Parcel {
         Parcel { to: worker, body: self }
     }
@@ -47,39 +44,31 @@ pub(super) enum Tick {
 
 /// Some events of one batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Share {
+pub(super) struct EventShare {
     pub batch: Batch,
     /// Each one's place among the events of the round, if the stage needs that.
     pub places: Vec<u32>,
 }
 
-/// Encoded results, one after the other.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Records {
-    pub bytes: Vec<u8>,
-    /// What each is sorted by, and where it ends.
-    pub ends: Vec<((Time, u64), usize)>,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Findings {
+pub(super) struct StageResults {
     pub stage: usize,
     pub worker: usize,
-    pub records: Records,
+    pub records: EncodedResults,
     pub fault: Option<Fault>,
     /// In the last round.
     pub tally: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Reading {
+pub(super) struct PieceReport {
     pub events: u64,
     pub refused: Vec<(Event, String)>,
     pub remarks: Remarks,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Survey {
+pub(super) enum SurveyMessage {
     Scanned {
         identity: u32,
         skips_bad_rows: bool,

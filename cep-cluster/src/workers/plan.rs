@@ -33,12 +33,12 @@ impl Stage {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Plan {
+pub(super) struct StagePlan {
     pub stages: Vec<Stage>,
     pub notes: Vec<String>,
 }
 
-impl Plan {
+impl StagePlan {
     pub fn new(rules: &Rules, closes: bool, indivisible: Option<&str>) -> Self {
         let all: Vec<&Pattern> = rules.patterns().iter().chain(rules.assumptions()).map(|pattern| &**pattern).collect();
         let is_feeder = |pattern: &Pattern| all.iter().any(|other| other.inputs.contains(&pattern.name));
@@ -147,7 +147,7 @@ mod tests {
 
     /// Each stage as its patterns, its key and its level.
     fn stages(rules: &str) -> Vec<String> {
-        let plan = Plan::new(&Rules::parse(rules).unwrap(), false, None);
+        let plan = StagePlan::new(&Rules::parse(rules).unwrap(), false, None);
         let line =
             |stage: &Stage| format!("{} by {} at {}", stage.patterns.join(" "), stage.key.join(" "), stage.level);
         plan.stages.iter().map(line).collect()

@@ -5,8 +5,8 @@
 use cep_core::{Batch, ColumnView, Event, Text, Value};
 
 use super::{
-    parcel::{Body, Parcel, Share, Tick},
-    plan::{Plan, Stage},
+    parcel::{EventShare, Parcel, ParcelBody, Tick},
+    plan::{Stage, StagePlan},
 };
 
 #[inline]
@@ -62,7 +62,7 @@ fn hashes(batch: &Batch, key: &[Text]) -> Vec<u64> {
 }
 
 /// For each worker of a stage, its part of each batch.
-fn shares(batches: &[Batch], stage: &Stage, peers: usize) -> Vec<Vec<Share>> {
+fn shares(batches: &[Batch], stage: &Stage, peers: usize) -> Vec<Vec<EventShare>> {
     let workers = stage.workers(peers);
     let (mut shares, mut before) = (Vec::from_iter((0..workers).map(|_| Vec::new())), 0);
     for batch in batches {
@@ -71,14 +71,14 @@ fn shares(batches: &[Batch], stage: &Stage, peers: usize) -> Vec<Vec<Share>> {
             None => Vec::new(),
         };
         if workers == 1 {
-            shares[0].push(Share { batch: batch.clone(), places: places(&mut (0..batch.len())) });
+            shares[0].push(EventShare { batch: batch.clone(), places: places(&mut (0..batch.len())) });
         } else {
             let mut parts = Vec::from_iter((0..workers).map(|_| Vec::with_capacity(batch.len() * 5 / 4 / workers)));
             for (index, hash) in hashes(batch, &stage.key).into_iter().enumerate() {
                 parts[worker_of_hash(hash, workers)].push(index);
             }
             for (own, part) in shares.iter_mut().zip(parts).filter(|(_, part)| !part.is_empty()) {
-                own.push(Share { places: places(&mut part.iter().copied()), batch: batch.select(part) });
+                own.push(EventShare { places: places(&mut part.iter().copied()), batch: batch.select(part) });
             }
         }
         before += batch.len();
@@ -87,11 +87,11 @@ fn shares(batches: &[Batch], stage: &Stage, peers: usize) -> Vec<Vec<Share>> {
 }
 
 /// The parcels that begin a round.
-pub(super) fn deal(batches: &[Batch], tick: Tick, plan: &Plan, peers: usize) -> Vec<Parcel> {
-    let mut parcels: Vec<Parcel> = (0..peers).map(|worker| Body::Tick(tick).to(worker)).collect();
+pub(super) fn deal(batches: &[Batch], tick: Tick, plan: &StagePlan, peers: usize) -> Vec<Parcel> {
+    let mut parcels: Vec<Parcel> = (0..peers).map(|worker| ParcelBody::Tick(tick).to(worker)).collect();
     for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| stage.sees_input) {
         let dealt = shares(batches, stage, peers).into_iter().enumerate().filter(|(_, shares)| !shares.is_empty());
-        parcels.extend(dealt.map(|(worker, shares)| Body::Events { stage: index, shares }.to(worker)));
+        parcels.extend(dealt.map(|(worker, shares)| ParcelBody::Events { stage: index, shares }.to(worker)));
     }
     parcels
 }

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 use cep_core::{Event, Time};
 
 use super::{
-    Evaluator, Fault, Outbox,
-    parcel::{Body, Findings, Parcel, Round, Share, Tick},
-    plan::Plan,
+    Evaluator, Fault, Outbox, Round,
+    causal_timestamp::CausalTimestamp,
+    parcel::{EventShare, Parcel, ParcelBody, StageResults, Tick},
+    plan::StagePlan,
     shares::worker_of,
-    stamp::Stamp,
 };
 
 /// What a stage gets in one round.
 #[derive(Default)]
-pub(super) struct Delivery {
-    pub shares: Vec<Share>,
-    pub matches: Vec<(Stamp, Event)>,
+pub(super) struct StageInput {
+    pub shares: Vec<EventShare>,
+    pub matches: Vec<(CausalTimestamp, Event)>,
 }
 
-pub(super) struct Runner {
+pub(super) struct StageRunner {
     evaluator: Box<dyn Evaluator>,
     outbox: Outbox,
     /// Only if other stages take its matches.
@@ -28,24 +28,24 @@ pub(super) struct Runner {
     has_failed: bool,
 }
 
-/// Stamps matches. To know the cause of each, it has the evaluator take one event or timer at a time.
+/// Gives matches their causal timestamps. To know the cause of each, it has the evaluator take one event or timer at a time.
 struct Feeder {
     rank: usize,
     /// By number, what set each timer that has not fired.
-    causes: BTreeMap<u64, Stamp>,
+    causes: BTreeMap<u64, CausalTimestamp>,
     timers_set: u64,
-    stamped: Vec<(Stamp, Event)>,
+    timestamped: Vec<(CausalTimestamp, Event)>,
 }
 
-impl Runner {
+impl StageRunner {
     /// A `rank` makes it feed other stages.
     pub fn new(evaluator: Box<dyn Evaluator>, rank: Option<usize>, closes: bool) -> Self {
-        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), timers_set: 0, stamped: Vec::new() });
+        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), timers_set: 0, timestamped: Vec::new() });
         Self { evaluator, outbox: Outbox::default(), feeder, closes, has_failed: false }
     }
 
     /// Takes a round. After a fault it takes no more.
-    pub fn run(&mut self, round: Round, delivery: Delivery, tick: Tick) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn run(&mut self, round: Round, delivery: StageInput, tick: Tick) -> Result<Option<Vec<u8>>, Fault> {
         if self.has_failed {
             return Ok(None);
         }
@@ -59,34 +59,35 @@ impl Runner {
     pub fn send(
         &mut self,
         outcome: Result<Option<Vec<u8>>, Fault>,
-        (plan, stage): (&Plan, usize),
+        (plan, stage): (&StagePlan, usize),
         (worker, peers): (usize, usize),
         parcels: &mut Vec<Parcel>,
     ) {
-        let stamped = self.feeder.as_mut().map(|feeder| std::mem::take(&mut feeder.stamped)).unwrap_or_default();
+        let timestamped =
+            self.feeder.as_mut().map(|feeder| std::mem::take(&mut feeder.timestamped)).unwrap_or_default();
         for &fed in &plan.stages[stage].feeds {
             let mut parts = BTreeMap::<usize, Vec<_>>::new();
-            for found in &stamped {
+            for found in &timestamped {
                 parts.entry(worker_of(&found.1, &plan.stages[fed], peers)).or_default().push(found.clone());
             }
-            parcels.extend(parts.into_iter().map(|(to, events)| Body::Matches { stage: fed, events }.to(to)));
+            parcels.extend(parts.into_iter().map(|(to, events)| ParcelBody::Matches { stage: fed, events }.to(to)));
         }
         let records = std::mem::take(&mut self.outbox.records);
         let (tally, fault) = outcome.map_or_else(|fault| (None, Some(fault)), |tally| (tally, None));
         if !records.ends.is_empty() || tally.is_some() || fault.is_some() {
-            parcels.push(Body::Findings(Box::new(Findings { stage, worker, records, fault, tally })).to(0));
+            parcels.push(ParcelBody::Findings(Box::new(StageResults { stage, worker, records, fault, tally })).to(0));
         }
     }
 
-    /// Takes input events and other stages' matches, merged by their stamps.
-    fn take(&mut self, round: Round, Delivery { shares, mut matches }: Delivery) -> Result<(), Fault> {
+    /// Takes input events and other stages' matches, merged by their causal timestamps.
+    fn take(&mut self, round: Round, StageInput { shares, mut matches }: StageInput) -> Result<(), Fault> {
         matches.sort_by(|a, b| a.0.cmp(&b.0));
         let mut matches = matches.into_iter().peekable();
         for share in &shares {
             let (times, mut next) = (share.batch.times(), 0);
             while next < times.len() {
-                let end = matches.peek().map_or(times.len(), |(stamp, _)| {
-                    let is_later = |&index: &usize| !stamp.follows_event(times[index], round, share.places[index]);
+                let end = matches.peek().map_or(times.len(), |(timestamp, _)| {
+                    let is_later = |&index: &usize| !timestamp.follows_event(times[index], round, share.places[index]);
                     (next..times.len()).find(is_later).unwrap_or(times.len())
                 });
                 self.take_events(round, share, next..end)?;
@@ -97,7 +98,7 @@ impl Runner {
         matches.try_for_each(|found| self.take_match(found))
     }
 
-    fn take_events(&mut self, round: Round, share: &Share, range: std::ops::Range<usize>) -> Result<(), Fault> {
+    fn take_events(&mut self, round: Round, share: &EventShare, range: std::ops::Range<usize>) -> Result<(), Fault> {
         if self.feeder.is_none() {
             return self.evaluator.push(&share.batch, range, &mut self.outbox);
         }
@@ -105,15 +106,15 @@ impl Runner {
             let time = share.batch.times()[index];
             self.ring_alarms_before(time)?;
             self.evaluator.push(&share.batch, index..index + 1, &mut self.outbox)?;
-            self.account_for(|| Stamp::of_event(time, round, share.places[index]));
+            self.account_for(|| CausalTimestamp::of_event(time, round, share.places[index]));
         }
         Ok(())
     }
 
-    fn take_match(&mut self, (stamp, event): (Stamp, Event)) -> Result<(), Fault> {
+    fn take_match(&mut self, (timestamp, event): (CausalTimestamp, Event)) -> Result<(), Fault> {
         self.ring_alarms_before(event.time())?;
         self.evaluator.push_match(event, &mut self.outbox)?;
-        self.account_for(|| stamp);
+        self.account_for(|| timestamp);
         Ok(())
     }
 
@@ -123,7 +124,8 @@ impl Runner {
         {
             let cause = feeder.causes.remove(&number).unwrap_or_default();
             self.evaluator.fire_next_timer(&mut self.outbox)?;
-            feeder.stamp(&mut self.outbox, &Stamp::of_alarm(deadline, feeder.rank, &cause, number));
+            feeder
+                .timestamp_matches(&mut self.outbox, &CausalTimestamp::of_alarm(deadline, feeder.rank, &cause, number));
             // A timer that another has set leads to no match of a feeder, so it needs no cause.
             feeder.timers_set = self.evaluator.timers_set();
         }
@@ -131,14 +133,14 @@ impl Runner {
     }
 
     /// Notes that the matches and timers since the last call follow from one event.
-    fn account_for(&mut self, stamp: impl FnOnce() -> Stamp) {
+    fn account_for(&mut self, timestamp: impl FnOnce() -> CausalTimestamp) {
         let Some(feeder) = &mut self.feeder else { return };
         let timers = feeder.timers_set..self.evaluator.timers_set();
         if !timers.is_empty() || !self.outbox.fed.is_empty() {
-            let stamp = stamp();
-            feeder.stamp(&mut self.outbox, &stamp);
+            let timestamp = timestamp();
+            feeder.timestamp_matches(&mut self.outbox, &timestamp);
             feeder.timers_set = timers.end;
-            feeder.causes.extend(timers.map(|number| (number, stamp.clone())));
+            feeder.causes.extend(timers.map(|number| (number, timestamp.clone())));
         }
     }
 
@@ -156,8 +158,8 @@ impl Runner {
 }
 
 impl Feeder {
-    fn stamp(&mut self, outbox: &mut Outbox, cause: &Stamp) {
+    fn timestamp_matches(&mut self, outbox: &mut Outbox, cause: &CausalTimestamp) {
         let fed = outbox.fed.drain(..).enumerate();
-        self.stamped.extend(fed.map(|(index, event)| (cause.of_match(self.rank, index), event)));
+        self.timestamped.extend(fed.map(|(index, event)| (cause.of_match(self.rank, index), event)));
     }
 }

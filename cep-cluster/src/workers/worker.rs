@@ -14,7 +14,7 @@ use std::{
 };
 
 use cep_core::{Batch, Time};
-use cep_io::pieces::{Piece, Pieces, Start};
+use cep_io::pieces::{Piece, PieceStart, Pieces};
 use timely::{
     WorkerConfig,
     dataflow::{InputHandleVec, ProbeHandle},
@@ -22,22 +22,22 @@ use timely::{
 };
 
 use super::{
-    ClusterError, Job,
-    dataflow::{self, Step},
+    ClusterError, Job, Round,
+    dataflow::{self, RoundStep},
     network::Connector,
-    parcel::{Body, Parcel, Reading, Round, Survey, Tick},
-    plan::Plan,
+    outcome::OutcomeLatch,
+    parcel::{Parcel, ParcelBody, PieceReport, SurveyMessage, Tick},
+    plan::StagePlan,
     shares::deal,
-    verdict::Verdict,
 };
 
-/// The longest that a worker sleeps without looking for a verdict.
+/// The longest that a worker sleeps without looking for an outcome.
 const NAP: Duration = Duration::from_millis(100);
 /// How many rounds may be under way for each worker that begins them. It bounds the memory.
 pub(super) const ROUNDS_AHEAD: u64 = 3;
 
 /// What worker 0 tells the driver.
-pub(super) enum Report {
+pub(super) enum WorkerReport {
     /// The workers read the input themselves.
     Spread,
     /// The driver must read it, for this reason if that is worth a note.
@@ -46,14 +46,14 @@ pub(super) enum Report {
     Round(Vec<Parcel>),
 }
 
-/// The way by which the driver gives a worker a round to begin.
-pub(super) struct Lane {
+/// Lets the driver give a worker a round to begin.
+pub(super) struct WorkerHandle {
     rounds: Sender<(Vec<Batch>, Tick)>,
     thread: Thread,
 }
 
-impl Lane {
-    /// If the worker has gone, the verdict says why.
+impl WorkerHandle {
+    /// If the worker has gone, the job's outcome says why.
     pub fn send(&self, batches: Vec<Batch>, tick: Tick) {
         _ = self.rounds.send((batches, tick));
         self.thread.unpark();
@@ -61,8 +61,8 @@ impl Lane {
 }
 
 #[derive(Default)]
-pub(super) struct Lanes {
-    pub inputs: Vec<Lane>,
+pub(super) struct WorkerPool {
+    pub inputs: Vec<WorkerHandle>,
     pub threads: Vec<JoinHandle<()>>,
 }
 
@@ -70,11 +70,11 @@ pub(super) struct Lanes {
 pub(super) fn start(
     allocators: Vec<Connector>,
     job: &Arc<dyn Job>,
-    plan: &Arc<Plan>,
+    plan: &Arc<StagePlan>,
     pieces: Result<Pieces, Option<String>>,
-    verdict: &Arc<Verdict>,
-) -> (Lanes, Receiver<Report>) {
-    let (mut lanes, (reporter, reports)) = (Lanes::default(), mpsc::sync_channel(4));
+    latch: &Arc<OutcomeLatch>,
+) -> (WorkerPool, Receiver<WorkerReport>) {
+    let (mut pool, (reporter, reports)) = (WorkerPool::default(), mpsc::sync_channel(4));
     let (threads, mut reporter) = (allocators.len(), Some(reporter));
     let claims = Arc::<Claims>::default();
     for allocator in allocators {
@@ -82,7 +82,7 @@ pub(super) fn start(
         let duty = Duty {
             job: job.clone(),
             plan: plan.clone(),
-            verdict: verdict.clone(),
+            latch: latch.clone(),
             threads,
             rounds,
             claims: claims.clone(),
@@ -91,19 +91,19 @@ pub(super) fn start(
         match thread::Builder::new().name("portent-worker".into()).spawn(move || duty.live(allocator, pieces, reporter))
         {
             Ok(handle) => {
-                lanes.inputs.push(Lane { rounds: sender, thread: handle.thread().clone() });
-                lanes.threads.push(handle);
+                pool.inputs.push(WorkerHandle { rounds: sender, thread: handle.thread().clone() });
+                pool.threads.push(handle);
             }
-            Err(error) => verdict.fail(&ClusterError::Setup(format!("cannot start a worker: {error}"))),
+            Err(error) => latch.fail(&ClusterError::Setup(format!("cannot start a worker: {error}"))),
         }
     }
-    (lanes, reports)
+    (pool, reports)
 }
 
 struct Duty {
     job: Arc<dyn Job>,
-    plan: Arc<Plan>,
-    verdict: Arc<Verdict>,
+    plan: Arc<StagePlan>,
+    latch: Arc<OutcomeLatch>,
     /// The workers in each process.
     threads: usize,
     rounds: Receiver<(Vec<Batch>, Tick)>,
@@ -119,25 +119,30 @@ struct Claims {
 }
 
 /// The pieces with where each starts, or why the driver must read, if that is worth a note.
-type Spread = Result<(Pieces, Vec<Start>), Option<String>>;
+type Spread = Result<(Pieces, Vec<PieceStart>), Option<String>>;
 
 /// Why a worker stops early.
-enum Stop {
-    /// There is a verdict.
+enum WorkerStop {
+    /// There is an outcome.
     Over,
     Failed(ClusterError),
 }
 
 impl Duty {
-    fn live(self, allocator: Connector, pieces: Result<Pieces, Option<String>>, reporter: Option<SyncSender<Report>>) {
+    fn live(
+        self,
+        allocator: Connector,
+        pieces: Result<Pieces, Option<String>>,
+        reporter: Option<SyncSender<WorkerReport>>,
+    ) {
         // The worker outlives a panic, which would otherwise spread through timely's queues to its other threads.
         let mut worker = Worker::new(WorkerConfig::default(), allocator(), Some(Instant::now()));
         let reporter = reporter.filter(|_| worker.index() == 0);
         let lived = panic::catch_unwind(AssertUnwindSafe(|| self.work(&mut worker, pieces, reporter.clone())));
         match lived {
-            Ok(Ok(()) | Err(Stop::Over)) => {}
-            Ok(Err(Stop::Failed(error))) => self.verdict.fail(&error),
-            Err(_) => self.verdict.fail(&ClusterError::Failed(format!("worker {} panicked", worker.index()))),
+            Ok(Ok(()) | Err(WorkerStop::Over)) => {}
+            Ok(Err(WorkerStop::Failed(error))) => self.latch.fail(&error),
+            Err(_) => self.latch.fail(&ClusterError::Failed(format!("worker {} panicked", worker.index()))),
         }
     }
 
@@ -147,32 +152,33 @@ impl Duty {
     }
 
     /// Runs the dataflow for as long as a condition holds.
-    fn step_while(&self, worker: &mut Worker, mut condition: impl FnMut(&Worker) -> bool) -> Result<(), Stop> {
-        while !self.verdict.is_reached() {
+    fn step_while(&self, worker: &mut Worker, mut condition: impl FnMut(&Worker) -> bool) -> Result<(), WorkerStop> {
+        while !self.latch.is_reached() {
             if !condition(worker) {
                 return Ok(());
             }
             worker.step_or_park(Some(NAP));
         }
-        Err(Stop::Over)
+        Err(WorkerStop::Over)
     }
 
     fn work(
         &self,
         worker: &mut Worker,
         pieces: Result<Pieces, Option<String>>,
-        reporter: Option<SyncSender<Report>>,
-    ) -> Result<(), Stop> {
+        reporter: Option<SyncSender<WorkerReport>>,
+    ) -> Result<(), WorkerStop> {
         let (index, peers) = (worker.index(), worker.peers());
-        // If the driver has hung up, there is a verdict.
+        // If the driver has hung up, there is an outcome.
         let report = move |report| reporter.iter().zip([report]).for_each(|(driver, report)| _ = driver.send(report));
         let spread = self.survey(worker, pieces)?;
-        report(spread.as_ref().map_or_else(|why| Report::Whole(why.clone()), |_| Report::Spread));
+        report(spread.as_ref().map_or_else(|why| WorkerReport::Whole(why.clone()), |_| WorkerReport::Spread));
 
         let levels = (0..self.plan.levels()).map(|level| dataflow::level(&*self.job, &self.plan, level, index, peers));
-        let mut steps: Vec<Step> = levels.collect::<Result<_, _>>().map_err(|fault| Stop::Failed(fault.into()))?;
+        let mut steps: Vec<RoundStep> =
+            levels.collect::<Result<_, _>>().map_err(|fault| WorkerStop::Failed(fault.into()))?;
         steps.push(Box::new(move |_, parcels| {
-            report(Report::Round(parcels));
+            report(WorkerReport::Round(parcels));
             Vec::new()
         }));
         let (mut input, probe) = dataflow::build(worker, steps);
@@ -187,28 +193,29 @@ impl Duty {
 
     /// Makes the first pass over this worker's pieces, and learns what the others found in theirs.
     /// Every worker comes to the same answer.
-    fn survey(&self, worker: &mut Worker, pieces: Result<Pieces, Option<String>>) -> Result<Spread, Stop> {
+    fn survey(&self, worker: &mut Worker, pieces: Result<Pieces, Option<String>>) -> Result<Spread, WorkerStop> {
         let (index, peers) = (worker.index(), worker.peers());
         let scan = |pieces: &Pieces| {
             let claim = || self.piece(worker, self.claims.scanned.fetch_add(1, Ordering::Relaxed));
             let own =
-                std::iter::repeat_with(claim).take_while(|&piece| piece < pieces.count() && !self.verdict.is_reached());
+                std::iter::repeat_with(claim).take_while(|&piece| piece < pieces.count() && !self.latch.is_reached());
             let extents =
                 own.map(|piece| pieces.scan(piece).map(|extent| (piece, extent))).collect::<Result<_, _>>()?;
-            Ok(Survey::Scanned { identity: pieces.identity(), skips_bad_rows: pieces.skips_bad_rows(), extents })
+            Ok(SurveyMessage::Scanned { identity: pieces.identity(), skips_bad_rows: pieces.skips_bad_rows(), extents })
         };
-        let own = pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(Survey::Whole);
+        let own = pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(SurveyMessage::Whole);
 
-        let heard = Rc::new(RefCell::new(Vec::new()));
-        let listener = Rc::clone(&heard);
+        let received = Rc::new(RefCell::new(Vec::new()));
+        let listener = Rc::clone(&received);
         let (mut input, probe) = dataflow::build(worker, vec![Box::new(move |_, parcels| listener.replace(parcels))]);
-        (0..peers).for_each(|to| input.send(Body::Survey { worker: index, survey: Box::new(own.clone()) }.to(to)));
+        (0..peers)
+            .for_each(|to| input.send(ParcelBody::Survey { worker: index, survey: Box::new(own.clone()) }.to(to)));
         input.close();
         self.step_while(worker, |_| !probe.done())?;
 
-        let mut surveys = vec![Survey::Whole(None); peers];
-        for parcel in heard.take() {
-            if let Body::Survey { worker, survey } = parcel.body {
+        let mut surveys = vec![SurveyMessage::Whole(None); peers];
+        for parcel in received.take() {
+            if let ParcelBody::Survey { worker, survey } = parcel.body {
                 surveys[worker] = *survey;
             }
         }
@@ -216,12 +223,14 @@ impl Duty {
         for (worker, survey) in surveys.into_iter().enumerate() {
             let process = worker / self.threads;
             match survey {
-                Survey::Whole(None) if process > 0 => return Ok(Err(Some(format!("process {process} has no copy")))),
-                Survey::Whole(why) => return Ok(Err(why)),
-                Survey::Scanned { identity, skips_bad_rows, extents } => {
+                SurveyMessage::Whole(None) if process > 0 => {
+                    return Ok(Err(Some(format!("process {process} has no copy"))));
+                }
+                SurveyMessage::Whole(why) => return Ok(Err(why)),
+                SurveyMessage::Scanned { identity, skips_bad_rows, extents } => {
                     if first.get_or_insert((identity, skips_bad_rows)).0 != identity {
                         let why = format!("process {process} has another input than process 0, or other flags for it");
-                        return Err(Stop::Failed(ClusterError::Setup(why)));
+                        return Err(WorkerStop::Failed(ClusterError::Setup(why)));
                     }
                     all.extend(extents);
                 }
@@ -241,8 +250,8 @@ impl Duty {
         input: &mut InputHandleVec<Round, Parcel>,
         probe: &ProbeHandle<Round>,
         pieces: &Pieces,
-        starts: &[Start],
-    ) -> Result<(), Stop> {
+        starts: &[PieceStart],
+    ) -> Result<(), WorkerStop> {
         let (peers, claims) = (worker.peers(), &self.claims.read);
         // Moves the input up to the first piece that is still to be had, and says whether that is too far ahead.
         let is_ahead = |worker: &Worker, input: &mut InputHandleVec<Round, Parcel>| {
@@ -281,12 +290,16 @@ impl Duty {
         }
         let clock = batches.iter().flat_map(Batch::times).next_back().copied().unwrap_or(Time::MIN);
         let mut parcels = deal(&batches, Tick::Clock(clock), &self.plan, peers);
-        parcels.push(Body::Reading(Box::new(Reading { events, refused, remarks })).to(0));
+        parcels.push(ParcelBody::Reading(Box::new(PieceReport { events, refused, remarks })).to(0));
         parcels
     }
 
     /// Begins the rounds that the driver hands to the workers of process 0 in turn.
-    fn begin_for_driver(&self, worker: &mut Worker, input: &mut InputHandleVec<Round, Parcel>) -> Result<(), Stop> {
+    fn begin_for_driver(
+        &self,
+        worker: &mut Worker,
+        input: &mut InputHandleVec<Round, Parcel>,
+    ) -> Result<(), WorkerStop> {
         for round in (worker.index() as Round..).step_by(self.threads) {
             input.advance_to(round);
             let mut received = Err(TryRecvError::Empty);

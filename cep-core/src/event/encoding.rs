@@ -15,7 +15,7 @@ const TIME: &str = "time";
 /// The binary form. Saved files depend on the order of these fields.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Event")]
-struct Whole {
+struct BinaryEvent {
     time: Time,
     row: u64,
     schema: Schema,
@@ -28,7 +28,7 @@ impl Serialize for Event {
         if serializer.is_human_readable() {
             EventRef::from(self).serialize(serializer)
         } else {
-            Whole::serialize(self, serializer)
+            BinaryEvent::serialize(self, serializer)
         }
     }
 }
@@ -36,7 +36,7 @@ impl Serialize for Event {
 impl Serialize for EventRef<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !serializer.is_human_readable() {
-            return Whole::serialize(&self.to_event(), serializer);
+            return BinaryEvent::serialize(&self.to_event(), serializer);
         }
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry(TIME, &self.time())?;
@@ -50,16 +50,16 @@ impl Serialize for EventRef<'_> {
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            deserializer.deserialize_map(Flat)
+            deserializer.deserialize_map(FlatVisitor)
         } else {
-            Whole::deserialize(deserializer)
+            BinaryEvent::deserialize(deserializer)
         }
     }
 }
 
-struct Flat;
+struct FlatVisitor;
 
-impl<'de> Visitor<'de> for Flat {
+impl<'de> Visitor<'de> for FlatVisitor {
     type Value = Event;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -30,8 +30,8 @@ use crate::{Batch, Kind, Text, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Operands come before what uses them.
-    nodes: Vec<Node>,
-    known: HashMap<Node, OutputId>,
+    nodes: Vec<ProgramNode>,
+    known: HashMap<ProgramNode, OutputId>,
 }
 
 /// Names the result of one expression of a [`Program`].
@@ -39,7 +39,7 @@ pub struct Program {
 pub struct OutputId(usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Node {
+enum ProgramNode {
     /// With its kind, since `1` and `1.0` are one key, but give sums of different kinds,
     /// and the length of its text, since `"1"` and `"1.0"` are one key too.
     Constant(Value, Option<Kind>, Option<usize>),
@@ -59,13 +59,16 @@ impl Program {
     /// Adds an expression. Anything in it that reads another event is missing.
     pub fn add(&mut self, expr: &Expr) -> OutputId {
         let node = match expr {
-            Expr::Literal(value) => Node::Constant(value.clone(), value.kind(), value.as_str().map(str::len)),
-            Expr::Field(field) => Node::Field(field.name.clone()),
-            Expr::Time => Node::Time,
-            Expr::Slot(_) => Node::Constant(Value::Missing, None, None),
+            Expr::Literal(value) => ProgramNode::Constant(value.clone(), value.kind(), value.as_str().map(str::len)),
+            Expr::Field(field) => ProgramNode::Field(field.name.clone()),
+            Expr::Time => ProgramNode::Time,
+            Expr::Slot(_) => ProgramNode::Constant(Value::Missing, None, None),
             Expr::Apply(op, operands) => {
                 let gathered = (*op == Op::Or).then(|| set::gather(operands)).flatten();
-                Node::Apply(op.clone(), gathered.as_ref().unwrap_or(operands).iter().map(|it| self.add(it)).collect())
+                ProgramNode::Apply(
+                    op.clone(),
+                    gathered.as_ref().unwrap_or(operands).iter().map(|it| self.add(it)).collect(),
+                )
             }
         };
         *self.known.entry(node).or_insert_with_key(|node| {
@@ -81,10 +84,12 @@ impl Program {
         for (index, node) in self.nodes.iter().enumerate() {
             let (earlier, [lane, ..]) = results.lanes.split_at_mut(index) else { break };
             match node {
-                Node::Constant(value, ..) => *lane = Lane::Constant(value.clone()),
-                Node::Field(name) => *lane = batch.schema().index_of(name).map_or_else(Lane::default, Lane::Column),
-                Node::Time => *lane = Lane::Times,
-                Node::Apply(op, operands) => {
+                ProgramNode::Constant(value, ..) => *lane = Lane::Constant(value.clone()),
+                ProgramNode::Field(name) => {
+                    *lane = batch.schema().index_of(name).map_or_else(Lane::default, Lane::Column)
+                }
+                ProgramNode::Time => *lane = Lane::Times,
+                ProgramNode::Apply(op, operands) => {
                     let operand = |index: usize| earlier[operands[index].0].operand(batch, range.clone());
                     kernels::apply(op, operands.len(), &operand, range.len(), lane);
                 }

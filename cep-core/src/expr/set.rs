@@ -17,7 +17,7 @@ const MIN_CONSTANTS: usize = 8;
 /// The constants of `x = a or x = b or …`, filed under each kind of value that can equal them.
 ///
 /// One set would not do, since `=` is not transitive: 9.5 equals both `"9.5"` and `"9.50"`, which differ.
-struct Set {
+struct ValueSet {
     texts: HashSet<Text>,
     numbers: HashSet<Value>,
     /// The numbers and the times that the texts spell.
@@ -25,7 +25,7 @@ struct Set {
     times: HashSet<Time>,
 }
 
-impl Set {
+impl ValueSet {
     fn new(constants: &[Value]) -> Self {
         Self {
             texts: texts(constants).collect(),
@@ -48,7 +48,7 @@ impl Set {
     }
 }
 
-impl ScalarFunction for Set {
+impl ScalarFunction for ValueSet {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
         self.accepts(&arguments.get(0)).map(Value::Bool)
     }
@@ -65,7 +65,7 @@ fn texts(constants: &[Value]) -> impl Iterator<Item = Text> {
 
 /// A test without its constant.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Test<'a> {
+struct ListTest<'a> {
     subject: &'a Expr,
     /// None for `=`.
     function: Option<&'a Function>,
@@ -73,7 +73,7 @@ struct Test<'a> {
     is_two_valued: bool,
 }
 
-impl<'a> Test<'a> {
+impl<'a> ListTest<'a> {
     fn read(condition: &'a Expr) -> Option<(Self, Value)> {
         let Expr::Apply(op, operands) = condition else { return None };
         let [subject, other] = &operands[..] else { return None };
@@ -97,7 +97,7 @@ impl<'a> Test<'a> {
     fn with_any_of(self, constants: &[Value]) -> Expr {
         let function = Function::of_set(match self.function.and_then(|function| function.body().any_of()) {
             Some(any_of) => any_of(texts(constants).collect()),
-            None => Box::new(Set::new(constants)),
+            None => Box::new(ValueSet::new(constants)),
         });
         let call = Expr::Apply(Op::Call(function), vec![self.subject.clone()]);
         if self.is_two_valued { Expr::Apply(Op::IsTrue, vec![call]) } else { call }
@@ -106,14 +106,17 @@ impl<'a> Test<'a> {
 
 /// The options of an `or`, with those that differ only in a constant as one; none if there are too few such.
 pub(super) fn gather(options: &[Expr]) -> Option<Vec<Expr>> {
-    let mut lists: HashMap<Test<'_>, Vec<Value>> = HashMap::default();
-    options.iter().filter_map(Test::read).for_each(|(test, constant)| lists.entry(test).or_default().push(constant));
+    let mut lists: HashMap<ListTest<'_>, Vec<Value>> = HashMap::default();
+    options
+        .iter()
+        .filter_map(ListTest::read)
+        .for_each(|(test, constant)| lists.entry(test).or_default().push(constant));
     lists.retain(|test, constants| test.pays_for(constants.len()));
     if lists.is_empty() {
         return None;
     }
     let gathered = options.iter().filter_map(|option| {
-        let listed = Test::read(option).and_then(|(test, _)| Some((test, std::mem::take(lists.get_mut(&test)?))));
+        let listed = ListTest::read(option).and_then(|(test, _)| Some((test, std::mem::take(lists.get_mut(&test)?))));
         let Some((test, constants)) = listed else { return Some(option.clone()) };
         (!constants.is_empty()).then(|| test.with_any_of(&constants))
     });

@@ -7,22 +7,22 @@ use std::{
 
 use serde::ser::{self, Error, Serialize};
 
-use super::{ConvertError, shapes::Name};
-use crate::{Schema, Span, Time, Value};
+use super::shapes::DottedName;
+use crate::{ConvertError, Schema, Span, Time, Value};
 
 type Done = Result<(), ConvertError>;
 
 /// Takes the fields of a value, in order.
 pub(super) trait Target {
-    fn value(&mut self, name: Name<'_>, value: Value);
+    fn value(&mut self, name: DottedName<'_>, value: Value);
 
     #[inline]
-    fn int(&mut self, name: Name<'_>, number: i64) {
+    fn int(&mut self, name: DottedName<'_>, number: i64) {
         self.value(name, Value::Int(number));
     }
 
     #[inline]
-    fn text(&mut self, name: Name<'_>, text: &str) {
+    fn text(&mut self, name: DottedName<'_>, text: &str) {
         self.value(name, text.into());
     }
 }
@@ -39,7 +39,7 @@ pub(super) fn flatten<T: Serialize + ?Sized>(value: &T, target: &mut impl Target
 struct Last(usize, Value);
 
 impl Target for Last {
-    fn value(&mut self, _: Name<'_>, value: Value) {
+    fn value(&mut self, _: DottedName<'_>, value: Value) {
         *self = Self(self.0 + 1, value);
     }
 }
@@ -101,8 +101,8 @@ impl<'a, W: Target, D: Depth> At<'a, W, D> {
     }
 
     #[inline(always)]
-    fn field(self) -> Result<(&'a mut W, Name<'a>), ConvertError> {
-        let name = Name { prefix: if D::HAS_PREFIX { self.prefix } else { "" }, last: self.name };
+    fn field(self) -> Result<(&'a mut W, DottedName<'a>), ConvertError> {
+        let name = DottedName { prefix: if D::HAS_PREFIX { self.prefix } else { "" }, last: self.name };
         if D::IS_FIELD { Ok((self.target, name)) } else { Err(not_an_event()) }
     }
 
@@ -142,16 +142,16 @@ struct Members<'a, W, D> {
     outer: usize,
     inner: usize,
     index: usize,
-    clock: Option<Clock>,
+    clock: Option<StdTime>,
 }
 
 /// The standard library's `SystemTime` and `Duration`, which serialise as seconds and nanoseconds.
-struct Clock {
+struct StdTime {
     is_instant: bool,
     total: Span,
 }
 
-impl Clock {
+impl StdTime {
     #[inline(never)]
     fn add(&mut self, name: &str, count: &Value) -> Done {
         let part = match (name, count.as_i64()) {
@@ -199,8 +199,8 @@ impl<'a, W: Target, D: Depth> Members<'a, W, D> {
     fn finish(mut self) -> Done {
         let (clock, parent) = (self.clock.take(), self.into_parent());
         match clock.filter(|_| D::IS_FIELD) {
-            Some(Clock { is_instant: true, total }) => parent.put(Time::default() + total),
-            Some(Clock { total, .. }) => parent.put(total),
+            Some(StdTime { is_instant: true, total }) => parent.put(Time::default() + total),
+            Some(StdTime { total, .. }) => parent.put(total),
             None => Ok(()),
         }
     }
@@ -336,7 +336,7 @@ impl<'a, W: Target, D: Depth> ser::Serializer for At<'a, W, D> {
     #[inline(always)]
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
         let is_clock = D::IS_FIELD && matches!(name, "SystemTime" | "Duration");
-        let clock = is_clock.then(|| Clock { is_instant: name == "SystemTime", total: Span::ZERO });
+        let clock = is_clock.then(|| StdTime { is_instant: name == "SystemTime", total: Span::ZERO });
         Ok(Members { clock, ..self.members() })
     }
 

@@ -11,14 +11,14 @@ pub(super) const TIME: u32 = u32::MAX;
 
 /// A field's dotted name, in two parts that are joined only if it is new.
 #[derive(Clone, Copy)]
-pub(super) struct Name<'a> {
+pub(super) struct DottedName<'a> {
     pub prefix: &'a str,
     pub last: &'static str,
 }
 
 /// A field, after one sequence of others.
 #[derive(Clone, Debug, Default)]
-struct Node {
+struct ShapeNode {
     name: Text,
     place: Option<u32>,
     /// How many fields lead up to and include it.
@@ -42,7 +42,7 @@ struct Guess {
 #[derive(Clone, Debug)]
 pub(super) struct Shapes {
     pub time_name: Text,
-    nodes: Vec<Node>,
+    nodes: Vec<ShapeNode>,
     guesses: Vec<Guess>,
     branches: usize,
     at: usize,
@@ -55,7 +55,7 @@ fn literal(name: &'static str) -> (usize, usize) {
 
 impl Shapes {
     pub fn new(time_name: Text) -> Self {
-        Self { time_name, nodes: vec![Node::default()], guesses: vec![Guess::default()], branches: 0, at: 0 }
+        Self { time_name, nodes: vec![ShapeNode::default()], guesses: vec![Guess::default()], branches: 0, at: 0 }
     }
 
     /// Begins a value.
@@ -79,7 +79,7 @@ impl Shapes {
 
     /// Goes on to a field and gives its place, if it is the one that came here the last time.
     #[inline(always)]
-    pub fn guess(&mut self, name: Name<'_>) -> Option<u32> {
+    pub fn guess(&mut self, name: DottedName<'_>) -> Option<u32> {
         let guess =
             self.guesses.get(self.at).filter(|guess| guess.literal == literal(name.last) && name.prefix.is_empty())?;
         self.at = guess.node as usize;
@@ -87,11 +87,11 @@ impl Shapes {
     }
 
     /// Goes on to any field, and gives its place. `bind` chooses that the first time, from its name and its index.
-    pub fn step(&mut self, Name { prefix, last }: Name<'_>, bind: impl FnOnce(&Text, u32) -> u32) -> u32 {
+    pub fn step(&mut self, DottedName { prefix, last }: DottedName<'_>, bind: impl FnOnce(&Text, u32) -> u32) -> u32 {
         let is_named = |&&child: &&usize| self.nodes[child].name.strip_prefix(prefix) == Some(last);
         let known = self.nodes[self.at].children.iter().find(is_named).copied();
         let child = known.unwrap_or_else(|| self.add([prefix, last].concat().into()));
-        let Node { name, place, fields, .. } = &mut self.nodes[child];
+        let ShapeNode { name, place, fields, .. } = &mut self.nodes[child];
         let place = *place.get_or_insert_with(|| if *name == self.time_name { TIME } else { bind(name, *fields - 1) });
         if prefix.is_empty() {
             let guess = &mut self.guesses[self.at];
@@ -108,7 +108,7 @@ impl Shapes {
         self.branches += usize::from(!siblings.is_empty() || child > MOST_FIELDS);
         siblings.push(child);
         let fields = self.nodes[self.at].fields + u32::from(name != self.time_name);
-        self.nodes.push(Node { name, fields, parent: self.at, ..Node::default() });
+        self.nodes.push(ShapeNode { name, fields, parent: self.at, ..ShapeNode::default() });
         self.guesses.push(Guess::default());
         child
     }

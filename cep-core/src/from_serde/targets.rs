@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{
     flatten::Target,
-    shapes::{Name, Shapes, TIME},
+    shapes::{DottedName, Shapes, TIME},
 };
 use crate::{Column, Event, Text, TextMap, Value};
 
@@ -42,7 +42,7 @@ impl Row {
 
     /// The value of a field, and the texts that it may be set to.
     #[inline(always)]
-    fn place(&mut self, name: Name<'_>) -> (&mut Value, &mut TextMap<Text>) {
+    fn place(&mut self, name: DottedName<'_>) -> (&mut Value, &mut TextMap<Text>) {
         let place = self.shapes.guess(name).unwrap_or_else(|| self.step(name.prefix, name.last));
         let value = if (place as usize) < self.event.values.len() {
             &mut self.event.values[place as usize]
@@ -57,7 +57,7 @@ impl Row {
 
     #[cold]
     fn step(&mut self, prefix: &str, last: &'static str) -> u32 {
-        self.shapes.step(Name { prefix, last }, |_, index| index)
+        self.shapes.step(DottedName { prefix, last }, |_, index| index)
     }
 }
 
@@ -85,18 +85,18 @@ fn set_new_text(value: &mut Value, text: &str, interned: &mut TextMap<Text>) {
 
 impl Target for Row {
     #[inline(always)]
-    fn int(&mut self, name: Name<'_>, number: i64) {
+    fn int(&mut self, name: DottedName<'_>, number: i64) {
         set_int(self.place(name).0, number);
     }
 
     #[inline(always)]
-    fn text(&mut self, name: Name<'_>, text: &str) {
+    fn text(&mut self, name: DottedName<'_>, text: &str) {
         let (value, interned) = self.place(name);
         set_text(value, text, interned);
     }
 
     #[inline(always)]
-    fn value(&mut self, name: Name<'_>, value: Value) {
+    fn value(&mut self, name: DottedName<'_>, value: Value) {
         *self.place(name).0 = value;
     }
 }
@@ -137,7 +137,7 @@ impl Columns {
 
     /// The column of a field, or else the time if it is that.
     #[inline(always)]
-    fn place(&mut self, name: Name<'_>) -> Result<&mut Column, Option<&mut Value>> {
+    fn place(&mut self, name: DottedName<'_>) -> Result<&mut Column, Option<&mut Value>> {
         let place = self.shapes.guess(name).unwrap_or_else(|| self.step(name.prefix, name.last));
         if let Some(column) = self.columns.get_mut(place as usize) {
             self.filled += 1;
@@ -152,7 +152,7 @@ impl Columns {
 
     #[cold]
     fn step(&mut self, prefix: &str, last: &'static str) -> u32 {
-        self.shapes.step(Name { prefix, last }, |name, _| {
+        self.shapes.step(DottedName { prefix, last }, |name, _| {
             let column = *self.column_of.entry(name.clone()).or_insert_with(|| {
                 self.names.push(name.clone());
                 self.columns.push(Column::missing(self.rows));
@@ -188,7 +188,7 @@ impl Columns {
 
 impl Target for Columns {
     #[inline(always)]
-    fn int(&mut self, name: Name<'_>, number: i64) {
+    fn int(&mut self, name: DottedName<'_>, number: i64) {
         match self.place(name) {
             Ok(column) => column.push_int(number),
             Err(Some(time)) => set_int(time, number),
@@ -197,7 +197,7 @@ impl Target for Columns {
     }
 
     #[inline(always)]
-    fn text(&mut self, name: Name<'_>, text: &str) {
+    fn text(&mut self, name: DottedName<'_>, text: &str) {
         match self.place(name) {
             Ok(column) => column.push_text(text),
             Err(Some(time)) => set(time, text.into()),
@@ -206,7 +206,7 @@ impl Target for Columns {
     }
 
     #[inline(always)]
-    fn value(&mut self, name: Name<'_>, value: Value) {
+    fn value(&mut self, name: DottedName<'_>, value: Value) {
         match self.place(name) {
             Ok(column) => column.push(value),
             Err(Some(time)) => set(time, value),

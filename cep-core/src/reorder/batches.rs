@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{
-    ReorderBuffer, SINGLE, Source,
+    HeldBatch, ReorderBuffer, SINGLE,
     queue::{self, Held},
 };
 use crate::{Batch, Time};
@@ -55,11 +55,11 @@ impl ReorderBuffer {
         let watermark = self.watermark.max(newest - self.max_delay);
         let mut sources = vec![(self.first_batch + self.batches.len() as u32) % SINGLE];
         let row_of_index_0 = first_row.wrapping_sub(arrivals.start as u64);
-        self.batches.push_back(Source { batch: batch.clone(), newest, row_of_index_0 });
+        self.batches.push_back(HeldBatch { batch: batch.clone(), newest, row_of_index_0 });
 
         let mut sorted = Vec::with_capacity(times.len() + self.len().min(times.len()));
         self.queue.drain_until(watermark, &mut sorted);
-        let (mut numbers, mut singles, mut slots) = (HashMap::default(), Source::default(), Vec::new());
+        let (mut numbers, mut singles, mut slots) = (HashMap::default(), HeldBatch::default(), Vec::new());
         for run in sorted.chunk_by_mut(|a, b| a.source == b.source) {
             let source = run[0].source;
             let number = *numbers.entry(source).or_insert_with(|| {
@@ -82,7 +82,7 @@ impl ReorderBuffer {
     }
 }
 
-fn gather(sources: &[&Source], events: &[Held]) -> Batch {
+fn gather(sources: &[&HeldBatch], events: &[Held]) -> Batch {
     let picks = events.iter().map(|held| (held.source as usize, held.index as usize));
     let rows = if sources.iter().any(|source| source.batch.has_rows()) {
         picks.clone().map(|(source, index)| sources[source].row(index)).collect()
@@ -99,7 +99,7 @@ impl Release<'_> {
         &self.events
     }
 
-    fn source(&self) -> &Source {
+    fn source(&self) -> &HeldBatch {
         &self.buffer.batches[self.buffer.place_of(self.sources[0])]
     }
 

@@ -8,7 +8,7 @@ use super::{ReorderBuffer, SINGLE};
 use crate::{Event, Span, Time};
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedBuffer {
     max_delay: Span,
     watermark: Time,
     arrivals: u64,
@@ -27,14 +27,14 @@ impl Serialize for ReorderBuffer {
             }
         });
         let held = (1..).zip(events).map(|(arrival, event)| ((event.time(), arrival), event)).collect();
-        Saved { max_delay: self.max_delay, watermark: self.watermark, arrivals: self.len() as u64, held }
+        SavedBuffer { max_delay: self.max_delay, watermark: self.watermark, arrivals: self.len() as u64, held }
             .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for ReorderBuffer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Saved { max_delay, watermark, held, .. } = Saved::deserialize(deserializer)?;
+        let SavedBuffer { max_delay, watermark, held, .. } = SavedBuffer::deserialize(deserializer)?;
         let mut buffer = Self { watermark, ..Self::new(max_delay) };
         held.into_values().for_each(|event| buffer.hold(|slot| *slot = event));
         Ok(buffer)

@@ -9,7 +9,7 @@ use serde::de::{
 use crate::{ConvertError, Value};
 
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(super) struct FieldDeserializer<'a> {
     pub name: &'a str,
     pub value: &'a Value,
 }
@@ -30,7 +30,7 @@ macro_rules! numbers {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Field<'_> {
+impl<'de> Deserializer<'de> for FieldDeserializer<'_> {
     type Error = ConvertError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use cep_core::Span;
 
-use super::{Coverage, Example, Finding, Query, query::Layout};
+use super::{Coverage, Example, Finding, Query, query::QueryLayout};
 use crate::{
     Traces,
     budget::{Budget, Searched},
-    matching::{Index, Matcher, Plan},
-    shape::Shape,
-    traces::{Sample, Symbol},
+    matching::{CompiledQuery, QueryMatcher, TraceIndex},
+    shape::QueryGrid,
+    traces::{Symbol, TraceSubset},
 };
 
 /// Traces are indexed this many at a time, so that any number of negatives takes little memory.
@@ -25,19 +25,19 @@ pub(crate) struct Assessor<'a> {
 
 /// A query while the evidence is gathered.
 struct Case {
-    shape: Shape,
+    shape: QueryGrid,
     finding: Finding,
 }
 
 impl Assessor<'_> {
-    pub fn rank(&self, shapes: BTreeSet<Shape>, training: &Sample, held_out: &Sample) -> Vec<Finding> {
-        let layout = Arc::new(Layout::new(self.traces));
-        let blank = |sample: &Sample| Coverage {
+    pub fn rank(&self, shapes: BTreeSet<QueryGrid>, training: &TraceSubset, held_out: &TraceSubset) -> Vec<Finding> {
+        let layout = Arc::new(QueryLayout::new(self.traces));
+        let blank = |sample: &TraceSubset| Coverage {
             positives: sample.positives.len(),
             negatives: sample.negatives.len(),
             ..Coverage::default()
         };
-        let open = |shape: Shape| {
+        let open = |shape: QueryGrid| {
             let finding = Finding {
                 query: Query::new(&shape, self.window, &layout, self.traces, self.constants),
                 coverage: blank(training),
@@ -56,7 +56,7 @@ impl Assessor<'_> {
         cases.into_iter().map(|case| case.finding).collect()
     }
 
-    fn gather(&self, cases: &mut [Case], training: &Sample, held_out: &Sample) -> Searched {
+    fn gather(&self, cases: &mut [Case], training: &TraceSubset, held_out: &TraceSubset) -> Searched {
         self.each(cases, &training.positives, |finding, trial| self.weigh_positive(finding, trial))?;
         if self.tighten {
             cases.iter_mut().for_each(|case| case.finding.query.window = Some(case.finding.tightest_window));
@@ -77,23 +77,23 @@ impl Assessor<'_> {
         &self,
         cases: &mut [Case],
         chosen: &[usize],
-        visit: impl Fn(&mut Finding, &mut Trial) -> Searched,
+        visit: impl Fn(&mut Finding, &mut QueryOnTrace) -> Searched,
     ) -> Searched {
         let budget = Budget::unlimited();
-        let (matcher, mut plan) = (&mut Matcher::new(&budget), Plan::default());
+        let (matcher, mut plan) = (&mut QueryMatcher::new(&budget), CompiledQuery::default());
         for chunk in chosen.chunks(CHUNK) {
-            let index = &Index::new(self.traces, chunk, self.constants, &budget)?;
+            let index = &TraceIndex::new(self.traces, chunk, self.constants, &budget)?;
             for case in cases.iter_mut() {
                 plan.compile(&case.shape, true);
                 for (place, &trace) in chunk.iter().enumerate() {
-                    visit(&mut case.finding, &mut Trial { matcher, plan: &plan, index, place, trace })?;
+                    visit(&mut case.finding, &mut QueryOnTrace { matcher, plan: &plan, index, place, trace })?;
                 }
             }
         }
         Ok(())
     }
 
-    fn weigh_positive(&self, finding: &mut Finding, trial: &mut Trial) -> Searched {
+    fn weigh_positive(&self, finding: &mut Finding, trial: &mut QueryOnTrace) -> Searched {
         let Some(mut span) = trial.span(self.window)? else { return Ok(()) };
         finding.coverage.support += 1;
         let mut places = (finding.coverage.support == 1).then(|| trial.matcher.places().to_vec());
@@ -120,16 +120,16 @@ impl Assessor<'_> {
 }
 
 /// One query and one trace.
-struct Trial<'a, 'b> {
-    matcher: &'a mut Matcher<'b>,
-    plan: &'a Plan,
-    index: &'a Index<'a>,
+struct QueryOnTrace<'a, 'b> {
+    matcher: &'a mut QueryMatcher<'b>,
+    plan: &'a CompiledQuery,
+    index: &'a TraceIndex<'a>,
     /// The trace's number in the index, and among all traces.
     place: usize,
     trace: usize,
 }
 
-impl Trial<'_, '_> {
+impl QueryOnTrace<'_, '_> {
     /// How long some match within `window` lasts, if there is one.
     fn span(&mut self, window: Option<Span>) -> Searched<Option<Span>> {
         let is_found = self.matcher.find(self.plan, self.index, self.place, window)?;

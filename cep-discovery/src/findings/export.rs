@@ -7,7 +7,8 @@ use cep_core::{
     steers_terminal,
 };
 
-use super::{Cell, Query};
+use super::Query;
+use crate::Cell;
 
 /// SASE's units of time, the longest first.
 const UNITS: [(&str, i64); 7] = [

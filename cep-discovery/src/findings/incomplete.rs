@@ -4,14 +4,14 @@ use std::fmt;
 
 use cep_core::Text;
 
-use crate::{Cell, Limit, Traces, budget::Tally, traces::Symbol};
+use crate::{Cell, DiscoveryLimit, Traces, budget::CellCounts, traces::Symbol};
 
 const MOST_CULPRITS: usize = 4;
 
 /// Why a search ended early, and what made it large.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Incomplete {
-    limit: Limit,
+    limit: DiscoveryLimit,
     culprits: Vec<Culprit>,
 }
 
@@ -24,7 +24,7 @@ pub struct Culprit {
 }
 
 impl Incomplete {
-    pub(crate) fn new(limit: Limit, tally: &Tally, traces: &Traces, constants: &[Symbol]) -> Self {
+    pub(crate) fn new(limit: DiscoveryLimit, tally: &CellCounts, traces: &Traces, constants: &[Symbol]) -> Self {
         let total: u64 = tally.values().sum();
         let mut ranked: Vec<_> = tally.iter().collect();
         ranked.sort_by_key(|&(_, cells)| std::cmp::Reverse(cells));
@@ -37,7 +37,7 @@ impl Incomplete {
     }
 
     /// The limit that was hit.
-    pub fn limit(&self) -> Limit {
+    pub fn limit(&self) -> DiscoveryLimit {
         self.limit
     }
 

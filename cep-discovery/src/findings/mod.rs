@@ -11,7 +11,7 @@ use cep_core::{Span, Text, Time, Value};
 pub(crate) use assess::Assessor;
 pub use coverage::Coverage;
 pub use incomplete::{Culprit, Incomplete};
-pub use query::{Cell, Query};
+pub use query::Query;
 
 use crate::Algorithm;
 

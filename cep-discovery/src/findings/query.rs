@@ -2,43 +2,22 @@
 
 use std::{fmt, sync::Arc};
 
-use cep_core::{Span, Text, Value, expr::write_literal};
+use cep_core::{Span, Text, expr::write_literal};
 
 use crate::{
-    Traces,
-    shape::{Shape, Term},
-    traces::{Scope, Symbol},
+    Cell, Traces,
+    shape::{GridCell, QueryGrid},
+    traces::{Symbol, TraceBounds},
 };
-
-/// What a query asks of one attribute of one event. A missing value satisfies only [`Cell::Any`].
-///
-/// It displays as `_`, `=value`, `[from, below)` or `$x0`.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Cell {
-    /// Nothing.
-    Any,
-    /// This value.
-    Value(Value),
-    /// A number in this bin.
-    Range {
-        /// The least number in it, if there is a bin below.
-        from: Option<f64>,
-        /// The least number above it, if there is a bin above.
-        below: Option<f64>,
-    },
-    /// The same value as in the other cells with this number. Variables are numbered by first appearance.
-    Variable(usize),
-}
 
 /// What the queries of one search have in common.
 #[derive(Debug)]
-pub(super) struct Layout {
+pub(super) struct QueryLayout {
     pub attributes: Vec<Text>,
-    pub scope: Scope,
+    pub scope: TraceBounds,
 }
 
-impl Layout {
+impl QueryLayout {
     pub fn new(traces: &Traces) -> Self {
         let attributes = (0..traces.width()).map(|attribute| traces.name(attribute).clone()).collect();
         Self { attributes, scope: traces.scope().clone() }
@@ -52,14 +31,14 @@ impl Layout {
 pub struct Query {
     pub(super) cells: Vec<Cell>,
     pub(super) window: Option<Span>,
-    pub(super) layout: Arc<Layout>,
+    pub(super) layout: Arc<QueryLayout>,
 }
 
 impl Query {
     pub(super) fn new(
-        shape: &Shape,
+        shape: &QueryGrid,
         window: Option<Span>,
-        layout: &Arc<Layout>,
+        layout: &Arc<QueryLayout>,
         traces: &Traces,
         constants: &[Symbol],
     ) -> Self {
@@ -67,10 +46,12 @@ impl Query {
         let mut cells = vec![Cell::Any; shape.len() * width];
         for (event, attribute, term) in shape.filled() {
             cells[event * width + attribute] = match term {
-                Term::Any => Cell::Any,
-                Term::Constant(constant) => traces.meaning(constants[constant as usize]).clone(),
-                Term::Variable(first) if (first as usize) < event => cells[first as usize * width + attribute].clone(),
-                Term::Variable(_) => {
+                GridCell::Any => Cell::Any,
+                GridCell::Constant(constant) => traces.meaning(constants[constant as usize]).clone(),
+                GridCell::Variable(first) if (first as usize) < event => {
+                    cells[first as usize * width + attribute].clone()
+                }
+                GridCell::Variable(_) => {
                     variables += 1;
                     Cell::Variable(variables - 1)
                 }
@@ -115,19 +96,6 @@ impl Cell {
             Self::Range { from: None, below: Some(below) } => write!(f, "{name}<{below}"),
             Self::Range { from: None, below: None } => write!(f, "{name} is not missing"),
             Self::Any | Self::Variable(_) => write!(f, "{name}={self}"),
-        }
-    }
-}
-
-impl fmt::Display for Cell {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Any => f.write_str("_"),
-            Self::Value(value) => write!(f, "={value}"),
-            Self::Range { from, below } => {
-                write!(f, "[{}, {})", from.unwrap_or(f64::NEG_INFINITY), below.unwrap_or(f64::INFINITY))
-            }
-            Self::Variable(number) => write!(f, "$x{number}"),
         }
     }
 }

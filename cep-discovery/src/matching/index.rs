@@ -11,9 +11,9 @@ use crate::{
 };
 
 /// Some of the traces, ready for matching. They are numbered from 0 in the order given.
-pub(crate) struct Index<'a> {
+pub(crate) struct TraceIndex<'a> {
     traces: &'a Traces,
-    entries: Vec<Entry>,
+    entries: Vec<IndexEntry>,
     /// By event and attribute: the positions that hold the same value, if a later one does.
     same: Vec<Stored>,
     /// By trace: for each attribute the positions whose value comes again, then the positions of each constant.
@@ -23,7 +23,7 @@ pub(crate) struct Index<'a> {
     _memory: Lease<'a>,
 }
 
-struct Entry {
+struct IndexEntry {
     events: Range<usize>,
     same: Range<usize>,
 }
@@ -61,7 +61,7 @@ impl Classes {
     }
 }
 
-/// One trace of an [`Index`].
+/// One trace of a [`TraceIndex`].
 #[derive(Clone, Copy)]
 pub(super) struct TraceView<'a> {
     times: &'a [Time],
@@ -71,7 +71,7 @@ pub(super) struct TraceView<'a> {
     width: usize,
 }
 
-impl<'a> Index<'a> {
+impl<'a> TraceIndex<'a> {
     /// Indexes the `chosen` traces. The `constants` are the values that queries may name.
     pub fn new(traces: &'a Traces, chosen: &[usize], constants: &[Symbol], budget: &'a Budget) -> Searched<Self> {
         let width = traces.width();
@@ -82,7 +82,7 @@ impl<'a> Index<'a> {
         memory.grow(filter_count.saturating_add(cells).saturating_mul(size_of::<Stored>()))?;
 
         let (mut same, mut filters) = (vec![Stored::default(); cells], vec![Stored::default(); filter_count]);
-        let (mut entries, mut arena) = (Vec::<Entry>::new(), Vec::new());
+        let (mut entries, mut arena) = (Vec::<IndexEntry>::new(), Vec::new());
         let mut classes = Classes::new(traces.symbols().len());
         let mut constant_of = vec![None; traces.symbols().len()];
         constants.iter().zip(0_u32..).for_each(|(symbol, constant)| constant_of[symbol.index()] = Some(constant));
@@ -109,7 +109,7 @@ impl<'a> Index<'a> {
                 filters[attribute] = Stored::new(&recurring, events.len(), &mut arena);
             }
             memory.grow(size_of_val(&arena[arena_before..]))?;
-            entries.push(Entry { same: start..start + events.len() * width, events });
+            entries.push(IndexEntry { same: start..start + events.len() * width, events });
         }
         Ok(Self { traces, entries, same, filters, filters_per_trace, arena, _memory: memory })
     }

@@ -10,16 +10,16 @@ mod positions;
 
 use cep_core::Span;
 
-pub(crate) use index::Index;
-pub(crate) use plan::Plan;
+pub(crate) use index::TraceIndex;
+pub(crate) use plan::CompiledQuery;
 
 use crate::budget::{Budget, Pulse, Searched};
 use index::TraceView;
-use plan::{Link, Step};
+use plan::{Agreement, CompiledEvent};
 use positions::{Long, Positions, SHORT};
 
 /// Reusable working memory for matching.
-pub(crate) struct Matcher<'a> {
+pub(crate) struct QueryMatcher<'a> {
     short: Vec<u64>,
     long: Vec<Long>,
     /// Where each event of the query stood in the last match found.
@@ -27,23 +27,29 @@ pub(crate) struct Matcher<'a> {
     pub pulse: Pulse<'a>,
 }
 
-impl<'a> Matcher<'a> {
+impl<'a> QueryMatcher<'a> {
     pub fn new(budget: &'a Budget) -> Self {
         Self { short: Vec::new(), long: Vec::new(), places: Vec::new(), pulse: Pulse::new(budget) }
     }
 
     /// Whether `plan` matches a trace of the index within `window`. If so, [`Self::places`] says where.
     #[inline]
-    pub fn find(&mut self, plan: &Plan, index: &Index, trace: usize, window: Option<Span>) -> Searched<bool> {
+    pub fn find(
+        &mut self,
+        plan: &CompiledQuery,
+        index: &TraceIndex,
+        trace: usize,
+        window: Option<Span>,
+    ) -> Searched<bool> {
         let trace = index.trace(trace);
         if plan.len() > trace.len() {
             return Ok(false);
         }
         self.places.resize(plan.len(), 0);
         if trace.len() <= SHORT {
-            Attempt::new(plan, trace, &mut self.short, &mut self.places, &mut self.pulse).run(window)
+            MatchAttempt::new(plan, trace, &mut self.short, &mut self.places, &mut self.pulse).run(window)
         } else {
-            Attempt::new(plan, trace, &mut self.long, &mut self.places, &mut self.pulse).run(window)
+            MatchAttempt::new(plan, trace, &mut self.long, &mut self.places, &mut self.pulse).run(window)
         }
     }
 
@@ -53,9 +59,9 @@ impl<'a> Matcher<'a> {
 }
 
 /// One query on one trace.
-struct Attempt<'a, 'b, P> {
-    steps: &'a [Step],
-    links: &'a [Link],
+struct MatchAttempt<'a, 'b, P> {
+    steps: &'a [CompiledEvent],
+    links: &'a [Agreement],
     trace: TraceView<'a>,
     /// By event.
     domains: &'a mut [P],
@@ -66,16 +72,16 @@ struct Attempt<'a, 'b, P> {
     is_sliding: bool,
 }
 
-impl<'a, 'b, P: Positions> Attempt<'a, 'b, P> {
+impl<'a, 'b, P: Positions> MatchAttempt<'a, 'b, P> {
     #[inline]
     fn new(
-        plan: &'a Plan,
+        plan: &'a CompiledQuery,
         trace: TraceView<'a>,
         sets: &'a mut Vec<P>,
         places: &'a mut [u32],
         pulse: &'a mut Pulse<'b>,
     ) -> Self {
-        let Plan { steps, links, filters, .. } = plan;
+        let CompiledQuery { steps, links, filters, .. } = plan;
         if sets.len() < steps.len() + links.len() {
             sets.resize_with(steps.len() + links.len(), P::default);
         }

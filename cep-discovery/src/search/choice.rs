@@ -8,7 +8,7 @@ use super::{Problem, judge::Judge};
 use crate::{
     Algorithm::{self, ByLength, ByTrace},
     budget::Searched,
-    shape::{Item, Shape, Term},
+    shape::{GridCell, QueryGrid, QueryItem},
 };
 
 /// Up to this length, a query's shortened forms are too few to matter.
@@ -52,31 +52,32 @@ pub(crate) fn choose(problem: &Problem) -> Searched<(Algorithm, String)> {
 }
 
 /// The share of the pairs of events that agree on an attribute, averaged over the attributes in use.
-fn agreement(top: &Shape) -> f64 {
+fn agreement(top: &QueryGrid) -> f64 {
     let pairs = || (0..top.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
     let used = (0..top.width()).filter(|&attribute| top.filled().any(|(_, column, _)| column == attribute));
-    let items = used.flat_map(|attribute| pairs().map(move |(first, second)| Item::Same { attribute, first, second }));
+    let items =
+        used.flat_map(|attribute| pairs().map(move |(first, second)| QueryItem::Same { attribute, first, second }));
     let (agreeing, all) =
         items.fold((0, 0), |(agreeing, all), item| (agreeing + usize::from(top.implies(item)), all + 1));
     agreeing as f64 / all.max(1) as f64
 }
 
 /// The length of a frequent query grown greedily inside `top`, from whichever end gives more.
-fn probe(problem: &Problem, top: &Shape) -> Searched<usize> {
+fn probe(problem: &Problem, top: &QueryGrid) -> Searched<usize> {
     let mut judge = Judge::new(problem);
     if judge.is_frequent(top)? {
         return Ok(top.len());
     }
     let item = |(event, attribute, term)| match term {
-        Term::Constant(constant) => Some(Item::Is { attribute, event, constant }),
-        _ => (0..event).rfind(|&earlier| top.get(earlier, attribute) == term).map(|first| Item::Same {
+        GridCell::Constant(constant) => Some(QueryItem::Is { attribute, event, constant }),
+        _ => (0..event).rfind(|&earlier| top.get(earlier, attribute) == term).map(|first| QueryItem::Same {
             attribute,
             first,
             second: event,
         }),
     };
-    let mut grow = |items: &mut dyn Iterator<Item = Item>| {
-        let (mut kept, mut len) = (Shape::blank(top.len(), top.width()), 0);
+    let mut grow = |items: &mut dyn Iterator<Item = QueryItem>| {
+        let (mut kept, mut len) = (QueryGrid::blank(top.len(), top.width()), 0);
         for item in items {
             let mut grown = kept.clone();
             grown.add(item);

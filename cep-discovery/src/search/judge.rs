@@ -3,8 +3,8 @@
 use super::{Problem, Vocabulary, refine};
 use crate::{
     budget::Searched,
-    matching::{Matcher, Plan},
-    shape::Shape,
+    matching::{CompiledQuery, QueryMatcher},
+    shape::QueryGrid,
 };
 
 /// The traces in the order in which to ask them: those that refused a query most recently come first.
@@ -49,16 +49,21 @@ impl Jury {
 pub(super) struct Judge<'a> {
     pub problem: &'a Problem<'a>,
     pub jury: Jury,
-    pub matcher: Matcher<'a>,
-    plan: Plan,
+    pub matcher: QueryMatcher<'a>,
+    plan: CompiledQuery,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
-        Self { problem, jury: Jury::new(problem), matcher: Matcher::new(problem.budget), plan: Plan::default() }
+        Self {
+            problem,
+            jury: Jury::new(problem),
+            matcher: QueryMatcher::new(problem.budget),
+            plan: CompiledQuery::default(),
+        }
     }
 
-    pub fn is_frequent(&mut self, query: &Shape) -> Searched<bool> {
+    pub fn is_frequent(&mut self, query: &QueryGrid) -> Searched<bool> {
         let Self { problem, jury, matcher, plan } = self;
         if query.len() > problem.max_length {
             return Ok(false);
@@ -71,13 +76,13 @@ impl<'a> Judge<'a> {
 
     /// Whether a frequent query has no frequent refinement. One step is enough to try: any stricter query is
     /// reached by a chain of steps, and every query on that chain is frequent too.
-    pub fn is_strictest(&mut self, query: &Shape, vocabulary: &Vocabulary) -> Searched<bool> {
+    pub fn is_strictest(&mut self, query: &QueryGrid, vocabulary: &Vocabulary) -> Searched<bool> {
         Ok(!self.can_lengthen(query, vocabulary)?
             && !refine::any_tighter(query, vocabulary, &mut |stricter| self.is_frequent(&stricter))?)
     }
 
     /// Whether a frequent query stays so with one more event, or with two that share a variable.
-    pub fn can_lengthen(&mut self, query: &Shape, vocabulary: &Vocabulary) -> Searched<bool> {
+    pub fn can_lengthen(&mut self, query: &QueryGrid, vocabulary: &Vocabulary) -> Searched<bool> {
         refine::any_longer(query, vocabulary, self.problem.max_length, &mut |longer| self.is_frequent(&longer))
     }
 }

@@ -16,13 +16,13 @@ pub(crate) use vocabulary::Vocabulary;
 use crate::{
     Algorithm,
     budget::{Budget, Searched},
-    matching::Index,
+    matching::TraceIndex,
     traces::Symbol,
 };
 
 /// One instance of the discovery problem.
 pub(crate) struct Problem<'a> {
-    pub index: &'a Index<'a>,
+    pub index: &'a TraceIndex<'a>,
     pub constants: &'a [Symbol],
     pub vocabulary: &'a Vocabulary,
     /// How many traces a frequent query matches at least.

@@ -5,12 +5,12 @@
 use super::Vocabulary;
 use crate::{
     budget::Searched,
-    shape::{Item, Shape, Term},
+    shape::{GridCell, QueryGrid, QueryItem},
 };
 
-pub(super) type Visit<'a> = dyn FnMut(Shape) -> Searched<bool> + 'a;
+pub(super) type Visit<'a> = dyn FnMut(QueryGrid) -> Searched<bool> + 'a;
 
-fn offer(shape: &Shape, items: impl IntoIterator<Item = Item>, visit: &mut Visit) -> Searched<bool> {
+fn offer(shape: &QueryGrid, items: impl IntoIterator<Item = QueryItem>, visit: &mut Visit) -> Searched<bool> {
     for item in items {
         let mut stricter = shape.clone();
         if stricter.add(item) && visit(stricter)? {
@@ -22,7 +22,7 @@ fn offer(shape: &Shape, items: impl IntoIterator<Item = Item>, visit: &mut Visit
 
 /// Each way to fill one cell from the vocabulary and the events `among`.
 fn fill(
-    shape: &Shape,
+    shape: &QueryGrid,
     (event, attribute): (usize, usize),
     among: std::ops::Range<usize>,
     vocabulary: &Vocabulary,
@@ -33,9 +33,9 @@ fn fill(
 }
 
 /// Each way to give one cell a new variable, shared with a new event put in before it.
-fn pair(shape: &Shape, (event, attribute): (usize, usize), visit: &mut Visit) -> Searched<bool> {
+fn pair(shape: &QueryGrid, (event, attribute): (usize, usize), visit: &mut Visit) -> Searched<bool> {
     for gap in 0..=event {
-        if offer(&shape.with_gap(gap), [Item::Same { attribute, first: gap, second: event + 1 }], visit)? {
+        if offer(&shape.with_gap(gap), [QueryItem::Same { attribute, first: gap, second: event + 1 }], visit)? {
             return Ok(true);
         }
     }
@@ -43,7 +43,7 @@ fn pair(shape: &Shape, (event, attribute): (usize, usize), visit: &mut Visit) ->
 }
 
 /// The one-step refinements of the same length.
-pub(super) fn any_tighter(query: &Shape, vocabulary: &Vocabulary, visit: &mut Visit) -> Searched<bool> {
+pub(super) fn any_tighter(query: &QueryGrid, vocabulary: &Vocabulary, visit: &mut Visit) -> Searched<bool> {
     for event in 0..query.len() {
         for attribute in (0..query.width()).filter(|&attribute| query.is_open(event, attribute)) {
             if fill(query, (event, attribute), 0..event, vocabulary, visit)? {
@@ -56,7 +56,7 @@ pub(super) fn any_tighter(query: &Shape, vocabulary: &Vocabulary, visit: &mut Vi
 
 /// The one-step refinements that add events.
 pub(super) fn any_longer(
-    query: &Shape,
+    query: &QueryGrid,
     vocabulary: &Vocabulary,
     max_length: usize,
     visit: &mut Visit,
@@ -81,7 +81,7 @@ pub(super) fn any_longer(
 /// The refinements whose canonical parent is `query`. A query's parent is what remains without its last filled
 /// cell, so a walk from the empty query meets each query once.
 pub(super) fn any_child(
-    query: &Shape,
+    query: &QueryGrid,
     vocabulary: &Vocabulary,
     max_length: usize,
     visit: &mut Visit,
@@ -103,7 +103,7 @@ pub(super) fn any_child(
 }
 
 /// The queries without one of the events.
-pub(super) fn any_shorter(query: &Shape, visit: &mut Visit) -> Searched<bool> {
+pub(super) fn any_shorter(query: &QueryGrid, visit: &mut Visit) -> Searched<bool> {
     for dropped in 0..query.len() {
         if visit(query.project(|event, _, _| event != dropped))? {
             return Ok(true);
@@ -113,7 +113,7 @@ pub(super) fn any_shorter(query: &Shape, visit: &mut Visit) -> Searched<bool> {
 }
 
 /// The queries with one cell blanked.
-pub(super) fn any_blanked(query: &Shape, visit: &mut Visit) -> Searched<bool> {
+pub(super) fn any_blanked(query: &QueryGrid, visit: &mut Visit) -> Searched<bool> {
     for (event, attribute, _) in query.filled() {
         if visit(query.project(|other, column, _| (other, column) != (event, attribute)))? {
             return Ok(true);
@@ -123,14 +123,14 @@ pub(super) fn any_blanked(query: &Shape, visit: &mut Visit) -> Searched<bool> {
 }
 
 /// The queries in which two or more cells leave their constant or variable for a new variable.
-pub(super) fn any_split(query: &Shape, vocabulary: &Vocabulary, visit: &mut Visit) -> Searched<bool> {
+pub(super) fn any_split(query: &QueryGrid, vocabulary: &Vocabulary, visit: &mut Visit) -> Searched<bool> {
     for (event, attribute, term) in query.filled().filter(|&(_, attribute, _)| vocabulary.variables[attribute]) {
         let mut class: Vec<usize> = (0..query.len()).filter(|&other| query.get(other, attribute) == term).collect();
         if class[0] != event {
             continue;
         }
         // The halves of a variable are interchangeable, so its first cell may as well stay.
-        if matches!(term, Term::Variable(_)) {
+        if matches!(term, GridCell::Variable(_)) {
             class.remove(0);
         }
         // A binary counter over the class, which may have more cells than a word has bits.
@@ -142,7 +142,7 @@ pub(super) fn any_split(query: &Shape, vocabulary: &Vocabulary, visit: &mut Visi
                 class.iter().zip(&leaves).filter(|(_, leaves)| **leaves).map(|(e, _)| *e).collect();
             if let [first, _, ..] = leaving[..] {
                 let mut split = query.clone();
-                leaving.iter().for_each(|&event| split.set(event, attribute, Term::Variable(first as u32)));
+                leaving.iter().for_each(|&event| split.set(event, attribute, GridCell::Variable(first as u32)));
                 if visit(split.tidy())? {
                     return Ok(true);
                 }

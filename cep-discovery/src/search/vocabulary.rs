@@ -1,10 +1,10 @@
 //! The constants and variables that can occur in a frequent query at all.
 
 use crate::{
-    budget::Tally,
-    matching::Index,
-    shape::{Item, Shape, Term},
-    traces::{Role, Symbol, Traces},
+    budget::CellCounts,
+    matching::TraceIndex,
+    shape::{GridCell, QueryGrid, QueryItem},
+    traces::{AttributeRole, Symbol, Traces},
 };
 
 /// What queries may be made of.
@@ -19,7 +19,7 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     /// Keeps the values that `needed` of the `chosen` traces hold, and the attributes in which as many repeat a value.
     /// The tally counts the cells that each could fill.
-    pub fn measure(traces: &Traces, chosen: &[usize], needed: usize) -> (Self, Vec<Symbol>, Tally) {
+    pub fn measure(traces: &Traces, chosen: &[usize], needed: usize) -> (Self, Vec<Symbol>, CellCounts) {
         #[derive(Clone, Copy, Default)]
         struct Seen {
             traces: usize,
@@ -48,16 +48,16 @@ impl Vocabulary {
             }
         }
 
-        let (mut vocabulary, mut constants, mut tally) = (Self::empty(traces.width()), Vec::new(), Tally::new());
+        let (mut vocabulary, mut constants, mut tally) = (Self::empty(traces.width()), Vec::new(), CellCounts::new());
         for ((symbol, attribute), seen) in traces.symbols().zip(values) {
-            if seen.traces >= needed && traces.role(attribute) != Role::Variables {
+            if seen.traces >= needed && traces.role(attribute) != AttributeRole::Variables {
                 tally.insert((attribute, Some(constants.len() as u32)), seen.cells);
                 vocabulary.constants[attribute].push(constants.len() as u32);
                 constants.push(symbol);
             }
         }
         for (attribute, seen) in repeats.iter().enumerate() {
-            if seen.traces >= needed && traces.role(attribute) != Role::Constants {
+            if seen.traces >= needed && traces.role(attribute) != AttributeRole::Constants {
                 tally.insert((attribute, None), seen.cells);
                 vocabulary.variables[attribute] = true;
             }
@@ -73,11 +73,11 @@ impl Vocabulary {
         self.constants.iter().all(Vec::is_empty) && !self.variables.contains(&true)
     }
 
-    pub(super) fn allows(&self, attribute: usize, term: Term) -> bool {
+    pub(super) fn allows(&self, attribute: usize, term: GridCell) -> bool {
         match term {
-            Term::Any => true,
-            Term::Constant(constant) => self.constants[attribute].binary_search(&constant).is_ok(),
-            Term::Variable(_) => self.variables[attribute],
+            GridCell::Any => true,
+            GridCell::Constant(constant) => self.constants[attribute].binary_search(&constant).is_ok(),
+            GridCell::Variable(_) => self.variables[attribute],
         }
     }
 
@@ -87,10 +87,11 @@ impl Vocabulary {
         event: usize,
         attribute: usize,
         partners: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = Item> {
-        let constants = self.constants[attribute].iter().map(move |&constant| Item::Is { attribute, event, constant });
+    ) -> impl Iterator<Item = QueryItem> {
+        let constants =
+            self.constants[attribute].iter().map(move |&constant| QueryItem::Is { attribute, event, constant });
         let partners = partners.take_while(move |_| self.variables[attribute]);
-        constants.chain(partners.map(move |other| Item::Same {
+        constants.chain(partners.map(move |other| QueryItem::Same {
             attribute,
             first: other.min(event),
             second: other.max(event),
@@ -98,21 +99,21 @@ impl Vocabulary {
     }
 
     /// The strictest query that a trace matches, with a blank event wherever it has nothing to offer.
-    pub(super) fn read(&self, index: &Index, constants: &[Symbol], trace: usize) -> Shape {
-        let mut shape = Shape::blank(index.trace_len(trace), index.width());
+    pub(super) fn read(&self, index: &TraceIndex, constants: &[Symbol], trace: usize) -> QueryGrid {
+        let mut shape = QueryGrid::blank(index.trace_len(trace), index.width());
         let mut firsts = foldhash::HashMap::default();
         for event in 0..shape.len() {
             for attribute in 0..shape.width() {
                 let Some(symbol) = index.symbol(trace, event, attribute) else { continue };
                 let constant = constants.binary_search(&symbol).ok();
-                let constant = constant.map(|constant| Term::Constant(constant as u32));
+                let constant = constant.map(|constant| GridCell::Constant(constant as u32));
                 if let Some(term) = constant.filter(|&term| self.allows(attribute, term)) {
                     shape.set(event, attribute, term);
                 } else if self.variables[attribute] {
                     let first: usize = *firsts.entry(symbol).or_insert(event);
                     if first != event {
-                        shape.set(first, attribute, Term::Variable(first as u32));
-                        shape.set(event, attribute, Term::Variable(first as u32));
+                        shape.set(first, attribute, GridCell::Variable(first as u32));
+                        shape.set(event, attribute, GridCell::Variable(first as u32));
                     }
                 }
             }

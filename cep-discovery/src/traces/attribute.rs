@@ -12,7 +12,7 @@ const DEFAULT_BINS: usize = 4;
 
 /// What queries may say about an attribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum AttributeRole {
     /// That it has a given value, as suits a status.
     Constants,
     /// That two events agree on it, as suits an id.
@@ -29,7 +29,7 @@ pub(crate) enum Role {
 #[must_use]
 pub struct Attribute {
     name: Text,
-    role: Role,
+    role: AttributeRole,
     binning: Binning,
 }
 
@@ -44,17 +44,17 @@ enum Binning {
 impl Attribute {
     /// The field of this name.
     pub fn new(name: impl Into<Text>) -> Self {
-        Self { name: name.into(), role: Role::Both, binning: Binning::Auto }
+        Self { name: name.into(), role: AttributeRole::Both, binning: Binning::Auto }
     }
 
     /// Lets queries say only that it has a given value, as suits a status.
     pub fn constants_only(self) -> Self {
-        Self { role: Role::Constants, ..self }
+        Self { role: AttributeRole::Constants, ..self }
     }
 
     /// Lets queries say only that events agree on it, as suits an id.
     pub fn variables_only(self) -> Self {
-        Self { role: Role::Variables, ..self }
+        Self { role: AttributeRole::Variables, ..self }
     }
 
     /// Puts its numbers in up to `count` bins that are about equally full.
@@ -88,13 +88,13 @@ impl Attribute {
         events: &[usize],
         rows: &[u64],
         first_symbol: usize,
-    ) -> Result<Reading, DiscoveryError> {
+    ) -> Result<InternedAttribute, DiscoveryError> {
         let values = || events.iter().map(|&event| column.get(event));
         let symbol = |index: usize| Symbol::at(first_symbol + index);
         let Some(edges) = self.find_edges(values)? else {
             let (meanings, cells) = intern(column, events, symbol);
             let domain = Domain { name: self.name.clone(), role: self.role, edges: None };
-            return Ok(Reading { domain, meanings, cells });
+            return Ok(InternedAttribute { domain, meanings, cells });
         };
 
         let bin = |(value, &row): (Value, &u64)| match value.kind() {
@@ -111,8 +111,8 @@ impl Attribute {
             below: edges.get(bin).copied(),
         };
         let meanings = (0..=edges.len()).map(range).collect();
-        let domain = Domain { name: self.name.clone(), role: Role::Constants, edges: Some(edges) };
-        Ok(Reading { domain, meanings, cells })
+        let domain = Domain { name: self.name.clone(), role: AttributeRole::Constants, edges: Some(edges) };
+        Ok(InternedAttribute { domain, meanings, cells })
     }
 
     /// Where its bins start, if it has bins.
@@ -120,7 +120,7 @@ impl Attribute {
         &self,
         values: impl Fn() -> I,
     ) -> Result<Option<Vec<f64>>, DiscoveryError> {
-        let wants_variables = self.role == Role::Variables;
+        let wants_variables = self.role == AttributeRole::Variables;
         let count = match &self.binning {
             Binning::Auto if !wants_variables && is_measurement(values()) => DEFAULT_BINS,
             Binning::Auto | Binning::Exact => return Ok(None),
@@ -179,7 +179,7 @@ fn is_measurement(values: impl Iterator<Item = Value>) -> bool {
 }
 
 /// One attribute, interned.
-pub(super) struct Reading {
+pub(super) struct InternedAttribute {
     pub domain: Domain,
     /// By symbol.
     pub meanings: Vec<Cell>,

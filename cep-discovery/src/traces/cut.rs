@@ -24,7 +24,7 @@ use crate::DiscoveryError;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Cut {
-    way: Way<String>,
+    rule: CutRule<String>,
     by: Vec<Text>,
     keep_label: bool,
     other_keys_only: bool,
@@ -32,7 +32,7 @@ pub struct Cut {
 
 /// The ways to cut, with their labels as text or compiled.
 #[derive(Clone, Debug)]
-enum Way<L> {
+enum CutRule<L> {
     Whole,
     Containing(L),
     After(L),
@@ -41,7 +41,7 @@ enum Way<L> {
 
 /// What a pattern must say besides its steps, so that its matches stay inside traces.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Scope {
+pub(crate) struct TraceBounds {
     pub by: Vec<Text>,
     /// The label, if it ends a trace.
     pub until: Option<Expr>,
@@ -52,29 +52,29 @@ pub(crate) struct Scope {
 }
 
 impl Cut {
-    fn new(way: Way<String>) -> Self {
-        Self { way, by: Vec::new(), keep_label: false, other_keys_only: false }
+    fn new(rule: CutRule<String>) -> Self {
+        Self { rule, by: Vec::new(), keep_label: false, other_keys_only: false }
     }
 
     /// Each key's events are one positive trace.
     pub fn whole() -> Self {
-        Self::new(Way::Whole)
+        Self::new(CutRule::Whole)
     }
 
     /// Each key's events are one trace, which is positive if one of them is labelled.
     pub fn containing(label: &str) -> Self {
-        Self::new(Way::Containing(label.to_owned()))
+        Self::new(CutRule::Containing(label.to_owned()))
     }
 
     /// Each labelled event ends a positive trace. What follows a key's last label is a negative.
     pub fn after(label: &str) -> Self {
-        Self::new(Way::After(label.to_owned()))
+        Self::new(CutRule::After(label.to_owned()))
     }
 
     /// The events up to `window` before each labelled event are a positive trace, earlier labelled ones too.
     /// The events that are in none are cut into negatives that last at most as long.
     pub fn before(label: &str, window: impl Into<Span>) -> Self {
-        Self::new(Way::Before(label.to_owned(), window.into()))
+        Self::new(CutRule::Before(label.to_owned(), window.into()))
     }
 
     /// Cuts the events of each key on their own. Without this there is one key.
@@ -107,7 +107,7 @@ impl Cut {
         if history.is_empty() {
             return Err(DiscoveryError::NoTraces("there are no events"));
         }
-        let way = self.compile(history)?;
+        let rule = self.compile(history)?;
         let mut keys = self.group(history)?;
         let unkeyed_events = history.len() - keys.iter().map(|(_, events)| events.len()).sum::<usize>();
         if keys.is_empty() {
@@ -116,7 +116,7 @@ impl Cut {
 
         let (mut events, mut traces, mut bare_labels) = (Vec::new(), Vec::new(), 0);
         for (key, (_, members)) in keys.iter_mut().enumerate() {
-            let stretches = self.stretches(&way, history, members);
+            let stretches = self.stretches(&rule, history, members);
             let has_label = stretches.iter().any(|&(_, is_positive)| is_positive);
             for (stretch, is_positive) in stretches {
                 if stretch.is_empty() {
@@ -129,7 +129,7 @@ impl Cut {
             events.append(members);
         }
         if !traces.iter().any(|trace| trace.is_positive) {
-            return Err(match way.label() {
+            return Err(match rule.label() {
                 Some(label) if bare_labels == 0 => DiscoveryError::NoLabel(label.to_string()),
                 _ => DiscoveryError::NoTraces("no other event comes with any labelled one"),
             });
@@ -155,13 +155,13 @@ impl Cut {
             rows,
             traces,
             keys: keys.into_iter().map(|(key, _)| key).collect(),
-            scope: self.scope(way),
+            scope: self.scope(rule),
             bare_labels,
             unkeyed_events,
         })
     }
 
-    fn compile(&self, history: &Batch) -> Result<Way<Expr>, DiscoveryError> {
+    fn compile(&self, history: &Batch) -> Result<CutRule<Expr>, DiscoveryError> {
         let compile = |text: &str| {
             let label = Rules::default().expression(text).map_err(DiscoveryError::Label)?;
             let mut fields = Vec::new();
@@ -169,24 +169,24 @@ impl Cut {
             fields.into_iter().try_for_each(|name| column(history, name).map(drop))?;
             Ok(label)
         };
-        Ok(match &self.way {
-            Way::Whole => Way::Whole,
-            Way::Containing(label) => Way::Containing(compile(label)?),
-            Way::After(label) => Way::After(compile(label)?),
-            Way::Before(label, window) => {
+        Ok(match &self.rule {
+            CutRule::Whole => CutRule::Whole,
+            CutRule::Containing(label) => CutRule::Containing(compile(label)?),
+            CutRule::After(label) => CutRule::After(compile(label)?),
+            CutRule::Before(label, window) => {
                 DiscoveryError::check(*window >= Span::ZERO, "the window before a label", "0s or more", window)?;
-                Way::Before(compile(label)?, *window)
+                CutRule::Before(compile(label)?, *window)
             }
         })
     }
 
     /// Each key, in order of first appearance, with its events in time order.
-    fn group(&self, history: &Batch) -> Result<Vec<Group>, DiscoveryError> {
+    fn group(&self, history: &Batch) -> Result<Vec<KeyEvents>, DiscoveryError> {
         let columns = self.by.iter().map(|name| column(history, name)).collect::<Result<Vec<_>, _>>()?;
         let mut in_order: Vec<usize> = (0..history.len()).collect();
         in_order.sort_by_key(|&event| history.times()[event]);
 
-        let (mut groups, mut known, mut key) = (Vec::<Group>::new(), HashMap::default(), Vec::new());
+        let (mut groups, mut known, mut key) = (Vec::<KeyEvents>::new(), HashMap::default(), Vec::new());
         for event in in_order {
             key.clear();
             key.extend(columns.iter().map(|column| column.get(event)));
@@ -204,25 +204,25 @@ impl Cut {
     }
 
     /// The traces among one key's `events`, and whether each is positive. Some may be empty.
-    fn stretches(&self, way: &Way<Expr>, history: &Batch, events: &mut Vec<usize>) -> Vec<(Range<usize>, bool)> {
-        let is_labelled = |event: usize| way.label().is_some_and(|label| label.holds(&history.event(event)));
+    fn stretches(&self, rule: &CutRule<Expr>, history: &Batch, events: &mut Vec<usize>) -> Vec<(Range<usize>, bool)> {
+        let is_labelled = |event: usize| rule.label().is_some_and(|label| label.holds(&history.event(event)));
         let labels: Vec<usize> = (0..events.len()).filter(|&at| is_labelled(events[at])).collect();
         let kept = usize::from(self.keep_label);
         let (mut stretches, mut free) = (Vec::new(), 0);
-        match *way {
-            Way::Whole => stretches.push((0..events.len(), true)),
-            Way::Containing(_) => {
+        match *rule {
+            CutRule::Whole => stretches.push((0..events.len(), true)),
+            CutRule::Containing(_) => {
                 events.retain(|&event| self.keep_label || !is_labelled(event));
                 stretches.push((0..events.len(), !labels.is_empty()));
             }
-            Way::After(_) => {
+            CutRule::After(_) => {
                 for label in labels {
                     stretches.push((free..label + kept, true));
                     free = label + 1;
                 }
                 stretches.push((free..events.len(), false));
             }
-            Way::Before(_, window) => {
+            CutRule::Before(_, window) => {
                 let times: Vec<Time> = events.iter().map(|&event| history.times()[event]).collect();
                 let window_start = |last: usize| times[..last].partition_point(|&time| times[last] - time > window);
                 let tile = |mut rest: Range<usize>, stretches: &mut Vec<_>| {
@@ -243,21 +243,21 @@ impl Cut {
         stretches
     }
 
-    fn scope(&self, way: Way<Expr>) -> Scope {
-        let scope = Scope { by: self.by.clone(), ..Scope::default() };
-        let left_out = way.label().filter(|_| !self.keep_label).cloned();
-        match way {
-            Way::Whole | Way::Containing(_) => Scope { left_out, ..scope },
-            Way::After(label) => Scope { until: Some(label), left_out, ..scope },
-            Way::Before(_, window) => Scope { within: Some(window), ..scope },
+    fn scope(&self, rule: CutRule<Expr>) -> TraceBounds {
+        let scope = TraceBounds { by: self.by.clone(), ..TraceBounds::default() };
+        let left_out = rule.label().filter(|_| !self.keep_label).cloned();
+        match rule {
+            CutRule::Whole | CutRule::Containing(_) => TraceBounds { left_out, ..scope },
+            CutRule::After(label) => TraceBounds { until: Some(label), left_out, ..scope },
+            CutRule::Before(_, window) => TraceBounds { within: Some(window), ..scope },
         }
     }
 }
 
 /// A key and its events.
-type Group = (Vec<Value>, Vec<usize>);
+type KeyEvents = (Vec<Value>, Vec<usize>);
 
-impl<L> Way<L> {
+impl<L> CutRule<L> {
     fn label(&self) -> Option<&L> {
         match self {
             Self::Whole => None,

@@ -9,10 +9,10 @@ use std::{num::NonZeroU32, ops::Range};
 use cep_core::{Text, Time, Value};
 
 pub use attribute::Attribute;
-pub(crate) use attribute::Role;
+pub(crate) use attribute::AttributeRole;
 pub use cut::Cut;
-pub(crate) use cut::Scope;
-pub(crate) use split::{Sample, split};
+pub(crate) use cut::TraceBounds;
+pub(crate) use split::{TraceSubset, split};
 
 use crate::Cell;
 
@@ -41,7 +41,7 @@ struct Trace {
 #[derive(Clone, Debug)]
 struct Domain {
     name: Text,
-    role: Role,
+    role: AttributeRole,
     edges: Option<Vec<f64>>,
 }
 
@@ -59,7 +59,7 @@ pub struct Traces {
     rows: Vec<u64>,
     traces: Vec<Trace>,
     keys: Vec<Vec<Value>>,
-    scope: Scope,
+    scope: TraceBounds,
     bare_labels: usize,
     unkeyed_events: usize,
 }
@@ -99,7 +99,7 @@ impl Traces {
         &self.domains[attribute].name
     }
 
-    pub(crate) fn role(&self, attribute: usize) -> Role {
+    pub(crate) fn role(&self, attribute: usize) -> AttributeRole {
         self.domains[attribute].role
     }
 
@@ -134,7 +134,7 @@ impl Traces {
         &self.keys[self.traces[trace].key]
     }
 
-    pub(crate) fn scope(&self) -> &Scope {
+    pub(crate) fn scope(&self) -> &TraceBounds {
         &self.scope
     }
 }

@@ -9,7 +9,7 @@ const FEWEST_KEYS: usize = 10;
 
 /// Some of the traces.
 #[derive(Default)]
-pub(crate) struct Sample {
+pub(crate) struct TraceSubset {
     pub positives: Vec<usize>,
     pub negatives: Vec<usize>,
 }
@@ -18,7 +18,7 @@ pub(crate) struct Sample {
 ///
 /// Traces of one key resemble each other, so whole keys are drawn, those with and those without a label apart.
 /// With few keys, the latest traces are held out.
-pub(crate) fn split(traces: &Traces, share: f64, seed: u64) -> (Sample, Sample) {
+pub(crate) fn split(traces: &Traces, share: f64, seed: u64) -> (TraceSubset, TraceSubset) {
     let all = &traces.traces;
     // Something stays on each side whenever there are two to share out.
     let count = |of: usize| ((share * of as f64).ceil() as usize).min(of.saturating_sub(1));
@@ -43,7 +43,7 @@ pub(crate) fn split(traces: &Traces, share: f64, seed: u64) -> (Sample, Sample) 
         }
     }
 
-    let (mut training, mut held_out) = (Sample::default(), Sample::default());
+    let (mut training, mut held_out) = (TraceSubset::default(), TraceSubset::default());
     for (index, trace) in all.iter().enumerate() {
         let sample = if is_held[index] { &mut held_out } else { &mut training };
         if trace.is_positive { &mut sample.positives } else { &mut sample.negatives }.push(index);

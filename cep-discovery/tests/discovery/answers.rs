@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use cep_discovery::{Algorithm, Cut, Design, Discovery, Findings, Limit, Traces};
+use cep_discovery::{Algorithm, Cut, Design, Discovery, DiscoveryLimit, Findings, Traces};
 
 use crate::{
     case::{Case, answer},
@@ -73,7 +73,9 @@ fn a_limit_leaves_only_what_is_certain() {
             })
             .run(&traces);
         let cramped = discovery.max_memory(12_000).run(&traces);
-        for (findings, limit) in [(stopped.unwrap(), Limit::Cancelled), (cramped.unwrap(), Limit::Memory(12_000))] {
+        for (findings, limit) in
+            [(stopped.unwrap(), DiscoveryLimit::Cancelled), (cramped.unwrap(), DiscoveryLimit::Memory(12_000))]
+        {
             assert_eq!(findings.incomplete().map(|it| it.limit()), Some(limit), "by {algorithm}");
             assert!(!findings.incomplete().unwrap().culprits().is_empty());
             assert!(answer(&findings).is_subset(&all), "by {algorithm}");
@@ -81,7 +83,7 @@ fn a_limit_leaves_only_what_is_certain() {
     }
 
     let few = case.discovery().max_results(5).run(&traces).unwrap();
-    assert_eq!((few.len(), few.incomplete().unwrap().limit()), (5, Limit::Results(5)));
+    assert_eq!((few.len(), few.incomplete().unwrap().limit()), (5, DiscoveryLimit::Results(5)));
     assert!(answer(&few).is_subset(&all));
     assert!(case.discovery().max_results(all.len()).run(&traces).unwrap().incomplete().is_none());
 }

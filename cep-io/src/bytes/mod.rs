@@ -17,13 +17,14 @@ use flate2::read::MultiGzDecoder;
 use tempfile::{NamedTempFile, TempPath};
 
 use self::pipe::Pipe;
-pub use self::window::Window;
 use crate::{
-    ErrorKind, ReadError, ReadOptions, cells, limits,
-    progress::{Metered, Progress},
+    ErrorKind, ReadError, ReadOptions, limits,
+    progress::{Metered, ReadProgress},
 };
 
-pub type Stream = Box<dyn Read + Send>;
+pub use self::window::ByteWindow;
+
+pub type ByteStream = Box<dyn Read + Send>;
 
 /// How other kinds of file begin, and what to do with them. `?` is any byte.
 const FOREIGN: [(&[u8], &str); 11] = [
@@ -41,14 +42,14 @@ const FOREIGN: [(&[u8], &str); 11] = [
 ];
 
 /// One file or stream.
-pub struct Origin {
+pub struct InputOrigin {
     pub name: String,
-    place: Place,
-    progress: Listener<Progress>,
+    place: InputLocation,
+    progress: Listener<ReadProgress>,
     encoding: Option<&'static Encoding>,
 }
 
-enum Place {
+enum InputLocation {
     File(PathBuf),
     /// The copy of a stream that is one of several inputs.
     Spooled(TempPath),
@@ -56,86 +57,86 @@ enum Place {
     Pipe(Option<Pipe>),
 }
 
-impl Origin {
+impl InputOrigin {
     /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
     pub fn at(path: &Path, alone: bool, options: &ReadOptions) -> Result<Self, ReadError> {
         let (is_stdin, encoding) = (path == Path::new("-"), options.decoder()?);
         let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-        let place = || -> io::Result<Place> {
-            let mut stream: Stream = match (is_stdin, path.metadata()) {
+        let place = || -> io::Result<InputLocation> {
+            let mut stream: ByteStream = match (is_stdin, path.metadata()) {
                 (true, _) => Box::new(io::stdin()),
-                (_, Ok(found)) if found.is_file() => return Ok(Place::File(path.to_owned())),
+                (_, Ok(found)) if found.is_file() => return Ok(InputLocation::File(path.to_owned())),
                 _ => Box::new(File::open(path)?),
             };
             if alone {
-                return Ok(Place::Pipe(Some(Pipe::new(stream, encoding))));
+                return Ok(InputLocation::Pipe(Some(Pipe::new(stream, encoding))));
             }
             let mut copy = NamedTempFile::new()?;
             io::copy(&mut stream, &mut copy)?;
-            Ok(Place::Spooled(copy.into_temp_path()))
+            Ok(InputLocation::Spooled(copy.into_temp_path()))
         };
         let place = place().map_err(|error| ReadError::from(error).in_input(&name))?;
         Ok(Self { name, place, progress: options.progress.clone(), encoding })
     }
 
     pub fn in_memory(name: &str, bytes: Vec<u8>, encoding: Option<&'static Encoding>) -> Self {
-        Self { name: name.into(), place: Place::Memory(bytes.into()), progress: Listener::default(), encoding }
+        Self { name: name.into(), place: InputLocation::Memory(bytes.into()), progress: Listener::default(), encoding }
     }
 
-    pub fn streaming(name: &str, stream: Stream, encoding: Option<&'static Encoding>) -> Self {
-        let place = Place::Pipe(Some(Pipe::new(stream, encoding)));
+    pub fn streaming(name: &str, stream: ByteStream, encoding: Option<&'static Encoding>) -> Self {
+        let place = InputLocation::Pipe(Some(Pipe::new(stream, encoding)));
         Self { name: name.into(), place, progress: Listener::default(), encoding }
     }
 
     /// The file that holds it, if one does.
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
-            Place::File(path) => Some(path),
-            Place::Spooled(path) => Some(path),
-            Place::Memory(_) | Place::Pipe(_) => None,
+            InputLocation::File(path) => Some(path),
+            InputLocation::Spooled(path) => Some(path),
+            InputLocation::Memory(_) | InputLocation::Pipe(_) => None,
         }
     }
 
     /// Whether it can be read only once, and may make the reader wait.
     pub fn is_live(&self) -> bool {
-        matches!(self.place, Place::Pipe(_))
+        matches!(self.place, InputLocation::Pipe(_))
     }
 
     /// Waits for more of a stream's beginning. Returns false if there is no more to wait for.
     pub fn gather(&mut self) -> io::Result<bool> {
-        if let Place::Pipe(Some(pipe)) = &mut self.place { pipe.gather() } else { Ok(false) }
+        if let InputLocation::Pipe(Some(pipe)) = &mut self.place { pipe.gather() } else { Ok(false) }
     }
 
     /// Whether so few lines have come that a fault in them may be only that they are few.
     pub fn is_short(&self) -> bool {
-        matches!(&self.place, Place::Pipe(Some(pipe)) if memchr::memchr_iter(b'\n', pipe.head()).count() < 100)
+        matches!(&self.place, InputLocation::Pipe(Some(pipe)) if memchr::memchr_iter(b'\n', pipe.head()).count() < 100)
     }
 
     /// The text from the start, or of a stream the whole lines gathered so far.
-    pub fn preview(&self) -> io::Result<Stream> {
+    pub fn preview(&self) -> io::Result<ByteStream> {
         match &self.place {
-            Place::File(path) => self.open_file(path),
-            Place::Spooled(path) => self.open_file(path),
-            Place::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
-            Place::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
+            InputLocation::File(path) => self.open_file(path),
+            InputLocation::Spooled(path) => self.open_file(path),
+            InputLocation::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
+            InputLocation::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
         }
     }
 
     /// The whole text. A stream gives it once.
-    pub fn open(&mut self) -> io::Result<Stream> {
+    pub fn open(&mut self) -> io::Result<ByteStream> {
         match &mut self.place {
-            Place::Pipe(pipe) => Ok(Box::new(pipe.take().ok_or(io::ErrorKind::NotSeekable)?)),
+            InputLocation::Pipe(pipe) => Ok(Box::new(pipe.take().ok_or(io::ErrorKind::NotSeekable)?)),
             _ => self.preview(),
         }
     }
 
-    fn open_file(&self, path: &Path) -> io::Result<Stream> {
+    fn open_file(&self, path: &Path) -> io::Result<ByteStream> {
         unpack(Box::new(Metered::new(&self.name, File::open(path)?, self.progress.clone())?), self.encoding)
     }
 }
 
 /// Undoes gzip, and the encoding that a byte order mark or the user names. UTF-8 is checked where it is read.
-fn unpack(stream: Stream, encoding: Option<&'static Encoding>) -> io::Result<Stream> {
+fn unpack(stream: ByteStream, encoding: Option<&'static Encoding>) -> io::Result<ByteStream> {
     let (mut start, mut stream) = peek(stream)?;
     if start.starts_with(&[0x1f, 0x8b]) {
         (start, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
@@ -149,7 +150,7 @@ fn unpack(stream: Stream, encoding: Option<&'static Encoding>) -> io::Result<Str
 }
 
 /// The first few bytes, and a stream that still yields them.
-fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+fn peek(mut stream: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
     let mut start = Vec::new();
     stream.by_ref().take(8).read_to_end(&mut start)?;
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
@@ -178,7 +179,7 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String, ReadError> {
                 ReadError::new(ErrorKind::Malformed, "this is not UTF-8; save the file in that encoding").on_line(line)
             );
         }
-        Ok(cells::decode(&bytes).into_owned())
+        Ok(crate::text::decode(&bytes).into_owned())
     };
     read().map_err(|error| error.in_input(&path.as_ref().display().to_string()))
 }

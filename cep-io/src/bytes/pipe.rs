@@ -10,8 +10,8 @@ use std::{
 
 use encoding_rs::Encoding;
 
-use super::{Stream, unpack};
-use crate::{limits, survey::SAMPLE_ROWS};
+use super::{ByteStream, unpack};
+use crate::limits::{self, SAMPLE_ROWS};
 
 const CHUNK_BYTES: usize = 1 << 16;
 const QUEUED_CHUNKS: usize = 16;
@@ -27,7 +27,7 @@ pub struct Pipe {
 }
 
 impl Pipe {
-    pub fn new(stream: Stream, encoding: Option<&'static Encoding>) -> Self {
+    pub fn new(stream: ByteStream, encoding: Option<&'static Encoding>) -> Self {
         let (sender, chunks) = sync_channel(QUEUED_CHUNKS);
         thread::spawn(move || {
             unpack(stream, encoding).and_then(|text| pump(text, &sender)).or_else(|error| sender.send(Err(error)))
@@ -84,7 +84,7 @@ impl Read for Pipe {
     }
 }
 
-fn pump(mut stream: Stream, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
+fn pump(mut stream: ByteStream, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK_BYTES];
     loop {
         match stream.read(&mut buffer) {

@@ -2,13 +2,13 @@
 
 use std::{io, ops::Range};
 
-use super::Stream;
+use super::ByteStream;
 use crate::{ReadError, limits};
 
 const INITIAL_BYTES: usize = 1 << 17;
 
-pub struct Window {
-    stream: Stream,
+pub struct ByteWindow {
+    stream: ByteStream,
     buffer: Vec<u8>,
     unread: Range<usize>,
     has_ended: bool,
@@ -16,12 +16,12 @@ pub struct Window {
     line: u64,
     /// Whether the last byte taken was a carriage return, whose line feed may follow.
     after_return: bool,
-    /// Whether the stream ran dry and the caller has yet to hear of it.
+    /// Whether the stream ran dry and the caller has not yet been told.
     ran_dry: bool,
 }
 
-impl Window {
-    pub fn new(stream: Stream) -> Self {
+impl ByteWindow {
+    pub fn new(stream: ByteStream) -> Self {
         Self {
             stream,
             buffer: vec![0; INITIAL_BYTES],

@@ -5,15 +5,15 @@ use std::mem::discriminant;
 
 use cep_core::{Column, ColumnView, FieldKind, Kind, Span, Text, Value, exact_float};
 
-use super::{DecimalMark, Number, TimeReader, Written, is_not_available, short_texts::ShortTexts, truth};
+use super::{DecimalMark, Number, TimeReader, WrittenNumber, is_not_available, short_texts::ShortTexts, truth};
 use crate::{
     error::quoted,
-    formats::{Cells, Content, Form},
+    formats::{CellForm, Content, StridedCells},
 };
 
 /// What a column's cells are taken for.
 #[derive(Clone, Debug)]
-pub enum Reading {
+pub enum CellReading {
     Text,
     Ints,
     /// Whole numbers become floats too where nothing is lost, which keeps the column of one type.
@@ -57,8 +57,8 @@ pub enum Odd {
 }
 
 #[derive(Clone, Debug)]
-pub struct Field {
-    pub reading: Reading,
+pub struct FieldReader {
+    pub reading: CellReading,
     /// What the rules say that it holds.
     pub demand: Option<FieldKind>,
     /// Whether it is an undeclared key, whose values are told apart by their spelling.
@@ -74,10 +74,12 @@ pub struct Field {
     pub is_transcoded: bool,
 }
 
-impl Field {
+impl FieldReader {
     /// Appends the cell's value, or appends nothing and says why not.
     pub fn push(&mut self, cell: Content<'_>, column: &mut Column) -> Result<(), Odd> {
-        let Reading::Times(times) = &mut self.reading else { return self.value(cell).map(|value| column.push(value)) };
+        let CellReading::Times(times) = &mut self.reading else {
+            return self.value(cell).map(|value| column.push(value));
+        };
         let text = cell.text();
         if text.is_empty() || is_not_available(&text) || self.missing.spells(&text) {
             column.push_missing();
@@ -90,11 +92,14 @@ impl Field {
     }
 
     /// Whether the other field would give the same for each cell that is plain to this one.
-    pub fn can_stand_for(&self, other: &Self, form: Form) -> bool {
+    pub fn can_stand_for(&self, other: &Self, form: CellForm) -> bool {
         let reads_alike = discriminant(&self.reading) == discriminant(&other.reading)
-            || matches!((&self.reading, &other.reading, form), (Reading::Ints, Reading::Mixed, Form::Literal));
+            || matches!(
+                (&self.reading, &other.reading, form),
+                (CellReading::Ints, CellReading::Mixed, CellForm::Literal)
+            );
         let strictness = |field: &Self| [field.is_spelled, field.is_joined];
-        let is_numeric = matches!(self.reading, Reading::Ints | Reading::Floats);
+        let is_numeric = matches!(self.reading, CellReading::Ints | CellReading::Floats);
         reads_alike
             && if is_numeric {
                 !self.takes_fractions() || other.takes_fractions()
@@ -115,7 +120,7 @@ impl Field {
     /// Appends cells. One that is not plain goes to `other` with its row, which says whether to go on.
     pub fn push_all(
         &self,
-        cells: Cells<'_>,
+        cells: StridedCells<'_>,
         column: &mut Column,
         other: impl Fn(usize, Content<'_>, &mut Column) -> bool,
     ) {
@@ -123,7 +128,7 @@ impl Field {
         let push =
             |cell, column: &mut Column| self.push_plain(cell, column) || other(column.len() - before, cell, column);
         match (&self.reading, form) {
-            (Reading::Text, _) | (Reading::Mixed, Form::Text) => {
+            (CellReading::Text, _) | (CellReading::Mixed, CellForm::Text) => {
                 let mut seen = ShortTexts::default();
                 for cell in cells {
                     match seen.earlier(cell, || column.len()) {
@@ -135,7 +140,7 @@ impl Field {
                     }
                 }
             }
-            (Reading::Ints | Reading::Mixed, _) if self.missing.numbers.is_empty() => {
+            (CellReading::Ints | CellReading::Mixed, _) if self.missing.numbers.is_empty() => {
                 for cell in cells {
                     match Number::short_count(cell) {
                         Some(count) => column.push_int(count),
@@ -172,26 +177,28 @@ impl Field {
             Content::Typed(value) => return self.keeps(value).then(|| column.push(value.clone())).is_some(),
         };
         match (&self.reading, form) {
-            (_, Form::Bare) if bytes.is_empty() => column.push_missing(),
-            (Reading::Text, _) | (Reading::Mixed, Form::Text) => {
+            (_, CellForm::Bare) if bytes.is_empty() => column.push_missing(),
+            (CellReading::Text, _) | (CellReading::Mixed, CellForm::Text) => {
                 let is_tidy = bytes.first().zip(bytes.last()).is_some_and(|(first, last)| *first.min(last) > b' ');
                 match str::from_utf8(bytes) {
                     Ok(text) if is_tidy && self.keeps_text(text) => column.push_text(text),
                     _ => return false,
                 }
             }
-            (Reading::Ints | Reading::Floats | Reading::Mixed, _) => {
-                let mark = self.mark.filter(|_| form == Form::Bare);
+            (CellReading::Ints | CellReading::Floats | CellReading::Mixed, _) => {
+                let mark = self.mark.filter(|_| form == CellForm::Bare);
                 match (Number::plain_under(bytes, mark.unwrap_or(DecimalMark::Point)), &self.reading) {
                     (Some(number), _) if self.missing.numbers.contains(&number.as_f64()) => column.push_missing(),
-                    (Some(Number::Int(n)), Reading::Floats) if let Some(x) = exact_float(n) => column.push_float(x),
+                    (Some(Number::Int(n)), CellReading::Floats) if let Some(x) = exact_float(n) => column.push_float(x),
                     (Some(Number::Int(n)), _) => column.push_int(n),
                     (Some(Number::Float(x)), _)
                         if self.takes_fractions() && (mark.is_some() || self.separator != b';') =>
                     {
                         column.push_float(x);
                     }
-                    (None, Reading::Ints | Reading::Floats) if str::from_utf8(bytes).is_ok_and(is_not_available) => {
+                    (None, CellReading::Ints | CellReading::Floats)
+                        if str::from_utf8(bytes).is_ok_and(is_not_available) =>
+                    {
                         column.push_missing();
                     }
                     _ => return false,
@@ -204,7 +211,7 @@ impl Field {
 
     #[inline]
     fn keeps_text(&self, text: &str) -> bool {
-        matches!(self.reading, Reading::Text | Reading::Mixed)
+        matches!(self.reading, CellReading::Text | CellReading::Mixed)
             && text.is_ascii()
             && !self.missing.spells(text)
             && !(self.is_spelled && text.ends_with(".0"))
@@ -233,11 +240,13 @@ impl Field {
             (Value::Missing, _) => true,
             (Value::Text(text), _) => self.keeps_text(text),
             (Value::Float(_), _) if self.is_whole() => false,
-            (Value::Int(_) | Value::Float(_), Reading::Ints | Reading::Floats | Reading::Mixed) => {
+            (Value::Int(_) | Value::Float(_), CellReading::Ints | CellReading::Floats | CellReading::Mixed) => {
                 !self.missing.numbers.contains(&value.to_number())
             }
-            (Value::Time(_), Reading::Times(times)) => !times.is_local,
-            (Value::Bool(_), Reading::Bools) | (Value::Duration(_), Reading::Durations) | (_, Reading::Mixed) => true,
+            (Value::Time(_), CellReading::Times(times)) => !times.is_local,
+            (Value::Bool(_), CellReading::Bools)
+            | (Value::Duration(_), CellReading::Durations)
+            | (_, CellReading::Mixed) => true,
             _ => false,
         }
     }
@@ -246,26 +255,26 @@ impl Field {
     fn value(&self, cell: Content<'_>) -> Result<Value, Odd> {
         let (text, form) = match cell {
             Content::Typed(value) if self.keeps(value) => return Ok(value.clone()),
-            Content::Typed(_) => (cell.text(), Form::Literal),
+            Content::Typed(_) => (cell.text(), CellForm::Literal),
             Content::Written(bytes, form) => {
                 super::check_encoding(bytes, self.is_transcoded).map_err(Odd::Refused)?;
                 // A string of JSON is kept as it is, even an empty one.
-                (if form == Form::Text { super::decode(bytes) } else { cell.text() }, form)
+                (if form == CellForm::Text { super::decode(bytes) } else { cell.text() }, form)
             }
         };
         let trimmed = text.trim();
         let value = match self.reading {
-            _ if text.is_empty() && form != Form::Text || self.missing.spells(&text) => Some(Value::Missing),
-            Reading::Text => Some(self.as_text(&text)),
-            Reading::Mixed => Some(self.as_it_looks(&text, form)),
+            _ if text.is_empty() && form != CellForm::Text || self.missing.spells(&text) => Some(Value::Missing),
+            CellReading::Text => Some(self.as_text(&text)),
+            CellReading::Mixed => Some(self.as_it_looks(&text, form)),
             _ if trimmed.is_empty() || is_not_available(trimmed) => Some(Value::Missing),
-            Reading::Ints | Reading::Floats => self.number(trimmed, form)?,
-            Reading::Bools if self.demand.is_some() => truth(trimmed).or_else(|| answer(trimmed)).map(Value::from),
-            Reading::Bools => truth(trimmed).map(Value::from),
-            Reading::Durations => {
+            CellReading::Ints | CellReading::Floats => self.number(trimmed, form)?,
+            CellReading::Bools if self.demand.is_some() => truth(trimmed).or_else(|| answer(trimmed)).map(Value::from),
+            CellReading::Bools => truth(trimmed).map(Value::from),
+            CellReading::Durations => {
                 trimmed.parse().ok().or_else(|| format!("{trimmed}s").parse::<Span>().ok()).map(Value::from)
             }
-            Reading::Times(_) => None,
+            CellReading::Times(_) => None,
         };
         value.ok_or_else(|| match &self.demand {
             Some(demand) => Odd::Refused(refusal(&text, demand.kind)),
@@ -275,30 +284,31 @@ impl Field {
 
     fn as_text(&self, text: &str) -> Value {
         if self.is_joined_decimal(text)
-            && let Ok(Some(number)) = self.number(text, Form::Literal)
+            && let Ok(Some(number)) = self.number(text, CellForm::Literal)
         {
             return number;
         }
         self.as_id(text).unwrap_or_else(|| if self.is_spelled { without_final_zero(text) } else { text }.into())
     }
 
-    fn as_it_looks(&self, text: &str, form: Form) -> Value {
-        let is_measure = form == Form::Literal || text.contains(['.', ',']) || Number::plain(text.as_bytes()).is_some();
+    fn as_it_looks(&self, text: &str, form: CellForm) -> Value {
+        let is_measure =
+            form == CellForm::Literal || text.contains(['.', ',']) || Number::plain(text.as_bytes()).is_some();
         match form {
-            Form::Text => self.as_text(text),
-            Form::Literal if is_not_available(text) => Value::Missing,
+            CellForm::Text => self.as_text(text),
+            CellForm::Literal if is_not_available(text) => Value::Missing,
             _ if is_measure && let Ok(Some(number)) = self.number(text, form) => number,
             _ => truth(text).map_or_else(|| self.as_text(text), Value::from),
         }
     }
 
-    fn number(&self, text: &str, form: Form) -> Result<Option<Value>, Odd> {
-        let Some(written) = Written::parse(text) else { return Ok(None) };
-        let is_hexadecimal = form != Form::Literal && written.has_bare_exponent;
+    fn number(&self, text: &str, form: CellForm) -> Result<Option<Value>, Odd> {
+        let Some(written) = WrittenNumber::parse(text) else { return Ok(None) };
+        let is_hexadecimal = form != CellForm::Literal && written.has_bare_exponent;
         if self.demand.is_none() && (written.is_id || is_hexadecimal) {
             return Ok(self.is_spelled.then(|| text.into()));
         }
-        let mark = if form == Form::Literal { Some(DecimalMark::Point) } else { self.mark.or(written.proves()) };
+        let mark = if form == CellForm::Literal { Some(DecimalMark::Point) } else { self.mark.or(written.proves()) };
         let is_unclear = if text.contains(',') { self.separator != b',' } else { self.separator == b';' };
         let advice = "use --decimal point or --decimal comma";
         if mark.is_none() && written.is_ambiguous() && is_unclear {
@@ -321,7 +331,7 @@ impl Field {
                 return Err(Odd::Padded(spelling.into()));
             }
             None if self.is_spelled && value.to_string() != digits => Some(digits.into()),
-            _ if let (Number::Int(n), Reading::Floats) = (number, &self.reading) => {
+            _ if let (Number::Int(n), CellReading::Floats) = (number, &self.reading) => {
                 Some(exact_float(n).map_or(value, Value::from))
             }
             _ => Some(value),

@@ -2,7 +2,7 @@
 
 use cep_core::Time;
 
-use super::{DateOrder, Stamp};
+use super::{DateOrder, WrittenTime};
 
 const DATE_LEN: usize = "2020-12-01".len();
 
@@ -13,7 +13,7 @@ pub struct IsoReader {
 }
 
 impl IsoReader {
-    /// Reads a time that ends in `Z`, or that has no zone if `is_utc`. It leaves any other to [`Stamp`].
+    /// Reads a time that ends in `Z`, or that has no zone if `is_utc`. It leaves any other to [`WrittenTime`].
     #[inline]
     pub fn read(&mut self, cell: &[u8], is_utc: bool) -> Option<Time> {
         let (date, clock) = cell.split_first_chunk::<DATE_LEN>()?;
@@ -46,7 +46,7 @@ fn two_digits(tens: u8, ones: u8, below: u8) -> Option<i64> {
 fn midnight_of(date: &[u8; DATE_LEN]) -> Option<i64> {
     let has_shape =
         date.iter().zip(b"0000-00-00").all(|(byte, shape)| byte == shape || byte.is_ascii_digit() && *shape == b'0');
-    let date = Stamp::parse(date).filter(|_| has_shape)?.date(DateOrder::Ymd)?;
+    let date = WrittenTime::parse(date).filter(|_| has_shape)?.date(DateOrder::Ymd)?;
     let midnight = jiff::tz::Offset::UTC.to_timestamp(date.at(0, 0, 0, 0)).ok()?;
     midnight.as_nanosecond().try_into().ok()
 }

@@ -51,12 +51,12 @@ pub struct Calendar {
     /// The year of the first row, for dates that have none.
     pub first_year: Option<i16>,
     pub is_newest_first: bool,
-    pub history: History,
+    pub history: LocalTimeHistory,
 }
 
 /// What the rows so far tell about the next.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct History {
+pub struct LocalTimeHistory {
     pub previous: Option<Time>,
     /// The last two distinct local times, the later row's first, and how many rows in a run had each.
     runs: [(DateTime, usize); 2],

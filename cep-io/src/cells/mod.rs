@@ -5,21 +5,20 @@ mod iso;
 mod local;
 mod number;
 mod short_texts;
-mod stamp;
 mod strptime;
 mod times;
+mod written_time;
 
 use std::borrow::Cow;
 
-use unicode_normalization::{UnicodeNormalization, is_nfc};
-
 pub use self::{
-    field::{Field, Missing, Odd, Reading},
+    field::{CellReading, FieldReader, Missing, Odd},
     local::{Calendar, DISORDER, HALF_A_YEAR, Local, Zone},
-    number::{DecimalMark, Number, Written},
-    stamp::{DateOrder, Stamp, time_of_day},
+    number::{DecimalMark, Number, WrittenNumber},
     times::{Notation, TimeReader},
+    written_time::{DateOrder, WrittenTime, time_of_day},
 };
+use crate::text::decode;
 
 /// Refuses bytes that are not text. Where they `are_transcoded`, the decoder has left U+FFFD in their place.
 pub fn check_encoding(bytes: &[u8], are_transcoded: bool) -> Result<(), String> {
@@ -28,13 +27,6 @@ pub fn check_encoding(bytes: &[u8], are_transcoded: bool) -> Result<(), String> 
         Ok(text) if are_transcoded && text.contains('\u{fffd}') => Err("this is not text in that --encoding".into()),
         Ok(_) => Ok(()),
     }
-}
-
-/// The bytes as text, with accents composed, so that names that look the same are the same.
-#[inline]
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(bytes);
-    if bytes.is_ascii() || is_nfc(&text) { text } else { text.nfc().collect() }
 }
 
 /// The bytes as text, without the padding around it.
@@ -64,5 +56,5 @@ pub fn truth(text: &str) -> Option<bool> {
 /// Whether the text is a number or a date, and so no column's name.
 pub fn is_value(text: &str) -> bool {
     text.bytes().any(|byte| byte.is_ascii_digit())
-        && (Written::parse(text).is_some() || Stamp::parse(text.as_bytes()).is_some())
+        && (WrittenNumber::parse(text).is_some() || WrittenTime::parse(text.as_bytes()).is_some())
 }

@@ -29,7 +29,7 @@ pub enum Number {
 
 impl Number {
     /// Reads up to 18 digits, with perhaps a minus and a point, but no needless leading zero. That is nearly every
-    /// number there is, and [`Written::parse`] reads the rest.
+    /// number there is, and [`WrittenNumber::parse`] reads the rest.
     #[inline]
     pub fn plain(bytes: &[u8]) -> Option<Self> {
         Self::plain_under(bytes, DecimalMark::Point)
@@ -109,7 +109,7 @@ impl From<Number> for Value {
 
 /// What a text is worth under each decimal mark.
 #[derive(Clone, Copy, Debug)]
-pub struct Written {
+pub struct WrittenNumber {
     point: Option<Number>,
     comma: Option<Number>,
     /// Whether a number would lose something of it: a leading zero or plus, or some of its digits.
@@ -118,7 +118,7 @@ pub struct Written {
     pub has_bare_exponent: bool,
 }
 
-impl Written {
+impl WrittenNumber {
     /// Reads a text that is a number under either mark.
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
@@ -194,7 +194,7 @@ mod tests {
         #[test]
         fn the_fast_path_agrees_with_the_general_one(text in "-?[0-9]{0,19}(\\.[0-9]{0,17})?|[-0-9.e]{0,4}") {
             if let Some(number) = Number::plain(text.as_bytes()) {
-                let written = Written::parse(&text).unwrap();
+                let written = WrittenNumber::parse(&text).unwrap();
                 prop_assert_eq!((written.point, written.is_id), (Some(number), false));
             }
             let with_comma = text.replace('.', ",");

@@ -8,10 +8,12 @@ use jiff::{
     civil::{self, Date},
 };
 
-use super::{Calendar, DateOrder, Local, Number, Stamp, Written, Zone, iso::IsoReader, local, strptime, time_of_day};
+use super::{
+    Calendar, DateOrder, Local, Number, WrittenNumber, WrittenTime, Zone, iso::IsoReader, local, strptime, time_of_day,
+};
 use crate::{
     error::quoted,
-    formats::{Cells, Content, Form},
+    formats::{CellForm, Content, StridedCells},
 };
 
 const HOUR: i64 = 3_600_000_000_000;
@@ -68,8 +70,8 @@ impl TimeReader {
     }
 
     /// Appends the times of cells, as far as they can be read.
-    pub fn read_all(&mut self, cells: Cells<'_>, clocks: Option<Cells<'_>>, times: &mut Vec<Time>) {
-        let bare = |bytes| Content::Written(bytes, Form::Bare);
+    pub fn read_all(&mut self, cells: StridedCells<'_>, clocks: Option<StridedCells<'_>>, times: &mut Vec<Time>) {
+        let bare = |bytes| Content::Written(bytes, CellForm::Bare);
         if let Some(clocks) = clocks {
             let both = cells.zip(clocks);
             return times
@@ -139,13 +141,13 @@ impl TimeReader {
         let unknown = "is not a valid time; if it is written in an unusual way, give that with --time-format";
         let local = match &self.notation {
             &Notation::Dates(order) => {
-                let stamp = Stamp::parse(text.as_bytes()).ok_or(unknown)?;
-                let mut date = stamp.date(order).ok_or(unknown)?;
-                if stamp.lacks_year() {
+                let written_time = WrittenTime::parse(text.as_bytes()).ok_or(unknown)?;
+                let mut date = written_time.date(order).ok_or(unknown)?;
+                if written_time.lacks_year() {
                     let year = self.calendar.year_of(i16::from(date.month()) * 31 + i16::from(date.day()))?;
                     date = Date::new(year, date.month(), date.day()).map_err(|_| format!("is no day of {year}"))?;
                 }
-                Local { date, since_midnight: stamp.clock.unwrap_or(0), zone: stamp.zone }
+                Local { date, since_midnight: written_time.clock.unwrap_or(0), zone: written_time.zone }
             }
             Notation::Strptime(format) => {
                 // The format may be that of both columns, or of the date alone.
@@ -202,7 +204,7 @@ impl TimeReader {
         let nanos = match digits.parse::<u32>() {
             Ok(hour @ 0..=24) if width <= 2 => i64::from(hour) * HOUR,
             Ok(number) if digits.len() <= width => {
-                Stamp::parse(format!("19700101{number:0width$}").as_bytes())?.clock?
+                WrittenTime::parse(format!("19700101{number:0width$}").as_bytes())?.clock?
             }
             Err(_) if self.notation == Notation::SpreadsheetDays && !text.contains(':') => {
                 spreadsheet_millis(text).filter(|millis| (0..=86_400_000).contains(millis))? * 1_000_000
@@ -214,7 +216,7 @@ impl TimeReader {
 }
 
 fn number(text: &str) -> Option<Number> {
-    let written = Written::parse(text)?;
+    let written = WrittenNumber::parse(text)?;
     // `1,500` is refused: nothing tells what it counts.
     let is_unclear = written.is_ambiguous() && text.contains(',');
     written.likeliest().filter(|_| !is_unclear)

@@ -3,7 +3,7 @@
 //! A row is regular if it has just the header's cells, and none of them holds a line end, a separator or a quote
 //! (but for a pair around it). Any other row ends the block, and is left to the [`Splitter`](super::split::Splitter).
 
-use super::{Content, Form, dialect::Dialect};
+use super::{CellForm, Content, dialect::Dialect};
 
 /// Bytes that are searched for separators at once, as simdjson does.
 const STRIDE: usize = u64::BITS as usize;
@@ -21,7 +21,7 @@ pub struct Block<'a> {
     has_quotes: bool,
     has_returns: bool,
     /// Of each column, if the format states them. A cell then has two entries of `starts`: its own, and one past its end.
-    forms: &'a [Form],
+    forms: &'a [CellForm],
 }
 
 /// A cell of a block.
@@ -80,7 +80,7 @@ impl<'a> Block<'a> {
     }
 
     /// Cells that another format has found.
-    pub fn of_places(bytes: &'a [u8], starts: &'a [u32], forms: &'a [Form]) -> Self {
+    pub fn of_places(bytes: &'a [u8], starts: &'a [u32], forms: &'a [CellForm]) -> Self {
         Self { bytes, starts, width: 2 * forms.len(), unnamed: 0, has_quotes: false, has_returns: false, forms }
     }
 
@@ -108,7 +108,8 @@ impl<'a> Block<'a> {
         }
         self.has_quotes = memchr::memchr(dialect.quote, text).is_some();
         if self.has_quotes {
-            let cells = Cells { bytes, starts: self.starts, step: 1, needs_trimming: true, form: Form::Bare };
+            let cells =
+                StridedCells { bytes, starts: self.starts, step: 1, needs_trimming: true, form: CellForm::Bare };
             self.truncate(cells.take_while(|cell| !cell.bytes.contains(&dialect.quote)).count() / width);
         }
     }
@@ -128,15 +129,15 @@ impl<'a> Block<'a> {
 
     pub fn cell(&self, row: usize, index: usize) -> &'a [u8] {
         let cells = self.column(index, row + 1);
-        Cells { starts: &cells.starts[row * self.width..], ..cells }.next().map_or(&[], |cell| cell.bytes)
+        StridedCells { starts: &cells.starts[row * self.width..], ..cells }.next().map_or(&[], |cell| cell.bytes)
     }
 
     /// The cells under the name at an index, in the first rows.
     #[inline]
-    pub fn column(&self, index: usize, rows: usize) -> Cells<'a> {
+    pub fn column(&self, index: usize, rows: usize) -> StridedCells<'a> {
         let is_delimited = self.forms.is_empty();
         let first = if is_delimited { self.unnamed + index } else { 2 * index };
-        Cells {
+        StridedCells {
             bytes: self.bytes,
             starts: self.starts[..rows * self.width + usize::from(is_delimited)].get(first..).unwrap_or_default(),
             step: self.width,
@@ -147,23 +148,23 @@ impl<'a> Block<'a> {
 }
 
 /// Every so many cells of a block.
-pub struct Cells<'a> {
+pub struct StridedCells<'a> {
     bytes: &'a [u8],
     starts: &'a [u32],
     step: usize,
     needs_trimming: bool,
-    pub form: Form,
+    pub form: CellForm,
 }
 
 impl<'a> Padded<'a> {
     /// An empty cell is a missing one in any form.
     #[inline(always)]
-    pub fn content(self, form: Form) -> Content<'a> {
-        Content::Written(self.bytes, if self.bytes.is_empty() { Form::Bare } else { form })
+    pub fn content(self, form: CellForm) -> Content<'a> {
+        Content::Written(self.bytes, if self.bytes.is_empty() { CellForm::Bare } else { form })
     }
 }
 
-impl<'a> Iterator for Cells<'a> {
+impl<'a> Iterator for StridedCells<'a> {
     type Item = Padded<'a>;
 
     #[inline(always)]

@@ -1,14 +1,14 @@
 //! Reads the rows of CSV and its relatives.
 
 use super::{
-    Block, Cell, Record, Records, Step, Table,
+    Block, CellSpan, ColumnarRecords, NextRecord, Record, Records,
     dialect::{Dialect, is_filler},
-    split::{NO_QUOTE, Split, Splitter},
+    split::{NO_QUOTE, RowSplit, Splitter},
 };
-use crate::{ErrorKind, ReadError, bytes::Window};
+use crate::{ErrorKind, ReadError, bytes::ByteWindow};
 
 pub struct Delimited {
-    window: Window,
+    window: ByteWindow,
     dialect: Dialect,
     splitter: Splitter,
     /// Bytes still to pass before the first row.
@@ -18,7 +18,7 @@ pub struct Delimited {
 }
 
 impl Delimited {
-    pub fn new(window: Window, dialect: Dialect) -> Self {
+    pub fn new(window: ByteWindow, dialect: Dialect) -> Self {
         let splitter = Splitter { trusts_quotes: dialect.trusts_quotes, ..Splitter::default() };
         Self { window, preamble: dialect.header_end, dialect, splitter, starts: Vec::new() }
     }
@@ -28,54 +28,54 @@ impl Records for Delimited {
     fn take_block(
         &mut self,
         rows: usize,
-        read: &mut dyn FnMut(&Table<'_>) -> usize,
+        read: &mut dyn FnMut(&ColumnarRecords<'_>) -> usize,
     ) -> Result<(usize, usize), ReadError> {
         if self.preamble > 0 || self.dialect.names.is_empty() {
             return Ok((0, 0));
         }
         let block = Block::split(self.window.unread(), &self.dialect, rows, &mut self.starts);
-        let taken = read(&Table::Written(&block));
+        let taken = read(&ColumnarRecords::Written(&block));
         let length = block.byte_len(taken);
         self.window.take_lines(taken, length);
         Ok((taken, length))
     }
 
     #[inline]
-    fn next(&mut self) -> Result<Step<'_>, ReadError> {
+    fn next(&mut self) -> Result<NextRecord<'_>, ReadError> {
         let Self { window, dialect, splitter, preamble, .. } = self;
         loop {
             if *preamble > 0 {
                 *preamble -= window.take(window.unread().len().min(*preamble)).len();
             }
             if window.unread().is_empty() && window.has_ended() {
-                return Ok(Step::End);
+                return Ok(NextRecord::End);
             }
             let line = window.line();
             let is_comment = dialect.is_comment(window.unread());
             let quote = if is_comment { NO_QUOTE } else { dialect.quote };
             let split = splitter.split(window.unread(), (dialect.delimiter, quote), window.has_ended());
             let (taken, is_quoted) = match split {
-                Split::Plain(len) => (window.take_line(len), false),
-                Split::Quoted(len) => (window.take(len), true),
-                Split::StrayQuote(len) | Split::EscapedQuote(len) | Split::DoubtfulQuote(len) => {
+                RowSplit::Plain(len) => (window.take_line(len), false),
+                RowSplit::Quoted(len) => (window.take(len), true),
+                RowSplit::StrayQuote(len) | RowSplit::EscapedQuote(len) | RowSplit::DoubtfulQuote(len) => {
                     let what = match split {
-                        Split::StrayQuote(_) => "is not closed; write a quote inside a quoted value twice",
-                        Split::EscapedQuote(_) => "follows a backslash; write a quote inside a quoted value twice",
+                        RowSplit::StrayQuote(_) => "is not closed; write a quote inside a quoted value twice",
+                        RowSplit::EscapedQuote(_) => "follows a backslash; write a quote inside a quoted value twice",
                         _ => "would swallow lines that look like rows; if they are part of the value, use --quotes yes",
                     };
                     let (reason, taken) =
                         (format!("a quote {what}, or if quotes are just text, use --quotes no"), window.take_line(len));
                     return Ok(bad_row(&reason, line, window.get(taken)));
                 }
-                Split::Unfinished if window.refill()? => continue,
-                Split::Unfinished => return Ok(Step::Starved),
+                RowSplit::Unfinished if window.refill()? => continue,
+                RowSplit::Unfinished => return Ok(NextRecord::Starved),
             };
             if is_quoted {
                 window.take_line(0);
             }
             let raw = window.get(taken.clone());
             let data = if is_quoted { &splitter.unquoted } else { raw };
-            let is_blank = |cell: &Cell| cell.of(data).iter().all(|&byte| byte <= b' ');
+            let is_blank = |cell: &CellSpan| cell.of(data).iter().all(|&byte| byte <= b' ');
             if is_comment && dialect.is_other_header(raw) {
                 let reason = "the columns change here; split the file at this line, and give both parts";
                 return Err(ReadError::new(ErrorKind::Malformed, reason).on_line(line));
@@ -95,12 +95,19 @@ impl Records for Delimited {
             let raw = window.get(taken);
             let data = if is_quoted { &splitter.unquoted } else { raw };
             let cells = &splitter.cells[usize::from(dialect.has_row_names)..];
-            return Ok(Step::Record(Record { names: &dialect.names, cells, data, raw, line, ..Record::default() }));
+            return Ok(NextRecord::Record(Record {
+                names: &dialect.names,
+                cells,
+                data,
+                raw,
+                line,
+                ..Record::default()
+            }));
         }
     }
 }
 
 #[cold]
-fn bad_row(reason: &str, line: u64, raw: &[u8]) -> Step<'static> {
-    Step::Bad(ReadError::new(ErrorKind::BadRow, reason).on_line(line).with_text(raw))
+fn bad_row(reason: &str, line: u64, raw: &[u8]) -> NextRecord<'static> {
+    NextRecord::Bad(ReadError::new(ErrorKind::BadRow, reason).on_line(line).with_text(raw))
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use cep_core::Text;
 use foldhash::{HashMap, HashSet};
 
-use super::split::{NO_QUOTE, Split, Splitter, line_len};
+use super::split::{NO_QUOTE, RowSplit, Splitter, line_len};
 use crate::{ErrorKind, ReadError, ReadOptions, cells, limits, names::TimeName};
 
 /// Where several fit equally, the comma comes last: it is the likeliest to be part of a value.
@@ -40,7 +40,7 @@ pub struct Dialect {
 }
 
 /// A row that is not blank.
-struct Row {
+struct SampleRow {
     cells: Vec<String>,
     /// The number of cells before the trailing separators.
     filled: usize,
@@ -131,7 +131,7 @@ impl Dialect {
             let is_table = names > 1 && (fitting > 0 || body.is_empty());
             Reverse((is_table, fitting, !header.cells.iter().any(|name| name.contains('\t')), names))
         });
-        let is_data = |row: &Row, header: &Row| {
+        let is_data = |row: &SampleRow, header: &SampleRow| {
             header.filled > 2 && row.filled >= header.filled && !row.could_be_header() && !row.is_remark()
         };
         let Some((delimiter, above, header, body)) =
@@ -211,7 +211,7 @@ fn listed_fields(line: &[u8]) -> Option<Vec<String>> {
     Some(list.split(between).map(|name| name.trim().into()).collect())
 }
 
-fn rows(head: &[u8], from: usize, delimiter: u8, is_whole: bool, options: &ReadOptions) -> Vec<Row> {
+fn rows(head: &[u8], from: usize, delimiter: u8, is_whole: bool, options: &ReadOptions) -> Vec<SampleRow> {
     let (mut splitter, mut rows, mut at) =
         (Splitter { trusts_quotes: options.quotes.is_some(), ..Splitter::default() }, Vec::new(), from);
     while at < head.len() && rows.len() < JUDGED_ROWS {
@@ -219,32 +219,33 @@ fn rows(head: &[u8], from: usize, delimiter: u8, is_whole: bool, options: &ReadO
         let (len, data) =
             match splitter.split(&head[at..], (delimiter, quote(options.quotes.unwrap_or(true))), is_whole) {
                 _ if options.is_comment(&head[at..]) && !is_given_header => (line_len(&head[at..]), None),
-                Split::Plain(len) => (len, Some(&head[at..])),
-                Split::Quoted(len) => (len, Some(&splitter.unquoted[..])),
-                Split::StrayQuote(len) | Split::EscapedQuote(len) | Split::DoubtfulQuote(len) => (len, None),
-                Split::Unfinished => break,
+                RowSplit::Plain(len) => (len, Some(&head[at..])),
+                RowSplit::Quoted(len) => (len, Some(&splitter.unquoted[..])),
+                RowSplit::StrayQuote(len) | RowSplit::EscapedQuote(len) | RowSplit::DoubtfulQuote(len) => (len, None),
+                RowSplit::Unfinished => break,
             };
         let kept = &splitter.cells[..splitter.cells.len().min(limits::COLUMNS + 1)];
         if let Some(data) = data
             && let Some(last) = kept.iter().rposition(|cell| !is_filler(cell.of(data)))
         {
             let cells = kept.iter().map(|cell| cells::tidy(cell.of(data)).into_owned()).collect();
-            rows.push(Row { cells, filled: last + 1, bytes: at..at + len });
+            rows.push(SampleRow { cells, filled: last + 1, bytes: at..at + len });
         }
         at += len + 1;
     }
     rows
 }
 
-fn likeliest_header(rows: &[Row]) -> Option<usize> {
+fn likeliest_header(rows: &[SampleRow]) -> Option<usize> {
     let early = &rows[..rows.len().min(EARLY_ROWS)];
-    let has_timed_header = early.iter().any(Row::names_time);
-    let is_candidate = |row: &Row| row.could_be_header() && !(has_timed_header && row.is_remark() && !row.names_time());
+    let has_timed_header = early.iter().any(SampleRow::names_time);
+    let is_candidate =
+        |row: &SampleRow| row.could_be_header() && !(has_timed_header && row.is_remark() && !row.names_time());
     let score = |index: usize| rows[index].names() * (1 + rows[index].fitting(&rows[index + 1..]));
     (0..early.len()).filter(|&index| is_candidate(&early[index])).min_by_key(|&index| Reverse(score(index)))
 }
 
-impl Row {
+impl SampleRow {
     fn is_remark(&self) -> bool {
         self.cells[0].starts_with('#')
     }
@@ -264,19 +265,19 @@ impl Row {
     }
 
     /// How many rows fit it as a header.
-    fn fitting(&self, body: &[Row]) -> usize {
+    fn fitting(&self, body: &[SampleRow]) -> usize {
         body.iter().filter(|row| row.cells.len() >= self.filled && row.filled <= self.cells.len() + 1).count()
     }
 }
 
-fn has_row_names(header: &Row, body: &[Row]) -> bool {
-    let longer: Vec<&Row> = body.iter().filter(|row| row.cells.len() == header.cells.len() + 1).collect();
+fn has_row_names(header: &SampleRow, body: &[SampleRow]) -> bool {
+    let longer: Vec<&SampleRow> = body.iter().filter(|row| row.cells.len() == header.cells.len() + 1).collect();
     let firsts: HashSet<&String> = longer.iter().map(|row| &row.cells[0]).collect();
     let starts_with_time = TimeName::of(&header.cells[0]) >= TimeName::Likely;
     longer.len() * 10 > body.len() * 9
         && longer.iter().any(|row| row.filled == row.cells.len())
         && firsts.len() == longer.len()
-        && !firsts.iter().any(|first| cells::Stamp::parse(first.as_bytes()).is_some())
+        && !firsts.iter().any(|first| cells::WrittenTime::parse(first.as_bytes()).is_some())
         && (!starts_with_time || longer.iter().any(|row| cells::is_value(&row.cells[1])))
 }
 

@@ -3,21 +3,21 @@
 use cep_core::Text;
 use foldhash::HashMap;
 
-use super::{Cell, Form, Record};
-use crate::{ReadError, limits, names::Keep};
+use super::{CellForm, CellSpan, Record};
+use crate::{ReadError, limits, names::WantedFields};
 
-pub struct Flat {
-    pub keep: Keep,
+pub struct FlatRecord {
+    pub keep: WantedFields,
     pub names: Vec<Text>,
     /// Holds `None` for a name that is not wanted.
     places: HashMap<Text, Option<usize>>,
-    cells: Vec<Cell>,
+    cells: Vec<CellSpan>,
     /// What the cells are places in. While it is empty, they are places in the record as it was written.
     pub data: Vec<u8>,
 }
 
-impl Flat {
-    pub fn new(known: &[Text], keep: Keep) -> Self {
+impl FlatRecord {
+    pub fn new(known: &[Text], keep: WantedFields) -> Self {
         let places = known.iter().enumerate().map(|(place, name)| (name.clone(), keep.admits(name).then_some(place)));
         Self { places: places.collect(), keep, names: known.to_vec(), cells: Vec::new(), data: Vec::new() }
     }
@@ -33,18 +33,18 @@ impl Flat {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.places.get(name).and_then(|&place| self.cells.get(place?)).is_some_and(|cell| cell.form != Form::Bare)
+        self.places.get(name).and_then(|&place| self.cells.get(place?)).is_some_and(|cell| cell.form != CellForm::Bare)
     }
 
     #[inline]
-    pub fn set(&mut self, place: usize, cell: Cell) {
+    pub fn set(&mut self, place: usize, cell: CellSpan) {
         while self.cells.len() <= place {
-            self.cells.push(Cell::default());
+            self.cells.push(CellSpan::default());
         }
         self.cells[place] = cell;
     }
 
-    pub fn put(&mut self, name: &str, value: &str, form: Form) -> Result<(), ReadError> {
+    pub fn put(&mut self, name: &str, value: &str, form: CellForm) -> Result<(), ReadError> {
         if self.data.len() + value.len() > limits::RECORD_BYTES {
             return Err(ReadError::too_long("the record"));
         }
@@ -52,8 +52,8 @@ impl Flat {
         Ok(())
     }
 
-    pub fn append(&mut self, place: usize, value: &str, form: Form) {
-        self.set(place, Cell::new(self.data.len(), self.data.len() + value.len(), form));
+    pub fn append(&mut self, place: usize, value: &str, form: CellForm) {
+        self.set(place, CellSpan::new(self.data.len(), self.data.len() + value.len(), form));
         self.data.extend_from_slice(value.as_bytes());
     }
 

@@ -3,18 +3,18 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Block, Form, Records, Step, Table,
-    flat::Flat,
+    Block, CellForm, ColumnarRecords, NextRecord, Records,
+    flat::FlatRecord,
     json_frames::{self, Framing},
     json_object::Flattener,
 };
-use crate::{ErrorKind, ReadError, ReadOptions, bytes::Window};
+use crate::{ErrorKind, ReadError, ReadOptions, bytes::ByteWindow};
 
 /// The most cells in a block.
 const BLOCK_CELLS: usize = 1 << 16;
 
 pub struct Json {
-    window: Window,
+    window: ByteWindow,
     framing: Framing,
     options: Arc<ReadOptions>,
     /// Bytes still to pass before the first object.
@@ -27,14 +27,14 @@ pub struct Json {
     places: Vec<u32>,
 }
 
-enum Frame {
+enum JsonFrame {
     Found(Range<usize>, u64),
     Unfinished,
     End,
 }
 
 impl Json {
-    pub fn new(window: Window, framing: Framing, options: Arc<ReadOptions>, flat: Flat) -> Self {
+    pub fn new(window: ByteWindow, framing: Framing, options: Arc<ReadOptions>, flat: FlatRecord) -> Self {
         let preamble = if let Framing::Array { start, .. } = framing { start } else { 0 };
         let (names_told, places) = (flat.names.len(), Vec::new());
         Self {
@@ -50,7 +50,7 @@ impl Json {
     }
 
     #[inline]
-    fn frame(&mut self) -> Result<Frame, ReadError> {
+    fn frame(&mut self) -> Result<JsonFrame, ReadError> {
         let window = &mut self.window;
         if self.preamble > 0 || !window.unread().starts_with(b"{") {
             self.preamble -= window.take(window.unread().len().min(self.preamble)).len();
@@ -60,9 +60,9 @@ impl Json {
         let (unread, line) = (window.unread(), window.line());
         let malformed = |reason| Err(ReadError::new(ErrorKind::Malformed, reason).on_line(line));
         let len = match (&self.framing, unread.first()) {
-            (_, None) if !window.has_ended() => return Ok(Frame::Unfinished),
+            (_, None) if !window.has_ended() => return Ok(JsonFrame::Unfinished),
             (Framing::Array { .. }, None) if !self.is_closed => return malformed("the file ends inside the array"),
-            (_, None) => return Ok(Frame::End),
+            (_, None) => return Ok(JsonFrame::End),
             _ if is_line => memchr::memchr2(b'\n', b'\r', unread),
             // Wrappers may follow each other, as pages of results do.
             (&Framing::Array { depth: depth @ 1.., .. }, Some(&next)) if self.is_closed || next == b']' => {
@@ -73,31 +73,31 @@ impl Json {
                     b'{' => {
                         json_frames::wrapped_list(unread, self.options.records.as_deref(), true).map(|list| list.start)
                     }
-                    b'`' => return Ok(Frame::End),
+                    b'`' => return Ok(JsonFrame::End),
                     _ => None,
                 };
                 match passed {
                     Some(len) => (self.is_closed, self.preamble) = (!self.is_closed, len),
                     None if !window.has_ended() && (!self.is_closed || json_frames::value_len(unread).is_none()) => {
-                        return Ok(Frame::Unfinished);
+                        return Ok(JsonFrame::Unfinished);
                     }
                     None => {
                         return malformed("this follows the list of events, but holds no such list; split the file");
                     }
                 }
-                return Ok(Frame::Found(0..0, line));
+                return Ok(JsonFrame::Found(0..0, line));
             }
             // So may bare arrays.
             (Framing::Array { .. }, Some(&bracket)) if bracket == if self.is_closed { b'[' } else { b']' } => {
                 (self.is_closed, self.preamble) = (!self.is_closed, 1);
-                return Ok(Frame::Found(0..0, line));
+                return Ok(JsonFrame::Found(0..0, line));
             }
             _ => json_frames::value_len(unread),
         };
         Ok(match len.or(window.has_ended().then_some(unread.len())) {
-            Some(len) if is_line => Frame::Found(window.take_line(len), line),
-            Some(len) => Frame::Found(window.take(len), line),
-            None => Frame::Unfinished,
+            Some(len) if is_line => JsonFrame::Found(window.take_line(len), line),
+            Some(len) => JsonFrame::Found(window.take(len), line),
+            None => JsonFrame::Unfinished,
         })
     }
 }
@@ -106,7 +106,7 @@ impl Records for Json {
     fn take_block(
         &mut self,
         rows: usize,
-        read: &mut dyn FnMut(&Table<'_>) -> usize,
+        read: &mut dyn FnMut(&ColumnarRecords<'_>) -> usize,
     ) -> Result<(usize, usize), ReadError> {
         let (bytes, width) = (self.window.unread(), self.names_told);
         let shape =
@@ -114,7 +114,7 @@ impl Records for Json {
         let Some(shape) = shape.flatten().filter(|_| width > 0 && self.flattener.flat.names.len() == width) else {
             return Ok((0, 0));
         };
-        let (mut forms, mut ends) = (vec![Form::Bare; width], vec![0]);
+        let (mut forms, mut ends) = (vec![CellForm::Bare; width], vec![0]);
         shape.forms().for_each(|(place, form)| forms[place] = form);
         self.places.clear();
         self.places.extend(std::iter::repeat_n([0, 1], width * rows.min(BLOCK_CELLS / width)).flatten());
@@ -122,30 +122,33 @@ impl Records for Json {
             let Some(end) = shape.split(bytes, ends[ends.len() - 1], places) else { break };
             ends.push(end);
         }
-        let taken =
-            read(&Table::Written(&Block::of_places(bytes, &self.places[..2 * width * (ends.len() - 1)], &forms)));
+        let taken = read(&ColumnarRecords::Written(&Block::of_places(
+            bytes,
+            &self.places[..2 * width * (ends.len() - 1)],
+            &forms,
+        )));
         self.window.take_lines(taken, ends[taken]);
         Ok((taken, ends[taken]))
     }
 
-    fn next(&mut self) -> Result<Step<'_>, ReadError> {
+    fn next(&mut self) -> Result<NextRecord<'_>, ReadError> {
         let (taken, line) = loop {
             match self.frame()? {
-                Frame::Found(taken, _)
+                JsonFrame::Found(taken, _)
                     if taken.is_empty() || self.options.is_comment(self.window.get(taken.clone())) => {}
-                Frame::Found(taken, line) => break (taken, line),
-                Frame::Unfinished if self.window.refill()? => {}
-                Frame::Unfinished => return Ok(Step::Starved),
-                Frame::End => return Ok(Step::End),
+                JsonFrame::Found(taken, line) => break (taken, line),
+                JsonFrame::Unfinished if self.window.refill()? => {}
+                JsonFrame::Unfinished => return Ok(NextRecord::Starved),
+                JsonFrame::End => return Ok(NextRecord::End),
             }
         };
         let raw = self.window.get(taken);
         Ok(match self.flattener.record(raw, line) {
             Ok(record) => {
                 self.names_told = record.names.len();
-                Step::Record(record)
+                NextRecord::Record(record)
             }
-            Err(error) => Step::Bad(error.on_line(line).with_text(raw)),
+            Err(error) => NextRecord::Bad(error.on_line(line).with_text(raw)),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Finds where each JSON object begins and ends, so that one bad object does not spoil the rest.
 
-use crate::{ErrorKind, ReadError, ReadOptions, cells::Stamp, names::TimeName};
+use crate::{ErrorKind, ReadError, ReadOptions, cells::WrittenTime, names::TimeName};
 
 /// The keys under which APIs commonly wrap their list of events.
 const LIST_KEYS: [&str; 8] = ["events", "data", "features", "records", "items", "rows", "results", "value"];
@@ -121,7 +121,7 @@ pub fn wrapped_list(object: &[u8], wanted: Option<&str>, may_be_empty: bool) -> 
         let path = keys.join(".");
         let text =
             value.trim_ascii_start().strip_prefix(b"\"").and_then(|rest| rest.split(|&byte| byte == b'"').next());
-        has_date |= text.and_then(Stamp::parse).is_some_and(|stamp| stamp.is_distinct());
+        has_date |= text.and_then(WrittenTime::parse).is_some_and(|stamp| stamp.is_distinct());
         let items = value.trim_ascii_start().strip_prefix(b"[").filter(|items| {
             items.trim_ascii().starts_with(b"{") || may_be_empty && items.trim_ascii().starts_with(b"]")
         });
@@ -138,7 +138,7 @@ pub fn wrapped_list(object: &[u8], wanted: Option<&str>, may_be_empty: bool) -> 
         let items = object[list.start..].trim_ascii_start();
         let mut texts = items[..value_len(items).unwrap_or(items.len())].split(|&byte| byte == b'"');
         let is_timed =
-            |text| Stamp::parse(text).is_some() || TimeName::of(&String::from_utf8_lossy(text)) > TimeName::No;
+            |text| WrittenTime::parse(text).is_some() || TimeName::of(&String::from_utf8_lossy(text)) > TimeName::No;
         !has_date || items.starts_with(b"]") || texts.any(is_timed)
     })
 }

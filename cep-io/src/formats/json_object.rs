@@ -7,7 +7,7 @@ use cep_core::Text;
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
-use super::{Cell, Form, Record, flat::Flat, json_shape::Shape};
+use super::{CellForm, CellSpan, Record, flat::FlatRecord, json_shape::LineShape};
 use crate::{
     ErrorKind, ReadError, cells, limits,
     words::{above_nine, below, each},
@@ -18,17 +18,17 @@ const IGNORED: usize = 0;
 const ROOT: usize = 1;
 
 pub struct Flattener {
-    pub flat: Flat,
+    pub flat: FlatRecord,
     /// Where each value of the last object is, and its field, if that is being noted.
     values: Option<Vec<(usize, usize, Option<usize>)>>,
-    members: Vec<Member>,
+    members: Vec<JsonMember>,
     /// Why the object was refused, if not for its syntax.
     failure: Option<ReadError>,
 }
 
 /// A key at some place in the objects so far.
 #[derive(Default)]
-struct Member {
+struct JsonMember {
     /// As it is written, with its quotes.
     key: Vec<u8>,
     path: Text,
@@ -42,7 +42,7 @@ struct Member {
 }
 
 impl Flattener {
-    pub fn new(flat: Flat) -> Self {
+    pub fn new(flat: FlatRecord) -> Self {
         Self { flat, values: None, members: Vec::new(), failure: None }
     }
 
@@ -50,7 +50,7 @@ impl Flattener {
     pub fn record<'a>(&'a mut self, json: &'a [u8], line: u64) -> Result<Record<'a>, ReadError> {
         // Keys that never repeat must not pile up.
         if !(1..2 * limits::COLUMNS).contains(&self.members.len()) {
-            self.members = vec![Member::default(), Member { wants_members: true, ..Member::default() }];
+            self.members = vec![JsonMember::default(), JsonMember { wants_members: true, ..JsonMember::default() }];
         }
         self.flat.clear();
         let end = json.starts_with(b"{").then(|| self.object(json, 0, ROOT, 1)).flatten();
@@ -61,14 +61,14 @@ impl Flattener {
     }
 
     /// The shape of the first line of some bytes.
-    pub fn shape(&mut self, bytes: &[u8]) -> Option<Shape> {
+    pub fn shape(&mut self, bytes: &[u8]) -> Option<LineShape> {
         let len = memchr::memchr(b'\n', bytes)?;
         let json = bytes[..len].strip_suffix(b"\r").unwrap_or(&bytes[..len]);
         self.values = Some(Vec::new());
         let is_plain =
             !json.contains(&b'\r') && self.record(json, 0).is_ok_and(|record| record.data.len() == json.len());
         let values = self.values.take().filter(|values| is_plain && values.is_sorted())?;
-        Shape::of(&bytes[..=len], &values)
+        LineShape::of(&bytes[..=len], &values)
     }
 
     /// This and its like return the offset after the value that starts `at`.
@@ -112,7 +112,7 @@ impl Flattener {
         if let Some(&member) = self.members[parent].children.get(key) {
             return Some(member);
         }
-        let name = cells::decode(self.unescaped(key)?.as_bytes()).into_owned();
+        let name = crate::text::decode(self.unescaped(key)?.as_bytes()).into_owned();
         let path = if parent == ROOT { name } else { format!("{}.{name}", self.members[parent].path) };
         let place = self.flat.place(&path).map_err(|error| self.failure = Some(error)).ok()?;
         let wants_items = self.flat.keep.reaches_into(&path);
@@ -120,7 +120,7 @@ impl Flattener {
         let member = self.members.len();
         self.members[parent].children.insert(key.to_vec(), member);
         let (key, path) = (key.to_vec(), path.into());
-        self.members.push(Member { key, path, place, wants_members, wants_items, ..Member::default() });
+        self.members.push(JsonMember { key, path, place, wants_members, wants_items, ..JsonMember::default() });
         Some(member)
     }
 
@@ -130,16 +130,16 @@ impl Flattener {
         let (end, cell) = match json.get(at)? {
             b'"' => match (string(json, at)?, place) {
                 ((end, true), Some(place)) => return self.put_escaped(json, at..end, place),
-                ((end, _), _) => (end, Cell::new(at + 1, end - 1, Form::Text)),
+                ((end, _), _) => (end, CellSpan::new(at + 1, end - 1, CellForm::Text)),
             },
             b'{' | b'[' if depth >= limits::NESTING => {
                 self.failure = Some(ReadError::too_deep());
                 return None;
             }
             b'{' => return self.object(json, at, member, depth + 1),
-            b'[' => self.array(json, at, member, depth + 1).map(|end| (end, Cell::new(at, end, Form::Text)))?,
-            b'n' => json[at..].starts_with(b"null").then(|| (at + 4, Cell::default()))?,
-            _ => literal(json, at).map(|end| (end, Cell::new(at, end, Form::Literal)))?,
+            b'[' => self.array(json, at, member, depth + 1).map(|end| (end, CellSpan::new(at, end, CellForm::Text)))?,
+            b'n' => json[at..].starts_with(b"null").then(|| (at + 4, CellSpan::default()))?,
+            _ => literal(json, at).map(|end| (end, CellSpan::new(at, end, CellForm::Literal)))?,
         };
         place.into_iter().for_each(|place| self.flat.set(place, cell));
         self.values.iter_mut().for_each(|values| values.push((at, end, place)));
@@ -171,7 +171,7 @@ impl Flattener {
         if self.flat.data.is_empty() {
             self.flat.data.extend_from_slice(json);
         }
-        self.flat.append(place, &text, Form::Text);
+        self.flat.append(place, &text, CellForm::Text);
         Some(string.end)
     }
 

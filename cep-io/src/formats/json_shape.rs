@@ -1,16 +1,16 @@
 //! Splits many lines of JSON at once, so that they can be parsed by column, while they differ only in their values.
 
 use super::{
-    Form,
+    CellForm,
     json_object::{literal, string},
 };
 
 const WORD: usize = size_of::<u64>();
 
 /// What stands between the values of one line.
-pub struct Shape {
+pub struct LineShape {
     /// Each with the text before it.
-    slots: Vec<(Gap, Form, Option<usize>)>,
+    slots: Vec<(Gap, CellForm, Option<usize>)>,
     /// After the last value, with the line end.
     end: Gap,
 }
@@ -39,12 +39,16 @@ impl Gap {
     }
 }
 
-impl Shape {
+impl LineShape {
     /// From a line with its end, and where its values are and which field each is. A line with an array has none.
     pub fn of(line: &[u8], values: &[(usize, usize, Option<usize>)]) -> Option<Self> {
         let (mut slots, mut from) = (Vec::new(), 0);
         for &(start, end, place) in values {
-            let form = if line[start] == b'"' { Form::Text } else { (line[start] != b'[').then_some(Form::Literal)? };
+            let form = if line[start] == b'"' {
+                CellForm::Text
+            } else {
+                (line[start] != b'[').then_some(CellForm::Literal)?
+            };
             slots.push((Gap::new(&line[from..start]), form, place));
             from = end;
         }
@@ -52,7 +56,7 @@ impl Shape {
     }
 
     /// The form of each field that its lines have.
-    pub fn forms(&self) -> impl Iterator<Item = (usize, Form)> {
+    pub fn forms(&self) -> impl Iterator<Item = (usize, CellForm)> {
         self.slots.iter().filter_map(|&(_, form, place)| Some((place?, form)))
     }
 
@@ -63,7 +67,7 @@ impl Shape {
         for (gap, form, place) in &self.slots {
             let start = gap.pass(bytes, at)?;
             let cell = match (*bytes.get(start)?, form) {
-                (b'"', Form::Text) => {
+                (b'"', CellForm::Text) => {
                     let (end, is_odd) = string(bytes, start)?;
                     // An empty cell is a missing one, and a line end would mean that the string is not closed.
                     let is_refused = if place.is_some() {
@@ -78,7 +82,7 @@ impl Shape {
                     at = bytes[start..].starts_with(b"null").then_some(start + 4)?;
                     [start, start + 1]
                 }
-                (_, Form::Literal) => {
+                (_, CellForm::Literal) => {
                     at = literal(bytes, start)?;
                     [start, at + 1]
                 }

@@ -25,16 +25,16 @@ use std::{
 use cep_core::{Column, Text, Value};
 use encoding_rs::Encoding;
 
-pub use self::block::{Block, Cells, Padded};
+pub use self::block::{Block, Padded, StridedCells};
 pub use self::json_frames::Framing;
 #[cfg(feature = "parquet")]
 pub use self::parquet::guarded;
-use self::{delimited::Delimited, dialect::Dialect, flat::Flat, json::Json, xes::Xes};
+use self::{delimited::Delimited, dialect::Dialect, flat::FlatRecord, json::Json, xes::Xes};
 use crate::{
     ErrorKind, ReadError, ReadOptions,
-    bytes::{Origin, Stream, Window},
+    bytes::{ByteStream, ByteWindow, InputOrigin},
     cells, limits,
-    names::Keep,
+    names::WantedFields,
 };
 
 /// How much of the beginning tells the format, unless the first lines are longer.
@@ -42,7 +42,7 @@ const HEAD_BYTES: usize = 1 << 18;
 
 /// What the format itself says about a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Form {
+pub enum CellForm {
     /// Nothing, as in CSV.
     #[default]
     Bare,
@@ -55,7 +55,7 @@ pub enum Form {
 /// What a cell holds.
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
-    Written(&'a [u8], Form),
+    Written(&'a [u8], CellForm),
     /// A value of a typed column, other than text.
     Typed(&'a Value),
 }
@@ -64,8 +64,8 @@ impl<'a> Content<'a> {
     #[inline]
     pub fn of(value: &'a Value) -> Self {
         match value {
-            Value::Missing => Self::Written(&[], Form::Bare),
-            Value::Text(text) => Self::Written(text.as_bytes(), Form::Text),
+            Value::Missing => Self::Written(&[], CellForm::Bare),
+            Value::Text(text) => Self::Written(text.as_bytes(), CellForm::Text),
             _ => Self::Typed(value),
         }
     }
@@ -81,15 +81,15 @@ impl<'a> Content<'a> {
 
 /// A place in a record's data. The default is an empty cell.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cell {
+pub struct CellSpan {
     start: u32,
     end: u32,
-    form: Form,
+    form: CellForm,
 }
 
-impl Cell {
+impl CellSpan {
     #[inline]
-    fn new(start: usize, end: usize, form: Form) -> Self {
+    fn new(start: usize, end: usize, form: CellForm) -> Self {
         Self { start: start as u32, end: end as u32, form }
     }
 
@@ -104,7 +104,7 @@ impl Cell {
 pub struct Record<'a> {
     /// The names of the cells. Without a header they grow as fields are first seen.
     pub names: &'a [Text],
-    cells: &'a [Cell],
+    cells: &'a [CellSpan],
     data: &'a [u8],
     /// In the place of the cells, if the format has typed columns.
     values: &'a [Value],
@@ -136,14 +136,14 @@ impl<'a> Record<'a> {
 }
 
 /// Many records at once, by column.
-pub enum Table<'a> {
+pub enum ColumnarRecords<'a> {
     Written(&'a Block<'a>),
     /// Some rows of columns that are all as long.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     Typed(&'a [Column], Range<usize>),
 }
 
-impl Table<'_> {
+impl ColumnarRecords<'_> {
     pub fn rows(&self) -> usize {
         match self {
             Self::Written(block) => block.rows(),
@@ -152,7 +152,7 @@ impl Table<'_> {
     }
 }
 
-pub enum Step<'a> {
+pub enum NextRecord<'a> {
     Record(Record<'a>),
     /// A row that cannot be split into its cells.
     Bad(ReadError),
@@ -162,37 +162,37 @@ pub enum Step<'a> {
 }
 
 pub trait Records: Send {
-    fn next(&mut self) -> Result<Step<'_>, ReadError>;
+    fn next(&mut self) -> Result<NextRecord<'_>, ReadError>;
 
     /// Shows `read` up to `rows` of the next records at once, if they are regular, and passes over as many as it says
     /// that it took. Returns their number, and their length in bytes.
     fn take_block(
         &mut self,
         _rows: usize,
-        _read: &mut dyn FnMut(&Table<'_>) -> usize,
+        _read: &mut dyn FnMut(&ColumnarRecords<'_>) -> usize,
     ) -> Result<(usize, usize), ReadError> {
         Ok((0, 0))
     }
 }
 
 #[derive(Clone, Debug)]
-pub enum Format {
+pub enum InputFormat {
     Delimited(Dialect),
     Json(Framing),
     Xes,
     #[cfg(feature = "parquet")]
-    Parquet(parquet::Source),
+    Parquet(parquet::ParquetSource),
 }
 
-impl Format {
+impl InputFormat {
     /// Tells the format from the first bytes. Says what it passes over in `notes`.
-    pub fn of(origin: &Origin, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+    pub fn of(origin: &InputOrigin, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
         let (mut stream, mut head) = (origin.preview()?, Vec::new());
         let mut is_whole = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)? < HEAD_BYTES;
         if is_parquet(&head) {
             #[cfg(feature = "parquet")]
             if let Some(path) = origin.path() {
-                return parquet::Source::open(path, options, notes).map(Self::Parquet);
+                return parquet::ParquetSource::open(path, options, notes).map(Self::Parquet);
             }
             let advice = if cfg!(feature = "parquet") {
                 "name the file itself, unpacked"
@@ -241,16 +241,18 @@ impl Format {
     /// Starts reading. Without a header, the `known` names keep their places and later ones are kept if wanted.
     pub fn records(
         &self,
-        stream: Stream,
+        stream: ByteStream,
         known: &[Text],
-        keep: &Keep,
+        keep: &WantedFields,
         options: &Arc<ReadOptions>,
     ) -> Result<Box<dyn Records>, ReadError> {
-        let flat = || Flat::new(known, keep.clone());
+        let flat = || FlatRecord::new(known, keep.clone());
         Ok(match self {
-            Self::Delimited(dialect) => Box::new(Delimited::new(Window::new(stream), dialect.clone())),
-            Self::Json(framing) => Box::new(Json::new(Window::new(stream), framing.clone(), options.clone(), flat())),
-            Self::Xes => Box::new(Xes::new(Window::new(stream), flat())),
+            Self::Delimited(dialect) => Box::new(Delimited::new(ByteWindow::new(stream), dialect.clone())),
+            Self::Json(framing) => {
+                Box::new(Json::new(ByteWindow::new(stream), framing.clone(), options.clone(), flat()))
+            }
+            Self::Xes => Box::new(Xes::new(ByteWindow::new(stream), flat())),
             #[cfg(feature = "parquet")]
             Self::Parquet(source) => Box::new(parquet::Parquet::open(source, keep, options.batch_size)?),
         })
@@ -296,7 +298,7 @@ pub fn list_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), ReadError
     if files.len() == before { Err(refuse(&"this is a folder without Parquet files")) } else { Ok(()) }
 }
 
-impl fmt::Display for Format {
+impl fmt::Display for InputFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Delimited(dialect) => match dialect.delimiter {

@@ -22,25 +22,25 @@ use parquet::{
     basic::{LogicalType, Type},
 };
 
-use super::{Record, Records, Step, Table};
-use crate::{ErrorKind, ReadError, ReadOptions, cells::Number, limits, names::Keep};
+use super::{ColumnarRecords, NextRecord, Record, Records};
+use crate::{ErrorKind, ReadError, ReadOptions, cells::Number, limits, names::WantedFields};
 
 const MOST_ROWS: usize = 1 << 16;
 
 /// What the footer and the path of a file tell.
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct ParquetSource {
     path: PathBuf,
     /// Each name, and whether it holds local times. Those of the partitions come last.
     pub columns: Vec<(Text, bool)>,
     partitions: Vec<Value>,
 }
 
-impl Source {
+impl ParquetSource {
     pub fn open(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
         let (empty, mut columns) =
             (RecordBatch::new_empty(metadata(path, TimeUnit::Nanosecond)?.schema().clone()), Vec::new());
-        let asked = Keep::only(options.fields.iter().map(|field| field.name.as_str()));
+        let asked = WantedFields::only(options.fields.iter().map(|field| field.name.as_str()));
         for leaf in leaves(&empty) {
             let unread = format!("`{}` is of the type {}, which cannot be read", leaf.name, leaf.field.data_type());
             match leaf.column() {
@@ -113,7 +113,7 @@ pub struct Parquet {
 
 impl Parquet {
     /// Opens only the columns that are wanted.
-    pub fn open(source: &Source, keep: &Keep, rows: usize) -> Result<Self, ReadError> {
+    pub fn open(source: &ParquetSource, keep: &WantedFields, rows: usize) -> Result<Self, ReadError> {
         let open = |metadata: ArrowReaderMetadata, roots: Vec<usize>| {
             let mask = ProjectionMask::roots(metadata.parquet_schema(), roots);
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(&source.path)?, metadata);
@@ -161,21 +161,21 @@ impl Records for Parquet {
     fn take_block(
         &mut self,
         rows: usize,
-        read: &mut dyn FnMut(&Table<'_>) -> usize,
+        read: &mut dyn FnMut(&ColumnarRecords<'_>) -> usize,
     ) -> Result<(usize, usize), ReadError> {
         self.refill()?;
         let rows = self.unread.start..self.unread.end.min(self.unread.start.saturating_add(rows));
-        let taken = if rows.is_empty() { 0 } else { read(&Table::Typed(&self.columns, rows)) };
+        let taken = if rows.is_empty() { 0 } else { read(&ColumnarRecords::Typed(&self.columns, rows)) };
         self.unread.start += taken;
         Ok((taken, 0))
     }
 
-    fn next(&mut self) -> Result<Step<'_>, ReadError> {
+    fn next(&mut self) -> Result<NextRecord<'_>, ReadError> {
         self.refill()?;
-        let Some(row) = self.unread.next() else { return Ok(Step::End) };
+        let Some(row) = self.unread.next() else { return Ok(NextRecord::End) };
         self.row.clear();
         self.row.extend(self.columns.iter().map(|column| column.get(row)));
-        Ok(Step::Record(Record { names: &self.names, values: &self.row, ..Record::default() }))
+        Ok(NextRecord::Record(Record { names: &self.names, values: &self.row, ..Record::default() }))
     }
 }
 

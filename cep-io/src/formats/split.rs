@@ -3,9 +3,9 @@
 //! The `csv` crate is the twin in the tests. It is not used here because it copies each row, cannot hand over what it
 //! has while a pipe is quiet, and lets a stray quote swallow the following rows without a word.
 
-use super::{Cell, Form};
+use super::{CellForm, CellSpan};
 use crate::{
-    cells::{self, Stamp},
+    cells::{self, WrittenTime},
     words::matching,
 };
 
@@ -16,7 +16,7 @@ pub const NO_QUOTE: u8 = 0xff;
 
 /// How a row was split. Each length leaves out the line end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Split {
+pub enum RowSplit {
     /// The cells are places in the row itself.
     Plain(usize),
     /// The cells are places in [`Splitter::unquoted`], and the row may span lines.
@@ -34,14 +34,14 @@ pub enum Split {
 #[derive(Default)]
 pub struct Splitter {
     pub trusts_quotes: bool,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<CellSpan>,
     pub unquoted: Vec<u8>,
 }
 
 impl Splitter {
     /// Splits the first row of `bytes`, looking at eight bytes at a time until it meets a quote.
     #[inline]
-    pub fn split(&mut self, bytes: &[u8], (delimiter, quote): (u8, u8), is_last: bool) -> Split {
+    pub fn split(&mut self, bytes: &[u8], (delimiter, quote): (u8, u8), is_last: bool) -> RowSplit {
         self.cells.clear();
         let mut start = 0;
         for (index, word) in bytes.as_chunks().0.iter().enumerate() {
@@ -50,7 +50,7 @@ impl Splitter {
             let place = |bits: u64| index * 8 + bits.trailing_zeros() as usize / 8;
             let mut delimiters = matching(word, delimiter) & (stops.wrapping_sub(1) & !stops);
             while delimiters != 0 {
-                self.cells.push(Cell::new(start, place(delimiters), Form::Bare));
+                self.cells.push(CellSpan::new(start, place(delimiters), CellForm::Bare));
                 start = place(delimiters) + 1;
                 delimiters &= delimiters - 1;
             }
@@ -58,14 +58,14 @@ impl Splitter {
                 if bytes[place(stops)] == quote {
                     break;
                 }
-                self.cells.push(Cell::new(start, place(stops), Form::Bare));
-                return Split::Plain(place(stops));
+                self.cells.push(CellSpan::new(start, place(stops), CellForm::Bare));
+                return RowSplit::Plain(place(stops));
             }
         }
         self.split_with_quotes(bytes, delimiter, quote, is_last)
     }
 
-    fn split_with_quotes(&mut self, bytes: &[u8], delimiter: u8, quote: u8, is_last: bool) -> Split {
+    fn split_with_quotes(&mut self, bytes: &[u8], delimiter: u8, quote: u8, is_last: bool) -> RowSplit {
         self.cells.clear();
         self.unquoted.clear();
         let ends_cell = |byte: &u8| *byte == delimiter || matches!(byte, b'\n' | b'\r');
@@ -78,32 +78,36 @@ impl Splitter {
             let closed = if is_quoted { self.unquote(bytes, opening + 1) } else { Some(at) };
             let spans_lines = memchr::memchr2(b'\n', b'\r', &bytes[at..closed.unwrap_or(bytes.len())]).is_some();
             if closed.is_none() && is_last {
-                return Split::StrayQuote(line_len(bytes));
+                return RowSplit::StrayQuote(line_len(bytes));
             }
             let lines = || &bytes[..closed.map_or(bytes.len(), |closed| closed + line_len(&bytes[closed..]))];
             let may_close = || closed.is_none_or(|closed| bytes[closed..cell_end(closed)].trim_ascii().is_empty());
             if spans_lines && !self.trusts_quotes && may_close() && swallows_row(lines(), delimiter) {
-                return Split::DoubtfulQuote(line_len(bytes));
+                return RowSplit::DoubtfulQuote(line_len(bytes));
             }
-            let Some(closed) = closed else { return Split::Unfinished };
+            let Some(closed) = closed else { return RowSplit::Unfinished };
             let end = cell_end(closed);
             if end == bytes.len() && !is_last {
-                return Split::Unfinished;
+                return RowSplit::Unfinished;
             }
             if !is_quoted || !bytes[closed..end].trim_ascii().is_empty() {
                 if spans_lines {
-                    return Split::StrayQuote(line_len(bytes));
+                    return RowSplit::StrayQuote(line_len(bytes));
                 } else if bytes[at..closed].ends_with(b"\\\"") {
                     let len = line_len(bytes);
-                    return if len < bytes.len() || is_last { Split::EscapedQuote(len) } else { Split::Unfinished };
+                    return if len < bytes.len() || is_last {
+                        RowSplit::EscapedQuote(len)
+                    } else {
+                        RowSplit::Unfinished
+                    };
                 }
                 // The quotes of `"Big" Joe` are part of the name.
                 self.unquoted.truncate(start);
                 self.unquoted.extend_from_slice(&bytes[at..end]);
             }
-            self.cells.push(Cell::new(start, self.unquoted.len(), Form::Bare));
+            self.cells.push(CellSpan::new(start, self.unquoted.len(), CellForm::Bare));
             if bytes.get(end) != Some(&delimiter) {
-                return Split::Quoted(end);
+                return RowSplit::Quoted(end);
             }
             at = end + 1;
         }
@@ -134,7 +138,7 @@ fn swallows_row(row: &[u8], delimiter: u8) -> bool {
     let kind = |cell: &[u8]| {
         let text = cells::tidy(cell);
         let is_blank = text.is_empty() || cells::is_not_available(&text);
-        (!is_blank).then(|| (cells::is_value(&text), Stamp::parse(cell).is_some(), cell.starts_with(b" ")))
+        (!is_blank).then(|| (cells::is_value(&text), WrittenTime::parse(cell).is_some(), cell.starts_with(b" ")))
     };
     let lines = row.split(|byte| matches!(byte, b'\n' | b'\r')).take(SWALLOWED_LINES);
     let mut lines = lines.map(|line| line.split(|&byte| byte == delimiter).map(kind).collect::<Vec<_>>());
@@ -155,8 +159,8 @@ mod tests {
         let (mut splitter, mut rows) = (Splitter { trusts_quotes: true, ..Splitter::default() }, Vec::new());
         while !bytes.is_empty() {
             let (len, data) = match splitter.split(bytes, (delimiter, b'"'), true) {
-                Split::Plain(len) => (len, bytes),
-                Split::Quoted(len) => (len, &splitter.unquoted[..]),
+                RowSplit::Plain(len) => (len, bytes),
+                RowSplit::Quoted(len) => (len, &splitter.unquoted[..]),
                 other => panic!("{other:?}"),
             };
             rows.push(splitter.cells.iter().map(|cell| String::from_utf8(cell.of(data).to_vec()).unwrap()).collect());

@@ -10,27 +10,27 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::{Form, Record, Records, Step, flat::Flat};
-use crate::{ErrorKind, ReadError, bytes::Window, cells, limits};
+use super::{CellForm, NextRecord, Record, Records, flat::FlatRecord};
+use crate::{ErrorKind, ReadError, bytes::ByteWindow, cells, limits};
 
 pub struct Xes {
     xml: quick_xml::Reader<Feed>,
     buffer: Vec<u8>,
-    log: Log,
+    log: XesLog,
 }
 
 /// A field's name and value.
-type Attribute = (String, String, Form);
+type XesAttribute = (String, String, CellForm);
 
 /// The place in the document, and the attributes met so far.
-struct Log {
-    flat: Flat,
+struct XesLog {
+    flat: FlatRecord,
     open: Vec<Element>,
-    trace: Vec<Attribute>,
+    trace: Vec<XesAttribute>,
     /// The globals, which stand in for what a trace or an event lacks.
-    defaults: Vec<Attribute>,
+    defaults: Vec<XesAttribute>,
     /// Lists and truth values, in the form that fields have them: first so many of the trace's, then the event's.
-    derived: (usize, Vec<Attribute>),
+    derived: (usize, Vec<XesAttribute>),
     event_line: u64,
     /// How much of the record the event itself wrote. Saved positions know the event by that.
     written: usize,
@@ -38,7 +38,7 @@ struct Log {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+enum XesScope {
     Global,
     Trace,
     Event,
@@ -51,20 +51,20 @@ enum Element {
     /// The prefix of its fields.
     Global(&'static str),
     /// With the field's name.
-    Attribute(String, Scope),
+    Attribute(String, XesScope),
     /// With the field's name, and its items so far in JSON.
-    List(String, Scope, Vec<String>),
+    List(String, XesScope, Vec<String>),
     /// What holds the items of a list in IEEE 1849, as opposed to the list's own attributes.
     Values,
     Other,
 }
 
 impl Xes {
-    pub fn new(window: Window, flat: Flat) -> Self {
+    pub fn new(window: ByteWindow, flat: FlatRecord) -> Self {
         let mut xml = quick_xml::Reader::from_reader(Feed { window, tag: io::Cursor::default(), token_bytes: 0 });
         xml.config_mut().expand_empty_elements = true;
         let (open, trace, defaults, derived) = Default::default();
-        let log = Log { flat, open, trace, defaults, derived, event_line: 0, written: 0, has_started: false };
+        let log = XesLog { flat, open, trace, defaults, derived, event_line: 0, written: 0, has_started: false };
         Self { xml, buffer: Vec::new(), log }
     }
 
@@ -92,15 +92,15 @@ impl Xes {
 }
 
 impl Records for Xes {
-    fn next(&mut self) -> Result<Step<'_>, ReadError> {
+    fn next(&mut self) -> Result<NextRecord<'_>, ReadError> {
         let has_event = self.advance().map_err(|error| error.on_line(self.xml.get_ref().line()))?;
-        let Log { flat, event_line, written, .. } = &self.log;
+        let XesLog { flat, event_line, written, .. } = &self.log;
         let record = || Record { identity: &flat.data[..*written], ..flat.record(&[], *event_line) };
-        Ok(if has_event { Step::Record(record()) } else { Step::End })
+        Ok(if has_event { NextRecord::Record(record()) } else { NextRecord::End })
     }
 }
 
-impl Log {
+impl XesLog {
     fn start(&mut self, tag: &BytesStart<'_>, line: u64) -> Result<(), ReadError> {
         if self.open.len() >= limits::NESTING {
             return Err(ReadError::too_deep());
@@ -127,9 +127,9 @@ impl Log {
                 Element::Values
             }
             (Some(Element::Values), _) => self.item(tag, self.open.len() - 2).map(|()| Element::Other)?,
-            (Some(&Element::Global(prefix)), _) => self.attribute(tag, prefix.into(), Scope::Global)?,
-            (Some(Element::Trace), _) => self.attribute(tag, "case:".into(), Scope::Trace)?,
-            (Some(Element::Event), _) => self.attribute(tag, String::new(), Scope::Event)?,
+            (Some(&Element::Global(prefix)), _) => self.attribute(tag, prefix.into(), XesScope::Global)?,
+            (Some(Element::Trace), _) => self.attribute(tag, "case:".into(), XesScope::Trace)?,
+            (Some(Element::Event), _) => self.attribute(tag, String::new(), XesScope::Event)?,
             (Some(Element::Attribute(parent, scope) | Element::List(parent, scope, _)), _) => {
                 let element = self.attribute(tag, format!("{parent}."), *scope)?;
                 self.item(tag, self.open.len() - 1).map(|()| element)?
@@ -157,14 +157,14 @@ impl Log {
             }
             Some(Element::Trace) => (self.trace, self.derived) = Default::default(),
             Some(Element::List(name, scope, items)) => {
-                self.derive(scope, (name, format!("[{}]", items.join(",")), Form::Text))
+                self.derive(scope, (name, format!("[{}]", items.join(",")), CellForm::Text))
             }
             _ => {}
         }
         Ok(false)
     }
 
-    fn attribute(&mut self, tag: &BytesStart<'_>, prefix: String, scope: Scope) -> Result<Element, ReadError> {
+    fn attribute(&mut self, tag: &BytesStart<'_>, prefix: String, scope: XesScope) -> Result<Element, ReadError> {
         let Some(name) = get(tag, "key")?.map(|key| prefix + &key) else { return Ok(Element::Other) };
         if self.trace.len() + self.defaults.len() + self.derived.1.len() >= limits::COLUMNS {
             return Err(ReadError::too_wide());
@@ -174,17 +174,18 @@ impl Log {
         let Some(value) = get(tag, "value")? else { return Ok(Element::Attribute(name, scope)) };
         let form = form_of(tag);
         match scope {
-            Scope::Event => self.flat.put(&name, &value, form)?,
-            Scope::Trace => {
+            XesScope::Event => self.flat.put(&name, &value, form)?,
+            XesScope::Trace => {
                 self.trace.extend((name == "case:concept:name").then(|| ("case".into(), value.to_string(), form)));
                 self.trace.push((name.clone(), value.to_string(), form));
             }
             // Tools put placeholders there, such as 1970 and `__INVALID__`, which no event should inherit.
-            Scope::Global if name.ends_with("concept:name") || name == "time:timestamp" || value == "__INVALID__" => {}
-            Scope::Global if truth(tag, &value).is_none() => {
+            XesScope::Global
+                if name.ends_with("concept:name") || name == "time:timestamp" || value == "__INVALID__" => {}
+            XesScope::Global if truth(tag, &value).is_none() => {
                 self.defaults.push((name.clone(), value.to_string(), form))
             }
-            Scope::Global => {}
+            XesScope::Global => {}
         }
         truth(tag, &value).into_iter().for_each(|truth| self.derive(scope, (name.clone(), truth.into(), form)));
         Ok(Element::Attribute(name, scope))
@@ -197,7 +198,7 @@ impl Log {
         let (value, form, scope) = (truth(tag, &value).unwrap_or(&value).to_owned(), form_of(tag), *scope);
         let is_wanted = self.flat.keep.reaches_into(name) && items.len() < limits::COLUMNS;
         let name = format!("{name}.{}", items.len());
-        items.push(if form == Form::Text {
+        items.push(if form == CellForm::Text {
             serde_json::Value::from(value.as_str()).to_string()
         } else {
             value.clone()
@@ -208,9 +209,9 @@ impl Log {
         Ok(())
     }
 
-    fn derive(&mut self, scope: Scope, attribute: Attribute) {
-        if scope == Scope::Global { &mut self.defaults } else { &mut self.derived.1 }.push(attribute);
-        self.derived.0 += usize::from(scope == Scope::Trace);
+    fn derive(&mut self, scope: XesScope, attribute: XesAttribute) {
+        if scope == XesScope::Global { &mut self.defaults } else { &mut self.derived.1 }.push(attribute);
+        self.derived.0 += usize::from(scope == XesScope::Trace);
     }
 }
 
@@ -219,8 +220,12 @@ fn get<'a>(tag: &'a BytesStart<'_>, name: &str) -> Result<Option<Cow<'a, str>>, 
     attribute.map(|found| found.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)).transpose()
 }
 
-fn form_of(tag: &BytesStart<'_>) -> Form {
-    if matches!(tag.local_name().into_inner(), "int" | "float" | "boolean") { Form::Literal } else { Form::Text }
+fn form_of(tag: &BytesStart<'_>) -> CellForm {
+    if matches!(tag.local_name().into_inner(), "int" | "float" | "boolean") {
+        CellForm::Literal
+    } else {
+        CellForm::Text
+    }
 }
 
 /// XML Schema also writes a truth value as a digit.
@@ -235,7 +240,7 @@ fn malformed(cause: impl std::fmt::Display) -> ReadError {
 
 /// Hands the XML parser one tag at a time, which keeps the line number true and a token within the limit.
 struct Feed {
-    window: Window,
+    window: ByteWindow,
     tag: io::Cursor<Vec<u8>>,
     token_bytes: usize,
 }

@@ -1,4 +1,4 @@
-//! What consumers and producers share: their settings, their errors, and what librdkafka tells them on the side.
+//! What consumers and producers share: their settings, and what librdkafka tells them on the side.
 
 use std::{
     collections::HashMap,
@@ -18,8 +18,7 @@ use rdkafka::{
 };
 use serde::Deserialize;
 
-use super::Topic;
-use crate::{ErrorKind, ReadError};
+use super::{KafkaError, Topic};
 
 /// The same trouble is mentioned at most this often.
 const REPEAT_AFTER: Duration = Duration::from_secs(60);
@@ -27,40 +26,12 @@ const REPEAT_AFTER: Duration = Duration::from_secs(60);
 const CREATION: Duration = Duration::from_secs(1);
 const ATTEMPT: Duration = Duration::from_secs(2);
 
-/// Why Kafka cannot be used. It displays the topic and the cause, and never a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KafkaError {
-    topic: String,
-    reason: String,
-    is_missing_topic: bool,
-}
-
-impl KafkaError {
-    pub(super) fn nowhere(reason: impl Into<String>) -> Self {
-        Self { topic: String::new(), reason: reason.into(), is_missing_topic: false }
-    }
-}
-
-impl fmt::Display for KafkaError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.topic.is_empty() { f.write_str(&self.reason) } else { write!(f, "{}: {}", self.topic, self.reason) }
-    }
-}
-
-impl std::error::Error for KafkaError {}
-
-impl From<KafkaError> for ReadError {
-    fn from(error: KafkaError) -> Self {
-        Self::new(ErrorKind::Io, error.reason).in_input(&error.topic)
-    }
-}
-
 /// A setting that the guarantees rest on, with the values that keep them and the reason.
-type Demand = (&'static str, &'static [&'static str], &'static str);
+type RequiredSetting = (&'static str, &'static [&'static str], &'static str);
 
 const COMMITS: &str = "offsets are committed only with a checkpoint";
 const ACKS: &str = "a checkpoint waits for the output to be acknowledged";
-const DEMANDS: [Demand; 6] = [
+const DEMANDS: [RequiredSetting; 6] = [
     ("enable.auto.commit", &["false"], COMMITS),
     ("auto.commit.enable", &["false"], COMMITS),
     ("enable.partition.eof", &["true"], "that is how an idle partition is told from a slow one"),
@@ -80,7 +51,7 @@ impl Topic {
     }
 
     /// A client with these defaults under the user's settings.
-    pub(super) fn client<C: FromClientConfigAndContext<Listener>>(
+    pub(super) fn client<C: FromClientConfigAndContext<Callbacks>>(
         &self,
         defaults: &[(&str, &str)],
     ) -> Result<C, KafkaError> {
@@ -102,7 +73,7 @@ impl Topic {
         } else {
             RDKafkaLogLevel::Error
         });
-        config.create_with_context(Listener { topic: self.clone(), heard: Mutex::default() }).map_err(|error| {
+        config.create_with_context(Callbacks { topic: self.clone(), state: Mutex::default() }).map_err(|error| {
             match error {
                 // This error would display the value.
                 RawError::ClientConfig(_, why, key, _) => {
@@ -115,8 +86,8 @@ impl Topic {
         })
     }
 
-    /// How many partitions it has. It waits for the brokers, and calls `poll` to hear why they do not answer.
-    pub(super) fn partitions(&self, client: &Client<Listener>, poll: impl Fn()) -> Result<usize, KafkaError> {
+    /// How many partitions it has. It waits for the brokers, and calls `poll` to learn why they do not answer.
+    pub(super) fn partitions(&self, client: &Client<Callbacks>, poll: impl Fn()) -> Result<usize, KafkaError> {
         let (started, mut first_missed) = (Instant::now(), None);
         loop {
             let cause = match self.ask_for_partitions(client, ATTEMPT.min(self.timeout)) {
@@ -133,17 +104,17 @@ impl Topic {
                 Err(code) => code,
             };
             poll();
-            let heard = client.context().heard();
-            if started.elapsed() >= self.timeout || heard.is_unwelcome {
-                let cause = heard.last_error.clone().unwrap_or_else(|| cause.to_string());
-                let log = heard.notes.iter().filter(|_| self.setting("debug").is_some());
+            let state = client.context().state();
+            if started.elapsed() >= self.timeout || state.is_unwelcome {
+                let cause = state.last_error.clone().unwrap_or_else(|| cause.to_string());
+                let log = state.notes.iter().filter(|_| self.setting("debug").is_some());
                 let log: String = log.flat_map(|line| ["\n", line]).collect();
                 return Err(self.error(format_args!("cannot reach the brokers: {cause}{log}")));
             }
         }
     }
 
-    pub(super) fn ask_for_partitions(&self, client: &Client<Listener>, timeout: Duration) -> Result<usize, Code> {
+    pub(super) fn ask_for_partitions(&self, client: &Client<Callbacks>, timeout: Duration) -> Result<usize, Code> {
         let metadata = client.fetch_metadata(Some(self.name()), timeout);
         let metadata = metadata.map_err(|error| error.rdkafka_error_code().unwrap_or(Code::Unknown))?;
         match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
@@ -159,14 +130,14 @@ impl Topic {
     ///
     /// If the brokers cannot be reached, or refuse.
     pub fn create_if_missing(&self) -> Result<(), KafkaError> {
-        let producer: BaseProducer<Listener> = self.client(&[])?;
+        let producer: BaseProducer<Callbacks> = self.client(&[])?;
         if self.ask_for_partitions(producer.client(), ATTEMPT.min(self.timeout)) != Err(Code::UnknownTopicOrPartition) {
             match self.partitions(producer.client(), || producer.poll(Duration::from_millis(50))) {
                 Err(error) if error.is_missing_topic => {}
                 other => return other.map(drop),
             }
         }
-        let admin: AdminClient<Listener> = self.client(&[])?;
+        let admin: AdminClient<Callbacks> = self.client(&[])?;
         let options = AdminOptions::new().request_timeout(Some(self.timeout));
         let wanted = [NewTopic::new(self.name(), 1, TopicReplication::Fixed(-1))];
         let created = admin.create_topics(&wanted, &options);
@@ -181,13 +152,13 @@ impl Topic {
 }
 
 /// Takes librdkafka's callbacks, which come while a client is polled.
-pub(super) struct Listener {
+pub(super) struct Callbacks {
     topic: Topic,
-    heard: Mutex<Heard>,
+    state: Mutex<CallbackState>,
 }
 
 #[derive(Default)]
-pub(super) struct Heard {
+pub(super) struct CallbackState {
     pub notes: Vec<String>,
     noted_at: HashMap<String, Instant>,
     last_error: Option<String>,
@@ -195,12 +166,12 @@ pub(super) struct Heard {
     is_unwelcome: bool,
     /// Why the first message that was given up on was.
     pub undelivered: Option<String>,
-    pub statistics: Option<Statistics>,
+    pub statistics: Option<ClientStatistics>,
 }
 
 /// The little that is needed of librdkafka's statistics.
 #[derive(Deserialize)]
-pub(super) struct Statistics {
+pub(super) struct ClientStatistics {
     pub brokers: HashMap<String, BrokerStatistics>,
     pub topics: HashMap<String, TopicStatistics>,
 }
@@ -221,44 +192,44 @@ pub(super) struct PartitionStatistics {
     pub hi_offset: i64,
 }
 
-impl Listener {
-    pub fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+impl Callbacks {
+    pub fn state(&self) -> MutexGuard<'_, CallbackState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn note(&self, kind: String, text: impl fmt::Display) {
-        let mut heard = self.heard();
-        if heard.noted_at.get(&kind).is_none_or(|noted| noted.elapsed() >= REPEAT_AFTER) {
-            heard.noted_at.insert(kind, Instant::now());
-            heard.notes.push(self.topic.error(text).to_string());
+        let mut state = self.state();
+        if state.noted_at.get(&kind).is_none_or(|noted| noted.elapsed() >= REPEAT_AFTER) {
+            state.noted_at.insert(kind, Instant::now());
+            state.notes.push(self.topic.error(text).to_string());
         }
     }
 }
 
-impl ClientContext for Listener {
+impl ClientContext for Callbacks {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         // What goes wrong also comes to `error`.
         if self.topic.setting("debug").is_some() {
-            self.heard().notes.push(self.topic.redact(format_args!("{facility} {message}")));
+            self.state().notes.push(self.topic.redact(format_args!("{facility} {message}")));
         }
     }
 
     fn stats_raw(&self, statistics: &[u8]) {
-        self.heard().statistics = serde_json::from_slice(statistics).ok();
+        self.state().statistics = serde_json::from_slice(statistics).ok();
     }
 
     fn error(&self, error: RawError, reason: &str) {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
         // The second says less than the error that came before it.
         if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) {
-            self.heard().last_error = Some(reason.into());
-            self.heard().is_unwelcome |= matches!(code, Code::Authentication | Code::SSL);
+            self.state().last_error = Some(reason.into());
+            self.state().is_unwelcome |= matches!(code, Code::Authentication | Code::SSL);
             self.note(code.to_string(), reason);
         }
     }
 }
 
-impl ConsumerContext for Listener {
+impl ConsumerContext for Callbacks {
     fn commit_callback(&self, result: KafkaResult<()>, _: &TopicPartitionList) {
         if let Err(error) = result {
             self.note(
@@ -269,12 +240,12 @@ impl ConsumerContext for Listener {
     }
 }
 
-impl ProducerContext for Listener {
+impl ProducerContext for Callbacks {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, _)) = result {
-            self.heard().undelivered.get_or_insert_with(|| error.to_string());
+            self.state().undelivered.get_or_insert_with(|| error.to_string());
         }
     }
 }

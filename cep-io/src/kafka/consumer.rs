@@ -12,8 +12,8 @@ use rdkafka::{
 
 use super::{
     KafkaError, Status, Topic,
-    client::Listener,
-    cursor::{Cursor, Verdict},
+    client::Callbacks,
+    cursor::{Disposition, OffsetCursor},
 };
 
 /// The offset of a partition of which nothing has been read.
@@ -22,8 +22,8 @@ pub const BEGINNING: i64 = -1;
 /// How long a question may take whose answer can wait.
 const MOMENT: Duration = Duration::from_millis(500);
 
-/// What a consumer hears.
-pub enum Arrival<'a> {
+/// What one poll of a consumer gives.
+pub enum Polled<'a> {
     /// A message.
     Message {
         /// Where it is.
@@ -39,16 +39,16 @@ pub enum Arrival<'a> {
 
 /// A consumer of one topic.
 pub struct Consumer {
-    consumer: BaseConsumer<Listener>,
+    consumer: BaseConsumer<Callbacks>,
     topic: Topic,
     /// For each partition that is read.
-    cursors: Vec<Cursor>,
+    cursors: Vec<OffsetCursor>,
 }
 
 impl Consumer {
     /// Connects to the brokers, and says how many partitions there are. It reads none of them yet.
     pub fn open(topic: &Topic) -> Result<(Self, usize), KafkaError> {
-        let consumer: BaseConsumer<Listener> = topic.client(&[
+        let consumer: BaseConsumer<Callbacks> = topic.client(&[
             ("group.id", &format!("portent-{}", topic.name())),
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
@@ -60,8 +60,8 @@ impl Consumer {
             ("session.timeout.ms", "10000"),
             ("statistics.interval.ms", "1000"),
         ])?;
-        let hear_all = || while consumer.poll(Duration::from_millis(50)).is_some() {};
-        let partitions = topic.partitions(consumer.client(), hear_all)?;
+        let poll_all = || while consumer.poll(Duration::from_millis(50)).is_some() {};
+        let partitions = topic.partitions(consumer.client(), poll_all)?;
         Ok((Self { consumer, topic: topic.clone(), cursors: Vec::new() }, partitions))
     }
 
@@ -96,7 +96,7 @@ impl Consumer {
     /// Starts to read the partitions after those that it reads already, each from an offset.
     pub fn read_from(&mut self, offsets: &[i64]) -> Result<(), KafkaError> {
         let list = self.list((self.cursors.len()..).zip(offsets.iter().copied()));
-        self.cursors.extend(offsets.iter().copied().map(Cursor::at));
+        self.cursors.extend(offsets.iter().copied().map(OffsetCursor::at));
         list.and_then(|list| self.consumer.incremental_assign(&list)).map_err(|error| self.topic.error(error))
     }
 
@@ -106,7 +106,7 @@ impl Consumer {
         if pauses {
             cursor.rest()
         } else {
-            *cursor = Cursor::at(cursor.next)
+            *cursor = OffsetCursor::at(cursor.next)
         }
         let switch = |list| if pauses { self.consumer.pause(&list) } else { self.consumer.resume(&list) };
         self.list([(partition, BEGINNING)]).and_then(switch).map_err(|error| self.topic.error(error))
@@ -132,7 +132,7 @@ impl Consumer {
 
     /// Hands the next arrival to `take`, and returns false if nothing came in time. Trouble that librdkafka works around
     /// becomes a note.
-    pub fn poll(&mut self, timeout: Duration, take: impl FnOnce(Arrival<'_>)) -> Result<bool, KafkaError> {
+    pub fn poll(&mut self, timeout: Duration, take: impl FnOnce(Polled<'_>)) -> Result<bool, KafkaError> {
         let mut gap = None;
         let has_news = self.receive(timeout, take, &mut gap)?;
         let mended = match gap {
@@ -149,7 +149,7 @@ impl Consumer {
     fn receive(
         &mut self,
         timeout: Duration,
-        take: impl FnOnce(Arrival<'_>),
+        take: impl FnOnce(Polled<'_>),
         gap: &mut Option<usize>,
     ) -> Result<bool, KafkaError> {
         match self.consumer.poll(timeout) {
@@ -157,16 +157,16 @@ impl Consumer {
             Some(Ok(message)) => {
                 let (partition, offset) = (message.partition() as usize, message.offset());
                 match self.cursors[partition].judge(offset) {
-                    Verdict::Take => {
-                        take(Arrival::Message { partition, offset, value: message.payload().unwrap_or_default() })
+                    Disposition::Take => {
+                        take(Polled::Message { partition, offset, value: message.payload().unwrap_or_default() })
                     }
-                    Verdict::Skip => {}
-                    Verdict::StepBack => *gap = Some(partition),
+                    Disposition::Skip => {}
+                    Disposition::StepBack => *gap = Some(partition),
                 }
             }
             Some(Err(RawError::PartitionEOF(partition))) => {
                 self.cursors[partition as usize].rest();
-                take(Arrival::End(partition as usize));
+                take(Polled::End(partition as usize));
             }
             Some(Err(RawError::MessageConsumption(Code::AutoOffsetReset | Code::OffsetOutOfRange))) => {
                 return Err(self.topic.error(
@@ -192,8 +192,8 @@ impl Consumer {
 
     /// How many messages a partition had from an offset on, when it was last fetched.
     fn lag(&self, partition: usize, next: i64) -> u64 {
-        let heard = self.consumer.context().heard();
-        let topic = heard.statistics.as_ref().and_then(|statistics| statistics.topics.get(self.topic.name()));
+        let state = self.consumer.context().state();
+        let topic = state.statistics.as_ref().and_then(|statistics| statistics.topics.get(self.topic.name()));
         let known = topic.and_then(|topic| topic.partitions.get(&(partition as i32)));
         known.and_then(|known| u64::try_from(known.hi_offset - next.max(known.lo_offset).max(0)).ok()).unwrap_or(0)
     }
@@ -201,15 +201,15 @@ impl Consumer {
     /// How it stands, given the next offset of each partition.
     pub fn status(&self, offsets: &[i64]) -> Status {
         let lag = offsets.iter().enumerate().map(|(partition, &next)| self.lag(partition, next)).sum();
-        let heard = self.consumer.context().heard();
+        let state = self.consumer.context().state();
         let is_connected =
-            heard.statistics.as_ref().is_none_or(|it| it.brokers.values().any(|broker| broker.state == "UP"));
+            state.statistics.as_ref().is_none_or(|it| it.brokers.values().any(|broker| broker.state == "UP"));
         Status { lag, is_connected, is_at_end: lag == 0 }
     }
 
     /// The trouble that librdkafka has met since the last call, and is working around.
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut self.consumer.context().heard().notes)
+        std::mem::take(&mut self.consumer.context().state().notes)
     }
 }
 

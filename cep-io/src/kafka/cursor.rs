@@ -10,7 +10,7 @@ const STEPS_BACK: [i64; 4] = [64, 2048, 65_536, i64::MAX];
 /// How long a partition that has more messages may send none.
 const STALL: Duration = Duration::from_secs(2);
 
-pub struct Cursor {
+pub struct OffsetCursor {
     /// The offset after the last message that was handed over.
     pub next: i64,
     approach: Option<Approach>,
@@ -27,30 +27,30 @@ struct Approach {
 
 /// What to do with a message.
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Disposition {
     Take,
     Skip,
     StepBack,
 }
 
-impl Cursor {
+impl OffsetCursor {
     /// For a partition that is about to be fetched from an offset.
     pub fn at(next: i64) -> Self {
         let approach = Approach { from: next, since: Instant::now(), attempts: 0, is_sure: false };
         Self { next, approach: (next > 0).then_some(approach) }
     }
 
-    pub fn judge(&mut self, offset: i64) -> Verdict {
+    pub fn judge(&mut self, offset: i64) -> Disposition {
         match &mut self.approach {
             // An offset below the one asked for is one that `auto.offset.reset` has chosen.
             Some(approach) if (approach.from..self.next).contains(&offset) => {
                 approach.is_sure = true;
-                return Verdict::Skip;
+                return Disposition::Skip;
             }
-            Some(approach) if offset > self.next && !approach.is_sure => return Verdict::StepBack,
+            Some(approach) if offset > self.next && !approach.is_sure => return Disposition::StepBack,
             _ => (self.next, self.approach) = (offset + 1, None),
         }
-        Verdict::Take
+        Disposition::Take
     }
 
     /// It has been read to its end, or is paused.
@@ -76,17 +76,17 @@ impl Cursor {
 
 #[cfg(test)]
 mod tests {
-    use super::{Cursor, Verdict::*};
+    use super::{Disposition::*, OffsetCursor};
 
     #[test]
     fn a_gap_is_believed_only_after_reading_up_to_it() {
-        let mut cursor = Cursor::at(5000);
+        let mut cursor = OffsetCursor::at(5000);
         assert_eq!((cursor.judge(6000), cursor.step_back(0)), (StepBack, 4936));
         assert_eq!((cursor.judge(6000), cursor.step_back(0)), (StepBack, 2952));
         assert_eq!([3000, 4999, 5002, 5010].map(|offset| cursor.judge(offset)), [Skip, Skip, Take, Take]);
 
-        let mut cursor = Cursor::at(10);
+        let mut cursor = OffsetCursor::at(10);
         assert_eq!((cursor.judge(50), cursor.step_back(50), cursor.judge(50)), (StepBack, 50, Take));
-        assert_eq!([10, 0].map(|offset| Cursor::at(10).judge(offset)), [Take, Take]);
+        assert_eq!([10, 0].map(|offset| OffsetCursor::at(10).judge(offset)), [Take, Take]);
     }
 }

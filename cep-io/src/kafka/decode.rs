@@ -7,11 +7,11 @@ use serde::de::IgnoredAny;
 
 use crate::{
     Description, ErrorKind, ReadError, ReadOptions,
-    bytes::Origin,
-    limits,
+    bytes::InputOrigin,
+    limits::{self, SAMPLE_ROWS},
     note::Note,
     rows::excerpt::Excerpt,
-    survey::{Plan, SAMPLE_ROWS},
+    survey::ReadPlan,
 };
 
 /// Values that have just come, a line each.
@@ -53,7 +53,7 @@ pub struct Decoder {
     name: String,
     options: Arc<ReadOptions>,
     /// From the first messages that have a time.
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<ReadPlan>>,
 }
 
 fn bad(reason: impl std::fmt::Display) -> ReadError {
@@ -118,11 +118,11 @@ impl Decoder {
         Ok(decoded)
     }
 
-    fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<Note>) -> Result<Arc<Plan>, ReadError> {
+    fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<Note>) -> Result<Arc<ReadPlan>, ReadError> {
         let sample = framed.iter().copied().filter(|&index| parse(lines.get(index)).is_ok()).take(SAMPLE_ROWS);
         let text = lines.join(sample);
         let mut own_notes = Vec::new();
-        let plan = Plan::of(&mut Origin::in_memory(&self.name, text, None), &self.options, &mut own_notes)?;
+        let plan = ReadPlan::of(&mut InputOrigin::in_memory(&self.name, text, None), &self.options, &mut own_notes)?;
         plan.time.as_ref().ok_or_else(|| bad("the message has no time; if a field holds it, name that with --time"))?;
         notes.extend(own_notes.into_iter().map(|note| Note::Said(format!("{}: {note}", self.name))));
         Ok(Arc::new(plan))

@@ -14,7 +14,7 @@ use cep_core::{Batch, Span, Time};
 
 use super::{
     KafkaError, Status, Topic,
-    consumer::{Arrival, BEGINNING, Consumer},
+    consumer::{BEGINNING, Consumer, Polled},
     decode::{Decoded, Decoder, Lines},
 };
 use crate::{Description, ErrorKind, ReadError, ReadOptions, Reader, journal::Journal, note::Note};
@@ -108,32 +108,32 @@ pub struct Partitions {
 }
 
 struct Partition {
-    waiting: VecDeque<Waiting>,
+    waiting: VecDeque<WaitingEvent>,
     waiting_bytes: usize,
     /// The offset after the last message that was handed over or rejected.
     next: i64,
-    flow: Flow,
+    flow: PartitionFlow,
     /// When its last message came.
-    heard: Instant,
+    last_active: Instant,
     is_paused: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Flow {
+enum PartitionFlow {
     /// The brokers may hold more.
     Behind,
     AtEnd,
     Idle,
 }
 
-struct Waiting {
+struct WaitingEvent {
     offset: i64,
     event: Decoded,
     /// Its value, in case it is rejected.
     line: (Arc<Lines>, usize),
 }
 
-impl Waiting {
+impl WaitingEvent {
     fn value(&self) -> &[u8] {
         self.line.0.get(self.line.1)
     }
@@ -150,8 +150,9 @@ impl Partitions {
 
     fn add(&mut self, offsets: &[i64]) -> Result<(), KafkaError> {
         self.consumer.read_from(offsets)?;
-        let (flow, heard) = (Flow::Behind, Instant::now());
-        let new = |&next| Partition { waiting: VecDeque::new(), waiting_bytes: 0, next, flow, heard, is_paused: false };
+        let (flow, last_active) = (PartitionFlow::Behind, Instant::now());
+        let new =
+            |&next| Partition { waiting: VecDeque::new(), waiting_bytes: 0, next, flow, last_active, is_paused: false };
         self.partitions.extend(offsets.iter().map(new));
         Ok(())
     }
@@ -171,7 +172,7 @@ impl Partitions {
                 journal.notes.extend(self.note_on_wait(batch.is_empty()).map(Note::Said));
                 return Ok(Some(batch));
             }
-            let is_done = |partition: &Partition| partition.flow == Flow::Idle && partition.waiting.is_empty();
+            let is_done = |partition: &Partition| partition.flow == PartitionFlow::Idle && partition.waiting.is_empty();
             if self.consumer.topic().stops_at_end && self.partitions.iter().all(is_done) {
                 return Ok(None);
             }
@@ -181,7 +182,7 @@ impl Partitions {
 
     /// librdkafka says nothing of a partition that has no leader.
     fn note_on_wait(&mut self, is_waiting: bool) -> Option<String> {
-        let is_silent = |partition: &Partition| partition.flow == Flow::Behind && partition.waiting.is_empty();
+        let is_silent = |partition: &Partition| partition.flow == PartitionFlow::Behind && partition.waiting.is_empty();
         let silent = self.partitions.iter().position(is_silent).filter(|_| is_waiting);
         self.held_up = silent.map(|_| self.held_up.unwrap_or((Instant::now(), false)));
         let ((since, is_noted), silent) = self.held_up.as_mut().zip(silent)?;
@@ -190,7 +191,7 @@ impl Partitions {
     }
 
     fn is_behind(&self) -> bool {
-        self.partitions.iter().any(|partition| partition.flow == Flow::Behind || !partition.waiting.is_empty())
+        self.partitions.iter().any(|partition| partition.flow == PartitionFlow::Behind || !partition.waiting.is_empty())
     }
 
     fn fetch(&mut self, mut patience: Duration, journal: &mut Journal) -> Result<(), ReadError> {
@@ -199,15 +200,15 @@ impl Partitions {
         let (mut lines, mut places, mut is_drained) = (Lines::default(), Vec::new(), false);
         while !is_drained && lines.len() < self.batch_size && lines.text.len() < CHUNK_BYTES {
             is_drained = !self.consumer.poll(std::mem::take(&mut patience), |arrival| match arrival {
-                Arrival::Message { partition, .. } if stops_at_end && self.partitions[partition].flow == Flow::Idle => {
-                }
-                Arrival::Message { partition, offset, value } => {
-                    self.partitions[partition].flow = Flow::Behind;
+                Polled::Message { partition, .. }
+                    if stops_at_end && self.partitions[partition].flow == PartitionFlow::Idle => {}
+                Polled::Message { partition, offset, value } => {
+                    self.partitions[partition].flow = PartitionFlow::Behind;
                     lines.push(value);
                     places.push((partition, offset));
                 }
-                Arrival::End(partition) if stops_at_end => self.partitions[partition].flow = Flow::Idle,
-                Arrival::End(partition) => self.partitions[partition].flow = Flow::AtEnd,
+                Polled::End(partition) if stops_at_end => self.partitions[partition].flow = PartitionFlow::Idle,
+                Polled::End(partition) => self.partitions[partition].flow = PartitionFlow::AtEnd,
             })?;
         }
         journal.notes.extend(self.consumer.take_notes().into_iter().map(Note::Said));
@@ -215,15 +216,17 @@ impl Partitions {
         let events = if places.is_empty() { Vec::new() } else { self.decoder.decode(&lines, &mut notes)? };
         for (index, ((partition, offset), event)) in places.into_iter().zip(events).enumerate() {
             let partition = &mut self.partitions[partition];
-            (partition.heard, partition.waiting_bytes) = (now, partition.waiting_bytes + lines.get(index).len());
-            partition.waiting.push_back(Waiting { offset, event, line: (Arc::clone(&lines), index) });
+            (partition.last_active, partition.waiting_bytes) = (now, partition.waiting_bytes + lines.get(index).len());
+            partition.waiting.push_back(WaitingEvent { offset, event, line: (Arc::clone(&lines), index) });
         }
         // Lines are counted within the messages that came together, which tells nobody anything.
         notes.into_iter().for_each(|note| journal.note_once(note.moved(|_| None)));
         // While messages are queued, one of a quiet partition may be among them.
-        for partition in self.partitions.iter_mut().filter(|partition| is_drained && partition.flow == Flow::AtEnd) {
-            if now - partition.heard >= idle {
-                partition.flow = Flow::Idle;
+        for partition in
+            self.partitions.iter_mut().filter(|partition| is_drained && partition.flow == PartitionFlow::AtEnd)
+        {
+            if now - partition.last_active >= idle {
+                partition.flow = PartitionFlow::Idle;
             }
         }
         Ok(())
@@ -237,9 +240,9 @@ impl Partitions {
                 || partition.waiting_bytes * share >= BYTES_AHEAD;
             if std::mem::replace(&mut partition.is_paused, is_ahead) != is_ahead {
                 self.consumer.pause(index, is_ahead)?;
-                // Whatever came for it meanwhile has not been heard of.
+                // Whatever came for it meanwhile has not been fetched yet.
                 if !self.consumer.topic().stops_at_end {
-                    partition.flow = Flow::Behind;
+                    partition.flow = PartitionFlow::Behind;
                 }
             }
         }
@@ -255,14 +258,14 @@ impl Partitions {
 
     /// What orders a partition's first waiting message. A bad one is dealt with at once.
     fn head(&self, index: usize) -> Option<Reverse<(Time, u64, usize)>> {
-        let Waiting { offset, event, .. } = self.partitions[index].waiting.front()?;
+        let WaitingEvent { offset, event, .. } = self.partitions[index].waiting.front()?;
         let time = event.as_ref().map_or(Time::MIN, |(batch, index)| batch.times()[*index]);
         Some(Reverse((time, self.row(index, *offset), index)))
     }
 
     /// The events that nothing can come before any more. An error waits for the call after those before it.
     fn hand_over(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {
-        let blocks = |partition: &Partition| partition.waiting.is_empty() && partition.flow != Flow::Idle;
+        let blocks = |partition: &Partition| partition.waiting.is_empty() && partition.flow != PartitionFlow::Idle;
         let mut is_blocked = self.partitions.iter().any(blocks);
         let mut heads: BinaryHeap<_> = (0..self.partitions.len()).filter_map(|index| self.head(index)).collect();
         let (mut ready, mut rows, mut floor) =

@@ -4,6 +4,7 @@ mod client;
 pub mod consumer;
 mod cursor;
 mod decode;
+mod error;
 pub(crate) mod merge;
 mod publisher;
 mod status;
@@ -12,4 +13,4 @@ mod topic;
 /// A broker for the manual's example.
 pub use rdkafka::mocking::MockCluster;
 
-pub use self::{client::KafkaError, publisher::Publisher, status::Status, topic::Topic};
+pub use self::{error::KafkaError, publisher::Publisher, status::Status, topic::Topic};

@@ -9,7 +9,7 @@ use rdkafka::{
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{KafkaError, Topic, client::Listener};
+use super::{KafkaError, Topic, client::Callbacks};
 
 const MOMENT: Duration = Duration::from_millis(5);
 /// Idempotence keeps the order through retries. The partitioner is that of the Java client.
@@ -27,7 +27,7 @@ const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partition
 /// # Ok::<(), portent::kafka::KafkaError>(())
 /// ```
 pub struct Publisher {
-    producer: BaseProducer<Listener>,
+    producer: BaseProducer<Callbacks>,
     topic: Topic,
     partition: Option<i32>,
 }
@@ -39,7 +39,7 @@ impl Publisher {
     ///
     /// If it does not, a setting is refused, or the brokers cannot be reached.
     pub fn open(topic: &Topic) -> Result<Self, KafkaError> {
-        let producer: BaseProducer<Listener> = topic.client(&DEFAULTS)?;
+        let producer: BaseProducer<Callbacks> = topic.client(&DEFAULTS)?;
         topic.partitions(producer.client(), || producer.poll(10 * MOMENT))?;
         Ok(Self { producer, topic: topic.clone(), partition: None })
     }
@@ -101,14 +101,14 @@ impl Publisher {
         self.topic.setting("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000)
     }
 
-    /// Hears from the brokers, and never waits.
+    /// Handles the brokers' replies, and never waits.
     ///
     /// # Errors
     ///
     /// If a message has been given up on. From then on, every call fails.
     pub fn poll(&mut self) -> Result<(), KafkaError> {
         self.producer.poll(Duration::ZERO);
-        let undelivered = self.producer.context().heard().undelivered.clone();
+        let undelivered = self.producer.context().state().undelivered.clone();
         undelivered.map_or(Ok(()), |cause| Err(self.topic.error(format_args!("a message was not delivered: {cause}"))))
     }
 
@@ -126,7 +126,7 @@ impl Publisher {
 
     /// The trouble that librdkafka has met since the last call, and is working around.
     pub fn take_notes(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.producer.context().heard().notes)
+        std::mem::take(&mut self.producer.context().state().notes)
     }
 }
 

@@ -26,14 +26,14 @@ const LONGEST_NAME: usize = 249;
 pub struct Topic {
     pub(super) brokers: String,
     name: String,
-    pub(super) settings: BTreeMap<String, Setting>,
+    pub(super) settings: BTreeMap<String, ClientSetting>,
     pub(super) timeout: Duration,
     pub(super) idle: Duration,
     pub(super) stops_at_end: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Setting {
+pub(super) struct ClientSetting {
     pub value: String,
     pub is_secret: bool,
 }
@@ -83,7 +83,7 @@ impl Topic {
 
     /// Passes a setting to librdkafka.
     pub fn set(mut self, key: &str, value: &str) -> Self {
-        self.settings.insert(key.into(), Setting { value: value.into(), is_secret: is_secret(key) });
+        self.settings.insert(key.into(), ClientSetting { value: value.into(), is_secret: is_secret(key) });
         self
     }
 

@@ -6,52 +6,52 @@ use cep_core::{Batch, Time};
 
 use crate::{ReadError, journal::Journal};
 
-pub trait Lane {
+pub trait SortedInput {
     /// The next batch, which may be empty.
     fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError>;
 
-    /// Hears of the last of its events that the merge has yielded.
+    /// Is told of the last of its events that the merge has yielded.
     fn yielded(&mut self, _time: Time, _row: u64, _journal: &mut Journal) {}
 }
 
 pub struct Merge<L> {
-    lanes: Vec<Cursor<L>>,
-    /// For each unfinished lane, the time of its next event or an earlier one.
+    inputs: Vec<MergeCursor<L>>,
+    /// For each unfinished input, the time of its next event or an earlier one.
     heads: BinaryHeap<Reverse<(Time, usize)>>,
     batch_size: usize,
 }
 
-struct Cursor<L> {
-    lane: L,
+struct MergeCursor<L> {
+    input: L,
     batch: Batch,
     next: usize,
 }
 
-impl<L: Lane> Merge<L> {
-    /// Each lane comes with a time that none of its events precedes. It is not read before that time is due.
-    pub fn new(lanes: impl IntoIterator<Item = (Time, L)>, batch_size: usize) -> Self {
-        let mut merge = Self { lanes: Vec::new(), heads: BinaryHeap::new(), batch_size };
-        for (earliest, lane) in lanes {
-            merge.heads.push(Reverse((earliest, merge.lanes.len())));
-            merge.lanes.push(Cursor { lane, batch: Batch::default(), next: 0 });
+impl<L: SortedInput> Merge<L> {
+    /// Each input comes with a time that none of its events precedes. It is not read before that time is due.
+    pub fn new(inputs: impl IntoIterator<Item = (Time, L)>, batch_size: usize) -> Self {
+        let mut merge = Self { inputs: Vec::new(), heads: BinaryHeap::new(), batch_size };
+        for (earliest, input) in inputs {
+            merge.heads.push(Reverse((earliest, merge.inputs.len())));
+            merge.inputs.push(MergeCursor { input, batch: Batch::default(), next: 0 });
         }
         merge
     }
 
-    pub fn lanes(&self) -> impl Iterator<Item = &L> {
-        self.lanes.iter().map(|cursor| &cursor.lane)
+    pub fn inputs(&self) -> impl Iterator<Item = &L> {
+        self.inputs.iter().map(|cursor| &cursor.input)
     }
 
     pub fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
         let mut merged = Batch::default();
         while let Some(&Reverse((time, index))) = self.heads.peek() {
-            let cursor = &mut self.lanes[index];
+            let cursor = &mut self.inputs[index];
             let is_spent = cursor.next == cursor.batch.len();
             if merged.len() >= self.batch_size || is_spent && !merged.is_empty() {
                 break;
             }
             if is_spent {
-                match cursor.lane.next(journal)? {
+                match cursor.input.next(journal)? {
                     Some(batch) if batch.is_empty() => return Ok(Some(batch)),
                     batch => (cursor.batch, cursor.next) = (batch.unwrap_or_default(), 0),
                 }
@@ -65,7 +65,7 @@ impl<L: Lane> Merge<L> {
             let due = rival.map_or(rest.len(), |rival| rest.iter().take_while(|&&time| (time, index) < rival).count());
             let end = cursor.next + due.min(self.batch_size - merged.len());
             let last = cursor.batch.event(end - 1);
-            cursor.lane.yielded(last.time(), last.row().unwrap_or(0), journal);
+            cursor.input.yielded(last.time(), last.row().unwrap_or(0), journal);
             self.heads.push(Reverse((cursor.batch.times().get(end).copied().unwrap_or(time), index)));
             if merged.is_empty() && (cursor.next, end) == (0, cursor.batch.len()) {
                 return Ok(Some(std::mem::take(&mut cursor.batch)));

@@ -4,4 +4,4 @@ mod merge;
 mod part;
 mod spill;
 
-pub use self::{merge::Merge, part::Part};
+pub use self::{merge::Merge, part::InputPart};

@@ -5,39 +5,39 @@ use std::sync::Arc;
 use cep_core::{Batch, Span, Time};
 
 use super::{
-    merge::{Lane, Merge},
-    spill::{self, Run},
+    merge::{Merge, SortedInput},
+    spill::{self, SortedRun},
 };
 use crate::{
     ReadError,
-    bytes::Origin,
-    formats::Step,
+    bytes::InputOrigin,
+    formats::NextRecord,
     journal::Journal,
     rows::{Rows, Scan},
-    survey::Plan,
+    survey::ReadPlan,
 };
 
-pub struct Part {
-    pub origin: Origin,
-    pub plan: Arc<Plan>,
+pub struct InputPart {
+    pub origin: InputOrigin,
+    pub plan: Arc<ReadPlan>,
     mark: usize,
     scan: Option<Scan>,
     /// How many inputs share the memory for sorting.
     siblings: usize,
-    state: State,
+    state: PartState,
 }
 
-enum State {
+enum PartState {
     Unopened,
     Streaming(Box<Rows>),
     /// With the number of rows that were sorted.
-    Sorted(Merge<Run>, u64),
+    Sorted(Merge<SortedRun>, u64),
     Closed,
 }
 
-impl Part {
-    pub fn new(origin: Origin, plan: Plan, mark: usize, scan: Option<Scan>, siblings: usize) -> Self {
-        Self { origin, plan: Arc::new(plan), mark, scan, siblings, state: State::Unopened }
+impl InputPart {
+    pub fn new(origin: InputOrigin, plan: ReadPlan, mark: usize, scan: Option<Scan>, siblings: usize) -> Self {
+        Self { origin, plan: Arc::new(plan), mark, scan, siblings, state: PartState::Unopened }
     }
 
     /// The name of the input and, unless it is a stream, the line of a row. It reads the input again.
@@ -46,9 +46,9 @@ impl Part {
             let stream = self.origin.preview().ok().filter(|_| !self.origin.is_live())?;
             let mut records = self.plan.times(stream).ok()?;
             for _ in self.base(journal) + 1..row {
-                records.next().ok().filter(|step| !matches!(step, Step::End))?;
+                records.next().ok().filter(|step| !matches!(step, NextRecord::End))?;
             }
-            if let Ok(Step::Record(record)) = records.next() {
+            if let Ok(NextRecord::Record(record)) = records.next() {
                 Some(record.line).filter(|&line| line > 0)
             } else {
                 None
@@ -62,7 +62,7 @@ impl Part {
         journal.position.marks[self.mark].base
     }
 
-    fn open(&mut self, journal: &mut Journal) -> Result<State, ReadError> {
+    fn open(&mut self, journal: &mut Journal) -> Result<PartState, ReadError> {
         let options = &self.plan.options;
         let is_streamed = options.max_delay.is_some() || self.origin.is_live() || self.plan.time.is_none();
         let is_in_order =
@@ -71,32 +71,32 @@ impl Part {
         let stream = self.origin.open()?;
         let mut rows = Rows::new(&self.plan, &self.origin.name, stream, self.mark, delay, journal)?;
         if is_in_order {
-            return Ok(State::Streaming(Box::new(rows)));
+            return Ok(PartState::Streaming(Box::new(rows)));
         }
         let memory = (options.sort_memory, options.sort_memory / self.siblings);
         let runs = spill::sort(&mut rows, memory, options.batch_size, journal)?;
         journal.position.marks[self.mark].rows = rows.count();
-        Ok(State::Sorted(runs, rows.count()))
+        Ok(PartState::Sorted(runs, rows.count()))
     }
 
     fn advance(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
-        if matches!(self.state, State::Unopened) {
+        if matches!(self.state, PartState::Unopened) {
             self.state = self.open(journal)?;
         }
         let (batch, rows) = match &mut self.state {
-            State::Streaming(rows) => (rows.next(journal)?, rows.count()),
-            State::Sorted(runs, rows) => (runs.next(journal)?, *rows),
-            State::Unopened | State::Closed => return Ok(None),
+            PartState::Streaming(rows) => (rows.next(journal)?, rows.count()),
+            PartState::Sorted(runs, rows) => (runs.next(journal)?, *rows),
+            PartState::Unopened | PartState::Closed => return Ok(None),
         };
         if batch.is_none() {
             journal.position.marks[self.mark].done = rows;
-            self.state = State::Closed;
+            self.state = PartState::Closed;
         }
         Ok(batch)
     }
 }
 
-impl Lane for Part {
+impl SortedInput for InputPart {
     fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
         self.advance(journal).map_err(|error| error.in_input(&self.origin.name))
     }
@@ -106,7 +106,7 @@ impl Lane for Part {
         let row = row.saturating_sub(mark.base);
         mark.last = Some((time, row));
         match self.state {
-            State::Sorted(_, rows) => mark.sorted = Some((rows, (time, row))),
+            PartState::Sorted(_, rows) => mark.sorted = Some((rows, (time, row))),
             _ => mark.done = row,
         }
         mark.identify(&self.plan.checksums, mark.sorted.map_or(0, |(rows, _)| rows).max(mark.done));

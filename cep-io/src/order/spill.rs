@@ -9,7 +9,7 @@ use std::{
 
 use cep_core::{Batch, Column, ColumnView, Schema, Time};
 
-use super::merge::{Lane, Merge};
+use super::merge::{Merge, SortedInput};
 use crate::{ErrorKind, ReadError, journal::Journal, rows::Rows};
 
 /// The events of each run that are in memory during the merge, and their most bytes.
@@ -17,10 +17,10 @@ const CHUNK_EVENTS: usize = 1024;
 const CHUNK_BYTES: usize = 1 << 18;
 
 /// Events in time order.
-pub enum Run {
+pub enum SortedRun {
     InMemory {
         batches: Vec<Batch>,
-        order: std::vec::IntoIter<Place>,
+        order: std::vec::IntoIter<SortKey>,
         chunk_events: usize,
     },
     /// The schema, the offset and the length of each chunk.
@@ -31,7 +31,7 @@ pub enum Run {
 }
 
 /// An event's time, its batch, and its index there.
-type Place = (Time, u32, u32);
+type SortKey = (Time, u32, u32);
 
 /// Sorts stably in about `memory` bytes, and goes on holding at most `kept` of them.
 pub fn sort(
@@ -39,7 +39,7 @@ pub fn sort(
     (memory, kept): (usize, usize),
     batch_size: usize,
     journal: &mut Journal,
-) -> Result<Merge<Run>, ReadError> {
+) -> Result<Merge<SortedRun>, ReadError> {
     let (mut runs, mut batches, mut bytes, mut file) = (Vec::new(), Vec::new(), 0, None);
     loop {
         let batch = rows.next(journal)?;
@@ -47,7 +47,7 @@ pub fn sort(
         bytes += batch.as_ref().map_or(0, size);
         batches.extend(batch);
         if is_last || bytes > memory {
-            let run = Run::sorted(std::mem::take(&mut batches), bytes);
+            let run = SortedRun::sorted(std::mem::take(&mut batches), bytes);
             let stays = is_last && runs.is_empty() && bytes <= kept;
             runs.push((Time::MIN, if stays { run } else { run.spill(&mut file).map_err(no_room)? }));
             bytes = 0;
@@ -68,7 +68,7 @@ fn size(batch: &Batch) -> usize {
     32 * batch.len() + batch.columns().iter().map(column_size).sum::<usize>()
 }
 
-impl Run {
+impl SortedRun {
     fn sorted(batches: Vec<Batch>, bytes: usize) -> Self {
         let mut order = Vec::with_capacity(batches.iter().map(Batch::len).sum());
         for (batch, number) in batches.iter().zip(0..) {
@@ -115,7 +115,7 @@ impl Run {
     }
 }
 
-impl Lane for Run {
+impl SortedInput for SortedRun {
     fn next(&mut self, _: &mut Journal) -> Result<Option<Batch>, ReadError> {
         self.chunk().map_err(no_room)
     }

@@ -4,12 +4,12 @@
 
 use cep_core::{Column, Time};
 
-use super::Builder;
+use super::PendingBatch;
 use crate::{
     cells::{self, TimeReader},
-    formats::{Content, Table},
+    formats::{ColumnarRecords, Content},
     journal::Journal,
-    survey::{Plan, TimeColumns, fields::Bound},
+    survey::{ReadPlan, TimeColumns, fields::BoundField},
 };
 
 /// The most rows in a block, whose bytes and places should stay in the processor's cache.
@@ -28,7 +28,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &ReadPlan) -> Self {
         // Typed columns are handed on whole.
         let most =
             if plan.format.typed_columns().is_some() { plan.options.batch_size.max(MOST_ROWS) } else { MOST_ROWS };
@@ -55,24 +55,24 @@ impl Pace {
 
 /// Appends the times of a table's first rows, as far as they can be read.
 pub fn read_times(
-    table: &Table<'_>,
+    table: &ColumnarRecords<'_>,
     rows: usize,
     (columns, reader): &mut (TimeColumns, TimeReader),
     times: &mut Vec<Time>,
 ) {
     match table {
         _ if columns.more[0].is_some() => {}
-        Table::Written(block) => {
+        ColumnarRecords::Written(block) => {
             reader.read_all(
                 block.column(columns.main, rows),
                 columns.clock.map(|clock| block.column(clock, rows)),
                 times,
             );
         }
-        Table::Typed(all, range)
+        ColumnarRecords::Typed(all, range)
             if columns.clock.is_none()
                 && reader.read_typed(&all[columns.main], range.start..range.start + rows, times) => {}
-        Table::Typed(all, range) => times.extend(range.clone().take(rows).map_while(|row| {
+        ColumnarRecords::Typed(all, range) => times.extend(range.clone().take(rows).map_while(|row| {
             let (main, clock) = (all[columns.main].get(row), columns.clock.map(|clock| all[clock].get(row)));
             reader.read(Content::of(&main), clock.as_ref().map(Content::of)).ok()
         })),
@@ -80,9 +80,15 @@ pub fn read_times(
 }
 
 /// Appends the values of a table's first rows, as far as none is odd.
-fn read_column(table: &Table<'_>, rows: usize, bound: &Bound, type_column: Option<usize>, column: &mut Column) {
+fn read_column(
+    table: &ColumnarRecords<'_>,
+    rows: usize,
+    bound: &BoundField,
+    type_column: Option<usize>,
+    column: &mut Column,
+) {
     match table {
-        Table::Written(block) => {
+        ColumnarRecords::Written(block) => {
             let push = |row, cell: Content<'_>, column: &mut Column| {
                 let event_type = || cells::tidy(type_column.map_or(&[], |index| block.cell(row, index)));
                 bound.fields[bound.field_for(event_type)].push_usual(cell, column)
@@ -93,7 +99,7 @@ fn read_column(table: &Table<'_>, rows: usize, bound: &Bound, type_column: Optio
                 (None, form) => _ = cells.enumerate().all(|(row, cell)| push(row, cell.content(form), column)),
             }
         }
-        Table::Typed(all, range) => {
+        ColumnarRecords::Typed(all, range) => {
             let source = &all[bound.column];
             if column.is_empty() && rows == source.len() && bound.fields.iter().all(|field| field.keeps_all(source)) {
                 return column.clone_from(source);
@@ -106,7 +112,7 @@ fn read_column(table: &Table<'_>, rows: usize, bound: &Bound, type_column: Optio
     }
 }
 
-impl Builder {
+impl PendingBatch {
     /// Whether rows may be added in bulk: they have times, which tell blank rows and repeated headers from events,
     /// and none of them was read before a checkpoint.
     #[inline]
@@ -115,7 +121,7 @@ impl Builder {
     }
 
     /// Adds the first rows of a block, and says how many.
-    pub(super) fn add_block(&mut self, block: &Table<'_>, journal: &Journal) -> usize {
+    pub(super) fn add_block(&mut self, block: &ColumnarRecords<'_>, journal: &Journal) -> usize {
         let (before, mut rows) = (self.times.len(), block.rows());
         for (bound, column) in self.bound.iter().zip(&mut self.columns) {
             read_column(block, rows, bound, self.type_column, column);

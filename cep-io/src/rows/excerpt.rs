@@ -8,7 +8,7 @@ use std::{
 use cep_core::{Batch, Span};
 
 use super::Rows;
-use crate::{ReadError, cells::Reading, journal::Journal, note::Note, position::Mark, survey::Plan};
+use crate::{ReadError, cells::CellReading, journal::Journal, note::Note, position::InputPosition, survey::ReadPlan};
 
 /// Whole records, with the header if the format has one.
 pub struct Excerpt {
@@ -19,7 +19,7 @@ pub struct Excerpt {
 
 /// What an excerpt holds.
 #[derive(Default)]
-pub struct Contents {
+pub struct ExcerptContents {
     pub batches: Vec<Batch>,
     pub bad_rows: Vec<ReadError>,
     pub notes: Vec<Note>,
@@ -33,8 +33,8 @@ pub struct Contents {
 
 impl Excerpt {
     /// Its rows are numbered on from `base`. Events more than `delay` older than an earlier one are bad rows.
-    pub fn new(plan: &Arc<Plan>, input: &str, bytes: Vec<u8>, base: u64, delay: Span) -> Result<Self, ReadError> {
-        let (mut journal, mut mark) = (Journal::default(), Mark::default());
+    pub fn new(plan: &Arc<ReadPlan>, input: &str, bytes: Vec<u8>, base: u64, delay: Span) -> Result<Self, ReadError> {
+        let (mut journal, mut mark) = (Journal::default(), InputPosition::default());
         mark.base = base;
         journal.position.marks.push(mark);
         let (sender, bad_rows) = mpsc::channel();
@@ -51,12 +51,12 @@ impl Excerpt {
     /// Leaves out the fields that hold no times.
     pub fn keep_only_times(&mut self) {
         let builder = &mut self.rows.builder;
-        builder.bound.retain(|bound| bound.fields.iter().any(|field| matches!(field.reading, Reading::Times(_))));
+        builder.bound.retain(|bound| bound.fields.iter().any(|field| matches!(field.reading, CellReading::Times(_))));
         builder.columns.truncate(builder.bound.len());
         builder.schema = self.journal.schema(builder.bound.iter().map(|bound| bound.name.clone()));
     }
 
-    pub fn read(mut self) -> Contents {
+    pub fn read(mut self) -> ExcerptContents {
         let mut batches = Vec::new();
         let failure = loop {
             match self.rows.next(&mut self.journal) {
@@ -65,6 +65,13 @@ impl Excerpt {
             }
         };
         let (bad_rows, has_used_history) = (self.bad_rows.try_iter().collect(), self.rows.builder.has_used_history());
-        Contents { batches, bad_rows, notes: self.journal.notes, rows: self.rows.count(), failure, has_used_history }
+        ExcerptContents {
+            batches,
+            bad_rows,
+            notes: self.journal.notes,
+            rows: self.rows.count(),
+            failure,
+            has_used_history,
+        }
     }
 }

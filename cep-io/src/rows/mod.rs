@@ -12,16 +12,16 @@ use self::bulk::Pace;
 pub use self::scan::Scan;
 use crate::{
     ErrorKind, ReadError,
-    bytes::Stream,
-    cells::{Odd, Reading, TimeReader},
+    bytes::ByteStream,
+    cells::{CellReading, Odd, TimeReader},
     error::quoted,
-    formats::{Record, Records, Step},
+    formats::{NextRecord, Record, Records},
     journal::Journal,
     note::Note,
-    position::Mark,
+    position::InputPosition,
     survey::{
-        Plan, TimeColumns,
-        fields::{self, Bound},
+        ReadPlan, TimeColumns,
+        fields::{self, BoundField},
     },
 };
 
@@ -35,7 +35,7 @@ fn is_in_time(time: Time, floor: Time, newest: Time, delay: Span) -> bool {
 
 pub struct Rows {
     records: Box<dyn Records>,
-    builder: Builder,
+    builder: PendingBatch,
     /// Held back until the rows before it have been yielded.
     failure: Option<ReadError>,
     has_ended: bool,
@@ -43,11 +43,11 @@ pub struct Rows {
 }
 
 /// The batch in the making.
-struct Builder {
-    plan: Arc<Plan>,
+struct PendingBatch {
+    plan: Arc<ReadPlan>,
     input: String,
     time: Option<(TimeColumns, TimeReader)>,
-    bound: Vec<Bound>,
+    bound: Vec<BoundField>,
     schema: Schema,
     type_column: Option<usize>,
     /// How many names `bound` was made from.
@@ -56,7 +56,7 @@ struct Builder {
     is_noted: foldhash::HashSet<usize>,
     mark_index: usize,
     /// The input's mark when reading began.
-    resumed: Mark,
+    resumed: InputPosition,
     delay: Span,
     newest: Time,
     row: u64,
@@ -70,14 +70,14 @@ struct Builder {
 impl Rows {
     /// Events more than `delay` older than an earlier one are refused.
     pub fn new(
-        plan: &Arc<Plan>,
+        plan: &Arc<ReadPlan>,
         input: &str,
-        stream: Stream,
+        stream: ByteStream,
         mark_index: usize,
         delay: Span,
         journal: &mut Journal,
     ) -> Result<Self, ReadError> {
-        let mut builder = Builder {
+        let mut builder = PendingBatch {
             plan: plan.clone(),
             input: input.into(),
             time: plan.time.clone(),
@@ -133,7 +133,7 @@ impl Rows {
                 }
             }
             let added = match self.records.next()? {
-                Step::Record(record) => {
+                NextRecord::Record(record) => {
                     if record.names.len() > builder.names_seen {
                         builder.bind(record.names, journal)?;
                     }
@@ -141,13 +141,13 @@ impl Rows {
                     bytes += record.raw.len();
                     builder.add(&record, journal).map_err(|error| error.on_line(record.line).with_text(record.raw))
                 }
-                Step::Bad(error) => {
+                NextRecord::Bad(error) => {
                     builder.row += 1;
                     Err(error)
                 }
-                Step::Starved => break,
-                Step::End if builder.row < builder.resumed.done => return Err(changed("it has fewer rows")),
-                Step::End => {
+                NextRecord::Starved => break,
+                NextRecord::End if builder.row < builder.resumed.done => return Err(changed("it has fewer rows")),
+                NextRecord::End => {
                     self.has_ended = true;
                     break;
                 }
@@ -167,7 +167,7 @@ impl Rows {
     }
 }
 
-impl Builder {
+impl PendingBatch {
     /// Adds the fields that these names give and earlier ones did not.
     #[cold]
     fn bind(&mut self, names: &[cep_core::Text], journal: &mut Journal) -> Result<(), ReadError> {
@@ -251,8 +251,8 @@ impl Builder {
     /// Whether a time that was read could have been another after other rows.
     fn has_used_history(&self) -> bool {
         let fields = self.bound.iter().flat_map(|bound| &bound.fields);
-        let readers =
-            fields.filter_map(|field| if let Reading::Times(times) = &field.reading { Some(&**times) } else { None });
+        let readers = fields
+            .filter_map(|field| if let CellReading::Times(times) = &field.reading { Some(&**times) } else { None });
         readers.chain(self.time.iter().map(|(_, reader)| reader)).any(|reader| reader.calendar.has_used_history())
     }
 

@@ -3,7 +3,7 @@
 use cep_core::Time;
 
 use super::bulk::{Pace, read_times};
-use crate::{ReadError, bytes::Stream, formats::Step, survey::Plan};
+use crate::{ReadError, bytes::ByteStream, formats::NextRecord, survey::ReadPlan};
 
 /// What a pass over the time column found.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub struct Scan {
 
 impl Scan {
     /// Faults are passed over: they are reported when the events are read.
-    pub fn of(plan: &Plan, stream: Stream, stop_if_unsorted: bool) -> Result<Self, ReadError> {
+    pub fn of(plan: &ReadPlan, stream: ByteStream, stop_if_unsorted: bool) -> Result<Self, ReadError> {
         let mut records = plan.times(stream)?;
         let earliest = if plan.time.is_some() { Time::MAX } else { Time::MIN };
         let mut scan = Self { rows: 0, earliest, is_sorted: true, lacks_year: false, last: Time::MIN };
@@ -38,11 +38,11 @@ impl Scan {
                 }
             }
             match records.next() {
-                Ok(Step::Record(record)) => {
+                Ok(NextRecord::Record(record)) => {
                     let read = time.as_mut().map(|(columns, reader)| columns.read(reader, &record));
                     read.into_iter().flatten().for_each(|time| scan.add(time));
                 }
-                Ok(Step::Bad(_)) => {}
+                Ok(NextRecord::Bad(_)) => {}
                 _ => break,
             }
             scan.rows += 1;

@@ -2,7 +2,7 @@
 
 use cep_core::Text;
 
-use super::Plan;
+use super::ReadPlan;
 use crate::cells::{DecimalMark, Notation};
 
 /// How one file or stream is read.
@@ -48,7 +48,7 @@ impl Description {
     }
 }
 
-impl Plan {
+impl ReadPlan {
     pub fn describe(&self, name: &str) -> Description {
         let (options, dialect) = (&self.options, self.format.dialect());
         let type_column = self.type_column(&self.names).map(|column| self.names[column].clone());

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use jiff::civil::Date;
 
 use crate::{
-    cells::{self, DateOrder, DecimalMark, Missing, Number, Stamp, Written},
+    cells::{self, DateOrder, DecimalMark, Missing, Number, WrittenNumber, WrittenTime},
     formats::Content,
 };
 
@@ -14,7 +14,7 @@ const EXAMPLES: usize = 15;
 
 /// A cell to quote in a message.
 #[derive(Clone, Debug)]
-pub struct Example {
+pub struct QuotedCell {
     pub text: String,
     pub line: u64,
 }
@@ -33,17 +33,17 @@ pub struct Evidence {
     /// Dates that could hardly be anything else.
     pub distinct_dates: usize,
     pub dates_with_clock: usize,
-    pub examples: Vec<Example>,
+    pub examples: Vec<QuotedCell>,
     /// The most characters in a number.
     pub longest_number: usize,
     /// Numbers that prove a decimal point, and a decimal comma.
     marks: [usize; 2],
-    pub ambiguous_number: Option<Example>,
+    pub ambiguous_number: Option<QuotedCell>,
     /// The dates that are valid in each of [`DateOrder::ALL`]: how many, the earliest and the latest.
     orders: [Option<(usize, Date, Date)>; 3],
     has_dotted_dates: bool,
     pub written_order: Option<DateOrder>,
-    pub ambiguous_date: Option<Example>,
+    pub ambiguous_date: Option<QuotedCell>,
     /// For each type of event, its numbers and its words.
     pub by_type: HashMap<Text, (usize, usize)>,
 }
@@ -58,12 +58,12 @@ impl Evidence {
             self.not_available += 1;
             return;
         }
-        let example = || Example { text: text.to_string(), line };
+        let example = || QuotedCell { text: text.to_string(), line };
         self.filled += 1;
         if self.examples.len() < EXAMPLES {
             self.examples.push(example());
         }
-        let written = Written::parse(&text);
+        let written = WrittenNumber::parse(&text);
         if let Some(written) = written {
             self.add_number(written, example);
             self.longest_number = self.longest_number.max(text.trim_end_matches(".0").len());
@@ -72,8 +72,8 @@ impl Evidence {
         let spaced = cells::spaced(text.as_ref().into());
         if written.is_none() && cells::time_of_day(spaced.as_bytes()).is_some() {
             self.times_of_day += 1;
-        } else if let Some(stamp) = Stamp::parse(spaced.as_bytes()) {
-            self.add_date(stamp, example);
+        } else if let Some(written_time) = WrittenTime::parse(spaced.as_bytes()) {
+            self.add_date(written_time, example);
         }
         if let Some(event_type) = event_type {
             let (numbers, words) = self.by_type.entry(event_type.into()).or_default();
@@ -81,7 +81,7 @@ impl Evidence {
         }
     }
 
-    fn add_number(&mut self, written: Written, example: impl FnOnce() -> Example) {
+    fn add_number(&mut self, written: WrittenNumber, example: impl FnOnce() -> QuotedCell) {
         self.numbers += 1;
         self.ids += usize::from(written.is_id || written.has_bare_exponent);
         let number = written.likeliest();
@@ -94,19 +94,20 @@ impl Evidence {
         }
     }
 
-    fn add_date(&mut self, stamp: Stamp<'_>, example: impl FnOnce() -> Example) {
-        let dates = DateOrder::ALL.map(|order| stamp.date(order));
+    fn add_date(&mut self, written_time: WrittenTime<'_>, example: impl FnOnce() -> QuotedCell) {
+        let dates = DateOrder::ALL.map(|order| written_time.date(order));
         // Eight digits are a date only in years that logs are kept in.
-        let Some(date) = dates.iter().flatten().find(|date| stamp.is_distinct() || (1950..2100).contains(&date.year()))
+        let Some(date) =
+            dates.iter().flatten().find(|date| written_time.is_distinct() || (1950..2100).contains(&date.year()))
         else {
             return;
         };
         self.dates += 1;
-        self.distinct_dates += usize::from(stamp.is_distinct());
-        self.dates_with_clock += usize::from(stamp.clock.is_some_and(|nanos| nanos > 0));
-        self.written_order = self.written_order.or(stamp.order);
-        if stamp.order.is_none() {
-            self.has_dotted_dates |= stamp.separator == b'.';
+        self.distinct_dates += usize::from(written_time.is_distinct());
+        self.dates_with_clock += usize::from(written_time.clock.is_some_and(|nanos| nanos > 0));
+        self.written_order = self.written_order.or(written_time.order);
+        if written_time.order.is_none() {
+            self.has_dotted_dates |= written_time.separator == b'.';
             for (known, date) in self.orders.iter_mut().zip(dates) {
                 let Some(date) = date else { continue };
                 let (count, earliest, latest) = known.unwrap_or((0, date, date));
@@ -131,7 +132,7 @@ impl Evidence {
 
     /// The median size of the first numbers.
     pub fn typical(&self) -> f64 {
-        let number = |cell: &Example| Written::parse(&cell.text)?.likeliest();
+        let number = |cell: &QuotedCell| WrittenNumber::parse(&cell.text)?.likeliest();
         let mut sizes: Vec<f64> = self.examples.iter().filter_map(number).map(|n| n.as_f64().abs()).collect();
         sizes.sort_by(f64::total_cmp);
         sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
@@ -147,8 +148,9 @@ impl Evidence {
 
     /// The year of its first date.
     pub fn first_year(&self) -> Option<i16> {
-        let stamp = Stamp::parse(self.examples.first()?.text.as_bytes()).filter(|stamp| !stamp.lacks_year())?;
-        Some(stamp.date(self.orders()[0])?.year())
+        let written_time = WrittenTime::parse(self.examples.first()?.text.as_bytes())
+            .filter(|written_time| !written_time.lacks_year())?;
+        Some(written_time.date(self.orders()[0])?.year())
     }
 
     /// The orders in which the most dates are valid.
@@ -177,7 +179,7 @@ impl Evidence {
 
     /// Whether only a later row of a delimited file can tell what the column holds, or what `1,234` means in it.
     pub fn is_open(&self, separator: u8) -> bool {
-        let is_unclear = |number: &Example| separator == b';' || number.text.contains(',');
+        let is_unclear = |number: &QuotedCell| separator == b';' || number.text.contains(',');
         self.filled == 0 || self.ambiguous_number.as_ref().is_some_and(is_unclear) && self.mark().is_none()
     }
 

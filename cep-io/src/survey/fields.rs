@@ -4,29 +4,29 @@ use cep_core::{FieldKind, InputField, Kind, Schema, Text};
 use foldhash::HashMap;
 
 use super::{
-    Plan,
-    evidence::{Evidence, Example},
+    ReadPlan,
+    evidence::{Evidence, QuotedCell},
     notation,
 };
 use crate::{
     ReadError,
-    cells::{DecimalMark, Field, Notation, Reading, Written},
+    cells::{CellReading, DecimalMark, FieldReader, Notation, WrittenNumber},
     error::quoted,
-    formats::Form,
+    formats::CellForm,
     names,
 };
 
 /// A field of the events, and the column that it is read from.
 #[derive(Clone, Debug)]
-pub struct Bound {
+pub struct BoundField {
     pub name: Text,
     pub column: usize,
     /// The ways to read it. The first is for the types of event that `by_type` lacks.
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldReader>,
     by_type: HashMap<Text, usize>,
 }
 
-impl Bound {
+impl BoundField {
     /// The index of the field for a type of event, which is asked for only if it matters.
     #[inline]
     pub fn field_for<T: AsRef<str>>(&self, event_type: impl FnOnce() -> T) -> usize {
@@ -34,13 +34,13 @@ impl Bound {
     }
 
     /// A field that can take the plain cells of every type.
-    pub fn for_any_type(&self, form: Form) -> Option<&Field> {
+    pub fn for_any_type(&self, form: CellForm) -> Option<&FieldReader> {
         self.fields.iter().find(|field| self.fields.iter().all(|other| field.can_stand_for(other, form)))
     }
 }
 
 /// Each field that the options ask for and these columns give, and its column.
-pub fn wanted(plan: &Plan, names: &[Text]) -> Vec<(InputField, usize)> {
+pub fn wanted(plan: &ReadPlan, names: &[Text]) -> Vec<(InputField, usize)> {
     let options = &plan.options;
     let type_column = plan.type_column(names);
     let column_of = |name: &Text| if name == Schema::TYPE { type_column } else { names::find(names, name) };
@@ -73,11 +73,11 @@ fn demand(kinds: &[&FieldKind]) -> Option<FieldKind> {
 }
 
 pub fn bind(
-    plan: &Plan,
+    plan: &ReadPlan,
     (input, column): (InputField, usize),
     source: &str,
     notes: &mut Vec<String>,
-) -> Result<Bound, ReadError> {
+) -> Result<BoundField, ReadError> {
     if input.name != source && input.name != Schema::TYPE {
         notes.push(format!("`{}` is read from the column `{source}`", input.name));
     }
@@ -112,7 +112,7 @@ pub fn bind(
         let is_joined = input.is_joined && kind.is_none();
         let is_spelled =
             input.is_key && demand.as_ref().is_none_or(|used| !used.is_declared && used.kind != Kind::Text);
-        fields.push(Field {
+        fields.push(FieldReader {
             reading,
             demand,
             is_spelled,
@@ -123,25 +123,25 @@ pub fn bind(
             is_transcoded,
         });
     }
-    if shown.is_none() && fields.iter().any(|field| matches!(field.reading, Reading::Ints | Reading::Floats)) {
+    if shown.is_none() && fields.iter().any(|field| matches!(field.reading, CellReading::Ints | CellReading::Floats)) {
         notes.extend(note_guess(source, evidence, mark, separator));
     }
-    let has_unit = |cell: &&Example| {
+    let has_unit = |cell: &&QuotedCell| {
         let number = cell.text.trim_matches(['$', '€', '£', '¥', '₹', '%', ' ']);
-        number != cell.text && Written::parse(number).is_some()
+        number != cell.text && WrittenNumber::parse(number).is_some()
     };
     if let Some(cell) = evidence.examples.iter().find(has_unit).filter(|_| input.kinds.is_empty() && !input.is_key) {
         notes.push(format!("{} in `{source}` is text, and is not ordered or added as a number", quoted(&cell.text)));
     }
-    Ok(Bound { name: input.name, column, fields, by_type })
+    Ok(BoundField { name: input.name, column, fields, by_type })
 }
 
 fn reading(
-    plan: &Plan,
+    plan: &ReadPlan,
     (column, source): (usize, &str),
     evidence: &Evidence,
     kind: Option<Kind>,
-) -> Result<Reading, ReadError> {
+) -> Result<CellReading, ReadError> {
     let times = || {
         let notation = match &plan.time {
             Some((columns, reader)) if columns.main == column => reader.notation.clone(),
@@ -151,30 +151,30 @@ fn reading(
             }
             _ => notation::inferred(source, evidence)?,
         };
-        Ok::<_, ReadError>(Reading::Times(Box::new(plan.time_reader(notation, source))))
+        Ok::<_, ReadError>(CellReading::Times(Box::new(plan.time_reader(notation, source))))
     };
-    let numbers = if evidence.floats > 0 { Reading::Floats } else { Reading::Ints };
+    let numbers = if evidence.floats > 0 { CellReading::Floats } else { CellReading::Ints };
     let Evidence { filled, not_available, ids, bools, .. } = *evidence;
     let is_measured = evidence.floats > 0 || evidence.numbers * 10 >= filled * 9;
     Ok(match kind {
-        Some(Kind::Int) => Reading::Ints,
+        Some(Kind::Int) => CellReading::Ints,
         Some(Kind::Float) => numbers,
-        Some(Kind::Bool) => Reading::Bools,
+        Some(Kind::Bool) => CellReading::Bools,
         Some(Kind::Time) => times()?,
-        Some(Kind::Duration) => Reading::Durations,
-        Some(_) => Reading::Text,
+        Some(Kind::Duration) => CellReading::Durations,
+        Some(_) => CellReading::Text,
         None if plan.is_local(source) || filled > 0 && evidence.distinct_dates == filled => {
-            times().unwrap_or(Reading::Text)
+            times().unwrap_or(CellReading::Text)
         }
-        None if plan.format.dialect().is_none() || filled + not_available == 0 => Reading::Mixed,
-        None if ids > 0 && evidence.floats == 0 || filled == 0 => Reading::Text,
+        None if plan.format.dialect().is_none() || filled + not_available == 0 => CellReading::Mixed,
+        None if ids > 0 && evidence.floats == 0 || filled == 0 => CellReading::Text,
         None if evidence.numbers == filled => numbers,
-        None if bools == filled => Reading::Bools,
+        None if bools == filled => CellReading::Bools,
         None if evidence.numbers > 0 && evidence.is_split_by_type() && evidence.by_type.len() < filled => {
-            Reading::Mixed
+            CellReading::Mixed
         }
         None if is_measured && evidence.is_mostly(evidence.numbers) => numbers,
-        None => Reading::Text,
+        None => CellReading::Text,
     })
 }
 

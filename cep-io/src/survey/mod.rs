@@ -13,22 +13,21 @@ use std::sync::Arc;
 use cep_core::{InputField, Schema, Text, Time};
 
 use self::evidence::Evidence;
-pub use self::{description::Description, time_columns::TimeColumns};
 use crate::{
     ErrorKind, ReadError, ReadOptions,
-    bytes::{Origin, Stream},
+    bytes::{ByteStream, InputOrigin},
     cells::{Calendar, DISORDER, DecimalMark, HALF_A_YEAR, Missing, Notation, TimeReader},
-    formats::{Format, Records, Step},
-    names::{self, Keep, TimeName},
+    formats::{InputFormat, NextRecord, Records},
+    limits::SAMPLE_ROWS,
+    names::{self, TimeName, WantedFields},
 };
 
-/// Saved positions know an input by up to so many, so it may never shrink.
-pub const SAMPLE_ROWS: usize = 1000;
+pub use self::{description::Description, time_columns::TimeColumns};
 
 /// What the survey decided.
-pub struct Plan {
+pub struct ReadPlan {
     pub options: Arc<ReadOptions>,
-    pub format: Format,
+    pub format: InputFormat,
     pub names: Vec<Text>,
     pub time: Option<(TimeColumns, TimeReader)>,
     pub missing: Missing,
@@ -40,9 +39,13 @@ pub struct Plan {
     mark: Option<DecimalMark>,
 }
 
-impl Plan {
+impl ReadPlan {
     /// Surveys an input. On a stream it waits until there is a row to judge by.
-    pub fn of(origin: &mut Origin, options: &Arc<ReadOptions>, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+    pub fn of(
+        origin: &mut InputOrigin,
+        options: &Arc<ReadOptions>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, ReadError> {
         loop {
             let may_grow = origin.gather()?;
             notes.clear();
@@ -56,11 +59,11 @@ impl Plan {
     }
 
     fn sample(
-        origin: &Origin,
+        origin: &InputOrigin,
         options: &Arc<ReadOptions>,
         notes: &mut Vec<String>,
     ) -> Result<(Self, Box<dyn Records>), ReadError> {
-        let format = Format::of(origin, options, notes)?;
+        let format = InputFormat::of(origin, options, notes)?;
         let own_missing = format.dialect().map_or(&[][..], |dialect| &dialect.missing);
         let typed = format.typed_columns().into_iter().flatten().map(|(name, _)| name);
         let mut plan = Self {
@@ -81,8 +84,8 @@ impl Plan {
             rows += 1;
             // A fault after the first row is reported when reading gets there.
             let record = match records.next() {
-                Ok(Step::Record(record)) => record,
-                Ok(Step::Bad(_)) if rows < 100 * SAMPLE_ROWS => continue,
+                Ok(NextRecord::Record(record)) => record,
+                Ok(NextRecord::Bad(_)) if rows < 100 * SAMPLE_ROWS => continue,
                 Err(error) if plan.checksums.is_empty() => return Err(error),
                 _ => break,
             };
@@ -104,7 +107,7 @@ impl Plan {
 
     fn settle(
         mut self,
-        origin: &Origin,
+        origin: &InputOrigin,
         mut records: Box<dyn Records>,
         notes: &mut Vec<String>,
     ) -> Result<Self, ReadError> {
@@ -141,11 +144,11 @@ impl Plan {
         let mut open: Vec<usize> = wanted.map(|field| field.1).chain(undated).collect();
         loop {
             open.retain(|&index| is_open(index, &self.columns[index]));
-            match if open.is_empty() { Ok(Step::End) } else { records.next() } {
-                Ok(Step::Record(record)) => {
+            match if open.is_empty() { Ok(NextRecord::End) } else { records.next() } {
+                Ok(NextRecord::Record(record)) => {
                     open.iter().for_each(|&i| self.columns[i].add(record.cell(i), record.line, None, &self.missing));
                 }
-                Ok(Step::Bad(_)) => {}
+                Ok(NextRecord::Bad(_)) => {}
                 _ => break,
             }
         }
@@ -171,7 +174,7 @@ impl Plan {
                 u8::from(has_times) + u8::from(is_alone) + u8::from(is_untimed) >= 2
             })
         };
-        let is_open = matches!(self.format, Format::Json(_)) && self.options.records.is_none();
+        let is_open = matches!(self.format, InputFormat::Json(_)) && self.options.records.is_none();
         let Some((name, _)) = self.names.iter().zip(&self.columns).find(|(_, column)| is_open && holds_events(column))
         else {
             return Ok(());
@@ -183,13 +186,13 @@ impl Plan {
     }
 
     /// Whether the first rows are newest first, which says what a local time or a date without a year means.
-    fn runs_backwards(&self, origin: &Origin) -> Result<bool, ReadError> {
+    fn runs_backwards(&self, origin: &InputOrigin) -> Result<bool, ReadError> {
         let Some((columns, mut reader)) = self.time.clone() else { return Ok(false) };
         let (mut records, mut previous, mut falls) = (self.times(origin.preview()?)?, None, 0);
         for _ in 0..SAMPLE_ROWS {
             let time = match records.next() {
-                Ok(Step::Record(record)) => columns.read(&mut reader, &record),
-                Ok(Step::Bad(_)) => continue,
+                Ok(NextRecord::Record(record)) => columns.read(&mut reader, &record),
+                Ok(NextRecord::Bad(_)) => continue,
                 _ => break,
             };
             let is_repeated = std::mem::take(&mut reader.calendar.history).met_clock_change;
@@ -224,21 +227,22 @@ impl Plan {
     /// The column that holds the event's type. In XES that is its name, whatever else it has.
     pub fn type_column(&self, names: &[Text]) -> Option<usize> {
         let chosen = self.options.type_column.as_deref();
-        let own = names::find(names, "concept:name").filter(|_| matches!(self.format, Format::Xes) && chosen.is_none());
+        let own =
+            names::find(names, "concept:name").filter(|_| matches!(self.format, InputFormat::Xes) && chosen.is_none());
         own.or_else(|| names::find_type(names, chosen))
     }
 
     /// Starts reading. Unless `all` are wanted, a format without a header parses only the fields that are asked for.
-    pub fn records(&self, stream: Stream, all: bool) -> Result<Box<dyn Records>, ReadError> {
+    pub fn records(&self, stream: ByteStream, all: bool) -> Result<Box<dyn Records>, ReadError> {
         let fields = self.options.fields.iter().map(|field| field.name.as_str());
         let named = fields.chain(self.time_columns().map(Text::as_str)).chain(self.options.type_column.as_deref());
         let times = self.options.time_column.iter().flat_map(|names| names.split(','));
-        self.format.records(stream, &self.names, &Keep::new(all, named.chain(times)), &self.options)
+        self.format.records(stream, &self.names, &WantedFields::new(all, named.chain(times)), &self.options)
     }
 
     /// Starts reading the times alone.
-    pub fn times(&self, stream: Stream) -> Result<Box<dyn Records>, ReadError> {
-        let keep = Keep::only(self.time_columns().map(Text::as_str));
+    pub fn times(&self, stream: ByteStream) -> Result<Box<dyn Records>, ReadError> {
+        let keep = WantedFields::only(self.time_columns().map(Text::as_str));
         self.format.records(stream, &self.names, &keep, &self.options)
     }
 

@@ -6,7 +6,7 @@ use jiff::{fmt::temporal::DateTimeParser, tz::TimeZone};
 use super::{evidence::Evidence, time_columns::EPOCH_MAGNITUDE};
 use crate::{
     ErrorKind, ReadError, ReadOptions,
-    cells::{Notation, Stamp},
+    cells::{Notation, WrittenTime},
     error::quoted,
 };
 
@@ -91,8 +91,8 @@ pub fn inferred(name: &str, column: &Evidence) -> Result<Notation, ReadError> {
     let (None, Some(example)) = (column.order(), &column.ambiguous_date) else {
         return Ok(Notation::Dates(column.orders()[0]));
     };
-    let stamp = Stamp::parse(example.text.as_bytes());
-    let formats = column.orders().into_iter().filter_map(|order| Some(stamp?.format(&example.text, order)));
+    let written_time = WrittenTime::parse(example.text.as_bytes());
+    let formats = column.orders().into_iter().filter_map(|order| Some(written_time?.format(&example.text, order)));
     let flags: Vec<String> = formats.map(|format| format!("--time-format '{format}'")).collect();
     let reason = format!(
         "no date tells whether {} has the day, the month or the year first; use {}",

@@ -9,7 +9,7 @@ use crate::{
     ErrorKind, ReadError, ReadOptions,
     cells::{Calendar, Notation, TimeReader},
     error::quoted,
-    formats::{Content, Form, Record},
+    formats::{CellForm, Content, Record},
     names::{self, TimeName},
 };
 
@@ -26,7 +26,7 @@ pub struct TimeColumns {
     pub more: [Option<usize>; 5],
 }
 
-struct Search<'a> {
+struct TimeColumnSearch<'a> {
     names: &'a [Text],
     columns: &'a [Evidence],
     options: &'a ReadOptions,
@@ -39,7 +39,7 @@ impl TimeColumns {
             return reader.read(record.cell(self.main), self.clock.map(|clock| record.cell(clock)));
         }
         let rest: Vec<_> = self.all().skip(1).map(|column| record.cell(column).text()).collect();
-        reader.read(record.cell(self.main), Some(Content::Written(rest.join(" ").as_bytes(), Form::Bare)))
+        reader.read(record.cell(self.main), Some(Content::Written(rest.join(" ").as_bytes(), CellForm::Bare)))
     }
 
     pub fn all(self) -> impl Iterator<Item = usize> {
@@ -52,7 +52,7 @@ impl TimeColumns {
         options: &ReadOptions,
         notes: &mut Vec<String>,
     ) -> Result<Option<Self>, ReadError> {
-        let Some(chosen) = &options.time_column else { return Search { names, columns, options }.run(notes) };
+        let Some(chosen) = &options.time_column else { return TimeColumnSearch { names, columns, options }.run(notes) };
         let is_column = names::find(names, chosen).is_some();
         if chosen == "none" && !is_column {
             return Ok(None);
@@ -68,7 +68,7 @@ impl TimeColumns {
     }
 }
 
-impl Search<'_> {
+impl TimeColumnSearch<'_> {
     fn run(&self, notes: &mut Vec<String>) -> Result<Option<TimeColumns>, ReadError> {
         let Self { names, columns, .. } = *self;
         let all = || 0..names.len();
@@ -146,7 +146,7 @@ impl Search<'_> {
             column
                 .examples
                 .iter()
-                .any(|cell| reader.read(Content::Written(cell.text.as_bytes(), Form::Bare), None).is_ok())
+                .any(|cell| reader.read(Content::Written(cell.text.as_bytes(), CellForm::Bare), None).is_ok())
         };
         (is_named || !column.is_mostly(column.numbers)) && self.options.time_format.as_ref().is_some_and(fits)
             || column.is_mostly(column.dates) && (is_named || column.written_order.is_none())

@@ -4,12 +4,12 @@ use std::fmt;
 
 /// How much a search may use before it gives up.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Limits {
+pub(crate) struct SearchLimits {
     pub states: u64,
     pub memory: usize,
 }
 
-impl Limits {
+impl SearchLimits {
     /// The store numbers its markings in 32 bits.
     const MOST_STATES: u64 = 3_000_000_000;
 
@@ -25,7 +25,7 @@ impl Limits {
 /// The limit that a search ran into.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Limit {
+pub enum SearchLimit {
     /// `max_states`: this many.
     States(u64),
     /// `max_memory`: this many bytes.
@@ -34,7 +34,7 @@ pub enum Limit {
     Events(usize),
 }
 
-impl fmt::Display for Limit {
+impl fmt::Display for SearchLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::States(states) => write!(f, "the limit of {states} states (max_states)"),
@@ -47,7 +47,7 @@ impl fmt::Display for Limit {
 /// How far a search has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct SearchProgress {
     /// Markings found. A verifier counts them over all the nets that it has tried for one question.
     pub states: u64,
     /// Markings found but not yet expanded.

@@ -10,9 +10,9 @@ mod stubborn;
 use std::ops::ControlFlow;
 
 use cep_core::Listener;
-pub(crate) use limits::Limits;
-pub use limits::{Limit, Progress};
-use search::{Goal, Search};
+pub(crate) use limits::SearchLimits;
+pub use limits::{SearchLimit, SearchProgress};
+use search::{MarkingSearch, SearchGoal};
 
 use crate::net::{Net, PlaceId, TransitionId};
 
@@ -43,7 +43,7 @@ pub enum SearchError {
     #[non_exhaustive]
     LimitReached {
         /// Which one.
-        limit: Limit,
+        limit: SearchLimit,
         /// Markings found until then.
         states: u64,
     },
@@ -98,14 +98,14 @@ pub struct Reachability {
 #[must_use]
 pub struct Checker<'a> {
     net: &'a Net,
-    limits: Limits,
-    listener: Listener<Progress>,
+    limits: SearchLimits,
+    listener: Listener<SearchProgress>,
 }
 
 impl<'a> Checker<'a> {
     /// A checker of this net.
     pub fn new(net: &'a Net) -> Self {
-        Self { net, limits: Limits::new(200_000_000), listener: Listener::default() }
+        Self { net, limits: SearchLimits::new(200_000_000), listener: Listener::default() }
     }
 
     /// The most markings to store: 200 million by default, and never more than three billion.
@@ -115,11 +115,11 @@ impl<'a> Checker<'a> {
 
     /// The most bytes to spend on markings, their table and their parent links; 4 GiB by default.
     pub fn max_memory(self, bytes: usize) -> Self {
-        Self { limits: Limits { memory: bytes, ..self.limits }, ..self }
+        Self { limits: SearchLimits { memory: bytes, ..self.limits }, ..self }
     }
 
     /// Calls `report` every few thousand states. It cancels the search by breaking.
-    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+    pub fn on_progress(self, report: impl FnMut(SearchProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         Self { listener: Listener::new(report), ..self }
     }
 
@@ -129,7 +129,7 @@ impl<'a> Checker<'a> {
     ///
     /// If the net is unbounded, a place overflows, a limit is reached or the search is cancelled.
     pub fn explore(&self) -> Result<StateSpace, SearchError> {
-        Search::new(self, Goal::Everything).run().map(|(space, _)| space)
+        MarkingSearch::new(self, SearchGoal::Everything).run().map(|(space, _)| space)
     }
 
     /// Looks for a marking that enables nothing, firing only a stubborn set in each marking.
@@ -138,7 +138,7 @@ impl<'a> Checker<'a> {
     ///
     /// As [`explore`](Self::explore), unless one is found first.
     pub fn find_deadlock(&self) -> Result<Reachability, SearchError> {
-        self.find(Goal::Deadlock)
+        self.find(SearchGoal::Deadlock)
     }
 
     /// Looks for a marking with a token in `place`.
@@ -147,11 +147,11 @@ impl<'a> Checker<'a> {
     ///
     /// As [`explore`](Self::explore), unless one is found first.
     pub fn find_marked(&self, place: PlaceId) -> Result<Reachability, SearchError> {
-        self.find(Goal::Marked(place))
+        self.find(SearchGoal::Marked(place))
     }
 
-    fn find(&self, goal: Goal) -> Result<Reachability, SearchError> {
-        let (space, witness) = Search::new(self, goal).run()?;
+    fn find(&self, goal: SearchGoal) -> Result<Reachability, SearchError> {
+        let (space, witness) = MarkingSearch::new(self, goal).run()?;
         Ok(Reachability { witness, states: space.states })
     }
 }

@@ -6,13 +6,13 @@
 use crate::net::{Net, PlaceId};
 
 #[derive(Clone, Copy)]
-struct Field {
+struct BitField {
     word: usize,
     shift: u32,
     width: u32,
 }
 
-impl Field {
+impl BitField {
     fn mask(self) -> u64 {
         (1 << self.width) - 1
     }
@@ -29,7 +29,7 @@ struct Update {
 }
 
 pub(super) struct Packing {
-    fields: Vec<Field>,
+    fields: Vec<BitField>,
     /// The place that each bit belongs to.
     owners: Vec<u32>,
     updates: Vec<Vec<Update>>,
@@ -51,7 +51,7 @@ impl Packing {
 
     /// This packing with room for `marking`. Wide fields grow by more, to repack less often.
     pub(super) fn widened(&self, net: &Net, marking: &[u32]) -> Self {
-        let width = |(field, &tokens): (&Field, &u32)| match bits_for(tokens) {
+        let width = |(field, &tokens): (&BitField, &u32)| match bits_for(tokens) {
             needed if needed > field.width => (needed + needed / 4).min(32),
             _ => field.width,
         };
@@ -64,13 +64,13 @@ impl Packing {
             if owners.len() % 64 + width as usize > 64 {
                 owners.resize(owners.len().next_multiple_of(64), 0);
             }
-            fields.push(Field { word: owners.len() / 64, shift: owners.len() as u32 % 64, width });
+            fields.push(BitField { word: owners.len() / 64, shift: owners.len() as u32 % 64, width });
             owners.resize(owners.len() + width as usize, place as u32);
         }
         let compile = |effect: Vec<(PlaceId, i64)>| {
             let mut updates: Vec<Update> = Vec::new();
             for (place, change) in effect {
-                let Field { word, shift, width } = fields[place.index()];
+                let BitField { word, shift, width } = fields[place.index()];
                 let known = updates.pop_if(|update| update.word == word);
                 let mut update = known.unwrap_or(Update { word, ..Update::default() });
                 if change < 0 {

@@ -4,9 +4,9 @@ use cep_core::Listener;
 
 use super::enabling::Enabling;
 use super::packing::Packing;
-use super::store::{self, Store};
+use super::store::{self, MarkingStore};
 use super::stubborn::Stubborn;
-use super::{Checker, Limit, Progress, SearchError, StateSpace};
+use super::{Checker, SearchError, SearchLimit, SearchProgress, StateSpace};
 use crate::net::{Net, PlaceId, TransitionId};
 
 /// Successors gathered before they are inserted: enough for their cache misses to overlap.
@@ -17,18 +17,18 @@ const REPORT_EVERY: usize = 1 << 14;
 const PATIENCE: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Goal {
+pub(super) enum SearchGoal {
     Everything,
     Deadlock,
     Marked(PlaceId),
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct MarkingSearch<'a> {
     net: &'a Net,
-    goal: Goal,
-    listener: &'a Listener<Progress>,
+    goal: SearchGoal,
+    listener: &'a Listener<SearchProgress>,
     packing: Packing,
-    store: Store,
+    store: MarkingStore,
     stubborn: Option<Stubborn<'a>>,
     /// The marking being expanded, packed and unpacked.
     current: Vec<u64>,
@@ -41,8 +41,8 @@ pub(super) struct Search<'a> {
     space: StateSpace,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn new(&Checker { net, limits, ref listener }: &'a Checker<'a>, goal: Goal) -> Self {
+impl<'a> MarkingSearch<'a> {
+    pub(super) fn new(&Checker { net, limits, ref listener }: &'a Checker<'a>, goal: SearchGoal) -> Self {
         let packing = Packing::narrowest(net);
         let mut initial = vec![0; packing.stride()];
         packing.pack(net.initial_marking().iter().copied(), &mut initial);
@@ -50,8 +50,8 @@ impl<'a> Search<'a> {
             net,
             goal,
             listener,
-            store: Store::new(packing.stride(), limits),
-            stubborn: (goal == Goal::Deadlock).then(|| Stubborn::new(net)),
+            store: MarkingStore::new(packing.stride(), limits),
+            stubborn: (goal == SearchGoal::Deadlock).then(|| Stubborn::new(net)),
             current: vec![0; packing.stride()],
             packing,
             enabling: Enabling::new(net),
@@ -75,9 +75,9 @@ impl<'a> Search<'a> {
             }
             self.visit(state);
             let reached = match self.goal {
-                Goal::Everything => false,
-                Goal::Deadlock => self.firing.is_empty(),
-                Goal::Marked(place) => self.enabling.tokens().get(place.index()) > Some(&0),
+                SearchGoal::Everything => false,
+                SearchGoal::Deadlock => self.firing.is_empty(),
+                SearchGoal::Marked(place) => self.enabling.tokens().get(place.index()) > Some(&0),
             };
             if reached {
                 break Some(self.firings(&self.store.path_to(state)));
@@ -169,20 +169,20 @@ impl<'a> Search<'a> {
     fn report(&mut self, expanded: usize) -> Result<(), SearchError> {
         let states = self.store.len() as u64;
         let waiting = states - expanded as u64;
-        if self.listener.tell(Progress { states, waiting, memory: self.store.bytes() }).is_break() {
+        if self.listener.tell(SearchProgress { states, waiting, memory: self.store.bytes() }).is_break() {
             return Err(SearchError::Cancelled);
         }
         if expanded.is_power_of_two() { self.check_bounded(expanded - 1) } else { Ok(()) }
     }
 
-    fn stopped(&self, limit: Limit) -> SearchError {
+    fn stopped(&self, limit: SearchLimit) -> SearchError {
         let states = self.store.len();
         let pump = states.checked_sub(1).and_then(|last| self.pump(last));
         pump.unwrap_or(SearchError::LimitReached { limit, states: states as u64 })
     }
 
     fn check_bounded(&self, state: usize) -> Result<(), SearchError> {
-        if self.goal != Goal::Everything && self.store.len() < PATIENCE {
+        if self.goal != SearchGoal::Everything && self.store.len() < PATIENCE {
             return Ok(());
         }
         self.pump(state).map_or(Ok(()), Err)

@@ -6,11 +6,11 @@
 
 use std::hint::black_box;
 
-use super::{Limit, Limits};
+use super::{SearchLimit, SearchLimits};
 
 const EMPTY: u32 = 0;
 
-pub(crate) struct Store {
+pub(crate) struct MarkingStore {
     /// Words in a marking.
     stride: usize,
     words: Vec<u64>,
@@ -18,7 +18,7 @@ pub(crate) struct Store {
     table: Vec<u32>,
     /// How many markings fit before something must grow.
     room: usize,
-    limits: Limits,
+    limits: SearchLimits,
 }
 
 pub(crate) fn hash(marking: &[u64]) -> u64 {
@@ -30,8 +30,8 @@ pub(crate) fn hash(marking: &[u64]) -> u64 {
     fold(marking.iter().fold(0x243f_6a88_85a3_08d3, mix), 0xd6e8_feb8_6659_fd93)
 }
 
-impl Store {
-    pub(crate) fn new(stride: usize, limits: Limits) -> Self {
+impl MarkingStore {
+    pub(crate) fn new(stride: usize, limits: SearchLimits) -> Self {
         let table = vec![EMPTY; 256];
         Self { stride, words: Vec::new(), parents: Vec::new(), table, room: 0, limits }
     }
@@ -65,7 +65,7 @@ impl Store {
 
     /// Adds a marking unless it is there, and says whether it was added.
     #[inline]
-    pub(crate) fn insert(&mut self, marking: &[u64], hash: u64, parent: u32) -> Result<bool, Limit> {
+    pub(crate) fn insert(&mut self, marking: &[u64], hash: u64, parent: u32) -> Result<bool, SearchLimit> {
         let Some(mut slot) = self.vacancy(marking, hash) else { return Ok(false) };
         if self.len() == self.room {
             self.grow()?;
@@ -101,10 +101,10 @@ impl Store {
 
     /// Grows the arrays by a sixteenth, not by doubling, so that little is allocated and unused.
     #[cold]
-    fn grow(&mut self) -> Result<(), Limit> {
+    fn grow(&mut self) -> Result<(), SearchLimit> {
         let len = self.len();
         if len as u64 >= self.limits.states {
-            return Err(Limit::States(self.limits.states));
+            return Err(SearchLimit::States(self.limits.states));
         }
         let full = |slots: usize| slots / 32 * 27;
         let slots = self.table.len() * if len >= full(self.table.len()) { 2 } else { 1 };
@@ -116,11 +116,11 @@ impl Store {
         Ok(())
     }
 
-    fn reserve(&mut self, room: usize, stride: usize, slots: usize) -> Result<(), Limit> {
+    fn reserve(&mut self, room: usize, stride: usize, slots: usize) -> Result<(), SearchLimit> {
         if room * (8 * stride + 4) + 4 * slots > self.limits.memory {
-            return Err(Limit::Memory(self.limits.memory));
+            return Err(SearchLimit::Memory(self.limits.memory));
         }
-        let exhausted = Limit::Memory(self.bytes());
+        let exhausted = SearchLimit::Memory(self.bytes());
         self.words.try_reserve_exact(room * stride - self.words.len()).map_err(|_| exhausted)?;
         self.parents.try_reserve_exact(room - self.len()).map_err(|_| exhausted)?;
         self.room = room;
@@ -147,7 +147,11 @@ impl Store {
     }
 
     /// Rewrites every marking, in place, as `stride` words: no fewer than it has now.
-    pub(crate) fn repack(&mut self, stride: usize, mut convert: impl FnMut(&[u64], &mut [u64])) -> Result<(), Limit> {
+    pub(crate) fn repack(
+        &mut self,
+        stride: usize,
+        mut convert: impl FnMut(&[u64], &mut [u64]),
+    ) -> Result<(), SearchLimit> {
         self.reserve(self.room, stride, self.table.len())?;
         self.words.resize(self.len() * stride, 0);
         let mut converted = vec![0; stride];

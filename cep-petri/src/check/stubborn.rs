@@ -20,8 +20,8 @@ pub(super) struct Stubborn<'a> {
     places: Vec<Neighbours>,
     /// For each transition, its input places and whether it leaves fewer tokens in each.
     inputs: Vec<Vec<(usize, bool)>>,
-    /// The transitions stamped with the current round are in the set being built.
-    stamps: Vec<u64>,
+    /// The last round in which each transition was added. Those of the current round are the set being built.
+    added_in: Vec<u64>,
     round: u64,
     enabled: Vec<u32>,
     disabled: Vec<u32>,
@@ -44,9 +44,9 @@ impl<'a> Stubborn<'a> {
             });
             inputs.push(drains.collect());
         }
-        let stamps = vec![0; inputs.len()];
+        let added_in = vec![0; inputs.len()];
         let (enabled, disabled, best) = Default::default();
-        Self { net, places, inputs, stamps, round: 0, enabled, disabled, best }
+        Self { net, places, inputs, added_in, round: 0, enabled, disabled, best }
     }
 
     /// Cuts the enabled transitions down to those of the smallest closure around one of them.
@@ -66,7 +66,7 @@ impl<'a> Stubborn<'a> {
     /// Builds the closure of `seed`, giving up once it is no smaller than the best so far.
     fn close(&mut self, seed: u32, marking: &Enabling) -> bool {
         self.round += 1;
-        self.stamps[seed as usize] = self.round;
+        self.added_in[seed as usize] = self.round;
         self.enabled.clear();
         self.enabled.push(seed);
         self.disabled.clear();
@@ -93,7 +93,7 @@ impl<'a> Stubborn<'a> {
 
     fn add(&mut self, marking: &Enabling, place: usize, pick: impl Fn(&Neighbours) -> &Vec<u32>) {
         for &t in pick(&self.places[place]) {
-            if std::mem::replace(&mut self.stamps[t as usize], self.round) != self.round {
+            if std::mem::replace(&mut self.added_in[t as usize], self.round) != self.round {
                 if marking.is_enabled(t) { &mut self.enabled } else { &mut self.disabled }.push(t);
             }
         }
@@ -103,7 +103,7 @@ impl<'a> Stubborn<'a> {
     fn scapegoat(&self, t: u32, marking: &Enabling) -> Option<usize> {
         let cost = |&place: &usize| -> u64 {
             let filling = self.places[place].filling.iter();
-            let new = filling.filter(|&&t| self.stamps[t as usize] != self.round);
+            let new = filling.filter(|&&t| self.added_in[t as usize] != self.round);
             new.map(|&t| if marking.is_enabled(t) { 1 << 32 } else { 1 }).sum()
         };
         let inputs = self.net.transitions[t as usize].inputs.iter();

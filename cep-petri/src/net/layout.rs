@@ -26,7 +26,7 @@ pub(super) enum Figure {
     Transition(TransitionId),
 }
 
-pub(super) struct Node {
+pub(super) struct LayoutNode {
     pub figure: Figure,
     pub column: usize,
     pub row: f64,
@@ -44,8 +44,8 @@ pub(super) struct Arc {
 }
 
 #[derive(Default)]
-pub(super) struct Layout {
-    pub nodes: Vec<Node>,
+pub(super) struct NetLayout {
+    pub nodes: Vec<LayoutNode>,
     pub arcs: Vec<Arc>,
     /// The node of each of the subnet's own places, once it has one.
     homes: HashMap<PlaceId, usize>,
@@ -53,7 +53,7 @@ pub(super) struct Layout {
     steps: HashMap<PlaceId, usize>,
 }
 
-impl Layout {
+impl NetLayout {
     /// Any other places that the transitions use appear only as copies.
     pub fn new(net: &Net, places: &[PlaceId], transitions: &[TransitionId]) -> Self {
         let (steps, by_step) = steps(net, places, transitions);
@@ -74,7 +74,7 @@ impl Layout {
     }
 
     fn add(&mut self, figure: Figure, column: usize, row: f64) -> usize {
-        self.nodes.push(Node { figure, column, row });
+        self.nodes.push(LayoutNode { figure, column, row });
         self.nodes.len() - 1
     }
 

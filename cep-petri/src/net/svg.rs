@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::{
     Net, NetError, PlaceId, Subnet, TransitionId, escape,
-    layout::{Arc, Figure, Layout, Node},
+    layout::{Arc, Figure, LayoutNode, NetLayout},
 };
 
 const MAX_NODES: usize = 5_000;
@@ -52,11 +52,11 @@ impl Net {
             [] => (&whole[..], &[LEGEND][..]),
             subnets => (subnets, &[LEGEND, SHARED_LEGEND][..]),
         };
-        let mut picture = Picture { body: String::new(), width: 0.0, height: MARGIN };
+        let mut picture = SvgPicture { body: String::new(), width: 0.0, height: MARGIN };
         picture.line("title", &self.name);
         legend.iter().for_each(|line| picture.line("note", line));
         subnets.iter().for_each(|subnet| picture.panel(&Labels::new(self, subnet)));
-        let Picture { body, width, height } = picture;
+        let SvgPicture { body, width, height } = picture;
         let (width, title) = (width + MARGIN, escape(&self.name));
         Ok(format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" \
@@ -122,7 +122,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-struct Picture {
+struct SvgPicture {
     body: String,
     width: f64,
     height: f64,
@@ -130,13 +130,13 @@ struct Picture {
 
 /// The left and right edges of a node, and the height of its middle.
 #[derive(Clone, Copy)]
-struct Frame {
+struct NodeExtent {
     left: f64,
     right: f64,
     y: f64,
 }
 
-impl Picture {
+impl SvgPicture {
     fn line(&mut self, class: &str, text: &str) {
         _ = writeln!(
             self.body,
@@ -155,7 +155,7 @@ impl Picture {
             self.height += 10.0;
             self.line("title", &subnet.name);
         }
-        let Layout { nodes, arcs, .. } = Layout::new(net, &subnet.places, &subnet.transitions);
+        let NetLayout { nodes, arcs, .. } = NetLayout::new(net, &subnet.places, &subnet.transitions);
         let texts: Vec<String> = nodes.iter().map(|node| labels.of(node.figure)).collect();
         let size = |text: &String| if text.is_empty() { 7.0 } else { 18.0 + CHAR * text.chars().count() as f64 };
         let mut widths = vec![0.0_f64; nodes.iter().map(|node| node.column + 1).max().unwrap_or(0)];
@@ -176,12 +176,12 @@ impl Picture {
 
         // A node with a name fills its column, so that arcs bend only in the gaps.
         let frame =
-            |column: usize, row| Frame { left: lefts[column], right: lefts[column] + widths[column], y: y(row) };
-        let frame_of = |(node, text): (&Node, &String)| match frame(node.column, node.row) {
-            whole if text.is_empty() => Frame { right: whole.left + size(text), ..whole },
+            |column: usize, row| NodeExtent { left: lefts[column], right: lefts[column] + widths[column], y: y(row) };
+        let frame_of = |(node, text): (&LayoutNode, &String)| match frame(node.column, node.row) {
+            whole if text.is_empty() => NodeExtent { right: whole.left + size(text), ..whole },
             whole => whole,
         };
-        let frames: Vec<Frame> = nodes.iter().zip(&texts).map(frame_of).collect();
+        let frames: Vec<NodeExtent> = nodes.iter().zip(&texts).map(frame_of).collect();
         for arc in &arcs {
             let passed = nodes[arc.to].column - 1;
             let via = arc.via.filter(|_| widths[passed] > 0.0).map(|row| frame(passed, row));
@@ -193,7 +193,7 @@ impl Picture {
     }
 
     /// An arc from the first frame to the last, straight through any between.
-    fn arc(&mut self, arc: &Arc, frames: Vec<Frame>) {
+    fn arc(&mut self, arc: &Arc, frames: Vec<NodeExtent>) {
         let mut path = format!("M{:.0} {:.0}", frames[0].right, frames[0].y);
         for (index, [from, to]) in frames.array_windows().enumerate() {
             let middle = from.right.midpoint(to.left);
@@ -207,7 +207,7 @@ impl Picture {
         }
     }
 
-    fn node(&mut self, labels: &Labels<'_>, figure: Figure, text: &str, Frame { left, right, y }: Frame) {
+    fn node(&mut self, labels: &Labels<'_>, figure: Figure, text: &str, NodeExtent { left, right, y }: NodeExtent) {
         let net = labels.net;
         let (tag, attributes, name) = match figure {
             Figure::Transition(transition) => ("g", "class=\"transition\"".to_owned(), net.transition_name(transition)),

@@ -1,11 +1,12 @@
 //! Questions, verdicts and witnesses.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use cep_core::{Event, Schema, Span, steers_terminal, write_fields};
+use cep_runtime::Match;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
-use crate::Limit;
+use crate::SearchLimit;
 
 /// What is asked about a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -45,14 +46,21 @@ pub struct Witness {
     pub(super) events: Vec<Event>,
     /// What became of each event.
     pub(super) fates: Vec<String>,
-    pub(super) expected: Output,
+    pub(super) expected: RunMatches,
     /// `None` if nothing is compared.
-    pub(super) actual: Option<Output>,
+    pub(super) actual: Option<RunMatches>,
+}
+
+pub type Matches = BTreeSet<Vec<u64>>;
+
+/// A match as a set of rows: one that takes the same events in another order is the same.
+pub fn rows_of(found: &Match<'_>) -> Vec<u64> {
+    BTreeSet::from_iter(found.rows()).into_iter().collect()
 }
 
 /// The matches of one run.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Output {
+pub(super) struct RunMatches {
     pub label: String,
     /// Sorted, and so is each.
     pub matches: Vec<Vec<u64>>,
@@ -85,7 +93,7 @@ pub struct Answer {
     pub(super) verdict: Verdict,
     pub(super) scope: String,
     pub(super) reason: Option<String>,
-    pub(super) limit: Option<Limit>,
+    pub(super) limit: Option<SearchLimit>,
     pub(super) witness: Option<Witness>,
     pub(super) cure: Option<Span>,
     pub(super) states: u64,
@@ -118,7 +126,7 @@ impl Answer {
     }
 
     /// The limit that left the verdict unknown, if one did.
-    pub fn limit(&self) -> Option<Limit> {
+    pub fn limit(&self) -> Option<SearchLimit> {
         self.limit
     }
 
@@ -207,7 +215,7 @@ impl fmt::Display for Witness {
             writeln!(f, "{}", format!("{row:>a$}  {time:b$}  {event:c$}  {fate}").trim_end())?;
         }
         let outputs = [Some(&self.expected), self.actual.as_ref()].into_iter().flatten();
-        let lines = outputs.map(|Output { label, matches }| {
+        let lines = outputs.map(|RunMatches { label, matches }| {
             let matches: Vec<_> = matches.iter().map(|rows| format!("rows {rows:?}")).collect();
             format!(
                 "{}: {}",

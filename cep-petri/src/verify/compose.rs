@@ -7,17 +7,17 @@ use cep_core::{Span, Text};
 
 use super::{
     Intake, Split,
-    alphabet::{Origin, SymbolId},
-    model::{Goal, Model, has_unsure_report, key_fields},
+    alphabet::{SymbolId, SymbolOrigin},
+    model::{ProofGoal, SystemModel, has_unsure_report, key_fields},
     stages::{
-        Engines, FIRST_WORKER, IDEAL, Mark,
-        disorder::{Arrival, Buffer},
-        monitor::{Monitor, Want},
+        CandidateMark, Engines, FIRST_WORKER, IDEAL,
+        disorder::{ArrivalOrderIntake, Buffer},
+        monitor::{PatternMonitor, Want},
         producer::Producer,
-        split::{Deal, Partition, Slices},
-        stream::{Marker, Occurrence, Stream},
-        view::{self, View, ticks},
-        watch::{Harm, Watch},
+        split::{Deal, KeySplit, Slices},
+        stream::{Marker, Occurrence, StreamStage},
+        view::{self, PatternView, ticks},
+        watch::{Harm, HarmDetector},
     },
     unfolding::Unfolding,
 };
@@ -33,9 +33,10 @@ pub struct Composed {
     pub disorder_stage: Option<usize>,
 }
 
-impl Model {
-    pub fn compose(&self, goal: &Goal, tick: Span, is_narrow: bool) -> Result<Composed, String> {
-        let mut line = Line { model: self, tick, is_narrow, net: Unfolding::new(self.alphabet.clone()), polls: 0 };
+impl SystemModel {
+    pub fn compose(&self, goal: &ProofGoal, tick: Span, is_narrow: bool) -> Result<Composed, String> {
+        let mut line =
+            NetBuilder { model: self, tick, is_narrow, net: Unfolding::new(self.alphabet.clone()), polls: 0 };
         let disorder_stage = line.build(goal);
         match line.net.stages() {
             stages if stages > MAX_STAGES => {
@@ -47,17 +48,17 @@ impl Model {
 }
 
 /// A net in the making.
-struct Line<'a> {
-    model: &'a Model,
+struct NetBuilder<'a> {
+    model: &'a SystemModel,
     tick: Span,
     is_narrow: bool,
     net: Unfolding,
     polls: usize,
 }
 
-impl Line<'_> {
-    fn view(&self, pattern: &Arc<Pattern>) -> Rc<View> {
-        let view = View::new(pattern, &self.model.alphabet, self.tick);
+impl NetBuilder<'_> {
+    fn view(&self, pattern: &Arc<Pattern>) -> Rc<PatternView> {
+        let view = PatternView::new(pattern, &self.model.alphabet, self.tick);
         Rc::new(if self.model.is_optimistic && !pattern.is_assumption { view.optimistic() } else { view })
     }
 
@@ -70,7 +71,7 @@ impl Line<'_> {
         self.polls - 1
     }
 
-    fn build(&mut self, goal: &Goal) -> Option<usize> {
+    fn build(&mut self, goal: &ProofGoal) -> Option<usize> {
         let model = self.model;
         let views: Vec<_> = model.targets.iter().map(|target| self.view(target)).collect();
         self.stream(goal);
@@ -78,7 +79,7 @@ impl Line<'_> {
             let view = self.view(assumption);
             for key in view.all_keys() {
                 let label = self.label(&view, key);
-                self.net.add(Monitor {
+                self.net.add(PatternMonitor {
                     view: view.clone(),
                     label,
                     engine: IDEAL,
@@ -89,37 +90,44 @@ impl Line<'_> {
             }
         }
         match goal {
-            Goal::Occurrence(symbols) => _ = self.net.add(Occurrence(symbols.clone())),
-            Goal::Match => {
+            ProofGoal::Occurrence(symbols) => _ = self.net.add(Occurrence(symbols.clone())),
+            ProofGoal::Match => {
                 // Whatever `report` says, it keeps some match if there is one.
                 self.feeders(IDEAL);
                 self.monitor(&views[0], IDEAL, Want::Reported, Report::All);
             }
-            Goal::Conflict => {
+            ProofGoal::Conflict => {
                 self.feeders(IDEAL);
                 let markable = self.symbols().map(|symbol| views.iter().all(|view| view.may_take(symbol))).collect();
-                self.net.add(Marker { markable, most: Some(1), others: Mark::Free });
+                self.net.add(Marker { markable, most: Some(1), others: CandidateMark::Free });
                 views.iter().for_each(|view| self.monitor(view, IDEAL, Want::Reported, view.pattern.report));
             }
-            Goal::Disturbance | Goal::Extra | Goal::Loss => return self.comparison(&views[0], goal),
+            ProofGoal::Disturbance | ProofGoal::Extra | ProofGoal::Loss => return self.comparison(&views[0], goal),
         }
         None
     }
 
-    fn stream(&mut self, goal: &Goal) {
+    fn stream(&mut self, goal: &ProofGoal) {
         let (model, alphabet) = (self.model, self.model.alphabet.clone());
         let is_made = |&symbol: &SymbolId| {
             let symbol = &alphabet.symbols[symbol as usize];
-            !matches!(symbol.origin, Origin::Pattern(_)) && (symbol.is_realised || !self.is_narrow)
+            !matches!(symbol.origin, SymbolOrigin::Pattern(_)) && (symbol.is_realised || !self.is_narrow)
         };
         let symbols: Vec<_> = self.symbols().filter(is_made).collect();
         let fields: BTreeSet<Text> = model.targets.iter().flat_map(|target| key_fields(target)).collect();
         let keys = alphabet.groups(&fields.iter().map(Text::as_str).collect::<Vec<_>>());
-        let own = symbols.iter().filter(|&&symbol| *alphabet.origin(symbol) == Origin::Input);
+        let own = symbols.iter().filter(|&&symbol| *alphabet.origin(symbol) == SymbolOrigin::Input);
         let starts = BTreeSet::from_iter(own.map(|&symbol| keys[symbol as usize])).into_iter().collect();
         let is_timed = !model.durations(goal).is_empty();
         let polls = usize::from(model.deployment.disorder.is_some()) + self.producers_needed();
-        self.net.add(Stream { alphabet, symbols, starts, only_key: model.is_per_key.then_some(keys), is_timed, polls });
+        self.net.add(StreamStage {
+            alphabet,
+            symbols,
+            starts,
+            only_key: model.is_per_key.then_some(keys),
+            is_timed,
+            polls,
+        });
     }
 
     /// No fewer than will be added: one for each feeder, key and engine.
@@ -128,7 +136,7 @@ impl Line<'_> {
         instances * (1 + self.slices().map_or(1, |slices| slices.workers() as usize))
     }
 
-    fn label(&self, view: &View, key: SymbolId) -> String {
+    fn label(&self, view: &PatternView, key: SymbolId) -> String {
         let example = &self.model.alphabet.symbols[key as usize].example;
         let values = view.pattern.key.iter().map(|field| format!(" {}={}", field.name, example.get(&field.name)));
         view.pattern.name.to_string() + &values.filter(|_| view.all_keys().len() > 1).collect::<String>()
@@ -136,7 +144,7 @@ impl Line<'_> {
 
     fn feeders(&mut self, engine: Engines) {
         for feeder in &self.model.feeders {
-            let (view, origin) = (self.view(feeder), Origin::Pattern(feeder.name.clone()));
+            let (view, origin) = (self.view(feeder), SymbolOrigin::Pattern(feeder.name.clone()));
             for key in view.all_keys() {
                 let is_its =
                     |&it: &SymbolId| *view.alphabet.origin(it) == origin && view.key_groups[it as usize] == key;
@@ -149,7 +157,7 @@ impl Line<'_> {
         }
     }
 
-    fn monitor(&mut self, view: &Rc<View>, engine: Engines, want: Want, report: Report) {
+    fn monitor(&mut self, view: &Rc<PatternView>, engine: Engines, want: Want, report: Report) {
         // The wide net must allow whatever `report` might do, and a feeder's wide net may add or lose events.
         let is_unsure = !self.is_narrow && (has_unsure_report(&view.pattern) || want == Want::Silence);
         if is_unsure && matches!(want, Want::Unreported | Want::Silence) {
@@ -157,7 +165,7 @@ impl Line<'_> {
         }
         let report = if is_unsure || want == Want::Silence { Report::All } else { report };
         let label = view.pattern.name.to_string() + &engine_name(engine);
-        self.net.add(Monitor { view: view.clone(), label, engine, want, report, key: None });
+        self.net.add(PatternMonitor { view: view.clone(), label, engine, want, report, key: None });
     }
 
     fn slices(&self) -> Option<Slices> {
@@ -167,7 +175,7 @@ impl Line<'_> {
     }
 
     /// Runs the ideal engine and the deployment on one stream.
-    fn comparison(&mut self, view: &Rc<View>, goal: &Goal) -> Option<usize> {
+    fn comparison(&mut self, view: &Rc<PatternView>, goal: &ProofGoal) -> Option<usize> {
         let (model, pattern) = (self.model, &view.pattern);
         let is_monotone = view::is_monotone(pattern);
         // Two engines make different events from matches, so no marks can line those up. The narrow
@@ -177,31 +185,35 @@ impl Line<'_> {
             if is_marked { (pattern.report, Want::Unreported) } else { (Report::All, Want::Silence) };
         let reorders = matches!(model.deployment.disorder, Some((_, Intake::ArrivalOrder)));
         let (ideal, deployed) = match goal {
-            Goal::Extra => (negative, Want::Reported),
+            ProofGoal::Extra => (negative, Want::Reported),
             _ if is_monotone && !reorders => (Want::Reported, Want::Missed),
             _ => (Want::Reported, negative),
         };
-        if *goal != Goal::Disturbance {
+        if *goal != ProofGoal::Disturbance {
             if is_marked {
                 let markable = self.symbols().map(|symbol| view.may_take(symbol)).collect();
-                self.net.add(Marker { markable, most: pattern.longest_match().filter(|_| reorders), others: Mark::No });
+                self.net.add(Marker {
+                    markable,
+                    most: pattern.longest_match().filter(|_| reorders),
+                    others: CandidateMark::No,
+                });
             }
             self.feeders(IDEAL);
             self.monitor(view, IDEAL, ideal, report);
         }
         let disorder_stage = self.disorder();
         let workers = self.split(goal);
-        for worker in (0..workers).filter(|_| *goal != Goal::Disturbance) {
+        for worker in (0..workers).filter(|_| *goal != ProofGoal::Disturbance) {
             self.feeders(FIRST_WORKER << worker);
             self.monitor(view, FIRST_WORKER << worker, deployed, report);
         }
-        if *goal == Goal::Disturbance || deployed != Want::Missed {
-            let is_sharp = *goal == Goal::Extra && is_monotone && !reorders;
+        if *goal == ProofGoal::Disturbance || deployed != Want::Missed {
+            let is_sharp = *goal == ProofGoal::Extra && is_monotone && !reorders;
             // When `longest` lets go of a match, and so where a reader sees it, can depend on other keys' events.
             let is_held_back = model.feeders.iter().any(|feeder| feeder.report == Report::Longest);
             let harms = if is_sharp { Harm::to_matches(view) } else { Harm::anywhere(view, is_held_back) };
             let keys = is_marked.then(|| view.key_groups.clone());
-            self.net.add(Watch { alphabet: model.alphabet.clone(), harms, workers: (1 << workers) - 1, keys });
+            self.net.add(HarmDetector { alphabet: model.alphabet.clone(), harms, workers: (1 << workers) - 1, keys });
         }
         disorder_stage
     }
@@ -215,15 +227,15 @@ impl Line<'_> {
                 let delays_bystanders = matches!(self.model.deployment.split, Some(Split::RoundRobin(_)));
                 let (alphabet, poll) = (self.model.alphabet.clone(), self.poll());
                 let (in_flight, is_narrow) = (if self.model.is_optimistic { 1 } else { IN_FLIGHT }, self.is_narrow);
-                self.net.add(Arrival { alphabet, lateness, poll, delays_bystanders, in_flight, is_narrow })
+                self.net.add(ArrivalOrderIntake { alphabet, lateness, poll, delays_bystanders, in_flight, is_narrow })
             }
         })
     }
 
     /// Returns how many workers to follow: one is enough to report a match, but all must miss it.
-    fn split(&mut self, goal: &Goal) -> u32 {
+    fn split(&mut self, goal: &ProofGoal) -> u32 {
         if let Some(slices) = self.slices() {
-            let workers = if *goal == Goal::Extra { 1 } else { slices.workers() };
+            let workers = if *goal == ProofGoal::Extra { 1 } else { slices.workers() };
             self.net.add(slices);
             return workers;
         }
@@ -232,13 +244,13 @@ impl Line<'_> {
             Some(Split::By(field)) => {
                 let alphabet = &self.model.alphabet;
                 let groups = alphabet.groups(&[field]);
-                let inputs = self.symbols().filter(|&symbol| *alphabet.origin(symbol) == Origin::Input);
+                let inputs = self.symbols().filter(|&symbol| *alphabet.origin(symbol) == SymbolOrigin::Input);
                 let workers = BTreeSet::from_iter(inputs.map(|symbol| groups[symbol as usize]));
                 Deal::ByField(groups, workers.into_iter().collect())
             }
             _ => return 1,
         };
-        self.net.add(Partition { deal, anchors: *goal != Goal::Extra });
+        self.net.add(KeySplit { deal, anchors: *goal != ProofGoal::Extra });
         1
     }
 }

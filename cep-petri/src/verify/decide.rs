@@ -1,21 +1,20 @@
 //! Decides whether one goal can be reached, by searching one net after another.
 //!
-//! The wide net allows all that the engine can do, so exhausting it is a proof. Any net may suggest a
-//! witness, since none counts until it has been replayed.
+//! The wide net over-approximates the engine, so a full search of it that never reaches the goal is a proof. Any net
+//! may suggest a witness, since none counts until it has been replayed through the real engine.
 
 use cep_core::Span;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
-    Settings, VerifyError, Witness,
+    VerifierSettings, VerifyError, Witness, abstraction,
     compose::Composed,
-    model::{Goal, Model, has_unsure_report},
-    reach::{Reach, Stop},
+    model::{ProofGoal, SystemModel, has_unsure_report},
+    reach::{NetSearch, SearchCutoff},
     realise::{Realiser, arrivals},
     replay::Replay,
-    sketch,
 };
-use crate::check::{Limit, Limits, Progress};
+use crate::check::{SearchLimit, SearchLimits, SearchProgress};
 
 /// Firing sequences replayed before a net is given up.
 const MAX_TRIES: usize = 48;
@@ -24,7 +23,7 @@ const SIDE_BUDGET: u64 = 50_000;
 /// With ages beyond this many ticks, coarser grids are searched for a witness first.
 const FINE: i64 = 200;
 
-pub enum Outcome {
+pub enum GoalOutcome {
     Witness {
         witness: Witness,
         is_shortest: bool,
@@ -36,20 +35,20 @@ pub enum Outcome {
     },
     Open {
         reason: String,
-        limit: Option<Limit>,
+        limit: Option<SearchLimit>,
         grid: Option<Span>,
     },
 }
 
 /// How the search of one net ended.
 #[derive(Default)]
-struct Attempt {
+struct SearchResult {
     witness: Option<Witness>,
     /// The fewest events with which the net reaches its goal.
     nearest: Option<usize>,
     /// What stopped it short.
     obstacle: Option<String>,
-    limit: Option<Limit>,
+    limit: Option<SearchLimit>,
 }
 
 /// Which net to search, and how hard.
@@ -57,14 +56,14 @@ struct Attempt {
 struct Effort {
     tick: Span,
     is_narrow: bool,
-    limits: Limits,
+    limits: SearchLimits,
     /// Whether to give up once the shortest firing sequences have failed.
     only_nearest: bool,
 }
 
 pub struct Prover<'a> {
-    settings: &'a Settings,
-    limits: Limits,
+    settings: &'a VerifierSettings,
+    limits: SearchLimits,
     /// Visited in all searches so far.
     pub states: u64,
 }
@@ -81,19 +80,19 @@ pub fn common_tick(durations: &[Span]) -> Span {
     }
 }
 
-impl Outcome {
+impl GoalOutcome {
     /// Whether a smaller net might do better.
     fn is_too_large(&self) -> bool {
-        matches!(self, Self::Open { limit: Some(Limit::States(_) | Limit::Memory(_)), .. })
+        matches!(self, Self::Open { limit: Some(SearchLimit::States(_) | SearchLimit::Memory(_)), .. })
     }
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(settings: &'a Settings) -> Self {
+    pub fn new(settings: &'a VerifierSettings) -> Self {
         Self { settings, limits: settings.limits, states: 0 }
     }
 
-    fn side_limits(&self) -> Limits {
+    fn side_limits(&self) -> SearchLimits {
         self.limits.with_states(self.limits.states.min(SIDE_BUDGET))
     }
 
@@ -103,13 +102,18 @@ impl<'a> Prover<'a> {
     }
 
     /// Whether a small search proves the goal out of reach.
-    pub fn rules_out(&mut self, model: &Model, goal: &Goal, tick: Span) -> Result<bool, VerifyError> {
+    pub fn rules_out(&mut self, model: &SystemModel, goal: &ProofGoal, tick: Span) -> Result<bool, VerifyError> {
         let effort = Effort { tick, is_narrow: false, limits: self.side_limits(), only_nearest: true };
         let attempt = self.search(model, goal, None, effort)?;
         Ok(attempt.nearest.is_none() && attempt.obstacle.is_none())
     }
 
-    pub fn decide(&mut self, model: &Model, goal: &Goal, replay: &Replay) -> Result<Outcome, VerifyError> {
+    pub fn decide(
+        &mut self,
+        model: &SystemModel,
+        goal: &ProofGoal,
+        replay: &Replay,
+    ) -> Result<GoalOutcome, VerifyError> {
         let mut durations = model.durations(goal);
 
         let tick = self.settings.tick.unwrap_or_else(|| common_tick(&durations));
@@ -119,7 +123,7 @@ impl<'a> Prover<'a> {
         if self.settings.tick.is_none() && durations.iter().any(|span| span.as_nanos() / tick.as_nanos() > FINE) {
             let deployment = &model.deployment;
             for coarse in durations.into_iter().filter(|&span| span > tick && deployment.admits(span)) {
-                if let found @ Outcome::Witness { .. } =
+                if let found @ GoalOutcome::Witness { .. } =
                     self.decide_on(model, goal, replay, Some(coarse), self.side_limits())?
                 {
                     return Ok(found);
@@ -127,33 +131,39 @@ impl<'a> Prover<'a> {
             }
         }
         let mut outcome = self.decide_on(model, goal, replay, grid, self.side_limits())?;
-        if let Some(sketch) = sketch::covering(model, goal).filter(|_| outcome.is_too_large()) {
-            match self.decide_on(&sketch, goal, replay, grid, self.side_limits())? {
-                Outcome::Open { .. } => {}
-                Outcome::Proof { .. } => return self.refine(&sketch, goal, replay, tick),
+        if let Some(abstraction) = abstraction::over_approximation(model, goal).filter(|_| outcome.is_too_large()) {
+            match self.decide_on(&abstraction, goal, replay, grid, self.side_limits())? {
+                GoalOutcome::Open { .. } => {}
+                GoalOutcome::Proof { .. } => return self.refine(&abstraction, goal, replay, tick),
                 found => return Ok(found),
             }
         }
-        if outcome.is_too_large() || matches!(outcome, Outcome::Open { limit: None, .. }) {
+        if outcome.is_too_large() || matches!(outcome, GoalOutcome::Open { limit: None, .. }) {
             let effort = Effort { tick, is_narrow: true, limits: self.side_limits(), only_nearest: false };
-            for sketch in sketch::suggesting(model, goal, tick) {
-                if let Some(witness) = self.search(&sketch, goal, Some(replay), effort)?.witness {
-                    return Ok(Outcome::Witness { witness, is_shortest: false, grid });
+            for abstraction in abstraction::suggesting(model, goal, tick) {
+                if let Some(witness) = self.search(&abstraction, goal, Some(replay), effort)?.witness {
+                    return Ok(GoalOutcome::Witness { witness, is_shortest: false, grid });
                 }
             }
         }
         if outcome.is_too_large() && self.side_limits().states < self.limits.states {
             outcome = self.decide_on(model, goal, replay, grid, self.limits)?;
         }
-        if let Outcome::Proof { .. } = outcome { self.refine(model, goal, replay, tick) } else { Ok(outcome) }
+        if let GoalOutcome::Proof { .. } = outcome { self.refine(model, goal, replay, tick) } else { Ok(outcome) }
     }
 
     /// Follows up a proof on the grid of `tick`.
-    fn refine(&mut self, model: &Model, goal: &Goal, replay: &Replay, tick: Span) -> Result<Outcome, VerifyError> {
+    fn refine(
+        &mut self,
+        model: &SystemModel,
+        goal: &ProofGoal,
+        replay: &Replay,
+        tick: Span,
+    ) -> Result<GoalOutcome, VerifyError> {
         if model.durations(goal).is_empty() {
-            return Ok(Outcome::Proof { grid: None });
+            return Ok(GoalOutcome::Proof { grid: None });
         }
-        let mut outcome = Outcome::Proof { grid: Some(tick) };
+        let mut outcome = GoalOutcome::Proof { grid: Some(tick) };
         if self.settings.tick.is_some() {
             return Ok(outcome);
         }
@@ -163,13 +173,14 @@ impl<'a> Prover<'a> {
         let mut finest = 1;
         for wanted in [2, 6, longest] {
             let divisor = (wanted..=2 * wanted).find(|&divisor| divisor > 0 && tick.as_nanos() % divisor == 0);
-            let Some(divisor) = divisor.filter(|&it| it > finest && matches!(outcome, Outcome::Proof { .. })) else {
+            let Some(divisor) = divisor.filter(|&it| it > finest && matches!(outcome, GoalOutcome::Proof { .. }))
+            else {
                 continue;
             };
             finest = divisor;
             let grid = Span::from_nanos(tick.as_nanos() / divisor);
             match self.decide_on(model, goal, replay, Some(grid), self.side_limits())? {
-                Outcome::Open { .. } => break,
+                GoalOutcome::Open { .. } => break,
                 finer => outcome = finer,
             }
         }
@@ -178,19 +189,19 @@ impl<'a> Prover<'a> {
 
     fn decide_on(
         &mut self,
-        model: &Model,
-        goal: &Goal,
+        model: &SystemModel,
+        goal: &ProofGoal,
         replay: &Replay,
         grid: Option<Span>,
-        limits: Limits,
-    ) -> Result<Outcome, VerifyError> {
+        limits: SearchLimits,
+    ) -> Result<GoalOutcome, VerifyError> {
         let can_narrow = model.can_narrow();
         let effort =
             Effort { tick: grid.unwrap_or(Span::from_secs(1)), is_narrow: false, limits, only_nearest: can_narrow };
         let mut attempt = self.search(model, goal, Some(replay), effort)?;
         let mut fewest = attempt.nearest;
         if attempt.nearest.is_none() && attempt.obstacle.is_none() {
-            return Ok(Outcome::Proof { grid });
+            return Ok(GoalOutcome::Proof { grid });
         }
         if attempt.witness.is_none() && can_narrow {
             let narrow =
@@ -200,51 +211,53 @@ impl<'a> Prover<'a> {
                 fewest = fewest.max(narrow.nearest.map(|events| events.min(5)));
             }
             let (obstacle, limit) = (attempt.obstacle.or(narrow.obstacle), attempt.limit.or(narrow.limit));
-            attempt = Attempt { witness: narrow.witness, nearest: attempt.nearest, obstacle, limit };
+            attempt = SearchResult { witness: narrow.witness, nearest: attempt.nearest, obstacle, limit };
         }
         Ok(match attempt {
-            Attempt { witness: Some(witness), .. } => {
-                Outcome::Witness { is_shortest: Some(witness.events.len()) <= fewest, witness, grid }
+            SearchResult { witness: Some(witness), .. } => {
+                GoalOutcome::Witness { is_shortest: Some(witness.events.len()) <= fewest, witness, grid }
             }
-            Attempt { nearest: Some(events), obstacle, limit, .. } => {
+            SearchResult { nearest: Some(events), obstacle, limit, .. } => {
                 let also = obstacle.map_or(String::new(), |obstacle| format!("; then {obstacle}"));
                 let reason = format!(
                     "no witness replayed (the shortest tried had length {events}): {}{also}",
                     inexact_parts(model)
                 );
-                Outcome::Open { reason, limit, grid }
+                GoalOutcome::Open { reason, limit, grid }
             }
-            Attempt { obstacle, limit, .. } => Outcome::Open { reason: obstacle.unwrap_or_default(), limit, grid },
+            SearchResult { obstacle, limit, .. } => {
+                GoalOutcome::Open { reason: obstacle.unwrap_or_default(), limit, grid }
+            }
         })
     }
 
     fn search(
         &mut self,
-        model: &Model,
-        goal: &Goal,
+        model: &SystemModel,
+        goal: &ProofGoal,
         replay: Option<&Replay>,
         effort: Effort,
-    ) -> Result<Attempt, VerifyError> {
+    ) -> Result<SearchResult, VerifyError> {
         let Effort { tick, is_narrow, limits, only_nearest } = effort;
         let Composed { net, disorder_stage } = match model.compose(goal, tick, is_narrow) {
             Ok(composed) => composed,
-            Err(limit) => return Ok(Attempt { obstacle: Some(limit), ..Attempt::default() }),
+            Err(limit) => return Ok(SearchResult { obstacle: Some(limit), ..SearchResult::default() }),
         };
         let max_events = self.settings.max_events.filter(|_| replay.is_some());
-        let mut reach = Reach::new(net, limits, max_events);
+        let mut reach = NetSearch::new(net, limits, max_events);
         let random = Xoshiro256PlusPlus::seed_from_u64(self.settings.seed);
         let mut realiser = replay.map(|replay| Realiser { model, replay, tick, max_events, random });
-        let mut attempt = Attempt::default();
+        let mut attempt = SearchResult::default();
         let mut tried = Vec::new();
-        let report = |progress: Progress| {
-            self.settings.listener.tell(Progress { states: self.states + progress.states, ..progress })
+        let report = |progress: SearchProgress| {
+            self.settings.listener.tell(SearchProgress { states: self.states + progress.states, ..progress })
         };
         while attempt.witness.is_none() && tried.len() < MAX_TRIES {
             let state = match reach.next_goal(&report) {
                 Ok(Some(state)) => state,
                 Ok(None) => break,
-                Err(Stop::Cancelled) => return Err(VerifyError::Cancelled),
-                Err(Stop::Limit(limit)) => {
+                Err(SearchCutoff::Cancelled) => return Err(VerifyError::Cancelled),
+                Err(SearchCutoff::Limit(limit)) => {
                     (attempt.obstacle, attempt.limit) = (Some(explain(limit, model, goal, tick)), Some(limit));
                     break;
                 }
@@ -263,17 +276,17 @@ impl<'a> Prover<'a> {
 }
 
 /// Says where a search stopped, and whether time made the net so large.
-fn explain(limit: Limit, model: &Model, goal: &Goal, tick: Span) -> String {
+fn explain(limit: SearchLimit, model: &SystemModel, goal: &ProofGoal, tick: Span) -> String {
     let longest = model.durations(goal).into_iter().max().unwrap_or_default();
     match (limit, longest.as_nanos() / tick.as_nanos()) {
-        (Limit::Events(_), _) => format!("no witness is within {limit}, but longer streams remain"),
+        (SearchLimit::Events(_), _) => format!("no witness is within {limit}, but longer streams remain"),
         (_, 0 | 1) => format!("the search stopped at {limit}"),
         (_, ticks) => format!("the search stopped at {limit}, as {longest} is {ticks} ticks of {tick}"),
     }
 }
 
 /// Names what the wide net over-approximates.
-fn inexact_parts(model: &Model) -> String {
+fn inexact_parts(model: &SystemModel) -> String {
     let mut parts: Vec<String> = model.alphabet.approximated.iter().map(|condition| format!("`{condition}`")).collect();
     parts.extend(model.feeders.iter().map(|feeder| format!("the matches of `{}` as events", feeder.name)));
     let unsure = model.targets.iter().any(|target| has_unsure_report(target));

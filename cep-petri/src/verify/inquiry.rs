@@ -6,11 +6,11 @@ use cep_automata::automaton::Pattern;
 use cep_core::{Span, Text};
 
 use super::{
-    Answer, Intake, Question, Schedule, Settings, Verdict, VerifyError,
-    alphabet::{Origin, Truth},
-    decide::{Outcome, Prover, common_tick},
+    Answer, Intake, Question, Schedule, Verdict, VerifierSettings, VerifyError,
+    alphabet::{SymbolOrigin, Truth},
+    decide::{GoalOutcome, Prover, common_tick},
     deployment::Deployment,
-    model::{Goal, Model, feeders, key_fields},
+    model::{ProofGoal, SystemModel, feeders, key_fields},
     replay::Replay,
     schedules::merges,
     stages::view::ignores_other_events,
@@ -18,13 +18,13 @@ use super::{
 
 /// A goal that shows a "yes", and the patterns that it is about.
 pub struct Lead {
-    pub goal: Goal,
+    pub goal: ProofGoal,
     pub targets: Vec<Arc<Pattern>>,
     lagging: Vec<Text>,
 }
 
 pub struct Inquiry<'a> {
-    settings: &'a Settings,
+    settings: &'a VerifierSettings,
     pattern: &'a Arc<Pattern>,
     question: Question,
     /// The part of the deployment that bears on the question.
@@ -32,7 +32,7 @@ pub struct Inquiry<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(settings: &'a Settings, pattern: &'a Arc<Pattern>, question: Question) -> Self {
+    pub fn new(settings: &'a VerifierSettings, pattern: &'a Arc<Pattern>, question: Question) -> Self {
         let Deployment { disorder, split, schedule, consumes } = settings.deployment.clone();
         let deployment = match question {
             Question::Match => Deployment::default(),
@@ -48,9 +48,9 @@ impl<'a> Inquiry<'a> {
     pub fn leads(&self) -> Vec<Lead> {
         let own = |goal, lagging| Lead { goal, targets: vec![self.pattern.clone()], lagging };
         match self.question {
-            Question::Match => return vec![own(Goal::Match, Vec::new())],
-            Question::FalsePositive => return vec![own(Goal::Extra, Vec::new())],
-            Question::FalseNegative => return vec![own(Goal::Loss, Vec::new())],
+            Question::Match => return vec![own(ProofGoal::Match, Vec::new())],
+            Question::FalsePositive => return vec![own(ProofGoal::Extra, Vec::new())],
+            Question::FalseNegative => return vec![own(ProofGoal::Loss, Vec::new())],
             Question::Race => {}
         }
         let mut leads = Vec::new();
@@ -61,24 +61,24 @@ impl<'a> Inquiry<'a> {
                 let rivals = self.settings.rules.patterns().iter().filter(|rival| rival.name != member.name);
                 let conflict = |rival: &Arc<Pattern>| Lead {
                     targets: vec![member.clone(), rival.clone()],
-                    ..own(Goal::Conflict, Vec::new())
+                    ..own(ProofGoal::Conflict, Vec::new())
                 };
                 leads.extend(rivals.map(conflict));
             }
             let lagging: Vec<Text> = family.iter().filter(|it| merges(it)).flat_map(|it| it.inputs.clone()).collect();
             if !lagging.is_empty() {
-                leads.extend([Goal::Loss, Goal::Extra].map(|goal| own(goal, lagging.clone())));
+                leads.extend([ProofGoal::Loss, ProofGoal::Extra].map(|goal| own(goal, lagging.clone())));
             }
         }
         if leads.is_empty() {
-            leads.push(own(Goal::Disturbance, Vec::new()));
+            leads.push(own(ProofGoal::Disturbance, Vec::new()));
         }
         leads
     }
 
-    pub fn model(&self, lead: &Lead, assumptions: &[Arc<Pattern>]) -> Result<Model, String> {
-        let model = Model::new(self.settings, &lead.targets, assumptions, self.deployment.clone())?;
-        Ok(Model { lagging: lead.lagging.clone(), ..model })
+    pub fn model(&self, lead: &Lead, assumptions: &[Arc<Pattern>]) -> Result<SystemModel, String> {
+        let model = SystemModel::new(self.settings, &lead.targets, assumptions, self.deployment.clone())?;
+        Ok(SystemModel { lagging: lead.lagging.clone(), ..model })
     }
 
     pub fn answer(&self, prover: &mut Prover) -> Result<Answer, VerifyError> {
@@ -117,12 +117,13 @@ impl<'a> Inquiry<'a> {
     fn follow(&self, lead: &Lead, replay: &Replay, prover: &mut Prover) -> Result<Answer, VerifyError> {
         // Hiding events cannot add a match to a pattern that ignores them, however many ticks its window has.
         let reorders = matches!(self.deployment.disorder, Some((_, Intake::ArrivalOrder)));
-        let only_loses = lead.goal == Goal::Extra && !reorders && ignores_other_events(self.pattern);
+        let only_loses = lead.goal == ProofGoal::Extra && !reorders && ignores_other_events(self.pattern);
         // An architecture that disturbs nothing is safe whatever the pattern, and its net is tiny.
-        if matches!(lead.goal, Goal::Extra | Goal::Loss | Goal::Disturbance)
+        if matches!(lead.goal, ProofGoal::Extra | ProofGoal::Loss | ProofGoal::Disturbance)
             && lead.lagging.is_empty()
             && let Ok(bare) = self.model(lead, &[])
-            && (only_loses || prover.rules_out(&bare, &Goal::Disturbance, common_tick(&self.deployment.durations()))?)
+            && (only_loses
+                || prover.rules_out(&bare, &ProofGoal::Disturbance, common_tick(&self.deployment.durations()))?)
         {
             return Ok(self.verdict(Verdict::Impossible, self.scope(&bare, None), None));
         }
@@ -132,14 +133,14 @@ impl<'a> Inquiry<'a> {
             Err(limit) => return Ok(self.verdict(Verdict::Unknown, "nothing was searched".to_owned(), Some(limit))),
         };
         Ok(match prover.decide(&model, &lead.goal, replay)? {
-            Outcome::Witness { witness, is_shortest, grid } => {
+            GoalOutcome::Witness { witness, is_shortest, grid } => {
                 let reason = (!is_shortest).then(|| "a shorter witness may exist".to_owned());
                 Answer { witness: Some(witness), ..self.verdict(Verdict::Possible, self.scope(&model, grid), reason) }
             }
-            Outcome::Open { reason, limit, grid } => {
+            GoalOutcome::Open { reason, limit, grid } => {
                 Answer { limit, ..self.verdict(Verdict::Unknown, self.scope(&model, grid), Some(reason)) }
             }
-            Outcome::Proof { grid } => {
+            GoalOutcome::Proof { grid } => {
                 if let Some(feeder) = self.shared_feeder(&model) {
                     let reason =
                         format!("several patterns read `{feeder}`, and the net lets it lag only for all alike");
@@ -158,12 +159,12 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    fn shared_feeder<'m>(&self, model: &'m Model) -> Option<&'m Text> {
+    fn shared_feeder<'m>(&self, model: &'m SystemModel) -> Option<&'m Text> {
         let readers = |name| model.feeders.iter().chain(&model.targets).filter(|it| it.inputs.contains(name)).count();
         model.lagging.iter().find(|name| readers(name) > 1)
     }
 
-    fn scope(&self, model: &Model, grid: Option<Span>) -> String {
+    fn scope(&self, model: &SystemModel, grid: Option<Span>) -> String {
         let mut parts = vec![match model.assumptions.len() {
             0 => "streams of any length".to_owned(),
             _ => "streams of any length that keep the assumptions".to_owned(),
@@ -183,7 +184,7 @@ impl<'a> Inquiry<'a> {
     fn cure(&self, prover: &mut Prover) -> Result<Option<Span>, VerifyError> {
         let Some((lateness, intake)) = self.deployment.disorder else { return Ok(None) };
         let Ok(model) = self.model(&self.leads()[0], self.settings.rules.assumptions()) else { return Ok(None) };
-        let step = self.settings.tick.unwrap_or_else(|| common_tick(&model.durations(&Goal::Match))).as_nanos();
+        let step = self.settings.tick.unwrap_or_else(|| common_tick(&model.durations(&ProofGoal::Match))).as_nanos();
         let delay = |steps: i64| Span::from_nanos(steps.saturating_mul(step)).min(lateness);
         let mut is_safe = |steps| {
             let deployment =
@@ -207,9 +208,10 @@ impl<'a> Inquiry<'a> {
     /// Turns a proof into `vacuous` if the pattern cannot do without events that the assumptions forbid.
     fn check_vacuity(&self, prover: &mut Prover, answer: &mut Answer) -> Result<(), VerifyError> {
         let assumptions = self.settings.rules.assumptions();
-        let model = Model::new(self.settings, std::slice::from_ref(self.pattern), assumptions, Deployment::default());
+        let model =
+            SystemModel::new(self.settings, std::slice::from_ref(self.pattern), assumptions, Deployment::default());
         let Some(model) = model.ok().filter(|model| !model.assumptions.is_empty()) else { return Ok(()) };
-        let durations = model.durations(&Goal::Occurrence(Vec::new()));
+        let durations = model.durations(&ProofGoal::Occurrence(Vec::new()));
         let tick = self.settings.tick.unwrap_or_else(|| common_tick(&durations));
         let (mut forbidden, mut starved) = (BTreeSet::new(), Vec::new());
         for pattern in model.feeders.iter().chain(&model.targets) {
@@ -224,11 +226,14 @@ impl<'a> Inquiry<'a> {
                         .zip(&truths)
                         .map(|(it, &truth)| (truth != Truth::No).then_some(&it.origin))
                 };
-                let is_fed = accepted().any(|it| matches!(it, Some(Origin::Pattern(name)) if !starved.contains(&name)));
-                let inputs: Vec<bool> = accepted().map(|origin| origin == Some(&Origin::Input)).collect();
+                let is_fed =
+                    accepted().any(|it| matches!(it, Some(SymbolOrigin::Pattern(name)) if !starved.contains(&name)));
+                let inputs: Vec<bool> = accepted().map(|origin| origin == Some(&SymbolOrigin::Input)).collect();
                 // A condition that nothing satisfies is the pattern's fault, not the assumptions'.
                 let is_unsatisfiable = accepted().all(|origin| origin.is_none());
-                occurs.push(is_fed || is_unsatisfiable || !prover.rules_out(&model, &Goal::Occurrence(inputs), tick)?);
+                occurs.push(
+                    is_fed || is_unsatisfiable || !prover.rules_out(&model, &ProofGoal::Occurrence(inputs), tick)?,
+                );
             }
             if !can_finish(pattern, &occurs) {
                 let lacking = pattern.steps.iter().zip(occurs).filter(|(_, occurs)| !occurs);

@@ -1,9 +1,10 @@
 //! Verification of patterns.
 //!
 //! An [`inquiry`] turns a question into goals. For each, [`compose`] makes a net of [`stages`] from a [`model`] over a
-//! finite [`alphabet`], and [`decide`] searches it, or a [`sketch`] of it. A firing sequence is made into events by
+//! finite [`alphabet`], and [`decide`] searches it, or an [`abstraction`] of it. A firing sequence is made into events by
 //! [`realise`], and counts only once [`replay`] has seen the real engine do it.
 
+mod abstraction;
 mod alphabet;
 mod answer;
 mod compose;
@@ -15,8 +16,8 @@ mod reach;
 mod realise;
 mod replay;
 mod schedules;
-mod sketch;
 mod stages;
+mod time_scale;
 mod unfolding;
 
 use std::{ops::ControlFlow, sync::Arc};
@@ -28,10 +29,10 @@ use decide::{Prover, common_tick};
 use deployment::Deployment;
 pub use deployment::{Intake, Schedule, Split};
 use inquiry::Inquiry;
-use reach::{Reach, Stop};
+use reach::{NetSearch, SearchCutoff};
 
 use crate::{
-    check::{Limits, Progress},
+    check::{SearchLimits, SearchProgress},
     net::Net,
 };
 
@@ -60,15 +61,15 @@ pub enum VerifyError {
 }
 
 #[derive(Clone, Debug)]
-struct Settings {
+struct VerifierSettings {
     rules: Rules,
     deployment: Deployment,
     keys: Option<usize>,
     tick: Option<Span>,
     max_events: Option<usize>,
-    limits: Limits,
+    limits: SearchLimits,
     seed: u64,
-    listener: Listener<Progress>,
+    listener: Listener<SearchProgress>,
 }
 
 /// Proves or refutes claims about the patterns of some rules, on the streams that keep their assumptions.
@@ -94,19 +95,19 @@ struct Settings {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Verifier {
-    settings: Settings,
+    settings: VerifierSettings,
 }
 
 impl Verifier {
     /// A verifier for one engine that gets its events in order.
     pub fn new(rules: &Rules) -> Self {
-        let settings = Settings {
+        let settings = VerifierSettings {
             rules: rules.clone(),
             deployment: Deployment::default(),
             keys: None,
             tick: None,
             max_events: None,
-            limits: Limits::new(500_000),
+            limits: SearchLimits::new(500_000),
             seed: 0,
             listener: Listener::default(),
         };
@@ -174,7 +175,7 @@ impl Verifier {
     }
 
     /// Calls `report` every thousand or so states of a search. It cancels by breaking.
-    pub fn on_progress(mut self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Self {
+    pub fn on_progress(mut self, report: impl FnMut(SearchProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         self.settings.listener = Listener::new(report);
         self
     }
@@ -224,20 +225,20 @@ impl Verifier {
         let model = inquiry.model(lead, settings.rules.assumptions()).map_err(VerifyError::NetTooLarge)?;
         let tick = settings.tick.unwrap_or_else(|| common_tick(&model.durations(&lead.goal)));
         let composed = model.compose(&lead.goal, tick, false).map_err(VerifyError::NetTooLarge)?;
-        let mut reach = Reach::new(composed.net, settings.limits, None);
+        let mut reach = NetSearch::new(composed.net, settings.limits, None);
         loop {
             match reach.next_goal(&|progress| settings.listener.tell(progress)) {
                 Ok(Some(_)) => {}
                 Ok(None) => break,
-                Err(Stop::Limit(limit)) => return Err(VerifyError::NetTooLarge(format!("it passes {limit}"))),
-                Err(Stop::Cancelled) => return Err(VerifyError::Cancelled),
+                Err(SearchCutoff::Limit(limit)) => return Err(VerifyError::NetTooLarge(format!("it passes {limit}"))),
+                Err(SearchCutoff::Cancelled) => return Err(VerifyError::Cancelled),
             }
         }
         reach.net.to_net(&format!("{pattern}: {question}")).map_err(|error| VerifyError::NetTooLarge(error.to_string()))
     }
 }
 
-impl Settings {
+impl VerifierSettings {
     /// A pattern to ask about, provided that the settings make sense.
     fn checked_pattern(&self, name: &str) -> Result<&Arc<Pattern>, VerifyError> {
         self.deployment.check()?;

@@ -9,11 +9,11 @@ use cep_automata::{
 use cep_core::{Span, Text};
 
 use super::{
-    Intake, Settings, Split,
+    Intake, Split, VerifierSettings,
     alphabet::{Alphabet, Identity, MAX_SYMBOLS},
     deployment::Deployment,
-    sketch::TimeScale,
     stages::view,
+    time_scale::TimeScale,
 };
 
 const DEFAULT_KEYS: usize = 2;
@@ -22,7 +22,7 @@ const MAX_SLICES: i64 = 30;
 
 /// What marking `goal` means.
 #[derive(Clone, PartialEq)]
-pub enum Goal {
+pub enum ProofGoal {
     /// One of these symbols occurs.
     Occurrence(Vec<bool>),
     Match,
@@ -38,7 +38,7 @@ pub enum Goal {
 
 /// All that the nets for one question have in common.
 #[derive(Clone)]
-pub struct Model {
+pub struct SystemModel {
     /// The pattern asked about; for a conflict, the two.
     pub targets: Vec<Arc<Pattern>>,
     /// The patterns that feed them, in dependency order.
@@ -70,10 +70,10 @@ pub fn feeders(rules: &Rules, targets: &[Arc<Pattern>]) -> Vec<Arc<Pattern>> {
     if inputs.is_empty() { Vec::new() } else { rules.subset(&inputs).patterns().to_vec() }
 }
 
-impl Model {
+impl SystemModel {
     /// Fails with the limit that stands in the way.
     pub fn new(
-        settings: &Settings,
+        settings: &VerifierSettings,
         targets: &[Arc<Pattern>],
         assumptions: &[Arc<Pattern>],
         deployment: Deployment,
@@ -124,9 +124,9 @@ impl Model {
     }
 
     /// The lengths of time that a goal depends on.
-    pub fn durations(&self, goal: &Goal) -> Vec<Span> {
+    pub fn durations(&self, goal: &ProofGoal) -> Vec<Span> {
         let mut patterns = self.assumptions.clone();
-        if !matches!(goal, Goal::Disturbance | Goal::Occurrence(_)) {
+        if !matches!(goal, ProofGoal::Disturbance | ProofGoal::Occurrence(_)) {
             patterns.extend(self.feeders.iter().chain(&self.targets).cloned());
         }
         patterns.iter().flat_map(|pattern| view::durations(pattern)).chain(self.deployment.durations()).collect()

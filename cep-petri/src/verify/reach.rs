@@ -7,28 +7,28 @@ use std::ops::ControlFlow;
 
 use super::{
     stages::Signal,
-    unfolding::{GOAL, Inbox, READY, Unfolding},
+    unfolding::{GOAL, READY, SignalPlace, Unfolding},
 };
 use crate::check::{
-    Limit, Limits, Progress,
-    store::{Store, hash},
+    SearchLimit, SearchLimits, SearchProgress,
+    store::{MarkingStore, hash},
 };
 
 /// The stages that a signal met, each with what it handed on.
-pub type Round = Vec<(usize, Signal)>;
+pub type SignalPath = Vec<(usize, Signal)>;
 
 /// Why a search stopped short.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
-    Limit(Limit),
+pub enum SearchCutoff {
+    Limit(SearchLimit),
 
     Cancelled,
 }
 
-pub struct Reach {
+pub struct NetSearch {
     pub net: Unfolding,
-    store: Store,
-    limits: Limits,
+    store: MarkingStore,
+    limits: SearchLimits,
     max_events: Option<usize>,
     /// The states that need `events` events, and no fewer, begin here.
     layer: usize,
@@ -48,11 +48,11 @@ fn set_state(marking: &mut [u64], stage: usize, state: u32) {
 /// Fires everything that can follow from a token in `inbox`, until the token is back in `ready` or in `goal`.
 fn play(
     net: &mut Unfolding,
-    inbox: Inbox,
+    inbox: SignalPlace,
     marking: &mut [u64],
-    round: &mut Round,
+    round: &mut SignalPath,
     starts: &impl Fn(Signal) -> bool,
-    done: &mut impl FnMut(Inbox, &[u64], &Round),
+    done: &mut impl FnMut(SignalPlace, &[u64], &SignalPath),
 ) {
     let stage = net.stage_of(inbox);
     let before = state_of(marking, stage);
@@ -72,9 +72,9 @@ fn play(
     set_state(marking, stage, before);
 }
 
-impl Reach {
-    pub fn new(net: Unfolding, limits: Limits, max_events: Option<usize>) -> Self {
-        let store = Store::new(net.stages().div_ceil(2), limits);
+impl NetSearch {
+    pub fn new(net: Unfolding, limits: SearchLimits, max_events: Option<usize>) -> Self {
+        let store = MarkingStore::new(net.stages().div_ceil(2), limits);
         Self { net, store, limits, max_events, layer: 0, events: 0, next: 0 }
     }
 
@@ -83,10 +83,13 @@ impl Reach {
     }
 
     /// Goes on to the next state from which `goal` can be marked. `None` means that all have been visited.
-    pub fn next_goal(&mut self, report: &dyn Fn(Progress) -> ControlFlow<()>) -> Result<Option<usize>, Stop> {
+    pub fn next_goal(
+        &mut self,
+        report: &dyn Fn(SearchProgress) -> ControlFlow<()>,
+    ) -> Result<Option<usize>, SearchCutoff> {
         if self.store.len() == 0 {
             let initial = vec![0; self.net.stages().div_ceil(2)];
-            self.store.insert(&initial, hash(&initial), 0).map_err(Stop::Limit)?;
+            self.store.insert(&initial, hash(&initial), 0).map_err(SearchCutoff::Limit)?;
         }
         loop {
             while self.next < self.store.len() {
@@ -102,7 +105,7 @@ impl Reach {
                 return Ok(None);
             }
             if self.max_events == Some(self.events) {
-                return Err(Stop::Limit(Limit::Events(self.events)));
+                return Err(SearchCutoff::Limit(SearchLimit::Events(self.events)));
             }
             (self.layer, self.events) = (self.next, self.events + 1);
         }
@@ -113,15 +116,15 @@ impl Reach {
         &mut self,
         state: usize,
         by_events: bool,
-        report: &dyn Fn(Progress) -> ControlFlow<()>,
-    ) -> Result<bool, Stop> {
+        report: &dyn Fn(SearchProgress) -> ControlFlow<()>,
+    ) -> Result<bool, SearchCutoff> {
         if state % 1024 == 1023 {
             let (states, memory) = (self.states(), self.store.bytes() + self.net.bytes());
             if memory > self.limits.memory {
-                return Err(Stop::Limit(Limit::Memory(self.limits.memory)));
+                return Err(SearchCutoff::Limit(SearchLimit::Memory(self.limits.memory)));
             }
-            if report(Progress { states, waiting: states - self.next as u64, memory }).is_break() {
-                return Err(Stop::Cancelled);
+            if report(SearchProgress { states, waiting: states - self.next as u64, memory }).is_break() {
+                return Err(SearchCutoff::Cancelled);
             }
         }
         let mut marking = self.store.marking(state).to_vec();
@@ -131,11 +134,11 @@ impl Reach {
             GOAL => is_goal = true,
             _ => failure = failure.or(self.store.insert(next, hash(next), state as u32).err()),
         });
-        failure.map_or(Ok(is_goal), |limit| Err(Stop::Limit(limit)))
+        failure.map_or(Ok(is_goal), |limit| Err(SearchCutoff::Limit(limit)))
     }
 
     /// The rounds that lead to a state.
-    pub fn rounds_to(&mut self, state: usize) -> Vec<Round> {
+    pub fn rounds_to(&mut self, state: usize) -> Vec<SignalPath> {
         let path = self.store.path_to(state);
         let step = |pair: &[usize]| {
             let (mut marking, mut found) = (self.store.marking(pair[0]).to_vec(), None);

@@ -8,11 +8,11 @@ use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Intake, Split, Witness,
-    alphabet::{Origin, Symbol, SymbolId, values},
-    model::Model,
-    reach::Round,
+    alphabet::{AlphabetSymbol, SymbolId, SymbolOrigin, values},
+    model::SystemModel,
+    reach::SignalPath,
     replay::Replay,
-    stages::{Delivery, IDEAL, Signal},
+    stages::{DeliveredEvent, IDEAL, Signal},
 };
 
 /// Random variations tried on each firing sequence.
@@ -21,7 +21,12 @@ const GUESSES: usize = 150;
 const MAX_COPIES: i64 = 200;
 
 /// Each event's symbol and tick, in order of arrival.
-pub fn arrivals(rounds: &[Round], model: &Model, disorder_stage: Option<usize>, tick: Span) -> Vec<(SymbolId, i64)> {
+pub fn arrivals(
+    rounds: &[SignalPath],
+    model: &SystemModel,
+    disorder_stage: Option<usize>,
+    tick: Span,
+) -> Vec<(SymbolId, i64)> {
     let max_delay = match model.deployment.disorder {
         Some((_, Intake::MaxDelay(delay))) => Some(delay.as_nanos() / tick.as_nanos()),
         _ => None,
@@ -31,7 +36,7 @@ pub fn arrivals(rounds: &[Round], model: &Model, disorder_stage: Option<usize>, 
         let fate = round.iter().find(|(stage, _)| Some(*stage) == disorder_stage).map(|&(_, signal)| signal);
         match (round[0].1, fate) {
             (Signal::Tick { .. }, _) => now += 1,
-            (Signal::Event(event), Some(Signal::Held | Signal::Event(Delivery { seen_by: IDEAL, .. }))) => {
+            (Signal::Event(event), Some(Signal::Held | Signal::Event(DeliveredEvent { seen_by: IDEAL, .. }))) => {
                 delayed.push((event.symbol, now));
             }
             (Signal::Event(event), _) => {
@@ -39,9 +44,9 @@ pub fn arrivals(rounds: &[Round], model: &Model, disorder_stage: Option<usize>, 
                 // A dropped event comes as soon as it is late enough.
                 arrived.extend(delayed.extract_if(.., |(_, time)| max_delay.is_some_and(|delay| now - *time > delay)));
             }
-            (Signal::Poll(_), Some(Signal::Event(Delivery { symbol, late, .. }))) => {
+            (Signal::Poll(_), Some(Signal::Event(DeliveredEvent { symbol, late, .. }))) => {
                 let is_it = |it: &(SymbolId, i64)| {
-                    it.0 == symbol && (late == Delivery::SOME_TICKS || now - it.1 == late.into())
+                    it.0 == symbol && (late == DeliveredEvent::SOME_TICKS || now - it.1 == late.into())
                 };
                 arrived.extend(delayed.iter().position(is_it).map(|index| delayed.remove(index)));
             }
@@ -53,7 +58,7 @@ pub fn arrivals(rounds: &[Round], model: &Model, disorder_stage: Option<usize>, 
 }
 
 pub struct Realiser<'a> {
-    pub model: &'a Model,
+    pub model: &'a SystemModel,
     pub replay: &'a Replay,
     pub tick: Span,
     pub max_events: Option<usize>,
@@ -61,8 +66,8 @@ pub struct Realiser<'a> {
 }
 
 impl<'a> Realiser<'a> {
-    fn inputs(&self) -> Vec<&'a Symbol> {
-        self.model.alphabet.symbols.iter().filter(|it| it.origin == Origin::Input && it.is_realised).collect()
+    fn inputs(&self) -> Vec<&'a AlphabetSymbol> {
+        self.model.alphabet.symbols.iter().filter(|it| it.origin == SymbolOrigin::Input && it.is_realised).collect()
     }
 
     pub fn realise(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
@@ -74,8 +79,9 @@ impl<'a> Realiser<'a> {
     }
 
     fn with_values(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
-        let symbols: Vec<&Symbol> = arrivals.iter().map(|it| &self.model.alphabet.symbols[it.0 as usize]).collect();
-        let has_bystander = symbols.iter().any(|symbol| symbol.origin == Origin::Bystander);
+        let symbols: Vec<&AlphabetSymbol> =
+            arrivals.iter().map(|it| &self.model.alphabet.symbols[it.0 as usize]).collect();
+        let has_bystander = symbols.iter().any(|symbol| symbol.origin == SymbolOrigin::Bystander);
         // The last symbols are those that the fewest conditions accept.
         let mut stand_ins = self.inputs().into_iter().rev().take(if has_bystander { 16 } else { 1 });
         let first = stand_ins.clone().next()?;
@@ -107,18 +113,19 @@ impl<'a> Realiser<'a> {
     }
 
     /// Tries each hour of the week, if conditions read the time.
-    fn at_another_hour(&self, events: &[(Event, &Symbol)]) -> Option<Witness> {
+    fn at_another_hour(&self, events: &[(Event, &AlphabetSymbol)]) -> Option<Witness> {
         let reads_time = |it: &&Expr| it.is_local() && it.contains(|part| *part == Expr::Time);
         self.model.alphabet.approximated.iter().find(reads_time)?;
         (1..7 * 24).find_map(|hours| {
-            let later =
-                |(event, _): &(Event, &Symbol)| event.clone().with_time(event.time() + Span::from_secs(3600 * hours));
+            let later = |(event, _): &(Event, &AlphabetSymbol)| {
+                event.clone().with_time(event.time() + Span::from_secs(3600 * hours))
+            };
             self.replay.judge(&events.iter().map(later).collect::<Vec<_>>())
         })
     }
 
     /// The symbols' examples. A bystander becomes `stand_in` with a key that no other event has.
-    fn events(&self, arrivals: &[(SymbolId, i64)], stand_in: &Symbol) -> Vec<Event> {
+    fn events(&self, arrivals: &[(SymbolId, i64)], stand_in: &AlphabetSymbol) -> Vec<Event> {
         let (alphabet, epoch) = (&self.model.alphabet, values::EPOCH.as_nanos());
         let start = match self.replay.deployment.split {
             Some(Split::Slices { length, .. }) => epoch - epoch % length.as_nanos(),
@@ -127,7 +134,7 @@ impl<'a> Realiser<'a> {
         let mut unused = 1..;
         let event = |&(symbol, ticks): &(SymbolId, i64)| {
             let mut event = alphabet.symbols[symbol as usize].example.clone();
-            if *alphabet.origin(symbol) == Origin::Bystander {
+            if *alphabet.origin(symbol) == SymbolOrigin::Bystander {
                 event = stand_in.example.clone();
                 for field in &self.model.key_fields {
                     let is_free = |key: &Value| {
@@ -159,11 +166,11 @@ impl<'a> Realiser<'a> {
     fn fill(
         &mut self,
         event: &mut Event,
-        symbol: &Symbol,
+        symbol: &AlphabetSymbol,
         mut value: impl FnMut(Option<cep_core::Kind>, &[Value], &mut Xoshiro256PlusPlus) -> Value,
     ) {
         let alphabet = &self.model.alphabet;
-        for (field, constants) in alphabet.hints.0.iter().filter(|_| symbol.origin == Origin::Input) {
+        for (field, constants) in alphabet.hints.0.iter().filter(|_| symbol.origin == SymbolOrigin::Input) {
             let kind =
                 alphabet.kind_of(event.event_type(), field, false).or_else(|| alphabet.kind_of(None, field, true));
             let changed = event.clone().with(field, value(kind, constants, &mut self.random));
@@ -174,7 +181,7 @@ impl<'a> Realiser<'a> {
     }
 
     /// Random values, and if `reshapes` also more events, longer gaps or another time of the week.
-    fn vary(&mut self, mut events: Vec<(Event, &'a Symbol)>, reshapes: bool) -> Vec<Event> {
+    fn vary(&mut self, mut events: Vec<(Event, &'a AlphabetSymbol)>, reshapes: bool) -> Vec<Event> {
         let mut constants: Vec<Value> = self.model.alphabet.approximated.iter().flat_map(values::constants).collect();
         constants.extend([Value::Int(1), Value::Duration(self.tick)]);
         let inputs = self.inputs();

@@ -1,22 +1,17 @@
 //! Runs a stream through the real engine, ideally and as deployed. Only this can say `possible`.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{Event, ReorderBuffer, Span, Text, Time, expr::Expr};
 use cep_runtime::{Match, Matcher, Options, Sink};
 
-use super::{Intake, Question, Split, Witness, answer::Output, deployment::Deployment, schedules};
-
-pub type Matches = BTreeSet<Vec<u64>>;
-
-/// A match as a set of rows: one that takes the same events in another order is the same.
-pub fn rows_of(found: &Match<'_>) -> Vec<u64> {
-    BTreeSet::from_iter(found.rows()).into_iter().collect()
-}
+use super::{
+    Intake, Question, Split, Witness,
+    answer::{Matches, RunMatches, rows_of},
+    deployment::Deployment,
+    schedules,
+};
 
 pub struct Replay {
     rules: Rules,
@@ -28,13 +23,13 @@ pub struct Replay {
     referee: Matcher,
 }
 
-struct Collector<'a> {
+struct ReplaySink<'a> {
     pattern: &'a str,
     matches: Matches,
     breaks_assumption: bool,
 }
 
-impl Sink for Collector<'_> {
+impl Sink for ReplaySink<'_> {
     fn on_match(&mut self, found: Match<'_>) {
         self.matches.extend((found.pattern() == self.pattern).then(|| rows_of(&found)));
     }
@@ -61,7 +56,7 @@ impl Replay {
     /// `None` if the engine refuses an event or an assumption is broken.
     fn run(&self, matcher: &Matcher, events: &[Event], end: Time) -> Option<Matches> {
         let mut matcher = matcher.clone();
-        let mut sink = Collector { pattern: &self.pattern.name, matches: Matches::new(), breaks_assumption: false };
+        let mut sink = ReplaySink { pattern: &self.pattern.name, matches: Matches::new(), breaks_assumption: false };
         events.iter().try_for_each(|event| matcher.push(event.into(), &mut sink)).ok()?;
         matcher.advance_to(end, &mut sink).ok()?;
         matcher.finish(&mut sink).ok()?;
@@ -77,8 +72,10 @@ impl Replay {
         let mut fates = vec![String::new(); events.len()];
         let delivered = self.take_in(&events, &mut fates)?;
         let ideal = self.run(&self.matcher, &sorted, end)?;
-        let output =
-            |label: &str, matches: Matches| Output { label: label.to_owned(), matches: matches.into_iter().collect() };
+        let output = |label: &str, matches: Matches| RunMatches {
+            label: label.to_owned(),
+            matches: matches.into_iter().collect(),
+        };
         let (expected, actual) = match self.question {
             Question::Match if ideal.is_empty() => return None,
             Question::Match => (output("matches", ideal), None),
@@ -136,8 +133,8 @@ impl Replay {
             if late > lateness {
                 return None;
             }
-            let stamp = if intake == Intake::ArrivalOrder { newest } else { event.time() };
-            if !buffer.push(&event.clone().with_time(stamp), 0) {
+            let time = if intake == Intake::ArrivalOrder { newest } else { event.time() };
+            if !buffer.push(&event.clone().with_time(time), 0) {
                 *fate = format!("{late} late: dropped");
             } else if late > Span::ZERO {
                 *fate = format!("{late} late");

@@ -11,7 +11,7 @@ use cep_runtime::{Match, Matcher, Operators, Options};
 use foldhash::HashMap;
 
 use super::{
-    replay::{Matches, rows_of},
+    answer::{Matches, rows_of},
     stages::view::looks_back,
 };
 
@@ -83,8 +83,8 @@ fn run_alone(pattern: &Pattern, events: &[Event], feed: &[(usize, &Event)]) -> O
             matcher.push(event.into(), &mut keep).ok()?;
         }
         for (_, fed) in feed.iter().filter(|(after, _)| *after == index) {
-            let stamped = (*fed).clone().with_time(fed.time().max(matcher.clock()));
-            matcher.push((&stamped).into(), &mut keep).ok()?;
+            let retimed = (*fed).clone().with_time(fed.time().max(matcher.clock()));
+            matcher.push((&retimed).into(), &mut keep).ok()?;
         }
         match events.get(index + 1) {
             Some(next) => matcher.advance_to(next.time(), &mut keep).ok()?,

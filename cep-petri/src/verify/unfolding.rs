@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::{
     alphabet::Alphabet,
-    stages::{Signal, Stage},
+    stages::{NetStage, Signal},
 };
 use crate::net::{self, Net, NetError};
 
@@ -19,7 +19,7 @@ const BYTES_PER_STATE: usize = 400;
 const BYTES_PER_TRANSITION: usize = 48;
 
 /// A stage whose states have been numbered.
-trait Subnet {
+trait NumberedStage {
     fn name(&self) -> String;
     fn heeds(&self, signal: Signal) -> bool;
     fn moves(&mut self, state: u32, signal: Signal) -> Vec<(u32, Signal)>;
@@ -27,13 +27,13 @@ trait Subnet {
     fn describe(&self, state: u32) -> String;
 }
 
-struct Numbered<S: Stage> {
+struct Numbered<S: NetStage> {
     stage: S,
     states: Vec<Rc<S::State>>,
     numbers: HashMap<Rc<S::State>, u32>,
 }
 
-impl<S: Stage> Numbered<S> {
+impl<S: NetStage> Numbered<S> {
     fn number(&mut self, state: S::State) -> u32 {
         *self.numbers.entry(Rc::new(state)).or_insert_with_key(|state| {
             self.states.push(state.clone());
@@ -42,7 +42,7 @@ impl<S: Stage> Numbered<S> {
     }
 }
 
-impl<S: Stage> Subnet for Numbered<S> {
+impl<S: NetStage> NumberedStage for Numbered<S> {
     fn name(&self) -> String {
         self.stage.name()
     }
@@ -66,30 +66,30 @@ impl<S: Stage> Subnet for Numbered<S> {
 }
 
 /// A place that can hold the signal token.
-pub type Inbox = u32;
-pub const READY: Inbox = 0;
-pub const GOAL: Inbox = 1;
+pub type SignalPlace = u32;
+pub const READY: SignalPlace = 0;
+pub const GOAL: SignalPlace = 1;
 
 /// The outputs of a transition: a state of the stage that it belongs to, and an inbox.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Transition {
+pub struct TransitionOutputs {
     pub state: u32,
-    pub inbox: Inbox,
+    pub inbox: SignalPlace,
     /// The signal handed on, even if no later stage heeds it.
     pub signal: Signal,
 }
 
 pub struct Unfolding {
     alphabet: Rc<Alphabet>,
-    subnets: Vec<Box<dyn Subnet>>,
+    subnets: Vec<Box<dyn NumberedStage>>,
     /// Each one's stage and signal.
     inboxes: Vec<(usize, Signal)>,
-    inbox_numbers: HashMap<(usize, Signal), Inbox>,
+    inbox_numbers: HashMap<(usize, Signal), SignalPlace>,
     /// Where a signal goes from a stage.
-    routes: HashMap<(usize, Signal), Inbox>,
-    transitions: Vec<Transition>,
+    routes: HashMap<(usize, Signal), SignalPlace>,
+    transitions: Vec<TransitionOutputs>,
     /// The transitions that have these inputs: an inbox, and a state of its stage.
-    takers: HashMap<(Inbox, u32), Range<u32>>,
+    takers: HashMap<(SignalPlace, u32), Range<u32>>,
 }
 
 impl Unfolding {
@@ -101,7 +101,7 @@ impl Unfolding {
     }
 
     /// Adds a stage to the end of the line, and returns its number.
-    pub fn add(&mut self, stage: impl Stage + 'static) -> usize {
+    pub fn add(&mut self, stage: impl NetStage + 'static) -> usize {
         let mut subnet = Numbered { stage, states: Vec::new(), numbers: HashMap::default() };
         subnet.number(Default::default());
         self.subnets.push(Box::new(subnet));
@@ -112,11 +112,11 @@ impl Unfolding {
         self.subnets.len()
     }
 
-    pub fn stage_of(&self, inbox: Inbox) -> usize {
+    pub fn stage_of(&self, inbox: SignalPlace) -> usize {
         self.inboxes[inbox as usize].0
     }
 
-    pub fn transition(&self, index: u32) -> Transition {
+    pub fn transition(&self, index: u32) -> TransitionOutputs {
         self.transitions[index as usize]
     }
 
@@ -126,7 +126,7 @@ impl Unfolding {
     }
 
     /// The transitions that are enabled when `inbox` and its stage's `state` are marked.
-    pub fn enabled(&mut self, inbox: Inbox, state: u32) -> Range<u32> {
+    pub fn enabled(&mut self, inbox: SignalPlace, state: u32) -> Range<u32> {
         if let Some(known) = self.takers.get(&(inbox, state)) {
             return known.clone();
         }
@@ -135,19 +135,19 @@ impl Unfolding {
         let mut seen = foldhash::HashSet::default();
         for (state, signal) in self.subnets[stage].moves(state, signal).into_iter().filter(|&it| seen.insert(it)) {
             let inbox = self.route(stage, signal);
-            self.transitions.push(Transition { state, inbox, signal });
+            self.transitions.push(TransitionOutputs { state, inbox, signal });
         }
         let range = first as u32..self.transitions.len() as u32;
         self.takers.insert((inbox, state), range.clone());
         range
     }
 
-    fn route(&mut self, from: usize, signal: Signal) -> Inbox {
+    fn route(&mut self, from: usize, signal: Signal) -> SignalPlace {
         *self.routes.entry((from, signal)).or_insert_with(|| {
             match (from + 1..self.subnets.len()).find(|&stage| self.subnets[stage].heeds(signal)) {
                 Some(stage) => *self.inbox_numbers.entry((stage, signal)).or_insert_with(|| {
                     self.inboxes.push((stage, signal));
-                    self.inboxes.len() as Inbox - 1
+                    self.inboxes.len() as SignalPlace - 1
                 }),
                 None if signal == Signal::End => GOAL,
                 None => READY,
@@ -175,7 +175,7 @@ impl Unfolding {
         takers.sort_by_key(|(_, range)| range.start);
         for (&(inbox, state), range) in takers {
             let net::Subnet { name, places, transitions } = &mut parts[self.stage_of(inbox)];
-            let arcs = |inbox: Inbox, state: u32| [(inboxes[inbox as usize], 1), (places[state as usize], 1)];
+            let arcs = |inbox: SignalPlace, state: u32| [(inboxes[inbox as usize], 1), (places[state as usize], 1)];
             for transition in range.clone().map(|index| self.transition(index)) {
                 let name = format!("{name}: {}", transition.signal.describe(&self.alphabet));
                 transitions.push(net.add_transition(

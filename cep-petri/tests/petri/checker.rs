@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::ControlFlow;
 
-use cep_petri::{Checker, Limit, Net, SearchError, TransitionId};
+use cep_petri::{Checker, Net, SearchError, SearchLimit, TransitionId};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -111,9 +111,9 @@ fn limits_are_exact_and_named() {
     let net = switches(10);
     assert_eq!(Checker::new(&net).max_states(1024).explore().unwrap().states, 1024);
     let error = Checker::new(&net).max_states(1023).explore().unwrap_err();
-    assert!(matches!(error, SearchError::LimitReached { limit: Limit::States(1023), states: 1023, .. }));
+    assert!(matches!(error, SearchError::LimitReached { limit: SearchLimit::States(1023), states: 1023, .. }));
     let error = Checker::new(&net).max_memory(5000).explore().unwrap_err();
-    assert!(matches!(error, SearchError::LimitReached { limit: Limit::Memory(5000), .. }));
+    assert!(matches!(error, SearchError::LimitReached { limit: SearchLimit::Memory(5000), .. }));
 }
 
 #[test]

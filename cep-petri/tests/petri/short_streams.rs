@@ -245,9 +245,9 @@ proptest! {
         check(&text, &deployment, true)?;
     }
 
-    /// With so few states allowed, many answers come from sketches of the net.
+    /// With so few states allowed, many answers come from abstractions of the net.
     #[test]
-    fn sketches(
+    fn abstractions(
         states in 10..400_u64,
         text in exact_rules(),
         deployment in prop_oneof![1 => Just(Deployment::default()), 3 => deployments()],

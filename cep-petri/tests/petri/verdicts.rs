@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use cep_automata::Rules;
 use cep_core::Span;
 use cep_petri::{
-    Answer, Intake, Limit, Question, Schedule,
+    Answer, Intake, Question, Schedule, SearchLimit,
     Verdict::{self, Impossible, Possible, Unknown, Vacuous},
     Verifier, VerifyError,
 };
@@ -151,7 +151,7 @@ fn a_proof_says_how_many_keys_it_covers() {
 fn a_limit_gives_unknown_and_progress_can_cancel() {
     let text = "pattern P { match A then A within 1h } assume never { match A then A within 3601s }";
     let answer = expect(verifier(text).max_states(100), Question::Match, Unknown);
-    assert_eq!(answer.limit(), Some(Limit::States(100)));
+    assert_eq!(answer.limit(), Some(SearchLimit::States(100)));
     assert!(answer.reason().unwrap().ends_with("3601 ticks of 1s"), "{answer}");
     assert_eq!(verifier(text).on_progress(|_| ControlFlow::Break(())).verify(), Err(VerifyError::Cancelled));
 }

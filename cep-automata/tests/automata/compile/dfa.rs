@@ -83,9 +83,9 @@ proptest! {
 #[test]
 fn the_dfa_accepts_where_the_worked_cases_end_a_match() {
     let cases = [
-        include_str!("../../cases/matching-named.jsonl"),
-        include_str!("../../cases/matching-flink.jsonl"),
-        include_str!("../../cases/matching-random.jsonl"),
+        include_str!("../../../../cep-runtime/tests/cases/matching-named.jsonl"),
+        include_str!("../../../../cep-runtime/tests/cases/matching-flink.jsonl"),
+        include_str!("../../../../cep-runtime/tests/cases/matching-random.jsonl"),
     ];
     let (mut exact, mut inexact) = (0, 0);
     for line in cases.iter().flat_map(|file| file.lines()) {

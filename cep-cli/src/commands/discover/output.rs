@@ -5,7 +5,7 @@ use portent::discovery::{Coverage, Finding, Findings};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    results::{Format, Results},
+    results::{OutputFormat, Results},
     terminal,
 };
 
@@ -44,12 +44,12 @@ impl OutputArgs {
     pub fn print(&self, findings: &Findings) -> Result<usize> {
         let format = match self.format {
             Some(Style::Cep | Style::Sase) => return self.print_text(findings),
-            Some(Style::Table) => Format::Table,
-            Some(Style::Jsonl) => Format::Jsonl,
-            Some(Style::Csv) => Format::Csv,
-            None => Format::for_stdout(),
+            Some(Style::Table) => OutputFormat::Table,
+            Some(Style::Jsonl) => OutputFormat::Jsonl,
+            Some(Style::Csv) => OutputFormat::Csv,
+            None => OutputFormat::for_stdout(),
         };
-        let top = self.top.unwrap_or(if format == Format::Table { TABLE_ROWS } else { usize::MAX });
+        let top = self.top.unwrap_or(if format == OutputFormat::Table { TABLE_ROWS } else { usize::MAX });
         print_rows(findings, format, top, &self.name)
     }
 
@@ -72,11 +72,11 @@ impl OutputArgs {
 }
 
 /// Prints the `top` queries one a row, and says how many that were.
-pub fn print_rows(findings: &Findings, format: Format, top: usize, name: &str) -> Result<usize> {
+pub fn print_rows(findings: &Findings, format: OutputFormat, top: usize, name: &str) -> Result<usize> {
     let (mut results, shown) = (Results::stdout(format), findings.len().min(top));
     for (rank, finding) in (1..).zip(findings.iter().take(shown)) {
         results.write(&match format {
-            Format::Table => table_row(finding, rank),
+            OutputFormat::Table => table_row(finding, rank),
             _ => record(finding, &format!("{name}{rank}"), findings.incomplete().is_none(), format),
         })?;
     }
@@ -91,12 +91,12 @@ pub fn evidence(finding: &Finding) -> String {
     format!("Matches {}{held_out}{verdict}.", finding.coverage())
 }
 
-fn record(finding: &Finding, name: &str, is_complete: bool, format: Format) -> Value {
+fn record(finding: &Finding, name: &str, is_complete: bool, format: OutputFormat) -> Value {
     let (query, example) = (finding.query(), finding.example());
     let cells: Vec<Vec<String>> = query.events().map(|event| event.iter().map(ToString::to_string).collect()).collect();
     let mut record = Map::new();
     // A grid of cells is no use in one cell of a spreadsheet.
-    record.insert("query".into(), if format == Format::Csv { query.to_string().into() } else { cells.into() });
+    record.insert("query".into(), if format == OutputFormat::Csv { query.to_string().into() } else { cells.into() });
     record.extend(counts(finding.coverage()));
     let key: Map<_, _> = example.key().map(|(field, value)| (field.to_owned(), json!(value))).collect();
     let rest = [

@@ -13,7 +13,6 @@ use portent::{
     io::ReadOptions,
 };
 
-use super::train::figure;
 use crate::{
     Status, adaptation,
     checkpoint::{Checkpoint, CheckpointArgs},
@@ -21,6 +20,7 @@ use crate::{
     kafka,
     limits::{LimitArgs, SetAsideKeys},
     results::{FormatArgs, Written},
+    scores::figure,
     session::{self, Session, finding_at_limit},
     terminal::{self, counted},
     workers::WorkerArgs,
@@ -67,7 +67,7 @@ impl Args {
     }
 }
 
-struct Outlets {
+struct ForecastOutlets {
     printer: Printer,
     log: adaptation::Log,
     only_alerts: bool,
@@ -77,7 +77,7 @@ struct Outlets {
     set_aside: SetAsideKeys,
 }
 
-impl Outlets {
+impl ForecastOutlets {
     fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
         let mut results = printer::for_forecasts(format, rules, args.has_ids(), args.explain);
@@ -102,7 +102,7 @@ impl Outlets {
     }
 }
 
-impl session::Outlets for Outlets {
+impl session::Outlets for ForecastOutlets {
     fn take(&mut self, output: Output<'_>) {
         self.log.note(&output);
         if let Output::Forecast(forecast) = &output {
@@ -147,13 +147,13 @@ fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()>
     Ok(())
 }
 
-struct Job<'a> {
+struct ForecastJob<'a> {
     args: &'a Args,
     models: Vec<Model>,
     rules: Rules,
 }
 
-impl Job<'_> {
+impl ForecastJob<'_> {
     fn read_options(&self, saved: &Checkpoint) -> ReadOptions {
         let learned_from = self.models.iter().flat_map(|model| model.task().fields());
         self.args.checkpoint.read_options(saved).fields(learned_from).expect_fields(self.rules.fields())
@@ -167,16 +167,18 @@ impl Job<'_> {
     fn run_here(&self, builder: EngineBuilder) -> Result<Status> {
         let (args, saved) = (self.args, self.args.checkpoint.load()?);
         let engine = args.checkpoint.engine(builder, &saved)?;
-        let (input, outlets) =
-            (self.open_input(&args.input.resumed_by(&engine), &saved)?, Outlets::open(args, &self.rules, &saved)?);
+        let (input, outlets) = (
+            self.open_input(&args.input.resumed_by(&engine), &saved)?,
+            ForecastOutlets::open(args, &self.rules, &saved)?,
+        );
         let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
         session.run(false)?;
         terminal::warn_of_keys(&session.engine.unseen());
         self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())
     }
 
-    fn conclude(&self, input: &Input, outlets: Outlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
-        let Outlets { printer, log, forecasts, alerts, set_aside, .. } = outlets;
+    fn conclude(&self, input: &Input, outlets: ForecastOutlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
+        let ForecastOutlets { printer, log, forecasts, alerts, set_aside, .. } = outlets;
         printer.finish()?;
         log.finish()?;
         if !input.fields.is_empty() {
@@ -217,7 +219,7 @@ pub fn run(args: Args) -> Result<Status> {
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
-    let job = Job { args: &args, models, rules };
+    let job = ForecastJob { args: &args, models, rules };
     match is_spread {
         #[cfg(feature = "cluster")]
         true => spread::run(&job, &builder),

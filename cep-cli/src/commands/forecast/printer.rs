@@ -7,19 +7,19 @@ use portent::{Id, Rules, forecast::Forecast};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::results::{Format, Results};
+use crate::results::{OutputFormat, Results};
 
 /// Writes forecasts from inside the engine's callback, which cannot fail, and keeps the first error for later.
 pub struct Printer {
     pub results: Results,
-    format: Format,
+    format: OutputFormat,
     explains: bool,
     outcome: Result<()>,
 }
 
 /// A forecast with what the flags add to it.
 #[derive(Serialize)]
-pub struct Line<'a> {
+pub struct ForecastRow<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<Id>,
     #[serde(flatten)]
@@ -28,7 +28,7 @@ pub struct Line<'a> {
     explanation: Option<String>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> ForecastRow<'a> {
     pub fn new(forecast: &'a Forecast<'a>, id: Option<Id>, explains: bool) -> Self {
         Self { id, forecast, explanation: explains.then(|| forecast.explain()) }
     }
@@ -40,10 +40,10 @@ impl<'a> Line<'a> {
 }
 
 /// A writer whose CSV has a column for each `by` field, and a number in each cell of the `eta`.
-pub fn for_forecasts(format: Format, rules: &Rules, has_ids: bool, explains: bool) -> Results {
+pub fn for_forecasts(format: OutputFormat, rules: &Rules, has_ids: bool, explains: bool) -> Results {
     const OWN: [&str; 7] = ["pattern", "row", "time", "probability", "positive", "id", "explanation"];
     let mut results = Results::stdout(format);
-    if format != Format::Csv {
+    if format != OutputFormat::Csv {
         return results;
     }
     results.column("pattern", &["pattern"]);
@@ -67,28 +67,28 @@ pub fn for_forecasts(format: Format, rules: &Rules, has_ids: bool, explains: boo
 }
 
 impl Printer {
-    pub fn new(results: Results, format: Format, explains: bool) -> Self {
+    pub fn new(results: Results, format: OutputFormat, explains: bool) -> Self {
         Self { results, format, explains, outcome: Ok(()) }
     }
 
     pub fn write(&mut self, forecast: &Forecast<'_>, id: Option<Id>) {
         if self.outcome.is_ok() {
-            self.outcome = self.try_write(&Line::new(forecast, id, self.explains));
+            self.outcome = self.try_write(&ForecastRow::new(forecast, id, self.explains));
         }
     }
 
-    fn try_write(&mut self, line: &Line<'_>) -> Result<()> {
+    fn try_write(&mut self, line: &ForecastRow<'_>) -> Result<()> {
         match self.format {
-            Format::Table => self.write_in_table(serde_json::to_value(line)?, line.eta()),
+            OutputFormat::Table => self.write_in_table(serde_json::to_value(line)?, line.eta()),
             _ => self.results.write(line),
         }
     }
 
-    /// Writes a [`Line`] that a worker has serialised.
+    /// Writes a [`ForecastRow`] that a worker has serialised.
     #[cfg(feature = "cluster")]
     pub fn write_json(&mut self, json: &str, eta: String) -> Result<()> {
         match self.format {
-            Format::Table => self.write_in_table(serde_json::from_str(json)?, eta),
+            OutputFormat::Table => self.write_in_table(serde_json::from_str(json)?, eta),
             _ => self.results.write_json(json),
         }
     }

@@ -4,12 +4,12 @@ use anyhow::Result;
 use portent::{EngineBuilder, Output, adapt::Entry};
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Outlets, printer};
+use super::{ForecastJob, ForecastOutlets, printer};
 use crate::{Status, checkpoint::Checkpoint, session::Outlets as _};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
-enum Line {
+enum SentOutput {
     Shown {
         json: String,
         eta: String,
@@ -24,36 +24,42 @@ enum Line {
     },
 }
 
-pub fn run(job: &Job<'_>, builder: &EngineBuilder) -> Result<Status> {
+pub fn run(job: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
     let (args, nothing) = (job.args, Checkpoint::default());
     let (has_ids, only_alerts, explains) = (args.has_ids(), args.alerts, args.explain);
     let workers = args.workers.plan(format!("forecast {has_ids} {only_alerts} {explains}"))?;
     let (mut input, mut outlets) = if args.workers.is_helper() {
         (args.input.open_copy(job.read_options(&nothing))?, None)
     } else {
-        (Some(job.open_input(&args.input, &nothing)?), Some(Outlets::open(args, &job.rules, &nothing)?))
+        (Some(job.open_input(&args.input, &nothing)?), Some(ForecastOutlets::open(args, &job.rules, &nothing)?))
     };
     let render = move |output: Output<'_>| match &output {
-        Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(Line::Hidden),
+        Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(SentOutput::Hidden),
         Output::Forecast(forecast) => {
-            let line = printer::Line::new(forecast, has_ids.then(|| output.id()).flatten(), explains);
-            Some(Line::Shown { json: crate::results::json(&line), eta: line.eta(), is_alert: forecast.is_alert() })
+            let line = printer::ForecastRow::new(forecast, has_ids.then(|| output.id()).flatten(), explains);
+            Some(SentOutput::Shown {
+                json: crate::results::json(&line),
+                eta: line.eta(),
+                is_alert: forecast.is_alert(),
+            })
         }
-        Output::Adaptation(entry) => Some(Line::Decision(entry.clone())),
-        Output::SetAside(key) => Some(Line::SetAside { pattern: key.pattern.to_string(), message: key.to_string() }),
+        Output::Adaptation(entry) => Some(SentOutput::Decision(entry.clone())),
+        Output::SetAside(key) => {
+            Some(SentOutput::SetAside { pattern: key.pattern.to_string(), message: key.to_string() })
+        }
         _ => None,
     };
-    let take = |lines: Vec<Line>| {
+    let take = |lines: Vec<SentOutput>| {
         let Some(outlets) = &mut outlets else { return Ok(()) };
         for line in lines {
             match line {
-                Line::Shown { json, eta, is_alert } => {
+                SentOutput::Shown { json, eta, is_alert } => {
                     outlets.count(is_alert);
                     outlets.printer.write_json(&json, eta)?;
                 }
-                Line::Hidden => outlets.count(false),
-                Line::Decision(entry) => outlets.take(Output::Adaptation(entry)),
-                Line::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
+                SentOutput::Hidden => outlets.count(false),
+                SentOutput::Decision(entry) => outlets.take(Output::Adaptation(entry)),
+                SentOutput::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
         outlets.flush()

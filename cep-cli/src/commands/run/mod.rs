@@ -10,7 +10,7 @@ use std::{path::PathBuf, time::Instant};
 use anyhow::Result;
 use portent::{Engine, EngineBuilder, Rules, io::ReadOptions};
 
-use self::{outlets::Outlets, summary::Totals};
+use self::{outlets::RunOutlets, summary::RunTotals};
 use crate::{
     Status,
     checkpoint::{Checkpoint, CheckpointArgs},
@@ -98,7 +98,7 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     let saved = args.checkpoint.load()?;
     let engine = args.checkpoint.engine(builder, &saved)?;
     let (input, outlets) =
-        (args.open_input(&args.input.resumed_by(&engine), rules, &saved)?, Outlets::open(args, rules, &saved)?);
+        (args.open_input(&args.input.resumed_by(&engine), rules, &saved)?, RunOutlets::open(args, rules, &saved)?);
     let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
     session.run(args.close_at_end)?;
     let Session { engine, input, outlets, events, has_lost_patterns, .. } = session;
@@ -108,6 +108,6 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     outlets.finish(args.count.then_some(statistics))?;
     let (is_resumed, is_paused) =
         (engine.restored().is_some(), args.checkpoint.checkpoint.is_some() && !args.close_at_end);
-    let status = Totals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
+    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
     Ok(if is_whole { status } else { Status::Finding })
 }

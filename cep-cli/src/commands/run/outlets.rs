@@ -10,14 +10,14 @@ use super::Args;
 use crate::{
     checkpoint::Checkpoint,
     limits::SetAsideKeys,
-    results::{Format, Results, Written},
+    results::{OutputFormat, Results, Written},
     session, terminal,
 };
 
 const FIXED_COLUMNS: [&str; 7] = ["pattern", "start", "end", "rows", "probability", "standard_error", "match_id"];
 
-pub struct Outlets {
-    format: Format,
+pub struct RunOutlets {
+    format: OutputFormat,
     pub matches: Results,
     pub expired: Option<Results>,
     has_ids: bool,
@@ -29,12 +29,12 @@ pub struct Outlets {
 }
 
 #[derive(Serialize)]
-struct Count<'a, N> {
+struct PatternCount<'a, N> {
     pattern: &'a str,
     count: N,
 }
 
-impl Outlets {
+impl RunOutlets {
     pub fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
         let mut matches = if args.count { Results::stdout(format) } else { for_matches(format, rules, args.has_ids()) };
@@ -42,7 +42,11 @@ impl Outlets {
             matches = matches.into_place(path, saved.output.as_ref(), kafka)?;
         }
         let expired = args.expired.as_ref().map(|path| {
-            for_matches(Format::for_file(path), rules, args.has_ids()).into_place(path, saved.beside.as_ref(), kafka)
+            for_matches(OutputFormat::for_file(path), rules, args.has_ids()).into_place(
+                path,
+                saved.beside.as_ref(),
+                kafka,
+            )
         });
         Ok(Self {
             format,
@@ -67,10 +71,10 @@ impl Outlets {
     pub fn finish(mut self, counts: Option<&[Statistics]>) -> Result<()> {
         for Statistics { pattern, matches, .. } in counts.into_iter().flatten() {
             // Tables and CSV hold numbers of up to 64 bits.
-            if self.format == Format::Jsonl || u64::try_from(*matches).is_ok() {
-                self.matches.write(&Count { pattern, count: matches })?;
+            if self.format == OutputFormat::Jsonl || u64::try_from(*matches).is_ok() {
+                self.matches.write(&PatternCount { pattern, count: matches })?;
             } else {
-                self.matches.write(&Count { pattern, count: matches.to_string() })?;
+                self.matches.write(&PatternCount { pattern, count: matches.to_string() })?;
             }
         }
         for (assumption, count) in self.broken.iter().filter(|(_, count)| **count > 1) {
@@ -80,7 +84,7 @@ impl Outlets {
     }
 }
 
-impl session::Outlets for Outlets {
+impl session::Outlets for RunOutlets {
     fn take(&mut self, output: Output<'_>) {
         let (found, results) = match (&output, &mut self.expired) {
             _ if self.failure.is_some() => return,
@@ -104,7 +108,7 @@ impl session::Outlets for Outlets {
 }
 
 /// A writer with a column for each `by` and `emit` field, or one for each of the two where that reads better.
-fn for_matches(format: Format, rules: &Rules, has_ids: bool) -> Results {
+fn for_matches(format: OutputFormat, rules: &Rules, has_ids: bool) -> Results {
     let (mut keys, mut fields) = (Vec::<&Text>::new(), Vec::<&Text>::new());
     for pattern in rules.patterns() {
         keys.extend(
@@ -114,7 +118,7 @@ fn for_matches(format: Format, rules: &Rules, has_ids: bool) -> Results {
             pattern.emit.iter().map(|(name, _)| name).filter(|name| !fields.contains(name)).collect::<Vec<_>>(),
         );
     }
-    let spreads = format == Format::Csv || rules.patterns().len() == 1;
+    let spreads = format == OutputFormat::Csv || rules.patterns().len() == 1;
     let mut results = Results::stdout(format);
     let add_group = |results: &mut Results, group: &str, names: &[&Text], taken: &[&Text], spreads: bool| {
         if !spreads && !names.is_empty() {
@@ -130,7 +134,7 @@ fn for_matches(format: Format, rules: &Rules, has_ids: bool) -> Results {
     FIXED_COLUMNS[1..4].iter().for_each(|name| results.column(name, &[name]));
     // An uncertain field brings its quantiles along, under names that the rules do not list.
     add_group(&mut results, "fields", &fields, &keys, spreads && !rules.is_uncertain());
-    if rules.is_uncertain() && format == Format::Csv {
+    if rules.is_uncertain() && format == OutputFormat::Csv {
         FIXED_COLUMNS[4..6].iter().for_each(|name| results.column(name, &[name]));
     }
     if has_ids {

@@ -6,12 +6,12 @@ use anyhow::Result;
 use portent::{EngineBuilder, Output, Rules};
 use serde::{Deserialize, Serialize};
 
-use super::{Args, outlets::Outlets, summary::Totals};
+use super::{Args, outlets::RunOutlets, summary::RunTotals};
 use crate::{Status, checkpoint::Checkpoint, results::json, session::Outlets as _};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
-enum Line {
+enum SentLine {
     Match(String),
     Expired(String),
     Broken { assumption: String, rows: Vec<u64> },
@@ -24,25 +24,29 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     let (mut input, mut outlets) = if args.workers.is_helper() {
         (args.input.open_copy(args.read_options(rules, &nothing))?, None)
     } else {
-        (Some(args.open_input(&args.input, rules, &nothing)?), Some(Outlets::open(args, rules, &nothing)?))
+        (Some(args.open_input(&args.input, rules, &nothing)?), Some(RunOutlets::open(args, rules, &nothing)?))
     };
     let render = move |output: Output<'_>| match &output {
-        Output::Match(found) => Some(Line::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
-        Output::Expired(found) => Some(Line::Expired(if has_ids { json(&output.with_id()) } else { json(found) })),
+        Output::Match(found) => Some(SentLine::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
+        Output::Expired(found) => Some(SentLine::Expired(if has_ids { json(&output.with_id()) } else { json(found) })),
         Output::BrokenAssumption(found) => {
-            Some(Line::Broken { assumption: found.pattern().into(), rows: found.rows() })
+            Some(SentLine::Broken { assumption: found.pattern().into(), rows: found.rows() })
         }
-        Output::SetAside(key) => Some(Line::SetAside { pattern: key.pattern.to_string(), message: key.to_string() }),
+        Output::SetAside(key) => {
+            Some(SentLine::SetAside { pattern: key.pattern.to_string(), message: key.to_string() })
+        }
         _ => None,
     };
-    let take = |lines: Vec<Line>| {
+    let take = |lines: Vec<SentLine>| {
         let Some(outlets) = &mut outlets else { return Ok(()) };
         for line in lines {
             match line {
-                Line::Match(json) => outlets.matches.write_json(&json)?,
-                Line::Expired(json) => outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?,
-                Line::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
-                Line::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
+                SentLine::Match(json) => outlets.matches.write_json(&json)?,
+                SentLine::Expired(json) => {
+                    outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?
+                }
+                SentLine::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
+                SentLine::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
         outlets.flush()
@@ -54,6 +58,6 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
     let is_whole = outlets.set_aside.is_empty();
     outlets.finish(args.count.then_some(statistics))?;
-    let status = Totals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed());
+    let status = RunTotals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed());
     Ok(if is_whole { status } else { Status::Finding })
 }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// What a run has done.
-pub struct Totals<'a> {
+pub struct RunTotals<'a> {
     pub statistics: &'a [Statistics],
     pub unseen: &'a Unseen,
     pub events: u64,
@@ -18,7 +18,7 @@ pub struct Totals<'a> {
     pub is_paused: bool,
 }
 
-impl Totals<'_> {
+impl RunTotals<'_> {
     pub fn print(self, elapsed: Duration) -> Status {
         let Self { statistics, unseen, events, is_resumed, is_paused } = self;
         if events > 0 {

@@ -8,8 +8,7 @@ use portent::{
     forecast::{Features, Goal, Horizon, Model, TrainError, Trainer},
 };
 
-use super::figure;
-use crate::{session::LimitReached, terminal};
+use crate::{scores::figure, session::LimitReached, terminal};
 
 /// A model whose MCC in validation is below this gets a warning.
 const USEFUL_MCC: f64 = 0.1;

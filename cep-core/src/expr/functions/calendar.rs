@@ -2,7 +2,7 @@
 
 use jiff::{civil::DateTime, tz::TimeZone};
 
-use super::{Arguments, Body, CallError, Definition, FixedArguments, Kinds, Returns, Signature};
+use super::{Arguments, BoxedFunction, CallError, Definition, FixedArguments, Kinds, Returns, Signature};
 
 pub const HOUR: Definition = Definition {
     name: "hour",
@@ -20,7 +20,7 @@ pub const WEEKDAY: Definition = Definition {
 fn of_local_time(
     fixed: FixedArguments<'_>,
     part: impl Fn(DateTime) -> i8 + Send + Sync + 'static,
-) -> Result<Body, CallError> {
+) -> Result<BoxedFunction, CallError> {
     let named = |name: &str| TimeZone::get(name).map_err(|_| "use a name such as \"Europe/Paris\"".to_owned());
     let zone = if fixed.texts.is_empty() { TimeZone::UTC } else { fixed.parse(0, named)? };
     Ok(Box::new(move |arguments: Arguments<'_>| {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Arguments, Body, Definition, Kinds, Returns, ScalarFunction, Signature};
+use super::{Arguments, BoxedFunction, Definition, Kinds, Returns, ScalarFunction, Signature};
 use crate::{
     Text, Value,
     expr::{
@@ -25,7 +25,7 @@ pub const STARTS_WITH: Definition =
 const LONGEST_QUICK_PART: usize = 32;
 
 /// Where in a text a part must stand. It is a type so that the loop over many parts is compiled for each.
-trait Place: Send + Sync + 'static {
+trait Anchor: Send + Sync + 'static {
     /// The marks that stand before and after the part in the folded text.
     const MARKS: [&[u8]; 2];
 
@@ -34,7 +34,7 @@ trait Place: Send + Sync + 'static {
 
 struct Anywhere;
 
-impl Place for Anywhere {
+impl Anchor for Anywhere {
     const MARKS: [&[u8]; 2] = [&[], &[]];
 
     fn has(text: &str, part: &str) -> bool {
@@ -46,7 +46,7 @@ impl Place for Anywhere {
 
 struct AtStart;
 
-impl Place for AtStart {
+impl Anchor for AtStart {
     const MARKS: [&[u8]; 2] = [&[START], &[]];
 
     fn has(text: &str, part: &str) -> bool {
@@ -56,7 +56,7 @@ impl Place for AtStart {
 
 struct HasPart<P>(PhantomData<P>);
 
-impl<P: Place> ScalarFunction for HasPart<P> {
+impl<P: Anchor> ScalarFunction for HasPart<P> {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
         Some(P::has(&arguments.get(0).spelling()?, &arguments.get(1).spelling()?).into())
     }
@@ -71,20 +71,20 @@ impl<P: Place> ScalarFunction for HasPart<P> {
         Some(Need::substring(folded))
     }
 
-    fn any_of(&self) -> Option<fn(Vec<Text>) -> Body> {
+    fn any_of(&self) -> Option<fn(Vec<Text>) -> BoxedFunction> {
         Some(|parts| Box::new(HasAnyPart::<P>(parts, PhantomData)))
     }
 }
 
 struct HasAnyPart<P>(Vec<Text>, PhantomData<P>);
 
-impl<P: Place> HasAnyPart<P> {
+impl<P: Anchor> HasAnyPart<P> {
     fn accepts(&self, value: &Value) -> Option<bool> {
         value.spelling().map(|text| self.0.iter().any(|part| P::has(&text, part)))
     }
 }
 
-impl<P: Place> ScalarFunction for HasAnyPart<P> {
+impl<P: Anchor> ScalarFunction for HasAnyPart<P> {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
         self.accepts(&arguments.get(0)).map(Value::Bool)
     }

@@ -25,7 +25,7 @@ use std::{
 
 pub use distance_km::distance_km;
 use foldhash::HashMap;
-pub(super) use scalar::{Arguments, Body, ScalarFunction};
+pub(super) use scalar::{Arguments, BoxedFunction, ScalarFunction};
 pub use scalar::{CallError, Returns, Signature};
 use scalar::{Definition, FixedArguments};
 
@@ -106,7 +106,7 @@ impl Functions {
     pub fn with(mut self, name: &str, arity: usize, body: impl Fn(&[Value]) -> Value + Send + Sync + 'static) -> Self {
         let signature = Signature::new(arity..=arity, &[Kinds::ANY], Returns::Always(Kinds::ANY));
         let body = move |arguments: Arguments<'_>| Some(body(&arguments.all().collect::<Vec<_>>()));
-        self.hosts.insert(name.into(), Function::new(name, Origin::Host, signature, Box::new(body)));
+        self.hosts.insert(name.into(), Function::new(name, FunctionOrigin::Host, signature, Box::new(body)));
         self
     }
 
@@ -134,7 +134,7 @@ impl Functions {
             Entry::Occupied(function) => function.get().clone(),
             Entry::Vacant(place) => {
                 let body = prepare(FixedArguments { texts: &place.key().1, signature })?;
-                place.insert(Function::new(name, Origin::Builtin(*builtin), signature.clone(), body)).clone()
+                place.insert(Function::new(name, FunctionOrigin::Builtin(*builtin), signature.clone(), body)).clone()
             }
         })
     }
@@ -148,30 +148,30 @@ impl fmt::Debug for Functions {
 
 /// A function that is ready to call.
 #[derive(Clone)]
-pub struct Function(Arc<Parts>);
+pub struct Function(Arc<FunctionParts>);
 
-struct Parts {
+struct FunctionParts {
     name: Text,
-    origin: Origin,
+    origin: FunctionOrigin,
     signature: Signature,
-    body: Body,
+    body: BoxedFunction,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+enum FunctionOrigin {
     Builtin(Builtin),
     Host,
     Set,
 }
 
 impl Function {
-    fn new(name: &str, origin: Origin, signature: Signature, body: Body) -> Self {
-        Self(Arc::new(Parts { name: name.into(), origin, signature, body }))
+    fn new(name: &str, origin: FunctionOrigin, signature: Signature, body: BoxedFunction) -> Self {
+        Self(Arc::new(FunctionParts { name: name.into(), origin, signature, body }))
     }
 
     /// A test of one argument against constants that `body` holds.
-    pub(super) fn of_set(body: Body) -> Self {
-        Self::new("in", Origin::Set, Signature::new(1..=1, &[Kinds::ANY], Returns::Always(Kinds::BOOL)), body)
+    pub(super) fn of_set(body: BoxedFunction) -> Self {
+        Self::new("in", FunctionOrigin::Set, Signature::new(1..=1, &[Kinds::ANY], Returns::Always(Kinds::BOOL)), body)
     }
 
     /// Its name.
@@ -186,7 +186,7 @@ impl Function {
 
     /// Which built-in function it is, unless it is a host's.
     pub fn builtin(&self) -> Option<Builtin> {
-        if let Origin::Builtin(builtin) = self.0.origin { Some(builtin) } else { None }
+        if let FunctionOrigin::Builtin(builtin) = self.0.origin { Some(builtin) } else { None }
     }
 
     pub(super) fn body(&self) -> &dyn ScalarFunction {
@@ -201,7 +201,7 @@ impl Function {
 /// Fixed arguments stay among a call's operands, so the name tells functions apart, but for sets.
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        let has_set = self.0.origin == Origin::Set || other.0.origin == Origin::Set;
+        let has_set = self.0.origin == FunctionOrigin::Set || other.0.origin == FunctionOrigin::Set;
         Arc::ptr_eq(&self.0, &other.0) || self.name() == other.name() && !has_set
     }
 }

@@ -33,12 +33,12 @@ pub trait ScalarFunction: Send + Sync {
     }
 
     /// How to make one function of `x` that does the work of `f(x, "a") or f(x, "b") or …`.
-    fn any_of(&self) -> Option<fn(Vec<Text>) -> Body> {
+    fn any_of(&self) -> Option<fn(Vec<Text>) -> BoxedFunction> {
         None
     }
 }
 
-pub type Body = Box<dyn ScalarFunction>;
+pub type BoxedFunction = Box<dyn ScalarFunction>;
 
 impl<F: Fn(Arguments<'_>) -> Option<Value> + Send + Sync> ScalarFunction for F {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
@@ -83,7 +83,7 @@ pub struct Definition {
     pub name: &'static str,
     pub signature: Signature,
     /// Makes what runs. Calls with equal fixed arguments share the result.
-    pub prepare: fn(FixedArguments<'_>) -> Result<Body, CallError>,
+    pub prepare: fn(FixedArguments<'_>) -> Result<BoxedFunction, CallError>,
 }
 
 /// What a function takes and gives.

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use crate::{
     Traversal,
     budget::{Budget, Lease, Searched},
-    shape::Shape,
+    shape::QueryGrid,
 };
 
 /// The queries that wait to be expanded: a stack for depth first, a queue for breadth first.
 pub(super) struct Agenda<'a> {
     traversal: Traversal,
-    waiting: VecDeque<Shape>,
+    waiting: VecDeque<QueryGrid>,
     most_waiting: usize,
     memory: Lease<'a>,
 }
@@ -21,7 +21,7 @@ impl<'a> Agenda<'a> {
         Self { traversal, waiting: VecDeque::new(), most_waiting: 0, memory: Lease::new(budget) }
     }
 
-    pub fn push(&mut self, query: Shape) -> Searched {
+    pub fn push(&mut self, query: QueryGrid) -> Searched {
         if self.waiting.len() == self.most_waiting {
             self.most_waiting += 1;
             self.memory.grow(query.bytes())?;
@@ -30,7 +30,7 @@ impl<'a> Agenda<'a> {
         Ok(())
     }
 
-    pub fn pop(&mut self) -> Option<Shape> {
+    pub fn pop(&mut self) -> Option<QueryGrid> {
         match self.traversal {
             Traversal::DepthFirst => self.waiting.pop_back(),
             Traversal::BreadthFirst => self.waiting.pop_front(),

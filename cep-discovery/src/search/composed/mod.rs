@@ -17,10 +17,10 @@ use super::{Problem, Vocabulary, judge::Judge, refine};
 use crate::{
     Design, Direction,
     budget::{Lease, Searched},
-    shape::Shape,
+    shape::QueryGrid,
 };
 use agenda::Agenda;
-use parts::Part;
+use parts::PartialAnswer;
 
 /// Solves each separated part on its own, and then the whole with their answers in hand.
 pub(super) fn search(problem: &Problem, design: Design) -> Searched {
@@ -31,27 +31,32 @@ pub(super) fn search(problem: &Problem, design: Design) -> Searched {
             strictest.push(query);
             Ok(())
         })?;
-        parts.push(Part::new(vocabulary, strictest, problem.budget)?);
+        parts.push(PartialAnswer::new(vocabulary, strictest, problem.budget)?);
     }
     Phases::new(problem, problem.vocabulary, design, parts).run(&mut |query| problem.budget.accept(query))
 }
 
-type Accept<'a> = dyn FnMut(Shape) -> Searched + 'a;
+type Accept<'a> = dyn FnMut(QueryGrid) -> Searched + 'a;
 
 /// One run of the template, over the queries of one vocabulary.
 struct Phases<'a> {
     judge: Judge<'a>,
     vocabulary: &'a Vocabulary,
     design: Design,
-    parts: Vec<Part<'a>>,
+    parts: Vec<PartialAnswer<'a>>,
     /// The paper's dictionary: whether each query tested is frequent.
-    verdicts: HashMap<Shape, bool>,
-    strictest: Vec<Shape>,
+    verdicts: HashMap<QueryGrid, bool>,
+    strictest: Vec<QueryGrid>,
     memory: Lease<'a>,
 }
 
 impl<'a> Phases<'a> {
-    fn new(problem: &'a Problem<'a>, vocabulary: &'a Vocabulary, design: Design, parts: Vec<Part<'a>>) -> Self {
+    fn new(
+        problem: &'a Problem<'a>,
+        vocabulary: &'a Vocabulary,
+        design: Design,
+        parts: Vec<PartialAnswer<'a>>,
+    ) -> Self {
         let (judge, memory) = (Judge::new(problem), Lease::new(problem.budget));
         Self { judge, vocabulary, design, parts, verdicts: HashMap::default(), strictest: Vec::new(), memory }
     }
@@ -65,7 +70,7 @@ impl<'a> Phases<'a> {
     }
 
     /// Whether a candidate is frequent, by deduction if possible and by matching otherwise.
-    fn test(&mut self, query: &Shape) -> Searched<bool> {
+    fn test(&mut self, query: &QueryGrid) -> Searched<bool> {
         self.judge.matcher.pulse.spend(8 * query.len() + 1)?;
         let is_frequent = match self.deduce(query)? {
             Some(verdict) => verdict,
@@ -78,7 +83,7 @@ impl<'a> Phases<'a> {
     }
 
     /// What follows from earlier answers: a query is frequent if a stricter one is, and not if a laxer one is not.
-    fn deduce(&mut self, query: &Shape) -> Searched<Option<bool>> {
+    fn deduce(&mut self, query: &QueryGrid) -> Searched<Option<bool>> {
         let pulse = &mut self.judge.matcher.pulse;
         if let Some(verdict) = parts::deduce(&mut self.parts, query, pulse)? {
             return Ok(Some(verdict));
@@ -99,14 +104,14 @@ impl<'a> Phases<'a> {
         }
     }
 
-    fn remember(&mut self, query: Shape, is_frequent: bool) -> Searched {
+    fn remember(&mut self, query: QueryGrid, is_frequent: bool) -> Searched {
         self.memory.grow(query.bytes())?;
         self.verdicts.insert(query, is_frequent);
         Ok(())
     }
 
     /// Passes a frequent query on if it is strictest. This needs no other result, so results stream.
-    fn filter(&mut self, query: Shape, accept: &mut Accept) -> Searched {
+    fn filter(&mut self, query: QueryGrid, accept: &mut Accept) -> Searched {
         if query.len() == 0 || !self.judge.is_strictest(&query, self.vocabulary)? {
             return Ok(());
         }

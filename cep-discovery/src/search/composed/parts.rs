@@ -9,7 +9,7 @@ use crate::{
     Design, Separation,
     budget::{Budget, Lease, Pulse, Searched},
     search::Vocabulary,
-    shape::Shape,
+    shape::QueryGrid,
 };
 
 /// The vocabularies to search on their own; none if that would be the whole.
@@ -34,21 +34,21 @@ pub(super) fn split(whole: &Vocabulary, design: Design) -> Vec<Vocabulary> {
 }
 
 /// The answer for one vocabulary.
-pub(super) struct Part<'a> {
+pub(super) struct PartialAnswer<'a> {
     vocabulary: Vocabulary,
-    strictest: Vec<Shape>,
-    verdicts: HashMap<Shape, bool>,
+    strictest: Vec<QueryGrid>,
+    verdicts: HashMap<QueryGrid, bool>,
     memory: Lease<'a>,
 }
 
-impl<'a> Part<'a> {
-    pub fn new(vocabulary: Vocabulary, strictest: Vec<Shape>, budget: &'a Budget) -> Searched<Self> {
+impl<'a> PartialAnswer<'a> {
+    pub fn new(vocabulary: Vocabulary, strictest: Vec<QueryGrid>, budget: &'a Budget) -> Searched<Self> {
         let mut memory = Lease::new(budget);
-        memory.grow(strictest.iter().map(Shape::bytes).sum())?;
+        memory.grow(strictest.iter().map(QueryGrid::bytes).sum())?;
         Ok(Self { vocabulary, strictest, verdicts: HashMap::default(), memory })
     }
 
-    fn is_frequent(&mut self, query: Shape, pulse: &mut Pulse) -> Searched<bool> {
+    fn is_frequent(&mut self, query: QueryGrid, pulse: &mut Pulse) -> Searched<bool> {
         if let Some(&verdict) = self.verdicts.get(&query) {
             return Ok(verdict);
         }
@@ -63,7 +63,7 @@ impl<'a> Part<'a> {
 }
 
 /// Whether `query` is frequent, if the parts' answers settle that.
-pub(super) fn deduce(parts: &mut [Part], query: &Shape, pulse: &mut Pulse) -> Searched<Option<bool>> {
+pub(super) fn deduce(parts: &mut [PartialAnswer], query: &QueryGrid, pulse: &mut Pulse) -> Searched<Option<bool>> {
     for part in parts {
         let share = query.project(|_, attribute, term| part.vocabulary.allows(attribute, term));
         let is_whole = share == *query;

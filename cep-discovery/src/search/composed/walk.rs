@@ -1,12 +1,12 @@
 //! The direction: where candidates start, and which follow from each.
 
 use super::{Accept, Agenda, Phases};
-use crate::{budget::Searched, search::refine, shape::Shape};
+use crate::{budget::Searched, search::refine, shape::QueryGrid};
 
 /// Refines the empty query for as long as it stays frequent (the paper's Algorithm 1).
 pub(super) fn bottom_up(phases: &mut Phases, mut agenda: Agenda, accept: &mut Accept) -> Searched {
     let (problem, vocabulary) = (phases.judge.problem, phases.vocabulary);
-    agenda.push(Shape::blank(0, problem.index.width()))?;
+    agenda.push(QueryGrid::blank(0, problem.index.width()))?;
     while let Some(query) = agenda.pop() {
         let mut is_leaf = true;
         refine::any_child(&query, vocabulary, problem.max_length, &mut |child| {
@@ -29,7 +29,7 @@ pub(super) fn bottom_up(phases: &mut Phases, mut agenda: Agenda, accept: &mut Ac
 /// Generalises the shortest traces until they become frequent.
 pub(super) fn top_down(phases: &mut Phases, mut agenda: Agenda, accept: &mut Accept) -> Searched {
     let (problem, vocabulary) = (phases.judge.problem, phases.vocabulary);
-    let mut meet = |query: Shape, agenda: &mut Agenda| {
+    let mut meet = |query: QueryGrid, agenda: &mut Agenda| {
         if phases.verdicts.contains_key(&query) {
             return phases.judge.matcher.pulse.spend(8 * query.len() + 1);
         }

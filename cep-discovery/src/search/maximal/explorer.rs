@@ -15,18 +15,18 @@ use std::sync::{
 
 use rayon::{Scope, ThreadPool};
 
-use super::{Frame, bits, trail::Trail};
+use super::{SearchFrame, bits, trail::Trail};
 use crate::{
     budget::{Halt, Lease, Searched, lock},
     search::{Problem, judge::Judge},
-    shape::Shape,
+    shape::QueryGrid,
 };
 
 /// Handing over a branch with a shorter tail costs more than searching it.
 const TAIL_WORTH_SHARING: usize = 8;
 
 /// Is given each maximal query, at least once.
-type Found<'a> = dyn Fn(Shape, &mut Judge) -> Searched + Sync + 'a;
+type Found<'a> = dyn Fn(QueryGrid, &mut Judge) -> Searched + Sync + 'a;
 
 /// A part of the search.
 struct Branch {
@@ -40,9 +40,9 @@ struct Branch {
 }
 
 /// What the explorers of one frame share.
-struct Shared<'a> {
+struct ExplorerContext<'a> {
     problem: &'a Problem<'a>,
-    frame: &'a Frame<'a>,
+    frame: &'a SearchFrame<'a>,
     found: &'a Found<'a>,
     words: usize,
     /// The maximal sets, one after another.
@@ -53,8 +53,8 @@ struct Shared<'a> {
     threads: usize,
 }
 
-pub(super) fn explore(problem: &Problem, frame: &Frame, threads: Option<&ThreadPool>, found: &Found) -> Searched {
-    let shared = Shared {
+pub(super) fn explore(problem: &Problem, frame: &SearchFrame, threads: Option<&ThreadPool>, found: &Found) -> Searched {
+    let shared = ExplorerContext {
         problem,
         frame,
         found,
@@ -74,7 +74,7 @@ pub(super) fn explore(problem: &Problem, frame: &Frame, threads: Option<&ThreadP
 }
 
 /// Leaves a branch to whichever thread is free first.
-fn hand_over<'s>(branch: Branch, scope: &Scope<'s>, shared: &'s Shared, explorers: &'s [Mutex<Explorer>]) {
+fn hand_over<'s>(branch: Branch, scope: &Scope<'s>, shared: &'s ExplorerContext, explorers: &'s [Mutex<Explorer>]) {
     shared.waiting.fetch_add(1, Relaxed);
     scope.spawn(move |scope| {
         shared.waiting.fetch_sub(1, Relaxed);
@@ -91,11 +91,11 @@ fn hand_over<'s>(branch: Branch, scope: &Scope<'s>, shared: &'s Shared, explorer
 }
 
 /// Takes a branch for another thread, or gives it back.
-type Share<'a> = dyn FnMut(Branch) -> Option<Branch> + 'a;
+type OfferBranch<'a> = dyn FnMut(Branch) -> Option<Branch> + 'a;
 
 /// One thread's part of the search.
 struct Explorer<'a> {
-    shared: &'a Shared<'a>,
+    shared: &'a ExplorerContext<'a>,
     trail: Trail<'a>,
     /// A copy of the shared sets, to read without a lock.
     sets: Vec<u64>,
@@ -103,12 +103,12 @@ struct Explorer<'a> {
 }
 
 impl<'a> Explorer<'a> {
-    fn new(shared: &'a Shared<'a>) -> Self {
+    fn new(shared: &'a ExplorerContext<'a>) -> Self {
         let memory = Lease::new(shared.problem.budget);
         Self { shared, trail: Trail::new(shared.problem, shared.frame), sets: Vec::new(), memory }
     }
 
-    fn resume(&mut self, branch: Branch, share: &mut Share) -> Searched {
+    fn resume(&mut self, branch: Branch, share: &mut OfferBranch) -> Searched {
         if self.shared.problem.budget.limit().is_some() {
             return Err(Halt);
         }
@@ -120,7 +120,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// Searches a branch whose path is on the trail.
-    fn visit(&mut self, mut branch: Branch, share: &mut Share) -> Searched {
+    fn visit(&mut self, mut branch: Branch, share: &mut OfferBranch) -> Searched {
         let items = &self.shared.frame.items;
         let (shape, depth) = (self.trail.shape(), self.trail.depth());
         if branch.excluded.iter().any(|&item| shape.implies(items[item])) {
@@ -178,7 +178,7 @@ impl<'a> Explorer<'a> {
 
     /// Adds every candidate that leaves the query frequent, and publishes the maximal set that results.
     fn climb<'i>(&mut self, candidates: impl Iterator<Item = &'i usize>) -> Searched {
-        let Shared { frame, problem, words, .. } = *self.shared;
+        let ExplorerContext { frame, problem, words, .. } = *self.shared;
         for &item in candidates {
             if !self.trail.shape().implies(frame.items[item]) {
                 self.trail.try_push(frame.items[item])?;

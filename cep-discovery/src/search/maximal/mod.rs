@@ -18,24 +18,24 @@ use rayon::ThreadPool;
 use super::{Problem, judge::Judge};
 use crate::{
     budget::{Lease, Searched, lock},
-    shape::{Item, Shape, Term},
+    shape::{GridCell, QueryGrid, QueryItem},
 };
 use explorer::explore;
 
 /// A row of events and the items that may be put on them.
-struct Frame<'a> {
+struct SearchFrame<'a> {
     len: usize,
-    items: Vec<Item>,
+    items: Vec<QueryItem>,
     /// Whether a query must use every event. If not, it consists of the events that it uses.
     uses_all: bool,
     _memory: Lease<'a>,
 }
 
-impl<'a> Frame<'a> {
-    fn new(problem: &Problem<'a>, len: usize, uses_all: bool, all: impl Iterator<Item = Item>) -> Searched<Self> {
+impl<'a> SearchFrame<'a> {
+    fn new(problem: &Problem<'a>, len: usize, uses_all: bool, all: impl Iterator<Item = QueryItem>) -> Searched<Self> {
         let (mut items, mut memory) = (Vec::new(), Lease::new(problem.budget));
         for item in all {
-            memory.grow(2 * size_of::<Item>())?;
+            memory.grow(2 * size_of::<QueryItem>())?;
             items.push(item);
         }
         Ok(Self { len, items, uses_all, _memory: memory })
@@ -49,14 +49,14 @@ impl<'a> Frame<'a> {
     }
 
     /// Holds every generalisation of `top`.
-    fn below(problem: &Problem<'a>, top: &Shape) -> Searched<Self> {
+    fn below(problem: &Problem<'a>, top: &QueryGrid) -> Searched<Self> {
         let items = top.filled().flat_map(|(second, attribute, term)| {
             let constant = match term {
-                Term::Constant(constant) => Some(Item::Is { attribute, event: second, constant }),
+                GridCell::Constant(constant) => Some(QueryItem::Is { attribute, event: second, constant }),
                 _ => None,
             };
             let partners = if problem.vocabulary.variables[attribute] { 0..second } else { 0..0 };
-            let pairs = partners.map(move |first| Item::Same { attribute, first, second });
+            let pairs = partners.map(move |first| QueryItem::Same { attribute, first, second });
             constant.into_iter().chain(pairs.filter(|&item| top.implies(item)))
         });
         Self::new(problem, top.len(), false, items)
@@ -72,7 +72,7 @@ pub(super) fn by_length(problem: &Problem, threads: Option<&ThreadPool>) -> Sear
             break;
         }
         let is_fruitful = AtomicBool::new(false);
-        explore(problem, &Frame::of_length(problem, len)?, threads, &|query, judge| {
+        explore(problem, &SearchFrame::of_length(problem, len)?, threads, &|query, judge| {
             is_fruitful.store(true, Relaxed);
             if judge.can_lengthen(&query, problem.vocabulary)? { Ok(()) } else { problem.budget.accept(query) }
         })?;
@@ -87,7 +87,7 @@ pub(super) fn by_length(problem: &Problem, threads: Option<&ThreadPool>) -> Sear
 /// somewhere else, or that only another anchor holds.
 pub(super) fn by_trace(problem: &Problem, threads: Option<&ThreadPool>) -> Searched {
     let judged = Mutex::new((HashSet::default(), Lease::new(problem.budget)));
-    let consider = |query: Shape, judge: &mut Judge| {
+    let consider = |query: QueryGrid, judge: &mut Judge| {
         {
             let (judged, memory) = &mut *lock(&judged);
             if query.len() == 0 || !judged.insert(query.clone()) {
@@ -103,7 +103,7 @@ pub(super) fn by_trace(problem: &Problem, threads: Option<&ThreadPool>) -> Searc
         if judge.is_frequent(&top)? {
             consider(top, &mut judge)?;
         } else {
-            explore(problem, &Frame::below(problem, &top)?, threads, &consider)?;
+            explore(problem, &SearchFrame::below(problem, &top)?, threads, &consider)?;
         }
     }
     Ok(())

@@ -4,37 +4,37 @@
 //! either a failure or a witness: the positions of one match. A failure is inherited outright. A witness is
 //! inherited if it happens to satisfy the new item. Only otherwise is the trace searched again.
 
-use super::Frame;
+use super::SearchFrame;
 use crate::{
     budget::{Lease, Searched},
-    matching::{Matcher, Plan},
+    matching::{CompiledQuery, QueryMatcher},
     search::{Problem, judge::Judge},
-    shape::{Item, Shape},
+    shape::{QueryGrid, QueryItem},
 };
 
 /// Where the positions of a match are kept.
 #[derive(Clone, Copy)]
-struct Witness {
+struct MatchLocation {
     level: u32,
     start: u32,
 }
 
 #[derive(Default)]
-struct Level {
-    item: Option<Item>,
-    shape: Shape,
-    plan: Plan,
+struct TrailLevel {
+    item: Option<QueryItem>,
+    shape: QueryGrid,
+    plan: CompiledQuery,
     /// Counts the queries that this level has held, which spares clearing `verdicts` for each.
     generation: u64,
     /// By trace, with the generation that it is about.
-    verdicts: Vec<(u64, Option<Witness>)>,
+    verdicts: Vec<(u64, Option<MatchLocation>)>,
     positions: Vec<u32>,
 }
 
-impl Level {
+impl TrailLevel {
     /// The witness or the failure on a trace, if it has been matched.
     #[inline]
-    fn verdict(&self, trace: usize) -> Option<Option<Witness>> {
+    fn verdict(&self, trace: usize) -> Option<Option<MatchLocation>> {
         let (generation, verdict) = self.verdicts[trace];
         (generation == self.generation).then_some(verdict)
     }
@@ -45,23 +45,27 @@ pub(super) struct Trail<'a> {
     pub judge: Judge<'a>,
     uses_all: bool,
     /// Those above `depth` are kept for their memory.
-    levels: Vec<Level>,
+    levels: Vec<TrailLevel>,
     depth: usize,
     memory: Lease<'a>,
 }
 
 impl<'a> Trail<'a> {
     /// A trail that holds the frame's empty query.
-    pub fn new(problem: &'a Problem<'a>, frame: &Frame) -> Self {
-        let shape = Shape::blank(frame.len, problem.index.width());
-        let mut root =
-            Level { shape, generation: 1, verdicts: vec![(0, None); problem.index.len()], ..Level::default() };
+    pub fn new(problem: &'a Problem<'a>, frame: &SearchFrame) -> Self {
+        let shape = QueryGrid::blank(frame.len, problem.index.width());
+        let mut root = TrailLevel {
+            shape,
+            generation: 1,
+            verdicts: vec![(0, None); problem.index.len()],
+            ..TrailLevel::default()
+        };
         root.plan.compile(&root.shape, frame.uses_all);
         let (judge, memory) = (Judge::new(problem), Lease::new(problem.budget));
         Self { judge, uses_all: frame.uses_all, levels: vec![root], depth: 0, memory }
     }
 
-    pub fn shape(&self) -> &Shape {
+    pub fn shape(&self) -> &QueryGrid {
         &self.levels[self.depth].shape
     }
 
@@ -75,14 +79,14 @@ impl<'a> Trail<'a> {
     }
 
     /// Adds an item without testing the result; false, with nothing added, if it is contradictory or too long.
-    pub fn push(&mut self, item: Item) -> Searched<bool> {
+    pub fn push(&mut self, item: QueryItem) -> Searched<bool> {
         let problem = self.judge.problem;
         if self.levels.len() == self.depth + 1 {
             let (traces, shape) = (problem.index.len(), self.shape());
             let per_trace =
-                size_of::<(u64, Option<Witness>)>() + size_of::<u32>() * shape.len().min(problem.max_length);
+                size_of::<(u64, Option<MatchLocation>)>() + size_of::<u32>() * shape.len().min(problem.max_length);
             self.memory.grow(traces * per_trace + 4 * shape.bytes())?;
-            self.levels.push(Level { verdicts: vec![(0, None); traces], ..Level::default() });
+            self.levels.push(TrailLevel { verdicts: vec![(0, None); traces], ..TrailLevel::default() });
         }
         let (below, above) = self.levels.split_at_mut(self.depth + 1);
         let level = &mut above[0];
@@ -103,7 +107,7 @@ impl<'a> Trail<'a> {
     }
 
     /// Adds an item if the result is frequent.
-    pub fn try_push(&mut self, item: Item) -> Searched<bool> {
+    pub fn try_push(&mut self, item: QueryItem) -> Searched<bool> {
         if !self.push(item)? {
             return Ok(false);
         }
@@ -117,7 +121,12 @@ impl<'a> Trail<'a> {
 }
 
 /// Matches the last of `levels`, which has no verdict on `trace` yet.
-fn verdict(levels: &mut [Level], trace: usize, problem: &Problem, matcher: &mut Matcher) -> Searched<Option<Witness>> {
+fn verdict(
+    levels: &mut [TrailLevel],
+    trace: usize,
+    problem: &Problem,
+    matcher: &mut QueryMatcher,
+) -> Searched<Option<MatchLocation>> {
     let depth = levels.len() - 1;
     let parent = levels[depth].item.map(|item| (item, levels[depth - 1].verdict(trace)));
     let verdict = match parent {
@@ -128,7 +137,7 @@ fn verdict(levels: &mut [Level], trace: usize, problem: &Problem, matcher: &mut 
             matcher.find(&level.plan, problem.index, trace, problem.window)?.then(|| {
                 let start = level.positions.len() as u32;
                 level.positions.extend_from_slice(matcher.places());
-                Witness { level: depth as u32, start }
+                MatchLocation { level: depth as u32, start }
             })
         }
     };
@@ -141,7 +150,7 @@ fn verdict(levels: &mut [Level], trace: usize, problem: &Problem, matcher: &mut 
 }
 
 #[inline]
-fn satisfies(levels: &[Level], witness: Witness, item: Item, trace: usize, problem: &Problem) -> bool {
+fn satisfies(levels: &[TrailLevel], witness: MatchLocation, item: QueryItem, trace: usize, problem: &Problem) -> bool {
     let (owner, plan) = (&levels[witness.level as usize], &levels[levels.len() - 1].plan);
     let symbol = |event, attribute| {
         let position = owner.positions[witness.start as usize + plan.event(event)];
@@ -149,10 +158,10 @@ fn satisfies(levels: &[Level], witness: Witness, item: Item, trace: usize, probl
     };
     owner.plan.len() == plan.len()
         && match item {
-            Item::Is { attribute, event, constant } => {
+            QueryItem::Is { attribute, event, constant } => {
                 symbol(event, attribute) == Some(problem.constants[constant as usize])
             }
-            Item::Same { attribute, first, second } => {
+            QueryItem::Same { attribute, first, second } => {
                 symbol(first, attribute).is_some_and(|value| Some(value) == symbol(second, attribute))
             }
         }

@@ -5,7 +5,7 @@
 
 use roxmltree::Node;
 
-use super::Mistake;
+use super::PnmlMistake;
 
 /// The `toolspecific` sections that hold only layout, names, or facts that follow from the net.
 const HARMLESS_TOOLS: [&str; 5] = ["org.pnml.tool", "nupn", "ProM", "WoPeD", "GreatSPN-tags"];
@@ -24,15 +24,15 @@ pub(super) enum Meaning {
     Rank,
 }
 
-pub(super) struct Label<'a, 'input> {
+pub(super) struct PnmlLabel<'a, 'input> {
     pub(super) name: &'a str,
     pub(super) offset: usize,
-    source: Source<'a, 'input>,
+    source: LabelSource<'a, 'input>,
     /// The tool in whose `toolspecific` section it stands.
     tool: Option<&'a str>,
 }
 
-enum Source<'a, 'input> {
+enum LabelSource<'a, 'input> {
     Attribute(&'a str),
     Element(Node<'a, 'input>),
 }
@@ -47,19 +47,19 @@ pub(super) fn own_text(node: Node) -> String {
 }
 
 /// The attributes of an object and the children for which `is_label` holds, with other tools' sections opened.
-pub(super) fn of<'a, 'input>(object: Node<'a, 'input>, is_label: impl Fn(Node) -> bool) -> Vec<Label<'a, 'input>> {
+pub(super) fn of<'a, 'input>(object: Node<'a, 'input>, is_label: impl Fn(Node) -> bool) -> Vec<PnmlLabel<'a, 'input>> {
     let attributes = |node: Node<'a, 'input>, tool| {
-        node.attributes().map(move |it| Label {
+        node.attributes().map(move |it| PnmlLabel {
             name: it.name(),
             offset: it.range().start,
-            source: Source::Attribute(it.value()),
+            source: LabelSource::Attribute(it.value()),
             tool,
         })
     };
     let element = |node: Node<'a, 'input>, tool| {
         let key = node.attribute("key").filter(|_| node.has_tag_name("property"));
         let name = key.unwrap_or(node.tag_name().name());
-        Label { name, offset: node.range().start, source: Source::Element(node), tool }
+        PnmlLabel { name, offset: node.range().start, source: LabelSource::Element(node), tool }
     };
     let mut labels: Vec<_> = attributes(object, None).collect();
     for child in object.children().filter(|&child| child.is_element() && is_label(child) && !is_harmless_section(child))
@@ -75,14 +75,14 @@ pub(super) fn of<'a, 'input>(object: Node<'a, 'input>, is_label: impl Fn(Node) -
     labels
 }
 
-impl Label<'_, '_> {
+impl PnmlLabel<'_, '_> {
     /// What it means on an object of this kind, unless that takes more than a place/transition net.
-    pub(super) fn meaning(&self, object: &str) -> Result<Meaning, Mistake> {
+    pub(super) fn meaning(&self, object: &str) -> Result<Meaning, PnmlMistake> {
         let harmless_if = |is_neutral: fn(&str) -> bool, feature| match self.value() {
             Ok(value) if is_neutral(&value.to_lowercase()) => Ok(Meaning::Harmless),
             _ => Err(self.needs(feature)),
         };
-        let (is_attribute, is_standard) = (matches!(self.source, Source::Attribute(_)), self.tool.is_none());
+        let (is_attribute, is_standard) = (matches!(self.source, LabelSource::Attribute(_)), self.tool.is_none());
         match (object, self.name) {
             // Identity, notes and layout.
             (_, "id" | "name" | "description" | "version" | "lang" | "graphics" | "labels" | "displayName")
@@ -147,10 +147,10 @@ impl Label<'_, '_> {
     }
 
     /// Its one value, wherever the tool puts that: in `<text>`, `<value>`, `value=` or the element itself.
-    pub(super) fn value(&self) -> Result<String, Mistake> {
+    pub(super) fn value(&self) -> Result<String, PnmlMistake> {
         let node = match self.source {
-            Source::Attribute(value) => return Ok(value.trim().to_owned()),
-            Source::Element(node) => node,
+            LabelSource::Attribute(value) => return Ok(value.trim().to_owned()),
+            LabelSource::Element(node) => node,
         };
         let unclear = || (self.offset, format!("<{}> holds more than one plain value", self.name));
         let mut values = vec![own_text(node)];
@@ -169,7 +169,7 @@ impl Label<'_, '_> {
         if values.len() > 1 { Err(unclear()) } else { Ok(values.concat()) }
     }
 
-    pub(super) fn count(&self) -> Result<u32, Mistake> {
+    pub(super) fn count(&self) -> Result<u32, PnmlMistake> {
         let value = self.value()?;
         // PIPE writes the token's colour before the number.
         value.strip_prefix("Default,").unwrap_or(&value).parse().map_err(|_| {
@@ -179,17 +179,17 @@ impl Label<'_, '_> {
 
     fn shown(&self) -> String {
         let label = match self.source {
-            Source::Attribute(value) => format!("{}={value:?}", self.name),
-            Source::Element(_) => format!("<{}>", self.name),
+            LabelSource::Attribute(value) => format!("{}={value:?}", self.name),
+            LabelSource::Element(_) => format!("<{}>", self.name),
         };
         self.tool.map_or(label.clone(), |tool| format!("{label} of the tool `{tool}`"))
     }
 
-    fn needs(&self, feature: &str) -> Mistake {
+    fn needs(&self, feature: &str) -> PnmlMistake {
         (self.offset, format!("{} is not supported: place/transition nets have no {feature}", self.shown()))
     }
 
-    fn unknown(&self, object: &str) -> Mistake {
+    fn unknown(&self, object: &str) -> PnmlMistake {
         let advice = "may change what can fire; if it does not, delete it";
         (self.offset, format!("{} is unknown in this {object}, and {advice}", self.shown()))
     }

@@ -22,7 +22,7 @@ impl PnmlError {
 }
 
 /// A byte offset, and what is wrong there.
-type Mistake = (usize, String);
+type PnmlMistake = (usize, String);
 
 impl Net {
     /// Reads a PNML document. Places and transitions are named by their ids.

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use roxmltree::Node;
 
 use super::{
-    Mistake,
+    PnmlMistake,
     labels::{self, Meaning},
 };
 use crate::{Net, PlaceId};
 
 /// What an id names.
 #[derive(Clone, Copy)]
-enum Target<'a> {
+enum IdTarget<'a> {
     Place(PlaceId),
     Transition(usize),
     Reference(&'a str),
@@ -21,11 +21,11 @@ enum Target<'a> {
 /// The labels that decide which of two enabled transitions goes first, each with its value.
 type Ranks<'a> = BTreeMap<&'a str, String>;
 
-fn mistake(node: Node, message: String) -> Mistake {
+fn mistake(node: Node, message: String) -> PnmlMistake {
     (node.range().start, message)
 }
 
-fn required<'a>(node: Node<'a, '_>, key: &str) -> Result<&'a str, Mistake> {
+fn required<'a>(node: Node<'a, '_>, key: &str) -> Result<&'a str, PnmlMistake> {
     node.attribute(key).ok_or_else(|| mistake(node, format!("<{}> has no `{key}`", node.tag_name().name())))
 }
 
@@ -44,7 +44,7 @@ fn kind(node: Node) -> Option<&'static str> {
 }
 
 /// Checks each label of an object, and gives its tokens or weight and its ranks.
-fn read_labels<'a>(object: Node<'a, '_>, object_kind: &str) -> Result<(Option<u32>, Ranks<'a>), Mistake> {
+fn read_labels<'a>(object: Node<'a, '_>, object_kind: &str) -> Result<(Option<u32>, Ranks<'a>), PnmlMistake> {
     let (mut count, mut ranks) = (None, Ranks::new());
     for label in labels::of(object, |child| kind(child).is_none()) {
         let is_contradicted = match label.meaning(object_kind)? {
@@ -62,7 +62,7 @@ fn read_labels<'a>(object: Node<'a, '_>, object_kind: &str) -> Result<(Option<u3
     }
 }
 
-pub(super) fn net(root: Node) -> Result<Net, Mistake> {
+pub(super) fn net(root: Node) -> Result<Net, PnmlMistake> {
     let mut net = None;
     let mut targets = HashMap::new();
     // Arcs and references may come before their ends, so they are joined afterwards.
@@ -85,15 +85,15 @@ pub(super) fn net(root: Node) -> Result<Net, Mistake> {
                 continue;
             }
             (Some("net" | "page"), "place", Some(net)) => {
-                Target::Place(net.add_place(required(node, "id")?, count.unwrap_or(0)))
+                IdTarget::Place(net.add_place(required(node, "id")?, count.unwrap_or(0)))
             }
             (Some("net" | "page"), "transition", _) => {
                 transitions.push((node, ranks));
-                Target::Transition(transitions.len() - 1)
+                IdTarget::Transition(transitions.len() - 1)
             }
             (Some("net" | "page"), "reference", _) => {
                 references.push(node);
-                Target::Reference(required(node, "ref")?)
+                IdTarget::Reference(required(node, "ref")?)
             }
             _ => return Err(mistake(node, format!("<{}> belongs in the <page> of a <net>", node.tag_name().name()))),
         };
@@ -107,7 +107,7 @@ pub(super) fn net(root: Node) -> Result<Net, Mistake> {
 
     for node in references {
         let target = resolve(&targets, node, "ref")?;
-        if matches!(target, Target::Place(_)) != node.has_tag_name("referencePlace") {
+        if matches!(target, IdTarget::Place(_)) != node.has_tag_name("referencePlace") {
             return Err(mistake(node, format!("<{}> names the wrong kind of node", node.tag_name().name())));
         }
         targets.insert(required(node, "id")?, target);
@@ -115,8 +115,8 @@ pub(super) fn net(root: Node) -> Result<Net, Mistake> {
     let mut ends = vec![(Vec::new(), Vec::new()); transitions.len()];
     for (node, weight) in arcs {
         match (node.tag_name().name(), resolve(&targets, node, "source")?, resolve(&targets, node, "target")?) {
-            ("arc" | "inputArc", Target::Place(place), Target::Transition(t)) => ends[t].0.push((place, weight)),
-            ("arc" | "outputArc", Target::Transition(t), Target::Place(place)) => ends[t].1.push((place, weight)),
+            ("arc" | "inputArc", IdTarget::Place(place), IdTarget::Transition(t)) => ends[t].0.push((place, weight)),
+            ("arc" | "outputArc", IdTarget::Transition(t), IdTarget::Place(place)) => ends[t].1.push((place, weight)),
             (name, ..) => {
                 let (source, target) = (required(node, "source")?, required(node, "target")?);
                 let rule = match name {
@@ -134,7 +134,7 @@ pub(super) fn net(root: Node) -> Result<Net, Mistake> {
     Ok(net)
 }
 
-fn check_ranks(transitions: &[(Node, Ranks)]) -> Result<(), Mistake> {
+fn check_ranks(transitions: &[(Node, Ranks)]) -> Result<(), PnmlMistake> {
     for ((before, theirs), (node, ours)) in transitions.iter().zip(transitions.iter().skip(1)) {
         if let Some(name) = ours.keys().chain(theirs.keys()).find(|&name| ours.get(name) != theirs.get(name)) {
             let (id, other) = (required(*node, "id")?, required(*before, "id")?);
@@ -146,11 +146,15 @@ fn check_ranks(transitions: &[(Node, Ranks)]) -> Result<(), Mistake> {
 }
 
 /// The place or transition that an attribute names, through any references.
-fn resolve<'a>(targets: &HashMap<&str, Target<'a>>, node: Node<'a, '_>, key: &str) -> Result<Target<'a>, Mistake> {
+fn resolve<'a>(
+    targets: &HashMap<&str, IdTarget<'a>>,
+    node: Node<'a, '_>,
+    key: &str,
+) -> Result<IdTarget<'a>, PnmlMistake> {
     let mut id = required(node, key)?;
     for _ in 0..=targets.len() {
         match targets.get(id) {
-            Some(Target::Reference(next)) => id = next,
+            Some(IdTarget::Reference(next)) => id = next,
             Some(&target) => return Ok(target),
             None => return Err(mistake(node, format!("`{key}` names `{id}`, which is not in the net"))),
         }

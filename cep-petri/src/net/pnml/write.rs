@@ -5,7 +5,7 @@ use crate::net::{Net, escape};
 impl Net {
     /// The net as a PNML document. A name that can serve as an id does; the rest are numbered.
     pub fn to_pnml(&self) -> String {
-        let mut ids = Ids::default();
+        let mut ids = XmlIds::default();
         let places: Vec<_> = self.places.iter().map(|name| ids.of(name, "p")).collect();
         let transitions: Vec<_> = self.transitions.iter().map(|t| ids.of(&t.name, "t")).collect();
         let label = |name: &str| format!("<name><text>{}</text></name>", escape(name));
@@ -45,9 +45,9 @@ const GRAMMAR: &str = "http://www.pnml.org/version-2009/grammar";
 
 /// Hands out distinct XML ids.
 #[derive(Default)]
-struct Ids(std::collections::HashSet<String>);
+struct XmlIds(std::collections::HashSet<String>);
 
-impl Ids {
+impl XmlIds {
     fn of(&mut self, name: &str, prefix: &str) -> String {
         let legal = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));

@@ -23,7 +23,7 @@ impl From<bool> for Truth {
 }
 
 /// Something read from one event and compared with constants: a field, or a term such as `abs(x - y)`.
-pub struct Dimension {
+pub struct ComparedTerm {
     pub term: Expr,
     pub constants: Vec<Value>,
     /// The tests made on it, with the term replaced by the field [`PROBE`].
@@ -32,7 +32,7 @@ pub struct Dimension {
 
 const PROBE: &str = "x";
 
-impl Dimension {
+impl ComparedTerm {
     pub fn field(&self) -> Option<&Field> {
         if let Expr::Field(field) = &self.term { Some(field) } else { None }
     }
@@ -46,7 +46,7 @@ impl Dimension {
 
 /// In negation normal form, so that false and missing need not be told apart once a test is decided.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Formula {
+pub enum ConditionFormula {
     Known(Truth),
     /// Whether a test gives `outcome` is `holds`.
     Test {
@@ -55,11 +55,11 @@ pub enum Formula {
         outcome: bool,
         holds: bool,
     },
-    All(Vec<Formula>),
-    Any(Vec<Formula>),
+    All(Vec<ConditionFormula>),
+    Any(Vec<ConditionFormula>),
 }
 
-impl Formula {
+impl ConditionFormula {
     fn join(all: bool, parts: impl Iterator<Item = Self>) -> Self {
         let mut kept = Vec::new();
         for part in parts {
@@ -116,7 +116,7 @@ impl Formula {
 /// Turns conditions into formulas, gathering their dimensions.
 #[derive(Default)]
 pub struct Translator {
-    pub dimensions: Vec<Dimension>,
+    pub dimensions: Vec<ComparedTerm>,
     /// The parts of conditions that are not modelled exactly.
     pub approximated: Vec<Expr>,
 }
@@ -124,28 +124,28 @@ pub struct Translator {
 impl Translator {
     pub fn dimension(&mut self, term: &Expr) -> usize {
         self.dimensions.iter().position(|dimension| dimension.term == *term).unwrap_or_else(|| {
-            self.dimensions.push(Dimension { term: term.clone(), constants: Vec::new(), tests: Vec::new() });
+            self.dimensions.push(ComparedTerm { term: term.clone(), constants: Vec::new(), tests: Vec::new() });
             self.dimensions.len() - 1
         })
     }
 
     /// The formula for "`condition` evaluates to `outcome`".
-    pub fn formula(&mut self, condition: &Expr, outcome: bool) -> Formula {
+    pub fn formula(&mut self, condition: &Expr, outcome: bool) -> ConditionFormula {
         match condition {
             Expr::Apply(Op::Not, operands) => self.formula(&operands[0], !outcome),
             Expr::Apply(Op::IsTrue, operands) if outcome => self.formula(&operands[0], true),
             Expr::Apply(Op::IsTrue, operands) => self.formula(&operands[0], true).negated(),
             Expr::Apply(op @ (Op::And | Op::Or), operands) => {
                 let parts: Vec<_> = operands.iter().map(|operand| self.formula(operand, outcome)).collect();
-                Formula::join((*op == Op::And) == outcome, parts.into_iter())
+                ConditionFormula::join((*op == Op::And) == outcome, parts.into_iter())
             }
             _ => self.atom(condition, outcome),
         }
     }
 
-    fn atom(&mut self, atom: &Expr, outcome: bool) -> Formula {
+    fn atom(&mut self, atom: &Expr, outcome: bool) -> ConditionFormula {
         if let Some(value) = atom.constant() {
-            return Formula::Known((value.as_bool() == Some(outcome)).into());
+            return ConditionFormula::Known((value.as_bool() == Some(outcome)).into());
         }
         let probe = Expr::field(PROBE);
         let (term, test, cut) = match atom {
@@ -161,16 +161,16 @@ impl Translator {
             self.approximated.push(atom.clone());
         }
         if !atom.is_local() {
-            return Formula::Known(Truth::Maybe);
+            return ConditionFormula::Known(Truth::Maybe);
         }
         let dimension = self.dimension(term);
-        let Dimension { constants, tests, .. } = &mut self.dimensions[dimension];
+        let ComparedTerm { constants, tests, .. } = &mut self.dimensions[dimension];
         constants.extend(cut.filter(|cut| !constants.contains(cut)));
         let known = tests.iter().position(|known| *known == test);
         let test = known.unwrap_or_else(|| {
             tests.push(test);
             tests.len() - 1
         });
-        Formula::Test { dimension, test, outcome, holds: true }
+        ConditionFormula::Test { dimension, test, outcome, holds: true }
     }
 }

@@ -9,7 +9,7 @@ use cep_automata::automaton::{Guard, Pattern};
 use cep_core::{Event, Kind, Schema, Text, Value, expr::Expr};
 use foldhash::{HashMap, HashSet};
 pub use formula::Truth;
-use formula::{Dimension, Formula, Translator};
+use formula::{ComparedTerm, ConditionFormula, Translator};
 use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 use values::Hints;
 
@@ -22,7 +22,7 @@ pub type SymbolId = u32;
 
 /// Where a symbol's events come from.
 #[derive(Clone, PartialEq)]
-pub enum Origin {
+pub enum SymbolOrigin {
     Input,
     /// They are the matches of this pattern.
     Pattern(Text),
@@ -30,8 +30,8 @@ pub enum Origin {
     Bystander,
 }
 
-pub struct Symbol {
-    pub origin: Origin,
+pub struct AlphabetSymbol {
+    pub origin: SymbolOrigin,
     pub example: Event,
     /// False if no event of the class was found, so that `example` is not one.
     pub is_realised: bool,
@@ -48,7 +48,7 @@ pub struct Identity {
 }
 
 pub struct Alphabet {
-    pub symbols: Vec<Symbol>,
+    pub symbols: Vec<AlphabetSymbol>,
     conditions: HashMap<Expr, usize>,
     patterns: Vec<Arc<Pattern>>,
     /// The parts of conditions that are over-approximated.
@@ -59,7 +59,7 @@ pub struct Alphabet {
 
 /// A class of events in the making.
 struct Class {
-    formulas: Vec<Formula>,
+    formulas: Vec<ConditionFormula>,
     example: Event,
 }
 
@@ -92,16 +92,17 @@ impl Alphabet {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let tries = (EXAMPLE_TRIES / classes.len().max(10)).max(100);
         for Class { formulas, example } in classes {
-            let origin = alphabet.producer_of(&example).map_or(Origin::Input, |it| Origin::Pattern(it.name.clone()));
-            let truths = formulas.iter().map(Formula::truth).collect();
-            let mut symbol = Symbol { origin, example, is_realised: true, truths };
+            let origin =
+                alphabet.producer_of(&example).map_or(SymbolOrigin::Input, |it| SymbolOrigin::Pattern(it.name.clone()));
+            let truths = formulas.iter().map(ConditionFormula::truth).collect();
+            let mut symbol = AlphabetSymbol { origin, example, is_realised: true, truths };
             alphabet.realise(&mut symbol, tries, &mut random);
             alphabet.symbols.push(symbol);
         }
         if bystanders {
             let truths = vec![Truth::No; alphabet.conditions.len()];
-            alphabet.symbols.push(Symbol {
-                origin: Origin::Bystander,
+            alphabet.symbols.push(AlphabetSymbol {
+                origin: SymbolOrigin::Bystander,
                 example: Event::default(),
                 is_realised: true,
                 truths,
@@ -114,7 +115,7 @@ impl Alphabet {
     fn cut(
         &self,
         classes: Vec<Class>,
-        dimensions: &[Dimension],
+        dimensions: &[ComparedTerm],
         index: usize,
         identities: &[Identity],
     ) -> Option<Vec<Class>> {
@@ -147,7 +148,7 @@ impl Alphabet {
     }
 
     /// A value from each range that an event like `example` can have in a dimension; for an identity, several.
-    fn choices(&self, example: &Event, dimension: &Dimension, identity: Option<&Identity>) -> Vec<Value> {
+    fn choices(&self, example: &Event, dimension: &ComparedTerm, identity: Option<&Identity>) -> Vec<Value> {
         let field = dimension.field().map_or("", |field| &field.name);
         let producer = self.producer_of(example).filter(|_| !field.is_empty());
         let is_emitted = producer.is_some_and(|it| it.emit.iter().any(|(name, _)| name == field));
@@ -203,8 +204,8 @@ impl Alphabet {
     }
 
     /// Looks for values of the fields behind computed terms that put the example in its class.
-    fn realise(&self, symbol: &mut Symbol, tries: usize, random: &mut impl Rng) {
-        if symbol.origin != Origin::Input || self.fits(symbol, &symbol.example) {
+    fn realise(&self, symbol: &mut AlphabetSymbol, tries: usize, random: &mut impl Rng) {
+        if symbol.origin != SymbolOrigin::Input || self.fits(symbol, &symbol.example) {
             return;
         }
         let mut guesses = (0..tries).map(|_| {
@@ -221,7 +222,7 @@ impl Alphabet {
     }
 
     /// Whether an event belongs to a symbol's class.
-    pub fn fits(&self, symbol: &Symbol, event: &Event) -> bool {
+    pub fn fits(&self, symbol: &AlphabetSymbol, event: &Event) -> bool {
         self.conditions.iter().all(|(condition, &index)| {
             symbol.truths[index] == Truth::Maybe || symbol.truths[index] == condition.holds(event).into()
         })
@@ -236,24 +237,24 @@ impl Alphabet {
     /// For each symbol, the first symbol with the same values in `fields`. A bystander has its own.
     pub fn groups(&self, fields: &[&str]) -> Vec<SymbolId> {
         let mut first = HashMap::default();
-        let group = |(id, symbol): (SymbolId, &Symbol)| {
+        let group = |(id, symbol): (SymbolId, &AlphabetSymbol)| {
             let values: Vec<Value> = fields.iter().map(|field| symbol.example.get(field).clone()).collect();
-            *first.entry((values, symbol.origin == Origin::Bystander)).or_insert(id)
+            *first.entry((values, symbol.origin == SymbolOrigin::Bystander)).or_insert(id)
         };
         (0..).zip(&self.symbols).map(group).collect()
     }
 
-    pub fn origin(&self, symbol: SymbolId) -> &Origin {
+    pub fn origin(&self, symbol: SymbolId) -> &SymbolOrigin {
         &self.symbols[symbol as usize].origin
     }
 
     /// A symbol in words, as in `exam(patient=1, scope=full)`.
     pub fn describe(&self, symbol: SymbolId) -> String {
-        let Symbol { origin, example, .. } = &self.symbols[symbol as usize];
+        let AlphabetSymbol { origin, example, .. } = &self.symbols[symbol as usize];
         let fields = example.fields().filter(|(name, _)| *name != Schema::TYPE);
         let fields: Vec<_> = fields.map(|(name, value)| format!("{name}={value}")).collect();
         match (origin, example.event_type().unwrap_or("event")) {
-            (Origin::Bystander, _) => "another key's event".to_owned(),
+            (SymbolOrigin::Bystander, _) => "another key's event".to_owned(),
             (_, name) if fields.is_empty() => name.to_owned(),
             (_, name) => format!("{name}({})", fields.join(", ")),
         }

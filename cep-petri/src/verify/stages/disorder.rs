@@ -5,8 +5,8 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use super::{Delivery, Engines, IDEAL, Mark, Signal, Stage};
-use crate::verify::alphabet::{Alphabet, Origin, SymbolId};
+use super::{CandidateMark, DeliveredEvent, Engines, IDEAL, NetStage, Signal};
+use crate::verify::alphabet::{Alphabet, SymbolId, SymbolOrigin};
 
 fn heeds(signal: Signal) -> bool {
     match signal {
@@ -23,7 +23,7 @@ pub struct Buffer {
     pub max_delay: u32,
 }
 
-impl Stage for Buffer {
+impl NetStage for Buffer {
     /// The ages of the oldest and the youngest drop not yet overtaken. Those between are let off.
     type State = Option<(u32, u32)>;
 
@@ -46,7 +46,7 @@ impl Stage for Buffer {
                     moves.push((waiting.map(oldest), signal));
                 }
                 if self.lateness > self.max_delay {
-                    let dropped = Signal::Event(Delivery { seen_by: IDEAL, ..event });
+                    let dropped = Signal::Event(DeliveredEvent { seen_by: IDEAL, ..event });
                     moves.push((Some((drops.map_or(0, |(oldest, _)| oldest), 0)), dropped));
                 }
             }
@@ -64,8 +64,8 @@ impl Stage for Buffer {
     }
 }
 
-/// An engine that trusts the order of arrival, and stamps a late event with its own clock.
-pub struct Arrival {
+/// An engine that trusts the order of arrival, and gives a late event the time of its own clock.
+pub struct ArrivalOrderIntake {
     pub alphabet: Rc<Alphabet>,
     pub lateness: u32,
     pub poll: usize,
@@ -81,26 +81,28 @@ pub struct Arrival {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Flight {
     /// Each with its age, oldest first.
-    held: Vec<(u32, SymbolId, Mark)>,
-    pool: BTreeSet<(SymbolId, Mark)>,
+    held: Vec<(u32, SymbolId, CandidateMark)>,
+    pool: BTreeSet<(SymbolId, CandidateMark)>,
     /// The age of the pool's youngest.
     pool_age: u32,
     /// An event has come on time in this tick, so late ones can follow it.
     is_open: bool,
 }
 
-impl Arrival {
-    fn event(&self, state: &Flight, event: Delivery) -> Vec<(Flight, Signal)> {
+impl ArrivalOrderIntake {
+    fn event(&self, state: &Flight, event: DeliveredEvent) -> Vec<(Flight, Signal)> {
         let mut moves = Vec::new();
         if state.held.iter().all(|held| held.0 > 0) {
             let is_open = !state.held.is_empty() || !state.pool.is_empty();
             moves.push((Flight { is_open, ..state.clone() }, Signal::Event(event)));
         }
-        if self.lateness == 0 || (*self.alphabet.origin(event.symbol) == Origin::Bystander && !self.delays_bystanders) {
+        if self.lateness == 0
+            || (*self.alphabet.origin(event.symbol) == SymbolOrigin::Bystander && !self.delays_bystanders)
+        {
             return moves;
         }
         let mut state = state.clone();
-        if state.held.len() < self.in_flight && (self.is_narrow || event.mark == Mark::Yes) {
+        if state.held.len() < self.in_flight && (self.is_narrow || event.mark == CandidateMark::Yes) {
             state.held.push((0, event.symbol, event.mark));
         } else if self.is_narrow {
             return moves;
@@ -122,9 +124,9 @@ impl Arrival {
     }
 
     fn release(state: &Flight) -> Vec<(Flight, Signal)> {
-        let event = |symbol, mark, late| Signal::Event(Delivery { symbol, mark, seen_by: Engines::MAX, late });
+        let event = |symbol, mark, late| Signal::Event(DeliveredEvent { symbol, mark, seen_by: Engines::MAX, late });
         let pooled =
-            state.pool.iter().map(|&(symbol, mark)| (state.clone(), event(symbol, mark, Delivery::SOME_TICKS)));
+            state.pool.iter().map(|&(symbol, mark)| (state.clone(), event(symbol, mark, DeliveredEvent::SOME_TICKS)));
         let mut moves: Vec<_> = pooled.collect();
         for (index, &(age, symbol, mark)) in state.held.iter().enumerate() {
             if age > 0 && (index == 0 || state.held[index - 1].0 != age) {
@@ -138,7 +140,7 @@ impl Arrival {
     }
 }
 
-impl Stage for Arrival {
+impl NetStage for ArrivalOrderIntake {
     type State = Flight;
 
     fn name(&self) -> String {

@@ -26,7 +26,7 @@ pub const FIRST_WORKER: Engines = 1;
 
 /// Whether an event belongs to the candidate: the one list of events on which two engines are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Mark {
+pub enum CandidateMark {
     No,
     Yes,
     /// Each pattern may choose.
@@ -34,15 +34,15 @@ pub enum Mark {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Delivery {
+pub struct DeliveredEvent {
     pub symbol: SymbolId,
-    pub mark: Mark,
+    pub mark: CandidateMark,
     pub seen_by: Engines,
-    /// By how many ticks it comes after its time, or [`Delivery::SOME_TICKS`].
+    /// By how many ticks it comes after its time, or [`DeliveredEvent::SOME_TICKS`].
     pub late: u32,
 }
 
-impl Delivery {
+impl DeliveredEvent {
     pub const SOME_TICKS: u32 = u32::MAX;
 }
 
@@ -56,7 +56,7 @@ pub enum Signal {
     Tick {
         restarted: Engines,
     },
-    Event(Delivery),
+    Event(DeliveredEvent),
     /// An event is kept back, to come later.
     Held,
     /// The subnet with this number may hand over something that it holds.
@@ -72,9 +72,12 @@ impl Signal {
             Self::Begin(symbol) => format!("follow the key of {}", alphabet.describe(symbol)),
             Self::Tick { restarted: 0 } => "tick".to_owned(),
             Self::Tick { restarted } => format!("tick, new slice for worker {}", restarted.trailing_zeros() + 1),
-            Self::Event(Delivery { symbol, mark, seen_by, late }) => {
-                let notes =
-                    [(mark == Mark::Yes, ", marked"), (seen_by & FIRST_WORKER == 0, ", unseen"), (late > 0, ", late")];
+            Self::Event(DeliveredEvent { symbol, mark, seen_by, late }) => {
+                let notes = [
+                    (mark == CandidateMark::Yes, ", marked"),
+                    (seen_by & FIRST_WORKER == 0, ", unseen"),
+                    (late > 0, ", late"),
+                ];
                 alphabet.describe(symbol) + &notes.iter().filter(|note| note.0).map(|note| note.1).collect::<String>()
             }
             Self::Held => "hold".to_owned(),
@@ -85,7 +88,7 @@ impl Signal {
 }
 
 /// A subnet, given by its rule rather than its places, so that only what is reached gets built.
-pub trait Stage {
+pub trait NetStage {
     /// One place each. The default is marked at the start.
     type State: Clone + Default + Eq + Hash;
 

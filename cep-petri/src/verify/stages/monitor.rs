@@ -8,9 +8,9 @@ use std::rc::Rc;
 use cep_automata::automaton::Report;
 
 use super::{
-    Delivery, Engines, Mark, Signal, Stage,
-    runs::{Bias, Finish, Runs, Standing, Wait},
-    view::View,
+    CandidateMark, DeliveredEvent, Engines, NetStage, Signal,
+    runs::{AbsenceWait, Bias, FinishedMatch, PartialMatches, RankToCandidate},
+    view::PatternView,
 };
 use crate::verify::alphabet::SymbolId;
 
@@ -28,8 +28,8 @@ pub enum Want {
     Kept,
 }
 
-pub struct Monitor {
-    pub view: Rc<View>,
+pub struct PatternMonitor {
+    pub view: Rc<PatternView>,
     pub label: String,
     pub engine: Engines,
     pub want: Want,
@@ -54,22 +54,22 @@ enum Phase {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct State {
+pub struct MonitorState {
     key: Option<SymbolId>,
     phase: Phase,
     /// Its slice of time is over.
     retired: bool,
-    hopeful: Runs,
-    wary: Runs,
+    hopeful: PartialMatches,
+    wary: PartialMatches,
     /// Under `report longest`: a match that will be kept has begun.
     in_match: bool,
-    required: Vec<Wait>,
-    forbidden: Vec<Wait>,
+    required: Vec<AbsenceWait>,
+    forbidden: Vec<AbsenceWait>,
 }
 
-impl State {
+impl MonitorState {
     /// Claims that none of the chosen finishes becomes a match.
-    fn forbidding(mut self, finishes: &[Finish], chosen: impl Fn(Standing) -> bool) -> Option<Self> {
+    fn forbidding(mut self, finishes: &[FinishedMatch], chosen: impl Fn(RankToCandidate) -> bool) -> Option<Self> {
         for (_, wait) in finishes.iter().filter(|finish| chosen(finish.0)) {
             if wait.is_over() {
                 return None;
@@ -80,8 +80,8 @@ impl State {
     }
 
     /// Claims that one of them does, in each possible way.
-    fn requiring(&self, finishes: &[Finish], chosen: impl Fn(Standing) -> bool) -> Vec<Self> {
-        let claim = |(_, wait): &Finish| {
+    fn requiring(&self, finishes: &[FinishedMatch], chosen: impl Fn(RankToCandidate) -> bool) -> Vec<Self> {
+        let claim = |(_, wait): &FinishedMatch| {
             let mut state = self.clone();
             state.required.extend((!wait.is_over()).then(|| wait.clone()));
             state
@@ -90,74 +90,76 @@ impl State {
     }
 
     fn entering(self, phase: Phase) -> Self {
-        Self { phase, hopeful: Runs::default(), wary: Runs::default(), ..self }
+        Self { phase, hopeful: PartialMatches::default(), wary: PartialMatches::default(), ..self }
     }
 }
 
 /// Sorts waits and drops each that another `covers`.
-fn prune(waits: &mut Vec<Wait>, covers: impl Fn(&Wait, &Wait) -> bool) {
+fn prune(waits: &mut Vec<AbsenceWait>, covers: impl Fn(&AbsenceWait, &AbsenceWait) -> bool) {
     waits.sort();
     waits.dedup();
     let all = waits.clone();
     waits.retain(|wait| !all.iter().any(|other| other != wait && covers(other, wait)));
 }
 
-impl Monitor {
+impl PatternMonitor {
     /// Whether runs of this kind can bear on the outcome.
-    fn tracks(&self, bias: Bias, standing: Standing) -> bool {
+    fn tracks(&self, bias: Bias, standing: RankToCandidate) -> bool {
         let decisive = if self.want == Want::Reported { Bias::Hopeful } else { Bias::Wary };
         match (self.want, self.report, standing) {
             (Want::Silence | Want::Kept, ..) => bias == Bias::Wary,
-            (_, Report::All, Standing::Candidate) => bias == decisive,
-            (_, Report::Ends, Standing::Ahead) => bias != decisive,
-            (_, Report::Ends, Standing::Candidate) | (_, Report::Earliest | Report::Longest, _) => true,
+            (_, Report::All, RankToCandidate::Candidate) => bias == decisive,
+            (_, Report::Ends, RankToCandidate::Ahead) => bias != decisive,
+            (_, Report::Ends, RankToCandidate::Candidate) | (_, Report::Earliest | Report::Longest, _) => true,
             _ => false,
         }
     }
 
-    fn tick(&self, state: &State, restarted: bool) -> Option<State> {
+    fn tick(&self, state: &MonitorState, restarted: bool) -> Option<MonitorState> {
         let mut state = state.clone();
         if restarted && state.phase == Phase::Before {
-            return Some(State { key: state.key, ..State::default() });
+            return Some(MonitorState { key: state.key, ..MonitorState::default() });
         }
         state.retired |= restarted;
         state.hopeful.tick(&self.view);
         state.wary.tick(&self.view);
-        state.required.iter_mut().chain(&mut state.forbidden).for_each(Wait::tick);
+        state.required.iter_mut().chain(&mut state.forbidden).for_each(AbsenceWait::tick);
         state.required.retain(|wait| !wait.is_over());
-        (!state.forbidden.iter().any(Wait::is_over)).then_some(state)
+        (!state.forbidden.iter().any(AbsenceWait::is_over)).then_some(state)
     }
 
-    fn event(&self, state: &State, event: Delivery) -> Vec<State> {
+    fn event(&self, state: &MonitorState, event: DeliveredEvent) -> Vec<MonitorState> {
         let is_own = self.view.key_of(event.symbol) == self.key.or(state.key);
         let is_seen = is_own && event.seen_by & self.engine != 0 && !state.retired;
-        let mark = if matches!(self.want, Want::Silence | Want::Kept) { Mark::No } else { event.mark };
+        let mark = if matches!(self.want, Want::Silence | Want::Kept) { CandidateMark::No } else { event.mark };
         match mark {
-            Mark::Yes if !is_own || state.phase == Phase::After => Vec::new(),
-            Mark::Yes if !is_seen && self.want == Want::Reported => Vec::new(),
-            Mark::Yes if !is_seen => vec![State { phase: Phase::Failed, key: state.key, ..State::default() }],
+            CandidateMark::Yes if !is_own || state.phase == Phase::After => Vec::new(),
+            CandidateMark::Yes if !is_seen && self.want == Want::Reported => Vec::new(),
+            CandidateMark::Yes if !is_seen => {
+                vec![MonitorState { phase: Phase::Failed, key: state.key, ..MonitorState::default() }]
+            }
             _ if !is_seen => vec![state.clone()],
-            Mark::Free if state.phase != Phase::After => {
+            CandidateMark::Free if state.phase != Phase::After => {
                 [true, false].into_iter().flat_map(|marked| self.read(state.clone(), event.symbol, marked)).collect()
             }
-            _ => self.read(state.clone(), event.symbol, mark == Mark::Yes),
+            _ => self.read(state.clone(), event.symbol, mark == CandidateMark::Yes),
         }
     }
 
-    fn read(&self, mut state: State, symbol: SymbolId, marked: bool) -> Vec<State> {
+    fn read(&self, mut state: MonitorState, symbol: SymbolId, marked: bool) -> Vec<MonitorState> {
         if state.required.iter().any(|wait| wait.is_broken_by(&self.view, Bias::Hopeful, symbol)) {
             return Vec::new();
         }
         state.forbidden.retain(|wait| !wait.is_broken_by(&self.view, Bias::Wary, symbol));
         let start = match (self.want, state.phase, marked) {
-            (Want::Silence | Want::Kept, ..) => Some(Standing::Barred),
+            (Want::Silence | Want::Kept, ..) => Some(RankToCandidate::Barred),
             (Want::Missed, Phase::Before, true) => return vec![state.entering(Phase::During)],
             (_, Phase::Lost, true) => return vec![state.entering(Phase::Failed)],
             (Want::Missed, ..) | (_, Phase::Lost | Phase::Failed, _) => return vec![state],
             (_, Phase::After, _) => None,
-            (_, Phase::Before, false) => Some(Standing::Ahead),
-            (_, Phase::Before, true) => Some(Standing::Candidate),
-            (_, Phase::During, _) => Some(Standing::Behind),
+            (_, Phase::Before, false) => Some(RankToCandidate::Ahead),
+            (_, Phase::Before, true) => Some(RankToCandidate::Candidate),
+            (_, Phase::During, _) => Some(RankToCandidate::Behind),
         };
         if self.report != Report::Longest || start.is_none() {
             self.advance(state, symbol, marked, start)
@@ -165,32 +167,40 @@ impl Monitor {
             self.advance(state, symbol, marked, None)
         } else {
             // Either the next match to be kept starts here, or no match at all does.
-            let mut states = self.advance(State { in_match: true, ..state.clone() }, symbol, marked, start);
-            states.extend(self.advance(state, symbol, marked, Some(Standing::Barred)));
+            let mut states = self.advance(MonitorState { in_match: true, ..state.clone() }, symbol, marked, start);
+            states.extend(self.advance(state, symbol, marked, Some(RankToCandidate::Barred)));
             states
         }
     }
 
-    fn advance(&self, mut state: State, symbol: SymbolId, marked: bool, start: Option<Standing>) -> Vec<State> {
+    fn advance(
+        &self,
+        mut state: MonitorState,
+        symbol: SymbolId,
+        marked: bool,
+        start: Option<RankToCandidate>,
+    ) -> Vec<MonitorState> {
         let [hopeful, wary] =
             [(Bias::Hopeful, &mut state.hopeful), (Bias::Wary, &mut state.wary)].map(|(bias, runs)| {
-                let start = start.filter(|&start| bias == Bias::Wary || start != Standing::Barred);
-                let is_used = self.tracks(bias, Standing::Candidate);
+                let start = start.filter(|&start| bias == Bias::Wary || start != RankToCandidate::Barred);
+                let is_used = self.tracks(bias, RankToCandidate::Candidate);
                 let finishes = if is_used { runs.read(&self.view, bias, symbol, marked, start) } else { Vec::new() };
                 runs.runs.retain(|run| self.tracks(bias, run.standing));
                 finishes
             });
-        let Some(state) = state.forbidding(&wary, |standing| standing == Standing::Barred) else { return Vec::new() };
+        let Some(state) = state.forbidding(&wary, |standing| standing == RankToCandidate::Barred) else {
+            return Vec::new();
+        };
         if !marked {
             return self.go_on(state, &hopeful, &wary);
         }
-        let mut states = self.conclude(State { phase: Phase::After, ..state.clone() }, &hopeful, &wary);
-        states.extend(self.go_on(State { phase: Phase::During, ..state }, &hopeful, &wary));
+        let mut states = self.conclude(MonitorState { phase: Phase::After, ..state.clone() }, &hopeful, &wary);
+        states.extend(self.go_on(MonitorState { phase: Phase::During, ..state }, &hopeful, &wary));
         states
     }
 
     /// At an event that does not end the candidate: some other match may be kept here.
-    fn go_on(&self, state: State, hopeful: &[Finish], wary: &[Finish]) -> Vec<State> {
+    fn go_on(&self, state: MonitorState, hopeful: &[FinishedMatch], wary: &[FinishedMatch]) -> Vec<MonitorState> {
         match self.report {
             Report::Earliest => {
                 let mut states = self.keeping(state.clone()).requiring(hopeful, |_| true);
@@ -207,9 +217,9 @@ impl Monitor {
     }
 
     /// At the candidate's last event.
-    fn conclude(&self, state: State, hopeful: &[Finish], wary: &[Finish]) -> Vec<State> {
-        let is_candidate = |standing| standing == Standing::Candidate;
-        let is_ahead = |standing| standing == Standing::Ahead && self.report != Report::All;
+    fn conclude(&self, state: MonitorState, hopeful: &[FinishedMatch], wary: &[FinishedMatch]) -> Vec<MonitorState> {
+        let is_candidate = |standing| standing == RankToCandidate::Candidate;
+        let is_ahead = |standing| standing == RankToCandidate::Ahead && self.report != Report::All;
         let is_longest = self.report == Report::Longest;
         let closed = if is_longest { self.keeping(state.clone()) } else { state.clone().entering(Phase::After) };
         if self.want == Want::Reported {
@@ -228,22 +238,22 @@ impl Monitor {
     }
 
     /// A match that ends here is kept, so the runs that overlap it are not: under `longest`, none may outlast it.
-    fn keeping(&self, mut state: State) -> State {
+    fn keeping(&self, mut state: MonitorState) -> MonitorState {
         state.hopeful.runs.clear();
         state.wary.runs.retain(|_| self.report == Report::Longest);
-        state.wary.runs.iter_mut().for_each(|run| run.standing = Standing::Barred);
-        State { in_match: false, ..state }
+        state.wary.runs.iter_mut().for_each(|run| run.standing = RankToCandidate::Barred);
+        MonitorState { in_match: false, ..state }
     }
 
     /// Blocks a state with no way to the goal, and forgets what no longer matters in the rest.
-    fn settle(&self, mut state: State) -> Option<State> {
+    fn settle(&self, mut state: MonitorState) -> Option<MonitorState> {
         if state.in_match && state.hopeful.runs.is_empty() {
             return None;
         }
         match (self.want, state.phase) {
-            (Want::Reported, Phase::During) if !state.hopeful.has(Standing::Candidate) => return None,
+            (Want::Reported, Phase::During) if !state.hopeful.has(RankToCandidate::Candidate) => return None,
             (Want::Unreported, Phase::During)
-                if self.report != Report::Longest && !state.wary.has(Standing::Candidate) =>
+                if self.report != Report::Longest && !state.wary.has(RankToCandidate::Candidate) =>
             {
                 state = state.entering(Phase::Lost);
             }
@@ -252,12 +262,12 @@ impl Monitor {
         }
         state.hopeful.tidy(&self.view);
         state.wary.tidy(&self.view);
-        prune(&mut state.forbidden, Wait::is_easier_than);
+        prune(&mut state.forbidden, AbsenceWait::is_easier_than);
         prune(&mut state.required, |harder, wait| wait.is_easier_than(harder));
         Some(state)
     }
 
-    fn may_end(&self, state: &State) -> bool {
+    fn may_end(&self, state: &MonitorState) -> bool {
         let is_decided = state.required.is_empty() && state.forbidden.is_empty() && !state.in_match;
         match self.want {
             Want::Kept => true,
@@ -267,8 +277,8 @@ impl Monitor {
     }
 }
 
-impl Stage for Monitor {
-    type State = State;
+impl NetStage for PatternMonitor {
+    type State = MonitorState;
 
     fn name(&self) -> String {
         self.label.clone()
@@ -286,9 +296,11 @@ impl Stage for Monitor {
         }
     }
 
-    fn moves(&self, state: &State, signal: Signal) -> Vec<(State, Signal)> {
+    fn moves(&self, state: &MonitorState, signal: Signal) -> Vec<(MonitorState, Signal)> {
         let states = match signal {
-            Signal::Begin(symbol) => vec![State { key: Some(self.view.key_groups[symbol as usize]), ..state.clone() }],
+            Signal::Begin(symbol) => {
+                vec![MonitorState { key: Some(self.view.key_groups[symbol as usize]), ..state.clone() }]
+            }
             Signal::Event(event) => self.event(state, event),
             Signal::Tick { restarted } => Vec::from_iter(self.tick(state, restarted & self.engine != 0)),
             _ => Vec::from_iter(self.may_end(state).then(|| state.clone())),
@@ -296,7 +308,7 @@ impl Stage for Monitor {
         states.into_iter().filter_map(|state| Some((self.settle(state)?, signal))).collect()
     }
 
-    fn describe(&self, state: &State) -> String {
+    fn describe(&self, state: &MonitorState) -> String {
         let runs = if state.hopeful.runs.is_empty() { &state.wary } else { &state.hopeful };
         let mut parts = runs.describe(&self.view);
         match (state.phase, self.want) {

@@ -5,17 +5,17 @@ use std::rc::Rc;
 use cep_automata::automaton::{Place, Report};
 
 use super::{
-    Delivery, Engines, Mark, Signal, Stage,
-    runs::{Bias, Runs, Standing, Wait},
-    view::View,
+    CandidateMark, DeliveredEvent, Engines, NetStage, Signal,
+    runs::{AbsenceWait, Bias, PartialMatches, RankToCandidate},
+    view::PatternView,
 };
-use crate::verify::alphabet::{Origin, SymbolId};
+use crate::verify::alphabet::{SymbolId, SymbolOrigin};
 
 /// The most matches that the narrow model lets wait at once.
 const BACKLOG: usize = 2;
 
 pub struct Producer {
-    pub view: Rc<View>,
+    pub view: Rc<PatternView>,
     pub label: String,
     pub engine: Engines,
     pub key: SymbolId,
@@ -30,10 +30,10 @@ pub struct Producer {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct State {
-    hopeful: Runs,
-    wary: Runs,
-    waiting: Vec<Wait>,
+pub struct ProducerState {
+    hopeful: PartialMatches,
+    wary: PartialMatches,
+    waiting: Vec<AbsenceWait>,
     /// How many events it can make now.
     due: usize,
     /// It must make them before the stream goes on.
@@ -51,7 +51,7 @@ impl Producer {
     }
 
     /// The stream moves on.
-    fn pass(&self, state: &State) -> Option<State> {
+    fn pass(&self, state: &ProducerState) -> Option<ProducerState> {
         let mut state = state.clone();
         if self.is_narrow && self.lags {
             state.overtaken = state.due > 0;
@@ -63,16 +63,16 @@ impl Producer {
         Some(state)
     }
 
-    fn read(&self, mut state: State, symbol: SymbolId) -> Vec<State> {
+    fn read(&self, mut state: ProducerState, symbol: SymbolId) -> Vec<ProducerState> {
         let view = &*self.view;
-        let hopeful = state.hopeful.read(view, Bias::Hopeful, symbol, false, Some(Standing::Ahead));
-        let wary = state.wary.read(view, Bias::Wary, symbol, false, Some(Standing::Ahead));
+        let hopeful = state.hopeful.read(view, Bias::Hopeful, symbol, false, Some(RankToCandidate::Ahead));
+        let wary = state.wary.read(view, Bias::Wary, symbol, false, Some(RankToCandidate::Ahead));
         state.waiting.retain(|wait| !wait.is_broken_by(view, Bias::Hopeful, symbol));
         let Some((_, wait)) = hopeful.into_iter().next() else { return vec![state] };
         let overlaps = matches!(view.pattern.report, Report::All | Report::Ends);
         if !self.is_narrow {
             let owes = state.owes || (overlaps && !wary.is_empty());
-            return vec![State { due: 1, owes: owes && !self.is_untimely(), ..state }];
+            return vec![ProducerState { due: 1, owes: owes && !self.is_untimely(), ..state }];
         }
         let mut states = Vec::from_iter(wary.is_empty().then(|| state.clone()));
         if wait.is_over() {
@@ -86,14 +86,14 @@ impl Producer {
         states
     }
 
-    fn tick(&self, state: &State, restarted: bool) -> Option<State> {
-        let mut state = State { sealed: false, ..self.pass(state)? };
+    fn tick(&self, state: &ProducerState, restarted: bool) -> Option<ProducerState> {
+        let mut state = ProducerState { sealed: false, ..self.pass(state)? };
         if restarted {
-            return Some(State::default());
+            return Some(ProducerState::default());
         }
         state.hopeful.tick(&self.view);
         state.wary.tick(&self.view);
-        state.waiting.iter_mut().for_each(Wait::tick);
+        state.waiting.iter_mut().for_each(AbsenceWait::tick);
         let fired = state.waiting.extract_if(.., |wait| wait.is_over()).count();
         if fired > 0 {
             (state.due, state.owes, state.overtaken) = (state.due + fired, true, true);
@@ -101,11 +101,11 @@ impl Producer {
         (fired == 0 || self.lags).then_some(state)
     }
 
-    fn make(&self, state: &State) -> Vec<(State, Signal)> {
+    fn make(&self, state: &ProducerState) -> Vec<(ProducerState, Signal)> {
         let late = u32::from(state.overtaken || (self.lags && !self.is_narrow));
         let mut state = state.clone();
         if state.due == 0 {
-            let Some(ripe) = state.waiting.iter().position(Wait::ends_with_this_tick) else { return Vec::new() };
+            let Some(ripe) = state.waiting.iter().position(AbsenceWait::ends_with_this_tick) else { return Vec::new() };
             state.waiting.remove(ripe);
             state.sealed = true;
         } else if self.is_narrow {
@@ -113,13 +113,14 @@ impl Producer {
         }
         state.owes &= self.is_narrow && state.due > 0;
         state.overtaken &= state.due > 0;
-        let event = |&symbol| Signal::Event(Delivery { symbol, mark: Mark::Free, seen_by: self.engine, late });
+        let event =
+            |&symbol| Signal::Event(DeliveredEvent { symbol, mark: CandidateMark::Free, seen_by: self.engine, late });
         self.symbols.iter().map(|symbol| (state.clone(), event(symbol))).collect()
     }
 }
 
-impl Stage for Producer {
-    type State = State;
+impl NetStage for Producer {
+    type State = ProducerState;
 
     fn name(&self) -> String {
         self.label.clone()
@@ -134,12 +135,12 @@ impl Stage for Producer {
         }
     }
 
-    fn moves(&self, state: &State, signal: Signal) -> Vec<(State, Signal)> {
+    fn moves(&self, state: &ProducerState, signal: Signal) -> Vec<(ProducerState, Signal)> {
         let states = match signal {
             Signal::Poll(_) => return self.make(state),
             Signal::Tick { restarted } => Vec::from_iter(self.tick(state, restarted & self.engine != 0)),
-            Signal::Event(Delivery { symbol, .. }) => {
-                let is_derived = matches!(self.view.alphabet.origin(symbol), Origin::Pattern(_));
+            Signal::Event(DeliveredEvent { symbol, .. }) => {
+                let is_derived = matches!(self.view.alphabet.origin(symbol), SymbolOrigin::Pattern(_));
                 match if is_derived { Some(state.clone()) } else { self.pass(state).filter(|it| !it.sealed) } {
                     Some(state) if self.view.key_of(symbol) == Some(self.key) => self.read(state, symbol),
                     other => Vec::from_iter(other),
@@ -147,9 +148,9 @@ impl Stage for Producer {
             }
             _ => Vec::from_iter((!state.owes && !state.sealed).then(|| state.clone())),
         };
-        let tidy = |mut state: State| {
+        let tidy = |mut state: ProducerState| {
             if !self.is_narrow && self.is_untimely() && state.due > 0 {
-                state = State { due: 1, ..State::default() };
+                state = ProducerState { due: 1, ..ProducerState::default() };
             }
             state.hopeful.tidy(&self.view);
             state.wary.tidy(&self.view);
@@ -158,7 +159,7 @@ impl Stage for Producer {
         states.into_iter().map(tidy).collect()
     }
 
-    fn describe(&self, state: &State) -> String {
+    fn describe(&self, state: &ProducerState) -> String {
         let mut parts = state.hopeful.describe(&self.view);
         parts.extend((state.due > 0).then(|| "matched".to_owned()));
         parts.extend((!state.waiting.is_empty()).then(|| "pending".to_owned()));

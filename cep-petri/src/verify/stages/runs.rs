@@ -1,11 +1,11 @@
 //! The partial matches of one key, as a set of (position, age).
 //!
-//! The set forgets which events each has taken, and keeps only those that no other outdoes, so it is
+//! The set forgets which events each partial match has taken, and drops those that another dominates, so it is
 //! finite however long the stream is.
 
 use cep_automata::automaton::{Link, Place, Selection};
 
-use super::view::{FOR_EVER, View};
+use super::view::{FOR_EVER, PatternView};
 use crate::verify::alphabet::{SymbolId, Truth};
 
 /// Which way a condition that cannot be decided is taken to go.
@@ -29,7 +29,7 @@ impl Bias {
 
 /// How a run's list of events compares with the candidate's, in the order that `report` uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Standing {
+pub enum RankToCandidate {
     Ahead,
     Candidate,
     Behind,
@@ -38,8 +38,8 @@ pub enum Standing {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Run {
-    pub standing: Standing,
+pub struct PartialMatch {
+    pub standing: RankToCandidate,
     position: u32,
     /// Links with a looser selection than this are still open, and so are those with this one.
     tightest_open: Selection,
@@ -53,9 +53,9 @@ pub struct Run {
 
 /// A finished match, waiting for trailing absences: each with the ticks until it holds.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Wait(Vec<(usize, u32)>);
+pub struct AbsenceWait(Vec<(usize, u32)>);
 
-impl Wait {
+impl AbsenceWait {
     pub fn is_over(&self) -> bool {
         self.0.is_empty()
     }
@@ -69,7 +69,7 @@ impl Wait {
         self.0.retain(|&(_, left)| left > 0);
     }
 
-    pub fn is_broken_by(&self, view: &View, bias: Bias, symbol: SymbolId) -> bool {
+    pub fn is_broken_by(&self, view: &PatternView, bias: Bias, symbol: SymbolId) -> bool {
         self.0.iter().any(|&(absence, _)| bias.hurts(view.absences[absence][symbol as usize]))
     }
 
@@ -79,11 +79,11 @@ impl Wait {
     }
 }
 
-pub type Finish = (Standing, Wait);
+pub type FinishedMatch = (RankToCandidate, AbsenceWait);
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Runs {
-    pub runs: Vec<Run>,
+pub struct PartialMatches {
+    pub runs: Vec<PartialMatch>,
     /// The leading absences broken of late, each with the ticks until that is forgotten.
     history: Vec<(usize, u32)>,
     /// Ticks until `idle` ends the key; 0 if nothing would be lost.
@@ -96,18 +96,18 @@ fn count_down(left: &mut u32) {
     }
 }
 
-impl Run {
-    fn open_links(self, view: &View) -> impl Iterator<Item = &Link> + Clone {
+impl PartialMatch {
+    fn open_links(self, view: &PatternView) -> impl Iterator<Item = &Link> + Clone {
         let links = view.pattern.positions[self.position as usize].links.iter();
         links.filter(move |link| link.selection >= self.tightest_open)
     }
 
-    fn usable_links(self, view: &View) -> impl Iterator<Item = &Link> {
+    fn usable_links(self, view: &PatternView) -> impl Iterator<Item = &Link> {
         self.open_links(view).filter(move |link| link.absences.0 & self.broken == 0)
     }
 
     /// Forgets what makes no difference, so that equal futures have equal states.
-    fn normalised(mut self, view: &View) -> Option<Self> {
+    fn normalised(mut self, view: &PatternView) -> Option<Self> {
         self.usable_links(view).next()?;
         let open = self.open_links(view);
         self.tightest_open = open.clone().map(|link| link.selection).min()?;
@@ -116,23 +116,23 @@ impl Run {
     }
 }
 
-impl Runs {
+impl PartialMatches {
     /// Reads one of the key's events, and returns the matches that it finishes.
     /// A run that it starts gets the standing `start`; with `None`, it starts nothing.
     pub fn read(
         &mut self,
-        view: &View,
+        view: &PatternView,
         bias: Bias,
         symbol: SymbolId,
         marked: bool,
-        start: Option<Standing>,
-    ) -> Vec<Finish> {
+        start: Option<RankToCandidate>,
+    ) -> Vec<FinishedMatch> {
         let (pattern, at) = (&*view.pattern, symbol as usize);
         let accepts = |link: &Link| view.steps[pattern.positions[link.to].step][at];
         let hit = (0..pattern.absences.len()).filter(|&absence| bias.hurts(view.absences[absence][at]));
         let broken = hit.clone().fold(0, |all, absence| all | 1 << absence);
         let aged = u32::from(view.count_window().is_some());
-        let moved = |run: Run, link: &Link| Run {
+        let moved = |run: PartialMatch, link: &Link| PartialMatch {
             position: link.to as u32,
             tightest_open: Selection::Strict,
             broken: 0,
@@ -141,18 +141,18 @@ impl Runs {
 
         let (mut taken, mut passed) = (Vec::new(), Vec::new());
         for run in self.runs.drain(..) {
-            let run = Run { age: run.age + aged, ..run };
+            let run = PartialMatch { age: run.age + aged, ..run };
             let (taking, passing) = match run.standing {
-                Standing::Candidate if marked => (run.standing, Standing::Behind),
-                Standing::Candidate => (Standing::Ahead, run.standing),
+                RankToCandidate::Candidate if marked => (run.standing, RankToCandidate::Behind),
+                RankToCandidate::Candidate => (RankToCandidate::Ahead, run.standing),
                 settled => (settled, settled),
             };
             let ways = run.usable_links(view).filter(|link| bias.helps(accepts(link)));
-            taken.extend(ways.map(|link| moved(Run { standing: taking, ..run }, link)));
+            taken.extend(ways.map(|link| moved(PartialMatch { standing: taking, ..run }, link)));
             // An absence only filters, so a link that it has spoilt still closes the `next` links.
             let closes = run.open_links(view).any(|link| bias.hurts(accepts(link)));
             let tightest_open = run.tightest_open.max(if closes { Selection::Any } else { Selection::Next });
-            passed.push(Run { standing: passing, tightest_open, broken: run.broken | broken, ..run });
+            passed.push(PartialMatch { standing: passing, tightest_open, broken: run.broken | broken, ..run });
         }
         for link in pattern.starts.iter().filter(|link| bias.helps(accepts(link))) {
             let spoilt = self.history.iter().filter(|(absence, _)| link.absences.0 >> absence & 1 == 1);
@@ -162,7 +162,14 @@ impl Runs {
             let shadow = spoilt.map(lasting).max().unwrap_or(0);
             if let Some(standing) = start.filter(|_| shadow != FOR_EVER) {
                 let position = link.to as u32;
-                taken.push(Run { standing, position, tightest_open: Selection::Strict, broken: 0, age: aged, shadow });
+                taken.push(PartialMatch {
+                    standing,
+                    position,
+                    tightest_open: Selection::Strict,
+                    broken: 0,
+                    age: aged,
+                    shadow,
+                });
             }
         }
 
@@ -173,7 +180,7 @@ impl Runs {
                 None => (absence, view.window_countdown() - run.age),
             };
             let exits = pattern.positions[run.position as usize].exits.iter();
-            finishes.extend(exits.map(|exit| (run.standing, Wait(exit.iter().map(left).collect()))));
+            finishes.extend(exits.map(|exit| (run.standing, AbsenceWait(exit.iter().map(left).collect()))));
         }
         finishes.sort();
         finishes.dedup();
@@ -193,7 +200,7 @@ impl Runs {
         finishes
     }
 
-    pub fn tick(&mut self, view: &View) {
+    pub fn tick(&mut self, view: &PatternView) {
         if self.idle == 1 {
             *self = Self::default();
         }
@@ -208,14 +215,14 @@ impl Runs {
     }
 
     /// Sorts the runs, and drops each that can finish only when a younger one like it does.
-    pub fn tidy(&mut self, view: &View) {
+    pub fn tidy(&mut self, view: &PatternView) {
         // Where an absence lasts to the end of the window, it is the older run that waits less.
         let waits_out_window =
             |it: &cep_automata::automaton::Absence| it.place == Place::Trailing && it.duration.is_none();
         let youth_wins = !view.pattern.absences.iter().any(waits_out_window);
         self.runs.sort_unstable();
         self.runs.dedup_by(|later, earlier| {
-            Run { age: earlier.age, shadow: earlier.shadow, ..*later } == *earlier
+            PartialMatch { age: earlier.age, shadow: earlier.shadow, ..*later } == *earlier
                 && earlier.shadow <= later.shadow
                 && (youth_wins || earlier.age == later.age)
         });
@@ -224,17 +231,17 @@ impl Runs {
         }
     }
 
-    pub fn has(&self, standing: Standing) -> bool {
+    pub fn has(&self, standing: RankToCandidate) -> bool {
         self.runs.iter().any(|run| run.standing == standing)
     }
 
-    pub fn describe(&self, view: &View) -> Vec<String> {
+    pub fn describe(&self, view: &PatternView) -> Vec<String> {
         let runs = self.runs.iter().map(|run| {
             let (guard, position) = (view.pattern.guard_of(run.position as usize), run.position + 1);
             let age = view.pattern.window.map_or(String::new(), |_| format!(" age {}", run.age));
             let standing = match run.standing {
-                Standing::Ahead | Standing::Behind => " (rival)",
-                Standing::Candidate | Standing::Barred => "",
+                RankToCandidate::Ahead | RankToCandidate::Behind => " (rival)",
+                RankToCandidate::Candidate | RankToCandidate::Barred => "",
             };
             format!("after {} #{position}{age}{standing}", guard.event_type.as_deref().unwrap_or("event"))
         });

@@ -1,6 +1,6 @@
 //! The architecture nets for parallel workers. Each hides events from the workers that do not get them.
 
-use super::{Delivery, Engines, FIRST_WORKER, IDEAL, Mark, Signal, Stage};
+use super::{CandidateMark, DeliveredEvent, Engines, FIRST_WORKER, IDEAL, NetStage, Signal};
 use crate::verify::alphabet::SymbolId;
 
 /// How events are dealt out.
@@ -12,21 +12,21 @@ pub enum Deal {
 }
 
 /// Gives each event to one worker. A match lies with one worker too, so the net follows only one, whichever it is.
-pub struct Partition {
+pub struct KeySplit {
     pub deal: Deal,
     /// To show that no worker reports the candidate, follow the one that gets its first event.
     pub anchors: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Turn {
+pub struct SplitState {
     /// The events until the followed worker's turn, or its group.
     worker: u32,
     is_anchored: bool,
 }
 
-impl Stage for Partition {
-    type State = Turn;
+impl NetStage for KeySplit {
+    type State = SplitState;
 
     fn name(&self) -> String {
         "split".to_owned()
@@ -36,33 +36,39 @@ impl Stage for Partition {
         matches!(signal, Signal::Begin(_) | Signal::Event(_))
     }
 
-    fn moves(&self, state: &Turn, signal: Signal) -> Vec<(Turn, Signal)> {
+    fn moves(&self, state: &SplitState, signal: Signal) -> Vec<(SplitState, Signal)> {
         let Signal::Event(event) = signal else {
             let workers = match &self.deal {
                 Deal::RoundRobin(workers) => (0..*workers).collect(),
                 Deal::ByField(_, groups) => groups.clone(),
             };
-            return workers.into_iter().map(|worker| (Turn { worker, is_anchored: !self.anchors }, signal)).collect();
+            return workers
+                .into_iter()
+                .map(|worker| (SplitState { worker, is_anchored: !self.anchors }, signal))
+                .collect();
         };
         if event.seen_by == IDEAL {
-            return vec![(Turn { is_anchored: state.is_anchored || event.mark == Mark::Yes, ..*state }, signal)];
+            return vec![(
+                SplitState { is_anchored: state.is_anchored || event.mark == CandidateMark::Yes, ..*state },
+                signal,
+            )];
         }
         let (worker, is_seen) = match &self.deal {
             Deal::RoundRobin(workers) => (state.worker.checked_sub(1).unwrap_or(workers - 1), state.worker == 0),
             Deal::ByField(groups, _) => (state.worker, groups[event.symbol as usize] == state.worker),
         };
-        let is_anchor = !state.is_anchored && event.mark != Mark::No;
+        let is_anchor = !state.is_anchored && event.mark != CandidateMark::No;
         if is_anchor && !is_seen {
             return Vec::new();
         }
         let seen_by = if is_seen { IDEAL | FIRST_WORKER } else { IDEAL };
         vec![(
-            Turn { worker, is_anchored: state.is_anchored || is_anchor },
-            Signal::Event(Delivery { seen_by, ..event }),
+            SplitState { worker, is_anchored: state.is_anchored || is_anchor },
+            Signal::Event(DeliveredEvent { seen_by, ..event }),
         )]
     }
 
-    fn describe(&self, state: &Turn) -> String {
+    fn describe(&self, state: &SplitState) -> String {
         match self.deal {
             Deal::RoundRobin(_) => format!("our turn in {}", state.worker),
             Deal::ByField(..) => format!("following value {}", state.worker + 1),
@@ -95,7 +101,7 @@ impl Slices {
     }
 }
 
-impl Stage for Slices {
+impl NetStage for Slices {
     /// Ticks since the first worker began its slice.
     type State = u64;
 
@@ -110,7 +116,7 @@ impl Stage for Slices {
     fn moves(&self, &clock: &u64, signal: Signal) -> Vec<(u64, Signal)> {
         if let Signal::Event(event) = signal {
             let open = self.at(clock, |age| age < u64::from(self.length) + u64::from(self.overlap));
-            return vec![(clock, Signal::Event(Delivery { seen_by: event.seen_by & (IDEAL | open), ..event }))];
+            return vec![(clock, Signal::Event(DeliveredEvent { seen_by: event.seen_by & (IDEAL | open), ..event }))];
         }
         let clock = (clock + 1) % self.period();
         vec![(clock, Signal::Tick { restarted: self.at(clock, |age| age == 0) })]

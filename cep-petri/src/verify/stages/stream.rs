@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{Delivery, Engines, Mark, Signal, Stage};
-use crate::verify::alphabet::{Alphabet, Origin, SymbolId};
+use super::{CandidateMark, DeliveredEvent, Engines, NetStage, Signal};
+use crate::verify::alphabet::{Alphabet, SymbolId, SymbolOrigin};
 
-pub struct Stream {
+pub struct StreamStage {
     pub alphabet: Rc<Alphabet>,
     /// The symbols that it makes.
     pub symbols: Vec<SymbolId>,
@@ -19,14 +19,14 @@ pub struct Stream {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Flow {
+pub struct StreamState {
     start: Option<SymbolId>,
     /// Only events move an engine's clock, so a stream ends on one.
     at_event: bool,
 }
 
-impl Stage for Stream {
-    type State = Flow;
+impl NetStage for StreamStage {
+    type State = StreamState;
 
     fn name(&self) -> String {
         "stream".to_owned()
@@ -36,30 +36,31 @@ impl Stage for Stream {
         signal == Signal::Ready
     }
 
-    fn moves(&self, state: &Flow, _: Signal) -> Vec<(Flow, Signal)> {
+    fn moves(&self, state: &StreamState, _: Signal) -> Vec<(StreamState, Signal)> {
         let Some(start) = state.start else {
             return self
                 .starts
                 .iter()
-                .map(|&it| (Flow { start: Some(it), at_event: false }, Signal::Begin(it)))
+                .map(|&it| (StreamState { start: Some(it), at_event: false }, Signal::Begin(it)))
                 .collect();
         };
-        let flow = |at_event| Flow { start: Some(start), at_event };
+        let flow = |at_event| StreamState { start: Some(start), at_event };
         let mut moves = Vec::new();
         moves.extend(state.at_event.then(|| (flow(true), Signal::End)));
         moves.extend((0..self.polls).map(|poll| (state.clone(), Signal::Poll(poll))));
         moves.extend(self.is_timed.then(|| (flow(false), Signal::Tick { restarted: 0 })));
         for &symbol in &self.symbols {
-            let is_bystander = *self.alphabet.origin(symbol) == Origin::Bystander;
+            let is_bystander = *self.alphabet.origin(symbol) == SymbolOrigin::Bystander;
             if is_bystander || self.only_key.as_ref().is_none_or(|keys| keys[symbol as usize] == keys[start as usize]) {
-                let mark = if is_bystander { Mark::No } else { Mark::Free };
-                moves.push((flow(true), Signal::Event(Delivery { symbol, mark, seen_by: Engines::MAX, late: 0 })));
+                let mark = if is_bystander { CandidateMark::No } else { CandidateMark::Free };
+                moves
+                    .push((flow(true), Signal::Event(DeliveredEvent { symbol, mark, seen_by: Engines::MAX, late: 0 })));
             }
         }
         moves
     }
 
-    fn describe(&self, state: &Flow) -> String {
+    fn describe(&self, state: &StreamState) -> String {
         match (state.start, state.at_event) {
             (None, _) => "not begun",
             (_, true) => "at an event",
@@ -76,10 +77,10 @@ pub struct Marker {
     /// The most events to mark.
     pub most: Option<usize>,
     /// What the other events become.
-    pub others: Mark,
+    pub others: CandidateMark,
 }
 
-impl Stage for Marker {
+impl NetStage for Marker {
     /// How many are marked; without a limit, whether any is.
     type State = usize;
 
@@ -93,9 +94,12 @@ impl Stage for Marker {
 
     fn moves(&self, &marked: &usize, signal: Signal) -> Vec<(usize, Signal)> {
         let Signal::Event(event) = signal else { return Vec::from_iter((marked > 0).then_some((marked, signal))) };
-        let mut moves = vec![(marked, Signal::Event(Delivery { mark: self.others, ..event }))];
+        let mut moves = vec![(marked, Signal::Event(DeliveredEvent { mark: self.others, ..event }))];
         if self.markable[event.symbol as usize] && self.most.is_none_or(|most| marked < most) {
-            moves.push((self.most.map_or(1, |_| marked + 1), Signal::Event(Delivery { mark: Mark::Yes, ..event })));
+            moves.push((
+                self.most.map_or(1, |_| marked + 1),
+                Signal::Event(DeliveredEvent { mark: CandidateMark::Yes, ..event }),
+            ));
         }
         moves
     }
@@ -108,7 +112,7 @@ impl Stage for Marker {
 /// Lets the stream end once one of some symbols has occurred.
 pub struct Occurrence(pub Vec<bool>);
 
-impl Stage for Occurrence {
+impl NetStage for Occurrence {
     type State = bool;
 
     fn name(&self) -> String {

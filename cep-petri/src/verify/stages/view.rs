@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report, Selection, Window};
 use cep_core::Span;
 
-use crate::verify::alphabet::{Alphabet, Origin, SymbolId, Truth};
+use crate::verify::alphabet::{Alphabet, SymbolId, SymbolOrigin, Truth};
 
 /// A countdown that never runs out.
 pub const FOR_EVER: u32 = u32::MAX;
@@ -52,7 +52,7 @@ pub fn finishes_in_order(pattern: &Pattern) -> bool {
     waits.iter().all(|wait| wait.is_some() && *wait == waits[0])
 }
 
-pub struct View {
+pub struct PatternView {
     pub pattern: Arc<Pattern>,
     pub alphabet: Rc<Alphabet>,
     pub tick: Span,
@@ -66,15 +66,15 @@ pub struct View {
     pub until: Vec<Truth>,
 }
 
-impl View {
+impl PatternView {
     pub fn new(pattern: &Arc<Pattern>, alphabet: &Rc<Alphabet>, tick: Span) -> Self {
         let fields: Vec<&str> = pattern.key.iter().map(|field| &*field.name).collect();
         let key_groups = alphabet.groups(&fields);
         let keys = alphabet.symbols.iter().zip(&key_groups).map(|(symbol, &group)| {
             let is_seen = match &symbol.origin {
-                Origin::Input => pattern.sees_input,
-                Origin::Pattern(name) => pattern.inputs.contains(name),
-                Origin::Bystander => false,
+                SymbolOrigin::Input => pattern.sees_input,
+                SymbolOrigin::Pattern(name) => pattern.inputs.contains(name),
+                SymbolOrigin::Bystander => false,
             };
             (is_seen && fields.iter().all(|field| !symbol.example.get(field).is_missing())).then_some(group)
         });

@@ -1,14 +1,14 @@
 //! Lets a stream end only if the architecture has done something that could change the output.
 //!
-//! The engine is deterministic, so otherwise both sides agree, even on the conditions that the
-//! abstraction cannot decide. That is what makes proofs possible for those.
+//! The engine is deterministic: if the architecture has done nothing of the kind, the ideal and the deployed engine
+//! agree, even on conditions that the net cannot decide. Ruling such streams out allows proofs about those conditions.
 
 use std::rc::Rc;
 
 use cep_automata::automaton::{Place, Selection};
 
-use super::{Engines, Mark, Signal, Stage, view::View};
-use crate::verify::alphabet::{Alphabet, Origin, Truth};
+use super::{CandidateMark, Engines, NetStage, Signal, view::PatternView};
+use crate::verify::alphabet::{Alphabet, SymbolOrigin, Truth};
 
 /// Where, relative to the candidate, hiding an event can matter.
 #[derive(Clone, Copy, Default)]
@@ -20,13 +20,14 @@ pub struct Harm {
 
 impl Harm {
     /// For each symbol, anywhere; for a bystander, only if asked.
-    pub fn anywhere(view: &View, bystanders_too: bool) -> Vec<Self> {
-        let harms = view.alphabet.symbols.iter().map(|symbol| bystanders_too || symbol.origin != Origin::Bystander);
+    pub fn anywhere(view: &PatternView, bystanders_too: bool) -> Vec<Self> {
+        let harms =
+            view.alphabet.symbols.iter().map(|symbol| bystanders_too || symbol.origin != SymbolOrigin::Bystander);
         harms.map(|harms| Self { before: harms, between: harms, after: harms }).collect()
     }
 
     /// For each symbol, where it could spoil a match of a monotone pattern.
-    pub fn to_matches(view: &View) -> Vec<Self> {
+    pub fn to_matches(view: &PatternView) -> Vec<Self> {
         let pattern = &view.pattern;
         let uses = |selection| pattern.links().any(|link| link.selection == selection);
         let harm = |symbol: usize| {
@@ -46,7 +47,7 @@ impl Harm {
     }
 }
 
-pub struct Watch {
+pub struct HarmDetector {
     pub alphabet: Rc<Alphabet>,
     pub harms: Vec<Harm>,
     /// The workers that are followed.
@@ -67,7 +68,7 @@ pub struct Suspicion {
     if_after: bool,
 }
 
-impl Stage for Watch {
+impl NetStage for HarmDetector {
     type State = Suspicion;
 
     fn name(&self) -> String {
@@ -92,13 +93,13 @@ impl Stage for Watch {
             Signal::Event(event) if key_of(event.symbol) == state.key => {
                 let harm = self.harms[event.symbol as usize];
                 // Each engine makes its own events from matches, and never sees another's.
-                let is_shared = !matches!(self.alphabet.origin(event.symbol), Origin::Pattern(_));
+                let is_shared = !matches!(self.alphabet.origin(event.symbol), SymbolOrigin::Pattern(_));
                 let is_hidden = event.late > 0 || state.is_retired || (is_shared && !event.seen_by & self.workers != 0);
                 if !state.has_begun {
                     next.is_certain |= is_hidden && harm.before;
                     next.if_restarted |= harm.before;
                 }
-                if event.mark == Mark::Yes {
+                if event.mark == CandidateMark::Yes {
                     next.is_certain |= is_hidden || state.if_between;
                     (next.has_begun, next.if_after, next.if_restarted) = (true, false, false);
                 } else if is_hidden && state.has_begun {

@@ -3,7 +3,7 @@
 use portent::forecast::{Model, Score};
 use serde_json::{Value, json};
 
-use crate::{results::Format, terminal::counted};
+use crate::{results::OutputFormat, terminal::counted};
 
 /// A measure to two decimals, or "none".
 pub fn figure(measure: Option<f64>) -> String {
@@ -12,9 +12,9 @@ pub fn figure(measure: Option<f64>) -> String {
 
 /// The start of a line of results: the pattern, and the measures of a score. One that is undefined is null in
 /// JSON, and "none" elsewhere.
-pub fn measures(model: &Model, score: &Score, format: Format) -> Value {
+pub fn measures(model: &Model, score: &Score, format: OutputFormat) -> Value {
     let shown = |measure: Option<f64>| {
-        if measure.is_none() && format != Format::Jsonl { json!("none") } else { json!(measure) }
+        if measure.is_none() && format != OutputFormat::Jsonl { json!("none") } else { json!(measure) }
     };
     let settings = model.settings();
     json!({

@@ -12,14 +12,14 @@ use super::ClusterError;
 /// A [`ClusterError`] that can be copied and sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Failure {
-    kind: Kind,
+    kind: FailureKind,
     pub message: String,
     /// Whether the message already names the process that it came from.
     pub is_relayed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Kind {
+enum FailureKind {
     Setup,
     Lost,
     Limit,
@@ -29,29 +29,29 @@ enum Kind {
 impl From<Failure> for ClusterError {
     fn from(Failure { kind, message, .. }: Failure) -> Self {
         match kind {
-            Kind::Setup => Self::Setup(message),
-            Kind::Lost => Self::Lost(message),
-            Kind::Limit => Self::Limit(message),
-            Kind::Failed => Self::Failed(message),
+            FailureKind::Setup => Self::Setup(message),
+            FailureKind::Lost => Self::Lost(message),
+            FailureKind::Limit => Self::Limit(message),
+            FailureKind::Failed => Self::Failed(message),
         }
     }
 }
 
-pub(super) type Outcome = Result<(), Failure>;
+pub(super) type JobOutcome = Result<(), Failure>;
 
-/// The first outcome to be reached stands.
+/// Holds a job's outcome for all its threads. The first to be reached stands.
 #[derive(Debug, Default)]
-pub(super) struct Verdict {
-    outcome: Mutex<Option<Outcome>>,
+pub(super) struct OutcomeLatch {
+    outcome: Mutex<Option<JobOutcome>>,
     reached: Condvar,
 }
 
-impl Verdict {
-    fn outcome(&self) -> MutexGuard<'_, Option<Outcome>> {
+impl OutcomeLatch {
+    fn outcome(&self) -> MutexGuard<'_, Option<JobOutcome>> {
         self.outcome.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn reach(&self, outcome: Outcome) {
+    pub fn reach(&self, outcome: JobOutcome) {
         self.outcome().get_or_insert(outcome);
         self.reached.notify_all();
     }
@@ -62,10 +62,10 @@ impl Verdict {
 
     pub fn fail(&self, error: &ClusterError) {
         let kind = match error {
-            ClusterError::Setup(_) => Kind::Setup,
-            ClusterError::Lost(_) => Kind::Lost,
-            ClusterError::Limit(_) => Kind::Limit,
-            ClusterError::Failed(_) | ClusterError::Host(_) => Kind::Failed,
+            ClusterError::Setup(_) => FailureKind::Setup,
+            ClusterError::Lost(_) => FailureKind::Lost,
+            ClusterError::Limit(_) => FailureKind::Limit,
+            ClusterError::Failed(_) | ClusterError::Host(_) => FailureKind::Failed,
         };
         self.reach(Err(Failure { kind, message: error.to_string(), is_relayed: false }));
     }
@@ -79,7 +79,7 @@ impl Verdict {
     }
 
     /// The outcome, if there is one within this time.
-    pub fn wait(&self, timeout: Duration) -> Option<Outcome> {
+    pub fn wait(&self, timeout: Duration) -> Option<JobOutcome> {
         let waited = self.reached.wait_timeout_while(self.outcome(), timeout, |outcome| outcome.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).0.clone()
     }

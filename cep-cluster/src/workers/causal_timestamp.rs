@@ -1,24 +1,24 @@
-//! The order in which one thread would have come to things.
+//! Causal timestamps, which sort events and matches into the order in which one thread would have handled them.
 //!
 //! A pattern that is built on others may get their matches from any worker, and its own depend on their order, also at
-//! equal times. So each match carries the path of its causes, and such paths compare like words.
+//! equal times. So each match carries the path of its causes, and such paths compare lexicographically.
 
 use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
-use super::parcel::Round;
+use super::Round;
 
 /// At one time, events come before deadlines.
 const EVENT: i64 = 0;
 const ALARM: i64 = 1;
-/// Ends a stamp within another, so that a cause comes before what follows from it.
+/// Ends a timestamp that is nested in another, so that a cause comes before what follows from it.
 const STOP: i64 = i64::MIN;
 
 /// The place of an input event, a timer or a match in the run of one thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Stamp(Vec<i64>);
+pub(super) struct CausalTimestamp(Vec<i64>);
 
-impl Stamp {
+impl CausalTimestamp {
     pub fn of_event(time: Time, round: Round, place: u32) -> Self {
         Self(Self::path_of_event(time, round, place).to_vec())
     }
@@ -37,7 +37,7 @@ impl Stamp {
         Self([&[deadline.as_nanos(), ALARM, rank as i64], &cause.0[..], &[STOP, number as i64]].concat())
     }
 
-    /// That of one of the matches that this leads to. They come right after it, by the rank of their pattern.
+    /// The timestamp of a match that this causes. Such matches come right after it, by the rank of their pattern.
     pub fn of_match(&self, rank: usize, index: usize) -> Self {
         Self([&self.0[..], &[rank as i64, index as i64]].concat())
     }

@@ -41,7 +41,7 @@ impl DateOrder {
 
 /// A written date, with perhaps a time of day and a zone.
 #[derive(Clone, Copy, Debug)]
-pub struct Stamp<'a> {
+pub struct WrittenTime<'a> {
     /// The three numbers of the date, each with its count of digits. A year that is not written has none.
     parts: [(u32, usize); 3],
     /// Their order, if the way of writing shows it.
@@ -52,7 +52,7 @@ pub struct Stamp<'a> {
     pub zone: Option<Zone<'a>>,
 }
 
-impl<'a> Stamp<'a> {
+impl<'a> WrittenTime<'a> {
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let mut scan = Scanner(match bytes.trim_ascii() {
             [b'[', inner @ .., b']'] | inner => inner,
@@ -60,17 +60,18 @@ impl<'a> Stamp<'a> {
         if scan.name(&WEEKDAYS).is_some() {
             scan.skip(b" ,.");
         }
-        let (mut stamp, is_compact) = scan.date()?;
-        if stamp.clock.is_none() && !scan.0.is_empty() {
+        let (mut written_time, is_compact) = scan.date()?;
+        if written_time.clock.is_none() && !scan.0.is_empty() {
             scan.skip(b" ,T_:-");
             scan.eat_word("at");
             scan.skip(b" ");
-            stamp.clock = Some(scan.clock(is_compact)?);
-            stamp.zone = scan.zone();
+            written_time.clock = Some(scan.clock(is_compact)?);
+            written_time.zone = scan.zone();
         }
         // A zone's name in brackets only repeats the offset.
-        let is_annotation = stamp.zone.is_some() && matches!(scan.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']);
-        (scan.0.is_empty() || is_annotation).then_some(stamp)
+        let is_annotation =
+            written_time.zone.is_some() && matches!(scan.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']);
+        (scan.0.is_empty() || is_annotation).then_some(written_time)
     }
 
     /// The date, if it is one with its numbers in this order.
@@ -132,9 +133,9 @@ pub fn time_of_day(bytes: &[u8]) -> Option<(i64, Option<Zone<'_>>)> {
     let is_day_zero =
         |date: Date| matches!((date.year(), date.month(), date.day()), (1899, 12, 30 | 31) | (1900, 1, 1));
     read.or_else(|| {
-        let stamp = Stamp::parse(bytes)
+        let written_time = WrittenTime::parse(bytes)
             .filter(|it| DateOrder::ALL.iter().filter_map(|&order| it.date(order)).any(is_day_zero))?;
-        Some((stamp.clock?, stamp.zone))
+        Some((written_time.clock?, written_time.zone))
     })
 }
 
@@ -143,12 +144,12 @@ struct Scanner<'a>(&'a [u8]);
 
 impl<'a> Scanner<'a> {
     /// Reads a date, and says whether it had no separators. `ctime` puts the time of day inside it.
-    fn date(&mut self) -> Option<(Stamp<'a>, bool)> {
-        let stamp = |parts, order, separator| Stamp { parts, order, separator, clock: None, zone: None };
+    fn date(&mut self) -> Option<(WrittenTime<'a>, bool)> {
+        let written_time = |parts, order, separator| WrittenTime { parts, order, separator, clock: None, zone: None };
         let (first, month_leads) = self.date_part(8)?;
         if first.1 == 8 {
             let parts = [(first.0 / 10_000, 4), (first.0 / 100 % 100, 2), (first.0 % 100, 2)];
-            return Some((stamp(parts, Some(DateOrder::Ymd), 0), true));
+            return Some((written_time(parts, Some(DateOrder::Ymd), 0), true));
         }
         let separator = *self.skip(b"-/. ").first()?;
         if first.1 == 4 && self.eat(b"W") {
@@ -157,7 +158,7 @@ impl<'a> Scanner<'a> {
             let date =
                 ISOWeekDate::new(first.0 as i16, week, Weekday::from_monday_one_offset(weekday).ok()?).ok()?.date();
             let parts = [(date.year() as u32, 4), (date.month() as u32, 2), (date.day() as u32, 2)];
-            return Some((stamp(parts, Some(DateOrder::Ymd), separator), false));
+            return Some((written_time(parts, Some(DateOrder::Ymd), separator), false));
         }
         let (second, month_follows) = self.date_part(2)?;
         let gap = Some(self.skip(b"-/., ")).filter(|gap| !gap.is_empty())?;
@@ -174,7 +175,8 @@ impl<'a> Scanner<'a> {
             _ => None,
         };
         let is_spaced_digits = separator == b' ' && !month_leads && !month_follows;
-        (!is_spaced_digits).then_some((Stamp { clock, zone, ..stamp([first, second, third], order, separator) }, false))
+        (!is_spaced_digits)
+            .then_some((WrittenTime { clock, zone, ..written_time([first, second, third], order, separator) }, false))
     }
 
     /// A number or a month, and whether it was a month's name.
