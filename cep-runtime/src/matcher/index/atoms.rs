@@ -1,13 +1,12 @@
 //! Finds which of the facts that any rule needs are true of an event, in one pass over each field.
 
-use std::sync::OnceLock;
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use cep_core::{
     EventRef, Schema, Text, Value,
     expr::{Probe, equality_key, fold_whole},
 };
 use foldhash::HashMap;
+
+use super::literals::Literals;
 
 /// The number of one fact about one field.
 pub(super) type Atom = u32;
@@ -15,8 +14,6 @@ pub(super) type Atom = u32;
 /// The fact that is true of every event.
 pub(super) const ALWAYS: Atom = 0;
 
-/// A longer literal is looked for by its end, which is rare enough, and keeps the automaton small.
-const LONGEST_LITERAL: usize = 24;
 const REMEMBERED_SCHEMAS: usize = 16;
 
 /// The facts about one field.
@@ -27,9 +24,7 @@ struct Probes {
     texts: HashMap<Box<[u8]>, Atom>,
     /// In ascending order. Upper bounds are negated, so that they are lower bounds of the negated value.
     bounds: [Vec<(f64, Atom)>; 2],
-    substrings: Vec<(Box<[u8]>, Atom)>,
-    /// Built when an event first has the field. None if it is too large to build.
-    automaton: OnceLock<Option<AhoCorasick>>,
+    literals: Literals,
 }
 
 impl Probes {
@@ -42,23 +37,11 @@ impl Probes {
             let number = sign * value.to_number();
             bounds.iter().take_while(|(bound, _)| *bound <= number).for_each(|&(_, atom)| visit(atom));
         }
-        let has_texts = !self.texts.is_empty() || !self.substrings.is_empty();
+        let has_texts = !self.texts.is_empty() || !self.literals.is_empty();
         let Some(text) = has_texts.then(|| value.spelling()).flatten() else { return };
         fold_whole(&text, folded);
         self.texts.get(&folded[..]).into_iter().for_each(|&atom| visit(atom));
-        if self.substrings.is_empty() {
-            return;
-        }
-        let build = || {
-            let literals = self.substrings.iter().map(|(literal, _)| literal);
-            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(literals).ok()
-        };
-        match self.automaton.get_or_init(build) {
-            Some(automaton) => automaton
-                .find_overlapping_iter(&folded[..])
-                .for_each(|found| visit(self.substrings[found.pattern().as_usize()].1)),
-            None => self.substrings.iter().for_each(|&(_, atom)| visit(atom)),
-        }
+        self.literals.find(folded, &mut visit);
     }
 }
 
@@ -72,18 +55,14 @@ pub(super) struct AtomsBuilder {
 
 impl AtomsBuilder {
     pub fn add(&mut self, field: &Text, probe: &Probe) -> Atom {
-        let probe = match probe {
-            Probe::Substring(it) => Probe::Substring(it[it.len().saturating_sub(LONGEST_LITERAL)..].into()),
-            other => other.clone(),
-        };
-        let share = match &probe {
+        let share = match probe {
             _ if field == Schema::TYPE => 1.0,
             Probe::Present => 0.9,
             Probe::AtLeast(_) | Probe::AtMost(_) => 0.3,
             Probe::Substring(literal) => 0.25_f64.powi(literal.len() as i32).max(0.002),
             Probe::Number(_) | Probe::Text(_) => 0.001,
         };
-        let atom = *self.numbers.entry((field.clone(), probe)).or_insert_with(|| {
+        let atom = *self.numbers.entry((field.clone(), probe.clone())).or_insert_with(|| {
             self.uses.push((0.0, share));
             self.uses.len() as Atom
         });
@@ -99,6 +78,7 @@ impl AtomsBuilder {
 
     pub fn build(self) -> Atoms {
         let mut atoms = Atoms { is_true: vec![false; self.uses.len() + 1], ..Atoms::default() };
+        let mut substrings: HashMap<usize, Vec<_>> = HashMap::default();
         for ((field, probe), atom) in self.numbers {
             let next = atoms.fields.len();
             let field = *atoms.fields.entry(field).or_insert(next);
@@ -110,14 +90,13 @@ impl AtomsBuilder {
                 Probe::AtLeast(bound) => probes.bounds[0].push((f64::from_bits(bound), atom)),
                 Probe::AtMost(bound) => probes.bounds[1].push((-f64::from_bits(bound), atom)),
                 Probe::Text(text) => _ = probes.texts.insert(text, atom),
-                Probe::Substring(literal) => probes.substrings.push((literal, atom)),
+                Probe::Substring(literal) => substrings.entry(field).or_default().push((literal, atom)),
             }
         }
         for probes in &mut atoms.probes {
             probes.bounds.iter_mut().for_each(|bounds| bounds.sort_by(|a, b| a.0.total_cmp(&b.0)));
-            // Neighbours in this order are neighbours in the automaton, which is quicker to build so.
-            probes.substrings.sort_unstable();
         }
+        substrings.into_iter().for_each(|(field, all)| atoms.probes[field].literals = Literals::new(all));
         atoms
     }
 }

@@ -5,6 +5,7 @@
 //! A gate is filed under its triggers: a few rare atoms, of which any event that passes it has one.
 
 mod atoms;
+mod literals;
 #[cfg(test)]
 mod tests;
 
