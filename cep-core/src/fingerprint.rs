@@ -79,7 +79,7 @@ impl Fingerprint {
             Op::Arithmetic(arithmetic) => self.word(arithmetic.symbol()),
             Op::Call(function) => self.word("call").text(function.name()),
         }
-        .list("of", operands, Self::expr)
+        .list("of", operands.iter(), Self::expr)
     }
 
     fn value(&mut self, value: &Value) -> &mut Self {

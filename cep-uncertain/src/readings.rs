@@ -136,7 +136,7 @@ impl Declared {
 
     /// A condition that holds at least for the events that [`Readings::check`] refuses.
     fn suspects(&self) -> Expr {
-        let apply = |op, operand| Expr::Apply(op, vec![operand]);
+        let apply = |op, operand| Expr::Apply(op, [operand].into());
         let number = |x: f64| Expr::Literal(x.into());
         let ascending = |chain: &[Expr]| {
             Expr::all(chain.array_windows().map(|[a, b]| Expr::compare(a.clone(), Comparison::AtMost, b.clone())))

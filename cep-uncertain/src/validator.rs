@@ -22,7 +22,7 @@ impl ReadingValidator {
     /// None if no event can be wrong.
     pub fn of(readings: &Readings) -> Option<Arc<dyn Validator>> {
         let (mut screen, suspects) = (Program::default(), Vec::from_iter(readings.suspects()));
-        let is_suspect = (!suspects.is_empty()).then(|| screen.add(&Expr::Apply(Op::Or, suspects)))?;
+        let is_suspect = (!suspects.is_empty()).then(|| screen.add(&Expr::Apply(Op::Or, suspects.into())))?;
         Some(Arc::new(Self { readings: readings.clone(), screen, is_suspect }))
     }
 }

@@ -42,7 +42,7 @@ impl<'a> Widener<'a> {
 
     fn may_be(&mut self, condition: &Expr, truth: bool, event_type: Option<&Text>) -> Expr {
         if !self.doubt.expr(condition, &[event_type]) {
-            return if truth { condition.clone() } else { Expr::Apply(Op::Not, vec![condition.clone()]) };
+            return if truth { condition.clone() } else { Expr::Apply(Op::Not, [condition.clone()].into()) };
         }
         match condition {
             Expr::Apply(Op::Not, operands) => self.may_be(&operands[0], !truth, event_type),
@@ -163,6 +163,6 @@ fn compute(left: Expr, arithmetic: Arithmetic, right: Expr) -> Expr {
         (Some(left), _, Some(right)) => number(arithmetic.on_floats(left, right)),
         (Some(0.0), Arithmetic::Add, _) => right,
         (_, Arithmetic::Add | Arithmetic::Subtract, Some(0.0)) => left,
-        _ => Expr::Apply(Op::Arithmetic(arithmetic), vec![left, right]),
+        _ => Expr::Apply(Op::Arithmetic(arithmetic), [left, right].into()),
     }
 }

@@ -149,8 +149,8 @@ fn condition_for(class: &[usize], minterms: &Minterms) -> Expr {
     let conjunctions = cover.into_iter().map(|(mask, matter)| {
         Expr::all(set_bits(matter).map(|bit| match minterms.conditions()[bit].clone() {
             condition if mask >> bit & 1 == 1 => condition,
-            condition => Expr::Apply(Op::Not, vec![Expr::Apply(Op::IsTrue, vec![condition])]),
+            condition => Expr::Apply(Op::Not, [Expr::Apply(Op::IsTrue, [condition].into())].into()),
         }))
     });
-    <[Expr; 1]>::try_from(conjunctions.collect::<Vec<_>>()).map_or_else(|all| Expr::Apply(Op::Or, all), |[only]| only)
+    <[Expr; 1]>::try_from(conjunctions.collect::<Vec<_>>()).map_or_else(|all| Expr::Apply(Op::Or, all.into()), |[only]| only)
 }

@@ -13,7 +13,7 @@ use crate::syntax::{self, ExprKind, Name, words};
 impl Resolver<'_> {
     pub fn operator(&mut self, expr: &syntax::Expr) -> Typed {
         let range = &expr.range;
-        let logic = |op, operands| Typed::new(Expr::Apply(op, operands), Kinds::BOOL);
+        let logic = |op, operands: Vec<_>| Typed::new(Expr::Apply(op, operands.into()), Kinds::BOOL);
         match &expr.value {
             ExprKind::Literal(literal) => {
                 self.lint_escapes(range);
@@ -31,7 +31,7 @@ impl Resolver<'_> {
             ExprKind::Negate(operand) => {
                 let mut typed = self.value(operand);
                 self.require(&mut typed, Kinds::AMOUNT, "`-` needs", &operand.range, range);
-                Typed { expr: Expr::Apply(Op::Negate, vec![typed.expr]), ..typed }
+                Typed { expr: Expr::Apply(Op::Negate, [typed.expr].into()), ..typed }
             }
             ExprKind::In(subject, options) => self.membership(subject, options, range),
             ExprKind::Compare(left, comparison, right) => self.comparison(left, *comparison, right, range),
@@ -122,7 +122,7 @@ impl Resolver<'_> {
             self.narrow(&mut right, left.kinds, range);
         }
         let op = if orders_texts { Op::CompareTexts(op) } else { Op::Compare(op) };
-        Typed::new(Expr::Apply(op, vec![left.expr, right.expr]), Kinds::BOOL)
+        Typed::new(Expr::Apply(op, [left.expr, right.expr].into()), Kinds::BOOL)
     }
 
     fn membership(&mut self, subject: &syntax::Expr, options: &[syntax::Expr], range: &Range<usize>) -> Typed {
@@ -140,7 +140,7 @@ impl Resolver<'_> {
             equalities.push(Expr::compare(subject.expr.clone(), Comparison::Equal, typed.expr));
         }
         self.narrow(&mut subject, kinds, range);
-        let any = <[Expr; 1]>::try_from(equalities).map_or_else(|all| Expr::Apply(Op::Or, all), |[only]| only);
+        let any = <[Expr; 1]>::try_from(equalities).map_or_else(|all| Expr::Apply(Op::Or, all.into()), |[only]| only);
         Typed::new(any, Kinds::BOOL)
     }
 
@@ -162,7 +162,7 @@ impl Resolver<'_> {
         let is_open =
             |side: &&Typed| side.kinds.overlaps(Kinds::NUMBER) && !(op == Arithmetic::Divide && side.is_computed);
         let uses = [&left, &right].into_iter().filter(is_open).flat_map(|side| side.uses.iter().copied()).collect();
-        Typed { expr: Expr::Apply(Op::Arithmetic(op), vec![left.expr, right.expr]), kinds, uses, is_computed: true }
+        Typed { expr: Expr::Apply(Op::Arithmetic(op), [left.expr, right.expr].into()), kinds, uses, is_computed: true }
     }
 
     fn call(&mut self, name: &Name, written: &[syntax::Expr], range: &Range<usize>) -> Typed {
@@ -187,7 +187,7 @@ impl Resolver<'_> {
             }
         };
         let Signature { parameters, result, .. } = *function.signature();
-        let expr = Expr::Apply(Op::Call(function), operands);
+        let expr = Expr::Apply(Op::Call(function), operands.into());
         let needs = format!("`{}` needs", name.value);
         let mut common = Kinds::ANY;
         for (index, (argument, written)) in arguments.iter_mut().zip(written).enumerate() {

@@ -12,7 +12,7 @@ mod ops;
 mod program;
 mod set;
 
-use std::hash::{Hash, Hasher};
+use std::{hash::{Hash, Hasher}, sync::Arc};
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
 pub use functions::{Builtin, CallError, Function, Functions, Returns, Signature, distance_km};
@@ -34,8 +34,8 @@ pub enum Expr {
     Time,
     /// Something that the scope knows from other events, such as `a.speed`.
     Slot(Slot),
-    /// An operator or a function, and its operands.
-    Apply(Op, Vec<Expr>),
+    /// An operator or a function, and its operands. Clones share those, as a pattern and its plan do.
+    Apply(Op, Arc<[Expr]>),
 }
 
 /// A field that an expression reads.
@@ -103,7 +103,7 @@ impl Expr {
 
     /// A comparison.
     pub fn compare(left: Self, comparison: Comparison, right: Self) -> Self {
-        Self::Apply(Op::Compare(comparison), vec![left, right])
+        Self::Apply(Op::Compare(comparison), [left, right].into())
     }
 
     /// The conjunction of any number of conditions.
@@ -112,7 +112,7 @@ impl Expr {
         match <[Self; 1]>::try_from(conditions) {
             Ok([only]) => only,
             Err(none) if none.is_empty() => Self::TRUE,
-            Err(several) => Self::Apply(Op::And, several),
+            Err(several) => Self::Apply(Op::And, several.into()),
         }
     }
 

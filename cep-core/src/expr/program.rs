@@ -67,7 +67,7 @@ impl Program {
                 let gathered = (*op == Op::Or).then(|| set::gather(operands)).flatten();
                 ProgramNode::Apply(
                     op.clone(),
-                    gathered.as_ref().unwrap_or(operands).iter().map(|it| self.add(it)).collect(),
+                    gathered.as_deref().unwrap_or(operands).iter().map(|it| self.add(it)).collect(),
                 )
             }
         };

@@ -99,8 +99,8 @@ impl<'a> ListTest<'a> {
             Some(any_of) => any_of(texts(constants).collect()),
             None => Box::new(ValueSet::new(constants)),
         });
-        let call = Expr::Apply(Op::Call(function), vec![self.subject.clone()]);
-        if self.is_two_valued { Expr::Apply(Op::IsTrue, vec![call]) } else { call }
+        let call = Expr::Apply(Op::Call(function), [self.subject.clone()].into());
+        if self.is_two_valued { Expr::Apply(Op::IsTrue, [call].into()) } else { call }
     }
 }
 

@@ -43,8 +43,8 @@ fn expression() -> impl Strategy<Value = Expr> {
         [&comparisons[..], &[Add, Subtract, Multiply, Divide].map(Op::Arithmetic), &[Op::And, Op::Or]].concat();
     prop_oneof![4 => field, 3 => value().prop_map(Expr::Literal), 1 => Just(Expr::Time)].prop_recursive(3, 12, 2, move |inner| {
         prop_oneof![
-            2 => (select(vec![Op::Not, Op::Negate, Op::IsMissing, Op::IsTrue]), inner.clone()).prop_map(|(op, x)| Expr::Apply(op, vec![x])),
-            6 => (select(binary.clone()), inner.clone(), inner.clone()).prop_map(|(op, x, y)| Expr::Apply(op, vec![x, y])),
+            2 => (select(vec![Op::Not, Op::Negate, Op::IsMissing, Op::IsTrue]), inner.clone()).prop_map(|(op, x)| Expr::Apply(op, [x].into())),
+            6 => (select(binary.clone()), inner.clone(), inner.clone()).prop_map(|(op, x, y)| Expr::Apply(op, [x, y].into())),
             2 => (inner.clone(), prop::collection::vec(listed(), 6..14), inner.clone()).prop_map(|(subject, list, other)| {
                 let equalities = list.into_iter().map(|it| Expr::compare(subject.clone(), Equal, Expr::Literal(it)));
                 Expr::Apply(Op::Or, equalities.chain([other]).collect())

@@ -121,7 +121,7 @@ impl Query {
         }
         // Where a label ends the key, only the last step could complete a match with it.
         if let Some(label) = scope.left_out.as_ref().filter(|_| scope.until.is_none() || event + 1 == steps.len()) {
-            conditions.push(Expr::Apply(Op::Not, vec![Expr::Apply(Op::IsTrue, vec![label.clone()])]));
+            conditions.push(Expr::Apply(Op::Not, [Expr::Apply(Op::IsTrue, [label.clone()].into())].into()));
         }
         conditions
     }

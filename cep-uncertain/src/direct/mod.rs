@@ -9,6 +9,8 @@ mod pair;
 mod rivals;
 mod waiting;
 
+use std::sync::Arc;
+
 use cep_automata::automaton::{Pattern, Report, Selection, StepId};
 use cep_core::{
     EventRef, Text,
@@ -143,7 +145,7 @@ fn index_fields(pattern: &mut Pattern) {
                     fields.len() - 1
                 });
             }
-            Expr::Apply(_, operands) => operands.iter_mut().for_each(|operand| index(operand, fields)),
+            Expr::Apply(_, operands) => Arc::make_mut(operands).iter_mut().for_each(|operand| index(operand, fields)),
             _ => {}
         }
     }

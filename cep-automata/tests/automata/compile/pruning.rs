@@ -31,15 +31,15 @@ fn condition(terms: Vec<Expr>, constants: Vec<Value>) -> impl Strategy<Value = E
         (select(terms), select(comparisons), select(constants), 0..8).prop_map(
             |(term, op, constant, form)| match form {
                 0 => term,
-                1 => Expr::Apply(Op::IsMissing, vec![term]),
+                1 => Expr::Apply(Op::IsMissing, [term].into()),
                 2 | 3 => Expr::compare(Expr::Literal(constant), op, term),
                 _ => Expr::compare(term, op, Expr::Literal(constant)),
             },
         );
     atom.prop_recursive(3, 8, 3, |inner| {
         prop_oneof![
-            (select(vec![Op::Not, Op::IsTrue]), inner.clone()).prop_map(|(op, operand)| Expr::Apply(op, vec![operand])),
-            (select(vec![Op::And, Op::Or]), vec(inner, 2..4)).prop_map(|(op, parts)| Expr::Apply(op, parts)),
+            (select(vec![Op::Not, Op::IsTrue]), inner.clone()).prop_map(|(op, operand)| Expr::Apply(op, [operand].into())),
+            (select(vec![Op::And, Op::Or]), vec(inner, 2..4)).prop_map(|(op, parts)| Expr::Apply(op, parts.into())),
         ]
     })
 }

@@ -118,7 +118,7 @@ impl Functions {
     /// Compiles a call.
     #[doc(hidden)]
     pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
-        Ok(Expr::Apply(Op::Call(self.resolve(name, &arguments)?), arguments))
+        Ok(Expr::Apply(Op::Call(self.resolve(name, &arguments)?), arguments.into()))
     }
 
     /// The function that a call with these arguments runs.

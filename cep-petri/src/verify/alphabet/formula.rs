@@ -149,7 +149,7 @@ impl Translator {
         }
         let probe = Expr::field(PROBE);
         let (term, test, cut) = match atom {
-            Expr::Apply(Op::IsMissing, operands) => (&operands[0], Expr::Apply(Op::IsMissing, vec![probe]), None),
+            Expr::Apply(Op::IsMissing, operands) => (&operands[0], Expr::Apply(Op::IsMissing, [probe].into()), None),
             Expr::Apply(Op::Compare(how), sides) => match (sides[0].constant(), sides[1].constant()) {
                 (_, Some(cut)) => (&sides[0], Expr::compare(probe, *how, Expr::Literal(cut.clone())), Some(cut)),
                 (Some(cut), _) => (&sides[1], Expr::compare(Expr::Literal(cut.clone()), *how, probe), Some(cut)),
