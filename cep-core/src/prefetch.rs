@@ -1,5 +1,7 @@
 //! Asks the processor for memory ahead of its use.
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Starts loading the cache line that holds an address, which need not be valid.
 ///
 /// A key's state or a held event is as good as random in memory, so without this each event waits for it in turn.
@@ -13,4 +15,10 @@ pub fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Starts loading every cache line of a value, but not what it points to.
+#[inline(always)]
+pub fn prefetch_whole<T>(value: &T) {
+    (0..size_of::<T>()).step_by(CACHE_LINE).for_each(|at| prefetch(std::ptr::from_ref(value).wrapping_byte_add(at)));
 }

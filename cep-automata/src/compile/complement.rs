@@ -152,5 +152,6 @@ fn condition_for(class: &[usize], minterms: &Minterms) -> Expr {
             condition => Expr::Apply(Op::Not, [Expr::Apply(Op::IsTrue, [condition].into())].into()),
         }))
     });
-    <[Expr; 1]>::try_from(conjunctions.collect::<Vec<_>>()).map_or_else(|all| Expr::Apply(Op::Or, all.into()), |[only]| only)
+    <[Expr; 1]>::try_from(conjunctions.collect::<Vec<_>>())
+        .map_or_else(|all| Expr::Apply(Op::Or, all.into()), |[only]| only)
 }

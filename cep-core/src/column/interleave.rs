@@ -3,7 +3,7 @@
 use std::{hint::black_box, ops::Range};
 
 use super::{Column, ColumnView, Dictionary, Storage};
-use crate::Value;
+use crate::{Value, prefetch::CACHE_LINE};
 
 /// Pairs of one of several sources and an index in it.
 pub(crate) trait Picks: ExactSizeIterator<Item = (usize, usize)> + Clone {}
@@ -12,7 +12,6 @@ impl<I: ExactSizeIterator<Item = (usize, usize)> + Clone> Picks for I {}
 
 /// Tables of new codes pay unless the sources have more than so many texts for each value picked.
 const MOST_TEXTS_PER_PICK: usize = 8;
-const CACHE_LINE: usize = 64;
 
 /// What `typed` makes of each source, if it takes them all.
 fn all<'a, T>(sources: &[Option<&'a Column>], typed: impl Fn(ColumnView<'a>) -> Option<T>) -> Option<Vec<T>> {

@@ -12,7 +12,10 @@ mod ops;
 mod program;
 mod set;
 
-use std::{hash::{Hash, Hasher}, sync::Arc};
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
 pub use functions::{Builtin, CallError, Function, Functions, Returns, Signature, distance_km};

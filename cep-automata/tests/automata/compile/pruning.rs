@@ -38,7 +38,8 @@ fn condition(terms: Vec<Expr>, constants: Vec<Value>) -> impl Strategy<Value = E
         );
     atom.prop_recursive(3, 8, 3, |inner| {
         prop_oneof![
-            (select(vec![Op::Not, Op::IsTrue]), inner.clone()).prop_map(|(op, operand)| Expr::Apply(op, [operand].into())),
+            (select(vec![Op::Not, Op::IsTrue]), inner.clone())
+                .prop_map(|(op, operand)| Expr::Apply(op, [operand].into())),
             (select(vec![Op::And, Op::Or]), vec(inner, 2..4)).prop_map(|(op, parts)| Expr::Apply(op, parts.into())),
         ]
     })

@@ -1,10 +1,10 @@
 //! `contains(s, part)` and `starts_with(s, part)`.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, sync::OnceLock};
 
 use super::{Arguments, BoxedFunction, Definition, Kinds, Returns, ScalarFunction, Signature};
 use crate::{
-    Text, Value,
+    LiteralSet, Text, Value,
     expr::{
         Expr, Need, Probe,
         kernels::{Lane, Operand},
@@ -28,6 +28,8 @@ const LONGEST_QUICK_PART: usize = 32;
 trait Anchor: Send + Sync + 'static {
     /// The marks that stand before and after the part in the folded text.
     const MARKS: [&[u8]; 2];
+    /// Past so many parts, one pass over a text is quicker than trying each.
+    const MOST_TRIED: usize = 256;
 
     fn has(text: &str, part: &str) -> bool;
 }
@@ -36,6 +38,7 @@ struct Anywhere;
 
 impl Anchor for Anywhere {
     const MARKS: [&[u8]; 2] = [&[], &[]];
+    const MOST_TRIED: usize = 32;
 
     fn has(text: &str, part: &str) -> bool {
         // The search for a longer part takes longer to set up than that for its head takes to fail.
@@ -72,15 +75,30 @@ impl<P: Anchor> ScalarFunction for HasPart<P> {
     }
 
     fn any_of(&self) -> Option<fn(Vec<Text>) -> BoxedFunction> {
-        Some(|parts| Box::new(HasAnyPart::<P>(parts, PhantomData)))
+        Some(|parts| Box::new(HasAnyPart::<P> { parts, literals: OnceLock::new(), anchor: PhantomData }))
     }
 }
 
-struct HasAnyPart<P>(Vec<Text>, PhantomData<P>);
+struct HasAnyPart<P> {
+    parts: Vec<Text>,
+    /// None if the parts are tried one by one.
+    literals: OnceLock<Option<LiteralSet>>,
+    anchor: PhantomData<P>,
+}
 
 impl<P: Anchor> HasAnyPart<P> {
     fn accepts(&self, value: &Value) -> Option<bool> {
-        value.spelling().map(|text| self.0.iter().any(|part| P::has(&text, part)))
+        let (text, parts) = (value.spelling()?, &self.parts);
+        let build = || {
+            let pays = parts.len() > P::MOST_TRIED && parts.iter().all(|part| !part.is_empty());
+            pays.then(|| LiteralSet::new(parts.iter().map(|part| part.as_bytes().into()).zip(0..).collect()))
+        };
+        let Some(literals) = self.literals.get_or_init(build) else {
+            return Some(parts.iter().any(|part| P::has(&text, part)));
+        };
+        let mut has_any = false;
+        literals.find(text.as_bytes(), &mut |part| has_any = has_any || P::has(&text, &parts[part as usize]));
+        Some(has_any)
     }
 }
 
@@ -92,6 +110,26 @@ impl<P: Anchor> ScalarFunction for HasAnyPart<P> {
     fn call_on_columns<'a>(&self, argument: &dyn Fn(usize) -> Operand<'a>, len: usize, out: &mut Lane) -> bool {
         out.set_tested(argument(0), len, |value| self.accepts(value));
         true
+    }
+}
+
+#[test]
+fn a_long_list_gives_what_its_parts_do() {
+    fn compare<P: Anchor>(parts: &[Text]) {
+        let list = HasAnyPart::<P> { parts: parts.to_vec(), literals: OnceLock::new(), anchor: PhantomData };
+        for text in (0..1500).step_by(7).flat_map(|number| [format!("{number}é."), format!("{number}.")]) {
+            assert_eq!(
+                list.accepts(&text.as_str().into()),
+                Some(parts.iter().any(|part| P::has(&text, part))),
+                "{text}"
+            );
+        }
+    }
+    let parts: Vec<Text> =
+        (100..400).map(|number| format!("{}é", 3 * number).into()).chain([Text::default()]).collect();
+    for parts in [&parts[..300], &parts] {
+        compare::<Anywhere>(parts);
+        compare::<AtStart>(parts);
     }
 }
 

@@ -1,12 +1,10 @@
 //! Finds which of the facts that any rule needs are true of an event, in one pass over each field.
 
 use cep_core::{
-    EventRef, Schema, Text, Value,
+    EventRef, LiteralSet, Schema, Text, Value,
     expr::{Probe, equality_key, fold_whole},
 };
 use foldhash::HashMap;
-
-use super::literals::Literals;
 
 /// The number of one fact about one field.
 pub(super) type Atom = u32;
@@ -24,7 +22,7 @@ struct Probes {
     texts: HashMap<Box<[u8]>, Atom>,
     /// In ascending order. Upper bounds are negated, so that they are lower bounds of the negated value.
     bounds: [Vec<(f64, Atom)>; 2],
-    literals: Literals,
+    literals: LiteralSet,
 }
 
 impl Probes {
@@ -96,7 +94,7 @@ impl AtomsBuilder {
         for probes in &mut atoms.probes {
             probes.bounds.iter_mut().for_each(|bounds| bounds.sort_by(|a, b| a.0.total_cmp(&b.0)));
         }
-        substrings.into_iter().for_each(|(field, all)| atoms.probes[field].literals = Literals::new(all));
+        substrings.into_iter().for_each(|(field, all)| atoms.probes[field].literals = LiteralSet::new(all));
         atoms
     }
 }

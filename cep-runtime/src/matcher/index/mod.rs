@@ -5,7 +5,6 @@
 //! A gate is filed under its triggers: a few rare atoms, of which any event that passes it has one.
 
 mod atoms;
-mod literals;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +17,7 @@ use cep_automata::{
 use cep_core::{
     EventRef, Schema, Span, Text, Time,
     expr::{Need, Probe},
+    prefetch,
 };
 
 use self::atoms::{ALWAYS, Atom, Atoms, AtomsBuilder};
@@ -185,6 +185,7 @@ impl Index {
         self.events += 1;
         self.woken.clear();
         self.atoms.find(event);
+        self.atoms.found.iter().for_each(|&atom| prefetch(self.postings[atom as usize].as_ptr()));
         for &atom in &self.atoms.found {
             #[cfg(test)]
             {
