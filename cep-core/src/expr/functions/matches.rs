@@ -26,6 +26,8 @@ pub const MATCHES: Definition = Definition {
 
 /// One of up to this [`size`] is sure to compile within the limit of the `regex` crate.
 const SAFE_SIZE: usize = 20_000;
+/// Ignoring case makes a [`size`] at most so many times as large, as from `[k-s]`.
+const GROWTH_BY_FOLDING: usize = 8;
 /// Past so many affixes, an automaton is quicker than trying each.
 const MOST_AFFIXES: usize = 64;
 /// How far choices are multiplied out to make their literals longer.
@@ -38,6 +40,8 @@ struct Regexp {
     need: Need<Probe>,
     /// If it is just a choice of prefixes and suffixes, those. They decide a text in ASCII with no automaton.
     affixes: Option<Vec<Affix>>,
+    /// Whether the affixes fit in any case, though they are spelled in one.
+    ignores_case: bool,
     /// For other texts in ASCII. Without the rest of Unicode, `\w` and `.` compile many times as quickly.
     compiled_for_ascii: OnceLock<Option<meta::Regex>>,
     compiled: OnceLock<Option<Regex>>,
@@ -50,7 +54,10 @@ impl Regexp {
     /// Parses one, or says why it cannot be compiled.
     fn new(source: &str) -> Result<Self, String> {
         let last_line = |error: String| error.lines().last().unwrap_or_default().replace("error: ", "");
-        let hir = regex_syntax::parse(source).map_err(|error| last_line(error.to_string()))?;
+        let (hir, ignores_case) = match parse_without_case(source) {
+            Some(hir) => (hir, true),
+            None => (regex_syntax::parse(source).map_err(|error| last_line(error.to_string()))?, false),
+        };
         let compiled = OnceLock::new();
         if size(&hir) > SAFE_SIZE {
             _ = compiled.set(Some(Regex::new(source).map_err(|error| last_line(error.to_string()))?));
@@ -62,6 +69,7 @@ impl Regexp {
             source: source.into(),
             need: literals.need(),
             affixes,
+            ignores_case,
             compiled_for_ascii: OnceLock::new(),
             compiled,
         })
@@ -72,7 +80,7 @@ impl Regexp {
             return Some(self.compiled.get_or_init(|| Regex::new(&self.source).ok()).as_ref()?.is_match(text));
         }
         if let Some(affixes) = &self.affixes {
-            return Some(affixes.iter().any(|affix| has_affix(text.as_bytes(), affix)));
+            return Some(affixes.iter().any(|affix| has_affix(text.as_bytes(), affix, self.ignores_case)));
         }
         let compile = || meta::Builder::new().build_from_hir(&for_ascii(&regex_syntax::parse(&self.source).ok()?)).ok();
         Some(self.compiled_for_ascii.get_or_init(compile).as_ref()?.is_match(text))
@@ -87,6 +95,21 @@ impl ScalarFunction for Regexp {
     fn need(&self, _: &[Expr], truth: bool) -> Option<Need<Probe>> {
         Some(if truth { self.need.clone() } else { Need::Atom(Probe::Present) })
     }
+}
+
+/// Parses one that ignores case throughout as if it did not, since making a class of each letter is most of the work.
+/// None unless the two surely differ only in the case of letters in ASCII, and are both of a safe size.
+fn parse_without_case(source: &str) -> Option<Hir> {
+    /// Flags, the operations on classes that do not commute with folding, and ways to write other letters.
+    const UNSURE: [&str; 11] = ["(?", "[^", "[:^", "&&", "--", "~~", r"\x", r"\u", r"\U", r"\p", r"\P"];
+    let (flags, rest) = source.strip_prefix("(?")?.split_once(')')?;
+    let without_backslashes = rest.replace(r"\\", "/");
+    let is_plain = rest.is_ascii() && !UNSURE.iter().any(|unsure| without_backslashes.contains(unsure));
+    let mut parser = regex_syntax::ParserBuilder::new();
+    // The flags nest it one deeper, so near the usual limit the full parse must decide.
+    parser.dot_matches_new_line(flags.contains('s')).nest_limit(100);
+    let hir = (is_plain && matches!(flags, "i" | "is" | "si")).then(|| parser.build().parse(rest).ok())??;
+    (size(&hir) <= SAFE_SIZE / GROWTH_BY_FOLDING).then_some(hir)
 }
 
 /// The same expression, with only the ASCII of each class.
@@ -240,11 +263,12 @@ fn is_affix(affix: &[[u8; 2]]) -> bool {
     (at_start || at_end) && inner.iter().all(|bytes| bytes[0] < START)
 }
 
-fn has_affix(text: &[u8], affix: &[[u8; 2]]) -> bool {
+fn has_affix(text: &[u8], affix: &[[u8; 2]], ignores_case: bool) -> bool {
     let (at_start, inner, at_end) = without_marks(affix);
     let Some(spare) = text.len().checked_sub(inner.len()) else { return false };
     let rest = &text[if at_start { 0 } else { spare }..];
-    (spare == 0 || at_start != at_end) && rest.iter().zip(inner).all(|(byte, [a, b])| byte == a || byte == b)
+    let fits = |a: &u8, b: &u8| a == b || ignores_case && a.eq_ignore_ascii_case(b);
+    (spare == 0 || at_start != at_end) && rest.iter().zip(inner).all(|(byte, [a, b])| fits(byte, a) || fits(byte, b))
 }
 
 #[cfg(test)]
@@ -267,10 +291,10 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
         fn it_agrees_with_the_regex_crate_and_needs_only_what_every_match_has(
-            flags in select(vec!["", "(?i)", "(?i)^", "^", "(?m)", "(?i-u)"]),
+            flags in select(vec!["", "(?i)", "(?i)^", "(?is)", "^", "(?m)", "(?i-u)"]),
             pieces in vec(select(vec![
                 "a", "k", "S", "ß", "σ", "^", "$", "$", "$|", "|", "|^", ".", "[ak]", "[aA]", "(a|kS)", "(^a|k$|)", "a+",
-                "(ak){2}", "k?", r"\b", "(^k)+", r"\W", "[^k]", "ſ", "[ßσ]*", "(a+)?",
+                "(ak){2}", "k?", r"\b", "(^k)+", r"\W", "[^k]", "ſ", "[ßσ]*", "(a+)?", "[a-k]", "[k&&K]", r"\x{17f}", "(?-i)",
             ]), 0..5),
             texts in vec("[aAkKsS]{0,3}|[aksſ\u{212a}ßẞΣς\n]{0,4}", 40),
         ) {
