@@ -7,7 +7,9 @@ use cep_core::{Text, expr::continues_word};
 use super::{Diagnostic, Source};
 
 /// The signs of the language; a longer one comes before any that it starts with.
-const SIGNS: [&str; 18] = ["!=", "<=", ">=", "=", "<", ">", "+", "-", "*", "/", "?", "(", ")", "{", "}", ",", ":", "."];
+const SIGNS: [&str; 8] = ["!=", "<=", ">=", "=", "<", ">", "-", "/"];
+/// Those that start no other sign, ours or foreign.
+const PUNCTUATION: [&str; 10] = ["(", ")", ",", "{", "}", ":", ".", "+", "*", "?"];
 
 /// Signs of other languages, and what this one has in their place.
 const FOREIGN_SIGNS: [(&str, TokenKind<'_>); 11] = [
@@ -119,6 +121,10 @@ impl<'a> Lexer<'a> {
             '0'..='9' => self.numeral(),
             '.' if rest[1..].starts_with(|c: char| c.is_ascii_digit()) => self.numeral(),
             _ if first.is_alphabetic() || first == '_' => TokenKind::Word(self.take_while(continues_word)),
+            _ if let Some(sign) = PUNCTUATION.iter().find(|sign| char::from(sign.as_bytes()[0]) == first) => {
+                self.at += 1;
+                TokenKind::Sign(sign)
+            }
             _ => self.sign(first),
         })
     }

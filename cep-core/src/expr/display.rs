@@ -9,6 +9,7 @@ use crate::Value;
 pub const NOT_FIELDS: [&str; 4] = ["not", "prev", "true", "false"];
 
 /// Whether a character can stand in a name after its first.
+#[inline]
 pub fn continues_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
