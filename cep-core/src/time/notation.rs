@@ -119,7 +119,10 @@ impl FromStr for TimeUnit {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.timestamp().to_string())
+        match f.width().or(f.precision()) {
+            None => fmt::Display::fmt(&self.timestamp(), f),
+            Some(_) => f.pad(&self.timestamp().to_string()),
+        }
     }
 }
 
