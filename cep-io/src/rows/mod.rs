@@ -25,8 +25,8 @@ use crate::{
     },
 };
 
-/// A batch ends early once its rows hold this many bytes.
-const BATCH_BYTES: usize = 4 << 20;
+/// A batch ends early once its rows hold this many bytes, so that its texts are still in the cache when they are matched.
+const BATCH_BYTES: usize = 256 << 10;
 
 #[inline]
 fn is_in_time(time: Time, floor: Time, newest: Time, delay: Span) -> bool {

@@ -21,6 +21,7 @@ use cep_core::{
     Batch, Event, EventRef, Time,
     envelope::{EnvelopeError, Part},
     expr::{Expr, Lanes, OutputId, Program},
+    prefetch_whole,
 };
 use foldhash::HashMap;
 
@@ -180,6 +181,9 @@ impl<S: Strategy> Operator for PatternOperator<S> {
     }
 
     fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status {
+        // A pattern that gets few of a batch's events has left the cache since its last.
+        prefetch_whole(self);
+        prefetch_whole(&*self.plan);
         self.push_one(event, row, outlet);
         self.status()
     }
