@@ -1,6 +1,6 @@
 //! Kafka topics as input and output, through librdkafka.
 //!
-//! A [`Topic`] names one. [`ReadOptions::open_topic`](crate::io::ReadOptions::open_topic) reads its JSON values as events, and
+//! A [`Topic`] names one. [`ReadOptions::open_topic`](crate::io::ReadOptions::open_topic) reads its values as events, and
 //! a [`Publisher`] writes to it.
 
 /// A broker for the manual's example.

@@ -23,6 +23,8 @@ struct Details {
     row: Option<u64>,
     column: Option<String>,
     text: Option<String>,
+    /// The bytes of a message that is not UTF-8.
+    base64: Option<String>,
 }
 
 /// The kinds of [`ReadError`].
@@ -55,8 +57,8 @@ impl ReadError {
     }
 
     pub(crate) fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {
-        let (input, line, row, column, text) = Default::default();
-        Self(Box::new(Details { kind, reason: reason.to_string(), input, line, row, column, text }))
+        let (input, line, row, column, text, base64) = Default::default();
+        Self(Box::new(Details { kind, reason: reason.to_string(), input, line, row, column, text, base64 }))
     }
 
     pub(crate) fn too_long(what: &str) -> Self {
@@ -98,6 +100,20 @@ impl ReadError {
     pub(crate) fn with_text(mut self, raw: &[u8]) -> Self {
         self.0.text = (!raw.is_empty()).then(|| crate::text::decode(raw).into_owned());
         self
+    }
+
+    /// Keeps every byte, so that the message can be sent again.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn with_message(mut self, value: &[u8]) -> Self {
+        use base64::{Engine as _, prelude::BASE64_STANDARD};
+
+        self.0.text = Some(String::from_utf8_lossy(value).into_owned());
+        self.0.base64 = str::from_utf8(value).is_err().then(|| BASE64_STANDARD.encode(value));
+        self
+    }
+
+    pub(crate) fn base64(&self) -> Option<String> {
+        self.0.base64.clone()
     }
 
     /// Names the flag that passes over a row like this one, if it seems to be no event.

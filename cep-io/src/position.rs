@@ -8,7 +8,8 @@ use cep_core::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-const FORMAT: Format = Format::new("position", 1);
+const FORMAT: Format = Format::new("position", 2);
+const FORMAT_1: Format = Format::new("position", 1);
 
 /// How far a [`Reader`](crate::Reader) has come. Save it with the engine's snapshot.
 ///
@@ -33,6 +34,16 @@ pub struct Position {
     pub(crate) floor: Option<Time>,
     /// For each Kafka topic, the next offset of each partition.
     pub(crate) offsets: BTreeMap<String, Vec<i64>>,
+    /// Which topic each of those names stood for. Format 1 does not say.
+    pub(crate) topics: BTreeMap<String, TopicId>,
+}
+
+/// What tells a Kafka topic from another of its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TopicId {
+    pub cluster: String,
+    /// Zero if the brokers give none.
+    pub topic: [i64; 2],
 }
 
 /// The progress through one input, whose rows count from 1.
@@ -59,7 +70,7 @@ pub(crate) struct InputPosition {
 impl Position {
     /// Its saved form, which later releases read too. Serde gets the same bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>, EnvelopeError> {
-        FORMAT.seal(&(&self.marks, self.floor, &self.offsets))
+        FORMAT.seal(&(&self.marks, self.floor, &self.offsets, &self.topics))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) gave.
@@ -68,7 +79,15 @@ impl Position {
     ///
     /// If the bytes are damaged, or come from a later release.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, EnvelopeError> {
-        FORMAT.open(bytes).map(|(marks, floor, offsets)| Self { marks, floor, offsets })
+        if FORMAT.version_of(bytes)? == 1 {
+            return FORMAT_1.open(bytes).map(|(marks, floor, offsets)| Self {
+                marks,
+                floor,
+                offsets,
+                ..Self::default()
+            });
+        }
+        FORMAT.open(bytes).map(|(marks, floor, offsets, topics)| Self { marks, floor, offsets, topics })
     }
 
     /// Whether an input that was read before began with the same row as the one with the mark at `index`.

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use crate::ReadError;
 
-/// What was set aside, where and why. It serialises as `file`, `line`, `row`, `column`, `reason` and `text`.
+/// What was set aside, where and why. It serialises as `file`, `line`, `row`, `column`, `reason` and `text`, and
+/// for a message that is not UTF-8 also `base64`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Reject {
     file: Option<String>,
@@ -14,6 +15,8 @@ pub struct Reject {
     column: Option<String>,
     reason: String,
     text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base64: Option<String>,
 }
 
 impl Reject {
@@ -39,7 +42,11 @@ impl Reject {
         const FRAMING: usize = 200;
         let mut short = self.clone();
         while serde_json::to_vec(&short).is_ok_and(|json| json.len() + FRAMING > max_bytes) {
-            let texts = [short.text.as_mut(), short.column.as_mut(), Some(&mut short.reason)];
+            // Beside the bytes, the text is only for the eye.
+            if short.base64.is_some() && short.text.take().is_some() {
+                continue;
+            }
+            let texts = [short.text.as_mut(), short.base64.as_mut(), short.column.as_mut(), Some(&mut short.reason)];
             let Some(longest) =
                 texts.into_iter().flatten().max_by_key(|text| text.len()).filter(|text| text.len() > 16)
             else {
@@ -55,6 +62,6 @@ impl Reject {
 impl From<&ReadError> for Reject {
     fn from(bad: &ReadError) -> Self {
         let (file, column, text) = (Some(bad.input().into()), bad.column().map(Into::into), bad.text().map(Into::into));
-        Self { file, line: bad.line(), row: bad.row(), column, reason: bad.reason().into(), text }
+        Self { file, line: bad.line(), row: bad.row(), column, reason: bad.reason().into(), text, base64: bad.base64() }
     }
 }

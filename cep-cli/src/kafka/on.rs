@@ -24,6 +24,8 @@ impl KafkaArgs {
             let (key, value) = setting.split_once('=').ok_or_else(|| Usage("write --kafka as KEY=VALUE".into()))?;
             topic = topic.set_unless_secret(key, value).map_err(usage)?;
         }
+        let topic =
+            self.schema_registry.as_deref().into_iter().try_fold(topic, Topic::schema_registry).map_err(usage)?;
         let topic = self.partition_idle.map(Span::to_duration).into_iter().fold(topic, Topic::partition_idle);
         Ok(self.broker_timeout.map(Span::to_duration).into_iter().fold(topic, Topic::broker_timeout).with_environment())
     }

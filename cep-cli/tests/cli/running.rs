@@ -24,10 +24,16 @@ pub struct Running {
 impl Sandbox {
     /// Starts a command, whose words have single spaces between them.
     pub fn start(&self, command: &str) -> Running {
+        self.start_with(command, &[])
+    }
+
+    /// The same, with more variables in its environment.
+    pub fn start_with(&self, command: &str, variables: &[(&str, &str)]) -> Running {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.path(&format!("{name}-{number}")));
         let mut command = self.command(&command.split(' ').collect::<Vec<_>>());
+        command.envs(variables.iter().copied());
         let child =
             command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap()).spawn().unwrap();
         Running { child, stdout, stderr }

@@ -116,8 +116,8 @@ impl Inbox {
     pub fn open(setup: &Setup, channel: Channel, offset: Option<i64>) -> Result<Self, ServeError> {
         let (topic, offset) = (setup.topic(channel)?, offset.unwrap_or(BEGINNING));
         topic.create_if_missing()?;
-        let (mut consumer, _) = Consumer::open(&topic)?;
-        consumer.read_from(&[offset])?;
+        let consumer = Consumer::open(&topic)?;
+        consumer.read_from(0, &[offset])?;
         Ok(Self { consumer, assembly: Assembly::default(), offset })
     }
 
@@ -127,7 +127,7 @@ impl Inbox {
             let mut arrived = None;
             let has_news = self.consumer.poll(patience, |arrival| {
                 if let Polled::Message { offset, value, .. } = arrival {
-                    arrived = Some((offset, FORMAT.open::<MessagePart>(value)));
+                    arrived = Some((offset, FORMAT.open::<MessagePart>(value.unwrap_or_default())));
                 }
             })?;
             self.consumer.take_notes().iter().for_each(|note| tracing::warn!("{note}"));
@@ -166,7 +166,7 @@ impl Inbox {
 
     /// How it stands with its topic.
     pub fn status(&self) -> Status {
-        self.consumer.status(&[self.offset])
+        self.consumer.status(self.offset)
     }
 }
 

@@ -91,6 +91,7 @@ struct Input {
     missing: Vec<String>,
     max_delay: Option<Span>,
     partition_idle: Option<Span>,
+    schema_registry: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -228,6 +229,7 @@ impl File {
         let input = with_settings(Topic::new(&self.brokers, &self.input.topic)?, "", &self.kafka)?.with_environment();
         let input =
             duration("partition_idle", self.input.partition_idle)?.into_iter().fold(input, Topic::partition_idle);
+        let input = self.input.schema_registry.as_deref().into_iter().try_fold(input, Topic::schema_registry)?;
         let prefix = self.prefix.unwrap_or_else(|| "portent".into());
         let output =
             |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));

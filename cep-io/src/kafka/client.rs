@@ -24,7 +24,8 @@ use super::{KafkaError, Topic};
 const REPEAT_AFTER: Duration = Duration::from_secs(60);
 /// How long a broker that makes topics on demand may take to do so.
 const CREATION: Duration = Duration::from_secs(1);
-const ATTEMPT: Duration = Duration::from_secs(2);
+/// How long the brokers have for one answer, before they are asked again.
+pub(super) const ATTEMPT: Duration = Duration::from_secs(2);
 
 /// A setting that the guarantees rest on, with the values that keep them and the reason.
 type RequiredSetting = (&'static str, &'static [&'static str], &'static str);
@@ -34,7 +35,7 @@ const ACKS: &str = "a checkpoint waits for the output to be acknowledged";
 const DEMANDS: [RequiredSetting; 6] = [
     ("enable.auto.commit", &["false"], COMMITS),
     ("auto.commit.enable", &["false"], COMMITS),
-    ("enable.partition.eof", &["true"], "that is how an idle partition is told from a slow one"),
+    ("enable.partition.eof", &["true"], "that is how the markers of transactions are passed over"),
     ("acks", &["all", "-1", "1"], ACKS),
     ("request.required.acks", &["all", "-1", "1"], ACKS),
     ("transactional.id", &[], "delivery is at least once, without transactions"),
@@ -46,8 +47,9 @@ impl Topic {
     }
 
     fn redact(&self, text: impl fmt::Display) -> String {
-        let secrets = self.settings.values().filter(|setting| setting.is_secret && !setting.value.is_empty());
-        secrets.fold(text.to_string(), |text, secret| text.replace(&secret.value, "[redacted]"))
+        let secrets = self.settings.values().filter(|setting| setting.is_secret).map(|setting| &setting.value);
+        let secrets = secrets.chain(self.registry_login.iter().map(|(_, password)| password));
+        secrets.filter(|it| !it.is_empty()).fold(text.to_string(), |text, secret| text.replace(secret, "[redacted]"))
     }
 
     /// A client with these defaults under the user's settings.
@@ -61,7 +63,11 @@ impl Topic {
             }
         }
         let mut config = ClientConfig::new();
-        let common = [("bootstrap.servers", self.brokers.as_str()), ("client.id", "portent")];
+        let common = [
+            ("bootstrap.servers", self.brokers.as_str()),
+            ("client.id", "portent"),
+            ("reconnect.backoff.max.ms", "2000"),
+        ];
         let own = self.settings.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()));
         common
             .into_iter()
@@ -77,11 +83,9 @@ impl Topic {
             match error {
                 // This error would display the value.
                 RawError::ClientConfig(_, why, key, _) => {
-                    let lacks_tls = why.contains("OpenSSL") || why.contains("not supported in this build");
-                    let advice = if lacks_tls { "; TLS and SCRAM need Portent's `kafka-tls` feature" } else { "" };
-                    self.error(format_args!("the setting `{key}` is refused: {why}{advice}"))
+                    self.error(format_args!("the setting `{key}` is refused: {why}{}", advice(&why)))
                 }
-                other => self.error(other),
+                other => self.error(format_args!("{other}{}", advice(&other.to_string()))),
             }
         })
     }
@@ -91,7 +95,7 @@ impl Topic {
         let (started, mut first_missed) = (Instant::now(), None);
         loop {
             let cause = match self.ask_for_partitions(client, ATTEMPT.min(self.timeout)) {
-                Ok(count) => return Ok(count),
+                Ok(leaders) => return Ok(leaders.len()),
                 Err(Code::UnknownTopicOrPartition)
                     if first_missed.get_or_insert_with(Instant::now).elapsed() > CREATION =>
                 {
@@ -114,13 +118,14 @@ impl Topic {
         }
     }
 
-    pub(super) fn ask_for_partitions(&self, client: &Client<Callbacks>, timeout: Duration) -> Result<usize, Code> {
+    /// The broker that leads each partition.
+    pub(super) fn ask_for_partitions(&self, client: &Client<Callbacks>, timeout: Duration) -> Result<Vec<i32>, Code> {
         let metadata = client.fetch_metadata(Some(self.name()), timeout);
         let metadata = metadata.map_err(|error| error.rdkafka_error_code().unwrap_or(Code::Unknown))?;
-        match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
+        match metadata.topics().first().map(|topic| (topic.error(), topic.partitions())) {
             Some((Some(error), _)) => Err(error.into()),
-            None | Some((_, 0)) => Err(Code::UnknownTopicOrPartition),
-            Some((None, count)) => Ok(count),
+            None | Some((_, [])) => Err(Code::UnknownTopicOrPartition),
+            Some((None, partitions)) => Ok(partitions.iter().map(|partition| partition.leader()).collect()),
         }
     }
 
@@ -151,6 +156,20 @@ impl Topic {
     }
 }
 
+/// The way out, if there is one, of what librdkafka says against the settings.
+fn advice(complaint: &str) -> &'static str {
+    let names = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
+    if names(&["OIDC", "libcurl", "GSSAPI", "sasl.kerberos"]) {
+        "; Portent has neither OIDC nor Kerberos, so log in with the sasl.mechanism PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, or with a certificate"
+    } else if !cfg!(feature = "kafka-tls") && names(&["OpenSSL", "SCRAM"]) {
+        "; TLS and SCRAM need Portent's `kafka-tls` feature"
+    } else if names(&["`enable.idempotence` is true"]) {
+        "; it is on to keep results in order through retries"
+    } else {
+        ""
+    }
+}
+
 /// Takes librdkafka's callbacks, which come while a client is polled.
 pub(super) struct Callbacks {
     topic: Topic,
@@ -166,6 +185,8 @@ pub(super) struct CallbackState {
     is_unwelcome: bool,
     /// Why the first message that was given up on was.
     pub undelivered: Option<String>,
+    /// The offset at which the last partition to end did.
+    pub end_offset: Option<i64>,
     pub statistics: Option<ClientStatistics>,
 }
 
@@ -220,8 +241,12 @@ impl ClientContext for Callbacks {
 
     fn error(&self, error: RawError, reason: &str) {
         let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
-        // The second says less than the error that came before it.
-        if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) {
+        if code == Code::PartitionEOF {
+            // The rdkafka crate passes the offset on only in this text.
+            let offset = reason.split_once(" at offset ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+            self.state().end_offset = offset;
+        } else if code != Code::AllBrokersDown {
+            // That one says less than the error that came before it.
             self.state().last_error = Some(reason.into());
             self.state().is_unwelcome |= matches!(code, Code::Authentication | Code::SSL);
             self.note(code.to_string(), reason);

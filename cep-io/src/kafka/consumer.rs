@@ -12,15 +12,11 @@ use rdkafka::{
 
 use super::{
     KafkaError, Status, Topic,
-    client::Callbacks,
-    cursor::{Disposition, OffsetCursor},
+    client::{ATTEMPT, Callbacks},
 };
 
 /// The offset of a partition of which nothing has been read.
 pub const BEGINNING: i64 = -1;
-
-/// How long a question may take whose answer can wait.
-const MOMENT: Duration = Duration::from_millis(500);
 
 /// What one poll of a consumer gives.
 pub enum Polled<'a> {
@@ -30,24 +26,32 @@ pub enum Polled<'a> {
         partition: usize,
         /// Its place there.
         offset: i64,
-        /// Empty if it has none.
-        value: &'a [u8],
+        /// None for a tombstone.
+        value: Option<&'a [u8]>,
+        /// The record's own time, in milliseconds since 1970.
+        timestamp: Option<i64>,
     },
-    /// This partition has no more messages for now.
-    End(usize),
+    /// A partition has no more messages for now, outside an open transaction.
+    End {
+        /// Which one.
+        partition: usize,
+        /// Where it would go on.
+        offset: i64,
+    },
 }
 
 /// A consumer of one topic.
 pub struct Consumer {
     consumer: BaseConsumer<Callbacks>,
     topic: Topic,
-    /// For each partition that is read.
-    cursors: Vec<OffsetCursor>,
+    cluster: String,
+    /// How many partitions librdkafka has heard of.
+    count: usize,
 }
 
 impl Consumer {
-    /// Connects to the brokers, and says how many partitions there are. It reads none of them yet.
-    pub fn open(topic: &Topic) -> Result<(Self, usize), KafkaError> {
+    /// Connects to the brokers, and checks that the topic exists. It reads no partition yet.
+    pub fn open(topic: &Topic) -> Result<Self, KafkaError> {
         let consumer: BaseConsumer<Callbacks> = topic.client(&[
             ("group.id", &format!("portent-{}", topic.name())),
             ("enable.auto.commit", "false"),
@@ -61,8 +65,9 @@ impl Consumer {
             ("statistics.interval.ms", "1000"),
         ])?;
         let poll_all = || while consumer.poll(Duration::from_millis(50)).is_some() {};
-        let partitions = topic.partitions(consumer.client(), poll_all)?;
-        Ok((Self { consumer, topic: topic.clone(), cursors: Vec::new() }, partitions))
+        let count = topic.partitions(consumer.client(), poll_all)?;
+        let cluster = consumer.client().fetch_cluster_id(ATTEMPT).unwrap_or_default();
+        Ok(Self { consumer, topic: topic.clone(), cluster, count })
     }
 
     /// Its topic.
@@ -70,18 +75,18 @@ impl Consumer {
         &self.topic
     }
 
-    /// How many partitions there are now, if the brokers answer at once.
-    pub(super) fn count_partitions(&self) -> Option<usize> {
-        self.topic.ask_for_partitions(self.consumer.client(), MOMENT).ok()
+    /// The id of the cluster.
+    pub(super) fn cluster(&self) -> &str {
+        &self.cluster
     }
 
-    /// Where to start a partition that has no saved offset.
-    pub(super) fn first_offset(&self, partition: usize) -> Result<i64, KafkaError> {
-        if !matches!(self.topic.setting("auto.offset.reset"), Some("latest" | "largest" | "end")) {
-            return Ok(BEGINNING);
+    /// Whether so many partitions can be read. librdkafka takes one that it has not heard of for an error.
+    pub(super) fn knows_partitions(&mut self, count: usize) -> bool {
+        if self.count < count {
+            self.count =
+                self.topic.ask_for_partitions(self.consumer.client(), ATTEMPT).map_or(self.count, |it| it.len());
         }
-        let ends = self.consumer.fetch_watermarks(self.topic.name(), partition as i32, self.topic.timeout);
-        ends.map(|(_, end)| end).map_err(|error| self.topic.error(error))
+        self.count >= count
     }
 
     fn list(&self, offsets: impl IntoIterator<Item = (usize, i64)>) -> Result<TopicPartitionList, RawError> {
@@ -93,80 +98,34 @@ impl Consumer {
         Ok(list)
     }
 
-    /// Starts to read the partitions after those that it reads already, each from an offset.
-    pub fn read_from(&mut self, offsets: &[i64]) -> Result<(), KafkaError> {
-        let list = self.list((self.cursors.len()..).zip(offsets.iter().copied()));
-        self.cursors.extend(offsets.iter().copied().map(OffsetCursor::at));
-        list.and_then(|list| self.consumer.incremental_assign(&list)).map_err(|error| self.topic.error(error))
+    /// Starts to read the partitions from the `first` on, each from an offset.
+    pub fn read_from(&self, first: usize, offsets: &[i64]) -> Result<(), KafkaError> {
+        let assign = |list| if offsets.is_empty() { Ok(()) } else { self.consumer.incremental_assign(&list) };
+        self.list((first..).zip(offsets.iter().copied())).and_then(assign).map_err(|error| self.topic.error(error))
     }
 
     /// Stops or resumes fetching a partition. It resumes after the last message that was handed over.
-    pub(super) fn pause(&mut self, partition: usize, pauses: bool) -> Result<(), KafkaError> {
-        let cursor = &mut self.cursors[partition];
-        if pauses {
-            cursor.rest()
-        } else {
-            *cursor = OffsetCursor::at(cursor.next)
-        }
+    pub(super) fn pause(&self, partition: usize, pauses: bool) -> Result<(), KafkaError> {
         let switch = |list| if pauses { self.consumer.pause(&list) } else { self.consumer.resume(&list) };
         self.list([(partition, BEGINNING)]).and_then(switch).map_err(|error| self.topic.error(error))
     }
 
-    fn step_back(&mut self, partition: usize, first: i64) -> Result<(), RawError> {
-        let from = Offset::Offset(self.cursors[partition].step_back(first));
-        self.consumer.seek(self.topic.name(), partition as i32, from, self.topic.timeout)
-    }
-
-    /// Looks further back in each partition that has more messages, and sends none although its broker answers.
-    fn mend_stalls(&mut self) -> Result<(), RawError> {
-        for partition in 0..self.cursors.len() {
-            if self.cursors[partition].is_stalled()
-                && self.lag(partition, self.cursors[partition].next) > 0
-                && let Ok((first, _)) = self.consumer.fetch_watermarks(self.topic.name(), partition as i32, MOMENT)
-            {
-                self.step_back(partition, first)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Hands the next arrival to `take`, and returns false if nothing came in time. Trouble that librdkafka works around
     /// becomes a note.
-    pub fn poll(&mut self, timeout: Duration, take: impl FnOnce(Polled<'_>)) -> Result<bool, KafkaError> {
-        let mut gap = None;
-        let has_news = self.receive(timeout, take, &mut gap)?;
-        let mended = match gap {
-            Some(partition) => {
-                (self.consumer.fetch_watermarks(self.topic.name(), partition as i32, self.topic.timeout))
-                    .and_then(|(first, _)| self.step_back(partition, first))
-            }
-            None if has_news => Ok(()),
-            None => self.mend_stalls(),
-        };
-        mended.map(|()| has_news).map_err(|error| self.topic.error(error))
-    }
-
-    fn receive(
-        &mut self,
-        timeout: Duration,
-        take: impl FnOnce(Polled<'_>),
-        gap: &mut Option<usize>,
-    ) -> Result<bool, KafkaError> {
+    pub fn poll(&self, timeout: Duration, take: impl FnOnce(Polled<'_>)) -> Result<bool, KafkaError> {
         match self.consumer.poll(timeout) {
             None => return Ok(false),
-            Some(Ok(message)) => {
-                let (partition, offset) = (message.partition() as usize, message.offset());
-                match self.cursors[partition].judge(offset) {
-                    Disposition::Take => {
-                        take(Polled::Message { partition, offset, value: message.payload().unwrap_or_default() })
-                    }
-                    Disposition::Skip => {}
-                    Disposition::StepBack => *gap = Some(partition),
-                }
-            }
+            Some(Ok(message)) => take(Polled::Message {
+                partition: message.partition() as usize,
+                offset: message.offset(),
+                value: message.payload(),
+                timestamp: message.timestamp().to_millis(),
+            }),
             Some(Err(RawError::PartitionEOF(partition))) => {
-                self.cursors[partition as usize].rest();
-                take(Polled::End(partition as usize));
+                let offset = self.consumer.context().state().end_offset.take();
+                let offset =
+                    offset.ok_or_else(|| self.topic.error("librdkafka does not say where a partition ends"))?;
+                take(Polled::End { partition: partition as usize, offset });
             }
             Some(Err(RawError::MessageConsumption(Code::AutoOffsetReset | Code::OffsetOutOfRange))) => {
                 return Err(self.topic.error(
@@ -190,20 +149,18 @@ impl Consumer {
         self.list(read).and_then(commit).map_err(|error| self.topic.error(error))
     }
 
-    /// How many messages a partition had from an offset on, when it was last fetched.
-    fn lag(&self, partition: usize, next: i64) -> u64 {
+    /// Whether some broker was connected a moment ago.
+    pub(super) fn is_connected(&self) -> bool {
         let state = self.consumer.context().state();
-        let topic = state.statistics.as_ref().and_then(|statistics| statistics.topics.get(self.topic.name()));
-        let known = topic.and_then(|topic| topic.partitions.get(&(partition as i32)));
-        known.and_then(|known| u64::try_from(known.hi_offset - next.max(known.lo_offset).max(0)).ok()).unwrap_or(0)
+        state.statistics.as_ref().is_none_or(|it| it.brokers.values().any(|broker| broker.state == "UP"))
     }
 
-    /// How it stands, given the next offset of each partition.
-    pub fn status(&self, offsets: &[i64]) -> Status {
-        let lag = offsets.iter().enumerate().map(|(partition, &next)| self.lag(partition, next)).sum();
+    /// How it stands with the first partition, given its next offset there.
+    pub fn status(&self, next: i64) -> Status {
+        let is_connected = self.is_connected();
         let state = self.consumer.context().state();
-        let is_connected =
-            state.statistics.as_ref().is_none_or(|it| it.brokers.values().any(|broker| broker.state == "UP"));
+        let known = state.statistics.as_ref().and_then(|it| it.topics.get(self.topic.name())?.partitions.get(&0));
+        let lag = known.and_then(|it| u64::try_from(it.hi_offset - next.max(it.lo_offset).max(0)).ok()).unwrap_or(0);
         Status { lag, is_connected, is_at_end: lag == 0 }
     }
 

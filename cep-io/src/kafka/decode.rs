@@ -1,10 +1,16 @@
 //! Turns the values of messages into events, as the lines of a JSON Lines file would be.
+//!
+//! They are read together, since the reader of JSON Lines takes objects of one shape by column.
 
-use std::{ops::Range, sync::Arc};
+use std::{io::Write, ops::Range, sync::Arc};
 
-use cep_core::{Batch, Span};
+use cep_core::{Batch, Span, TimeUnit};
 use serde::de::IgnoredAny;
 
+use super::{
+    Topic,
+    registry::{self, SchemaRegistry, Unframer},
+};
 use crate::{
     Description, ErrorKind, ReadError, ReadOptions,
     bytes::InputOrigin,
@@ -14,35 +20,32 @@ use crate::{
     survey::ReadPlan,
 };
 
-/// Values that have just come, a line each.
+/// The time column that stands for a record's own timestamp.
+const TIMESTAMP: &str = "kafka:timestamp";
+
+/// Values that have just come, unaltered, each with its record's timestamp.
 #[derive(Default)]
-pub struct Lines {
-    pub text: Vec<u8>,
-    lines: Vec<Range<usize>>,
+pub struct Messages {
+    bytes: Vec<u8>,
+    all: Vec<(Range<usize>, Option<i64>)>,
 }
 
-impl Lines {
-    pub fn push(&mut self, value: &[u8]) {
-        // Some producers start each value with a byte order mark.
-        let (value, start) = (value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value), self.text.len());
-        // In JSON, a line end is white space.
-        self.text.extend(value.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
-        self.lines.push(start..self.text.len());
-        self.text.push(b'\n');
+impl Messages {
+    pub fn push(&mut self, value: &[u8], timestamp: Option<i64>) {
+        self.all.push((self.bytes.len()..self.bytes.len() + value.len(), timestamp));
+        self.bytes.extend_from_slice(value);
     }
 
-    pub fn len(&self) -> usize {
-        self.lines.len()
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn get(&self, index: usize) -> &[u8] {
-        &self.text[self.lines[index].clone()]
+        &self.bytes[self.all[index].0.clone()]
     }
 
-    fn join(&self, indices: impl Iterator<Item = usize>) -> Vec<u8> {
-        let mut text = Vec::with_capacity(self.text.len());
-        indices.for_each(|index| [self.get(index), b"\n"].iter().for_each(|part| text.extend_from_slice(part)));
-        text
+    fn values(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.all.len()).map(|index| self.get(index))
     }
 }
 
@@ -52,6 +55,7 @@ pub type Decoded = Result<(Batch, usize), ReadError>;
 pub struct Decoder {
     name: String,
     options: Arc<ReadOptions>,
+    registry: Option<SchemaRegistry>,
     /// From the first messages that have a time.
     plan: Option<Arc<ReadPlan>>,
 }
@@ -60,75 +64,111 @@ fn bad(reason: impl std::fmt::Display) -> ReadError {
     ReadError::new(ErrorKind::BadRow, reason)
 }
 
-/// Refuses what would not be exactly one record.
-fn check_frame(value: &[u8]) -> Result<(), ReadError> {
-    match value.trim_ascii_start().first() {
-        _ if value.len() >= limits::RECORD_BYTES => Err(bad(ReadError::too_long("the message").reason())),
-        Some(b'{') => Ok(()),
-        Some(_) => Err(bad("this is not a JSON object")),
-        None => Err(bad("the message is empty")),
+fn check_syntax(json: &[u8]) -> Result<(), ReadError> {
+    let parsed = serde_json::from_slice::<IgnoredAny>(json);
+    parsed.map(drop).map_err(|cause| bad(format_args!("this is not a JSON object: {cause}")))
+}
+
+/// Appends an object as exactly one line, with the timestamp as its first field if that is wanted.
+fn write_line(json: &[u8], timestamp: Option<Option<i64>>, text: &mut Vec<u8>) -> Result<(), ReadError> {
+    // Some producers start each value with a byte order mark.
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json).trim_ascii();
+    let members = match json {
+        // The timestamp must fit too.
+        _ if json.len() + 64 >= limits::RECORD_BYTES => return Err(bad(ReadError::too_long("the message").reason())),
+        [b'{', members @ ..] => members,
+        [] => return Err(bad("the message is empty")),
+        _ if registry::split(json).is_some() => {
+            return Err(bad("this is not a JSON object; if it has a schema in a registry, give --schema-registry"));
+        }
+        _ => return Err(bad("this is not a JSON object")),
+    };
+    // A line end is white space, except inside a string.
+    let has_line_end = memchr::memchr2(b'\n', b'\r', members).is_some();
+    if has_line_end {
+        check_syntax(json)?;
     }
+    text.push(b'{');
+    if let Some(timestamp) = timestamp {
+        let comma = if members.trim_ascii_start().starts_with(b"}") { "" } else { "," };
+        write!(text, "\"{TIMESTAMP}\":{}{comma}", serde_json::Value::from(timestamp))?;
+    }
+    if has_line_end {
+        text.extend(members.iter().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+    } else {
+        text.extend_from_slice(members);
+    }
+    text.push(b'\n');
+    Ok(())
 }
 
 impl Decoder {
-    pub fn new(name: String, options: &ReadOptions) -> Self {
+    pub fn new(topic: &Topic, options: &ReadOptions) -> Self {
         // A message is one event, in UTF-8.
-        let options = ReadOptions { encoding: None, comment: None, ..options.clone() }.records(".");
-        Self { name, options: Arc::new(options), plan: None }
+        let mut options = ReadOptions { encoding: None, comment: None, ..options.clone() }.records(".");
+        if options.time_column.as_deref() == Some(TIMESTAMP) {
+            (options.time_unit, options.time_format) = (Some(TimeUnit::Millis), None);
+        }
+        Self { name: topic.to_string(), options: Arc::new(options), registry: SchemaRegistry::of(topic), plan: None }
     }
 
     pub fn description(&self) -> Option<Description> {
         self.plan.as_ref().map(|plan| plan.describe(&self.name))
     }
 
-    /// One result for each line.
-    pub fn decode(&mut self, lines: &Lines, notes: &mut Vec<Note>) -> Result<Vec<Decoded>, ReadError> {
-        let frames = (0..lines.len()).map(|index| check_frame(lines.get(index)));
-        let mut decoded: Vec<Decoded> = frames.map(|frame| frame.map(|()| Default::default())).collect();
-        let framed: Vec<usize> = (0..lines.len()).filter(|&index| decoded[index].is_ok()).collect();
-        let plan = match self.plan.clone().map_or_else(|| self.survey(lines, &framed, notes), Ok) {
+    /// One result for each message.
+    pub fn decode(&mut self, messages: &Messages, notes: &mut Vec<Note>) -> Result<Vec<Decoded>, ReadError> {
+        let mut unframer =
+            self.registry.as_mut().map(|registry| Unframer::new(registry, messages.values())).transpose()?;
+        let is_stamped = self.options.time_column.as_deref() == Some(TIMESTAMP);
+        let (mut text, nothing) = (Vec::with_capacity(messages.bytes() + messages.all.len()), Batch::default());
+        let line = |(value, (_, timestamp)): (&[u8], &(_, Option<i64>))| {
+            let json = unframer.as_mut().map_or(Ok(value), |unframer| unframer.json(value)).map_err(bad)?;
+            write_line(json, is_stamped.then_some(*timestamp), &mut text).map(|()| (nothing.clone(), 0))
+        };
+        let mut decoded: Vec<Decoded> = messages.values().zip(&messages.all).map(line).collect();
+        drop(unframer);
+        let written: Vec<usize> = (0..decoded.len()).filter(|&index| decoded[index].is_ok()).collect();
+        let plan = match self.plan.clone().map_or_else(|| self.survey(&text, notes), Ok) {
             Ok(plan) => self.plan.insert(plan),
             // A stray first message must not decide how all the others are read.
             Err(error) if matches!(error.kind(), ErrorKind::BadRow | ErrorKind::Options) => {
-                let own = |index| {
-                    parse(lines.get(index)).err().map(|cause| bad(format_args!("this is not a JSON object: {cause}")))
-                };
-                framed
-                    .iter()
-                    .for_each(|&index| decoded[index] = Err(own(index).unwrap_or_else(|| bad(error.reason()))));
+                for (&index, line) in written.iter().zip(lines(&text)) {
+                    decoded[index] = check_syntax(line).and(Err(bad(error.reason())));
+                }
                 return Ok(decoded);
             }
             Err(error) => return Err(error.on_line(0)),
         };
-        let excerpt = Excerpt::new(plan, &self.name, lines.join(framed.iter().copied()), 0, Span::MAX)?;
-        let contents = excerpt.read();
+        let contents = Excerpt::new(plan, &self.name, text, 0, Span::MAX)?.read();
         contents.failure.map_or(Ok(()), |failure| Err(failure.on_line(0)))?;
-        if contents.rows != framed.len() as u64 {
+        if contents.rows != written.len() as u64 {
             return Err(ReadError::new(ErrorKind::Malformed, "the messages cannot be told apart as JSON objects"));
         }
         notes.extend(contents.notes);
-        let line_of = |row: Option<u64>| framed[row.unwrap_or(1) as usize - 1];
+        let message_of = |row: Option<u64>| written[row.unwrap_or(1) as usize - 1];
         for batch in contents.batches {
-            (0..batch.len()).for_each(|index| decoded[line_of(batch.row(index))] = Ok((batch.clone(), index)));
+            (0..batch.len()).for_each(|index| decoded[message_of(batch.row(index))] = Ok((batch.clone(), index)));
         }
         for error in contents.bad_rows {
-            let line = line_of(error.row());
-            decoded[line] = Err(error.on_line(0));
+            let index = message_of(error.row());
+            decoded[index] = Err(error.on_line(0));
         }
         Ok(decoded)
     }
 
-    fn survey(&self, lines: &Lines, framed: &[usize], notes: &mut Vec<Note>) -> Result<Arc<ReadPlan>, ReadError> {
-        let sample = framed.iter().copied().filter(|&index| parse(lines.get(index)).is_ok()).take(SAMPLE_ROWS);
-        let text = lines.join(sample);
+    fn survey(&self, text: &[u8], notes: &mut Vec<Note>) -> Result<Arc<ReadPlan>, ReadError> {
+        let sample = lines(text).filter(|line| check_syntax(line).is_ok()).take(SAMPLE_ROWS);
+        let mut origin = InputOrigin::in_memory(&self.name, Vec::from_iter(sample).concat(), None);
         let mut own_notes = Vec::new();
-        let plan = ReadPlan::of(&mut InputOrigin::in_memory(&self.name, text, None), &self.options, &mut own_notes)?;
-        plan.time.as_ref().ok_or_else(|| bad("the message has no time; if a field holds it, name that with --time"))?;
+        let plan = ReadPlan::of(&mut origin, &self.options, &mut own_notes)?;
+        let advice = "name the field that holds it with --time, or take the record's own with --time";
+        plan.time.as_ref().ok_or_else(|| bad(format_args!("the message has no time; {advice} {TIMESTAMP}")))?;
         notes.extend(own_notes.into_iter().map(|note| Note::Said(format!("{}: {note}", self.name))));
         Ok(Arc::new(plan))
     }
 }
 
-fn parse(value: &[u8]) -> serde_json::Result<IgnoredAny> {
-    serde_json::from_slice(value)
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
 }

@@ -1,7 +1,8 @@
 //! Merges the partitions of a topic by event time.
 //!
-//! The oldest waiting event is handed over once every partition has one waiting, or is idle: read to its end, and quiet
-//! for a while. A partition that is merely slow is waited for, and those that run far ahead of it are paused.
+//! The oldest waiting event is handed over once every other partition has one waiting too, or is idle: read to the end
+//! that the brokers gave for it a while after they had that event. So a partition that is slow, out of reach or in a
+//! transaction is waited for. Those that run far ahead of it are paused.
 
 use std::{
     cmp::Reverse,
@@ -14,25 +15,30 @@ use cep_core::{Batch, Span, Time};
 
 use super::{
     KafkaError, Status, Topic,
-    consumer::{BEGINNING, Consumer, Polled},
-    decode::{Decoded, Decoder, Lines},
+    consumer::{Consumer, Polled},
+    decode::{Decoded, Decoder, Messages},
+    start,
+    watermarks::{Watcher, WatermarkAnswer, Watermarks},
 };
-use crate::{Description, ErrorKind, ReadError, ReadOptions, Reader, journal::Journal, note::Note};
+use crate::{Description, ErrorKind, ReadError, ReadOptions, Reader, journal::Journal, note::Note, position::TopicId};
 
 /// The longest that a read waits.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// How long it waits for messages while an answer on the watermarks may come instead.
+const GLANCE: Duration = Duration::from_millis(2);
+/// The least and the most time between two questions on the watermarks.
+const ASK_EVERY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
 /// A partition is paused with this many batches waiting, or this many bytes.
 const BATCHES_AHEAD: usize = 16;
 const BYTES_AHEAD: usize = 32 << 20;
 const CHUNK_BYTES: usize = 4 << 20;
 /// A partition that holds everything up for this long is worth a note.
 const LONG_WAIT: Duration = Duration::from_secs(3);
-/// How often it asks whether partitions have been added.
-const RECOUNT: Duration = Duration::from_secs(30);
 
 impl ReadOptions {
-    /// Opens a Kafka topic whose values are JSON objects. It is read as a stream, with its partitions merged by time,
-    /// from the beginning or from where a [resumed](Self::resume) reader was.
+    /// Opens a Kafka topic whose values are JSON objects, or are in a [registry's](Topic::schema_registry) framing. It is
+    /// read as a stream, with its partitions merged by time, from the beginning or from where a [resumed](Self::resume)
+    /// reader was. The [time column](Self::time_column) `kafka:timestamp` is each record's own timestamp.
     ///
     /// The row of a message is `offset * partitions + partition + 1`, which is the same each time that it is read.
     ///
@@ -49,28 +55,27 @@ impl ReadOptions {
     ///
     /// # Errors
     ///
-    /// If the brokers cannot be reached, the topic does not exist, or it has fewer partitions than at the resumed position.
+    /// If the brokers cannot be reached, the topic does not exist, or it does not go on from the resumed position.
     pub fn open_topic(&self, topic: &Topic) -> Result<Reader, ReadError> {
         let mut reader = Reader::new(self, Vec::new())?;
-        let (consumer, count) = Consumer::open(topic)?;
-        let saved = self.resume.offsets.get(topic.name()).cloned().unwrap_or_default();
-        if saved.len() > count {
-            let reason = format!("it has {count} partitions, and had {} at the checkpoint; start afresh", saved.len());
-            return Err(topic.error(reason).into());
-        }
-        let (name, delay) = (topic.to_string(), self.max_delay.unwrap_or(Span::ZERO));
-        let (decoder, batch_size, counted) = (Decoder::new(name.clone(), self), self.batch_size, Instant::now());
-        let mut merge =
-            Partitions { name, consumer, decoder, partitions: Vec::new(), batch_size, delay, counted, held_up: None };
-        let first = |partition| match saved.get(partition) {
-            Some(&offset) => Ok(offset),
-            // A partition that was added since holds nothing that is too old to matter.
-            None if !saved.is_empty() => Ok(BEGINNING),
-            None => merge.consumer.first_offset(partition),
+        let mut merge = Partitions {
+            name: topic.to_string(),
+            consumer: Consumer::open(topic)?,
+            watcher: Watcher::start(topic)?,
+            decoder: Decoder::new(topic, self),
+            partitions: Vec::new(),
+            batch_size: self.batch_size,
+            delay: self.max_delay.unwrap_or(Span::ZERO),
+            checked: Instant::now(),
+            started: None,
+            silent: None,
+            held_up: None,
+            failure: None,
         };
-        let offsets = (0..count).map(first).collect::<Result<Vec<_>, _>>()?;
-        merge.add(&offsets)?;
-        reader.journal.position.offsets.insert(topic.name().into(), offsets);
+        merge.watcher.ask(true);
+        if let Some(answer) = merge.watcher.answer(topic.timeout) {
+            merge.learn(answer, &mut reader.journal)?;
+        }
         reader.follow(merge);
         Ok(reader)
     }
@@ -89,53 +94,85 @@ impl Reader {
 
     /// How it stands with its topic, if it reads one.
     pub fn status(&self) -> Option<Status> {
-        self.topic
-            .as_ref()
-            .map(|merge| Status { is_at_end: !merge.is_behind(), ..merge.consumer.status(&merge.offsets()) })
+        let merge = self.topic.as_ref()?;
+        let lag = merge.partitions.iter().map(|it| (it.high.max(it.fetched) - it.next()) as u64).sum();
+        let is_at_end = lag == 0 && merge.silent.is_none() && !merge.partitions.is_empty();
+        Some(Status { lag, is_connected: merge.consumer.is_connected(), is_at_end })
     }
 }
 
 pub struct Partitions {
     name: String,
     consumer: Consumer,
+    watcher: Watcher,
     decoder: Decoder,
+    /// None until the brokers have given the watermarks of all.
     partitions: Vec<Partition>,
     batch_size: usize,
     delay: Span,
-    counted: Instant,
-    /// Since when one partition has held everything up, and whether that has been noted.
-    held_up: Option<(Instant, bool)>,
+    /// The high watermarks are no older than this.
+    checked: Instant,
+    /// When the first watermarks came, while a reader that stops at the end has yet to set its limits.
+    started: Option<Instant>,
+    /// Who did not answer the last question on them.
+    silent: Option<String>,
+    /// Since when nothing has been handed over, for want of one partition.
+    held_up: Option<Instant>,
+    /// The messages that came with it are gone, so nothing after them may be read.
+    failure: Option<ReadError>,
 }
 
+#[derive(Default)]
 struct Partition {
     waiting: VecDeque<WaitingEvent>,
     waiting_bytes: usize,
-    /// The offset after the last message that was handed over or rejected.
-    next: i64,
-    flow: PartitionFlow,
-    /// When its last message came.
-    last_active: Instant,
+    /// Every message before this offset has come. Tombstones and the markers of transactions count too.
+    fetched: i64,
+    /// Whether the brokers will give no more of it just now.
+    is_drained: bool,
+    high: i64,
+    /// The high watermarks that lie ahead, each with a time by which the brokers had the messages below it.
+    seen: VecDeque<(i64, Instant)>,
+    /// A reader that stops at the end does so once every partition has come this far.
+    end: i64,
+    /// Until then it also takes older events up to here, which came just too late for `end`: a later run could not.
+    limit: i64,
     is_paused: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum PartitionFlow {
-    /// The brokers may hold more.
-    Behind,
-    AtEnd,
-    Idle,
 }
 
 struct WaitingEvent {
     offset: i64,
     event: Decoded,
     /// Its value, in case it is rejected.
-    line: (Arc<Lines>, usize),
+    message: (Arc<Messages>, usize),
 }
 
 impl WaitingEvent {
     fn value(&self) -> &[u8] {
-        self.line.0.get(self.line.1)
+        self.message.0.get(self.message.1)
+    }
+}
+
+impl Partition {
+    /// The first offset that has been neither handed over nor rejected.
+    fn next(&self) -> i64 {
+        self.waiting.front().map_or(self.fetched, |waiting| waiting.offset)
+    }
+
+    /// Whether its next event is not known, so that the others may have to wait.
+    fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.fetched < self.limit
+    }
+
+    fn is_behind(&self) -> bool {
+        self.is_empty() && self.fetched < self.high
+    }
+
+    /// A time by which the brokers had its first waiting message, if they have said so.
+    fn first_seen(&mut self) -> Option<Instant> {
+        let next = self.next();
+        while self.seen.pop_front_if(|(high, _)| *high <= next).is_some() {}
+        self.seen.front().map(|&(_, seen)| seen)
     }
 }
 
@@ -145,94 +182,157 @@ impl Partitions {
     }
 
     fn offsets(&self) -> Vec<i64> {
-        self.partitions.iter().map(|partition| partition.next).collect()
+        self.partitions.iter().map(Partition::next).collect()
     }
 
-    fn add(&mut self, offsets: &[i64]) -> Result<(), KafkaError> {
-        self.consumer.read_from(offsets)?;
-        let (flow, last_active) = (PartitionFlow::Behind, Instant::now());
-        let new =
-            |&next| Partition { waiting: VecDeque::new(), waiting_bytes: 0, next, flow, last_active, is_paused: false };
-        self.partitions.extend(offsets.iter().map(new));
-        Ok(())
+    fn note_position(&self, journal: &mut Journal) {
+        if !self.partitions.is_empty() {
+            journal.position.offsets.insert(self.consumer.topic().name().into(), self.offsets());
+        }
     }
 
     fn row(&self, partition: usize, offset: i64) -> u64 {
         (offset as u64).wrapping_mul(self.partitions.len() as u64).wrapping_add(partition as u64 + 1)
     }
 
+    fn has_ended(&self) -> bool {
+        !self.partitions.is_empty() && self.partitions.iter().all(|partition| partition.next() >= partition.end)
+    }
+
     /// The next events. The batch is empty if none are ready for a moment.
     pub fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
         let deadline = Instant::now() + PATIENCE;
         loop {
+            self.failure.clone().map_or(Ok(()), Err)?;
             let batch = self.hand_over(journal);
-            journal.position.offsets.insert(self.consumer.topic().name().into(), self.offsets());
+            self.note_position(journal);
             let (batch, patience) = (batch?, deadline.saturating_duration_since(Instant::now()));
-            if !batch.is_empty() || patience.is_zero() {
-                journal.notes.extend(self.note_on_wait(batch.is_empty()).map(Note::Said));
-                return Ok(Some(batch));
-            }
-            let is_done = |partition: &Partition| partition.flow == PartitionFlow::Idle && partition.waiting.is_empty();
-            if self.consumer.topic().stops_at_end && self.partitions.iter().all(is_done) {
+            if batch.is_empty() && self.has_ended() {
                 return Ok(None);
             }
-            self.fetch(patience, journal).map_err(|error| error.in_input(&self.name))?;
-        }
-    }
-
-    /// librdkafka says nothing of a partition that has no leader.
-    fn note_on_wait(&mut self, is_waiting: bool) -> Option<String> {
-        let is_silent = |partition: &Partition| partition.flow == PartitionFlow::Behind && partition.waiting.is_empty();
-        let silent = self.partitions.iter().position(is_silent).filter(|_| is_waiting);
-        self.held_up = silent.map(|_| self.held_up.unwrap_or((Instant::now(), false)));
-        let ((since, is_noted), silent) = self.held_up.as_mut().zip(silent)?;
-        (since.elapsed() >= LONG_WAIT && !std::mem::replace(is_noted, true))
-            .then(|| format!("{}: waiting for partition {silent}, whose broker does not answer", self.name))
-    }
-
-    fn is_behind(&self) -> bool {
-        self.partitions.iter().any(|partition| partition.flow == PartitionFlow::Behind || !partition.waiting.is_empty())
-    }
-
-    fn fetch(&mut self, mut patience: Duration, journal: &mut Journal) -> Result<(), ReadError> {
-        self.pace()?;
-        let Topic { idle, stops_at_end, .. } = *self.consumer.topic();
-        let (mut lines, mut places, mut is_drained) = (Lines::default(), Vec::new(), false);
-        while !is_drained && lines.len() < self.batch_size && lines.text.len() < CHUNK_BYTES {
-            is_drained = !self.consumer.poll(std::mem::take(&mut patience), |arrival| match arrival {
-                Polled::Message { partition, .. }
-                    if stops_at_end && self.partitions[partition].flow == PartitionFlow::Idle => {}
-                Polled::Message { partition, offset, value } => {
-                    self.partitions[partition].flow = PartitionFlow::Behind;
-                    lines.push(value);
-                    places.push((partition, offset));
-                }
-                Polled::End(partition) if stops_at_end => self.partitions[partition].flow = PartitionFlow::Idle,
-                Polled::End(partition) => self.partitions[partition].flow = PartitionFlow::AtEnd,
-            })?;
-        }
-        journal.notes.extend(self.consumer.take_notes().into_iter().map(Note::Said));
-        let (now, lines, mut notes) = (Instant::now(), Arc::new(lines), Vec::new());
-        let events = if places.is_empty() { Vec::new() } else { self.decoder.decode(&lines, &mut notes)? };
-        for (index, ((partition, offset), event)) in places.into_iter().zip(events).enumerate() {
-            let partition = &mut self.partitions[partition];
-            (partition.last_active, partition.waiting_bytes) = (now, partition.waiting_bytes + lines.get(index).len());
-            partition.waiting.push_back(WaitingEvent { offset, event, line: (Arc::clone(&lines), index) });
-        }
-        // Lines are counted within the messages that came together, which tells nobody anything.
-        notes.into_iter().for_each(|note| journal.note_once(note.moved(|_| None)));
-        // While messages are queued, one of a quiet partition may be among them.
-        for partition in
-            self.partitions.iter_mut().filter(|partition| is_drained && partition.flow == PartitionFlow::AtEnd)
-        {
-            if now - partition.last_active >= idle {
-                partition.flow = PartitionFlow::Idle;
+            if !batch.is_empty() || patience.is_zero() {
+                self.note_on_wait(batch.is_empty(), journal);
+                return Ok(Some(batch));
             }
+            self.failure = self.fetch(patience, journal).err().map(|error| error.in_input(&self.name));
         }
+    }
+
+    fn note_on_wait(&mut self, is_waiting: bool, journal: &mut Journal) {
+        let behind = self.partitions.iter().enumerate().find(|(_, it)| it.is_behind()).map(|(index, partition)| {
+            let why = if partition.is_drained { "which has an open transaction" } else { "whose messages do not come" };
+            format!("partition {index}, {why}")
+        });
+        let awaited = self.silent.clone().or(behind).filter(|_| is_waiting);
+        self.held_up = awaited.as_ref().map(|_| self.held_up.unwrap_or_else(Instant::now));
+        if let Some((_, awaited)) = self.held_up.filter(|since| since.elapsed() >= LONG_WAIT).zip(awaited) {
+            journal.note_once(Note::Said(format!("{}: waiting for {awaited}", self.name)));
+        }
+    }
+
+    /// Takes in the watermarks, and starts to read any partitions that are new.
+    fn learn(&mut self, answer: WatermarkAnswer, journal: &mut Journal) -> Result<(), KafkaError> {
+        self.silent = answer.as_ref().err().cloned();
+        let Ok(watermarks @ Watermarks { asked, answered, .. }) = answer else { return Ok(()) };
+        let (topic, known, count) = (self.consumer.topic().clone(), self.partitions.len(), watermarks.high.len());
+        let id = TopicId { cluster: self.consumer.cluster().into(), topic: watermarks.topic_id };
+        let other_topic = journal.position.topics.get(topic.name()).and_then(|saved| saved.unlike(&id));
+        if let Some(reason) = other_topic.filter(|_| known > 0) {
+            return Err(topic.error(reason));
+        }
+        // One of the brokers has yet to hear of a new partition.
+        if count < known || count > known && !self.consumer.knows_partitions(count) {
+            return Ok(());
+        }
+        let mut offsets = vec![0; count - known];
+        if known == 0 {
+            let (saved, mut notes) = (journal.position.offsets.get(topic.name()), Vec::new());
+            offsets = start::offsets(&topic, saved.map_or(&[], |it| it), other_topic, &watermarks, &mut notes)?;
+            journal.note(&self.name, notes);
+            journal.position.topics.insert(topic.name().into(), id);
+            self.started = topic.stops_at_end.then_some(answered);
+        }
+        self.consumer.read_from(known, &offsets)?;
+        for (&fetched, &high) in offsets.iter().zip(&watermarks.high[known..]) {
+            let end = if topic.stops_at_end { high } else { i64::MAX };
+            let limit = if topic.stops_at_end && self.started.is_none() { high } else { i64::MAX };
+            self.partitions.push(Partition { fetched, end, limit, ..Partition::default() });
+        }
+        let sets_limits =
+            self.started.take_if(|&mut at| asked.checked_duration_since(at) >= Some(topic.idle)).is_some();
+        for (partition, &high) in self.partitions.iter_mut().zip(&watermarks.high) {
+            if partition.seen.back().is_none_or(|&(last, _)| last < high) {
+                partition.seen.push_back((high, answered));
+            }
+            partition.first_seen();
+            partition.high = high;
+            partition.limit = if sets_limits { high.max(partition.end) } else { partition.limit };
+        }
+        self.checked = asked;
+        self.note_position(journal);
         Ok(())
     }
 
-    /// Pauses the partitions that are far ahead, and takes on any new ones.
+    /// How long after the last question on the watermarks the next is due. They are rare while no event waits for one.
+    fn time_to_ask(&self) -> Duration {
+        let ([least, most], idle) = (ASK_EVERY, self.consumer.topic().idle);
+        let is_recent = |&(_, seen): &(_, Instant)| self.checked.checked_duration_since(seen) < Some(idle);
+        if self.partitions.iter().any(|partition| partition.fetched > partition.high) {
+            least
+        } else if self.partitions.iter().any(|partition| partition.seen.back().is_some_and(is_recent)) {
+            (idle / 20).clamp(least, most)
+        } else {
+            most
+        }
+    }
+
+    fn fetch(&mut self, patience: Duration, journal: &mut Journal) -> Result<(), ReadError> {
+        self.pace()?;
+        let mut patience = patience.min(self.time_to_ask().saturating_sub(self.watcher.asked.elapsed()));
+        if let Some(answer) = self.watcher.answer(Duration::ZERO) {
+            return Ok(self.learn(answer, journal)?);
+        } else if self.watcher.is_asking() || self.watcher.asked.elapsed() >= self.time_to_ask() {
+            self.watcher.ask(self.partitions.is_empty());
+            patience = GLANCE;
+        }
+        let mut reached: Vec<_> = self.partitions.iter().map(|it| (it.fetched, it.is_drained)).collect();
+        let (mut messages, mut places, mut has_more, mut tombstone) = (Messages::default(), Vec::new(), true, false);
+        for _ in 0..self.batch_size.max(256) {
+            if !has_more || messages.bytes() >= CHUNK_BYTES {
+                break;
+            }
+            has_more = self.consumer.poll(std::mem::take(&mut patience), |arrival| match arrival {
+                Polled::Message { partition, offset, value, timestamp } => {
+                    reached[partition] = (offset + 1, false);
+                    tombstone |= value.is_none();
+                    if let Some(value) = value {
+                        messages.push(value, timestamp);
+                        places.push((partition, offset));
+                    }
+                }
+                Polled::End { partition, offset } => reached[partition] = (offset, true),
+            })?;
+        }
+        journal.notes.extend(self.consumer.take_notes().into_iter().map(Note::Said));
+        let (messages, mut notes) = (Arc::new(messages), Vec::new());
+        let events = if places.is_empty() { Vec::new() } else { self.decoder.decode(&messages, &mut notes)? };
+        for (index, ((partition, offset), event)) in places.into_iter().zip(events).enumerate() {
+            let partition = &mut self.partitions[partition];
+            partition.waiting_bytes += messages.get(index).len();
+            partition.waiting.push_back(WaitingEvent { offset, event, message: (Arc::clone(&messages), index) });
+        }
+        for (partition, reached) in self.partitions.iter_mut().zip(reached) {
+            (partition.fetched, partition.is_drained) = reached;
+        }
+        notes.extend(
+            tombstone.then(|| Note::Said(format!("{}: tombstones are no events, and are passed over", self.name))),
+        );
+        // Lines are counted within the messages that came together, which tells nobody anything.
+        notes.into_iter().for_each(|note| journal.note_once(note.moved(|_| None)));
+        Ok(())
+    }
+
+    /// Pauses the partitions that are far ahead.
     fn pace(&mut self) -> Result<(), KafkaError> {
         for (index, partition) in self.partitions.iter_mut().enumerate() {
             let share = if partition.is_paused { 2 } else { 1 };
@@ -240,40 +340,38 @@ impl Partitions {
                 || partition.waiting_bytes * share >= BYTES_AHEAD;
             if std::mem::replace(&mut partition.is_paused, is_ahead) != is_ahead {
                 self.consumer.pause(index, is_ahead)?;
-                // Whatever came for it meanwhile has not been fetched yet.
-                if !self.consumer.topic().stops_at_end {
-                    partition.flow = PartitionFlow::Behind;
-                }
-            }
-        }
-        if self.counted.elapsed() >= RECOUNT {
-            let added = self.consumer.count_partitions().unwrap_or(0).saturating_sub(self.partitions.len());
-            self.counted = Instant::now();
-            if added > 0 {
-                self.add(&vec![BEGINNING; added])?;
             }
         }
         Ok(())
     }
 
-    /// What orders a partition's first waiting message. A bad one is dealt with at once.
+    /// What orders a partition's first waiting message. A bad one comes before any event.
     fn head(&self, index: usize) -> Option<Reverse<(Time, u64, usize)>> {
-        let WaitingEvent { offset, event, .. } = self.partitions[index].waiting.front()?;
+        let partition = &self.partitions[index];
+        let WaitingEvent { offset, event, .. } = partition.waiting.front().filter(|it| it.offset < partition.limit)?;
         let time = event.as_ref().map_or(Time::MIN, |(batch, index)| batch.times()[*index]);
         Some(Reverse((time, self.row(index, *offset), index)))
     }
 
     /// The events that nothing can come before any more. An error waits for the call after those before it.
     fn hand_over(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {
-        let blocks = |partition: &Partition| partition.waiting.is_empty() && partition.flow != PartitionFlow::Idle;
-        let mut is_blocked = self.partitions.iter().any(blocks);
+        let mut is_any_behind = self.partitions.iter().any(Partition::is_behind);
+        let mut is_any_empty = self.partitions.iter().any(Partition::is_empty);
         let mut heads: BinaryHeap<_> = (0..self.partitions.len()).filter_map(|index| self.head(index)).collect();
         let (mut ready, mut rows, mut floor) =
             (Batch::default(), Vec::new(), journal.position.floor.unwrap_or(Time::MIN));
+        let idle = self.consumer.topic().idle;
         while let Some(Reverse((time, row, index))) =
-            heads.pop().filter(|_| !is_blocked && rows.len() < self.batch_size)
+            heads.pop().filter(|_| !is_any_behind && rows.len() < self.batch_size)
         {
-            let waiting = &self.partitions[index].waiting[0];
+            // Even with an event of each partition at hand, the brokers must have said that there is no new one.
+            let Some(seen) = self.partitions[index].first_seen() else { break };
+            let Partition { waiting, end, .. } = &self.partitions[index];
+            let waiting = &waiting[0];
+            let is_too_recent = is_any_empty && self.checked.checked_duration_since(seen) < Some(idle);
+            if is_too_recent || waiting.offset >= *end && self.has_ended() {
+                break;
+            }
             match &waiting.event {
                 Ok((batch, event)) if time >= floor => {
                     ready.push(batch.event(*event));
@@ -284,16 +382,13 @@ impl Partitions {
                 event => {
                     let error = event.as_ref().err().cloned().unwrap_or_else(|| ReadError::late(time, floor));
                     let place = format!("{}, partition {index}, offset {}", self.name, waiting.offset);
-                    let error = error.in_input(&place).in_row(row).with_text(waiting.value());
+                    let error = error.in_input(&place).in_row(row).with_message(waiting.value());
                     journal.on_reject.as_mut().ok_or_else(|| error.clone())?(&error)?;
                 }
             }
             let partition = &mut self.partitions[index];
-            if let Some(done) = partition.waiting.pop_front() {
-                (partition.next, partition.waiting_bytes) =
-                    (done.offset + 1, partition.waiting_bytes - done.value().len());
-            }
-            is_blocked = blocks(partition);
+            partition.waiting_bytes -= partition.waiting.pop_front().map_or(0, |done| done.value().len());
+            (is_any_behind, is_any_empty) = (partition.is_behind(), is_any_empty || partition.is_empty());
             heads.extend(self.head(index));
         }
         ready.with_rows(rows).map_err(|error| ReadError::new(ErrorKind::Malformed, error))

@@ -12,8 +12,6 @@ use serde_json::value::RawValue;
 use super::{KafkaError, Topic, client::Callbacks};
 
 const MOMENT: Duration = Duration::from_millis(5);
-/// Idempotence keeps the order through retries. The partitioner is that of the Java client.
-const DEFAULTS: [(&str, &str); 2] = [("enable.idempotence", "true"), ("partitioner", "murmur2_random")];
 
 /// Writes messages to a topic, in the background. Those that have not been [confirmed](Self::confirm) may be lost.
 ///
@@ -39,7 +37,11 @@ impl Publisher {
     ///
     /// If it does not, a setting is refused, or the brokers cannot be reached.
     pub fn open(topic: &Topic) -> Result<Self, KafkaError> {
-        let producer: BaseProducer<Callbacks> = topic.client(&DEFAULTS)?;
+        // Either keeps the order through retries, but idempotence needs `acks=all`.
+        let is_idempotent = !["acks", "request.required.acks"].iter().any(|key| topic.setting(key) == Some("1"));
+        let in_order = if is_idempotent { ("enable.idempotence", "true") } else { ("max.in.flight", "1") };
+        // The partitioner is that of the Java client.
+        let producer: BaseProducer<Callbacks> = topic.client(&[in_order, ("partitioner", "murmur2_random")])?;
         topic.partitions(producer.client(), || producer.poll(10 * MOMENT))?;
         Ok(Self { producer, topic: topic.clone(), partition: None })
     }

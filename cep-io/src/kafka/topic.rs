@@ -30,6 +30,8 @@ pub struct Topic {
     pub(super) timeout: Duration,
     pub(super) idle: Duration,
     pub(super) stops_at_end: bool,
+    pub(super) registry: Option<String>,
+    pub(super) registry_login: Option<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -64,7 +66,16 @@ impl Topic {
             return Err(KafkaError::nowhere(reason));
         }
         let (timeout, idle, settings) = (Duration::from_secs(30), Duration::from_secs(1), BTreeMap::new());
-        Ok(Self { brokers: brokers.into(), name: name.into(), settings, timeout, idle, stops_at_end: false })
+        Ok(Self {
+            brokers: brokers.into(),
+            name: name.into(),
+            settings,
+            timeout,
+            idle,
+            stops_at_end: false,
+            registry: None,
+            registry_login: None,
+        })
     }
 
     /// Another topic on the same brokers, with the same settings.
@@ -102,27 +113,57 @@ impl Topic {
     }
 
     /// Adds the settings of the environment: `PORTENT_KAFKA_SASL_PASSWORD` is `sasl.password`, and so on.
-    /// Two underscores stand for one.
-    pub fn with_environment(self) -> Self {
+    /// Two underscores stand for one. `PORTENT_SCHEMA_REGISTRY_USERNAME` and `PORTENT_SCHEMA_REGISTRY_PASSWORD` are the
+    /// [registry's login](Self::schema_registry_login).
+    pub fn with_environment(mut self) -> Self {
+        let login = ["USERNAME", "PASSWORD"].map(|part| std::env::var(format!("PORTENT_SCHEMA_REGISTRY_{part}")));
+        if let [Ok(user), password] = login {
+            self = self.schema_registry_login(&user, &password.unwrap_or_default());
+        }
         std::env::vars_os().fold(self, |topic, (variable, value)| {
-            let Some(name) = variable.to_str().and_then(|name| name.strip_prefix(ENVIRONMENT_PREFIX)) else {
-                return topic;
-            };
+            let name = variable.to_str().and_then(|name| name.strip_prefix(ENVIRONMENT_PREFIX));
+            let Some(name) = name.filter(|name| !is_service_link(name)) else { return topic };
             topic.set(&name.to_lowercase().replace('_', ".").replace("..", "_"), &value.to_string_lossy())
         })
     }
 
-    /// How long the brokers have to answer when it is opened. 30 seconds by default.
+    /// Reads values in the framing of Confluent's Schema Registry, whose data is Avro or JSON, with the schemas at this URL.
+    ///
+    /// # Errors
+    ///
+    /// If it is no HTTP address, holds a login, or needs the feature `kafka-tls`.
+    pub fn schema_registry(self, url: &str) -> Result<Self, KafkaError> {
+        let is_plain = |rest: &str| !rest.is_empty() && rest.chars().all(|c| c.is_ascii_graphic() && c != ',');
+        // It is not quoted, as it may hold a password.
+        let mistake = match url.split_once("://").filter(|(_, rest)| is_plain(rest)) {
+            _ if url.contains(['@', '?', '#']) => {
+                "a schema registry's URL holds no login or query; set PORTENT_SCHEMA_REGISTRY_USERNAME and PORTENT_SCHEMA_REGISTRY_PASSWORD"
+            }
+            Some(("https", _)) if !cfg!(feature = "kafka-tls") => "HTTPS needs Portent's `kafka-tls` feature",
+            Some(("http" | "https", _)) => {
+                return Ok(Self { registry: Some(url.trim_end_matches('/').into()), ..self });
+            }
+            _ => "write a schema registry as one URL, such as http://HOST:8081",
+        };
+        Err(KafkaError::nowhere(mistake))
+    }
+
+    /// Logs in to the [schema registry](Self::schema_registry), by HTTP's basic scheme.
+    pub fn schema_registry_login(self, user: &str, password: &str) -> Self {
+        Self { registry_login: Some((user.into(), password.into())), ..self }
+    }
+
+    /// How long the brokers have to answer when it is opened, and a schema registry at any time. 30 seconds by default.
     pub fn broker_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 
-    /// How long a partition that has been read to its end holds the others back. A second by default.
+    /// How long an event waits for an older one to reach a partition that has been read to its end. A second by default.
     pub fn partition_idle(self, idle: Duration) -> Self {
         Self { idle, ..self }
     }
 
-    /// Makes the input end once each partition has been read to its end, instead of waiting for more.
+    /// Makes the input end once it has read what the topic held when it was opened, instead of waiting for more.
     pub fn stop_at_end(self, stops_at_end: bool) -> Self {
         Self { stops_at_end, ..self }
     }
@@ -130,6 +171,12 @@ impl Topic {
     pub(super) fn setting(&self, key: &str) -> Option<&str> {
         self.settings.get(key).map(|setting| setting.value.as_str())
     }
+}
+
+/// Whether Kubernetes or Docker set the variable, for a service called `portent-kafka` or `portent-kafka-…`.
+/// No setting of librdkafka has these words.
+fn is_service_link(name: &str) -> bool {
+    name.split('_').any(|word| word == "PORT") || name.ends_with("SERVICE_HOST")
 }
 
 fn is_secret(key: &str) -> bool {

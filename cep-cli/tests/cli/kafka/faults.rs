@@ -45,17 +45,17 @@ fn a_partition_that_cannot_be_reached_is_waited_for() {
 }
 
 #[test]
-fn a_topic_that_was_made_anew_is_not_skipped_into() {
-    let (sandbox, _) = expecting(100);
-    let run = |events, flags| {
-        let broker = Broker::mock(1);
+fn a_topic_of_another_cluster_is_not_skipped_into() {
+    let ((sandbox, _), brokers) = (expecting(100), [Broker::mock(1), Broker::mock(1)]);
+    let [first, second] = [(&brokers[0], 0..10), (&brokers[1], 10..110)].map(|(broker, rows)| {
         let input = broker.create("events", 1);
-        broker.send("events", dealt(0..events, 1));
-        sandbox.finish(&format!("run r.cep {input} --checkpoint state --stop-at-end --rejects bad{flags}"))
-    };
-    run(100, "").exits(0);
-    run(10, "").exits(1).says("the next message is gone");
-    run(10, " --kafka auto.offset.reset=earliest").exits(0).says("10 rows were rejected");
+        broker.send("events", dealt(rows, 1));
+        format!("run r.cep {input} --checkpoint state --stop-at-end")
+    });
+    sandbox.finish(&first).exits(0);
+    sandbox.finish(&second).exits(1).says("on another cluster");
+    sandbox.finish(&format!("{second} --kafka auto.offset.reset=earliest")).exits(0).says("100 events");
+    assert!(sandbox.finish(&second).exits(0).stderr.starts_with("0 events"));
 }
 
 #[test]
@@ -72,6 +72,9 @@ fn mistakes_are_named_and_secrets_are_not() {
         (format!("{input} --kafka sasl.password=hunter2"), 2, "PORTENT_KAFKA_SASL_PASSWORD"),
         (format!("{input} --kafka sasl.pasword=hunter2"), 1, "the setting `sasl.pasword` is refused"),
         (format!("{input} --kafka enable.auto.commit=true"), 1, "only with a checkpoint"),
+        (format!("{input} --kafka sasl.oauthbearer.method=oidc"), 1, "has neither OIDC nor Kerberos"),
+        (format!("{input} --kafka security.protocol=sasl_plaintext"), 1, "has neither OIDC nor Kerberos"),
+        (format!("in.csv -o {input} --kafka retries=0"), 1, "to keep results in order"),
         (format!("{input} in.csv"), 2, "the only INPUT"),
         (format!("{input} -o {input}"), 2, "named twice"),
         (format!("in.csv -o {input} --format csv"), 2, "takes JSON"),

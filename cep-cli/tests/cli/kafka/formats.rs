@@ -1,12 +1,20 @@
 //! What `portent serve` wrote in format version 1 is still understood: its state files, and messages in parts.
+//! So is the position of a reader in a topic.
 //!
 //! With `PORTENT_WRITE_FIXTURES` set, the files that are missing are written first. Those of a release are never rewritten.
 
 use std::{fs, path::PathBuf};
 
+use portent::{
+    Time,
+    io::{Position, ReadOptions},
+    kafka::Topic,
+};
+
 use super::{
     broker::{Broker, distinct},
     serve::{config, messages},
+    topics::dealt,
 };
 use crate::{
     adapt,
@@ -69,6 +77,37 @@ fn parts() -> Vec<(usize, Vec<u8>)> {
         parts.push((0, part.to_vec()));
     }
     parts
+}
+
+/// Both were saved after `dealt(0..60, 2)` on a topic of three partitions. Format 1 has no offset for the last.
+#[test]
+fn a_reader_goes_on_from_a_position_of_any_format() {
+    let open = |broker: &Broker, position| {
+        let topic = Topic::new(&broker.address, "events").unwrap().stop_at_end(true);
+        ReadOptions::new().resume(position).open_topic(&topic)
+    };
+    let [broker, shorter] = [(); 2].map(|()| Broker::mock(1));
+    [&broker, &shorter].iter().for_each(|broker| _ = broker.create("events", 3));
+    broker.send("events", dealt(0..60, 2));
+    let second = fixture("position").with_file_name("position-v2.bin");
+    if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() && !second.exists() {
+        let mut reader = open(&broker, Position::default()).unwrap();
+        fs::write(&second, reader.read_all().map(|_| reader.position().to_bytes()).unwrap().unwrap()).unwrap();
+    }
+    broker.send("events", dealt(60..200, 3));
+    let [first, second] = [fixture("position"), second].map(|it| Position::from_bytes(&fs::read(it).unwrap()).unwrap());
+
+    let mut reader = open(&broker, first.clone()).unwrap();
+    let events = reader.read_all().unwrap();
+    assert_eq!((events.len(), events.times()[0]), (140, Time::from_secs(30)));
+    for (position, complaint) in [
+        (first, "partition 0 was read up to offset 30, and now ends at 0"),
+        (reader.position(), "on another cluster"),
+        (second, "on another cluster"),
+    ] {
+        let error = open(&shorter, position).and_then(|mut reader| reader.read_all()).unwrap_err().to_string();
+        assert!(error.contains(complaint), "{error}");
+    }
 }
 
 #[test]

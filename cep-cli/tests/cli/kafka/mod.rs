@@ -1,11 +1,15 @@
-//! Kafka, on librdkafka's mock cluster and, where `PORTENT_TANSU` names its binary, on the Tansu broker.
+//! Kafka, on librdkafka's mock cluster and on Apache Kafka. The tests on that are ignored, and have `::apache` in their names.
 
+#[cfg(unix)]
+mod apache;
 mod broker;
 mod faults;
 #[cfg(unix)]
 mod formats;
 #[cfg(all(unix, feature = "cluster"))]
 mod manual;
+mod node;
+mod registry;
 mod serve;
 mod topics;
 
@@ -19,9 +23,9 @@ macro_rules! on_each_broker {
             }
 
             #[test]
-            #[ignore = "needs PORTENT_TANSU"]
-            fn tansu() {
-                super::$test(&super::Broker::tansu());
+            #[ignore = "starts Apache Kafka"]
+            fn apache() {
+                super::$test(&super::Broker::apache());
             }
         }
     )*};

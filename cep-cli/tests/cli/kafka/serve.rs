@@ -20,8 +20,9 @@ const ROLES: [&str; 5] = ["engine", "collector", "detector", "controller", "fact
 
 pub fn config(broker: &Broker, more: &str) -> String {
     let metrics = ROLES.map(|role| format!("{role} = '127.0.0.1:0'\n")).concat();
-    let brokers = &broker.address;
-    format!("brokers = '{brokers}'\nprefix = 'p'\nmodel = 'm'\nstate = 'state'\n{more}\n[metrics]\n{metrics}")
+    let (brokers, prefix) = (&broker.address, broker.name("p"));
+    let more = more.replace("topic = '", &format!("topic = '{}", broker.name("")));
+    format!("brokers = '{brokers}'\nprefix = '{prefix}'\nmodel = 'm'\nstate = 'state'\n{more}\n[metrics]\n{metrics}")
 }
 
 /// The rows of a CSV text as JSON messages for one partition.
@@ -135,9 +136,9 @@ fn the_engine_stops_at_a_limit_of_its_settings() {
 }
 
 #[test]
-#[ignore = "needs PORTENT_DATA and PORTENT_TANSU"]
+#[ignore = "needs PORTENT_DATA, and starts Apache Kafka"]
 fn the_bikes_pass_through_five_processes_of_which_two_are_killed() {
-    let (broker, bikes) = (Broker::tansu(), std::fs::read_to_string(data("streams/bikeshare_hourly.csv")).unwrap());
+    let (broker, bikes) = (Broker::apache(), std::fs::read_to_string(data("streams/bikeshare_hourly.csv")).unwrap());
     let first_days = Vec::from_iter(bikes.lines().take(3400)).join("\n");
     let more = "checkpoint_every = '2s'\n[input]\ntopic = 'bikes'\n[adaptation]\nperiod = '28d'\nwindow = '84d'";
     let sandbox =

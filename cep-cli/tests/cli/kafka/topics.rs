@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rdkafka::producer::BaseRecord;
 use serde_json::{Value, json};
 
 use super::broker::{Broker, distinct};
@@ -13,6 +15,10 @@ super::on_each_broker!(
     an_idle_partition_stalls_nothing,
     a_run_that_is_killed_loses_no_match,
     bad_messages_go_to_the_rejects,
+    a_reject_keeps_the_bytes_of_its_message,
+    the_time_can_be_that_of_the_record,
+    results_can_be_acknowledged_by_the_leader_alone,
+    the_variables_of_kubernetes_are_no_settings,
     forecasts_go_on_from_a_checkpoint
 );
 
@@ -133,7 +139,7 @@ fn bad_messages_go_to_the_rejects(broker: &Broker) {
     sandbox
         .finish(&format!("run r.cep {input}"))
         .exits(1)
-        .says("/events, partition 0, offset 0, row 1: this is not a JSON object");
+        .says("events, partition 0, offset 0, row 1: this is not a JSON object");
     let outcome = sandbox.finish(&format!("run r.cep {input} --stop-at-end --rejects {rejects}")).exits(0);
     assert_eq!(outcome.says("9 rows were rejected").lines()[0]["rows"], json!([2, 11]));
     let rejects = broker.values("rejects");
@@ -142,6 +148,54 @@ fn bad_messages_go_to_the_rejects(broker: &Broker) {
         assert!(reject["reason"].as_str().unwrap().contains(reason), "{reject}");
     }
     assert!(rejects.iter().any(|reject| reject["text"] == r#"{"time":4,"type":"B","v":2}"#));
+}
+
+fn a_reject_keeps_the_bytes_of_its_message(broker: &Broker) {
+    let (input, sandbox) = (broker.create("events", 1), Sandbox::new().with("r.cep", "pattern Any { match event }"));
+    let bad: [&[u8]; 5] = [
+        b"\xff\x00\n",
+        "\u{feff}{\r\n \"time\": 1,\n \"name\": \"e\u{301}\"\n}\n".as_bytes(),
+        b"{\"time\":6,\"name\":\"a line end\nin a string\"}",
+        b" ",
+        b"",
+    ];
+    broker.send("events", [&br#"{"time":5}"#[..]].into_iter().chain(bad).map(|value| (0, value)));
+    sandbox.finish(&format!("run r.cep {input} --stop-at-end --rejects bad.jsonl")).exits(0);
+    let bytes = |reject: Value| match reject["base64"].as_str() {
+        Some(base64) => BASE64_STANDARD.decode(base64).unwrap(),
+        None => reject["text"].as_str().unwrap().into(),
+    };
+    assert_eq!(Vec::from_iter(sandbox.read("bad.jsonl").lines().map(|line| bytes(line.parse().unwrap()))), bad);
+}
+
+fn the_time_can_be_that_of_the_record(broker: &Broker) {
+    let (input, writer) = (broker.create("events", 2), broker.writer("events", &[]));
+    for (partition, millis, value) in [(0, 2500, r#"{"type":"B"}"#), (0, 2600, " { } "), (1, 1000, r#"{"type":"A"}"#)] {
+        writer.put(BaseRecord::<(), _>::to(&writer.topic).partition(partition).timestamp(millis).payload(value));
+    }
+    let sandbox = Sandbox::new().with("r.cep", "pattern Pair { match A then B }");
+    let outcome = sandbox.finish(&format!("run r.cep {input} --stop-at-end --time kafka:timestamp")).exits(0);
+    let found = outcome.says("3 events").lines().remove(0);
+    assert_eq!([&found["start"], &found["end"]], ["1970-01-01T00:00:01Z", "1970-01-01T00:00:02.5Z"]);
+    sandbox.finish(&format!("run r.cep {input} --stop-at-end")).exits(1).says("--time kafka:timestamp");
+}
+
+fn results_can_be_acknowledged_by_the_leader_alone(broker: &Broker) {
+    let ((sandbox, expected), output) = (expecting(100), broker.create("matches", 1));
+    sandbox.finish(&format!("run r.cep in.jsonl -o {output} --kafka acks=1")).exits(0);
+    assert_eq!(distinct(broker.values("matches")), expected);
+    sandbox.finish(&format!("run r.cep in.jsonl -o {output} --kafka acks=0")).exits(1).says("to be acknowledged");
+}
+
+fn the_variables_of_kubernetes_are_no_settings(broker: &Broker) {
+    let command = format!("inspect {}", broker.create("events", 1));
+    broker.send("events", dealt(0..1, 1));
+    let inspect = |names: &[&str]| {
+        let names = Vec::from_iter(names.iter().map(|name| format!("PORTENT_KAFKA_{name}")));
+        Sandbox::new().start_with(&command, &Vec::from_iter(names.iter().map(|name| (&**name, "9092")))).outcome()
+    };
+    inspect(&["PORT", "PORT_9092_TCP_ADDR", "SERVICE_HOST", "SERVICE_PORT_TLS", "BOOTSTRAP_SERVICE_HOST"]).exits(0);
+    inspect(&["SASL_PASWORD"]).exits(1).says("`sasl.pasword` is refused");
 }
 
 fn forecasts_go_on_from_a_checkpoint(broker: &Broker) {
