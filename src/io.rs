@@ -17,5 +17,5 @@
 
 pub use cep_io::{
     DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, ReadProgress, Reader, Reject, SaveError,
-    save,
+    StoreError, save,
 };

@@ -40,6 +40,7 @@
 //! | `uncertain` | `uncertain` | probabilities for matches over noisy events |
 //! | `verify` | `verify` | proofs about patterns, by Petri nets |
 //! | `io`, `parquet` | `io` | reading CSV, JSON and XES files; the second adds Parquet |
+//! | `io`, `metrics` | `driver` | running an engine from a source to a sink, with a checkpoint; the second adds Prometheus metrics |
 //! | `cluster` | `cluster` | one job on many threads and processes |
 //! | `kafka`, `kafka-tls` | `kafka` | topics as input and output; the second adds TLS and SCRAM |
 //! | `serve` | `serve` | the adaptation loop as services on Kafka |
@@ -52,6 +53,8 @@ pub mod arrow;
 pub mod cluster;
 #[cfg(feature = "discovery")]
 pub mod discovery;
+#[cfg(feature = "io")]
+pub mod driver;
 mod engine;
 mod error;
 #[cfg(feature = "forecast")]
@@ -98,6 +101,6 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
 
-    pages!(tutorial, engine, language, state, input if "io", forecasting if "forecast", adaptation if "adapt");
+    pages!(tutorial, engine, language, state, running if "io", input if "io", forecasting if "forecast", adaptation if "adapt");
     pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

@@ -18,6 +18,8 @@ pub enum Output<'a> {
     BrokenAssumption(Match<'a>),
     /// An event came too late to be matched, and is handed back.
     Late(Box<Event>),
+    /// An event was more than the [max jump](crate::EngineBuilder::max_jump) ahead of the others, and is handed back.
+    Leap(Box<Event>),
     /// A key has lost its partial matches at a limit, as [`Limits::set_aside`](crate::Limits::set_aside) allows.
     SetAside(Box<SetAside>),
     /// An error that arose while [`Outputs`](crate::Outputs) were being read, after their call had returned.
@@ -38,6 +40,7 @@ impl Output<'_> {
             Self::Expired(partial) => Output::Expired(partial.into_owned()),
             Self::BrokenAssumption(found) => Output::BrokenAssumption(found.into_owned()),
             Self::Late(event) => Output::Late(event),
+            Self::Leap(event) => Output::Leap(event),
             Self::SetAside(key) => Output::SetAside(key),
             Self::Error(error) => Output::Error(error),
             #[cfg(feature = "forecast")]
@@ -56,6 +59,7 @@ impl fmt::Display for Output<'_> {
             Self::Expired(partial) => write!(f, "expired: {partial}"),
             Self::BrokenAssumption(found) => write!(f, "broken assumption: {found}"),
             Self::Late(event) => write!(f, "late: {event}"),
+            Self::Leap(event) => write!(f, "leap: {event}"),
             Self::SetAside(key) => write!(f, "set aside: {key}"),
             Self::Error(error) => write!(f, "error: {error}"),
             #[cfg(feature = "forecast")]

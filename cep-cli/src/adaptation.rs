@@ -12,14 +12,16 @@ use portent::{
         Adaptation, BayesianTuner, Entry, Outcome,
         policy::{self, Action, Never},
     },
+    driver::Checkpoint,
+};
+
+use crate::{
+    kafka::KafkaArgs,
+    results::{OutputFormat, Results},
+    terminal::{self, counted},
 };
 
 pub use self::comparison::{Period, PolicyComparison, decisions};
-use crate::{
-    kafka::KafkaArgs,
-    results::{OutputFormat, Results, Written},
-    terminal::{self, counted},
-};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "adaptation")]
@@ -72,8 +74,7 @@ impl Args {
     }
 
     /// A live input never waits for a training. A file would be over before the first one, so it waits for each.
-    pub fn forecast(&self, builder: EngineBuilder, seed: u64, inputs: &[PathBuf]) -> EngineBuilder {
-        let is_live = !inputs.iter().all(|input| input.is_file());
+    pub fn forecast(&self, builder: EngineBuilder, seed: u64, is_live: bool) -> EngineBuilder {
         match (self.adapt, is_live) {
             (false, _) => builder,
             (true, false) => builder.adapt(self.adaptation(seed)),
@@ -86,9 +87,9 @@ impl Args {
         if self.adapt { builder.adapt(starting_after_training(self.adaptation(seed), parts)) } else { builder }
     }
 
-    /// Opens the log, going on after what was `written` to it.
-    pub fn log(&self, kafka: &KafkaArgs, written: Option<&Written>) -> Result<Log> {
-        let open = |path| Results::stdout(OutputFormat::for_file(path)).into_place(path, written, kafka);
+    /// Opens the log, going on with that of the checkpoint.
+    pub fn log(&self, kafka: &KafkaArgs, checkpoint: &Checkpoint) -> Result<Log> {
+        let open = |path| Results::stdout(OutputFormat::for_file(path)).into_place(path, "beside", checkpoint, kafka);
         let file = self.decisions.as_deref().map(open).transpose()?;
         Ok(Log { is_adapting: self.adapt, file, ..Log::default() })
     }
@@ -157,9 +158,9 @@ impl Log {
         self.kept.iter_mut().for_each(|kept| kept.push(entry.clone()));
     }
 
-    /// Makes the file last, and says how long it is.
-    pub fn commit(&mut self) -> Result<Option<Written>> {
-        Ok(self.file.as_mut().map(Results::commit).transpose()?.flatten())
+    /// Makes the file last.
+    pub fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.file.iter_mut().try_for_each(|file| file.save(checkpoint))
     }
 
     /// Closes the file, and prints what was done.

@@ -1,10 +1,10 @@
 //! The flags that bound memory and each pattern's state, and what is said when one is reached.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use portent::Limits;
 
-use crate::terminal;
+use crate::{Status, terminal};
 
 /// Of the keys that a pattern sets aside, so many are named.
 const NAMED_KEYS: usize = 20;
@@ -45,6 +45,27 @@ impl LimitArgs {
         let limits = self.max_held_events.into_iter().fold(limits, Limits::max_held_events);
         self.max_search_steps.into_iter().fold(limits, Limits::max_search_steps)
     }
+}
+
+/// A pattern has reached a limit. Ends the program with status 3.
+#[derive(Debug)]
+pub struct LimitReached(pub String);
+
+impl fmt::Display for LimitReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for LimitReached {}
+
+/// Reports a limit as a finding, and passes on any other error.
+pub fn finding_at_limit(error: anyhow::Error) -> anyhow::Result<Status> {
+    if !error.is::<LimitReached>() {
+        return Err(error);
+    }
+    terminal::error(format_args!("{}\nThe results are incomplete.", as_flags(&format!("{error:#}"))));
+    Ok(Status::Finding)
 }
 
 pub fn parse_size(text: &str) -> Result<usize, &'static str> {

@@ -1,10 +1,10 @@
 //! The `portent` command: a thin shell over the library.
 
 mod adaptation;
-mod checkpoint;
 mod commands;
 mod demos;
 mod drawing;
+mod driving;
 mod files;
 mod input;
 mod kafka;
@@ -15,7 +15,6 @@ mod report;
 mod results;
 mod rules;
 mod scores;
-mod session;
 mod terminal;
 mod uncertainty;
 mod workers;

@@ -1,31 +1,51 @@
 //! Scores models on history.
 
+use std::convert::Infallible;
+
 use anyhow::Result;
-use portent::{Batch, Engine, Output, forecast::Score};
+use indicatif::ProgressBar;
+use portent::{
+    Batch, Engine, EventSource, Output,
+    driver::{Driver, Source},
+    forecast::Score,
+};
 
-use crate::terminal;
+use crate::{driving::failure, terminal};
 
-/// Events go to the engine in this many steps, so that progress shows.
-const STEPS: usize = 200;
+/// Events go to the engine so many at a time, so that progress shows.
+const STEP: usize = 4096;
+
+struct Steps<'a> {
+    events: &'a Batch,
+    next: usize,
+    bar: &'a ProgressBar,
+}
+
+impl EventSource for Steps<'_> {
+    type Error = Infallible;
+
+    fn next_batch(&mut self) -> Result<Option<Batch>, Infallible> {
+        let step = self.next..self.events.len().min(self.next + STEP);
+        self.next = step.end;
+        self.bar.inc(step.len() as u64);
+        Ok((!step.is_empty()).then(|| self.events.select(step)))
+    }
+}
+
+impl Source for Steps<'_> {}
 
 /// Runs an engine over both parts, so that it meets the second with its partial matches and contexts in place.
 /// Only the second is delivered and scored. Returns each model's score.
 pub fn replay(
-    mut engine: Engine,
+    engine: Engine,
     [training, test]: &[Batch; 2],
     mut deliver: impl FnMut(Output<'_>),
 ) -> Result<Vec<Score>> {
-    let all = training.len() + test.len();
-    let (bar, step) = (terminal::progress("forecasting", Some(all as u64)), all / STEPS + 1);
-    let push = |engine: &mut Engine, part: &Batch, deliver: &mut dyn FnMut(Output<'_>)| {
-        (0..part.len()).step_by(step).try_for_each(|start| {
-            let range = start..part.len().min(start + step);
-            engine.push_range(part, range.clone(), &mut *deliver).map(|()| bar.inc(range.len() as u64))
-        })
-    };
-    push(&mut engine, training, &mut |_| {})?;
-    engine.restart_scores();
-    push(&mut engine, test, &mut deliver)?;
-    engine.finish()?.for_each(deliver);
+    let bar = terminal::progress("forecasting", Some((training.len() + test.len()) as u64));
+    let mut driver = Driver::new(engine);
+    driver.feed(&mut Steps { events: training, next: 0, bar: &bar }, &mut |_: Output<'_>| {}).map_err(failure)?;
+    driver.engine().restart_scores();
+    driver.run(&mut Steps { events: test, next: 0, bar: &bar }, &mut deliver).map_err(failure)?;
+    let engine = driver.engine();
     Ok(engine.models().filter_map(|model| engine.score(model.task().pattern())).collect())
 }

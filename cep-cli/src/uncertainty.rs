@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use anyhow::Context;
 use clap::ValueEnum;
 use portent::{
-    EngineBuilder, Rules,
+    Engine, EngineBuilder, Rules,
     uncertain::{Method, Uncertainty},
 };
 
@@ -56,4 +57,13 @@ pub fn configure(
     let folder = rules_path.parent().unwrap_or(Path::new(""));
     let read = |file: String| cep_io::read_text(folder.join(file));
     Ok(builder.uncertainty(settings.load_networks(rules, read)?))
+}
+
+/// Gives a running engine the networks that new rules name.
+pub fn reload_networks(engine: &mut Engine, rules: &Rules, rules_path: &Path) -> anyhow::Result<()> {
+    for file in rules.patterns().iter().filter_map(|pattern| pattern.network.as_deref()) {
+        let text = cep_io::read_text(rules_path.with_file_name(file))?;
+        engine.set_network(file, text.parse().with_context(|| file.to_owned())?)?;
+    }
+    Ok(())
 }

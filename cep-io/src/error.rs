@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use cep_core::Time;
+use cep_core::{Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
@@ -48,12 +48,27 @@ pub enum ErrorKind {
 }
 
 impl ReadError {
+    pub(crate) const DELAY_ADVICE: &str = "; allow for that with --max-delay ";
+
     /// For an event that is older than the time that has been reached.
     pub(crate) fn late(time: Time, floor: Time) -> Self {
-        let reason = format!(
-            "the event at {time} is late: time has already moved on to {floor}; a longer --max-delay from the start would have waited for it"
-        );
-        Self::new(ErrorKind::Late, reason)
+        let advice = if crate::clock::is_in_future(floor) {
+            "if a wrong clock took it there, run once with --forget-after now"
+        } else {
+            "a longer --max-delay from the start would have waited for it"
+        };
+        Self::new(
+            ErrorKind::Late,
+            format!("the event at {time} is late: time has already moved on to {floor}; {advice}"),
+        )
+    }
+
+    /// Advises a delay that also suits the rows after a late one.
+    pub(crate) fn with_worst_lag(mut self, lag: Span) -> Self {
+        if let Some((fault, _)) = self.0.reason.split_once(Self::DELAY_ADVICE) {
+            self.0.reason = format!("{fault}, and others are up to {lag} late{}{lag}", Self::DELAY_ADVICE);
+        }
+        self
     }
 
     pub(crate) fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {

@@ -4,13 +4,18 @@ use std::io;
 
 use cep_core::{Schema, Text};
 
-use crate::{Position, ReadError, note::Note};
+use crate::{Position, ReadError, bytes::Stop, clock::Clock, note::Note};
 
 pub type OnReject = Box<dyn FnMut(&ReadError) -> io::Result<()> + Send>;
 
 #[derive(Default)]
 pub struct Journal {
     pub position: Position,
+    /// Of the events that have been yielded.
+    pub clock: Clock,
+    pub stop: Stop,
+    /// The marks of the inputs that have been opened.
+    pub claimed: Vec<usize>,
     pub notes: Vec<Note>,
     pub on_reject: Option<OnReject>,
     /// What the notes that may repeat have been about.

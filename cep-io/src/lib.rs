@@ -5,12 +5,17 @@
 
 mod bytes;
 mod cells;
+mod clock;
 mod error;
+mod follow;
 mod formats;
 mod journal;
 #[cfg(feature = "kafka")]
 pub mod kafka;
+mod leftover;
 mod limits;
+#[cfg(feature = "metrics")]
+mod monitor;
 mod names;
 mod note;
 mod options;
@@ -24,6 +29,7 @@ mod reader;
 mod reject;
 mod rows;
 mod save;
+mod store;
 mod survey;
 mod text;
 mod words;
@@ -31,10 +37,13 @@ mod words;
 pub use bytes::read_text;
 pub use cells::DecimalMark;
 pub use error::{ErrorKind, ReadError};
+#[cfg(feature = "metrics")]
+pub use monitor::Monitor;
 pub use options::ReadOptions;
 pub use position::Position;
 pub use progress::ReadProgress;
 pub use reader::Reader;
 pub use reject::Reject;
 pub use save::{SaveError, save};
+pub use store::{Store, StoreError};
 pub use survey::Description;

@@ -1,12 +1,20 @@
 //! The settings of a reader.
 
-use std::{io::Read, ops::ControlFlow, path::Path};
+use std::{
+    io::Read,
+    ops::ControlFlow,
+    path::Path,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use cep_core::{InputField, Listener, Span, TimeUnit};
 use encoding_rs::Encoding;
 
 use crate::{
-    DecimalMark, ErrorKind, Position, ReadError, ReadProgress, Reader, bytes::InputOrigin, error::quoted, formats,
+    DecimalMark, ErrorKind, Position, ReadError, ReadProgress, Reader,
+    bytes::{InputOrigin, Stop},
+    error::quoted,
+    formats,
 };
 
 /// How to read an input. Whatever is not set is found from the input itself.
@@ -47,6 +55,11 @@ pub struct ReadOptions {
     pub(crate) missing: Vec<String>,
     pub(crate) decimal_mark: Option<DecimalMark>,
     pub(crate) max_delay: Option<Span>,
+    pub(crate) max_jump: Option<Span>,
+    pub(crate) follows: bool,
+    pub(crate) may_grow: bool,
+    pub(crate) heeds_wall_clock: bool,
+    pub(crate) stop: Arc<AtomicBool>,
     pub(crate) batch_size: usize,
     pub(crate) sort_memory: usize,
     pub(crate) resume: Position,
@@ -74,6 +87,11 @@ impl Default for ReadOptions {
             missing: Vec::new(),
             decimal_mark: None,
             max_delay: None,
+            max_jump: None,
+            follows: false,
+            may_grow: false,
+            heeds_wall_clock: false,
+            stop: Arc::default(),
             batch_size: 4096,
             sort_memory: 64 << 20,
             resume: Position::default(),
@@ -230,6 +248,39 @@ impl ReadOptions {
         self
     }
 
+    /// Keeps an event that is more than `jump` ahead of the others from making them late. Give the engine the same, and it
+    /// hands that event back. In any case an event is a bad row if it would take a stream from the past to over an hour
+    /// beyond the real clock, unless this is [`Span::MAX`].
+    pub fn max_jump(mut self, jump: impl Into<Span>) -> Self {
+        self.max_jump = Some(jump.into());
+        self
+    }
+
+    /// Waits at the end of each file for more, and goes on with the new file when one is rotated.
+    pub fn follow(mut self, follows: bool) -> Self {
+        self.follows = follows;
+        self
+    }
+
+    /// Says that files may still be being written, and that a later reader will [resume](Self::resume) them. A last line
+    /// with no line end then waits for that, or for [`Reader::close`].
+    pub fn may_grow(mut self, may_grow: bool) -> Self {
+        self.may_grow = may_grow;
+        self
+    }
+
+    /// Lets [`Reader::clock`] move time on while a stream is quiet.
+    pub fn wall_clock(mut self, heeds: bool) -> Self {
+        self.heeds_wall_clock = heeds;
+        self
+    }
+
+    /// Does what [`Reader::stop`] does once this is set, even while the reader waits for a stream's first event.
+    pub fn stop_on(mut self, flag: &Arc<AtomicBool>) -> Self {
+        self.stop = Arc::clone(flag);
+        self
+    }
+
     /// Sets the most events in a batch, which is 4,096 otherwise.
     pub fn batch_size(mut self, events: usize) -> Self {
         self.batch_size = events.max(1);
@@ -263,8 +314,12 @@ impl ReadOptions {
     pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
         let mut files = Vec::new();
         paths.into_iter().try_for_each(|path| formats::list_files(path.as_ref(), &mut files))?;
-        let origins = files.iter().map(|path| InputOrigin::at(path, files.len() == 1, self));
-        Reader::new(self, origins.collect::<Result<_, _>>()?)
+        if self.follows {
+            return Reader::following(self, &files);
+        }
+        let stop = Stop::on(&self.stop);
+        let origins = files.iter().map(|path| InputOrigin::at(path, files.len() == 1, self, &stop));
+        Ok(Reader::new(self, origins.collect::<Result<_, _>>()?)?.stopped_by(stop))
     }
 
     /// Opens a file that is already in memory. The name is for messages.
@@ -276,6 +331,8 @@ impl ReadOptions {
     ///
     /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.
     pub fn open_stream(&self, name: &str, stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![InputOrigin::streaming(name, Box::new(stream), self.decoder()?)])
+        let stop = Stop::on(&self.stop);
+        Ok(Reader::new(self, vec![InputOrigin::streaming(name, Box::new(stream), self.decoder()?, &stop)])?
+            .stopped_by(stop))
     }
 }

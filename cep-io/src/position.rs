@@ -1,6 +1,6 @@
 //! How far a reader has come, so that another can go on from there.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::SystemTime};
 
 use cep_core::{
     Time,
@@ -8,8 +8,9 @@ use cep_core::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use crate::leftover::Leftover;
+
 const FORMAT: Format = Format::new("position", 2);
-const FORMAT_1: Format = Format::new("position", 1);
 
 /// How far a [`Reader`](crate::Reader) has come. Save it with the engine's snapshot.
 ///
@@ -36,6 +37,7 @@ pub struct Position {
     pub(crate) offsets: BTreeMap<String, Vec<i64>>,
     /// Which topic each of those names stood for. Format 1 does not say.
     pub(crate) topics: BTreeMap<String, TopicId>,
+    pub(crate) unfinished: Unfinished,
 }
 
 /// What tells a Kafka topic from another of its name.
@@ -44,6 +46,16 @@ pub(crate) struct TopicId {
     pub cluster: String,
     /// Zero if the brokers give none.
     pub topic: [i64; 2],
+}
+
+/// What a reader was in the middle of.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Unfinished {
+    /// The marks of the inputs that it had open.
+    pub reading: Vec<usize>,
+    pub leftovers: Vec<Leftover>,
+    /// For each followed path: every file rotated from it that was last written before this has been read.
+    pub followed: BTreeMap<String, SystemTime>,
 }
 
 /// The progress through one input, whose rows count from 1.
@@ -70,7 +82,7 @@ pub(crate) struct InputPosition {
 impl Position {
     /// Its saved form, which later releases read too. Serde gets the same bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>, EnvelopeError> {
-        FORMAT.seal(&(&self.marks, self.floor, &self.offsets, &self.topics))
+        FORMAT.seal(&(&self.marks, self.floor, &self.offsets, &self.topics, &self.unfinished))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) gave.
@@ -80,14 +92,23 @@ impl Position {
     /// If the bytes are damaged, or come from a later release.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, EnvelopeError> {
         if FORMAT.version_of(bytes)? == 1 {
-            return FORMAT_1.open(bytes).map(|(marks, floor, offsets)| Self {
-                marks,
-                floor,
-                offsets,
-                ..Self::default()
-            });
+            let (marks, floor, offsets): (Vec<_>, _, _) = Format::new("position", 1).open(bytes)?;
+            let unfinished =
+                Unfinished { reading: marks.len().checked_sub(1).into_iter().collect(), ..Unfinished::default() };
+            return Ok(Self { marks, floor, offsets, unfinished, ..Self::default() });
         }
-        FORMAT.open(bytes).map(|(marks, floor, offsets, topics)| Self { marks, floor, offsets, topics })
+        FORMAT.open(bytes).map(|(marks, floor, offsets, topics, unfinished)| Self {
+            marks,
+            floor,
+            offsets,
+            topics,
+            unfinished,
+        })
+    }
+
+    /// Lets a reader take events that are older than those so far, as `EngineBuilder::forget_after` does an engine.
+    pub fn forget_after(&mut self, time: Time) {
+        self.floor.take_if(|floor| *floor > time);
     }
 
     /// Whether an input that was read before began with the same row as the one with the mark at `index`.

@@ -1,102 +1,173 @@
 //! The open input that a host or a command reads from.
 
-use std::{fmt, io, sync::Arc};
+use std::{
+    fmt, io,
+    path::PathBuf,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
-use cep_core::{Batch, EventSource, Span, Text, Time};
+use cep_core::{Batch, Event, EventSource, InputField, Span, Text, Time};
 
 use crate::{
     Description, ErrorKind, Position, ReadError, ReadOptions,
-    bytes::InputOrigin,
+    bytes::{InputOrigin, Stop},
     cells::HALF_A_YEAR,
+    clock::Clock,
+    follow::Follower,
     journal::Journal,
+    leftover,
     order::{InputPart, Merge},
-    rows::{self, Scan},
+    rows::Scan,
     survey::{ReadPlan, fields},
 };
+
+/// How often followed files are looked at while they do not grow.
+const POLL: Duration = Duration::from_millis(25);
+/// How far the wall clock stays behind, so that an event which is a moment slower than the last is not late.
+const CLOCK_SLACK: Duration = Duration::from_millis(100);
 
 /// An open input, which yields batches of events that know their rows. [`ReadOptions`] opens one.
 ///
 /// Files come in time order unless a [`max_delay`](ReadOptions::max_delay) is set. A bad row is an error, after the
 /// events before it, unless [`skip_bad_rows`](Self::skip_bad_rows) says otherwise.
 pub struct Reader {
+    /// What the last run left of its inputs. It comes first.
+    leftovers: Option<Merge<InputPart>>,
     pub(crate) parts: Merge<InputPart>,
+    /// In the place of the parts.
+    followers: Option<Merge<Follower>>,
     pub(crate) journal: Journal,
+    options: Arc<ReadOptions>,
     descriptions: Vec<Description>,
     header: Option<Vec<Text>>,
-    delay: Span,
     is_live: bool,
+    /// The marks that the last run was reading, and whether it read a topic.
+    unfinished: (Vec<usize>, bool),
+    /// When the last event came.
+    arrival: Option<Instant>,
     /// In the place of the parts.
     #[cfg(feature = "kafka")]
     pub(crate) topic: Option<Box<crate::kafka::merge::Partitions>>,
 }
 
 impl Reader {
-    pub(crate) fn new(options: &ReadOptions, origins: Vec<InputOrigin>) -> Result<Self, ReadError> {
-        let (options, count) = (Arc::new(options.clone()), origins.len());
-        let is_live = origins.iter().any(InputOrigin::is_live);
-        let mut journal = Journal::default();
-        journal.position = options.resume.clone();
-        let (mut descriptions, mut header) = (Vec::new(), Some(Vec::new()));
-        let (mut parts, mut claimed, mut new_marks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut first_yearless = None;
-        for mut origin in origins {
-            let mut notes = Vec::new();
-            let mut survey = || {
-                let plan = ReadPlan::of(&mut origin, &options, &mut notes)?;
-                // Merging and numbering rows need to know each file's extent beforehand.
-                let scan = (count > 1).then(|| Scan::of(&plan, origin.preview()?, false)).transpose()?;
-                Ok((plan, scan))
-            };
-            let (plan, scan) = survey().map_err(|error: ReadError| error.in_input(&origin.name))?;
-            if let Some(Scan { earliest, lacks_year: true, .. }) = scan {
+    pub(crate) fn new(options: &ReadOptions, mut origins: Vec<InputOrigin>) -> Result<Self, ReadError> {
+        let mut reader = Self::empty(options.clone());
+        reader.is_live = origins.iter().any(InputOrigin::is_live);
+        reader.open_leftovers(&mut origins)?;
+        let (mut parts, count, mut first_yearless) = (Vec::<InputPart>::new(), origins.len(), None);
+        for origin in origins {
+            let name = origin.name.clone();
+            // Merging and numbering rows need to know each file's extent beforehand.
+            let part = reader.open_part(origin, count, count > 1).map_err(|error| error.in_input(&name))?;
+            if let Some(Scan { earliest, lacks_year: true, .. }) = part.scan {
                 let first: Time = *first_yearless.get_or_insert(earliest);
                 if first.max(earliest) - first.min(earliest) > HALF_A_YEAR {
                     let reason = "its dates have no year, and may not be of the same --year as the first file's; join the files in order";
-                    return Err(ReadError::new(ErrorKind::Ambiguous, reason).in_input(&origin.name));
+                    return Err(ReadError::new(ErrorKind::Ambiguous, reason).in_input(&name));
                 }
             }
-            if plan.checksums.is_empty() {
-                notes = vec!["it holds no events".into()];
-            }
-            journal.note(&origin.name, notes);
-            descriptions.push(plan.describe(&origin.name));
-            header = header.zip(plan.format.header()).map(|(known, names)| with_names(known, &plan, names));
+            reader.describe(&part);
+            parts.push(part);
+        }
+        // Only the file that reaches furthest can wait: time would pass the last line of any other.
+        let latest =
+            |part: &InputPart| part.scan.map(|scan| scan.before_unfinished.map_or(scan.latest, |(_, latest)| latest));
+        let furthest = parts.iter().map(latest).max().flatten();
+        for part in parts.iter_mut().filter(|part| options.may_grow && part.origin.path().is_some()) {
+            part.may_grow = latest(part) == furthest || latest(part) == Some(Time::MIN);
+        }
+        // New rows are numbered after those of every input that was met before, which may have grown.
+        let position = &mut reader.journal.position;
+        for mark in parts.iter().map(|part| part.mark).filter(|&mark| mark >= options.resume.marks.len()) {
+            position.marks[mark].base = position.rows_before(mark);
+        }
+        position.unfinished.reading.extend(parts.iter().map(|part| part.mark));
+        let inputs = parts.into_iter().map(|part| (part.scan.map_or(Time::MIN, |scan| scan.earliest), part));
+        reader.parts = Merge::new(inputs, options.batch_size);
+        Ok(reader)
+    }
 
-            #[cfg(feature = "parquet")]
-            crate::position_v1::migrate(&mut journal.position, &origin, &plan);
-            let (mark, is_known) = journal.position.claim(&plan.checksums, is_live && plan.time.is_some(), &claimed);
-            claimed.push(mark);
-            if !is_known && !plan.checksums.is_empty() && journal.position.has_twin_of(mark, &claimed) {
-                // Without times, two inputs may well begin alike.
-                if plan.time.is_some() && !is_live {
-                    return Err(rows::changed("its first rows differ").in_input(&origin.name));
-                }
-                journal
-                    .note(&origin.name, ["it begins like an earlier input but differs, so it is read as new".into()]);
-            }
-            if journal.position.marks[mark].last.is_some() {
-                journal.note(&origin.name, ["it was read before, and goes on where it was left".into()]);
-            }
-            new_marks.extend((!is_known).then_some(mark));
-            if let Some(scan) = scan {
-                journal.position.marks[mark].rows = scan.rows;
-            }
-            parts.push((scan.map_or(Time::MIN, |scan| scan.earliest), InputPart::new(origin, plan, mark, scan, count)));
+    pub(crate) fn following(options: &ReadOptions, paths: &[PathBuf]) -> Result<Self, ReadError> {
+        let mut reader = Self::empty(options.clone().max_delay(options.max_delay.unwrap_or_default()));
+        let mut origins = Vec::new();
+        for path in paths.iter().filter(|path| path.is_file()) {
+            origins.push(InputOrigin::at(path, false, options, &reader.journal.stop)?);
         }
-        for mark in new_marks {
-            journal.position.marks[mark].base = journal.position.rows_before(mark);
+        reader.open_leftovers(&mut origins)?;
+        let mut followers = Vec::new();
+        for path in paths {
+            let follower = Follower::new(path, paths, &reader.options, &mut reader.journal);
+            let follower = follower.map_err(|error| error.in_input(&path.display().to_string()))?;
+            match follower.parts.back() {
+                Some(part) => reader.describe(part),
+                None => reader.header = None,
+            }
+            followers.push((Time::MIN, follower));
         }
-        let (parts, delay) = (Merge::new(parts, options.batch_size), options.max_delay.unwrap_or(Span::ZERO));
-        Ok(Self {
-            parts,
+        (reader.followers, reader.is_live) = (Some(Merge::new(followers, options.batch_size)), true);
+        Ok(reader)
+    }
+
+    fn empty(options: ReadOptions) -> Self {
+        let mut journal = Journal::default();
+        (journal.position, journal.stop) = (options.resume.clone(), Stop::on(&options.stop));
+        journal.clock = Clock::new(&options, true);
+        if let Some(floor) = journal.position.floor {
+            journal.clock.newest = floor + options.max_delay.unwrap_or_default();
+        }
+        let reading = std::mem::take(&mut journal.position.unfinished.reading);
+        let had_topic = reading.is_empty() && !journal.position.offsets.is_empty();
+        Self {
+            leftovers: None,
+            parts: Merge::new([], options.batch_size),
+            followers: None,
             journal,
-            descriptions,
-            header,
-            delay,
-            is_live,
+            options: Arc::new(options),
+            descriptions: Vec::new(),
+            header: Some(Vec::new()),
+            is_live: false,
+            unfinished: (reading, had_topic),
+            arrival: None,
             #[cfg(feature = "kafka")]
             topic: None,
-        })
+        }
+    }
+
+    pub(crate) fn stopped_by(mut self, stop: Stop) -> Self {
+        self.journal.stop = stop;
+        self
+    }
+
+    fn open_part(&mut self, mut origin: InputOrigin, siblings: usize, scans: bool) -> Result<InputPart, ReadError> {
+        let mut notes = Vec::new();
+        let plan = ReadPlan::of(&mut origin, &self.options, &mut notes)?;
+        let scan = scans.then(|| Scan::of(&plan, origin.preview()?, false)).transpose()?;
+        if plan.checksums.is_empty() {
+            notes = vec!["it holds no events".into()];
+        }
+        self.journal.note(&origin.name, notes);
+        InputPart::new(origin, plan, scan, siblings, &mut self.journal)
+    }
+
+    fn open_leftovers(&mut self, origins: &mut [InputOrigin]) -> Result<(), ReadError> {
+        let mut parts = Vec::new();
+        for origin in leftover::resume(origins, &mut self.journal)? {
+            let name = origin.name.clone();
+            parts.push((Time::MIN, self.open_part(origin, 1, true).map_err(|error| error.in_input(&name))?));
+        }
+        self.leftovers = (!parts.is_empty()).then(|| Merge::new(parts, self.options.batch_size));
+        Ok(())
+    }
+
+    fn describe(&mut self, InputPart { origin, plan, mark, .. }: &InputPart) {
+        self.descriptions.push(plan.describe(&origin.name));
+        self.header = self.header.take().zip(plan.format.header()).map(|(known, names)| with_names(known, plan, names));
+        if self.journal.position.marks[*mark].last.is_some() {
+            self.journal.note(&origin.name, ["it was read before, and goes on where it was left".into()]);
+        }
     }
 
     /// Makes a reader of no files one of a topic.
@@ -106,6 +177,23 @@ impl Reader {
     }
 
     fn next_of_any(&mut self) -> Result<Option<Batch>, ReadError> {
+        if let Some(leftovers) = &mut self.leftovers {
+            if let Some(batch) = leftovers.next(&mut self.journal)? {
+                return Ok(Some(batch));
+            }
+            self.journal.position.unfinished.leftovers.retain(|leftover| leftover.is_piped);
+            self.leftovers = None;
+        }
+        if self.is_live && self.is_replayable() && self.journal.stop.is_set() {
+            return Ok(None);
+        }
+        if let Some(followers) = &mut self.followers {
+            let batch = followers.next(&mut self.journal)?;
+            if followers.is_idle() && batch.as_ref().is_some_and(Batch::is_empty) {
+                thread::sleep(POLL);
+            }
+            return Ok(batch);
+        }
         #[cfg(feature = "kafka")]
         if let Some(topic) = &mut self.topic {
             let batch = topic.next(&mut self.journal);
@@ -160,8 +248,99 @@ impl Reader {
 
     /// The name of the file that holds a row, and its line there if that can be told. It reads the file again.
     pub fn locate(&self, row: u64) -> Option<(&str, Option<u64>)> {
-        let earlier = self.parts.inputs().filter(|part| part.base(&self.journal) < row);
+        let followed = self.followers.iter().flat_map(Merge::inputs).flat_map(|follower| &follower.parts);
+        let all = self.leftovers.iter().flat_map(Merge::inputs).chain(self.parts.inputs()).chain(followed);
+        let earlier = all.filter(|part| part.base(&self.journal) < row);
         Some(earlier.max_by_key(|part| part.base(&self.journal))?.locate(row, &self.journal))
+    }
+
+    /// The file and line of an event, for a message.
+    pub fn place_of(&self, event: &Event) -> String {
+        match event.row().map(|row| (row, self.locate(row))) {
+            Some((_, Some((name, Some(line))))) => format!("{name}, line {line}"),
+            Some((row, Some((name, None)))) => format!("{name}, row {row}"),
+            Some((row, None)) => format!("row {row}"),
+            None => format!("the event at {}", event.time()),
+        }
+    }
+
+    /// Treats an event that an engine did not take as a bad row.
+    ///
+    /// # Errors
+    ///
+    /// Unless bad rows are [skipped](Self::skip_bad_rows). It names the event's place.
+    pub fn reject(&mut self, event: &Event, reason: &str) -> Result<(), ReadError> {
+        let error = ReadError::new(ErrorKind::BadRow, reason);
+        let Some(on_reject) = &mut self.journal.on_reject else { return Err(error.in_input(&self.place_of(event))) };
+        let fields: serde_json::Map<_, _> =
+            event.fields().map(|(name, value)| (name.into(), serde_json::json!(value))).collect();
+        let text = format!("{} {}", event.time(), serde_json::Value::from(fields));
+        Ok(on_reject(&event.row().into_iter().fold(error.with_text(text.as_bytes()), ReadError::in_row))?)
+    }
+
+    /// Under [`ReadOptions::wall_clock`], after an empty batch, the time to advance the engine to: the newest event's,
+    /// plus the real time since it came, less the delay. Older events are late from then on.
+    pub fn clock(&mut self) -> Option<Time> {
+        #[cfg(feature = "kafka")]
+        if self.status().is_some_and(|status| !status.is_connected() || !status.is_at_end()) {
+            return None;
+        }
+        let is_behind = self.followers.as_ref().is_some_and(|followers| !followers.is_idle());
+        let quiet = self.arrival.filter(|_| !is_behind)?.elapsed().checked_sub(CLOCK_SLACK)?;
+        let now = self.journal.clock.newest + Span::from(quiet) - self.options.max_delay.unwrap_or_default();
+        self.advance_to(now);
+        Some(now)
+    }
+
+    /// Whether another reader can go on from an earlier position. What has been read of a pipe is gone from it.
+    pub fn is_replayable(&self) -> bool {
+        self.parts.inputs().all(|part| !part.origin.is_pipe())
+    }
+
+    /// Whether it has all the inputs that were being read at the position that it resumes, and so yields the events
+    /// after that again.
+    pub fn repeats(&self) -> bool {
+        let (marks, had_topic) = &self.unfinished;
+        let has_topic = self.is_live && self.followers.is_none() && self.is_replayable();
+        marks.iter().all(|mark| self.journal.position.unfinished.reading.contains(mark)) && (has_topic || !had_topic)
+    }
+
+    /// Ends a stream. A pipe first yields the rows that have been read from it, and its position keeps any part of one.
+    pub fn stop(&mut self) {
+        self.journal.stop.set();
+    }
+
+    /// Ends a pipe at once, as after an error. Its position keeps all that has been read from it and not yielded.
+    pub fn abandon(&mut self) {
+        _ = self.parts.restart(|part| {
+            part.abandon(&mut self.journal);
+            Ok(false)
+        });
+    }
+
+    /// After the end: takes each last line that [waits](ReadOptions::may_grow) as whole. True if there is more to read.
+    pub fn close(&mut self) -> bool {
+        self.parts.restart(|part| Ok(part.close(&mut self.journal))).unwrap_or_default()
+    }
+
+    /// Reads these fields from now on, in the place of those given to [`ReadOptions::fields`]. It is for streams.
+    ///
+    /// # Errors
+    ///
+    /// If a column cannot be read as its field must be.
+    pub fn set_fields(&mut self, fields: impl IntoIterator<Item = impl Into<InputField>>) -> Result<(), ReadError> {
+        let options = ReadOptions { fields: Vec::new(), ..ReadOptions::clone(&self.options) };
+        self.options = Arc::new(options.expect_fields(fields));
+        #[cfg(feature = "kafka")]
+        if let Some(topic) = &self.topic {
+            self.topic = ReadOptions::clone(&self.options).resume(self.position()).open_topic(topic.topic())?.topic;
+        }
+        let (options, journal) = (&self.options, &mut self.journal);
+        self.parts.restart(|part| part.replan(options, journal).map(|()| false))?;
+        if let Some(followers) = &mut self.followers {
+            followers.restart(|follower| follower.start_over(options, journal).map(|()| true))?;
+        }
+        Ok(())
     }
 
     /// The place just after the last batch.
@@ -211,10 +390,16 @@ impl EventSource for Reader {
 
     fn next_batch(&mut self) -> Result<Option<Batch>, ReadError> {
         while let Some(batch) = self.next_of_any()? {
-            match batch.times().iter().max() {
-                Some(&newest) if self.delay < Span::MAX => self.advance_to(newest - self.delay),
-                None if !self.is_live => continue,
+            let (clock, delay) = (&mut self.journal.clock, self.options.max_delay.unwrap_or_default());
+            clock.advance_past(batch.times());
+            let newest = clock.newest;
+            match batch.is_empty() {
+                true if !self.is_live => continue,
+                false if delay < Span::MAX => self.advance_to(newest - delay),
                 _ => {}
+            }
+            if self.options.heeds_wall_clock && !batch.is_empty() {
+                self.arrival = Some(Instant::now());
             }
             return Ok(Some(batch));
         }

@@ -20,14 +20,6 @@ pub struct Reject {
 }
 
 impl Reject {
-    /// For an event that an engine did not take.
-    pub fn of_event(event: &Event, reason: &str) -> Self {
-        let fields: serde_json::Map<_, _> =
-            event.fields().map(|(name, value)| (name.into(), serde_json::json!(value))).collect();
-        let text = format!("{} {}", event.time(), serde_json::Value::from(fields));
-        Self { row: event.row(), reason: reason.into(), text: Some(text), ..Self::default() }
-    }
-
     /// The reason for an event that an engine handed back as late.
     #[doc(hidden)]
     pub fn why_late(event: &Event) -> String {
@@ -61,7 +53,11 @@ impl Reject {
 
 impl From<&ReadError> for Reject {
     fn from(bad: &ReadError) -> Self {
-        let (file, column, text) = (Some(bad.input().into()), bad.column().map(Into::into), bad.text().map(Into::into));
+        let (file, column, text) = (
+            Some(bad.input().to_owned()).filter(|name| !name.is_empty()),
+            bad.column().map(Into::into),
+            bad.text().map(Into::into),
+        );
         Self { file, line: bad.line(), row: bad.row(), column, reason: bad.reason().into(), text, base64: bad.base64() }
     }
 }

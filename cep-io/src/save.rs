@@ -36,6 +36,16 @@ pub fn save(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<(), SaveE
     replace(path, |file| file.write_all(bytes.as_ref())).map_err(|cause| SaveError { path: path.to_owned(), cause })
 }
 
+/// How the temporary files for a path begin.
+pub(crate) fn temporary_prefix(path: &Path) -> String {
+    format!(".portent-{:08x}-", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()))
+}
+
+/// What a link points to, in full.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+}
+
 fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
@@ -43,9 +53,10 @@ fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::R
         return fill(&mut File::create(path)?);
     }
     // Replace what a link points to, and keep the link.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = resolve(path)?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    let mut temporary = tempfile::Builder::new().prefix(".portent-").make_in(folder, |name| File::create_new(name))?;
+    let mut temporary =
+        tempfile::Builder::new().prefix(&temporary_prefix(&path)).make_in(folder, |name| File::create_new(name))?;
     if let Some(old) = old {
         temporary.as_file().set_permissions(old.permissions())?;
     }

@@ -115,6 +115,9 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// Frees what has expired, and takes `bytes` as its limit on memory until it is within that.
     fn confine(&mut self, bytes: usize, clock: Time, outlet: &mut Outlet<'_>) -> Status;
 
+    /// Drops whatever an event later than `time` has touched, and gives the latest time in the rest.
+    fn forget_after(&mut self, time: Time) -> Time;
+
     /// Its state.
     fn save(&self, clock: Time) -> Result<Vec<Part>, EnvelopeError>;
     /// One like it that goes on from the state of a pattern with its fingerprint. None if it must start afresh.

@@ -5,7 +5,7 @@
 //! settings, and [`Network`] is the Bayesian network of a rule that may itself be wrong.
 //!
 //! The model is that of CEP2U (Cugola, Della Valle and Margara), whose shortcuts are kept as
-//! [`Method::Cep2u`]. Hosts depend on the `portent` crate, which re-exports this one as `portent::uncertain`.
+//! [`Method::Cep2u`]. Hosts depend on the `portent` crate, and use `portent::uncertain`.
 
 mod bayes;
 mod chance;

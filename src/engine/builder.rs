@@ -7,10 +7,10 @@ use super::{
     Engine,
     features::{Features, OBSERVERS, Setup},
     observer::Observers,
-    pipeline::Pipeline,
+    pipeline::{Leaps, Pipeline},
     snapshot::Snapshot,
 };
-use crate::{Error, Limits, Rules, Span, Text, TimeUnit};
+use crate::{Error, Limits, Rules, Span, Text, Time, TimeUnit};
 
 /// The settings of an [`Engine`].
 ///
@@ -32,6 +32,8 @@ use crate::{Error, Limits, Rules, Span, Text, TimeUnit};
 pub struct EngineBuilder {
     pub(super) rules: Rules,
     pub(super) max_delay: Option<Span>,
+    max_jump: Span,
+    forgets_after: Option<Time>,
     pub(super) options: Options,
     converter: EventConverter,
     drops_unused_state: bool,
@@ -43,6 +45,8 @@ impl EngineBuilder {
         Self {
             rules: rules.clone(),
             max_delay: None,
+            max_jump: Span::from_secs(366 * 24 * 3600),
+            forgets_after: None,
             options: Options::default(),
             converter: EventConverter::new(),
             drops_unused_state: false,
@@ -55,6 +59,21 @@ impl EngineBuilder {
     /// for [`restore`](Self::restore) what the snapshot had.
     pub fn max_delay(mut self, delay: impl Into<Span>) -> Self {
         self.max_delay = Some(delay.into());
+        self
+    }
+
+    /// An event that is more than this ahead of the newest waits for the next one. If that is nearer to the events before,
+    /// or the input ends, it comes back as [`Output::Leap`](crate::Output::Leap), and the clock has not moved. By default
+    /// it is 366 days. With [`Span::MAX`] no event waits.
+    pub fn max_jump(mut self, jump: impl Into<Span>) -> Self {
+        self.max_jump = jump.into();
+        self
+    }
+
+    /// Has [`restore`](Self::restore) set back a clock that a wrong time has taken past this. The keys and held events
+    /// that are later than it are dropped; forecasts, adaptation and uncertain patterns start afresh, with their models.
+    pub fn forget_after(mut self, time: impl Into<Time>) -> Self {
+        self.forgets_after = Some(time.into());
         self
     }
 
@@ -118,9 +137,16 @@ impl EngineBuilder {
         let Self { rules, options, converter, mut features, .. } = self;
         let mut matcher = Matcher::of(features.operators(&rules, &options)?, &options);
         let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Vec::new());
+        let (mut leap, mut is_set_back) = (None, false);
         if let Some(bytes) = snapshot {
             let snapshot = Snapshot::open(bytes, &matcher, &rules)?;
             (reorder, restored, saved) = (snapshot.reorder, Some(matcher.load(snapshot.matcher)?), snapshot.observers);
+            leap = snapshot.leap;
+        }
+        if let Some(time) = self.forgets_after {
+            leap.take_if(|leap| leap.time() > time);
+            is_set_back = matcher.forget_after(time);
+            reorder.forget_after(time, matcher.clock());
         }
         if let Some(delay) = self.max_delay {
             reorder.set_max_delay(delay);
@@ -131,6 +157,7 @@ impl EngineBuilder {
             matcher: &mut matcher,
             saved: &saved,
             restored: restored.as_ref(),
+            is_set_back,
         };
         let observers = features.observers(setup)?;
         for (name, is_built) in OBSERVERS.into_iter().filter(|(name, _)| saved.iter().any(|(saved, _)| saved == name)) {
@@ -140,7 +167,7 @@ impl EngineBuilder {
                 return Err(Error::UnusedState { setting: name });
             }
         }
-        let pipeline = Pipeline::new(reorder, matcher, Observers::new(observers));
+        let pipeline = Pipeline::new(reorder, matcher, Observers { all: observers }, Leaps::new(self.max_jump, leap));
         Ok(Engine { rules, options, features, converter, pipeline, restored, outputs: Default::default() })
     }
 }

@@ -34,23 +34,19 @@ pub(super) trait Observer: Any + Debug + Send + Sync {
 #[derive(Debug)]
 pub(super) struct Observers {
     pub all: Vec<Box<dyn Observer>>,
-    due: Time,
 }
 
 impl Observers {
-    pub fn new(all: Vec<Box<dyn Observer>>) -> Self {
-        Self { due: first_due(&all), all }
-    }
-
+    /// It is asked afresh, since an observer's own thread may bring it forward.
     #[inline]
     pub fn due(&self) -> Time {
-        self.due
+        self.all.iter().map(|observer| observer.due()).min().unwrap_or(Time::MAX)
     }
 
     /// Lets those act whose time has come.
     #[inline]
     pub fn advance(&mut self, now: Time, deliver: &mut impl Deliver) {
-        if now >= self.due {
+        if now >= self.due() {
             self.advance_each(now, deliver);
         }
     }
@@ -60,7 +56,6 @@ impl Observers {
             let (earlier, rest) = self.all.split_at_mut(index);
             rest[0].advance(now, earlier, deliver);
         }
-        self.due = first_due(&self.all);
     }
 
     /// Shows them what the matcher finds, and turns that into outputs.
@@ -68,10 +63,6 @@ impl Observers {
     pub fn sink<'a, D: Deliver>(&'a mut self, deliver: &'a mut D) -> impl Sink {
         Observed { observers: &mut self.all, deliver }
     }
-}
-
-fn first_due(observers: &[Box<dyn Observer>]) -> Time {
-    observers.iter().map(|observer| observer.due()).min().unwrap_or(Time::MAX)
 }
 
 struct Observed<'a, D> {

@@ -1,5 +1,6 @@
 //! The path of an event through an engine: reordering, matching, then the observers.
 
+mod leaps;
 mod reordering;
 
 use std::ops::Range;
@@ -8,13 +9,16 @@ use cep_core::ReorderBuffer;
 use cep_runtime::{Matcher, Refusal};
 
 use super::observer::{Deliver, Observers};
-use crate::{Batch, Error, EventRef, MatchError, Output, Span, Time};
+use crate::{Batch, Error, Event, EventRef, MatchError, Output, Span, Time};
+
+pub(super) use self::leaps::Leaps;
 
 #[derive(Debug)]
 pub(super) struct Pipeline {
     pub reorder: ReorderBuffer,
     pub matcher: Matcher,
     pub observers: Observers,
+    pub leaps: Leaps,
     /// How many events of a batch the reorder buffer may take at once.
     stretch: usize,
     room: reordering::Room,
@@ -67,8 +71,8 @@ impl Stages<'_> {
 }
 
 impl Pipeline {
-    pub fn new(reorder: ReorderBuffer, matcher: Matcher, observers: Observers) -> Self {
-        Self { reorder, matcher, observers, stretch: 0, room: Default::default() }
+    pub fn new(reorder: ReorderBuffer, matcher: Matcher, observers: Observers, leaps: Leaps) -> Self {
+        Self { reorder, matcher, observers, leaps, stretch: 0, room: Default::default() }
     }
 
     #[inline]
@@ -92,6 +96,15 @@ impl Pipeline {
     /// Takes one event, which is at `index` if it comes from a batch.
     #[inline(always)]
     pub fn push(&mut self, event: EventRef<'_>, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
+        if event.time() > self.leaps.ceiling {
+            return self.push_suspect(event, index, deliver);
+        }
+        self.take(event, index, deliver)
+    }
+
+    /// The same for one that is no leap.
+    #[inline(always)]
+    fn take(&mut self, event: EventRef<'_>, index: Option<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         if self.is_direct() || event.time() < self.watermark() {
             self.push_undelayed(event, index, deliver)
         } else {
@@ -108,20 +121,32 @@ impl Pipeline {
         deliver: &mut impl Deliver,
     ) -> Result<(), Error> {
         if event.time() < self.watermark() {
-            self.hand_back(event, deliver);
+            self.hand_back(event.to_event(), Output::Late, deliver);
             return Ok(());
         }
         self.split().1.push(event, deliver).map_err(|cause| Error::refused(event.to_event(), cause, index))
     }
 
     #[cold]
-    fn hand_back(&mut self, late: EventRef<'_>, deliver: &mut impl Deliver) {
-        let late = late.to_event();
-        deliver(Output::Late(Box::new(if late.rows().is_empty() { late.with_row(self.next_row()) } else { late })));
+    fn hand_back(&mut self, event: Event, as_output: fn(Box<Event>) -> Output<'static>, deliver: &mut impl Deliver) {
+        deliver(as_output(Box::new(if event.rows().is_empty() { event.with_row(self.next_row()) } else { event })));
         self.matcher.skip_row();
     }
 
     pub fn push_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
+        let mut next = range.start;
+        while next < range.end {
+            let end = self.leaps.plain_until(batch, next..range.end);
+            match end - next {
+                0 => self.push_suspect(batch.event(next), Some(next), deliver)?,
+                _ => self.take_batch(batch, next..end, deliver)?,
+            }
+            next = end.max(next + 1);
+        }
+        Ok(())
+    }
+
+    fn take_batch(&mut self, batch: &Batch, range: Range<usize>, deliver: &mut impl Deliver) -> Result<(), Error> {
         let mut next = range.start;
         while next < range.end {
             let (time, due) = (batch.times()[next], self.observers.due());
@@ -130,7 +155,7 @@ impl Pipeline {
                 continue;
             }
             if time < self.watermark() || time >= due {
-                self.push(batch.event(next), Some(next), deliver)?;
+                self.take(batch.event(next), Some(next), deliver)?;
                 next += 1;
                 continue;
             }
@@ -150,6 +175,7 @@ impl Pipeline {
 
     /// Says that nothing older than `time` will come.
     pub fn promise(&mut self, time: Time) -> Goal {
+        self.confirm_leap_by(time);
         self.reorder.advance_to(time);
         Goal::Watermark
     }
@@ -170,6 +196,9 @@ impl Pipeline {
 
     /// Fires one timer, matches one held event, or does the rest and takes the goal.
     pub fn step(&mut self, goal: &mut Option<Goal>, deliver: &mut impl Deliver) -> Result<(), Error> {
+        if *goal != Some(Goal::Watermark) {
+            self.refuse_leap(deliver);
+        }
         let (reorder, mut stages) = self.split();
         let next = reorder.oldest().map_or(reorder.watermark(), |oldest| oldest.min(reorder.watermark()));
         let horizon = if *goal == Some(Goal::Close) && reorder.is_empty() { Time::MAX } else { next };

@@ -72,7 +72,7 @@ impl Job for SharedJob {
     }
 
     fn evaluator(&self, patterns: &[Text], feeds: bool) -> Result<Box<dyn Evaluator>, Fault> {
-        let mut builder = self.builder.clone().max_delay(Span::ZERO);
+        let mut builder = self.builder.clone().max_delay(Span::ZERO).max_jump(Span::MAX);
         let lists_matches = !builder.options.is_count_only();
         let all = |rules: &Rules| rules.patterns().iter().chain(rules.assumptions()).cloned().collect::<Vec<_>>();
         if patterns.len() < all(&builder.rules).len() {
@@ -138,7 +138,7 @@ impl Forwarding {
                 Output::SetAside(key) => (key.time, 0),
                 Output::Error(error) => return outbox.fail(Fault::Other(error.to_string())),
                 // Rounds are in order, unless a file is rewritten between the two passes over it.
-                Output::Late(event) => {
+                Output::Late(event) | Output::Leap(event) => {
                     return outbox.fail(Fault::Other(format!(
                         "the input changed while it was read, at row {}",
                         event.row().unwrap_or_default()

@@ -5,23 +5,29 @@ use cep_runtime::{Matcher, MatcherState};
 use serde::{Deserialize, Serialize};
 
 use super::{features, pipeline::Pipeline};
-use crate::{Error, Rules};
+use crate::{Error, Event, Rules};
 
 const FORMAT: Format = Format::new("snapshot", 2);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
     pub reorder: ReorderBuffer,
+    pub leap: Option<Event>,
     pub matcher: MatcherState,
     /// Each by its name and in its own encoding, so that the layout is the same whichever features are built.
     pub observers: Vec<(String, Vec<u8>)>,
 }
 
 impl Snapshot {
-    pub fn seal(Pipeline { reorder, matcher, observers, .. }: &Pipeline) -> Result<Vec<u8>, Error> {
+    pub fn seal(Pipeline { reorder, matcher, observers, leaps, .. }: &Pipeline) -> Result<Vec<u8>, Error> {
         let observers = observers.all.iter().map(|observer| Ok((observer.name().to_owned(), observer.save()?)));
         let observers = observers.collect::<Result<_, Error>>()?;
-        Ok(FORMAT.seal(&Self { reorder: reorder.clone(), matcher: matcher.snapshot()?, observers })?)
+        Ok(FORMAT.seal(&Self {
+            reorder: reorder.clone(),
+            leap: leaps.waiting.clone(),
+            matcher: matcher.snapshot()?,
+            observers,
+        })?)
     }
 
     /// Opens one for a new matcher of these rules.
@@ -38,6 +44,6 @@ impl Snapshot {
         }
         let mut observers = vec![("forecast".to_owned(), forecast), ("adapt".to_owned(), adapt)];
         observers.retain(|(_, saved)| !saved.is_empty());
-        Ok(Self { reorder, matcher: state.upgrade(matcher)?, observers })
+        Ok(Self { reorder, leap: None, matcher: state.upgrade(matcher)?, observers })
     }
 }

@@ -1,233 +1,222 @@
 //! The engine's service: events in; matches, forecasts and reports out; new models in.
 
 use std::{
-    sync::mpsc::{self, Receiver},
-    time::{Duration, Instant},
+    path::Path,
+    sync::{Arc, Mutex, PoisonError, atomic::AtomicBool},
+    time::Duration,
 };
 
 use cep_adapt::service::Channel;
-use cep_cluster::services::{Inbox, Monitor, Outbox, Role, ServeError, Setup, Store};
+use cep_cluster::services::{Inbox, Outbox, Role, ServeError, Setup};
 use cep_io::{
-    Position, Reader, Reject,
+    Monitor, Reader, Reject,
     kafka::{KafkaError, Publisher, Topic},
 };
-use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Engine, Error, EventSource, MatchError, Output, Rules, Time};
+use crate::{
+    Batch, Compiler, Engine, EngineBuilder, Event, EventSource, Output, Rules, Span,
+    driver::{Checkpoint, Driver, DriverError, HostError, Sink, Source},
+    io::{Position, ReadError},
+};
 
-/// Counting partial matches takes time in proportion to the state.
-const CENSUS_EVERY: Duration = Duration::from_secs(1);
-const NO_LABELS: &[&str] = &[];
+/// What the checkpoint knows the offset in the topic of models by.
+const MODELS: &str = "models";
 
-#[derive(Serialize, Deserialize)]
-struct SavedEngineService {
-    engine: Vec<u8>,
-    position: Position,
-    models_offset: i64,
-}
-
-fn failure(error: impl std::fmt::Display) -> ServeError {
-    ServeError::Engine(error.to_string())
-}
-
-/// Runs until `should_stop` says so, and then saves.
-pub(super) fn serve(setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> bool) -> Result<(), ServeError> {
-    let mut service = EngineService::start(setup, monitor)?;
-    let (mut saved_at, mut counted_at, mut has_news) = (Instant::now(), None::<Instant>, true);
-    while !should_stop() {
-        has_news |= service.take_models()?;
-        has_news |= service.take_events()?;
-        monitor.status(Role::Engine, service.reader.status().into_iter().chain([service.models.status()]));
-        if counted_at.is_none_or(|at| at.elapsed() >= CENSUS_EVERY) {
-            service.take_census();
-            counted_at = Some(Instant::now());
-        }
-        if has_news && saved_at.elapsed() >= setup.checkpoint_every {
-            service.save()?;
-            (saved_at, has_news) = (Instant::now(), false);
-        }
+/// Runs until `stop` is set, and then saves.
+pub(super) fn serve(
+    setup: &Setup,
+    monitor: &Arc<Monitor>,
+    stop: &Arc<AtomicBool>,
+    reload: &Arc<AtomicBool>,
+) -> Result<(), ServeError> {
+    let checkpoint = Checkpoint::open(setup.state_of(Role::Engine)?)?.every(setup.checkpoint_every);
+    let engine = checkpoint.engine(builder(setup)?).map_err(failure)?;
+    for pattern in engine.restored().iter().flat_map(|changes| &changes.changed) {
+        tracing::warn!(pattern = pattern.as_str(), "the pattern has changed, and starts afresh");
     }
-    service.save()
+    let learned_from = setup.models.iter().flat_map(|model| model.task().fields());
+    let options = checkpoint.read_options(setup.read_options.clone()).max_delay(engine.max_delay());
+    let mut reader = options.fields(learned_from).expect_fields(engine.rules().fields()).open_topic(&setup.input)?;
+
+    let rejects = Arc::new(Mutex::new(open(&setup.rejects)?));
+    let (publisher, counter) = (Arc::clone(&rejects), monitor.rejects.with_label_values::<&str>(&[]));
+    reader.skip_bad_rows(move |bad| {
+        let mut publisher = publisher.lock().unwrap_or_else(PoisonError::into_inner);
+        let reject = Reject::from(bad).shortened(publisher.max_message_bytes());
+        counter.inc();
+        publisher.publish(&reject).map_err(std::io::Error::other)
+    });
+    let learning = (!setup.models.is_empty()).then(|| -> Result<_, ServeError> {
+        let models = Inbox::open(setup, Channel::Models, checkpoint.get(MODELS)?)?;
+        let (forecasts, outbox) =
+            (open(&setup.forecasts)?, Outbox::open(setup, &[Channel::Buckets, Channel::Reports])?);
+        Ok(Learning { forecasts, only_alerts: setup.only_alerts, models, outbox })
+    });
+    let mut topics = Topics { matches: open(&setup.matches)?, rejects, learning: learning.transpose()?, monitor };
+    tracing::info!(resumed = checkpoint.snapshot().is_some(), input = %setup.input, "started");
+    let load = |_: &mut Engine| Ok(Some(rules_in(setup.rules.as_deref().ok_or("a model's rules cannot change")?)?));
+    let mut driver = Driver::new(engine).checkpoint(checkpoint).monitor(monitor).stop_on(stop).reload_on(reload, load);
+    driver.run(&mut Logged(reader), &mut topics).map(drop).map_err(failure)
 }
 
-struct EngineService<'a> {
-    engine: Engine,
-    store: Store,
-    reader: Reader,
-    bad_messages: Receiver<Reject>,
+fn failure(error: DriverError) -> ServeError {
+    match error {
+        DriverError::Checkpoint(error) => error.into(),
+        DriverError::Limit(message) => {
+            ServeError::Engine(format!("{message}; the settings take limits under [limits]"))
+        }
+        other => ServeError::Engine(other.to_string()),
+    }
+}
+
+fn rules_in(path: &Path) -> Result<Rules, HostError> {
+    let rules = Compiler::new().file_name(&path.display().to_string()).parse(&cep_io::read_text(path)?)?;
+    rules.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(rules)
+}
+
+fn builder(setup: &Setup) -> Result<EngineBuilder, ServeError> {
+    let builder = match &setup.rules {
+        Some(path) => rules_in(path).map(|rules| Engine::builder(&rules).limits(setup.limits.set_aside(true))),
+        None => {
+            let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
+            let rules = Rules::parse(setup.models.first().map_or("", |model| model.task().source()));
+            rules.map_err(HostError::from).map(|rules| {
+                let builder = Engine::builder(&rules.subset(&patterns)).limits(setup.limits);
+                setup.models.iter().cloned().fold(builder.adapt(setup.adaptation.clone()), EngineBuilder::forecast)
+            })
+        }
+    };
+    let builder = builder.map_err(|error| ServeError::Config(error.to_string()))?;
+    Ok(setup
+        .max_delay
+        .into_iter()
+        .fold(builder, EngineBuilder::max_delay)
+        .max_jump(setup.max_jump.unwrap_or(Span::MAX)))
+}
+
+fn open(topic: &Topic) -> Result<Publisher, KafkaError> {
+    topic.create_if_missing().and_then(|()| Publisher::open(topic))
+}
+
+/// A reader whose notes go to the log.
+struct Logged(Reader);
+
+impl EventSource for Logged {
+    type Error = ReadError;
+
+    fn next_batch(&mut self) -> Result<Option<Batch>, ReadError> {
+        let batch = self.0.next_batch();
+        self.0.take_notes().iter().for_each(|note| tracing::warn!("{note}"));
+        batch
+    }
+}
+
+impl Source for Logged {
+    fn position(&self) -> Position {
+        self.0.position()
+    }
+
+    fn saved(&mut self) -> Result<(), HostError> {
+        self.0.saved()
+    }
+
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        Ok(self.0.reject(event, reason)?)
+    }
+
+    fn set_rules(&mut self, rules: &Rules) -> Result<(), HostError> {
+        self.0.set_rules(rules)
+    }
+
+    fn backlog(&self) -> Option<(u64, bool)> {
+        self.0.backlog()
+    }
+}
+
+struct Topics<'a> {
+    matches: Publisher,
+    rejects: Arc<Mutex<Publisher>>,
+    learning: Option<Learning>,
+    monitor: &'a Monitor,
+}
+
+/// What an engine with models needs besides.
+struct Learning {
+    forecasts: Publisher,
+    only_alerts: bool,
     models: Inbox,
     outbox: Outbox,
-    outlets: Publishers<'a>,
-    monitor: &'a Monitor,
 }
 
-struct Publishers<'a> {
-    matches: Publisher,
-    forecasts: Publisher,
-    rejects: Publisher,
-    only_alerts: bool,
-    monitor: &'a Monitor,
-    /// The engine's callback cannot fail, so the first error waits here.
-    failure: Option<KafkaError>,
-}
-
-impl Publishers<'_> {
-    fn take(&mut self, output: &Output<'_>) {
-        let sent = match output {
-            Output::Match(found) => {
-                self.monitor.matches.with_label_values(&[found.pattern()]).inc();
-                self.matches.publish(&output.with_id())
-            }
-            Output::Forecast(forecast) => {
-                self.monitor.forecasts.with_label_values(&[forecast.pattern()]).inc();
-                if forecast.is_alert() || !self.only_alerts {
-                    self.forecasts.publish(&output.with_id())
-                } else {
-                    Ok(())
-                }
-            }
-            Output::Late(event) => self.reject(&Reject::of_event(event, &Reject::why_late(event))),
-            _ => Ok(()),
-        };
-        self.failure = self.failure.take().or(sent.err());
-    }
-
-    fn reject(&mut self, reject: &Reject) -> Result<(), KafkaError> {
-        self.monitor.rejects.with_label_values(NO_LABELS).inc();
-        self.rejects.publish(&reject.shortened(self.rejects.max_message_bytes()))
-    }
-
-    fn each(&mut self, call: fn(&mut Publisher) -> Result<(), KafkaError>) -> Result<(), KafkaError> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        [&mut self.matches, &mut self.forecasts, &mut self.rejects].into_iter().try_for_each(|publisher| {
+impl Topics<'_> {
+    fn each(&mut self, call: fn(&mut Publisher) -> Result<(), KafkaError>) -> Result<(), HostError> {
+        let mut rejects = self.rejects.lock().unwrap_or_else(PoisonError::into_inner);
+        let forecasts = self.learning.as_mut().map(|learning| &mut learning.forecasts);
+        [&mut self.matches, &mut rejects].into_iter().chain(forecasts).try_for_each(|publisher| {
             let called = call(publisher);
             publisher.take_notes().iter().for_each(|note| tracing::warn!("{note}"));
-            called
+            Ok(called?)
         })
     }
 }
 
-impl<'a> EngineService<'a> {
-    fn start(setup: &Setup, monitor: &'a Monitor) -> Result<Self, ServeError> {
-        let store = Store::open(&setup.state, Role::Engine)?;
-        let saved = store.load::<SavedEngineService>()?;
-        let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
-        let text = setup.models.first().map_or("", |model| model.task().source());
-        let rules = Rules::parse(text).map_err(|error| ServeError::Config(error.to_string()))?.subset(&patterns);
-        let builder = Engine::builder(&rules).limits(setup.limits).adapt(setup.adaptation.clone());
-        let builder = setup.max_delay.into_iter().fold(builder, crate::EngineBuilder::max_delay);
-        let builder = setup.models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
-        let engine = match &saved {
-            Some(saved) => builder.restore(&saved.engine).map_err(|error| store.unfit(error))?,
-            None => builder.build().map_err(|error| ServeError::Config(error.to_string()))?,
-        };
-        for pattern in engine.restored().iter().flat_map(|changes| &changes.changed) {
-            tracing::warn!(pattern = pattern.as_str(), "the pattern has changed, and starts afresh");
+impl Sink for Topics<'_> {
+    fn write(&mut self, output: Output<'_>) -> Result<(), HostError> {
+        match (&output, &mut self.learning) {
+            (Output::Match(_), _) => self.matches.write(output)?,
+            (Output::Forecast(forecast), Some(it)) if forecast.is_alert() || !it.only_alerts => {
+                it.forecasts.write(output)?
+            }
+            (Output::SetAside(_) | Output::BrokenAssumption(_), _) => tracing::warn!("{output}"),
+            _ => {}
         }
-
-        let learned_from = setup.models.iter().flat_map(|model| model.task().fields());
-        let options =
-            setup.read_options.clone().max_delay(engine.max_delay()).fields(learned_from).expect_fields(rules.fields());
-        let position = saved.as_ref().map(|saved| saved.position.clone()).unwrap_or_default();
-        let mut reader = options.resume(position).open_topic(&setup.input)?;
-        let (sender, bad_messages) = mpsc::channel();
-        reader.skip_bad_rows(move |bad| sender.send(bad.into()).map_err(std::io::Error::other));
-
-        let open = |topic: &Topic| topic.create_if_missing().and_then(|()| Publisher::open(topic));
-        let (matches, forecasts, rejects) = (open(&setup.matches)?, open(&setup.forecasts)?, open(&setup.rejects)?);
-        let outlets =
-            Publishers { matches, forecasts, rejects, only_alerts: setup.only_alerts, monitor, failure: None };
-        let models = Inbox::open(setup, Channel::Models, saved.as_ref().map(|saved| saved.models_offset))?;
-        let outbox = Outbox::open(setup, &[Channel::Buckets, Channel::Reports])?;
-        let mut service = Self { engine, store, reader, bad_messages, models, outbox, outlets, monitor };
-        // With `auto.offset.reset=latest`, this is what keeps a restart from skipping further.
-        service.save()?;
-        tracing::info!(resumed = saved.is_some(), input = %setup.input, "started");
-        Ok(service)
+        Ok(())
     }
 
-    /// Returns whether any came.
-    fn take_models(&mut self) -> Result<bool, ServeError> {
-        let offset = self.models.offset();
-        while let Some(message) = self.models.receive(Duration::ZERO)? {
+    fn flush(&mut self) -> Result<(), HostError> {
+        self.each(Publisher::poll)
+    }
+
+    /// Sends the engine's reports, and takes the models that have come.
+    fn tend(&mut self, engine: &mut Engine) -> Result<bool, HostError> {
+        let Some(Learning { models, outbox, .. }) = &mut self.learning else { return Ok(false) };
+        for message in engine.take_messages() {
+            if let Some(mcc) = message.score().and_then(|score| score.mcc()) {
+                self.monitor.period_mcc.with_label_values(&[message.pattern()]).set(mcc);
+            }
+            outbox.send(&message)?;
+        }
+        let offset = models.offset();
+        while let Some(message) = models.receive(Duration::ZERO)? {
             let (pattern, period) = (message.pattern(), message.time());
-            let before = self.engine.model_version(pattern);
-            match self.engine.receive_message(&message).map(|()| self.engine.model_version(pattern)) {
+            let before = engine.model_version(pattern);
+            match engine.receive_message(&message).map(|()| engine.model_version(pattern)) {
                 Ok(model) if model == before => {}
                 Ok(model) => tracing::info!(pattern, %period, model, "deployed a model"),
                 Err(error) => tracing::warn!(pattern, %period, %error, "kept the model in use"),
             }
         }
-        Ok(self.models.offset() != offset)
+        Ok(models.offset() != offset)
     }
 
-    /// Returns whether any message came, good or bad.
-    fn take_events(&mut self) -> Result<bool, ServeError> {
-        let batch = self.reader.next_batch();
-        self.reader.take_notes().iter().for_each(|note| tracing::warn!("{note}"));
-        let batch = batch?.unwrap_or_default();
-        let rejects: Vec<Reject> = self.bad_messages.try_iter().collect();
-        rejects.iter().try_for_each(|reject| self.outlets.reject(reject))?;
-        self.push(&batch)?;
-        self.monitor.events.with_label_values(NO_LABELS).inc_by(batch.len() as u64);
-        for message in self.engine.take_messages() {
-            if let Some(mcc) = message.score().and_then(|score| score.mcc()) {
-                self.monitor.period_mcc.with_label_values(&[message.pattern()]).set(mcc);
-            }
-            self.outbox.send(&message)?;
-        }
-        self.outlets.each(Publisher::poll)?;
-        Ok(!batch.is_empty() || !rejects.is_empty())
+    fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<(), HostError> {
+        self.each(Publisher::confirm)?;
+        let Some(Learning { models, outbox, .. }) = &mut self.learning else { return Ok(()) };
+        outbox.confirm()?;
+        Ok(checkpoint.set(MODELS, &models.offset())?)
     }
 
-    fn push(&mut self, batch: &Batch) -> Result<(), ServeError> {
-        let mut next = 0;
-        loop {
-            let refused = match self.engine.push_range(batch, next..batch.len(), |output| self.outlets.take(&output)) {
-                Err(Error::Refused(refused)) if !matches!(refused.cause(), MatchError::Limit { .. }) => refused,
-                other => {
-                    return other
-                        .map_err(|error| failure(format_args!("{error}; the settings take limits under [limits]")));
-                }
-            };
-            self.outlets.reject(&Reject::of_event(refused.event(), &refused.cause().to_string()))?;
-            next = refused.index().map_or(batch.len(), |index| index + 1);
-        }
-    }
-
-    fn take_census(&self) {
-        let (engine, monitor) = (&self.engine, self.monitor);
-        monitor.rejects.with_label_values(NO_LABELS);
-        if engine.watermark() > Time::MIN {
-            monitor.event_time.with_label_values(NO_LABELS).set((engine.watermark() - Time::default()).as_secs_f64());
-        }
-        for figures in engine.statistics() {
-            let (pattern, label) = (figures.pattern.as_str(), &[figures.pattern.as_str()]);
-            monitor.matches.with_label_values(label);
-            monitor.partial_matches.with_label_values(label).set(figures.partial_matches as f64);
-            if let Some(version) = engine.model_version(pattern) {
-                monitor.model_version.with_label_values(label).set(version as f64);
-            }
-            if let Some(mcc) = engine.score(pattern).and_then(|score| score.mcc()) {
-                monitor.mcc.with_label_values(label).set(mcc);
-            }
-        }
-    }
-
-    /// The output is acknowledged, then the state is saved with its offsets, and then those are committed.
-    fn save(&mut self) -> Result<(), ServeError> {
-        self.outlets.each(Publisher::confirm)?;
-        self.outbox.confirm()?;
-        let engine = self.engine.snapshot().map_err(failure)?;
-        self.store.save(&SavedEngineService {
-            engine,
-            position: self.reader.position(),
-            models_offset: self.models.offset(),
-        })?;
-        self.reader.commit()?;
-        self.models.commit()?;
-        self.monitor.checkpoints.with_label_values(&[Role::Engine.name()]).inc();
+    fn saved(&mut self) -> Result<(), HostError> {
         tracing::debug!("saved");
-        Ok(())
+        Ok(self.learning.iter_mut().try_for_each(|learning| learning.models.commit())?)
+    }
+
+    fn note(&mut self, message: &str) {
+        tracing::info!("{message}");
+    }
+
+    fn warn(&mut self, message: &str) {
+        tracing::warn!("{message}");
     }
 }

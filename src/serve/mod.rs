@@ -14,12 +14,17 @@
 mod engine;
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
+    time::Duration,
 };
 
+use cep_cluster::services::help;
 pub use cep_cluster::services::{Config, Role, ServeError};
-use cep_cluster::services::{Monitor, help};
+use cep_io::Monitor;
 
 /// Runs some of the services, each on a thread, until `stop` is set or one of them fails. They then save and return.
 ///
@@ -33,6 +38,16 @@ use cep_cluster::services::{Monitor, help};
 ///
 /// If one of them panics, once the others have stopped.
 pub fn run(config: &Config, roles: &[Role], stop: &AtomicBool) -> Result<(), ServeError> {
+    run_reloading(config, roles, stop, &Arc::default())
+}
+
+/// The same, and whenever `reload` is set, an engine that runs plain rules clears it and reads them again.
+pub fn run_reloading(
+    config: &Config,
+    roles: &[Role],
+    stop: &AtomicBool,
+    reload: &Arc<AtomicBool>,
+) -> Result<(), ServeError> {
     /// Stops the others however a service ends.
     struct Ending<'a>(&'a AtomicBool);
 
@@ -43,21 +58,32 @@ pub fn run(config: &Config, roles: &[Role], stop: &AtomicBool) -> Result<(), Ser
     }
 
     let (setup, Some(&first)) = (config.setup(), roles.first()) else { return Ok(()) };
-    let monitor = &Monitor::bind(setup.metrics_address(first), roles)?;
+    let roles = match setup.rules {
+        Some(_) if roles.contains(&Role::Engine) => &[Role::Engine],
+        Some(_) => {
+            return Err(ServeError::Config(format!("the {first} needs a `model`; plain rules need only the engine")));
+        }
+        None => roles,
+    };
+    let monitor = Monitor::bind(setup.metrics_address(first), &Vec::from_iter(roles.iter().map(|role| role.name())));
+    let unbound = |error| ServeError::Config(format!("{error}; choose an address under [metrics]"));
+    let monitor = &Arc::new(monitor.map_err(unbound)?);
     tracing::info!(address = monitor.address(), "showing metrics");
-    let has_ended = &AtomicBool::new(false);
-    let should_stop = &|| stop.load(Ordering::Relaxed) || has_ended.load(Ordering::Relaxed);
+    let has_ended = &Arc::new(AtomicBool::new(false));
     let serve = move |role: Role| {
         let (_ending, _span) = (Ending(has_ended), tracing::error_span!("service", role = role.name()).entered());
         match role {
-            Role::Engine => engine::serve(setup, monitor, should_stop),
-            _ => help(role, setup, monitor, should_stop),
+            Role::Engine => engine::serve(setup, monitor, has_ended, reload),
+            _ => help(role, setup, monitor, &|| has_ended.load(Ordering::Relaxed)),
         }
         .inspect(|()| tracing::info!("stopped"))
     };
     thread::scope(|scope| {
         let services: Vec<_> = roles.iter().map(|&role| scope.spawn(move || serve(role))).collect();
-        monitor.serve(should_stop);
+        while !stop.load(Ordering::Relaxed) && !has_ended.load(Ordering::Relaxed) {
+            thread::sleep(Duration::from_millis(50));
+        }
+        has_ended.store(true, Ordering::Relaxed);
         services
             .into_iter()
             .try_for_each(|service| service.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -1,5 +1,6 @@
 //! Tests of the engine as a host uses it. The meaning of patterns is tested in `cep-runtime`.
 
+mod clock;
 mod docs;
 #[cfg(feature = "io")]
 mod formats;

@@ -4,7 +4,8 @@ use std::{path::PathBuf, str::FromStr};
 
 use anyhow::{Result, bail};
 use portent::{
-    Batch, Engine, EngineBuilder, Error, MatchError, Output, Rules, Span,
+    Batch, Engine, EngineBuilder, Output, Rules, Span,
+    driver::Checkpoint,
     forecast::{Model, Score},
     io::ReadOptions,
 };
@@ -17,12 +18,11 @@ use crate::{
     Status, adaptation,
     files::check_folder_of,
     input::InputArgs,
-    limits::LimitArgs,
+    limits::{LimitArgs, finding_at_limit},
     replay::replay,
     report::{self, Timelines},
     results::{FormatArgs, OutputFormat, Results},
     scores::{measures, settings_in_words},
-    session::{LimitReached, finding_at_limit},
     terminal::{self, counted},
 };
 
@@ -99,7 +99,7 @@ impl TrainingPart {
 
 /// The builder of an engine that forecasts with these models.
 pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
-    models.iter().cloned().fold(Engine::builder(&rules_of(rules, models)), EngineBuilder::forecast)
+    models.iter().cloned().fold(Engine::builder(&rules_of(rules, models)).max_jump(Span::MAX), EngineBuilder::forecast)
 }
 
 /// Prints one line for each model.
@@ -119,12 +119,7 @@ pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> R
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    backtest(args).or_else(|error| match error.downcast_ref() {
-        Some(Error::Refused(refused)) if matches!(refused.cause(), MatchError::Limit { .. }) => {
-            finding_at_limit(LimitReached(refused.to_string()).into())
-        }
-        _ => finding_at_limit(error),
-    })
+    backtest(args).or_else(finding_at_limit)
 }
 
 fn backtest(args: Args) -> Result<Status> {
@@ -138,8 +133,10 @@ fn backtest(args: Args) -> Result<Status> {
     let file = args.forecasts.as_deref().map(|path| Results::create(path, OutputFormat::Jsonl)).transpose()?;
     let mut printer = file.map(|file| Printer::new(file, OutputFormat::Jsonl, false));
     let mut timelines = Timelines::default();
-    let (frozen, mut log) =
-        (builder(&rules, &models).limits(args.limits.get()), args.adaptation.log(&args.input.kafka, None)?.keeping());
+    let (frozen, mut log) = (
+        builder(&rules, &models).limits(args.limits.get()),
+        args.adaptation.log(&args.input.kafka, &Checkpoint::default())?.keeping(),
+    );
     let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
     let scores = replay(engine, &parts, |output| {
         log.note(&output);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::Status;
 
-/// Forecast a Kafka topic and keep the models fresh, as five services.
+/// Run rules on a Kafka topic as a service, or forecast it and keep the models fresh, as five.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  portent serve all --config bikes.toml\n  portent serve factory --config bikes.toml"
@@ -38,8 +38,8 @@ pub fn run(args: Args) -> Result<Status> {
         Role::ALL.iter().copied().filter(|role| [role.name(), "all"].contains(&&*args.role)).collect();
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).with_target(false);
     logs.with_max_level(args.log_level.parse::<tracing::Level>()?).with_writer(std::io::stderr).init();
-    let stop = crate::checkpoint::stop_on_signal()?;
-    Ok(serve::run(&config, &roles, &stop).map_or_else(
+    let (stop, reload) = (crate::driving::stop_on_signal()?, crate::driving::reload_on_signal()?);
+    Ok(serve::run_reloading(&config, &roles, &stop, &reload).map_or_else(
         |error| {
             tracing::error!(%error, "failed");
             Status::Failed

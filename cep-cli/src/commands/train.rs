@@ -11,10 +11,9 @@ use serde_json::json;
 use crate::{
     Status, files,
     input::InputArgs,
-    limits::LimitArgs,
+    limits::{LimitArgs, finding_at_limit},
     results::{FormatArgs, OutputFormat},
     scores::{measures, settings_in_words},
-    session::finding_at_limit,
     terminal::{self, counted},
 };
 

@@ -10,14 +10,16 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
     Engine, EngineBuilder, Rules, Span, Text, TimeUnit,
+    driver::Checkpoint,
     io::{DecimalMark, ReadOptions, ReadProgress},
 };
 
 use super::Input;
 use crate::{
-    Usage, files,
+    Usage,
+    driving::Run,
+    files,
     kafka::{self, KafkaArgs},
-    results::Written,
     terminal,
 };
 
@@ -74,6 +76,9 @@ pub struct InputArgs {
     /// Stream instead of sorting, holding events back this long to reorder them.
     #[arg(long, value_name = "DURATION", help_heading = "Input", value_parser = delay)]
     max_delay: Option<Span>,
+    /// Reject a lone event that is more than this ahead of the others; `none` also allows one in the future.
+    #[arg(long, value_name = "DURATION", help_heading = "Input", value_parser = jump)]
+    max_jump: Option<Span>,
     /// What moves time on a pipe or a topic.
     #[arg(long, value_enum, default_value_t = Clock::Events, help_heading = "Input")]
     clock: Clock,
@@ -102,6 +107,10 @@ pub fn delay(text: &str) -> Result<Span> {
     Some(text.parse()?).filter(|&delay| delay >= Span::ZERO).ok_or_else(|| anyhow!("a delay cannot be negative"))
 }
 
+fn jump(text: &str) -> Result<Span> {
+    if text == "none" { Ok(Span::MAX) } else { delay(text) }
+}
+
 fn separator(text: &str) -> Result<u8> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
@@ -117,25 +126,21 @@ impl InputArgs {
         self.check_distinct(&[], &[])?;
         let input = self.start(options.expect_fields(rules.fields()), true)?;
         input.header().map_or(Ok(()), |header| rules.check_fields(header))?;
-        input.with_rejects(self, None)
+        input.with_rejects(self, &Checkpoint::default(), None)
     }
 
     /// Opens an input that must end. `options` says which fields to read, and the flags add the rest.
     pub fn open(&self, options: ReadOptions) -> Result<Input> {
         self.check_distinct(&[], &[])?;
-        self.start(options, true)?.with_rejects(self, None)
+        self.start(options, true)?.with_rejects(self, &Checkpoint::default(), None)
     }
 
     /// Opens an input that may go on for ever, and goes on with a file of rejects. `check` is given any header.
-    pub fn follow(
-        &self,
-        options: ReadOptions,
-        rejects: Option<&Written>,
-        check: impl Fn(&[Text]) -> Result<()>,
-    ) -> Result<Input> {
+    pub fn follow(&self, options: ReadOptions, run: &mut Run, check: impl Fn(&[Text]) -> Result<()>) -> Result<Input> {
         let input = self.start(options, false)?;
         input.header().map_or(Ok(()), check)?;
-        input.with_rejects(self, rejects)
+        run.checkpoint.goes_on_with(&input.reader);
+        input.with_rejects(self, &run.checkpoint, run.monitor.clone())
     }
 
     /// For a process other than 0: opens its copy of the files, if it has one, to read a share of them.
@@ -149,9 +154,9 @@ impl InputArgs {
         self.inputs.iter().any(|input| kafka::is_topic(input))
     }
 
-    /// Gives an engine the max delay, if there is one.
+    /// Gives an engine the max delay and the max jump. Without that, the reader goes by the real clock.
     pub fn delay(&self, builder: EngineBuilder) -> EngineBuilder {
-        self.max_delay.into_iter().fold(builder, EngineBuilder::max_delay)
+        self.max_delay.into_iter().fold(builder, EngineBuilder::max_delay).max_jump(self.max_jump.unwrap_or(Span::MAX))
     }
 
     /// These flags, with the max delay that an engine has kept from its checkpoint.
@@ -184,6 +189,7 @@ impl InputArgs {
         options = self.event_type.as_deref().into_iter().fold(options, ReadOptions::type_column);
         options = self.missing.iter().map(String::as_str).fold(options, ReadOptions::missing);
         options = self.max_delay.into_iter().fold(options, ReadOptions::max_delay);
+        options = self.max_jump.into_iter().fold(options, ReadOptions::max_jump).wall_clock(self.clock == Clock::Wall);
         options = match self.decimal {
             Some(Decimal::Point) => options.decimal_mark(DecimalMark::Point),
             Some(Decimal::Comma) => options.decimal_mark(DecimalMark::Comma),
@@ -198,19 +204,12 @@ impl InputArgs {
             _ => return Err(Usage("a topic must be the only INPUT".into()).into()),
         };
         if self.clock == Clock::Wall && !reader.is_live() {
-            return Err(Usage("--clock wall is for a pipe or a topic; the events of a file do not wait".into()).into());
+            return Err(Usage(
+                "--clock wall is for a pipe, a topic or --follow; the events of a file do not wait".into(),
+            )
+            .into());
         }
-        let (max_delay, follows_wall) = (self.max_delay.unwrap_or_default(), self.clock == Clock::Wall);
-        let mut input = Input {
-            reader,
-            max_delay,
-            follows_wall,
-            newest: None,
-            rejects: None,
-            progress,
-            notes: 0,
-            fields: BTreeSet::new(),
-        };
+        let mut input = Input { reader, rejects: None, progress, notes: 0, fields: BTreeSet::new() };
         input.show_notes();
         Ok(input)
     }

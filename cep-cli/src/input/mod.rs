@@ -7,22 +7,21 @@ use std::{
     collections::BTreeSet,
     io,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
-    Batch, Event, EventSource, Span, Text, Time,
-    io::{Description, ErrorKind, Position, ReadError, Reader, Reject},
+    Batch, Event, EventSource, Rules, Text, Time,
+    driver::{Checkpoint, HostError, Monitor, Source},
+    io::{Description, ErrorKind, Position, ReadError, Reader},
 };
 
-pub use self::args::{InputArgs, delay};
 use self::rejects::{Rejects, lock};
-use crate::{kafka, results::Written, terminal};
+use crate::terminal;
 
-/// How far `--clock wall` stays behind, so that an event which is a moment slower than the last is not late.
-const CLOCK_SLACK: Duration = Duration::from_millis(100);
+pub use self::args::{InputArgs, delay};
+
 /// Notes past this many are only counted, as when a thousand files each have the same.
 const SHOWN_NOTES: usize = 20;
 
@@ -31,19 +30,20 @@ pub struct Input {
     pub reader: Reader,
     /// The fields that have been seen, if there is no header.
     pub fields: BTreeSet<Text>,
-    max_delay: Span,
-    follows_wall: bool,
-    /// The newest event's time, and when the last batch came.
-    newest: Option<(Time, Instant)>,
     rejects: Option<Arc<Mutex<Rejects>>>,
     progress: ProgressBar,
     notes: usize,
 }
 
 impl Input {
-    fn with_rejects(mut self, args: &InputArgs, written: Option<&Written>) -> Result<Self> {
+    fn with_rejects(
+        mut self,
+        args: &InputArgs,
+        checkpoint: &Checkpoint,
+        monitor: Option<Arc<Monitor>>,
+    ) -> Result<Self> {
         let Some(path) = &args.rejects else { return Ok(self) };
-        let rejects = Rejects::open(path, written, &args.kafka)?;
+        let rejects = Rejects::open(path, checkpoint, monitor, &args.kafka)?;
         let rejects = self.rejects.insert(Arc::new(Mutex::new(rejects))).clone();
         self.reader.skip_bad_rows(move |bad| {
             lock(&rejects).write(&bad.into()).map_err(|error| io::Error::other(format!("{error:#}")))
@@ -57,9 +57,6 @@ impl Input {
         let batch = self.after_reading(batch)?;
         if self.header().is_none() {
             self.fields.extend(batch.iter().flat_map(|batch| batch.schema().names()).cloned());
-        }
-        if let Some(&newest) = batch.iter().filter(|_| self.follows_wall).flat_map(Batch::times).max() {
-            self.newest = Some((self.newest.map_or(newest, |(known, _)| known.max(newest)), Instant::now()));
         }
         if batch.is_none() || self.reader.is_live() {
             self.progress.finish_and_clear();
@@ -93,31 +90,6 @@ impl Input {
         }
     }
 
-    /// Sets aside an event that the engine did not take, or without `--rejects` returns the error that names its place.
-    pub fn reject(&self, event: &Event, reason: &str) -> Result<()> {
-        let Some(rejects) = &self.rejects else { return Err(anyhow!("{}: {reason}", self.place_of(event))) };
-        lock(rejects).write(&Reject::of_event(event, reason))
-    }
-
-    /// The file and line of an event, for a message.
-    pub fn place_of(&self, event: &Event) -> String {
-        match event.row().map(|row| (row, self.reader.locate(row))) {
-            Some((_, Some((name, Some(line))))) => format!("{name}, line {line}"),
-            Some((row, Some((name, None)))) => format!("{name}, row {row}"),
-            Some((row, None)) => format!("row {row}"),
-            None => format!("the event at {}", event.time()),
-        }
-    }
-
-    /// Under `--clock wall`, after an empty batch, the time to advance the engine to:
-    /// the newest event's, plus the real time since it came.
-    pub fn clock(&mut self) -> Option<Time> {
-        let (newest, arrival) = self.newest.filter(|_| kafka::is_caught_up(&self.reader))?;
-        let now = newest + Span::from(arrival.elapsed().checked_sub(CLOCK_SLACK)?) - self.max_delay;
-        self.reader.advance_to(now);
-        Some(now)
-    }
-
     /// The names of the input's fields, if it has a header.
     pub fn header(&self) -> Option<&[Text]> {
         self.reader.header()
@@ -128,14 +100,68 @@ impl Input {
     }
 
     /// Waits until a topic of rejects has them all.
+    #[cfg(feature = "cluster")]
     pub fn finish(&self) -> Result<()> {
         self.rejects.iter().try_for_each(|rejects| lock(rejects).results.confirm())
     }
+}
 
-    /// Makes the rejects so far last. Returns the place in the input, and in their file.
-    pub fn commit(&self) -> Result<(Position, Option<Written>)> {
-        let written = self.rejects.as_ref().map(|rejects| lock(rejects).results.commit()).transpose()?;
-        Ok((self.reader.position(), written.flatten()))
+impl EventSource for Input {
+    type Error = anyhow::Error;
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        Input::next_batch(self)
+    }
+}
+
+impl Source for Input {
+    fn position(&self) -> Position {
+        self.reader.position()
+    }
+
+    fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<(), HostError> {
+        Ok(self.rejects.iter().try_for_each(|rejects| lock(rejects).results.save(checkpoint))?)
+    }
+
+    fn saved(&mut self) -> Result<(), HostError> {
+        self.reader.saved()
+    }
+
+    fn is_replayable(&self) -> bool {
+        self.reader.is_replayable()
+    }
+
+    fn stop(&mut self) {
+        self.reader.stop();
+    }
+
+    fn abandon(&mut self) {
+        self.reader.abandon();
+    }
+
+    fn close(&mut self) -> bool {
+        self.reader.close()
+    }
+
+    fn clock(&mut self) -> Option<Time> {
+        self.reader.clock()
+    }
+
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        let rejected = self.reader.reject(event, reason);
+        Ok(self.after_reading(rejected)?)
+    }
+
+    fn place_of(&self, event: &Event) -> String {
+        self.reader.place_of(event)
+    }
+
+    fn set_rules(&mut self, rules: &Rules) -> Result<(), HostError> {
+        self.reader.set_rules(rules)
+    }
+
+    fn backlog(&self) -> Option<(u64, bool)> {
+        self.reader.backlog()
     }
 }
 

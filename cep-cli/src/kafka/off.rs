@@ -26,14 +26,6 @@ impl KafkaArgs {
     }
 }
 
-pub fn commit(_: &Reader) -> Result<()> {
-    Ok(())
-}
-
-pub fn is_caught_up(_: &Reader) -> bool {
-    true
-}
-
 pub enum Sink {}
 
 impl Sink {

@@ -40,16 +40,6 @@ impl KafkaArgs {
     }
 }
 
-/// Tells the brokers how far a topic has been read.
-pub fn commit(reader: &Reader) -> Result<()> {
-    Ok(reader.commit()?)
-}
-
-/// Whether a quiet input is so because nothing has happened, and not because its events are held up.
-pub fn is_caught_up(reader: &Reader) -> bool {
-    reader.status().is_none_or(|status| status.is_connected() && status.is_at_end())
-}
-
 /// A topic that takes results.
 pub struct Sink(Publisher);
 

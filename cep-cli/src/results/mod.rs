@@ -1,20 +1,18 @@
 //! Writes a command's results as a table, JSON Lines or CSV.
 
 mod cells;
-mod resumable;
 mod table;
 
 use std::{
-    fs::File,
     io::{self, IsTerminal, Write},
     path::Path,
 };
 
 use anyhow::{Context, Result};
+use portent::driver::{Checkpoint, ResultFile};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::resumable::Written;
 use self::table::ColumnWidths;
 use crate::{
     Usage,
@@ -77,7 +75,7 @@ impl FormatArgs {
 pub struct Results {
     format: OutputFormat,
     /// Standard output if there is none.
-    file: Option<(File, String)>,
+    file: Option<ResultFile>,
     /// In the place of both.
     topic: Option<Sink>,
     buffer: Vec<u8>,
@@ -106,19 +104,51 @@ impl Results {
 
     /// Writes to a new file.
     pub fn create(path: &Path, format: OutputFormat) -> Result<Self> {
-        Self::stdout(format).into_file(path, None)
+        Self::stdout(format).into_file(path, "", &Checkpoint::default())
+    }
+
+    /// Sends the results to a file, going on with the one that had this role in the checkpoint.
+    fn into_file(mut self, path: &Path, role: &str, checkpoint: &Checkpoint) -> Result<Self> {
+        let columns =
+            (self.format == OutputFormat::Csv).then(|| self.columns.iter().map(|(title, _)| title.clone()).collect());
+        let file = ResultFile::open(path, role, columns, checkpoint)?;
+        (self.has_header, self.file) = (file.is_resumed(), Some(file));
+        Ok(self)
+    }
+
+    /// Makes the results so far last, for a checkpoint that is about to be saved.
+    pub fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.confirm()?;
+        Ok(self.file.iter_mut().try_for_each(|file| file.save(checkpoint))?)
+    }
+
+    /// Goes on with the columns of `other`. CSV cannot gain any.
+    pub fn take_columns_of(&mut self, mut other: Self) -> Result<()> {
+        if self.format != OutputFormat::Csv {
+            self.flush()?;
+            (self.columns, self.table) = (std::mem::take(&mut other.columns), ColumnWidths::default());
+        } else if let Some((title, _)) = other.columns.iter().find(|column| !self.columns.contains(column)) {
+            anyhow::bail!(
+                "the CSV header has no column for `{title}`; start again with a new file, or write JSON Lines"
+            );
+        }
+        Ok(())
     }
 
     /// Sends the results to a topic, or to a file as [`into_file`](Self::into_file) does.
-    pub fn into_place(mut self, place: &Path, written: Option<&Written>, kafka: &KafkaArgs) -> Result<Self> {
+    pub fn into_place(mut self, place: &Path, role: &str, checkpoint: &Checkpoint, kafka: &KafkaArgs) -> Result<Self> {
         if !kafka::is_topic(place) {
-            return self.into_file(place, written);
+            return self.into_file(place, role, checkpoint);
         }
         if self.format != OutputFormat::Jsonl {
             return Err(Usage("a topic takes JSON; leave --format out".into()).into());
         }
         self.topic = Some(kafka.sink(place)?);
         Ok(self)
+    }
+
+    pub fn format(&self) -> OutputFormat {
+        self.format
     }
 
     /// The largest result that it takes, if there is a limit.
@@ -168,7 +198,7 @@ impl Results {
             return Ok(());
         }
         let written = match &mut self.file {
-            Some((file, name)) => file.write_all(&self.buffer).with_context(|| format!("cannot write {name}")),
+            Some(file) => file.write_all(&self.buffer).map_err(Into::into),
             None => terminal::above_bars(|| io::stdout().write_all(&self.buffer)).context("cannot write the results"),
         };
         self.buffer.clear();

@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use cep_io::pieces::{Pieces, Remarks};
 use portent::{
-    Batch, EngineBuilder, Event, EventSource, Output, Span, Time,
+    EngineBuilder, Event, Output, Span, Time,
     cluster::{ClusterError, HostError, JobInput, Summary, Workers},
+    driver::Source,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::WorkerArgs;
-use crate::{Usage, input::Input, session::LimitReached, terminal};
+use crate::{Usage, input::Input, limits::LimitReached, terminal};
 
 impl WorkerArgs {
     /// Whether this is a process other than 0, which writes nothing.
@@ -59,21 +60,13 @@ fn addresses(path: &Path, process: usize) -> Result<Vec<String>> {
     Ok(addresses)
 }
 
-impl EventSource for Input {
-    type Error = anyhow::Error;
-
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
-        Input::next_batch(self)
-    }
-}
-
 impl JobInput for Input {
     fn clock(&mut self) -> Option<Time> {
-        Input::clock(self)
+        Source::clock(self)
     }
 
     fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
-        Ok(Input::reject(self, event, reason)?)
+        Source::reject(self, event, reason)
     }
 
     fn note(&mut self, note: String) {

@@ -9,6 +9,10 @@ mod input;
 mod inspect;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(unix)]
+mod launch;
+#[cfg(unix)]
+mod live;
 mod manual;
 mod run;
 #[cfg(any(feature = "cluster", feature = "kafka"))]
@@ -16,6 +20,8 @@ mod run;
 mod running;
 mod sandbox;
 mod shell;
+#[cfg(unix)]
+mod soak;
 mod uncertain;
 mod verify;
 #[cfg(feature = "cluster")]

@@ -31,14 +31,18 @@ pub struct Config(Setup);
 pub struct Setup {
     /// The first model of each pattern.
     pub models: Vec<Model>,
+    /// In the place of models, a file of rules that are only matched.
+    pub rules: Option<PathBuf>,
     /// The folder of the services' checkpoints.
-    pub state: PathBuf,
+    state: PathBuf,
     /// The events.
     pub input: Topic,
     /// How they are read.
     pub read_options: ReadOptions,
     /// How long they are held back, if that is set.
     pub max_delay: Option<Span>,
+    /// How far one may be ahead of the others, if that is set.
+    pub max_jump: Option<Span>,
     /// The bounds on each pattern's state.
     pub limits: Limits,
     /// Where matches go.
@@ -62,7 +66,8 @@ pub struct Setup {
 struct File {
     brokers: String,
     prefix: Option<String>,
-    model: PathBuf,
+    model: Option<PathBuf>,
+    rules: Option<PathBuf>,
     state: PathBuf,
     checkpoint_every: Option<Span>,
     input: Input,
@@ -90,6 +95,7 @@ struct Input {
     #[serde(default)]
     missing: Vec<String>,
     max_delay: Option<Span>,
+    max_jump: Option<Span>,
     partition_idle: Option<Span>,
     schema_registry: Option<String>,
 }
@@ -197,6 +203,7 @@ impl Input {
         let options = self.time_format.as_deref().into_iter().fold(options, ReadOptions::time_format);
         let options = self.time_zone.as_deref().into_iter().fold(options, ReadOptions::time_zone);
         let options = self.r#type.as_deref().into_iter().fold(options, ReadOptions::type_column);
+        let options = self.max_jump.into_iter().fold(options, ReadOptions::max_jump);
         self.missing.iter().map(String::as_str).fold(options, ReadOptions::missing)
     }
 }
@@ -235,9 +242,14 @@ impl File {
             |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));
         let max_delay = duration("max_delay", self.input.max_delay)?.map(Span::from);
 
-        let path = folder.join(&self.model);
-        let read = || -> Result<_, Mistake> { Ok(Model::all_from_bytes(&std::fs::read(&path)?)?) };
-        let models = read().map_err(|error| format!("cannot read the model {}: {error}", path.display()))?;
+        let models = match (self.model.map(|model| folder.join(model)), &self.rules) {
+            (Some(path), None) => {
+                let read = || -> Result<_, Mistake> { Ok(Model::all_from_bytes(&std::fs::read(&path)?)?) };
+                read().map_err(|error| format!("cannot read the model {}: {error}", path.display()))?
+            }
+            (None, Some(_)) => Vec::new(),
+            _ => return Err("give either `model`, which carries its rules, or `rules`".into()),
+        };
         let adaptation = self.adaptation.adaptation()?;
         models.iter().try_for_each(|model| adaptation.check(model))?;
 
@@ -246,6 +258,8 @@ impl File {
             state: folder.join(self.state),
             read_options: self.input.read_options().max_delay(max_delay.unwrap_or_default()),
             max_delay,
+            max_jump: self.input.max_jump,
+            rules: self.rules.map(|rules| folder.join(rules)),
             limits: self.limits.limits(),
             matches: output(self.output.matches, "matches")?,
             forecasts: output(self.output.forecasts, "forecasts")?,
@@ -273,6 +287,12 @@ impl Setup {
     pub(super) fn topic(&self, channel: Channel) -> Result<Topic, ServeError> {
         // A service that was away for longer than messages are kept goes on with those that are left.
         Ok(self.input.sibling(&format!("{}.{}", self.prefix, channel.name()))?.set("auto.offset.reset", "earliest"))
+    }
+
+    /// The file of a service's checkpoint. Its folder is made if need be.
+    pub fn state_of(&self, role: Role) -> Result<PathBuf, ServeError> {
+        let unusable = |error| ServeError::State(format!("cannot keep state in {}: {error}", self.state.display()));
+        std::fs::create_dir_all(&self.state).map(|()| self.state.join(format!("{role}.state"))).map_err(unusable)
     }
 
     /// Where a service shows its metrics.

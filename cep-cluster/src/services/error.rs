@@ -2,7 +2,7 @@
 
 use cep_adapt::AdaptError;
 use cep_core::envelope::EnvelopeError;
-use cep_io::{ReadError, kafka::KafkaError};
+use cep_io::{ReadError, StoreError, kafka::KafkaError};
 
 /// Why a service could not start or go on. Started again, it resumes from its last checkpoint.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +26,12 @@ pub enum ServeError {
     /// The engine cannot go on, as at a limit.
     #[error("{0}")]
     Engine(String),
+}
+
+impl From<StoreError> for ServeError {
+    fn from(error: StoreError) -> Self {
+        Self::State(error.to_string())
+    }
 }
 
 impl From<EnvelopeError> for ServeError {

@@ -6,11 +6,14 @@ use cep_adapt::{
     Entry, Outcome,
     service::{ChangeDetector, Collector, Controller, Message, ModelFactory, Service},
 };
+use cep_core::envelope::Format;
+use cep_io::{Monitor, Store};
 use cep_pst::Model;
 use serde::{Deserialize, Serialize};
 
-use super::{Inbox, Monitor, Outbox, Role, ServeError, Setup, Store};
+use super::{Inbox, Outbox, Role, ServeError, Setup};
 
+const FORMAT: Format = Format::new("service", 1);
 /// How long it waits on one topic before it looks at the other.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -36,8 +39,12 @@ fn part(role: Role, setup: &Setup, model: &Model) -> Option<Box<dyn Service>> {
 
 /// Runs a role other than the engine's until `should_stop` says so.
 pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn() -> bool) -> Result<(), ServeError> {
-    let store = Store::open(&setup.state, role)?;
-    let saved = store.load::<SavedService>()?;
+    let store = Store::open(&setup.state_of(role)?)?;
+    let saved = store
+        .load()?
+        .map(|bytes| FORMAT.open::<SavedService>(&bytes))
+        .transpose()
+        .map_err(|error| store.unfit(error))?;
     let (resumed, saved) = (saved.is_some(), saved.unwrap_or_default());
     let (mut parts, mut reads, mut writes) = (Vec::new(), &[][..], &[][..]);
     for (model, mut part) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?))) {
@@ -54,7 +61,7 @@ pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn()
     tracing::info!(resumed, "started");
 
     while !should_stop() {
-        monitor.status(role, inboxes.iter().map(Inbox::status));
+        monitor.status(role.name(), inboxes.iter().map(Inbox::status).map(|it| (it.lag(), it.is_connected())));
         let Some((index, message)) = receive(&mut inboxes)? else { continue };
         tracing::debug!(topic = message.channel().name(), pattern = message.pattern(), period = %message.time(), "received");
         for answer in parts.iter_mut().flat_map(|(_, part)| part.handle(&message)) {
@@ -63,10 +70,10 @@ pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn()
         }
         outbox.confirm()?;
         let states = parts.iter().map(|(pattern, part)| part.snapshot().map(|state| (pattern.to_string(), state)));
-        store.save(&SavedService {
+        store.save(&FORMAT.seal(&SavedService {
             parts: states.collect::<Result<_, _>>()?,
             offsets: inboxes.iter().map(Inbox::offset).collect(),
-        })?;
+        })?)?;
         inboxes[index].commit()?;
         monitor.checkpoints.with_label_values(&[role.name()]).inc();
     }

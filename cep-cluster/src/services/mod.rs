@@ -8,16 +8,12 @@ mod bus;
 mod config;
 mod error;
 mod helper;
-mod monitor;
 mod role;
-mod store;
 
 pub use self::{
     bus::{Inbox, Outbox},
     config::{Config, Setup},
     error::ServeError,
     helper::help,
-    monitor::Monitor,
     role::Role,
-    store::Store,
 };

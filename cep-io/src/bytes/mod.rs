@@ -1,5 +1,6 @@
 //! Where bytes come from, and how they are unpacked.
 
+mod opened;
 mod pipe;
 mod window;
 
@@ -7,24 +8,44 @@ use std::{
     fs::File,
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use cep_core::Listener;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use tempfile::{NamedTempFile, TempPath};
 
-use self::pipe::Pipe;
+use self::{
+    opened::{Opened, Tail},
+    pipe::Gate,
+};
 use crate::{
     ErrorKind, ReadError, ReadOptions, limits,
     progress::{Metered, ReadProgress},
 };
 
-pub use self::window::ByteWindow;
+pub use self::{
+    pipe::{Pipe, Stop},
+    window::ByteWindow,
+};
 
 pub type ByteStream = Box<dyn Read + Send>;
+
+/// What a read fails with when this run will get no more, though the input may not have ended.
+pub const PAUSED: io::ErrorKind = io::ErrorKind::ResourceBusy;
+
+/// So much of a followed file is looked at to decide how to read it.
+const FOLLOWED_HEAD: u64 = limits::RECORD_BYTES as u64;
+
+/// A file whose end may not be its last.
+pub struct Growing(pub ByteStream);
+
+impl Read for Growing {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Some(self.0.read(buffer)?).filter(|&count| count > 0).ok_or_else(|| PAUSED.into())
+    }
+}
 
 /// How other kinds of file begin, and what to do with them. `?` is any byte.
 const FOREIGN: [(&[u8], &str); 11] = [
@@ -51,40 +72,69 @@ pub struct InputOrigin {
 
 enum InputLocation {
     File(PathBuf),
-    /// The copy of a stream that is one of several inputs.
-    Spooled(TempPath),
+    /// One that has been rotated, or the nameless copy of a stream that is one of several inputs.
+    Opened(Arc<File>),
+    /// With the length of its first whole lines.
+    Followed {
+        file: Arc<File>,
+        head: u64,
+        is_truncated: Arc<AtomicBool>,
+    },
     Memory(Arc<[u8]>),
     Pipe(Option<Pipe>),
 }
 
 impl InputOrigin {
     /// What a path names. Only an input that is `alone` can be read live: merging needs to look ahead.
-    pub fn at(path: &Path, alone: bool, options: &ReadOptions) -> Result<Self, ReadError> {
-        let (is_stdin, encoding) = (path == Path::new("-"), options.decoder()?);
-        let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
+    pub fn at(path: &Path, alone: bool, options: &ReadOptions, stop: &Stop) -> Result<Self, ReadError> {
+        let (is_stdin, encoding, stop_reading) = (path == Path::new("-"), options.decoder()?, stop.clone());
+        let (name, owned) =
+            (if is_stdin { "standard input".into() } else { path.display().to_string() }, path.to_owned());
+        let open = move || if is_stdin { pipe::stdin() } else { File::open(owned) };
         let place = || -> io::Result<InputLocation> {
-            let mut stream: ByteStream = match (is_stdin, path.metadata()) {
-                (true, _) => Box::new(io::stdin()),
-                (_, Ok(found)) if found.is_file() => return Ok(InputLocation::File(path.to_owned())),
-                _ => Box::new(File::open(path)?),
-            };
-            if alone {
-                return Ok(InputLocation::Pipe(Some(Pipe::new(stream, encoding))));
+            if !is_stdin && path.metadata()?.is_file() {
+                Ok(InputLocation::File(path.to_owned()))
+            } else if alone {
+                let open = move || Ok(Box::new(Gate::of_file(open()?, &stop_reading)) as ByteStream);
+                Ok(InputLocation::Pipe(Some(Pipe::new(open, encoding, stop))))
+            } else {
+                let mut copy = tempfile::tempfile()?;
+                io::copy(&mut open()?, &mut copy).map(|_| InputLocation::Opened(copy.into()))
             }
-            let mut copy = NamedTempFile::new()?;
-            io::copy(&mut stream, &mut copy)?;
-            Ok(InputLocation::Spooled(copy.into_temp_path()))
         };
         let place = place().map_err(|error| ReadError::from(error).in_input(&name))?;
         Ok(Self { name, place, progress: options.progress.clone(), encoding })
+    }
+
+    /// A file that will not be written again.
+    pub fn rotated(path: &Path, file: &Arc<File>, encoding: Option<&'static Encoding>) -> Self {
+        Self {
+            place: InputLocation::Opened(Arc::clone(file)),
+            ..Self::in_memory(&path.display().to_string(), Vec::new(), encoding)
+        }
+    }
+
+    /// A file that is being written. Reading it sets the flag if it has been truncated.
+    pub fn followed(
+        path: &Path,
+        file: &Arc<File>,
+        is_truncated: &Arc<AtomicBool>,
+        encoding: Option<&'static Encoding>,
+    ) -> io::Result<Self> {
+        let mut start = Vec::new();
+        Opened::new(file).take(FOLLOWED_HEAD).read_to_end(&mut start)?;
+        let head = memchr::memrchr2(b'\n', b'\r', &start).map_or(0, |end| end as u64 + 1);
+        let place = InputLocation::Followed { file: Arc::clone(file), head, is_truncated: Arc::clone(is_truncated) };
+        Ok(Self { place, ..Self::rotated(path, file, encoding) })
     }
 
     pub fn in_memory(name: &str, bytes: Vec<u8>, encoding: Option<&'static Encoding>) -> Self {
         Self { name: name.into(), place: InputLocation::Memory(bytes.into()), progress: Listener::default(), encoding }
     }
 
-    pub fn streaming(name: &str, stream: ByteStream, encoding: Option<&'static Encoding>) -> Self {
-        let place = InputLocation::Pipe(Some(Pipe::new(stream, encoding)));
+    pub fn streaming(name: &str, stream: ByteStream, encoding: Option<&'static Encoding>, stop: &Stop) -> Self {
+        let gate = Gate::blind(stream, stop);
+        let place = InputLocation::Pipe(Some(Pipe::new(|| Ok(Box::new(gate)), encoding, stop)));
         Self { name: name.into(), place, progress: Listener::default(), encoding }
     }
 
@@ -92,19 +142,34 @@ impl InputOrigin {
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
             InputLocation::File(path) => Some(path),
-            InputLocation::Spooled(path) => Some(path),
-            InputLocation::Memory(_) | InputLocation::Pipe(_) => None,
+            _ => None,
         }
     }
 
     /// Whether it can be read only once, and may make the reader wait.
     pub fn is_live(&self) -> bool {
+        matches!(self.place, InputLocation::Pipe(_) | InputLocation::Followed { .. })
+    }
+
+    /// Whether what has been read of it is gone from it.
+    pub fn is_pipe(&self) -> bool {
         matches!(self.place, InputLocation::Pipe(_))
     }
 
-    /// Waits for more of a stream's beginning. Returns false if there is no more to wait for.
-    pub fn gather(&mut self) -> io::Result<bool> {
-        if let InputLocation::Pipe(Some(pipe)) = &mut self.place { pipe.gather() } else { Ok(false) }
+    /// The stream, until it is opened.
+    pub fn pipe(&mut self) -> Option<&mut Pipe> {
+        if let InputLocation::Pipe(pipe) = &mut self.place { pipe.as_mut() } else { None }
+    }
+
+    /// The first bytes of the text.
+    pub fn opening(&self, len: usize) -> io::Result<Vec<u8>> {
+        let mut opening = Vec::new();
+        self.preview()?.take(len as u64).read_to_end(&mut opening).map(|_| opening)
+    }
+
+    /// Waits for some or more of a stream's beginning. Returns false if there is no more to wait for.
+    pub fn gather(&mut self, needs_more: bool) -> io::Result<bool> {
+        self.pipe().map_or(Ok(false), |pipe| pipe.gather(needs_more))
     }
 
     /// Whether so few lines have come that a fault in them may be only that they are few.
@@ -116,7 +181,10 @@ impl InputOrigin {
     pub fn preview(&self) -> io::Result<ByteStream> {
         match &self.place {
             InputLocation::File(path) => self.open_file(path),
-            InputLocation::Spooled(path) => self.open_file(path),
+            InputLocation::Opened(file) => unpack(Box::new(Opened::new(file)), self.encoding),
+            InputLocation::Followed { file, head, .. } => {
+                unpack(Box::new(Opened::new(file).take(*head)), self.encoding)
+            }
             InputLocation::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
             InputLocation::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
         }
@@ -126,6 +194,9 @@ impl InputOrigin {
     pub fn open(&mut self) -> io::Result<ByteStream> {
         match &mut self.place {
             InputLocation::Pipe(pipe) => Ok(Box::new(pipe.take().ok_or(io::ErrorKind::NotSeekable)?)),
+            InputLocation::Followed { file, is_truncated, .. } => {
+                unpack(Box::new(Tail::new(file, is_truncated)), self.encoding)
+            }
             _ => self.preview(),
         }
     }
@@ -152,7 +223,10 @@ fn unpack(stream: ByteStream, encoding: Option<&'static Encoding>) -> io::Result
 /// The first few bytes, and a stream that still yields them.
 fn peek(mut stream: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
     let mut start = Vec::new();
-    stream.by_ref().take(8).read_to_end(&mut start)?;
+    match stream.by_ref().take(8).read_to_end(&mut start) {
+        Err(error) if ![PAUSED, io::ErrorKind::WouldBlock].contains(&error.kind()) => return Err(error),
+        _ => {}
+    }
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
 }
 

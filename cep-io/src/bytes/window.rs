@@ -1,8 +1,11 @@
 //! A buffer that always holds a whole record, so that records can be read in place.
 
-use std::{io, ops::Range};
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
 
-use super::ByteStream;
+use super::{ByteStream, PAUSED};
 use crate::{ReadError, limits};
 
 const INITIAL_BYTES: usize = 1 << 17;
@@ -18,6 +21,8 @@ pub struct ByteWindow {
     after_return: bool,
     /// Whether the stream ran dry and the caller has not yet been told.
     ran_dry: bool,
+    /// Whether it will give no more, though it has not ended.
+    is_paused: bool,
 }
 
 impl ByteWindow {
@@ -30,6 +35,7 @@ impl ByteWindow {
             line: 1,
             after_return: false,
             ran_dry: false,
+            is_paused: false,
         }
     }
 
@@ -41,6 +47,23 @@ impl ByteWindow {
     #[inline]
     pub fn has_ended(&self) -> bool {
         self.has_ended
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    /// Takes a pause for the end.
+    pub fn end(&mut self) {
+        (self.has_ended, self.is_paused) = (true, false);
+    }
+
+    /// All that has not been taken, of a stream that has been stopped.
+    pub fn drain(&mut self) -> Vec<u8> {
+        let mut rest = self.unread().to_vec();
+        // It ends in an error, with all the bytes before that.
+        _ = self.stream.read_to_end(&mut rest);
+        rest
     }
 
     #[inline]
@@ -92,7 +115,7 @@ impl ByteWindow {
         if self.unread.len() >= limits::RECORD_BYTES {
             return Err(ReadError::too_long("the record").on_line(self.line));
         }
-        if std::mem::take(&mut self.ran_dry) {
+        if std::mem::take(&mut self.ran_dry) && !self.has_ended || self.is_paused {
             return Ok(false);
         }
         self.buffer.copy_within(self.unread.clone(), 0);
@@ -106,7 +129,8 @@ impl ByteWindow {
             match self.stream.read(&mut self.buffer[self.unread.end..]) {
                 Ok(0) => self.has_ended = true,
                 Ok(count) => self.unread.end += count,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                Err(error) if [io::ErrorKind::WouldBlock, PAUSED].contains(&error.kind()) => {
+                    self.is_paused = error.kind() == PAUSED;
                     self.ran_dry = self.unread.end > before;
                     return Ok(self.ran_dry);
                 }

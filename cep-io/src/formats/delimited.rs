@@ -25,6 +25,10 @@ impl Delimited {
 }
 
 impl Records for Delimited {
+    fn window(&mut self) -> Option<&mut ByteWindow> {
+        Some(&mut self.window)
+    }
+
     fn take_block(
         &mut self,
         rows: usize,

@@ -2,13 +2,15 @@
 
 use std::{ops::Range, sync::Arc};
 
+use cep_core::Text;
+
 use super::{
     Block, CellForm, ColumnarRecords, NextRecord, Records,
     flat::FlatRecord,
     json_frames::{self, Framing},
     json_object::Flattener,
 };
-use crate::{ErrorKind, ReadError, ReadOptions, bytes::ByteWindow};
+use crate::{ErrorKind, ReadError, ReadOptions, bytes::ByteWindow, names::WantedFields};
 
 /// The most cells in a block.
 const BLOCK_CELLS: usize = 1 << 16;
@@ -103,6 +105,14 @@ impl Json {
 }
 
 impl Records for Json {
+    fn window(&mut self) -> Option<&mut ByteWindow> {
+        Some(&mut self.window)
+    }
+
+    fn keep(&mut self, known: &[Text], keep: &WantedFields) {
+        (self.flattener, self.names_told) = (Flattener::new(FlatRecord::new(known, keep.clone())), known.len());
+    }
+
     fn take_block(
         &mut self,
         rows: usize,

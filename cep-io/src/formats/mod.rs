@@ -173,6 +173,14 @@ pub trait Records: Send {
     ) -> Result<(usize, usize), ReadError> {
         Ok((0, 0))
     }
+
+    /// Its bytes, if a later run can go on from the middle of them.
+    fn window(&mut self) -> Option<&mut ByteWindow> {
+        None
+    }
+
+    /// Keeps other fields from now on, as if it had been opened with these.
+    fn keep(&mut self, _known: &[Text], _keep: &WantedFields) {}
 }
 
 #[derive(Clone, Debug)]
@@ -223,6 +231,26 @@ impl InputFormat {
 
     pub fn dialect(&self) -> Option<&Dialect> {
         if let Self::Delimited(dialect) = self { Some(dialect) } else { None }
+    }
+
+    /// How many bytes come before the first record, if a later run can go on from any record.
+    pub fn preamble(&self) -> Option<usize> {
+        match self {
+            Self::Delimited(dialect) => Some(dialect.header_end),
+            Self::Json(Framing::Array { start, .. }) => Some(*start),
+            Self::Json(_) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// Whether the text at the end of a file may be a record that is still being written.
+    pub fn may_be_unfinished(&self, rest: &[u8]) -> bool {
+        !rest.trim_ascii().is_empty()
+            && match self {
+                Self::Delimited(_) => true,
+                Self::Json(Framing::Lines | Framing::Objects) => json_frames::value_len(rest).is_none(),
+                _ => false,
+            }
     }
 
     pub fn records_path(&self) -> Option<&str> {

@@ -66,6 +66,7 @@ impl ReadOptions {
             partitions: Vec::new(),
             batch_size: self.batch_size,
             delay: self.max_delay.unwrap_or(Span::ZERO),
+            max_jump: self.max_jump.unwrap_or(Span::MAX),
             checked: Instant::now(),
             started: None,
             silent: None,
@@ -110,6 +111,7 @@ pub struct Partitions {
     partitions: Vec<Partition>,
     batch_size: usize,
     delay: Span,
+    max_jump: Span,
     /// The high watermarks are no older than this.
     checked: Instant,
     /// When the first watermarks came, while a reader that stops at the end has yet to set its limits.
@@ -148,6 +150,10 @@ struct WaitingEvent {
 }
 
 impl WaitingEvent {
+    fn time(&self) -> Option<Time> {
+        self.event.as_ref().ok().map(|(batch, index)| batch.times()[*index])
+    }
+
     fn value(&self) -> &[u8] {
         self.message.0.get(self.message.1)
     }
@@ -177,6 +183,10 @@ impl Partition {
 }
 
 impl Partitions {
+    pub fn topic(&self) -> &Topic {
+        self.consumer.topic()
+    }
+
     pub fn description(&self) -> Option<Description> {
         self.decoder.description()
     }
@@ -316,7 +326,16 @@ impl Partitions {
         journal.notes.extend(self.consumer.take_notes().into_iter().map(Note::Said));
         let (messages, mut notes) = (Arc::new(messages), Vec::new());
         let events = if places.is_empty() { Vec::new() } else { self.decoder.decode(&messages, &mut notes)? };
+        // A time in the future is refused now, since it would hold its partition up behind all the others.
+        let earliest = events.iter().flatten().map(|(batch, index)| batch.times()[*index]).min().unwrap_or(Time::MIN);
+        let (mut clock, known) = (journal.clock, if journal.clock.newest == Time::MIN { earliest } else { Time::MIN });
+        let mut check = |(batch, index): (Batch, usize)| {
+            clock.check(batch.times()[index], known)?;
+            clock.advance(batch.times()[index], known);
+            Ok((batch, index))
+        };
         for (index, ((partition, offset), event)) in places.into_iter().zip(events).enumerate() {
+            let event = event.and_then(&mut check);
             let partition = &mut self.partitions[partition];
             partition.waiting_bytes += messages.get(index).len();
             partition.waiting.push_back(WaitingEvent { offset, event, message: (Arc::clone(&messages), index) });
@@ -348,9 +367,12 @@ impl Partitions {
     /// What orders a partition's first waiting message. A bad one comes before any event.
     fn head(&self, index: usize) -> Option<Reverse<(Time, u64, usize)>> {
         let partition = &self.partitions[index];
-        let WaitingEvent { offset, event, .. } = partition.waiting.front().filter(|it| it.offset < partition.limit)?;
-        let time = event.as_ref().map_or(Time::MIN, |(batch, index)| batch.times()[*index]);
-        Some(Reverse((time, self.row(index, *offset), index)))
+        let first = partition.waiting.front().filter(|it| it.offset < partition.limit)?;
+        let time = first.time().unwrap_or(Time::MIN);
+        // So does a lone leap, which the engine will hand back.
+        let next = partition.waiting.get(1).and_then(WaitingEvent::time);
+        let is_leap = self.max_jump != Span::MAX && next.is_some_and(|next| time > next + self.max_jump);
+        Some(Reverse((if is_leap { Time::MIN } else { time }, self.row(index, first.offset), index)))
     }
 
     /// The events that nothing can come before any more. An error waits for the call after those before it.
@@ -360,14 +382,14 @@ impl Partitions {
         let mut heads: BinaryHeap<_> = (0..self.partitions.len()).filter_map(|index| self.head(index)).collect();
         let (mut ready, mut rows, mut floor) =
             (Batch::default(), Vec::new(), journal.position.floor.unwrap_or(Time::MIN));
-        let idle = self.consumer.topic().idle;
-        while let Some(Reverse((time, row, index))) =
+        let (idle, mut clock) = (self.consumer.topic().idle, journal.clock);
+        while let Some(Reverse((_, row, index))) =
             heads.pop().filter(|_| !is_any_behind && rows.len() < self.batch_size)
         {
             // Even with an event of each partition at hand, the brokers must have said that there is no new one.
             let Some(seen) = self.partitions[index].first_seen() else { break };
             let Partition { waiting, end, .. } = &self.partitions[index];
-            let waiting = &waiting[0];
+            let (waiting, time) = (&waiting[0], waiting[0].time().unwrap_or(Time::MIN));
             let is_too_recent = is_any_empty && self.checked.checked_duration_since(seen) < Some(idle);
             if is_too_recent || waiting.offset >= *end && self.has_ended() {
                 break;
@@ -376,7 +398,8 @@ impl Partitions {
                 Ok((batch, event)) if time >= floor => {
                     ready.push(batch.event(*event));
                     rows.push(row);
-                    floor = if self.delay < Span::MAX { floor.max(time - self.delay) } else { floor };
+                    clock.advance(time, Time::MIN);
+                    floor = if self.delay < Span::MAX { floor.max(clock.newest - self.delay) } else { floor };
                 }
                 _ if journal.on_reject.is_none() && !rows.is_empty() => break,
                 event => {

@@ -4,4 +4,7 @@ mod merge;
 mod part;
 mod spill;
 
-pub use self::{merge::Merge, part::InputPart};
+pub use self::{
+    merge::{Merge, SortedInput},
+    part::InputPart,
+};

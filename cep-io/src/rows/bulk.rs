@@ -127,26 +127,28 @@ impl PendingBatch {
             read_column(block, rows, bound, self.type_column, column);
             rows = column.len() - before;
         }
+        let known = self.known(journal);
         let Some(time) = &mut self.time else { return 0 };
         let earlier = time.1.calendar.history;
         read_times(block, rows, time, &mut self.times);
-        let (floor, delay, mut newest) = (journal.position.floor.unwrap_or(Time::MIN), self.delay, self.newest);
+        let (floor, delay, mut clock) = (journal.position.floor.unwrap_or(Time::MIN), self.delay, self.clock);
         let is_in_time = |&&time: &&Time| {
-            newest = newest.max(time);
-            super::is_in_time(time, floor, newest, delay)
+            let is_plain = clock.is_plain(time, known);
+            clock.newest = clock.newest.max(time);
+            is_plain && super::is_in_time(time, floor, clock.newest, delay)
         };
         rows = self.times[before..].iter().take_while(is_in_time).count();
         if before + rows < self.times.len() {
-            // The late row and those after it will be read again, so the reader must not have seen them.
+            // The odd row and those after it will be read again, so the reader must not have seen them.
             self.times.truncate(before);
             time.1.calendar.history = earlier;
             read_times(block, rows, time, &mut self.times);
-            newest = self.times[before..].iter().copied().fold(self.newest, Time::max);
+            clock.newest = self.times[before..].iter().copied().fold(self.clock.newest, Time::max);
         }
         self.columns.iter_mut().for_each(|column| column.truncate(before + rows));
         let first = self.resumed.base.saturating_add(self.row);
         self.rows.extend((1..rows as u64 + 1).map(|offset| first.saturating_add(offset)));
-        (self.newest, self.row) = (newest, self.row + rows as u64);
+        (self.clock, self.row) = (clock, self.row + rows as u64);
         rows
     }
 }

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use cep_core::{Batch, Column, Schema, Span, Time};
 
 use self::bulk::Pace;
-pub use self::scan::Scan;
 use crate::{
     ErrorKind, ReadError,
-    bytes::ByteStream,
+    bytes::{ByteStream, ByteWindow},
     cells::{CellReading, Odd, TimeReader},
+    clock::Clock,
     error::quoted,
     formats::{NextRecord, Record, Records},
     journal::Journal,
@@ -24,6 +24,8 @@ use crate::{
         fields::{self, BoundField},
     },
 };
+
+pub use self::scan::Scan;
 
 /// A batch ends early once its rows hold this many bytes, so that its texts are still in the cache when they are matched.
 const BATCH_BYTES: usize = 256 << 10;
@@ -39,6 +41,8 @@ pub struct Rows {
     /// Held back until the rows before it have been yielded.
     failure: Option<ReadError>,
     has_ended: bool,
+    /// Whether the last batch ended because the input had no more just then.
+    pub is_starved: bool,
     pace: Pace,
 }
 
@@ -58,7 +62,9 @@ struct PendingBatch {
     /// The input's mark when reading began.
     resumed: InputPosition,
     delay: Span,
-    newest: Time,
+    clock: Clock,
+    /// By how much the last event that came out of order did so.
+    lag: Span,
     row: u64,
     times: Vec<Time>,
     rows: Vec<u64>,
@@ -89,7 +95,8 @@ impl Rows {
             mark_index,
             resumed: journal.position.marks[mark_index],
             delay,
-            newest: Time::MIN,
+            clock: Clock::default(),
+            lag: Span::ZERO,
             row: 0,
             times: Vec::new(),
             rows: Vec::new(),
@@ -98,12 +105,35 @@ impl Rows {
         };
         builder.bind(&plan.names, journal)?;
         let records = plan.records(stream, plan.options.all_fields)?;
-        Ok(Self { records, builder, failure: None, has_ended: false, pace: Pace::new(plan) })
+        Ok(Self { records, builder, failure: None, has_ended: false, is_starved: false, pace: Pace::new(plan) })
     }
 
     /// The number of rows read so far.
     pub fn count(&self) -> u64 {
         self.builder.row
+    }
+
+    /// Guards the stream's clock against wrong times.
+    pub fn guard(&mut self, is_stream: bool) {
+        self.builder.clock = Clock::new(&self.builder.plan.options, is_stream && self.builder.time.is_some());
+    }
+
+    pub fn window(&mut self) -> Option<&mut ByteWindow> {
+        self.records.window()
+    }
+
+    /// The time of the newest event, and how far behind the last late one was, if any was.
+    pub fn lag(&self) -> Option<(Time, Span)> {
+        (self.builder.lag > Span::ZERO).then_some((self.builder.clock.newest, self.builder.lag))
+    }
+
+    /// Goes on under a plan that differs only in its fields.
+    pub fn replan(&mut self, plan: &Arc<ReadPlan>, journal: &mut Journal) -> Result<(), ReadError> {
+        self.records.keep(&plan.names, &plan.keep(plan.options.all_fields));
+        let builder = &mut self.builder;
+        (builder.plan, builder.schema, builder.names_seen) = (Arc::clone(plan), Schema::default(), 0);
+        (builder.bound, builder.columns) = Default::default();
+        builder.bind(&plan.names, journal)
     }
 
     /// The next batch, which may be empty.
@@ -118,6 +148,7 @@ impl Rows {
     }
 
     fn fill(&mut self, journal: &mut Journal) -> Result<(), ReadError> {
+        self.is_starved = false;
         let builder = &mut self.builder;
         let (mut bytes, last_row) = (0, builder.row.saturating_add(builder.plan.options.batch_size as u64));
         while builder.row < last_row {
@@ -145,7 +176,10 @@ impl Rows {
                     builder.row += 1;
                     Err(error)
                 }
-                NextRecord::Starved => break,
+                NextRecord::Starved => {
+                    self.is_starved = true;
+                    break;
+                }
                 NextRecord::End if builder.row < builder.resumed.done => return Err(changed("it has fewer rows")),
                 NextRecord::End => {
                     self.has_ended = true;
@@ -208,7 +242,9 @@ impl PendingBatch {
         }
         let is_new = !self.resumed.covers(time, self.row);
         let floor = journal.position.floor.filter(|_| is_new).unwrap_or(Time::MIN);
-        if failure.is_none() && !is_in_time(time, floor, self.newest, self.delay) {
+        let known = self.known(journal);
+        failure = failure.or_else(|| self.clock.check(time, known).err());
+        if failure.is_none() && !is_in_time(time, floor, self.clock.newest, self.delay) {
             failure = Some(self.late(time, floor));
         }
         if self.resumed.last.is_some_and(|last| last.1 == self.row && last.0 != time) {
@@ -219,8 +255,14 @@ impl PendingBatch {
         self.times.push(time);
         self.rows.push(if is_kept { number } else { 0 });
         failure.map_or(Ok(()), Err)?;
-        self.newest = self.newest.max(time);
+        self.clock.advance(time, known);
         Ok(())
+    }
+
+    /// A time that the stream has reached, going by what came before this input and by its first rows.
+    #[inline]
+    fn known(&self, journal: &Journal) -> Time {
+        self.plan.earliest.max(journal.clock.newest)
     }
 
     /// Deals with a cell that is not what its column holds. Returns the error if it spoils the row.
@@ -257,15 +299,17 @@ impl PendingBatch {
     }
 
     #[cold]
-    fn late(&self, time: Time, floor: Time) -> ReadError {
-        if is_in_time(time, Time::MIN, self.newest, self.delay) {
+    fn late(&mut self, time: Time, floor: Time) -> ReadError {
+        if is_in_time(time, Time::MIN, self.clock.newest, self.delay) {
+            self.lag = Span::ZERO;
             return ReadError::late(time, floor);
         }
-        let lag = self.newest - time;
-        let reason = format!(
-            "the event at {time} is late, {lag} older than an earlier row; allow for that with --max-delay {lag}"
-        );
-        ReadError::new(ErrorKind::Late, reason)
+        self.lag = self.clock.newest - time;
+        let (lag, advice) = (self.lag, ReadError::DELAY_ADVICE);
+        ReadError::new(
+            ErrorKind::Late,
+            format!("the event at {time} is late, {lag} older than an earlier row{advice}{lag}"),
+        )
     }
 
     fn finish(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {

@@ -25,6 +25,7 @@ use crate::{
 pub use self::{description::Description, time_columns::TimeColumns};
 
 /// What the survey decided.
+#[derive(Clone)]
 pub struct ReadPlan {
     pub options: Arc<ReadOptions>,
     pub format: InputFormat,
@@ -33,6 +34,8 @@ pub struct ReadPlan {
     pub missing: Missing,
     /// For each sampled row, the checksum of the rows up to it. They tell this input from others.
     pub checksums: Vec<u32>,
+    /// The earliest time among those rows, or the start of time.
+    pub earliest: Time,
     columns: Vec<Evidence>,
     calendar: Calendar,
     /// The decimal mark of the file, if its columns agree on one.
@@ -46,8 +49,9 @@ impl ReadPlan {
         options: &Arc<ReadOptions>,
         notes: &mut Vec<String>,
     ) -> Result<Self, ReadError> {
+        let mut needs_more = false;
         loop {
-            let may_grow = origin.gather()?;
+            let may_grow = origin.gather(std::mem::replace(&mut needs_more, true))?;
             notes.clear();
             match Self::sample(origin, options, notes) {
                 Ok((plan, _)) if may_grow && plan.columns.iter().all(|column| column.filled == 0) => {}
@@ -73,6 +77,7 @@ impl ReadPlan {
             format,
             time: None,
             checksums: Vec::new(),
+            earliest: Time::MIN,
             columns: Vec::new(),
             calendar: Calendar { zone: notation::zone(options)?, first_year: options.year, ..Calendar::default() },
             mark: None,
@@ -186,7 +191,8 @@ impl ReadPlan {
     }
 
     /// Whether the first rows are newest first, which says what a local time or a date without a year means.
-    fn runs_backwards(&self, origin: &InputOrigin) -> Result<bool, ReadError> {
+    /// It notes the earliest of them on the way.
+    fn runs_backwards(&mut self, origin: &InputOrigin) -> Result<bool, ReadError> {
         let Some((columns, mut reader)) = self.time.clone() else { return Ok(false) };
         let (mut records, mut previous, mut falls) = (self.times(origin.preview()?)?, None, 0);
         for _ in 0..SAMPLE_ROWS {
@@ -197,6 +203,7 @@ impl ReadPlan {
             };
             let is_repeated = std::mem::take(&mut reader.calendar.history).met_clock_change;
             let Ok(time) = time else { continue };
+            self.earliest = if previous.is_none() { time } else { time.min(self.earliest) };
             let Some((last, was_repeated)): Option<(Time, bool)> = previous.replace((time, is_repeated)) else {
                 continue;
             };
@@ -234,10 +241,14 @@ impl ReadPlan {
 
     /// Starts reading. Unless `all` are wanted, a format without a header parses only the fields that are asked for.
     pub fn records(&self, stream: ByteStream, all: bool) -> Result<Box<dyn Records>, ReadError> {
+        self.format.records(stream, &self.names, &self.keep(all), &self.options)
+    }
+
+    pub fn keep(&self, all: bool) -> WantedFields {
         let fields = self.options.fields.iter().map(|field| field.name.as_str());
         let named = fields.chain(self.time_columns().map(Text::as_str)).chain(self.options.type_column.as_deref());
         let times = self.options.time_column.iter().flat_map(|names| names.split(','));
-        self.format.records(stream, &self.names, &WantedFields::new(all, named.chain(times)), &self.options)
+        WantedFields::new(all, named.chain(times))
     }
 
     /// Starts reading the times alone.

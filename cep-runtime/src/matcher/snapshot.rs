@@ -50,6 +50,16 @@ impl Matcher {
         Ok(MatcherState { clock, events, skipped_rows, seen_types, seen_fields, nodes })
     }
 
+    /// Sets back a clock that is past `time`, to the latest event that is left. Says whether it was.
+    pub fn forget_after(&mut self, time: Time) -> bool {
+        let is_past = self.clock > time;
+        if is_past {
+            self.clock = self.nodes.iter_mut().map(|node| node.operator.forget_after(time)).max().unwrap_or(Time::MIN);
+            self.connect(&self.seen());
+        }
+        is_past
+    }
+
     /// Replaces the state of a new matcher with a snapshot's. Patterns must be watched again.
     pub fn load(&mut self, state: MatcherState) -> Result<Changes, RestoreError> {
         let MatcherState { clock, events, skipped_rows, seen_types, seen_fields, nodes: saved } = state;

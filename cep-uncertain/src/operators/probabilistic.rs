@@ -307,6 +307,16 @@ impl Operator for Probabilistic {
         self.status()
     }
 
+    fn forget_after(&mut self, _: Time) -> Time {
+        match &mut self.evaluator {
+            Evaluator::Pair(pair) => pair.waiting.restore((Vec::new(), Time::MIN, pair.waiting.shed)),
+            Evaluator::Symbolic { symbolic, .. } => {
+                **symbolic = Symbolic::new(Arc::clone(&symbolic.plan), self.limits, Default::default());
+            }
+        }
+        Time::MIN
+    }
+
     fn save(&self, clock: Time) -> Result<Vec<Part>, EnvelopeError> {
         let state = match &self.evaluator {
             Evaluator::Pair(pair) => FORMAT.to_part(&pair.waiting.save(clock)),

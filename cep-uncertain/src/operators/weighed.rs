@@ -159,6 +159,10 @@ impl Operator for Weighed {
         self.run(outlet, |candidates, outlet| candidates.confine(bytes, clock, outlet))
     }
 
+    fn forget_after(&mut self, time: Time) -> Time {
+        self.candidates.forget_after(time)
+    }
+
     fn save(&self, clock: Time) -> Result<Vec<Part>, EnvelopeError> {
         let mut parts = self.candidates.save(clock)?;
         parts.push(self.weights.save()?);

@@ -4,6 +4,7 @@ use std::any::Any;
 
 use cep_adapt::{AdaptError, Adaptation, Adapter, service::Message};
 use cep_core::envelope::Format;
+use cep_pst::Forecaster;
 
 use super::{Setup, forecasting};
 use crate::{Engine, EngineBuilder, Error, Output, Time, engine::observer::Observer};
@@ -17,10 +18,10 @@ struct Adapting {
     adapters: Vec<Adapter>,
 }
 
-/// The adapters, which come last among the observers, and the observers before them.
-fn split(observers: &mut [Box<dyn Observer>]) -> Option<(&mut [Adapter], &mut [Box<dyn Observer>])> {
+/// The adapters, which come last among the observers, and their forecasters.
+fn split(observers: &mut [Box<dyn Observer>]) -> Option<(&mut [Adapter], &mut [Forecaster])> {
     let (last, earlier) = observers.split_last_mut()?;
-    Some((&mut (&mut **last as &mut dyn Any).downcast_mut::<Adapting>()?.adapters, earlier))
+    Some((&mut (&mut **last as &mut dyn Any).downcast_mut::<Adapting>()?.adapters, forecasting::among_mut(earlier)))
 }
 
 impl EngineBuilder {
@@ -52,8 +53,8 @@ impl Engine {
     ///
     /// If that model is of another task. The one in use then stays.
     pub fn receive_message(&mut self, message: &Message) -> Result<(), Error> {
-        let Some((adapters, earlier)) = split(&mut self.pipeline.observers.all) else { return Ok(()) };
-        let mut adapted = adapters.iter_mut().zip(forecasting::among_mut(earlier));
+        let Some((adapters, forecasters)) = split(&mut self.pipeline.observers.all) else { return Ok(()) };
+        let mut adapted = adapters.iter_mut().zip(forecasters);
         adapted.try_for_each(|(adapter, forecaster)| adapter.receive(message, forecaster)).map_err(Error::Adapt)
     }
 }

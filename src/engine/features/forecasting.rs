@@ -100,6 +100,7 @@ pub(super) fn observer(models: Vec<Model>, setup: &mut Setup<'_>) -> Result<Opti
         check_certain(setup.rules, pattern)?;
         let earlier = saved.iter().position(|it| is_kept(pattern) && it.model().task() == model.task());
         let forecaster = earlier.map_or_else(|| Forecaster::new(model), |index| saved.swap_remove(index));
+        let forecaster = if setup.is_set_back { Forecaster::new(forecaster.model().clone()) } else { forecaster };
         forecaster.watch(setup.rules, setup.matcher).map_err(Error::Forecast)?;
         forecasters.push(forecaster);
     }

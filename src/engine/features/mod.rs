@@ -37,6 +37,8 @@ pub(super) struct Setup<'a> {
     pub saved: &'a [(String, Vec<u8>)],
     /// Which patterns kept their state.
     pub restored: Option<&'a Changes>,
+    /// Whether the clock has been set back since.
+    pub is_set_back: bool,
 }
 
 impl Features {

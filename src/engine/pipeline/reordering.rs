@@ -56,7 +56,9 @@ impl Pipeline {
     /// Takes an event that was converted from a host's value. If it must wait, it is swapped rather than copied.
     #[inline(always)]
     pub fn push_converted(&mut self, event: &mut Event, deliver: &mut impl Deliver) -> Result<(), Error> {
-        if self.is_direct() || event.time() < self.watermark() {
+        if event.time() > self.leaps.ceiling {
+            return self.push_suspect((&*event).into(), None, deliver);
+        } else if self.is_direct() || event.time() < self.watermark() {
             return self.push_undelayed((&*event).into(), None, deliver);
         }
         self.admit((&*event).into(), None)?;
@@ -117,7 +119,7 @@ impl Pipeline {
             self.first_refused(batch, start..self.reorder.takes_until(batch, start..wanted, self.observers.due()));
         if end - start < SHORTEST_STRETCH || self.reorder.watermark() < self.matcher.clock() {
             let end = range.end.min(end + 1);
-            (start..end).try_for_each(|index| self.push(batch.event(index), Some(index), deliver))?;
+            (start..end).try_for_each(|index| self.take(batch.event(index), Some(index), deliver))?;
             return Ok(end);
         }
         let first_row = self.next_row();

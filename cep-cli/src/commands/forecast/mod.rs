@@ -9,19 +9,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use portent::{
     Engine, EngineBuilder, EnvelopeError, Output, Rules, Text,
+    driver::{Checkpoint, Driver, HostError, Sink},
     forecast::{Model, ModelError},
     io::ReadOptions,
 };
 
 use crate::{
     Status, adaptation,
-    checkpoint::{Checkpoint, CheckpointArgs},
+    driving::{DrivingArgs, Run},
     input::{Input, InputArgs},
     kafka,
-    limits::{LimitArgs, SetAsideKeys},
-    results::{FormatArgs, Written},
+    limits::{LimitArgs, SetAsideKeys, finding_at_limit},
+    results::FormatArgs,
     scores::figure,
-    session::{self, Session, finding_at_limit},
     terminal::{self, counted},
     workers::WorkerArgs,
 };
@@ -53,7 +53,7 @@ pub struct Args {
     #[command(flatten)]
     adaptation: adaptation::Args,
     #[command(flatten)]
-    checkpoint: CheckpointArgs,
+    driving: DrivingArgs,
     #[command(flatten)]
     workers: WorkerArgs,
     #[command(flatten)]
@@ -82,10 +82,9 @@ impl ForecastOutlets {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
         let mut results = printer::for_forecasts(format, rules, args.has_ids(), args.explain);
         if let Some(path) = &args.output {
-            results = results.into_place(path, saved.output.as_ref(), kafka)?;
+            results = results.into_place(path, "output", saved, kafka)?;
         }
-        let (printer, log) =
-            (Printer::new(results, format, args.explain), args.adaptation.log(kafka, saved.beside.as_ref())?);
+        let (printer, log) = (Printer::new(results, format, args.explain), args.adaptation.log(kafka, saved)?);
         Ok(Self {
             printer,
             log,
@@ -102,8 +101,8 @@ impl ForecastOutlets {
     }
 }
 
-impl session::Outlets for ForecastOutlets {
-    fn take(&mut self, output: Output<'_>) {
+impl Sink for ForecastOutlets {
+    fn write(&mut self, output: Output<'_>) -> Result<(), HostError> {
         self.log.note(&output);
         if let Output::Forecast(forecast) = &output {
             self.count(forecast.is_alert());
@@ -113,14 +112,24 @@ impl session::Outlets for ForecastOutlets {
         } else if let Output::SetAside(key) = &output {
             self.set_aside.tell(&key.pattern, &key.to_string());
         }
+        Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.printer.flush()
+    fn flush(&mut self) -> Result<(), HostError> {
+        Ok(self.printer.flush()?)
     }
 
-    fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
-        Ok((self.printer.results.commit()?, self.log.commit()?))
+    fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<(), HostError> {
+        self.printer.results.save(checkpoint)?;
+        Ok(self.log.save(checkpoint)?)
+    }
+
+    fn note(&mut self, message: &str) {
+        terminal::note(message);
+    }
+
+    fn warn(&mut self, message: &str) {
+        terminal::warn(crate::limits::as_flags(message));
     }
 }
 
@@ -154,27 +163,29 @@ struct ForecastJob<'a> {
 }
 
 impl ForecastJob<'_> {
-    fn read_options(&self, saved: &Checkpoint) -> ReadOptions {
+    fn read_options(&self, run: &Run) -> ReadOptions {
         let learned_from = self.models.iter().flat_map(|model| model.task().fields());
-        self.args.checkpoint.read_options(saved).fields(learned_from).expect_fields(self.rules.fields())
+        run.read_options().fields(learned_from).expect_fields(self.rules.fields())
     }
 
-    fn open_input(&self, input: &InputArgs, saved: &Checkpoint) -> Result<Input> {
+    fn open_input(&self, input: &InputArgs, run: &mut Run) -> Result<Input> {
         let check = |header: &[Text]| check_fields(&self.rules, &self.models, header);
-        input.follow(self.read_options(saved), saved.rejects.as_ref(), check)
+        input.follow(self.read_options(run), run, check)
     }
 
     fn run_here(&self, builder: EngineBuilder) -> Result<Status> {
-        let (args, saved) = (self.args, self.args.checkpoint.load()?);
-        let engine = args.checkpoint.engine(builder, &saved)?;
-        let (input, outlets) = (
-            self.open_input(&args.input.resumed_by(&engine), &saved)?,
-            ForecastOutlets::open(args, &self.rules, &saved)?,
-        );
-        let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
-        session.run(false)?;
-        terminal::warn_of_keys(&session.engine.unseen());
-        self.conclude(&session.input, session.outlets, |pattern| session.engine.score(pattern)?.mcc())
+        let (args, mut run) = (self.args, self.args.driving.start(&self.args.input)?);
+        let engine = run.engine(builder)?;
+        let mut input = self.open_input(&args.input.resumed_by(&engine), &mut run)?;
+        let mut outlets = ForecastOutlets::open(args, &self.rules, &run.checkpoint)?;
+        let swap_models = |engine: &mut Engine| {
+            load(&args.model)?.into_iter().try_for_each(|model| engine.swap_model(model).map(drop))?;
+            Ok(None)
+        };
+        let mut driver = run.drive(Driver::new(engine), &mut input, &mut outlets, swap_models)?;
+        let engine = &*driver.engine();
+        terminal::warn_of_keys(&engine.unseen());
+        self.conclude(&input, outlets, |pattern| engine.score(pattern)?.mcc())
     }
 
     fn conclude(&self, input: &Input, outlets: ForecastOutlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
@@ -210,14 +221,14 @@ fn load(path: &Path) -> Result<Vec<Model>> {
 pub fn run(args: Args) -> Result<Status> {
     let is_spread = args.workers.are_wanted()?;
     let read: Vec<_> = [&args.model].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
-    args.input.check_distinct(&read, &[&args.output, &args.adaptation.decisions, &args.checkpoint.checkpoint])?;
-    args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
+    args.input.check_distinct(&read, &[&args.output, &args.adaptation.decisions, &args.driving.checkpoint])?;
+    args.driving.check_output(args.output.as_deref(), args.format.format)?;
     let named = || args.model.display().to_string();
     let models = load(&args.model)?;
     let rules = rules_of(&Rules::parse(models[0].task().source()).with_context(named)?, &models);
 
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
-    let builder = args.adaptation.forecast(builder, args.seed, &args.input.inputs);
+    let builder = args.adaptation.forecast(builder, args.seed, args.driving.is_live(&args.input));
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
     let job = ForecastJob { args: &args, models, rules };
     match is_spread {

@@ -1,11 +1,11 @@
 //! `portent forecast` on workers.
 
 use anyhow::Result;
-use portent::{EngineBuilder, Output, adapt::Entry};
+use portent::{EngineBuilder, Output, adapt::Entry, driver::Sink as _};
 use serde::{Deserialize, Serialize};
 
 use super::{ForecastJob, ForecastOutlets, printer};
-use crate::{Status, checkpoint::Checkpoint, session::Outlets as _};
+use crate::Status;
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
@@ -25,13 +25,13 @@ enum SentOutput {
 }
 
 pub fn run(job: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
-    let (args, nothing) = (job.args, Checkpoint::default());
+    let (args, mut run) = (job.args, job.args.driving.start(&job.args.input)?);
     let (has_ids, only_alerts, explains) = (args.has_ids(), args.alerts, args.explain);
     let workers = args.workers.plan(format!("forecast {has_ids} {only_alerts} {explains}"))?;
     let (mut input, mut outlets) = if args.workers.is_helper() {
-        (args.input.open_copy(job.read_options(&nothing))?, None)
+        (args.input.open_copy(job.read_options(&run))?, None)
     } else {
-        (Some(job.open_input(&args.input, &nothing)?), Some(ForecastOutlets::open(args, &job.rules, &nothing)?))
+        (Some(job.open_input(&args.input, &mut run)?), Some(ForecastOutlets::open(args, &job.rules, &run.checkpoint)?))
     };
     let render = move |output: Output<'_>| match &output {
         Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(SentOutput::Hidden),
@@ -58,11 +58,11 @@ pub fn run(job: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
                     outlets.printer.write_json(&json, eta)?;
                 }
                 SentOutput::Hidden => outlets.count(false),
-                SentOutput::Decision(entry) => outlets.take(Output::Adaptation(entry)),
+                SentOutput::Decision(entry) => outlets.log.note(&Output::Adaptation(entry)),
                 SentOutput::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
-        outlets.flush()
+        outlets.flush().map_err(anyhow::Error::from_boxed)
     };
     let summary = args.workers.run((workers, builder), &mut input, render, take)?;
     let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };

@@ -8,26 +8,24 @@ mod summary;
 use std::{path::PathBuf, time::Instant};
 
 use anyhow::Result;
-use portent::{Engine, EngineBuilder, Rules, io::ReadOptions};
+use portent::{Engine, EngineBuilder, Rules, driver::Driver};
 
 use self::{outlets::RunOutlets, summary::RunTotals};
 use crate::{
     Status,
-    checkpoint::{Checkpoint, CheckpointArgs},
+    driving::{DrivingArgs, Run},
     input::{Input, InputArgs},
     kafka,
-    limits::LimitArgs,
+    limits::{LimitArgs, finding_at_limit},
     results::FormatArgs,
-    rules,
-    session::{Session, finding_at_limit},
-    uncertainty,
+    rules, uncertainty,
     workers::WorkerArgs,
 };
 
 /// Recognise patterns in events, and print each match.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  portent run rules.cep events.csv\n  \
-    tail -f events.jsonl | portent run rules.cep - --max-delay 5s --clock wall\n  \
+    portent run rules.cep events.jsonl --follow --max-delay 5s --clock wall\n  \
     portent run rules.cep today.csv --checkpoint state --output matches.jsonl\n  \
     portent run rules.cep kafka://broker:9092/events -o kafka://broker:9092/matches --checkpoint state")]
 pub struct Args {
@@ -53,7 +51,7 @@ pub struct Args {
     #[command(flatten)]
     uncertainty: uncertainty::Args,
     #[command(flatten)]
-    checkpoint: CheckpointArgs,
+    driving: DrivingArgs,
     #[command(flatten)]
     workers: WorkerArgs,
     #[command(flatten)]
@@ -66,12 +64,14 @@ impl Args {
         self.input.is_topic() || [&self.output, &self.expired].into_iter().flatten().any(|path| kafka::is_topic(path))
     }
 
-    fn read_options(&self, rules: &Rules, saved: &Checkpoint) -> ReadOptions {
-        self.checkpoint.read_options(saved).fields(rules.fields())
+    fn open_input(&self, input: &InputArgs, rules: &Rules, run: &mut Run) -> Result<Input> {
+        input.follow(run.read_options().fields(rules.fields()), run, |header| Ok(rules.check_fields(header)?))
     }
 
-    fn open_input(&self, input: &InputArgs, rules: &Rules, saved: &Checkpoint) -> Result<Input> {
-        input.follow(self.read_options(rules, saved), saved.rejects.as_ref(), |header| Ok(rules.check_fields(header)?))
+    /// Reads the rules again, and the networks that they name.
+    fn reload(&self, engine: &mut Engine) -> Result<Option<Rules>> {
+        let rules = rules::load(&self.rules)?;
+        uncertainty::reload_networks(engine, &rules, &self.rules).map(|()| Some(rules))
     }
 }
 
@@ -80,8 +80,8 @@ pub fn run(args: Args) -> Result<Status> {
     let started = Instant::now();
     let is_spread = args.workers.are_wanted()?;
     let read: Vec<_> = [&args.rules].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
-    args.input.check_distinct(&read, &[&args.output, &args.expired, &args.checkpoint.checkpoint])?;
-    args.checkpoint.check_output(args.output.as_deref(), args.format.format)?;
+    args.input.check_distinct(&read, &[&args.output, &args.expired, &args.driving.checkpoint])?;
+    args.driving.check_output(args.output.as_deref(), args.format.format)?;
     let rules = rules::load(&args.rules)?;
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
@@ -95,19 +95,18 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant) -> Result<Status> {
-    let saved = args.checkpoint.load()?;
-    let engine = args.checkpoint.engine(builder, &saved)?;
-    let (input, outlets) =
-        (args.open_input(&args.input.resumed_by(&engine), rules, &saved)?, RunOutlets::open(args, rules, &saved)?);
-    let mut session = Session::new(engine, input, outlets, args.checkpoint.keeper(&saved)?);
-    session.run(args.close_at_end)?;
-    let Session { engine, input, outlets, events, has_lost_patterns, .. } = session;
+    let mut run = args.driving.start(&args.input)?;
+    let engine = run.engine(builder)?;
+    let mut input = args.open_input(&args.input.resumed_by(&engine), rules, &mut run)?;
+    let mut outlets = RunOutlets::open(args, rules, &run.checkpoint)?;
+    let driver = Driver::new(engine).close_at_end(args.close_at_end);
+    let driver = run.drive(driver, &mut input, &mut outlets, |engine| args.reload(engine))?;
     drop(input);
+    let (events, is_whole, engine) = (driver.events(), driver.is_whole(), driver.into_engine());
     let (statistics, unseen) = (&engine.statistics()[..], &engine.unseen());
-    let is_whole = outlets.set_aside.is_empty() && !has_lost_patterns;
     outlets.finish(args.count.then_some(statistics))?;
     let (is_resumed, is_paused) =
-        (engine.restored().is_some(), args.checkpoint.checkpoint.is_some() && !args.close_at_end);
+        (engine.restored().is_some(), args.driving.checkpoint.is_some() && !args.close_at_end);
     let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
     // The process is about to end, and freeing a large rulebook piece by piece takes a while.
     std::mem::forget(engine);

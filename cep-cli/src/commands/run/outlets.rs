@@ -3,29 +3,30 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use portent::{Output, Rules, Statistics, Text};
+use portent::{
+    Output, Rules, Statistics, Text,
+    driver::{Checkpoint, HostError, Sink},
+};
 use serde::Serialize;
 
 use super::Args;
 use crate::{
-    checkpoint::Checkpoint,
     limits::SetAsideKeys,
-    results::{OutputFormat, Results, Written},
-    session, terminal,
+    results::{OutputFormat, Results},
+    terminal,
 };
 
 const FIXED_COLUMNS: [&str; 7] = ["pattern", "start", "end", "rows", "probability", "standard_error", "match_id"];
 
 pub struct RunOutlets {
     format: OutputFormat,
+    counts: bool,
     pub matches: Results,
     pub expired: Option<Results>,
     has_ids: bool,
     /// How often each assumption was broken.
     broken: BTreeMap<String, u64>,
     pub set_aside: SetAsideKeys,
-    /// The engine's callback cannot fail, so the first error waits here.
-    failure: Option<anyhow::Error>,
 }
 
 #[derive(Serialize)]
@@ -39,23 +40,19 @@ impl RunOutlets {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
         let mut matches = if args.count { Results::stdout(format) } else { for_matches(format, rules, args.has_ids()) };
         if let Some(path) = &args.output {
-            matches = matches.into_place(path, saved.output.as_ref(), kafka)?;
+            matches = matches.into_place(path, "output", saved, kafka)?;
         }
         let expired = args.expired.as_ref().map(|path| {
-            for_matches(OutputFormat::for_file(path), rules, args.has_ids()).into_place(
-                path,
-                saved.beside.as_ref(),
-                kafka,
-            )
+            for_matches(OutputFormat::for_file(path), rules, args.has_ids()).into_place(path, "beside", saved, kafka)
         });
         Ok(Self {
             format,
+            counts: args.count,
             matches,
             expired: expired.transpose()?,
             has_ids: args.has_ids(),
             broken: BTreeMap::new(),
             set_aside: SetAsideKeys::default(),
-            failure: None,
         })
     }
 
@@ -84,26 +81,38 @@ impl RunOutlets {
     }
 }
 
-impl session::Outlets for RunOutlets {
-    fn take(&mut self, output: Output<'_>) {
-        let (found, results) = match (&output, &mut self.expired) {
-            _ if self.failure.is_some() => return,
-            (Output::Match(found), _) => (found, &mut self.matches),
-            (Output::Expired(partial), Some(expired)) => (partial, expired),
-            (Output::BrokenAssumption(found), _) => return self.warn_once(found.pattern(), &found.rows()),
-            (Output::SetAside(key), _) => return self.set_aside.tell(&key.pattern, &key.to_string()),
-            _ => return,
-        };
-        self.failure = if self.has_ids { results.write(&output.with_id()) } else { results.write(found) }.err();
+impl Sink for RunOutlets {
+    fn write(&mut self, output: Output<'_>) -> Result<(), HostError> {
+        match (&output, &mut self.matches, &mut self.expired) {
+            (Output::Match(found), results, _) | (Output::Expired(found), _, Some(results)) => {
+                if self.has_ids { results.write(&output.with_id()) } else { results.write(found) }?;
+            }
+            (Output::BrokenAssumption(found), ..) => self.warn_once(found.pattern(), &found.rows()),
+            (Output::SetAside(key), ..) => self.set_aside.tell(&key.pattern, &key.to_string()),
+            _ => {}
+        }
+        Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        self.expired.iter_mut().chain([&mut self.matches]).try_for_each(Results::flush)
+    fn flush(&mut self) -> Result<(), HostError> {
+        Ok(self.expired.iter_mut().chain([&mut self.matches]).try_for_each(Results::flush)?)
     }
 
-    fn commit(&mut self) -> Result<(Option<Written>, Option<Written>)> {
-        Ok((self.matches.commit()?, self.expired.as_mut().map(Results::commit).transpose()?.flatten()))
+    fn save(&mut self, checkpoint: &mut Checkpoint) -> Result<(), HostError> {
+        Ok(self.expired.iter_mut().chain([&mut self.matches]).try_for_each(|results| results.save(checkpoint))?)
+    }
+
+    fn set_rules(&mut self, rules: &Rules) -> Result<(), HostError> {
+        let mut all = self.expired.iter_mut().chain((!self.counts).then_some(&mut self.matches));
+        Ok(all.try_for_each(|results| results.take_columns_of(for_matches(results.format(), rules, self.has_ids)))?)
+    }
+
+    fn note(&mut self, message: &str) {
+        terminal::note(message);
+    }
+
+    fn warn(&mut self, message: &str) {
+        terminal::warn(crate::limits::as_flags(message));
     }
 }
 

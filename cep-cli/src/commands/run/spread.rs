@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use portent::{EngineBuilder, Output, Rules};
+use portent::{EngineBuilder, Output, Rules, driver::Sink as _};
 use serde::{Deserialize, Serialize};
 
 use super::{Args, outlets::RunOutlets, summary::RunTotals};
-use crate::{Status, checkpoint::Checkpoint, results::json, session::Outlets as _};
+use crate::{Status, results::json};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
@@ -19,12 +19,12 @@ enum SentLine {
 }
 
 pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant) -> Result<Status> {
-    let (has_ids, nothing) = (args.has_ids(), Checkpoint::default());
+    let (has_ids, mut run) = (args.has_ids(), args.driving.start(&args.input)?);
     let workers = args.workers.plan(format!("run {has_ids}"))?.close_at_end(args.close_at_end);
     let (mut input, mut outlets) = if args.workers.is_helper() {
-        (args.input.open_copy(args.read_options(rules, &nothing))?, None)
+        (args.input.open_copy(run.read_options().fields(rules.fields()))?, None)
     } else {
-        (Some(args.open_input(&args.input, rules, &nothing)?), Some(RunOutlets::open(args, rules, &nothing)?))
+        (Some(args.open_input(&args.input, rules, &mut run)?), Some(RunOutlets::open(args, rules, &run.checkpoint)?))
     };
     let render = move |output: Output<'_>| match &output {
         Output::Match(found) => Some(SentLine::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
@@ -49,7 +49,7 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
                 SentLine::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
             }
         }
-        outlets.flush()
+        outlets.flush().map_err(anyhow::Error::from_boxed)
     };
     let summary = args.workers.run((workers, builder), &mut input, render, take)?;
     let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };

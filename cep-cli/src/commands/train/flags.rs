@@ -8,7 +8,7 @@ use portent::{
     forecast::{Features, Goal, Horizon, Model, TrainError, Trainer},
 };
 
-use crate::{scores::figure, session::LimitReached, terminal};
+use crate::{limits::LimitReached, scores::figure, terminal};
 
 /// A model whose MCC in validation is below this gets a warning.
 const USEFUL_MCC: f64 = 0.1;

@@ -252,6 +252,16 @@ impl<S: Strategy> Operator for PatternOperator<S> {
         self.status()
     }
 
+    fn forget_after(&mut self, time: Time) -> Time {
+        let is_later: Vec<_> = self.state.keys.iter().map(|key| key.last_time > time).collect();
+        self.state.ledger.timers.retain_keys(|id| !is_later[id.index()]);
+        self.suspended.retain(|id, _| !is_later[id.index()]);
+        self.state.keys.iter_mut().filter(|key| key.last_time > time).for_each(|key| *key = Key::default());
+        self.free_keys(Time::MIN);
+        let live = (0..).map(KeyId).zip(&self.state.keys).filter(|&(id, _)| self.state.table.contains(id));
+        live.map(|(_, key)| key.last_time).max().unwrap_or(Time::MIN)
+    }
+
     fn save(&self, clock: Time) -> Result<Vec<Part>, EnvelopeError> {
         let mut copy = self.clone();
         copy.free_keys(clock);

@@ -1,0 +1,62 @@
+//! Reads a file that stays open, whatever becomes of its name.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+/// So many of the last bytes read tell whether a file is still the one that they were read from.
+const RECENT_BYTES: usize = 256;
+
+/// One of several readers of a file, which take turns.
+pub struct Opened {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Opened {
+    pub fn new(file: &Arc<File>) -> Self {
+        Self { file: Arc::clone(file), offset: 0 }
+    }
+}
+
+impl Read for Opened {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.seek(SeekFrom::Start(self.offset))?;
+        self.file.read(buffer).inspect(|&count| self.offset += count as u64)
+    }
+}
+
+/// A file that is being written. Reads fail with `WouldBlock` at its end, and for good once it has been truncated.
+pub struct Tail {
+    opened: Opened,
+    recent: Vec<u8>,
+    is_truncated: Arc<AtomicBool>,
+}
+
+impl Tail {
+    pub fn new(file: &Arc<File>, is_truncated: &Arc<AtomicBool>) -> Self {
+        Self { opened: Opened::new(file), recent: Vec::new(), is_truncated: Arc::clone(is_truncated) }
+    }
+}
+
+impl Read for Tail {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let earlier =
+            Opened { offset: self.opened.offset - self.recent.len() as u64, ..Opened::new(&self.opened.file) };
+        let count = self.opened.read(buffer)?;
+        // Its length cannot tell, since it may have grown as long again.
+        let mut again = Vec::with_capacity(RECENT_BYTES);
+        earlier.take(self.recent.len() as u64).read_to_end(&mut again)?;
+        if self.is_truncated.fetch_or(again != self.recent, Relaxed) || again != self.recent || count == 0 {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        self.recent.extend(&buffer[count.saturating_sub(RECENT_BYTES)..count]);
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT_BYTES));
+        Ok(count)
+    }
+}

@@ -1,0 +1,95 @@
+//! What a driver does about errors and new rules, so that one fault costs as little as it can.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Driver, DriverError, HostError, Sink, Source};
+use crate::{Batch, Changes, Error, MatchError, Text};
+
+impl Driver<'_> {
+    /// Deals with an error of the engine, unless it must end the run.
+    pub(super) fn get_past(
+        &mut self,
+        error: &Error,
+        source: &mut impl Source,
+        sink: &mut impl Sink,
+    ) -> Result<(), DriverError> {
+        let (cause, message) = match error {
+            Error::Refused(refused) if !refused.was_taken() && !matches!(refused.cause(), MatchError::Limit { .. }) => {
+                return source.reject(refused.event(), &refused.cause().to_string()).map_err(DriverError::Source);
+            }
+            Error::Refused(it) => (it.cause(), format!("{}: {}", source.place_of(it.event()), it.cause())),
+            Error::Limit(cause) => (&**cause, cause.to_string()),
+            other => return Err(DriverError::of(other)),
+        };
+        match cause {
+            MatchError::Limit { pattern: Some(pattern), .. } if self.stop_pattern(pattern) => {
+                sink.warn(&format!("{message}. It stops here, with any built on it; the others go on"));
+                Ok(())
+            }
+            MatchError::Limit { .. } => Err(DriverError::Limit(message)),
+            _ => Err(DriverError::Engine(message)),
+        }
+    }
+
+    /// A pattern that has missed an event could take that for its absence, so it cannot go on. False if no other can.
+    fn stop_pattern(&mut self, pattern: &Text) -> bool {
+        let (rules, mut stopped, mut others) = (self.engine.rules(), vec![pattern], Vec::new());
+        for other in rules.patterns().iter().chain(rules.assumptions()) {
+            if other.name == *pattern || other.inputs.iter().any(|input| stopped.contains(&input)) {
+                stopped.push(&other.name);
+            } else {
+                others.push(other.name.as_str());
+            }
+        }
+        let rest = (!others.is_empty()).then(|| rules.subset(&others));
+        let goes_on = rest.is_some_and(|rest| self.engine.set_rules(&rest).is_ok());
+        self.is_whole &= !goes_on;
+        goes_on
+    }
+
+    /// Before an error ends the run, saves what a source that cannot be read again has given, taken or not.
+    pub(super) fn salvage(
+        &mut self,
+        error: DriverError,
+        untaken: Option<Batch>,
+        source: &mut impl Source,
+        sink: &mut impl Sink,
+    ) -> DriverError {
+        // Without its outputs, a state would pass over results that nobody has.
+        if !source.is_replayable() && !matches!(error, DriverError::Sink(_)) {
+            source.abandon();
+            self.checkpoint.keep_untaken(untaken);
+            if let Err(second) = self.save(true, source, sink) {
+                sink.warn(&format!("what was read could not be saved: {second}"));
+            }
+        }
+        error
+    }
+
+    pub(super) fn reload_if_asked(&mut self, source: &mut impl Source, sink: &mut impl Sink) {
+        if !self.reload.as_ref().is_some_and(|(flag, _)| flag.swap(false, Relaxed)) {
+            return;
+        }
+        match self.reload(source, sink) {
+            Ok(Some(Changes { kept, changed, added, removed, .. })) => {
+                let lists = [("changed, and afresh", changed), ("new", added), ("gone", removed)];
+                let lists = lists.iter().filter(|(_, names)| !names.is_empty());
+                let lists: String = lists.map(|(what, names)| format!("; {what}: {}", names.join(", "))).collect();
+                sink.note(&format!("reloaded the rules: {} kept{lists}", kept.len()));
+            }
+            Ok(None) => sink.note("reloaded"),
+            Err(error) => sink.warn(&format!("could not reload, so the old rules go on: {error}")),
+        }
+    }
+
+    fn reload(&mut self, source: &mut impl Source, sink: &mut impl Sink) -> Result<Option<Changes>, HostError> {
+        let Some((_, load)) = &mut self.reload else { return Ok(None) };
+        let Some(rules) = load(&mut self.engine)? else { return Ok(None) };
+        let old = self.engine.rules().clone();
+        let changed = sink.set_rules(&rules).and_then(|()| source.set_rules(&rules));
+        changed.and_then(|()| Ok(self.engine.set_rules(&rules)?)).map(Some).or_else(|error| {
+            sink.set_rules(&old).and(source.set_rules(&old))?;
+            Err(error)
+        })
+    }
+}
