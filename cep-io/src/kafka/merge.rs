@@ -96,7 +96,7 @@ impl Reader {
     /// How it stands with its topic, if it reads one.
     pub fn status(&self) -> Option<Status> {
         let merge = self.topic.as_ref()?;
-        let lag = merge.partitions.iter().map(|it| (it.high.max(it.fetched) - it.next()) as u64).sum();
+        let lag = merge.partitions.iter().map(|it| (it.high.max(it.fetched) - it.next()).max(0) as u64).sum();
         let is_at_end = lag == 0 && merge.silent.is_none() && !merge.partitions.is_empty();
         Some(Status { lag, is_connected: merge.consumer.is_connected(), is_at_end })
     }

@@ -12,6 +12,7 @@ use std::{
 };
 
 /// It ends when this is dropped, or with the process, however that ends.
+#[cfg_attr(not(feature = "kafka-tls"), allow(dead_code, reason = "the secure port needs that feature"))]
 pub struct Node {
     pub address: String,
     /// Takes the user `ada` with the password `lovelace`.
