@@ -5,7 +5,6 @@ use std::{
     io::{self, Read, Write},
     net::TcpStream,
     ops::Range,
-    process::Stdio,
     thread,
 };
 
@@ -40,10 +39,10 @@ fn a_stop_loses_nothing_that_was_read_from_a_pipe() {
     for text in [json(0..40_000), [HEADER, &csv(0..40_000)].concat()] {
         let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
         let feeder = thread::spawn(move || writer.write_all(text.as_bytes()).unwrap());
-        let mut first = sandbox.launch(SAVING, reader.try_clone().unwrap());
-        first.wait_for_matches(1);
-        first.stop("TERM").exits(0);
-        sandbox.launch(SAVING, reader).wait().exits(0);
+        let mut first = sandbox.start_reading(SAVING, reader.try_clone().unwrap());
+        first.until(|_| !sandbox.results("out").is_empty());
+        first.stop("-TERM").exits(0);
+        sandbox.start_reading(SAVING, reader).outcome().exits(0);
         feeder.join().unwrap();
         assert!(sandbox.numbers("out") == all(0..40_000));
     }
@@ -60,9 +59,9 @@ fn a_row_that_a_stop_cuts_in_two_is_joined_or_left_out_but_never_taken_in_part()
         for (next, expected, says) in [(second, [1, 222], ""), (fresh, [1, 3], "ended inside a row")] {
             let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
             writer.write_all(first.as_bytes()).unwrap();
-            let mut run = sandbox.launch(SAVING, reader);
-            run.wait_for_matches(1);
-            run.stop("TERM").exits(0);
+            let mut run = sandbox.start_reading(SAVING, reader);
+            run.until(|_| !sandbox.results("out").is_empty());
+            run.stop("-TERM").exits(0);
             pipe(&sandbox, next, SAVING).exits(0).says(says);
             assert_eq!(sandbox.numbers("out"), expected);
         }
@@ -74,9 +73,9 @@ fn a_resumed_pipe_does_not_wait_for_more_than_its_first_row() {
     let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
     for n in 1..3 {
         writer.write_all(json(n..n + 1).as_bytes()).unwrap();
-        let mut run = sandbox.launch(SAVING, reader.try_clone().unwrap());
-        run.wait_for_matches(n as usize);
-        run.stop("TERM").exits(0);
+        let mut run = sandbox.start_reading(SAVING, reader.try_clone().unwrap());
+        run.until(|_| sandbox.results("out").len() >= n as usize);
+        run.stop("-TERM").exits(0);
     }
 }
 
@@ -84,9 +83,9 @@ fn a_resumed_pipe_does_not_wait_for_more_than_its_first_row() {
 fn a_stop_without_a_checkpoint_releases_the_events_that_are_held_back() {
     let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
     writer.write_all(json(1..10).as_bytes()).unwrap();
-    let mut run = sandbox.launch("run r.cep - -o out --max-delay 5s", reader);
-    run.wait_for_matches(1);
-    run.stop("TERM").exits(0);
+    let mut run = sandbox.start_reading("run r.cep - -o out --max-delay 5s", reader);
+    run.until(|_| !sandbox.results("out").is_empty());
+    run.stop("-TERM").exits(0);
     assert_eq!(sandbox.numbers("out"), all(1..10));
 }
 
@@ -107,9 +106,9 @@ fn results_are_cut_back_only_if_they_are_found_again() {
     for next in [[HEADER, &csv(3..4)].concat(), [HEADER, &csv(1..4)].concat()] {
         let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
         writer.write_all(first.as_bytes()).unwrap();
-        let mut run = sandbox.launch(SAVING, reader);
-        run.wait_for_matches(2);
-        run.stop("KILL");
+        let mut run = sandbox.start_reading(SAVING, reader);
+        run.until(|_| sandbox.results("out").len() >= 2);
+        run.stop("-KILL");
         pipe(&sandbox, &next, SAVING).exits(0);
         assert_eq!(sandbox.numbers("out"), [1, 2, 3]);
     }
@@ -158,18 +157,19 @@ fn a_last_line_with_no_end_is_taken_once_and_whole() {
 fn a_checkpoint_has_one_run_at_a_time_and_leaves_nothing_beside_it() {
     let (sandbox, (reader, mut writer)) = (each(), io::pipe().unwrap());
     writer.write_all(json(1..2).as_bytes()).unwrap();
-    let mut first = sandbox.launch(SAVING, reader);
-    first.wait_for_matches(1);
+    let mut first = sandbox.start_reading(SAVING, reader);
+    first.until(|_| !sandbox.results("out").is_empty());
     pipe(&sandbox, &json(2..3), SAVING).exits(1).says("s is in use by another run");
     assert_eq!(sandbox.numbers("out"), [1]);
-    first.stop("KILL");
+    first.stop("-KILL");
 
     // As a kill during a save leaves one. The digits are the checksum of the checkpoint's name.
     sandbox.append(".portent-1b0ecf0b-x", "half");
     pipe(&sandbox, &json(2..3), SAVING).exits(0);
     let mut names: Vec<_> = fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    names.retain(|name| !name.to_string_lossy().starts_with("std"));
     names.sort();
-    assert_eq!(names, ["log", "out", "r.cep", "s"]);
+    assert_eq!(names, ["out", "r.cep", "s"]);
 }
 
 #[test]
@@ -247,34 +247,34 @@ fn a_file_is_followed_through_growth_and_both_kinds_of_rotation() {
     let sandbox = each().with("app.csv.9", [HEADER, &csv(900..901)].concat());
     thread::sleep(std::time::Duration::from_millis(20));
     let sandbox = sandbox.with("app.csv", "");
-    let mut run = sandbox.launch(FOLLOWING, Stdio::null());
+    let mut run = sandbox.start(FOLLOWING);
     sandbox.append("app.csv", "time,type,n\n1,A,1\n2,A,");
-    run.wait_for_matches(1);
+    run.until(|_| !sandbox.results("out").is_empty());
     sandbox.append("app.csv", "2\n");
-    run.wait_for_matches(2);
+    run.until(|_| sandbox.results("out").len() >= 2);
 
     fs::rename(sandbox.path("app.csv"), sandbox.path("app.csv.1")).unwrap();
     sandbox.append("app.csv.1", &csv(3..4));
     sandbox.append("app.csv", &[HEADER, &csv(4..6)].concat());
-    run.wait_for_matches(5);
+    run.until(|_| sandbox.results("out").len() >= 5);
 
     // It does not see the file grow, be copied and grow as long again.
-    run.signal("STOP");
+    run.signal("-STOP");
     sandbox.append("app.csv", &csv(6..7));
     fs::copy(sandbox.path("app.csv"), sandbox.path("app.csv.2")).unwrap();
     fs::write(sandbox.path("app.csv"), [HEADER, &csv(7..12)].concat()).unwrap();
-    run.signal("CONT");
-    run.wait_for_matches(11);
-    run.stop("KILL");
+    run.signal("-CONT");
+    run.until(|_| sandbox.results("out").len() >= 11);
+    run.stop("-KILL");
 
     for (name, rows) in [("app.csv.3", 12..14), ("app.csv.4", 14..16)] {
         thread::sleep(std::time::Duration::from_millis(20));
         fs::rename(sandbox.path("app.csv"), sandbox.path(name)).unwrap();
         sandbox.append("app.csv", &[HEADER, &csv(rows)].concat());
     }
-    let mut run = sandbox.launch(FOLLOWING, Stdio::null());
-    run.wait_for("the last match", |sandbox| sandbox.numbers("out").last() == Some(&15));
-    run.stop("TERM").exits(0);
+    let mut run = sandbox.start(FOLLOWING);
+    run.until(|_| sandbox.numbers("out").last() == Some(&15));
+    run.stop("-TERM").exits(0);
     assert_eq!(sandbox.numbers("out"), all(1..16));
     assert!(sandbox.results("out").iter().map(|found| found["rows"][0].as_u64().unwrap()).eq(1..16));
 }
@@ -282,11 +282,11 @@ fn a_file_is_followed_through_growth_and_both_kinds_of_rotation() {
 #[test]
 fn followed_files_are_merged_by_time_and_a_quiet_one_holds_nothing_up() {
     let sandbox = each().with("a.jsonl", json(1..2) + &json(3..4)).with("b.jsonl", json(2..3));
-    let mut run = sandbox.launch("run r.cep a.jsonl b.jsonl --follow -o out", Stdio::null());
-    run.wait_for_matches(3);
+    let mut run = sandbox.start("run r.cep a.jsonl b.jsonl --follow -o out");
+    run.until(|_| sandbox.results("out").len() >= 3);
     sandbox.append("b.jsonl", &json(4..5));
-    run.wait_for_matches(4);
-    run.stop("INT").exits(0);
+    run.until(|_| sandbox.results("out").len() >= 4);
+    run.stop("-INT").exits(0);
     assert_eq!(sandbox.numbers("out"), all(1..5));
 }
 
@@ -299,22 +299,22 @@ fn a_hangup_reloads_the_rules_and_a_mistake_keeps_the_old_ones() {
         let mut send =
             |text: &str| if is_piped { writer.write_all(text.as_bytes()).unwrap() } else { sandbox.append("in", text) };
         let mut run =
-            sandbox.launch(if is_piped { "run r.cep - -o out" } else { "run r.cep in --follow -o out" }, reader);
+            sandbox.start_reading(if is_piped { "run r.cep - -o out" } else { "run r.cep in --follow -o out" }, reader);
         send(&json(1..2));
-        run.wait_for_matches(1);
+        run.until(|_| !sandbox.results("out").is_empty());
 
         fs::write(sandbox.path("r.cep"), "pattern P { match").unwrap();
-        run.signal("HUP");
-        run.wait_until_it_says("the old rules go on");
+        run.signal("-HUP");
+        run.until(|run| run.stderr().contains("the old rules go on"));
         send(&json(2..3));
-        run.wait_for_matches(2);
+        run.until(|_| sandbox.results("out").len() >= 2);
 
         fs::write(sandbox.path("r.cep"), format!("{pair}  pattern Hot {{ match B(celsius > 80) }}")).unwrap();
-        run.signal("HUP");
-        run.wait_until_it_says("1 kept; new: Hot; gone: P");
+        run.signal("-HUP");
+        run.until(|run| run.stderr().contains("1 kept; new: Hot; gone: P"));
         send("{\"time\":3,\"type\":\"B\",\"celsius\":90}\n");
-        run.wait_for_matches(5);
-        run.stop("TERM").exits(0);
+        run.until(|_| sandbox.results("out").len() >= 5);
+        run.stop("-TERM").exits(0);
         assert!(
             sandbox.results("out").iter().map(|found| &found["pattern"]).eq(["P", "P", "Pair", "Pair", "Hot"].iter())
         );
@@ -324,9 +324,9 @@ fn a_hangup_reloads_the_rules_and_a_mistake_keeps_the_old_ones() {
 #[test]
 fn any_run_shows_metrics_and_health_on_loopback() {
     let sandbox = each().with("in", json(1..4) + "nonsense\n");
-    let mut run = sandbox.launch("run r.cep in --follow -o out --rejects rej --metrics 0", Stdio::null());
-    run.wait_for_matches(3);
-    let log = sandbox.read("log");
+    let mut run = sandbox.start("run r.cep in --follow -o out --rejects rej --metrics 0");
+    run.until(|_| sandbox.results("out").len() >= 3);
+    let log = run.stderr();
     let address = log.split("http://").nth(1).and_then(|rest| rest.split('/').next()).unwrap();
     assert!(address.starts_with("127.0.0.1:"), "{address}");
     let get = |route: &str| {
@@ -335,6 +335,6 @@ fn any_run_shows_metrics_and_health_on_loopback() {
         socket.read_to_string(&mut answer).map(|_| answer).unwrap()
     };
     let lines = ["portent_events_total 3", "portent_rejects_total 1", "portent_matches_total{pattern=\"P\"} 3"];
-    run.wait_for("the metrics", |_| lines.iter().all(|line| get("/metrics").contains(line)));
-    run.wait_for("health", |_| get("/health").contains(" 200 "));
+    run.until(|_| lines.iter().all(|line| get("/metrics").contains(line)));
+    run.until(|_| get("/health").contains(" 200 "));
 }

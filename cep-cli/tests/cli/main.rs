@@ -10,12 +10,9 @@ mod inspect;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(unix)]
-mod launch;
-#[cfg(unix)]
 mod live;
 mod manual;
 mod run;
-#[cfg(any(feature = "cluster", feature = "kafka"))]
 #[cfg_attr(not(all(feature = "cluster", feature = "kafka")), allow(dead_code, reason = "each feature uses a part"))]
 mod running;
 mod sandbox;

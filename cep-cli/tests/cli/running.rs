@@ -2,12 +2,15 @@
 
 use std::{
     fs::{self, File},
+    io::Write,
     path::PathBuf,
-    process::Child,
+    process::{Child, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
     thread,
     time::{Duration, Instant},
 };
+
+use serde_json::Value;
 
 use crate::sandbox::{Outcome, Sandbox};
 
@@ -29,11 +32,20 @@ impl Sandbox {
 
     /// The same, with more variables in its environment.
     pub fn start_with(&self, command: &str, variables: &[(&str, &str)]) -> Running {
+        self.spawn(command, variables, Stdio::piped())
+    }
+
+    /// The same as `start`, with a standard input that the test keeps.
+    pub fn start_reading(&self, command: &str, stdin: impl Into<Stdio>) -> Running {
+        self.spawn(command, &[], stdin.into())
+    }
+
+    fn spawn(&self, command: &str, variables: &[(&str, &str)], stdin: Stdio) -> Running {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.path(&format!("{name}-{number}")));
         let mut command = self.command(&command.split(' ').collect::<Vec<_>>());
-        command.envs(variables.iter().copied());
+        command.envs(variables.iter().copied()).stdin(stdin);
         let child =
             command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap()).spawn().unwrap();
         Running { child, stdout, stderr }
@@ -42,6 +54,24 @@ impl Sandbox {
     /// Runs such a command to its end.
     pub fn finish(&self, command: &str) -> Outcome {
         self.start(command).outcome()
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        File::options().create(true).append(true).open(self.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    /// The whole lines of a file of results, if it is there.
+    pub fn results(&self, name: &str) -> Vec<Value> {
+        let text = fs::read_to_string(self.path(name)).unwrap_or_default();
+        text.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// The field `n` of each of those.
+    pub fn numbers(&self, name: &str) -> Vec<u64> {
+        self.results(name).iter().map(|found| found["fields"]["n"].as_u64().unwrap()).collect()
     }
 }
 
@@ -74,6 +104,14 @@ impl Running {
         assert!(
             std::process::Command::new("kill").args([signal, &self.child.id().to_string()]).status().unwrap().success()
         );
+    }
+
+    /// Sends it a signal, and waits for it to end.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn stop(self, signal: &str) -> Outcome {
+        self.signal(signal);
+        self.outcome()
     }
 
     /// Waits for it to end.

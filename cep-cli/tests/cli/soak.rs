@@ -23,6 +23,14 @@ pub fn event(n: u64) -> String {
     format!("{{\"time\":{n},\"type\":\"{kind}\",\"k\":{key},\"n\":{n}}}\n")
 }
 
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
 /// Runs `command` again and again while `produce` sends events, ends each run by one of `signals`, and lets a last one
 /// catch up. Gives the `n` of each match that the events have.
 pub fn soak(
@@ -34,28 +42,32 @@ pub fn soak(
 ) -> Vec<u64> {
     let (is_done, mut random) = (&AtomicBool::new(false), Xoshiro256PlusPlus::seed_from_u64(1));
     thread::scope(|scope| {
+        // So that a failure ends the producer too.
+        let ending = SetOnDrop(is_done);
         let producer = scope.spawn(move || {
             let sent = (0..).take_while(|n| *n < 100 || !is_done.load(Relaxed)).inspect(|&n| produce(n));
             sent.inspect(|_| thread::sleep(Duration::from_millis(1))).count() as u64
         });
         for _ in 0..STOPS {
-            let run = sandbox.launch(command, stdin());
-            thread::sleep(Duration::from_millis(random.random_range(0..250)));
+            let run = sandbox.start_reading(command, stdin());
+            thread::sleep(Duration::from_millis(random.random_range(0..400)));
             let outcome = run.stop(signals[random.random_range(0..signals.len())]);
             // A signal may come before the handler for it.
             assert!(matches!(outcome.status, None | Some(0)), "{}", outcome.stderr);
         }
-        let mut last = sandbox.launch(command, stdin());
-        is_done.store(true, Relaxed);
+        // The test would show little if the last run did everything.
+        assert!(has_match(100), "no run got far before it was stopped");
+        let mut last = sandbox.start_reading(command, stdin());
+        drop(ending);
         let expected: Vec<u64> = (0..producer.join().unwrap() - 5).step_by(2).collect();
-        last.wait_for("the last match", |_| has_match(expected[expected.len() - 1]));
-        last.stop("TERM");
+        last.until(|_| has_match(expected[expected.len() - 1]));
+        last.stop("-TERM");
         expected
     })
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes a minute"]
 fn a_followed_file_has_each_match_once_under_kills_and_rotation() {
     let sandbox = Sandbox::new().with("r.cep", RULES).with("app.log", "");
     let produce = |n: u64| {
@@ -69,17 +81,17 @@ fn a_followed_file_has_each_match_once_under_kills_and_rotation() {
         [&line[..20], &line[20..]].into_iter().for_each(|half| sandbox.append("app.log", half));
     };
     let command = "run r.cep app.log --follow --checkpoint s --checkpoint-every 200 -o out";
-    let has_match = |n| sandbox.numbers("out").last() == Some(&n);
-    let expected = soak(&sandbox, (command, Stdio::null), &["KILL", "KILL", "TERM"], produce, has_match);
+    let has_match = |n| sandbox.numbers("out").contains(&n);
+    let expected = soak(&sandbox, (command, Stdio::null), &["-KILL", "-KILL", "-TERM"], produce, has_match);
     assert!(sandbox.numbers("out") == expected, "{} of {} matches", sandbox.numbers("out").len(), expected.len());
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes a minute"]
 fn a_pipe_has_each_match_once_under_stops() {
     let (sandbox, (reader, mut writer)) = (Sandbox::new().with("r.cep", RULES), io::pipe().unwrap());
     let produce = |n: u64| event(n).as_bytes().chunks(17).for_each(|piece| writer.write_all(piece).unwrap());
     let command = ("run r.cep - --checkpoint s -o out", || reader.try_clone().unwrap().into());
-    let expected = soak(&sandbox, command, &["TERM", "INT"], produce, |n| sandbox.numbers("out").last() == Some(&n));
+    let expected = soak(&sandbox, command, &["-TERM", "-INT"], produce, |n| sandbox.numbers("out").contains(&n));
     assert!(sandbox.numbers("out") == expected, "{} of {} matches", sandbox.numbers("out").len(), expected.len());
 }

@@ -11,6 +11,8 @@ mod manual;
 mod node;
 mod registry;
 mod serve;
+#[cfg(unix)]
+mod streams;
 mod topics;
 
 /// Makes two tests of each function that takes a broker.

@@ -70,7 +70,7 @@ fn a_model_larger_than_a_message_is_deployed(broker: &Broker) {
     broker.create("events", 1);
     let mut all = sandbox.start("serve all --config s.toml");
     all.until_healthy();
-    sandbox.finish("serve factory --config s.toml").exits(1).says("another factory is running");
+    sandbox.finish("serve factory --config s.toml").exits(1).says("factory.state is in use");
 
     let events = messages(&sandbox.read("late.csv"));
     broker.send("p.models", [(0, "not a model")]);
@@ -79,7 +79,7 @@ fn a_model_larger_than_a_message_is_deployed(broker: &Broker) {
     all.until(|all| all.metric("lag_messages{role=\"engine\"}") == 0.0);
     let expected = sandbox.finish("run r.cep late.csv").stdout;
     assert_eq!(all.metric("events_total"), events.len() as f64);
-    assert_eq!(all.metric("matches_total{pattern=\"<Full>\"}"), expected.lines().count() as f64);
+    all.until(|all| all.metric("matches_total{pattern=\"<Full>\"}") == expected.lines().count() as f64);
     assert!(all.metric("mcc").abs() <= 1.0 && all.metric("partial_matches") == 0.0);
     assert!(all.get("/other").contains(" 404 "));
     assert_eq!(all.logs("passed over a stray message").len(), 1);
@@ -122,6 +122,28 @@ fn health_follows_the_brokers() {
         std::fs::write(sandbox.path("s.toml"), config(&broker, more)).unwrap();
         assert!(!sandbox.finish("serve all --config s.toml").exits(1).says(message).stderr.contains("hunter2"));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_engine_runs_plain_rules_and_reloads_them() {
+    let broker = Broker::mock(1);
+    let settings = config(&broker, "[input]\ntopic = 'events'").replace("model = 'm'", "rules = 'r.cep'");
+    let pair = "pattern Pair { match A then B }";
+    let sandbox = Sandbox::new().with("s.toml", settings).with("r.cep", pair);
+    sandbox.finish("serve factory --config s.toml").exits(1).says("plain rules need only the engine");
+    broker.create("events", 1);
+    broker.send("events", [(0, r#"{"time":1,"type":"A"}"#)]);
+    let mut engine = sandbox.start("serve engine --config s.toml");
+    engine.until(|engine| engine.metric("events_total") == 1.0);
+
+    std::fs::write(sandbox.path("r.cep"), format!("{pair}  pattern Hot {{ match B(celsius > 80) }}")).unwrap();
+    engine.signal("-HUP");
+    engine.until(|engine| engine.stderr().contains("1 kept; new: Hot"));
+    broker.send("events", [(0, r#"{"time":2,"type":"B","celsius":90}"#)]);
+    engine.until(|engine| engine.metric("events_total") == 2.0);
+    engine.stop("-TERM").exits(0);
+    assert!(broker.values("p.matches").iter().map(|found| &found["pattern"]).eq(["Pair", "Hot"].iter()));
 }
 
 #[test]
