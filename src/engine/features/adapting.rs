@@ -7,7 +7,10 @@ use cep_core::envelope::Format;
 use cep_pst::Forecaster;
 
 use super::{Setup, forecasting};
-use crate::{Engine, EngineBuilder, Error, Output, Time, engine::observer::Observer};
+use crate::{
+    Engine, EngineBuilder, Error, Output, Time,
+    engine::observer::{Observer, Observers},
+};
 
 const NAME: &str = "adapt";
 const FORMAT: Format = Format::new("adapters", 1);
@@ -19,8 +22,8 @@ struct Adapting {
 }
 
 /// The adapters, which come last among the observers, and their forecasters.
-fn split(observers: &mut [Box<dyn Observer>]) -> Option<(&mut [Adapter], &mut [Forecaster])> {
-    let (last, earlier) = observers.split_last_mut()?;
+fn split(observers: &mut Observers) -> Option<(&mut [Adapter], &mut [Forecaster])> {
+    let (last, earlier) = observers.all.split_last_mut()?;
     Some((&mut (&mut **last as &mut dyn Any).downcast_mut::<Adapting>()?.adapters, forecasting::among_mut(earlier)))
 }
 
@@ -43,7 +46,7 @@ impl Engine {
 
     /// The messages to publish for [remote](Adaptation::remote) services.
     pub fn take_messages(&mut self) -> Vec<Message> {
-        let Some((adapters, _)) = split(&mut self.pipeline.observers.all) else { return Vec::new() };
+        let Some((adapters, _)) = split(&mut self.pipeline.observers) else { return Vec::new() };
         adapters.iter_mut().flat_map(Adapter::take_messages).collect()
     }
 
@@ -53,7 +56,7 @@ impl Engine {
     ///
     /// If that model is of another task. The one in use then stays.
     pub fn receive_message(&mut self, message: &Message) -> Result<(), Error> {
-        let Some((adapters, forecasters)) = split(&mut self.pipeline.observers.all) else { return Ok(()) };
+        let Some((adapters, forecasters)) = split(&mut self.pipeline.observers) else { return Ok(()) };
         let mut adapted = adapters.iter_mut().zip(forecasters);
         adapted.try_for_each(|(adapter, forecaster)| adapter.receive(message, forecaster)).map_err(Error::Adapt)
     }
