@@ -1,10 +1,13 @@
 //! Many events stored by column, which is the fast way into the engine.
 
+mod event_ref;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Column, ConvertError, Event, EventConverter, EventRef, Schema, Text, Time, column::Picks};
+pub use self::event_ref::EventRef;
+use crate::{Column, Event, Schema, Text, Time, column::Picks};
 
 /// Events stored by column. A few thousand at a time is a good size.
 ///
@@ -121,25 +124,6 @@ impl Batch {
     /// Events at these times, with no fields yet.
     pub fn new(times: Vec<Time>) -> Self {
         Self(Arc::new(BatchParts { times, ..BatchParts::default() }))
-    }
-
-    /// A host's own values as events, in the order given. [`EventConverter`] says how, and has the settings.
-    ///
-    /// ```
-    /// #[derive(serde::Serialize)]
-    /// struct Reading { time: u64, celsius: f64 }
-    ///
-    /// # use cep_core::Batch;
-    /// let batch = Batch::from_events([Reading { time: 1, celsius: 20.5 }, Reading { time: 2, celsius: 21.0 }])?;
-    /// assert_eq!(batch.event(1).get("celsius"), 21.0.into());
-    /// # Ok::<(), cep_core::ConvertError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If one is not a struct, a map or an enum of those, or has no `time`.
-    pub fn from_events(events: impl IntoIterator<Item = impl Serialize>) -> Result<Self, ConvertError> {
-        EventConverter::new().batch(events)
     }
 
     /// Events with one column for each field of `schema`.

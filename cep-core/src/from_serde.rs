@@ -136,6 +136,27 @@ impl EventConverter {
     }
 }
 
+impl Batch {
+    /// A host's own values as events, in the order given. [`EventConverter`] says how, and has the settings.
+    ///
+    /// ```
+    /// #[derive(serde::Serialize)]
+    /// struct Reading { time: u64, celsius: f64 }
+    ///
+    /// # use cep_core::Batch;
+    /// let batch = Batch::from_events([Reading { time: 1, celsius: 20.5 }, Reading { time: 2, celsius: 21.0 }])?;
+    /// assert_eq!(batch.event(1).get("celsius"), 21.0.into());
+    /// # Ok::<(), cep_core::ConvertError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If one is not a struct, a map or an enum of those, or has no `time`.
+    pub fn from_events(events: impl IntoIterator<Item = impl Serialize>) -> Result<Self, ConvertError> {
+        EventConverter::new().batch(events)
+    }
+}
+
 #[inline(always)]
 fn time_of(value: Option<&Value>, unit: Option<TimeUnit>, name: &Text) -> Result<Time, ConvertError> {
     match value {

@@ -1,5 +1,7 @@
 //! The values of fields and expressions, and how they compare.
 
+mod times;
+
 use std::{
     cmp::Ordering,
     fmt,

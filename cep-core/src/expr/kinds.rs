@@ -5,7 +5,6 @@ use std::{
     ops::{BitAnd, BitOr},
 };
 
-use super::Arithmetic;
 use crate::{Kind, Value};
 
 /// A set of kinds, in which `int` and `float` are one.
@@ -57,19 +56,6 @@ impl Kinds {
     pub fn expected(self) -> Option<Kind> {
         let kinds = if self == Self::AMOUNT { Self::NUMBER } else { self };
         SINGLES.iter().find(|(single, ..)| *single == kinds).map(|(_, kind, _)| *kind)
-    }
-
-    /// The kinds that the left side, the right side and the result of an operation can have.
-    pub fn of_arithmetic(left: Self, arithmetic: Arithmetic, right: Self) -> [Self; 3] {
-        let (n, t, d) = (Self::NUMBER, Self::TIME, Self::DURATION);
-        let signatures = match arithmetic {
-            Arithmetic::Add => &[[n, n, n], [d, d, d], [t, d, t], [d, t, t]][..],
-            Arithmetic::Subtract => &[[n, n, n], [d, d, d], [t, d, t], [t, t, d]],
-            Arithmetic::Multiply => &[[n, n, n], [d, n, d], [n, d, d]],
-            Arithmetic::Divide => &[[n, n, n], [d, n, d], [d, d, n]],
-        };
-        (signatures.iter().filter(|[l, r, _]| left.overlaps(*l) && right.overlaps(*r)))
-            .fold([Self::NONE; 3], |all, one| std::array::from_fn(|side| all[side] | one[side]))
     }
 }
 

@@ -3,10 +3,12 @@
 //! [`Op::apply`] defines what every operator means. [`Expr::evaluate`] runs it on one event, and
 //! [`Program`] on whole columns, with typed loops for the common operators.
 
+mod derive_need;
 mod display;
 mod functions;
 mod kernels;
 mod kinds;
+mod lane;
 mod need;
 mod ops;
 mod program;

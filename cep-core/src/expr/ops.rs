@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::Function;
+use super::{CallError, Expr, Function, Functions, Kinds};
 use crate::{Span, Value, value::compare_mixed};
 
 /// An operator or a function.
@@ -86,6 +86,14 @@ impl Op {
             Self::Arithmetic(arithmetic) => arithmetic.apply(&operand(0), &operand(1)),
             Self::Call(function) => function.apply(count, &operand),
         }
+    }
+}
+
+impl Functions {
+    /// Compiles a call.
+    #[doc(hidden)]
+    pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
+        Ok(Expr::Apply(Op::Call(self.resolve(name, &arguments)?), arguments.into()))
     }
 }
 
@@ -267,5 +275,20 @@ impl Arithmetic {
             (Self::Subtract, later, earlier) => Duration(later.as_time()? - earlier.as_time()?),
             _ => return None,
         })
+    }
+}
+
+impl Kinds {
+    /// The kinds that the left side, the right side and the result of an operation can have.
+    pub fn of_arithmetic(left: Self, arithmetic: Arithmetic, right: Self) -> [Self; 3] {
+        let (n, t, d) = (Self::NUMBER, Self::TIME, Self::DURATION);
+        let signatures = match arithmetic {
+            Arithmetic::Add => &[[n, n, n], [d, d, d], [t, d, t], [d, t, t]][..],
+            Arithmetic::Subtract => &[[n, n, n], [d, d, d], [t, d, t], [t, t, d]],
+            Arithmetic::Multiply => &[[n, n, n], [d, n, d], [n, d, d]],
+            Arithmetic::Divide => &[[n, n, n], [d, n, d], [d, d, n]],
+        };
+        (signatures.iter().filter(|[l, r, _]| left.overlaps(*l) && right.overlaps(*r)))
+            .fold([Self::NONE; 3], |all, one| std::array::from_fn(|side| all[side] | one[side]))
     }
 }

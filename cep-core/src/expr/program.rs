@@ -5,8 +5,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{
-    Expr, Op,
-    kernels::{self, Lane, Operand, TRUE},
+    Expr, Op, kernels,
+    lane::{Lane, Operand, TRUE},
     set,
 };
 use crate::{Batch, Kind, Text, Value};

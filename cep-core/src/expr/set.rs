@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     Builtin, Comparison, Expr, Function, Op,
     functions::{Arguments, ScalarFunction},
-    kernels::{Lane, Operand},
+    lane::{Lane, Operand},
 };
 use crate::{Text, Time, Value};
 

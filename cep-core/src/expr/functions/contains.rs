@@ -7,7 +7,7 @@ use crate::{
     LiteralSet, Text, Value,
     expr::{
         Expr, Need, Probe,
-        kernels::{Lane, Operand},
+        lane::{Lane, Operand},
         need::{START, fold},
     },
 };

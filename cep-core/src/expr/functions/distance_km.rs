@@ -3,7 +3,7 @@
 use super::{Arguments, Definition, Kinds, Returns, ScalarFunction, Signature};
 use crate::{
     Value,
-    expr::kernels::{Lane, Operand},
+    expr::lane::{Lane, Operand},
 };
 
 pub const DISTANCE_KM: Definition = Definition {

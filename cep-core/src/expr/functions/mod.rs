@@ -29,7 +29,7 @@ pub(super) use scalar::{Arguments, BoxedFunction, ScalarFunction};
 pub use scalar::{CallError, Returns, Signature};
 use scalar::{Definition, FixedArguments};
 
-use super::{Expr, Kinds, Op};
+use super::{Expr, Kinds};
 use crate::{Text, Value};
 
 macro_rules! builtins {
@@ -113,12 +113,6 @@ impl Functions {
     /// The name of every function, built-in ones too.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.hosts.keys().map(Text::as_str).chain(BUILTINS.iter().map(|(_, definition)| definition.name))
-    }
-
-    /// Compiles a call.
-    #[doc(hidden)]
-    pub fn call(&self, name: &str, arguments: Vec<Expr>) -> Result<Expr, CallError> {
-        Ok(Expr::Apply(Op::Call(self.resolve(name, &arguments)?), arguments.into()))
     }
 
     /// The function that a call with these arguments runs.

@@ -6,7 +6,7 @@ use crate::{
     Text, Value,
     expr::{
         Expr, Kinds, Need, Probe,
-        kernels::{Lane, Operand},
+        lane::{Lane, Operand},
     },
 };
 
