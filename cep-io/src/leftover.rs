@@ -1,29 +1,19 @@
-//! What was read of an input and not taken, which a later reader goes on from.
+//! Keeps what was read of an input and not taken, and lets a later reader go on from it.
 
 use std::io;
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 
 use crate::{
     bytes::{InputOrigin, Pipe},
     error::quoted,
     journal::Journal,
+    position::Leftover,
     survey::ReadPlan,
 };
 
 /// A file is known by so many bytes after its header.
 const OPENING_BYTES: usize = 1024;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Leftover {
-    pub name: String,
-    /// How the input began. One that begins so again has the rest too.
-    opening: Vec<u8>,
-    /// How much of that comes before the first row.
-    preamble: usize,
-    pub unread: Vec<u8>,
-    pub is_piped: bool,
-}
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')

@@ -1,21 +1,14 @@
 //! The settings of a reader.
 
 use std::{
-    io::Read,
     ops::ControlFlow,
-    path::Path,
     sync::{Arc, atomic::AtomicBool},
 };
 
 use cep_core::{InputField, Listener, Span, TimeUnit};
 use encoding_rs::Encoding;
 
-use crate::{
-    DecimalMark, ErrorKind, Position, ReadError, ReadProgress, Reader,
-    bytes::{InputOrigin, Stop},
-    error::quoted,
-    formats,
-};
+use crate::{DecimalMark, ErrorKind, Position, ReadError, ReadProgress, error::quoted};
 
 /// How to read an input. Whatever is not set is found from the input itself.
 ///
@@ -263,19 +256,19 @@ impl ReadOptions {
     }
 
     /// Says that files may still be being written, and that a later reader will [resume](Self::resume) them. A last line
-    /// with no line end then waits for that, or for [`Reader::close`].
+    /// with no line end then waits for that, or for [`Reader::close`](crate::Reader::close).
     pub fn may_grow(mut self, may_grow: bool) -> Self {
         self.may_grow = may_grow;
         self
     }
 
-    /// Lets [`Reader::clock`] move time on while a stream is quiet.
+    /// Lets [`Reader::clock`](crate::Reader::clock) move time on while a stream is quiet.
     pub fn wall_clock(mut self, heeds: bool) -> Self {
         self.heeds_wall_clock = heeds;
         self
     }
 
-    /// Does what [`Reader::stop`] does once this is set, even while the reader waits for a stream's first event.
+    /// Does what [`Reader::stop`](crate::Reader::stop) does once this is set, even while the reader waits for a stream's first event.
     pub fn stop_on(mut self, flag: &Arc<AtomicBool>) -> Self {
         self.stop = Arc::clone(flag);
         self
@@ -303,36 +296,5 @@ impl ReadOptions {
     pub fn on_progress(mut self, callback: impl FnMut(ReadProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         self.progress = Listener::new(callback);
         self
-    }
-
-    /// Opens files, to be merged by time. `-` is standard input; it and named pipes are read as streams.
-    /// A folder stands for the Parquet files below it.
-    ///
-    /// # Errors
-    ///
-    /// If a file cannot be opened, or its first rows do not tell how it is to be read.
-    pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
-        let mut files = Vec::new();
-        paths.into_iter().try_for_each(|path| formats::list_files(path.as_ref(), &mut files))?;
-        if self.follows {
-            return Reader::following(self, &files);
-        }
-        let stop = Stop::on(&self.stop);
-        let origins = files.iter().map(|path| InputOrigin::at(path, files.len() == 1, self, &stop));
-        Ok(Reader::new(self, origins.collect::<Result<_, _>>()?)?.stopped_by(stop))
-    }
-
-    /// Opens a file that is already in memory. The name is for messages.
-    pub fn open_bytes(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![InputOrigin::in_memory(name, bytes.into(), self.decoder()?)])
-    }
-
-    /// Opens a stream, such as a socket, and waits for its first event. The name is for messages.
-    ///
-    /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.
-    pub fn open_stream(&self, name: &str, stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
-        let stop = Stop::on(&self.stop);
-        Ok(Reader::new(self, vec![InputOrigin::streaming(name, Box::new(stream), self.decoder()?, &stop)])?
-            .stopped_by(stop))
     }
 }

@@ -8,8 +8,6 @@ use cep_core::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::leftover::Leftover;
-
 const FORMAT: Format = Format::new("position", 2);
 
 /// How far a [`Reader`](crate::Reader) has come. Save it with the engine's snapshot.
@@ -56,6 +54,18 @@ pub(crate) struct Unfinished {
     pub leftovers: Vec<Leftover>,
     /// For each followed path: every file rotated from it that was last written before this has been read.
     pub followed: BTreeMap<String, SystemTime>,
+}
+
+/// What was read of an input and not taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Leftover {
+    pub name: String,
+    /// How the input began. One that begins so again has the rest too.
+    pub opening: Vec<u8>,
+    /// How much of that comes before the first row.
+    pub preamble: usize,
+    pub unread: Vec<u8>,
+    pub is_piped: bool,
 }
 
 /// The progress through one input, whose rows count from 1.

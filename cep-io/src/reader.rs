@@ -1,8 +1,9 @@
 //! The open input that a host or a command reads from.
 
 use std::{
-    fmt, io,
-    path::PathBuf,
+    fmt,
+    io::{self, Read},
+    path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -16,6 +17,7 @@ use crate::{
     cells::HALF_A_YEAR,
     clock::Clock,
     follow::Follower,
+    formats,
     journal::Journal,
     leftover,
     order::{InputPart, Merge},
@@ -50,6 +52,39 @@ pub struct Reader {
     /// In the place of the parts.
     #[cfg(feature = "kafka")]
     pub(crate) topic: Option<Box<crate::kafka::merge::Partitions>>,
+}
+
+impl ReadOptions {
+    /// Opens files, to be merged by time. `-` is standard input; it and named pipes are read as streams.
+    /// A folder stands for the Parquet files below it.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be opened, or its first rows do not tell how it is to be read.
+    pub fn open(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Reader, ReadError> {
+        let mut files = Vec::new();
+        paths.into_iter().try_for_each(|path| formats::list_files(path.as_ref(), &mut files))?;
+        if self.follows {
+            return Reader::following(self, &files);
+        }
+        let stop = Stop::on(&self.stop);
+        let origins = files.iter().map(|path| InputOrigin::at(path, files.len() == 1, self, &stop));
+        Ok(Reader::new(self, origins.collect::<Result<_, _>>()?)?.stopped_by(stop))
+    }
+
+    /// Opens a file that is already in memory. The name is for messages.
+    pub fn open_bytes(&self, name: &str, bytes: impl Into<Vec<u8>>) -> Result<Reader, ReadError> {
+        Reader::new(self, vec![InputOrigin::in_memory(name, bytes.into(), self.decoder()?)])
+    }
+
+    /// Opens a stream, such as a socket, and waits for its first event. The name is for messages.
+    ///
+    /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.
+    pub fn open_stream(&self, name: &str, stream: impl Read + Send + 'static) -> Result<Reader, ReadError> {
+        let stop = Stop::on(&self.stop);
+        Ok(Reader::new(self, vec![InputOrigin::streaming(name, Box::new(stream), self.decoder()?, &stop)])?
+            .stopped_by(stop))
+    }
 }
 
 impl Reader {
@@ -90,7 +125,7 @@ impl Reader {
         Ok(reader)
     }
 
-    pub(crate) fn following(options: &ReadOptions, paths: &[PathBuf]) -> Result<Self, ReadError> {
+    fn following(options: &ReadOptions, paths: &[PathBuf]) -> Result<Self, ReadError> {
         let mut reader = Self::empty(options.clone().max_delay(options.max_delay.unwrap_or_default()));
         let mut origins = Vec::new();
         for path in paths.iter().filter(|path| path.is_file()) {
@@ -136,7 +171,7 @@ impl Reader {
         }
     }
 
-    pub(crate) fn stopped_by(mut self, stop: Stop) -> Self {
+    fn stopped_by(mut self, stop: Stop) -> Self {
         self.journal.stop = stop;
         self
     }

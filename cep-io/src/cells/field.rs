@@ -5,11 +5,11 @@ use std::mem::discriminant;
 
 use cep_core::{Column, ColumnView, FieldKind, Kind, Span, Text, Value, exact_float};
 
-use super::{DecimalMark, Number, TimeReader, WrittenNumber, is_not_available, short_texts::ShortTexts, truth};
-use crate::{
-    error::quoted,
-    formats::{CellForm, Content, StridedCells},
+use super::{
+    CellForm, Content, DecimalMark, Number, StridedCells, TimeReader, WrittenNumber, is_not_available,
+    short_texts::ShortTexts, truth,
 };
+use crate::error::quoted;
 
 /// What a column's cells are taken for.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! Turns the bytes of one cell into text, a number or a time.
 
+mod content;
 mod field;
 mod iso;
 mod local;
@@ -12,6 +13,7 @@ mod written_time;
 use std::borrow::Cow;
 
 pub use self::{
+    content::{CellForm, Content, Padded, StridedCells},
     field::{CellReading, FieldReader, Missing, Odd},
     local::{Calendar, DISORDER, HALF_A_YEAR, Local, Zone},
     number::{DecimalMark, Number, WrittenNumber},

@@ -4,10 +4,8 @@ use std::net::Ipv4Addr;
 
 use cep_core::Value;
 
-use crate::{
-    formats::Padded,
-    words::{above_nine, each},
-};
+use super::Padded;
+use crate::words::{above_nine, each};
 
 /// What comes before the decimals of a number. The other mark, if it is used, groups the thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Remembers where a column last held each of a few short texts, such as event types.
 
-use crate::formats::Padded;
+use super::Padded;
 
 const SLOTS: usize = 64;
 

@@ -9,12 +9,10 @@ use jiff::{
 };
 
 use super::{
-    Calendar, DateOrder, Local, Number, WrittenNumber, WrittenTime, Zone, iso::IsoReader, local, strptime, time_of_day,
+    Calendar, CellForm, Content, DateOrder, Local, Number, StridedCells, WrittenNumber, WrittenTime, Zone,
+    iso::IsoReader, local, strptime, time_of_day,
 };
-use crate::{
-    error::quoted,
-    formats::{CellForm, Content, StridedCells},
-};
+use crate::error::quoted;
 
 const HOUR: i64 = 3_600_000_000_000;
 const DAY: i64 = 24 * HOUR;

@@ -3,7 +3,8 @@
 //! A row is regular if it has just the header's cells, and none of them holds a line end, a separator or a quote
 //! (but for a pair around it). Any other row ends the block, and is left to the [`Splitter`](super::split::Splitter).
 
-use super::{CellForm, Content, dialect::Dialect};
+use super::dialect::Dialect;
+use crate::cells::{CellForm, StridedCells};
 
 /// Bytes that are searched for separators at once, as simdjson does.
 const STRIDE: usize = u64::BITS as usize;
@@ -22,14 +23,6 @@ pub struct Block<'a> {
     has_returns: bool,
     /// Of each column, if the format states them. A cell then has two entries of `starts`: its own, and one past its end.
     forms: &'a [CellForm],
-}
-
-/// A cell of a block.
-#[derive(Clone, Copy)]
-pub struct Padded<'a> {
-    pub bytes: &'a [u8],
-    /// The eight bytes from its start, little-endian. Those past its end mean nothing.
-    pub word: u64,
 }
 
 /// One bit for each byte that ends a cell.
@@ -144,40 +137,5 @@ impl<'a> Block<'a> {
             form: self.forms.get(index).copied().unwrap_or_default(),
             needs_trimming: self.has_quotes || self.has_returns && first + 1 == self.width,
         }
-    }
-}
-
-/// Every so many cells of a block.
-pub struct StridedCells<'a> {
-    bytes: &'a [u8],
-    starts: &'a [u32],
-    step: usize,
-    needs_trimming: bool,
-    pub form: CellForm,
-}
-
-impl<'a> Padded<'a> {
-    /// An empty cell is a missing one in any form.
-    #[inline(always)]
-    pub fn content(self, form: CellForm) -> Content<'a> {
-        Content::Written(self.bytes, if self.bytes.is_empty() { CellForm::Bare } else { form })
-    }
-}
-
-impl<'a> Iterator for StridedCells<'a> {
-    type Item = Padded<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Padded<'a>> {
-        let &[start, next] = self.starts.first_chunk()?;
-        self.starts = self.starts.get(self.step..).unwrap_or_default();
-        let (mut start, mut bytes) = (start as usize, &self.bytes[start as usize..next as usize - 1]);
-        if self.needs_trimming {
-            bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-            if let [b'"', inner @ .., b'"'] = bytes {
-                (start, bytes) = (start + 1, inner);
-            }
-        }
-        Some(Padded { bytes, word: u64::from_le_bytes(*self.bytes.get(start..)?.first_chunk()?) })
     }
 }

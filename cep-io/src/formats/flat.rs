@@ -3,8 +3,8 @@
 use cep_core::Text;
 use foldhash::HashMap;
 
-use super::{CellForm, CellSpan, Record};
-use crate::{ReadError, limits, names::WantedFields};
+use super::{CellSpan, Record};
+use crate::{ReadError, cells::CellForm, limits, names::WantedFields};
 
 pub struct FlatRecord {
     pub keep: WantedFields,

@@ -5,12 +5,12 @@ use std::{ops::Range, sync::Arc};
 use cep_core::Text;
 
 use super::{
-    Block, CellForm, ColumnarRecords, NextRecord, Records,
+    Block, ColumnarRecords, NextRecord, Records,
     flat::FlatRecord,
     json_frames::{self, Framing},
     json_object::Flattener,
 };
-use crate::{ErrorKind, ReadError, ReadOptions, bytes::ByteWindow, names::WantedFields};
+use crate::{ErrorKind, ReadError, ReadOptions, bytes::ByteWindow, cells::CellForm, names::WantedFields};
 
 /// The most cells in a block.
 const BLOCK_CELLS: usize = 1 << 16;

@@ -1,9 +1,7 @@
 //! Splits many lines of JSON at once, so that they can be parsed by column, while they differ only in their values.
 
-use super::{
-    CellForm,
-    json_object::{literal, string},
-};
+use super::json_tokens::{literal, string};
+use crate::cells::CellForm;
 
 const WORD: usize = size_of::<u64>();
 

@@ -8,13 +8,13 @@ mod json;
 mod json_frames;
 mod json_object;
 mod json_shape;
+mod json_tokens;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod split;
 mod xes;
 
 use std::{
-    borrow::Cow,
     fmt,
     io::Read,
     ops::Range,
@@ -25,7 +25,7 @@ use std::{
 use cep_core::{Column, Text, Value};
 use encoding_rs::Encoding;
 
-pub use self::block::{Block, Padded, StridedCells};
+pub use self::block::Block;
 pub use self::json_frames::Framing;
 #[cfg(feature = "parquet")]
 pub use self::parquet::guarded;
@@ -33,51 +33,13 @@ use self::{delimited::Delimited, dialect::Dialect, flat::FlatRecord, json::Json,
 use crate::{
     ErrorKind, ReadError, ReadOptions,
     bytes::{ByteStream, ByteWindow, InputOrigin},
-    cells, limits,
+    cells::{CellForm, Content},
+    limits,
     names::WantedFields,
 };
 
 /// How much of the beginning tells the format, unless the first lines are longer.
 const HEAD_BYTES: usize = 1 << 18;
-
-/// What the format itself says about a cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum CellForm {
-    /// Nothing, as in CSV.
-    #[default]
-    Bare,
-    /// It is text.
-    Text,
-    /// It is a number or a truth value.
-    Literal,
-}
-
-/// What a cell holds.
-#[derive(Clone, Copy)]
-pub enum Content<'a> {
-    Written(&'a [u8], CellForm),
-    /// A value of a typed column, other than text.
-    Typed(&'a Value),
-}
-
-impl<'a> Content<'a> {
-    #[inline]
-    pub fn of(value: &'a Value) -> Self {
-        match value {
-            Value::Missing => Self::Written(&[], CellForm::Bare),
-            Value::Text(text) => Self::Written(text.as_bytes(), CellForm::Text),
-            _ => Self::Typed(value),
-        }
-    }
-
-    /// Its text, without padding.
-    pub fn text(self) -> Cow<'a, str> {
-        match self {
-            Self::Written(bytes, _) => cells::tidy(bytes),
-            Self::Typed(value) => value.to_string().into(),
-        }
-    }
-}
 
 /// A place in a record's data. The default is an empty cell.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,9 +3,9 @@
 //! The `csv` crate is the twin in the tests. It is not used here because it copies each row, cannot hand over what it
 //! has while a pipe is quiet, and lets a stray quote swallow the following rows without a word.
 
-use super::{CellForm, CellSpan};
+use super::CellSpan;
 use crate::{
-    cells::{self, WrittenTime},
+    cells::{self, CellForm, WrittenTime},
     words::matching,
 };
 

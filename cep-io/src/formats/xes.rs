@@ -10,8 +10,13 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::{CellForm, NextRecord, Record, Records, flat::FlatRecord};
-use crate::{ErrorKind, ReadError, bytes::ByteWindow, cells, limits};
+use super::{NextRecord, Record, Records, flat::FlatRecord};
+use crate::{
+    ErrorKind, ReadError,
+    bytes::ByteWindow,
+    cells::{self, CellForm},
+    limits,
+};
 
 pub struct Xes {
     xml: quick_xml::Reader<Feed>,

@@ -13,7 +13,7 @@ use crate::{
     bytes::{ByteWindow, Growing, InputOrigin},
     formats::NextRecord,
     journal::Journal,
-    leftover::Leftover,
+    position::Leftover,
     rows::{self, Rows, Scan},
     survey::ReadPlan,
 };

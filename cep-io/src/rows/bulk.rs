@@ -6,8 +6,8 @@ use cep_core::{Column, Time};
 
 use super::PendingBatch;
 use crate::{
-    cells::{self, TimeReader},
-    formats::{ColumnarRecords, Content},
+    cells::{self, Content, TimeReader},
+    formats::ColumnarRecords,
     journal::Journal,
     survey::{ReadPlan, TimeColumns, fields::BoundField},
 };

@@ -4,10 +4,7 @@ use cep_core::{Text, TimeUnit};
 use foldhash::HashMap;
 use jiff::civil::Date;
 
-use crate::{
-    cells::{self, DateOrder, DecimalMark, Missing, Number, WrittenNumber, WrittenTime},
-    formats::Content,
-};
+use crate::cells::{self, Content, DateOrder, DecimalMark, Missing, Number, WrittenNumber, WrittenTime};
 
 /// How many cells are kept whole, to try formats and units on.
 const EXAMPLES: usize = 15;

@@ -10,9 +10,8 @@ use super::{
 };
 use crate::{
     ReadError,
-    cells::{CellReading, DecimalMark, FieldReader, Notation, WrittenNumber},
+    cells::{CellForm, CellReading, DecimalMark, FieldReader, Notation, WrittenNumber},
     error::quoted,
-    formats::CellForm,
     names,
 };
 

@@ -7,9 +7,9 @@ use cep_core::{Text, Time, TimeUnit};
 use super::evidence::Evidence;
 use crate::{
     ErrorKind, ReadError, ReadOptions,
-    cells::{Calendar, Notation, TimeReader},
+    cells::{Calendar, CellForm, Content, Notation, TimeReader},
     error::quoted,
-    formats::{CellForm, Content, Record},
+    formats::Record,
     names::{self, TimeName},
 };
 
