@@ -1,6 +1,6 @@
 //! Tells leading, inner and trailing absences apart by where their marks ended up, and refuses the unclear ones.
 
-use super::{glushkov::Graph, resolver::Resolver, shape::WrittenAbsence};
+use super::{form::Graph, resolver::Resolver, shape::WrittenAbsence};
 use crate::automaton::{Absence, AbsenceSet, Place, Window};
 
 impl Resolver<'_> {

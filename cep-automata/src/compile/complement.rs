@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use cep_core::expr::{Expr, Op};
 
-use super::glushkov::{Graph, SizeLimits};
+use super::{form::Graph, glushkov::SizeLimits};
 use crate::{
     automaton::{AbsenceSet, Link, Position, PositionId, Selection, StepId, set_bits},
     dfa::{Minterms, SizeError},

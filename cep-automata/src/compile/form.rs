@@ -1,7 +1,6 @@
 //! A pattern's shape once its steps are numbered and each link's selection is known.
 
-use super::glushkov::Graph;
-use crate::automaton::{Selection, StepId};
+use crate::automaton::{Link, Position, Selection, StepId};
 
 /// A regular expression over steps.
 #[derive(Debug)]
@@ -20,6 +19,14 @@ pub(super) enum Form {
     },
     /// A finished automaton, which is what a complement becomes.
     Graph(Graph),
+}
+
+/// A position automaton without its guards.
+#[derive(Debug)]
+pub(super) struct Graph {
+    pub positions: Vec<Position>,
+    pub starts: Vec<Link>,
+    pub accepts_empty: bool,
 }
 
 impl Form {

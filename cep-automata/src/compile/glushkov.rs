@@ -1,6 +1,6 @@
 //! Glushkov's construction: a position for each copy of a step, and links from the first and last sets.
 
-use super::form::{Form, rounds};
+use super::form::{Form, Graph, rounds};
 use crate::automaton::{AbsenceSet, Link, Position, PositionId, Selection, StepId};
 
 /// How large an automaton may grow.
@@ -26,14 +26,6 @@ pub(super) enum TooLarge {
     Positions { needed: u64, limit: usize },
     #[error("this needs {needed} links or more, and the limit `max_links` is {limit}")]
     Links { needed: usize, limit: usize },
-}
-
-/// A position automaton without its guards.
-#[derive(Debug)]
-pub(super) struct Graph {
-    pub positions: Vec<Position>,
-    pub starts: Vec<Link>,
-    pub accepts_empty: bool,
 }
 
 /// A position at the edge of a fragment, and the absences between it and that edge.

@@ -8,8 +8,8 @@ use cep_core::{
 use super::{
     Declaration,
     definitions::EventType,
-    form::Form,
-    glushkov::{Graph, SizeLimits},
+    form::{Form, Graph},
+    glushkov::SizeLimits,
     lints::Origins,
     order::Mentions,
     resolver::{ExprContext, Resolver},

@@ -11,10 +11,7 @@ use cep_core::{
 };
 use foldhash::HashSet;
 
-use super::{
-    definitions::{Definitions, EventType},
-    uses::FieldUse,
-};
+use super::definitions::{Definitions, EventType};
 use crate::{
     automaton::{Guard, NameId, Over, SlotSource},
     numbering::Numbering,
@@ -65,6 +62,23 @@ pub(super) struct ExprContext {
 pub(super) struct Read {
     pub name: Option<NameId>,
     pub range: Range<usize>,
+}
+
+/// One place that reads a field.
+#[derive(Clone, Debug)]
+pub(super) struct FieldUse {
+    pub field: Field,
+    /// The types that the event may have.
+    pub types: Vec<EventType>,
+    /// What the field may hold for this use to make sense.
+    pub kinds: Kinds,
+    /// Whether every event of those types must then hold that.
+    pub is_certain: bool,
+    /// Whether it is one side of an equality between fields.
+    pub is_joined: bool,
+    pub range: Range<usize>,
+    /// The expression that `kinds` follows from.
+    pub reason: Range<usize>,
 }
 
 pub(super) struct Resolver<'a> {

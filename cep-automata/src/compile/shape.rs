@@ -9,8 +9,8 @@ use cep_core::{
 
 use super::{
     complement::complement,
-    form::Form,
-    glushkov::{Graph, SizeLimits},
+    form::{Form, Graph},
+    glushkov::SizeLimits,
     resolver::{ExprContext, Resolver},
 };
 use crate::{

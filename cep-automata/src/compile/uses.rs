@@ -7,28 +7,15 @@ use cep_core::{
     expr::{Field, Kinds},
 };
 
-use super::{Declaration, definitions::EventType, resolver::Resolver};
+use super::{
+    Declaration,
+    definitions::EventType,
+    resolver::{FieldUse, Resolver},
+};
 use crate::automaton::Expectation;
 
 /// The most characters of the rules that a reason quotes.
 const QUOTED_LENGTH: usize = 60;
-
-/// One place that reads a field.
-#[derive(Clone, Debug)]
-pub(super) struct FieldUse {
-    pub field: Field,
-    /// The types that the event may have.
-    pub types: Vec<EventType>,
-    /// What the field may hold for this use to make sense.
-    pub kinds: Kinds,
-    /// Whether every event of those types must then hold that.
-    pub is_certain: bool,
-    /// Whether it is one side of an equality between fields.
-    pub is_joined: bool,
-    pub range: Range<usize>,
-    /// The expression that `kinds` follows from.
-    pub reason: Range<usize>,
-}
 
 /// A field of the input as one place reads it.
 #[derive(Clone, Debug)]
