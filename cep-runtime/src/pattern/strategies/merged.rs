@@ -18,7 +18,7 @@ use cep_core::{Time, Value, expr::Expr};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{FEW_RUNS, Strategy, bounds::Bounds, runs::earlier_starts_dominate};
+use super::{FEW_RUNS, Strategy, bounds::Bounds, earlier_starts_dominate};
 use crate::{
     pattern::{
         context::Context,

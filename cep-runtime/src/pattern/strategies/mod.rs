@@ -15,7 +15,10 @@ mod trails;
 
 use std::fmt::Debug;
 
-use cep_automata::plan::{Horizon, Plan, Start};
+use cep_automata::{
+    automaton::Report,
+    plan::{Horizon, Plan, Start},
+};
 use cep_core::Time;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -119,4 +122,13 @@ fn trim_log<E>(log: &mut Vec<E>, may_start: impl Fn(&E) -> bool) {
 #[inline]
 fn opens(plan: &Plan, entry: &Entry) -> bool {
     entry.mask & plan.bits.opens != 0
+}
+
+/// Whether, of partial matches with the same future, all but the earliest may be dropped.
+fn earlier_starts_dominate(plan: &Plan) -> bool {
+    matches!(plan.pattern.report, Report::Ends | Report::Earliest)
+        && plan.pattern.window.is_none()
+        && plan.absences.late.0 | plan.absences.trailing.0 == 0
+        && !plan.settings.expired
+        && !plan.registers.has_hidden_state()
 }

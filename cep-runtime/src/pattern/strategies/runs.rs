@@ -3,14 +3,14 @@
 use std::{borrow::Cow, ops::Range};
 
 use cep_automata::{
-    automaton::{AbsenceSet, Report},
+    automaton::AbsenceSet,
     plan::{ALL_OPEN, Edge, Horizon, Open, Plan, Start, still_open, text_mask},
 };
 use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FEW_RUNS, Merged, Strategy, Which,
+    FEW_RUNS, Merged, Strategy, Which, earlier_starts_dominate,
     trails::{EMPTY, TrailId, Trails},
 };
 use crate::{
@@ -256,15 +256,6 @@ impl Runs {
         }
         self.children.retain(|child| earliest[&future(child)] == child.start.seq);
     }
-}
-
-/// Whether [`Runs::drop_later_twins`] is sound.
-pub(super) fn earlier_starts_dominate(plan: &Plan) -> bool {
-    matches!(plan.pattern.report, Report::Ends | Report::Earliest)
-        && plan.pattern.window.is_none()
-        && plan.absences.late.0 | plan.absences.trailing.0 == 0
-        && !plan.settings.expired
-        && !plan.registers.has_hidden_state()
 }
 
 impl Strategy for Runs {
