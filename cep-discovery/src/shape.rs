@@ -1,7 +1,5 @@
 //! Queries as the search holds them: a grid of cells, built up from items.
 
-use crate::budget::{Pulse, Searched};
-
 /// What a query asks of one attribute of one event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum GridCell {
@@ -183,36 +181,5 @@ impl QueryGrid {
             }
         }
         kept.tidy()
-    }
-
-    /// Whether every trace that matches `stricter` matches this too: whether this matches `stricter` read as a trace.
-    pub fn generalises(&self, stricter: &Self, pulse: &mut Pulse) -> Searched<bool> {
-        let mut places: Vec<usize> = Vec::with_capacity(self.len);
-        let mut place = 0;
-        while places.len() < self.len {
-            pulse.beat()?;
-            let event = places.len();
-            if place + (self.len - event) > stricter.len {
-                let Some(earlier) = places.pop() else { return Ok(false) };
-                place = earlier;
-            } else {
-                let fits = self.event(event).iter().enumerate().all(|(attribute, &term)| {
-                    let there = stricter.get(place, attribute);
-                    match term {
-                        GridCell::Any => true,
-                        GridCell::Constant(_) => there == term,
-                        GridCell::Variable(first) => {
-                            let bound = places.get(first as usize).map(|&at| stricter.get(at, attribute));
-                            there != GridCell::Any && bound.is_none_or(|bound| bound == there)
-                        }
-                    }
-                });
-                if fits {
-                    places.push(place);
-                }
-            }
-            place += 1;
-        }
-        Ok(true)
     }
 }

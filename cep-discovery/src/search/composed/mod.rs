@@ -16,8 +16,8 @@ use foldhash::HashMap;
 use super::{Problem, Vocabulary, judge::Judge, refine};
 use crate::{
     Design, Direction,
-    budget::{Lease, Searched},
-    shape::QueryGrid,
+    budget::{Lease, Pulse, Searched},
+    shape::{GridCell, QueryGrid},
 };
 use agenda::Agenda;
 use parts::PartialAnswer;
@@ -118,5 +118,38 @@ impl<'a> Phases<'a> {
         self.memory.grow(query.bytes())?;
         self.strictest.push(query.clone());
         accept(query)
+    }
+}
+
+impl QueryGrid {
+    /// Whether every trace that matches `stricter` matches this too: whether this matches `stricter` read as a trace.
+    fn generalises(&self, stricter: &Self, pulse: &mut Pulse) -> Searched<bool> {
+        let mut places: Vec<usize> = Vec::with_capacity(self.len());
+        let mut place = 0;
+        while places.len() < self.len() {
+            pulse.beat()?;
+            let event = places.len();
+            if place + (self.len() - event) > stricter.len() {
+                let Some(earlier) = places.pop() else { return Ok(false) };
+                place = earlier;
+            } else {
+                let fits = self.event(event).iter().enumerate().all(|(attribute, &term)| {
+                    let there = stricter.get(place, attribute);
+                    match term {
+                        GridCell::Any => true,
+                        GridCell::Constant(_) => there == term,
+                        GridCell::Variable(first) => {
+                            let bound = places.get(first as usize).map(|&at| stricter.get(at, attribute));
+                            there != GridCell::Any && bound.is_none_or(|bound| bound == there)
+                        }
+                    }
+                });
+                if fits {
+                    places.push(place);
+                }
+            }
+            place += 1;
+        }
+        Ok(true)
     }
 }
