@@ -1,8 +1,6 @@
-//! Why uncertain rules cannot be run.
+//! Why uncertain rules cannot be run, or a network cannot be used.
 
 use cep_automata::automaton::Pattern;
-
-use crate::NetworkError;
 
 /// Why rules or their networks cannot be used.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -57,7 +55,61 @@ pub enum UncertaintyError {
     },
 }
 
-pub(crate) fn hint(suggestion: &Option<String>) -> String {
+/// Why a network cannot be read, or cannot answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NetworkError {
+    /// The text is not BIF, or its tables do not make a network.
+    #[error("line {line}: {cause}")]
+    #[non_exhaustive]
+    Malformed {
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// A variable is among its own ancestors.
+    #[error("the network has a cycle through {}", quoted(.0))]
+    Cycle(Vec<String>),
+    /// No variable has that name.
+    #[error("no variable `{name}`{}", hint(.suggestion))]
+    #[non_exhaustive]
+    UnknownVariable {
+        /// The name asked for.
+        name: String,
+        /// A name that is close to it.
+        suggestion: Option<String>,
+    },
+    /// A variable has no such state.
+    #[error("`{variable}` has no state `{state}`; its states are {}", quoted(.states))]
+    #[non_exhaustive]
+    UnknownState {
+        /// The variable.
+        variable: String,
+        /// The state asked for.
+        state: String,
+        /// The states that it has.
+        states: Vec<String>,
+    },
+    /// The evidence has probability 0.
+    #[error("the evidence is impossible in this network: {}", quoted(.0))]
+    ImpossibleEvidence(Vec<String>),
+    /// A table would be too large to hold.
+    #[error("this needs a table of {entries:e} entries, over the limit of {limit}; give nodes fewer parents")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The size needed.
+        entries: f64,
+        /// The largest size allowed.
+        limit: usize,
+    },
+}
+
+fn quoted(names: &[String]) -> String {
+    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+fn hint(suggestion: &Option<String>) -> String {
     suggestion.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?"))
 }
 

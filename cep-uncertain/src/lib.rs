@@ -22,7 +22,7 @@ mod validator;
 pub mod version_1;
 mod widen;
 
-pub use bayes::{Network, NetworkError, Posterior};
-pub use error::UncertaintyError;
+pub use bayes::{Network, Posterior};
+pub use error::{NetworkError, UncertaintyError};
 pub use planner::operators;
 pub use settings::{Method, Uncertainty};

@@ -9,7 +9,7 @@ use std::{fmt, str::FromStr};
 use cep_automata::syntax::did_you_mean;
 pub(crate) use rule::Reliability;
 
-use crate::error::hint;
+use crate::NetworkError;
 
 /// A discrete Bayesian network. It is read from and displayed as BIF.
 ///
@@ -47,62 +47,8 @@ pub struct Posterior {
     evidence_probability: f64,
 }
 
-/// Why a network cannot be read, or cannot answer.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum NetworkError {
-    /// The text is not BIF, or its tables do not make a network.
-    #[error("line {line}: {cause}")]
-    #[non_exhaustive]
-    Malformed {
-        /// The line, from 1.
-        line: usize,
-        /// What is wrong there.
-        cause: String,
-    },
-    /// A variable is among its own ancestors.
-    #[error("the network has a cycle through {}", quoted(.0))]
-    Cycle(Vec<String>),
-    /// No variable has that name.
-    #[error("no variable `{name}`{}", hint(.suggestion))]
-    #[non_exhaustive]
-    UnknownVariable {
-        /// The name asked for.
-        name: String,
-        /// A name that is close to it.
-        suggestion: Option<String>,
-    },
-    /// A variable has no such state.
-    #[error("`{variable}` has no state `{state}`; its states are {}", quoted(.states))]
-    #[non_exhaustive]
-    UnknownState {
-        /// The variable.
-        variable: String,
-        /// The state asked for.
-        state: String,
-        /// The states that it has.
-        states: Vec<String>,
-    },
-    /// The evidence has probability 0.
-    #[error("the evidence is impossible in this network: {}", quoted(.0))]
-    ImpossibleEvidence(Vec<String>),
-    /// A table would be too large to hold.
-    #[error("this needs a table of {entries:e} entries, over the limit of {limit}; give nodes fewer parents")]
-    #[non_exhaustive]
-    TooLarge {
-        /// The size needed.
-        entries: f64,
-        /// The largest size allowed.
-        limit: usize,
-    },
-}
-
 /// The most entries in one table, which then takes 128 MB.
 const MAX_TABLE: usize = 1 << 24;
-
-fn quoted(names: &[String]) -> String {
-    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
-}
 
 /// The size of a table over variables with these numbers of states.
 fn table_size(state_counts: impl Iterator<Item = usize>) -> Result<usize, NetworkError> {

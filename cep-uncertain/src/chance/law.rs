@@ -1,15 +1,17 @@
 //! The distributions that an error can have.
 
+pub(super) mod rounded;
+
 use std::sync::Arc;
 
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{self as statrs_laws, ContinuousCDF};
 
+use self::rounded::Rounded;
 use super::{
     Chance,
     normal::{LAST_SCORE, normal_quantile, normal_tails},
-    rounded::Rounded,
 };
 
 /// A family of distributions, as a declaration names it.

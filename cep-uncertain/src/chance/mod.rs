@@ -4,13 +4,13 @@
 //! [`Term`]s, conditions are [`Formula`]s, and the [`Solver`] gives a formula's [`Chance`].
 
 mod comparison;
+mod discrete;
 mod form;
 mod formula;
 mod law;
 mod normal;
 mod quadrature;
 mod rewrite;
-mod rounded;
 mod sampling;
 pub(crate) mod shared;
 mod solver;

@@ -5,9 +5,9 @@ use cep_core::{Value, expr::Comparison};
 use super::{
     Chance, Formula, Gather, Linear, Solver, Term, compare,
     formula::overlap,
+    law::rounded,
     normal::{normal_density, normal_quantile, normal_tails},
     quadrature::integrate,
-    rounded,
     solver::{Exact, groups},
     term::Operation,
 };

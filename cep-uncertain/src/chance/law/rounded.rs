@@ -1,19 +1,18 @@
-//! The error of an `int`, which is a discrete variable, and the distribution of a sum of such errors.
+//! The error of an `int`, which is a discrete variable, and tables of its chances.
 
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Chance, ErrorLaw, Law, form::Form};
+use super::{ErrorLaw, Law};
+use crate::chance::Chance;
 
 /// The share of a sum over values that those left out of it may have.
-pub(super) const TAIL: f64 = 1e-9;
+pub const TAIL: f64 = 1e-9;
 /// The normal score at which a table ends, and the chance of being past it.
 const REACH: (f64, f64) = (8.5, 1e-17);
 /// How many values a table or a sum may have.
 const MAX_VALUES: usize = 50_000;
-/// How many products a convolution may take: about a millisecond.
-const MAX_PRODUCTS: usize = 4_000_000;
 
 /// The nearest whole number to an error.
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,9 +24,9 @@ pub(crate) struct Rounded {
 
 /// The chances of consecutive whole numbers.
 #[derive(Clone, Debug)]
-pub(super) struct Table {
-    first: f64,
-    chances: Vec<f64>,
+pub(crate) struct Table {
+    pub first: f64,
+    pub chances: Vec<f64>,
 }
 
 impl ErrorLaw {
@@ -42,12 +41,12 @@ impl ErrorLaw {
 
 impl Rounded {
     /// The value that goes with one of the unrounded variable.
-    pub(super) fn of(&self, value: impl FnOnce(&Law) -> f64) -> f64 {
+    pub fn of(&self, value: impl FnOnce(&Law) -> f64) -> f64 {
         (self.error.offset + self.error.scale * value(&self.error.law)).round()
     }
 
     /// The chance of being below `x`.
-    pub(super) fn tails(&self, x: f64) -> Chance {
+    pub fn tails(&self, x: f64) -> Chance {
         self.error.law.tails((x.ceil() - 0.5 - self.error.offset) / self.error.scale)
     }
 
@@ -56,7 +55,7 @@ impl Rounded {
     }
 
     /// None if too many values are likely.
-    fn table(&self) -> Option<&Table> {
+    pub fn table(&self) -> Option<&Table> {
         let make = || {
             let [first, last] = [-REACH.0, REACH.0].map(|z| self.of(|law| law.at_score(z)));
             let count = Some(last - first).filter(|count| (0.0..MAX_VALUES as f64).contains(count))? as u32;
@@ -66,13 +65,13 @@ impl Rounded {
     }
 
     /// About how many values a mean over it visits.
-    pub(super) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         (1.0 + self.of(|law| law.at_score(6.0)) - self.of(|law| law.at_score(-6.0))) as usize
     }
 
     /// The mean, over its values from `low` to `high`, of a chance that is 0 outside of those. It works outwards
     /// from the median, for as long as the rest could matter to either outcome.
-    pub(super) fn expectation(
+    pub fn expectation(
         &self,
         (low, high): (f64, f64),
         mut chance_at: impl FnMut(f64) -> Option<Chance>,
@@ -107,7 +106,7 @@ impl Table {
     }
 
     /// That of `self + factor * other`, for a whole factor.
-    fn plus(&self, factor: f64, other: &Self) -> Option<Self> {
+    pub fn plus(&self, factor: f64, other: &Self) -> Option<Self> {
         let (stride, last) = (factor.abs() as usize, other.chances.len() - 1);
         let len = Some(stride.saturating_mul(last).saturating_add(self.chances.len())).filter(|&it| it < MAX_VALUES)?;
         let mut chances = vec![0.0; len];
@@ -120,55 +119,5 @@ impl Table {
         let (start, end) = (chances.iter().position(matters)?, chances.iter().rposition(matters)?);
         let least = factor * other.first + factor.min(0.0) * last as f64;
         Some(Self { first: self.first + least + start as f64, chances: chances[start..=end].into() })
-    }
-}
-
-impl Form {
-    /// The least of its weights in size, if all its variables are rounded.
-    fn least_whole_weight(&self) -> Option<f64> {
-        let mut weights = self.0.iter().map(|(variable, weight)| variable.law.as_rounded().map(|_| weight.abs()));
-        let first = weights.next()??;
-        weights.try_fold(first, |least, weight| Some(least.min(weight?)))
-    }
-
-    /// How near to a bound it must be to meet it. That is 0 unless it is discrete, and can do so at all.
-    ///
-    /// Bands are open, so a bound is moved by this much to take in or leave out a tie.
-    #[inline]
-    pub fn tie(&self) -> f64 {
-        self.least_whole_weight().map_or(0.0, |weight| 1e-6 * weight)
-    }
-
-    /// The distance between its values, if it is discrete and they are multiples of one weight.
-    pub(super) fn spacing(&self) -> Option<f64> {
-        let unit = self.least_whole_weight()?;
-        self.0.iter().all(|(_, weight)| (weight / unit - (weight / unit).round()).abs() < 1e-9).then_some(unit)
-    }
-
-    /// The distribution of the sum of its first `count` parts, in units of its spacing.
-    pub(super) fn convolution(&self, count: usize) -> Option<Table> {
-        let (unit, mut products) = (self.spacing()?, 0);
-        self.0[..count].iter().try_fold(Table { first: 0.0, chances: vec![1.0] }, |sum, (variable, weight)| {
-            let table = variable.law.as_rounded()?.table()?;
-            products += sum.chances.len() * table.chances.len();
-            (products <= MAX_PRODUCTS).then(|| sum.plus((weight / unit).round(), table))?
-        })
-    }
-
-    /// The chance that a sum of rounded variables is below `x`. The tables' ends give it an absolute error.
-    pub(super) fn discrete_tails(&self, x: f64) -> Option<Chance> {
-        let (unit, (last, weight)) = (self.spacing()?, self.0.last()?);
-        let (mut least, mut most) = (0.0, 0.0);
-        for (variable, weight) in &self.0 {
-            let table = variable.law.as_rounded()?.table()?;
-            let [a, b] = [0, table.chances.len() - 1].map(|step| weight * (table.first + step as f64));
-            (least, most) = (least + a.min(b), most + a.max(b));
-        }
-        if x < least || x > most {
-            return Some(Chance::CERTAIN.negated_if(x < least));
-        }
-        let given = |sum: f64| last.law.tails((x - unit * sum) / weight).negated_if(*weight < 0.0);
-        let others = self.convolution(self.0.len() - 1)?;
-        Some(others.outcomes().fold(Chance::NOTHING, |all, (sum, chance)| all.plus(chance, given(sum))))
     }
 }
