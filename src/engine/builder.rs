@@ -4,41 +4,13 @@ use cep_core::{EventConverter, ReorderBuffer};
 use cep_runtime::{Matcher, Options};
 
 use super::{
-    Engine,
+    Engine, EngineBuilder,
     features::{Features, OBSERVERS, Setup},
     observer::Observers,
     pipeline::{Leaps, Pipeline},
     snapshot::Snapshot,
 };
 use crate::{Error, Limits, Rules, Span, Text, Time, TimeUnit};
-
-/// The settings of an [`Engine`].
-///
-/// ```
-/// use std::time::Duration;
-/// use portent::{Engine, Limits, Rules};
-///
-/// let rules = Rules::parse("pattern Stuck { match Start then no Stop for 5m  by machine }")?;
-/// let settings = Engine::builder(&rules)
-///     .max_delay(Duration::from_secs(30))
-///     .limits(Limits::default().max_keys(10_000));
-/// let engine = settings.clone().build()?;
-/// let resumed = settings.restore(&engine.snapshot()?)?;
-/// assert_eq!(resumed.restored().unwrap().kept, ["Stuck"]);
-/// # Ok::<(), portent::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct EngineBuilder {
-    pub(super) rules: Rules,
-    pub(super) max_delay: Option<Span>,
-    max_jump: Span,
-    forgets_after: Option<Time>,
-    pub(super) options: Options,
-    converter: EventConverter,
-    drops_unused_state: bool,
-    pub(super) features: Features,
-}
 
 impl EngineBuilder {
     pub(super) fn new(rules: &Rules) -> Self {

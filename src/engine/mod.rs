@@ -15,7 +15,7 @@ use cep_core::EventConverter;
 use cep_runtime::Options;
 use serde::Serialize;
 
-pub use self::{builder::EngineBuilder, outputs::Outputs};
+pub use self::outputs::Outputs;
 use self::{features::Features, outputs::queue, pipeline::Pipeline, snapshot::Snapshot};
 use crate::{Batch, Changes, Error, Event, Output, Rules, Span, Statistics, Time, Unseen};
 
@@ -36,6 +36,34 @@ pub struct Engine {
     restored: Option<Changes>,
     /// What has not been handed out yet. After an error, it waits for the next call.
     outputs: VecDeque<Output<'static>>,
+}
+
+/// The settings of an [`Engine`].
+///
+/// ```
+/// use std::time::Duration;
+/// use portent::{Engine, Limits, Rules};
+///
+/// let rules = Rules::parse("pattern Stuck { match Start then no Stop for 5m  by machine }")?;
+/// let settings = Engine::builder(&rules)
+///     .max_delay(Duration::from_secs(30))
+///     .limits(Limits::default().max_keys(10_000));
+/// let engine = settings.clone().build()?;
+/// let resumed = settings.restore(&engine.snapshot()?)?;
+/// assert_eq!(resumed.restored().unwrap().kept, ["Stuck"]);
+/// # Ok::<(), portent::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct EngineBuilder {
+    rules: Rules,
+    max_delay: Option<Span>,
+    max_jump: Span,
+    forgets_after: Option<Time>,
+    options: Options,
+    converter: EventConverter,
+    drops_unused_state: bool,
+    features: Features,
 }
 
 impl Engine {
