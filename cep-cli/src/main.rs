@@ -2,7 +2,6 @@
 
 mod adaptation;
 mod commands;
-mod demos;
 mod drawing;
 mod driving;
 mod files;

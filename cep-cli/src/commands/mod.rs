@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod bayes;
 pub mod check;
 pub mod completions;
+pub mod demo;
 pub mod discover;
 pub mod forecast;
 pub mod inspect;
@@ -13,11 +14,11 @@ pub mod serve;
 pub mod train;
 pub mod verify;
 
-use crate::{Status, demos};
+use crate::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Demo(demos::Args),
+    Demo(demo::Args),
     Inspect(inspect::Args),
     Check(check::Args),
     Run(run::Args),
@@ -35,7 +36,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         match self {
-            Self::Demo(args) => demos::run(args),
+            Self::Demo(args) => demo::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Check(args) => check::run(args),
             Self::Run(args) => run::run(args),

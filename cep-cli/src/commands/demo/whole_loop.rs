@@ -1,8 +1,8 @@
 //! The demo of the whole loop, whose steps are those of the example of that name.
 
-#[path = "../../examples/whole_loop/pumps.rs"]
+#[path = "../../../examples/whole_loop/pumps.rs"]
 mod pumps;
-#[path = "../../examples/whole_loop/steps.rs"]
+#[path = "../../../examples/whole_loop/steps.rs"]
 mod steps;
 
 use anyhow::Result;
