@@ -186,6 +186,25 @@ impl Forecaster {
         }
     }
 
+    /// Forgets keys that another share of the pattern goes on with. One share keeps the score so far.
+    pub fn drop_keys(&mut self, ids: &[KeyId], keeps_score: bool) {
+        ids.iter().for_each(|id| _ = self.keys.get_mut(id.index()).map(std::mem::take));
+        if !keeps_score {
+            (self.earlier, self.period) = Default::default();
+        }
+    }
+
+    /// Takes over the score and the keys of another share of the pattern, given the old and the new id of each.
+    pub fn absorb(&mut self, other: &mut Self, moved: &[(KeyId, KeyId)]) {
+        self.earlier.merge(&other.earlier);
+        self.period.merge(&other.period);
+        for (old, new) in moved {
+            self.keys.resize_with(self.keys.len().max(new.index() + 1), KeyState::default);
+            let key = other.keys.get_mut(old.index()).map(std::mem::take).unwrap_or_default();
+            self.keys[new.index()] = KeyState { context: None, ..key };
+        }
+    }
+
     /// The score of all forecasts so far. `now` must be no later than the matcher's clock.
     pub fn score(&self, now: Time) -> Score {
         let mut score = self.earlier.clone();

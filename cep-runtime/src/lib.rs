@@ -21,7 +21,7 @@ pub use self::{
     limits::{Limit, Limits},
     matcher::{Changes, Matcher, MatcherState, Operators, Unseen},
     matches::Match,
-    operator::{Operator, Status, Validator, Wiring},
+    operator::{KeyFilter, MovedKeys, Operator, Status, TimerOrder, Validator, Wiring},
     options::Options,
     pattern::exact_operator,
     sink::{Derived, Outlet, Sink},

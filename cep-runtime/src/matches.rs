@@ -38,6 +38,8 @@ pub(crate) struct View<'a> {
     pub names: &'a [Text],
     pub fields: &'a [Value],
     pub time: Time,
+    /// See [`Match::trigger`].
+    pub trigger: u64,
     /// With its standard error, if it was sampled.
     pub probability: Option<(f64, Option<f64>)>,
 }
@@ -98,7 +100,8 @@ impl<'a> Match<'a> {
             Repr::Borrowed(Lent(view, _)) => **view,
             Repr::Owned(owned) => {
                 let Owned { pattern, key_id, key, store, names, fields, time, probability, .. } = &**owned;
-                View { pattern, key_id: *key_id, key, store, names, fields, time: *time, probability: *probability }
+                let (key_id, time, probability) = (*key_id, *time, *probability);
+                View { pattern, key_id, key, store, names, fields, time, trigger: 0, probability }
             }
         }
     }
@@ -132,6 +135,13 @@ impl<'a> Match<'a> {
     /// A match that outlives the call that delivered it.
     pub fn into_owned(self) -> Match<'static> {
         Match(Repr::Owned(self.into_shared()))
+    }
+
+    /// The [number](crate::Matcher::next_row) of the input event on which it is reported. None if a timer or another
+    /// matcher's match brought it, or if it is owned.
+    #[doc(hidden)]
+    pub fn trigger(&self) -> Option<u64> {
+        Some(self.view().trigger).filter(|&row| row > 0)
     }
 
     /// Gives it a probability, and a standard error if that was sampled.

@@ -4,12 +4,12 @@ use std::{any::Any, fmt::Debug, ops::Range, sync::Arc};
 
 use cep_automata::{automaton::Pattern, plan::Plan};
 use cep_core::{
-    Batch, Event, EventRef, Time,
+    Batch, Event, EventRef, Time, Value,
     envelope::{EnvelopeError, Part},
-    expr::Expr,
+    expr::{Expr, Field},
 };
 
-use crate::{Derived, MatchError, Outlet, Progress, RestoreError, Statistics};
+use crate::{Derived, KeyId, MatchError, Outlet, Progress, RestoreError, Statistics};
 
 /// Memory is reported in units of so many bytes, so that most events leave a [`Status`] as it was.
 pub(crate) const PAGE: usize = 4096;
@@ -45,6 +45,15 @@ pub struct Wiring {
     /// How many operators there are.
     pub operators: usize,
 }
+
+/// Says whether to keep a key, given its `by` fields and their values.
+pub type KeyFilter<'a> = dyn Fn(&[Field], &[Value]) -> bool + 'a;
+
+/// Ranks a timer, given the place of its share and its number there. Those of one rank go by their numbers.
+pub type TimerOrder<'a> = dyn Fn(usize, u64) -> usize + 'a;
+
+/// The old and the new id of each key that an operator took over from another.
+pub type MovedKeys = Vec<(KeyId, KeyId)>;
 
 /// Runs one pattern. It owns its keys, timers and state; the matcher calls it once for a stretch of a batch.
 pub trait Operator: Any + Debug + Send + Sync {
@@ -125,6 +134,14 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// The same, from an operator that is running: `newer`, with this one's state.
     fn hand_over(self: Box<Self>, newer: &dyn Operator, clock: Time) -> Option<Box<dyn Operator>> {
         newer.restore(&self.save(clock).ok()?, clock).ok()?
+    }
+    /// Drops the other keys, and gives their ids. One share of the keys keeps the totals. None if it cannot be divided.
+    fn keep_keys(&mut self, _keep: &KeyFilter<'_>, _keeps_totals: bool, _clock: Time) -> Option<Vec<KeyId>> {
+        None
+    }
+    /// As the first share of a pattern's keys, takes over the others. None if it cannot.
+    fn absorb(&mut self, _others: Vec<Box<dyn Operator>>, _: &TimerOrder<'_>, _clock: Time) -> Option<Vec<MovedKeys>> {
+        None
     }
     /// A copy.
     fn clone_box(&self) -> Box<dyn Operator>;

@@ -56,13 +56,15 @@ pub struct Outlet<'a> {
     pub derived: Vec<Derived>,
     /// A limit that was reached after the event had been taken.
     pub failure: Option<MatchError>,
+    /// The matcher's number for the input event that the results follow from, or 0 for a timer.
+    pub row: u64,
 }
 
 impl<'a> Outlet<'a> {
     /// One that holds nothing.
     #[inline]
     pub fn new(sink: &'a mut dyn Sink) -> Self {
-        Self { sink, derived: Vec::new(), failure: None }
+        Self { sink, derived: Vec::new(), failure: None, row: 0 }
     }
 
     #[inline]

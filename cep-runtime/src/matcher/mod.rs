@@ -2,6 +2,7 @@
 
 mod batches;
 mod deadlines;
+mod division;
 mod expectations;
 mod index;
 mod membership;
@@ -96,6 +97,10 @@ struct Node {
 impl Node {
     fn pattern(&self) -> &Pattern {
         self.operator.pattern()
+    }
+
+    fn may_need_all_events(&self) -> bool {
+        self.operator.plan().is_some_and(|plan| plan.traits.may_need_all_events) && self.pattern().sees_input
     }
 }
 
@@ -229,11 +234,8 @@ impl Matcher {
         let route = &self.routes.all[route];
         let refusal = |&node: &usize| Some((node, self.nodes[node].operator.admit(event, self.clock).err()?));
         self.refusals = route.targets.iter().filter_map(refusal).collect();
-        let is_bystander = |(index, node): (usize, &Node)| {
-            node.operator.plan().is_some_and(|plan| plan.traits.may_need_all_events)
-                && node.pattern().sees_input
-                && route.nodes.binary_search(&index).is_err()
-        };
+        let is_bystander =
+            |(index, node): (usize, &Node)| node.may_need_all_events() && route.nodes.binary_search(&index).is_err();
         self.refusals.is_empty()
             || self.refusals.len() < route.nodes.len()
             || self.nodes.iter().enumerate().any(is_bystander)
@@ -379,7 +381,7 @@ impl Matcher {
     }
 
     fn fire(&mut self, node: usize, deadline: Time, outlet: &mut Outlet<'_>) {
-        self.clock = self.clock.max(deadline);
+        (self.clock, outlet.row) = (self.clock.max(deadline), 0);
         let status = self.nodes[node].operator.fire(outlet);
         self.note(node, status);
         self.feed_matches(outlet);

@@ -32,6 +32,13 @@ pub struct SavedNode {
     pub(crate) parts: Vec<Part>,
 }
 
+impl MatcherState {
+    /// Has the next event get this row, if it has none.
+    pub fn number_from(&mut self, row: u64) {
+        self.skipped_rows = row.saturating_sub(self.events + 1);
+    }
+}
+
 impl Matcher {
     /// A copy of its state.
     pub fn snapshot(&self) -> Result<MatcherState, EnvelopeError> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cep_core::{Batch, ColumnView, Event, Time};
+use cep_core::{Batch, ColumnView, Event, EventRef, Time};
 
 use super::Matcher;
 use crate::{MatchError, Sink, sink::Outlet};
@@ -26,6 +26,13 @@ impl Matcher {
             from = suspect + 1;
         }
         None
+    }
+
+    /// Whether other patterns take an event that this one refuses at a limit.
+    pub fn concerns_others(&self, event: &Event, pattern: &str) -> bool {
+        let route = &self.routes.all[self.routes.find(EventRef::from(event).event_type())];
+        let mut others = self.nodes.iter().enumerate().filter(|(_, node)| node.pattern().name != pattern);
+        others.any(|(index, node)| route.nodes.contains(&index) || node.may_need_all_events())
     }
 
     /// Takes a match of a pattern that runs elsewhere, as the event that stands for it.

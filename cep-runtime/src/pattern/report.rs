@@ -324,6 +324,7 @@ impl<'a> Reporter<'a, '_> {
             names: &plan.emitted_names,
             fields,
             time,
+            trigger: self.outlet.row,
             probability: None,
         }
     }

@@ -66,6 +66,11 @@ impl Timers {
         self.timers.values_mut()
     }
 
+    /// Takes out each timer with its deadline and number.
+    pub fn drain(&mut self) -> impl Iterator<Item = ((Time, u64), (KeyId, Timer))> + use<> {
+        std::mem::take(self).timers.into_iter()
+    }
+
     pub fn retain_keys(&mut self, keep: impl Fn(KeyId) -> bool) {
         self.timers.retain(|_, (key, _)| keep(*key));
     }

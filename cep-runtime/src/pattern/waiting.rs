@@ -129,6 +129,16 @@ impl Waiting {
         (self.release_at, self.index) = (other.release_at, PendingIndex::default());
     }
 
+    /// Gives the pending matches other ids, in the same order.
+    pub fn renumber(&mut self, new_id: impl Fn(u64) -> Option<u64>) {
+        let mut groups = BTreeMap::new();
+        let renumbered = std::mem::take(&mut self.pending).into_iter().filter_map(|(id, pending)| {
+            let id = new_id(id)?;
+            Some((id, Pending { group: *groups.entry(pending.group).or_insert(id), ..pending }))
+        });
+        (self.pending, self.index) = (renumbered.collect(), PendingIndex::default());
+    }
+
     /// Takes a pending match whose absences have held, and drops the rest of its group.
     pub fn decide(&mut self, id: u64) -> Option<Pending> {
         let decided = self.pending.remove(&id)?;

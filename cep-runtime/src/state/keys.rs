@@ -170,6 +170,12 @@ impl KeyTable {
         id
     }
 
+    /// Adds a key of another table, which this one lacks.
+    pub fn insert(&mut self, key: &[Value]) -> KeyId {
+        key.clone_into(&mut self.index.wanted);
+        self.insert_wanted()
+    }
+
     fn enter(&mut self, id: KeyId) {
         let Index { numbers, others, hasher, .. } = &mut self.index;
         let key = |id: KeyId| &self.values[id.index() * self.width..][..self.width];

@@ -4,4 +4,5 @@ mod bindings;
 pub(crate) mod entry;
 pub(crate) mod keys;
 pub(crate) mod marks;
+pub(crate) mod moves;
 pub(crate) mod store;

@@ -13,6 +13,7 @@ use super::{
     bindings::Bindings,
     entry::{Entry, EventId, Taken},
     marks::Marks,
+    moves::Moves,
 };
 
 /// Set in the id of an event that is still in its batch.
@@ -299,6 +300,11 @@ impl Store {
         };
         self.slots = self.events.iter().map(slot).collect();
         self.bytes = self.slots.iter().map(|slot| slot.bytes as usize).sum();
+    }
+
+    /// Takes over another's events. Both have just been swept, and this one must [`rebind`](Self::rebind) afterwards.
+    pub fn absorb(&mut self, other: Self) -> Moves {
+        Moves::of((&mut self.events, &mut self.free), (other.events, &other.free))
     }
 
     /// Wipes the freed events, which hold memory until they are reused, and do not belong in a snapshot.

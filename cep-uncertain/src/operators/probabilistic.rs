@@ -146,7 +146,7 @@ impl Probabilistic {
     ) {
         let Evaluator::Symbolic { symbolic, .. } = &mut self.evaluator else { return };
         let Weights { world, reliability, counter: Counter { delivers, matches, .. } } = &mut self.weights;
-        let Outlet { sink, derived, failure } = outlet;
+        let Outlet { sink, derived, failure, .. } = outlet;
         let mut output = Output { sink: *sink, ids: &world.ids, reliability, delivers: *delivers, matches, derived };
         *failure = failure.take().or(work(symbolic, &mut output).err());
     }

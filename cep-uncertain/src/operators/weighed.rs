@@ -74,7 +74,7 @@ impl Weighed {
 
     #[inline]
     fn run<R>(&mut self, outlet: &mut Outlet<'_>, call: impl FnOnce(&mut dyn Operator, &mut Outlet<'_>) -> R) -> R {
-        let (Self { candidates, direct, weights, feeds }, Outlet { sink, derived, failure }) = (self, outlet);
+        let (Self { candidates, direct, weights, feeds }, Outlet { sink, derived, failure, .. }) = (self, outlet);
         let mut weighing = Weighing { direct, weights, sink: *sink, derived: feeds.then_some(derived) };
         let mut inner = Outlet::new(&mut weighing);
         let result = call(&mut **candidates, &mut inner);

@@ -185,6 +185,7 @@ impl<S: Strategy> PatternOperator<S> {
         while let Some((offset, now, reports)) = self.take_quietly(&times[..end], &mut cursor) {
             let id = self.chunk.ids[offset];
             if reports {
+                outlet.row = self.chunk.first_row + offset as u64;
                 self.report(id, &now, outlet);
                 self.update_listens(id);
             }

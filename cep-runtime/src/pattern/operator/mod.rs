@@ -1,5 +1,6 @@
 //! Runs one pattern: its keys, its timers and its memory, around one strategy for finding matches.
 
+mod division;
 mod feed;
 mod limits;
 mod saved;
@@ -29,7 +30,8 @@ pub(crate) use self::saved::Saved;
 use self::saved::{Key, State};
 use super::{strategies::Strategy, timers::Timer};
 use crate::{
-    KeyId, Limit, Limits, MatchError, Operator, Options, Outlet, RestoreError, Statistics, Status, Wiring,
+    KeyFilter, KeyId, Limit, Limits, MatchError, MovedKeys, Operator, Options, Outlet, RestoreError, Statistics,
+    Status, TimerOrder, Wiring,
     watch::{Progress, Watch},
 };
 
@@ -295,6 +297,19 @@ impl<S: Strategy> Operator for PatternOperator<S> {
             Watch::new(&self.plan, &watch.features, watch.progress.version_1.as_deref(), &mut self.program)
         });
         Some(self)
+    }
+
+    fn keep_keys(&mut self, keep: &KeyFilter<'_>, keeps_totals: bool, clock: Time) -> Option<Vec<KeyId>> {
+        Some(self.drop_other_keys(keep, keeps_totals, clock))
+    }
+
+    fn absorb(
+        &mut self,
+        others: Vec<Box<dyn Operator>>,
+        order: &TimerOrder<'_>,
+        clock: Time,
+    ) -> Option<Vec<MovedKeys>> {
+        self.absorb_shares(others, order, clock)
     }
 
     fn clone_box(&self) -> Box<dyn Operator> {

@@ -110,7 +110,9 @@ impl<S: Strategy> PatternOperator<S> {
 
     #[inline(always)]
     pub(super) fn step(&mut self, arrival: Arrival<'_>, outlet: &mut Outlet<'_>) {
-        let Arrival { time, stored, id, mask, .. } = arrival;
+        let Arrival { time, stored, id, mask, row, .. } = arrival;
+        // Another pattern's match has no row, and follows from the same event as that pattern's results.
+        outlet.row = outlet.row.max(row);
         let (plan, state) = (&*self.plan, &mut self.state);
         let key = &mut state.keys[id.index()];
         let horizon = key.horizon(plan, time);

@@ -20,6 +20,7 @@ use crate::{
     },
     state::{
         entry::{Entry, EventId, Taken},
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -230,6 +231,11 @@ impl Strategy for Chain {
 
     fn append(state: &mut State, other: State) {
         state.runs.append(other.runs);
+    }
+
+    fn absorb<'a>(&mut self, _: Self, states: impl Iterator<Item = &'a mut State>, events: &Moves) {
+        let follow = |run: &mut Run| run.events.iter_mut().for_each(|event| events.apply(event));
+        states.for_each(|state| state.runs.update_all(|runs| runs.iter_mut().for_each(follow)));
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a State>) -> bool {

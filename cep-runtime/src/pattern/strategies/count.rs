@@ -14,6 +14,7 @@ use crate::{
     pattern::{context::Context, report::Reporter},
     state::{
         entry::Entry,
+        moves,
         store::{Collector, Store},
     },
 };
@@ -210,6 +211,12 @@ impl Strategy for Count {
     fn append(tallies: &mut Vec<Tally>, other: Vec<Tally>) {
         tallies.extend(other);
         tallies.sort_by_key(|tally| tally.start.seq);
+    }
+
+    fn absorb<'a>(&mut self, other: Self, states: impl Iterator<Item = &'a mut Vec<Tally>>, _: &moves::Moves) {
+        for tally in states.flatten() {
+            tally.subset = self.subsets.id(other.subsets.all[tally.subset as usize].clone()).unwrap_or(0);
+        }
     }
 
     fn is_sound<'a>(&self, plan: &Plan, _: &Store, states: impl Iterator<Item = &'a Vec<Tally>>) -> bool {

@@ -13,6 +13,7 @@ use crate::{
     pattern::{context::Context, report::Reporter},
     state::{
         entry::Entry,
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -120,6 +121,10 @@ impl Strategy for Gated {
     fn append(state: &mut State, other: State) {
         state.log.extend(other.log);
         state.log.sort_by_key(|entry| entry.seq);
+    }
+
+    fn absorb<'a>(&mut self, _: Self, states: impl Iterator<Item = &'a mut State>, events: &Moves) {
+        states.flat_map(|state| &mut state.log).for_each(|entry| events.apply(&mut entry.event));
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {

@@ -28,6 +28,7 @@ use crate::{
     state::{
         entry::{Entry, Taken},
         marks::Marks,
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -468,6 +469,23 @@ impl Strategy for Merged {
 
     fn append(state: &mut State, other: State) {
         state.groups.append(other.groups);
+    }
+
+    fn absorb<'a>(&mut self, other: Self, states: impl Iterator<Item = &'a mut State>, events: &Moves) {
+        let nodes = Moves::of((&mut self.nodes, &mut self.free), (other.nodes, &other.free));
+        for (_, new) in nodes.iter() {
+            nodes.apply(&mut self.nodes[new].next);
+            events.apply(&mut self.nodes[new].taken.event);
+        }
+        let follow = |group: &mut Group| {
+            nodes.apply(&mut group.last);
+            group.bounds = None;
+            for member in &mut group.members {
+                nodes.apply(&mut member.first);
+                member.folded = None;
+            }
+        };
+        states.for_each(|state| state.groups.update_all(|groups| groups.iter_mut().for_each(follow)));
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a State>) -> bool {

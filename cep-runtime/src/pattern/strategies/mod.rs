@@ -25,6 +25,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{buckets::JoinValue, context::Context, report::Reporter};
 use crate::state::{
     entry::Entry,
+    moves::Moves,
     store::{Collector, Store},
 };
 
@@ -97,6 +98,10 @@ pub(crate) trait Strategy:
 
     /// Adds the partial matches of another key, whose events have other positions.
     fn append(state: &mut Self::State, other: Self::State);
+
+    /// Takes over what the keys of another hold in common, and has their `states` refer to that and to the moved `events`.
+    /// Both have just been swept.
+    fn absorb<'a>(&mut self, other: Self, states: impl Iterator<Item = &'a mut Self::State>, events: &Moves);
 
     /// Whether what a snapshot held has the shape that the rest relies on.
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, states: impl Iterator<Item = &'a Self::State>) -> bool;

@@ -13,6 +13,7 @@ use crate::{
     pattern::{context::Context, report::Reporter},
     state::{
         entry::Entry,
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -207,6 +208,8 @@ impl Strategy for Recount {
         log.extend(other);
         log.sort_by_key(|event| event.seq_and_mask);
     }
+
+    fn absorb<'a>(&mut self, _: Self, _: impl Iterator<Item = &'a mut Vec<Logged>>, _: &Moves) {}
 
     fn is_sound<'a>(&self, _: &Plan, _: &Store, _: impl Iterator<Item = &'a Vec<Logged>>) -> bool {
         true

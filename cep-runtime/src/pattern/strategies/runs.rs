@@ -23,6 +23,7 @@ use crate::{
     },
     state::{
         entry::{Entry, Taken},
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -368,6 +369,14 @@ impl Strategy for Runs {
 
     fn append(state: &mut State, other: State) {
         state.runs.append(other.runs);
+    }
+
+    fn absorb<'a>(&mut self, other: Self, states: impl Iterator<Item = &'a mut State>, events: &Moves) {
+        // Lists are compared only within a key.
+        self.lists = self.lists.max(other.lists);
+        let trails = self.trails.absorb(other.trails, events);
+        let follow = |run: &mut Run| trails.apply(&mut run.trail);
+        states.for_each(|state| state.runs.update_all(|runs| runs.iter_mut().for_each(follow)));
     }
 
     fn is_sound<'a>(&self, plan: &Plan, store: &Store, mut states: impl Iterator<Item = &'a State>) -> bool {

@@ -24,6 +24,7 @@ use crate::{
     },
     state::{
         entry::{Entry, Taken},
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -305,6 +306,10 @@ impl Strategy for Search {
     fn append(logs: &mut Buckets<Entry>, other: Buckets<Entry>) {
         logs.append(other);
         logs.update_all(|log| log.sort_by_key(|entry| entry.seq));
+    }
+
+    fn absorb<'a>(&mut self, _: Self, states: impl Iterator<Item = &'a mut Buckets<Entry>>, events: &Moves) {
+        states.for_each(|logs| logs.update_all(|log| log.iter_mut().for_each(|entry| events.apply(&mut entry.event))));
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut states: impl Iterator<Item = &'a Buckets<Entry>>) -> bool {

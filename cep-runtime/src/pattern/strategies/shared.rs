@@ -10,6 +10,7 @@ use crate::{
     pattern::{context::Context, report::Reporter},
     state::{
         entry::Entry,
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -104,6 +105,10 @@ impl Strategy for Shared {
     fn append(log: &mut Vec<Entry>, other: Vec<Entry>) {
         log.extend(other);
         log.sort_by_key(|entry| entry.seq);
+    }
+
+    fn absorb<'a>(&mut self, _: Self, logs: impl Iterator<Item = &'a mut Vec<Entry>>, events: &Moves) {
+        logs.flatten().for_each(|entry| events.apply(&mut entry.event));
     }
 
     fn is_sound<'a>(&self, _: &Plan, store: &Store, mut logs: impl Iterator<Item = &'a Vec<Entry>>) -> bool {

@@ -11,6 +11,7 @@ use crate::{
     state::{
         entry::Taken,
         marks::Marks,
+        moves::Moves,
         store::{Collector, Store},
     },
 };
@@ -137,6 +138,19 @@ impl Trails {
     pub fn free_unmarked(&mut self, marks: &Marks) -> usize {
         marks.list_free(&mut self.free);
         self.nodes.len() - self.free.len()
+    }
+
+    /// Takes over another's lists, whose events have moved.
+    pub fn absorb(&mut self, other: Self, events: &Moves) -> Moves {
+        let width = other.frames.len().checked_div(other.nodes.len()).unwrap_or(0);
+        let nodes = Moves::of((&mut self.nodes, &mut self.free), (other.nodes, &other.free));
+        self.frames.resize(self.frames.len().max(self.nodes.len() * width), Value::Missing);
+        for (old, new) in nodes.iter() {
+            nodes.apply(&mut self.nodes[new].parent);
+            events.apply(&mut self.nodes[new].taken.event);
+            self.frames[new * width..][..width].clone_from_slice(&other.frames[old * width..][..width]);
+        }
+        nodes
     }
 
     /// Whether a list from a snapshot is well formed. Nodes that are `checked` have been found so before.
