@@ -6,7 +6,7 @@
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -14,7 +14,7 @@ use cep_core::{Batch, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ErrorKind, Position, ReadError, ReadProgress, Reader,
+    ErrorKind, Position, ReadError, ReadProgress, Reader, clock,
     formats::{Framing, InputFormat},
     limits,
     note::Note,
@@ -37,6 +37,8 @@ pub struct Pieces {
 /// A file whose lines are records. A piece holds the lines that start in its range of bytes.
 #[derive(Clone)]
 struct TextFile {
+    /// Among the reader's inputs.
+    place: usize,
     name: String,
     path: PathBuf,
     plan: Arc<ReadPlan>,
@@ -54,6 +56,8 @@ pub struct Extent {
     lines: u64,
     /// Those of its first and its last event.
     times: Option<(Time, Time)>,
+    /// The longest from one event to the next.
+    step: Span,
 }
 
 /// What a piece needs to know of those before it.
@@ -80,6 +84,10 @@ pub struct Remarks {
     notes: Vec<Note>,
     bad_rows: Vec<ReadError>,
     failure: Option<ReadError>,
+    /// The place of its file, and the rows of all the files up to the piece's end.
+    end: (usize, u64),
+    /// The time and the row of its last event.
+    last: Option<(Time, u64)>,
 }
 
 impl Reader {
@@ -92,19 +100,27 @@ impl Reader {
         if self.journal.position.floor.is_some() || self.parts.inputs().any(is_resumed) {
             return Err("some of it has been read".into());
         }
-        let cut = |part: &InputPart| TextFile::of(part).map_err(|why| format!("{} {why}", part.origin.name));
-        let files = self.parts.inputs().map(cut).collect::<Result<_, _>>()?;
+        let cut = |(place, part): (usize, &InputPart)| {
+            TextFile::of(place, part).map_err(|why| format!("{} {why}", part.origin.name))
+        };
+        let files = self.parts.inputs().enumerate().map(cut).collect::<Result<_, _>>()?;
         Ok(Pieces { files, skips_bad_rows: self.journal.on_reject.is_some() })
     }
 
-    /// Reports on a piece as if it had read that itself. The error is the one that ends the input.
+    /// Reports on a piece and moves its position past it, as if it had read that itself. The error is the one that ends the input.
     #[doc(hidden)]
     pub fn report_remarks(&mut self, remarks: Remarks) -> Result<(), ReadError> {
         remarks.notes.into_iter().for_each(|note| self.journal.note_once(note));
         if let Some(on_reject) = &mut self.journal.on_reject {
             remarks.bad_rows.iter().try_for_each(on_reject)?;
         }
-        remarks.failure.map_or(Ok(()), Err)
+        remarks.failure.map_or(Ok(()), Err)?;
+        let (file, rows) = remarks.end;
+        if let Some(part) = self.parts.inputs().nth(file) {
+            part.pass(remarks.last, rows, &mut self.journal);
+        }
+        remarks.last.into_iter().for_each(|(time, _)| self.advance_to(time));
+        Ok(())
     }
 
     /// Adds to what [`take_notes`](Self::take_notes) returns.
@@ -118,8 +134,14 @@ fn is_resumed(part: &InputPart) -> bool {
     part.plan.options.resume != Position::default()
 }
 
+fn ends_in_line_end(path: &Path, size: u64) -> io::Result<bool> {
+    let (mut file, mut last) = (File::open(path)?, [b'\n']);
+    file.seek(SeekFrom::Start(size.saturating_sub(1)))?;
+    file.read(&mut last).map(|_| last == [b'\n'])
+}
+
 impl TextFile {
-    fn of(part: &InputPart) -> Result<Self, String> {
+    fn of(place: usize, part: &InputPart) -> Result<Self, String> {
         let InputPart { origin, plan, .. } = part;
         let header_len = match &plan.format {
             InputFormat::Delimited(dialect) => dialect.header_end,
@@ -139,10 +161,13 @@ impl TextFile {
         if !stored[skipped..].starts_with(&header) || plan.options.decoder() != Ok(None) {
             return Err("is compressed, or not in UTF-8".into());
         }
+        if plan.options.may_grow && !ends_in_line_end(path, size).map_err(|error| format!("cannot be read: {error}"))? {
+            return Err("has a last line that may be unfinished".into());
+        }
         header.truncate(header_len);
         let piece_bytes = (plan.options.batch_size as u64).saturating_mul(BYTES_PER_BATCH_EVENT).min(1 << 30);
         let body = (skipped + header_len) as u64..size;
-        Ok(Self { name: origin.name.clone(), path: path.into(), plan: plan.clone(), header, body, piece_bytes })
+        Ok(Self { place, name: origin.name.clone(), path: path.into(), plan: plan.clone(), header, body, piece_bytes })
     }
 
     fn pieces(&self) -> usize {
@@ -204,8 +229,14 @@ impl TextFile {
             }
         }
         let mut times = contents.batches.iter().flat_map(Batch::times).copied();
+        let step = times.clone().zip(times.clone().skip(1)).map(|(time, next)| next - time).max().unwrap_or_default();
         let times = times.next().map(|first| (first, times.next_back().unwrap_or(first)));
-        Ok(Extent { rows: contents.rows, lines, times })
+        let options = &self.plan.options;
+        let is_guarded = (options.may_grow || options.max_delay.is_some()) && options.max_jump != Some(Span::MAX);
+        if is_guarded && times.is_some_and(|(_, last)| clock::is_in_future(last)) {
+            return Err("has times in the future".into());
+        }
+        Ok(Extent { rows: contents.rows, lines, times, step })
     }
 
     fn read(&self, piece: usize, start: &PieceStart, skips_bad_rows: bool) -> Result<Piece, ReadError> {
@@ -227,6 +258,11 @@ impl TextFile {
             notes: contents.notes.into_iter().map(|note| note.moved(|line| Some(true_line(line)))).collect(),
             bad_rows: contents.bad_rows.into_iter().map(place).collect(),
             failure: contents.failure.map(place),
+            end: (self.place, start.rows_before + start.rows),
+            last: contents
+                .batches
+                .last()
+                .and_then(|batch| batch.times().last().copied().zip(batch.row(batch.len() - 1))),
         };
         Ok(Piece { batches: contents.batches, remarks })
     }
@@ -278,13 +314,17 @@ impl Pieces {
     }
 
     /// Adds up the extents of all the pieces, in order. The error says why one reader must do.
-    pub fn starts(&self, extents: impl IntoIterator<Item = Extent>) -> Result<Vec<PieceStart>, String> {
+    pub fn starts(&self, extents: impl IntoIterator<Item = Extent>, max_jump: Span) -> Result<Vec<PieceStart>, String> {
         let (mut extents, mut starts) = (extents.into_iter(), Vec::new());
         let (mut rows_before, mut newest) = (0, Time::MIN);
         for file in &self.files {
             let mut lines_before = 0;
-            for Extent { rows, lines, times } in extents.by_ref().take(file.pieces()) {
+            for Extent { rows, lines, times, step } in extents.by_ref().take(file.pieces()) {
                 starts.push(PieceStart { rows_before, lines_before, rows });
+                let is_leap = |(first, _)| step > max_jump || newest > Time::MIN && first > newest + max_jump;
+                if times.is_some_and(is_leap) {
+                    return Err(format!("{} has a time that is further ahead than the max jump", file.name));
+                }
                 if times.is_some_and(|(first, last)| first < std::mem::replace(&mut newest, last)) {
                     let among = if self.files.len() > 1 { ", after the files before it" } else { "" };
                     return Err(format!("{} {OUT_OF_ORDER}{among}", file.name));

@@ -2,15 +2,17 @@
 //!
 //! Start at [`Workers`].
 
+mod host;
 mod summary;
 
-use std::{sync::Arc, time::Duration};
+use std::{marker::PhantomData, sync::Arc, time::Duration};
 
 use cep_cluster::workers::{self, Layout, Outbox};
-pub use cep_cluster::workers::{ClusterError, HostError, JobInput};
+pub use cep_cluster::workers::{ClusterError, HostError, JobInput, Next};
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use self::summary::Summary;
+use self::host::Decoding;
+pub use self::{host::JobHost, summary::Summary};
 use crate::{EngineBuilder, Output, engine::sharing::SharedJob};
 
 /// The workers of a job, and how to run it on them.
@@ -41,13 +43,14 @@ pub struct Workers {
     layout: Layout,
     closes: bool,
     label: String,
+    snapshot: Option<Arc<Vec<u8>>>,
 }
 
 impl Workers {
     /// So many threads in each process: 1 to 256.
     pub fn new(threads: usize) -> Self {
         let layout = Layout { threads, addresses: Vec::new(), process: 0, timeout: Duration::from_secs(60) };
-        Self { layout, closes: false, label: String::new() }
+        Self { layout, closes: false, label: String::new(), snapshot: None }
     }
 
     /// Makes `this` one of several processes, which have these `HOST:PORT` addresses and are numbered from 0. Each runs
@@ -71,6 +74,15 @@ impl Workers {
         self
     }
 
+    /// Goes on from the snapshot of an engine or of any number of workers, or with none from the start, and lets a
+    /// [`JobHost`] save. The end of the input is then a pause, unless it [closes](Self::close_at_end) after the last save.
+    ///
+    /// Only process 0 needs the snapshot. Uncertain rules then run on one worker.
+    pub fn resume(mut self, snapshot: Option<Vec<u8>>) -> Self {
+        self.snapshot = Some(Arc::new(snapshot.unwrap_or_default()));
+        self
+    }
+
     /// Names the job. Processes refuse each other if their labels, rules, models or settings differ, so this is the
     /// place for whatever else they must agree on.
     pub fn label(mut self, label: impl Into<String>) -> Self {
@@ -88,7 +100,8 @@ impl Workers {
     ///
     /// # Errors
     ///
-    /// If the job cannot start, a process is lost, a pattern reaches a limit, or the input or `deliver` fails.
+    /// If the job cannot start, a process is lost, a pattern reaches a limit, or the input or `deliver` fails. At an event
+    /// that ends it, the results are those that one engine would have had by then.
     pub fn run<T: Serialize + DeserializeOwned>(
         &self,
         builder: &EngineBuilder,
@@ -96,16 +109,31 @@ impl Workers {
         keep: impl Fn(Output<'_>) -> Option<T> + Send + Sync + 'static,
         mut deliver: impl FnMut(Vec<T>) -> Result<(), HostError>,
     ) -> Result<Summary, ClusterError> {
-        let record = move |output: Output<'_>, order, outbox: &mut Outbox| {
+        self.run_for(builder, input, keep, &mut deliver)
+    }
+
+    /// The same for a host that also saves the job, stops it or watches its figures.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if the snapshot cannot be [restored](EngineBuilder::restore).
+    pub fn run_for<I: JobInput, T: Serialize + DeserializeOwned>(
+        &self,
+        builder: &EngineBuilder,
+        input: &mut I,
+        keep: impl Fn(Output<'_>) -> Option<T> + Send + Sync + 'static,
+        host: &mut impl JobHost<I, T>,
+    ) -> Result<Summary, ClusterError> {
+        let record = move |output: Output<'_>, origin, outbox: &mut Outbox| {
             if let Some(result) = keep(output) {
-                outbox.record(order, &result);
+                outbox.record(origin, &result);
             }
         };
-        let job = SharedJob::new(builder, self.closes, &self.label, Arc::new(record));
+        let snapshot = self.snapshot.as_ref().map(|bytes| &bytes[..]);
+        let job = SharedJob::new(builder, snapshot, self.closes, &self.label, Arc::new(record));
         let job = Arc::new(job.map_err(|error| ClusterError::Setup(error.to_string()))?);
-        let mut decode =
-            |records: &[&[u8]]| deliver(records.iter().copied().map(workers::decode).collect::<Result<_, _>>()?);
-        let totals = workers::run(&self.layout, job.clone(), input, &mut decode)?;
-        Summary::of(totals, workers::Job::rules(&*job))
+        let rules = workers::Job::rules(&*job);
+        let totals = workers::run(&self.layout, job.clone(), input, &mut Decoding(host, rules, PhantomData))?;
+        Summary::of(&totals, rules)
     }
 }

@@ -23,12 +23,45 @@ impl Metrics {
 
     pub fn note_batch(&mut self, engine: &Engine, events: usize, backlog: Option<(u64, bool)>) {
         #[cfg(feature = "metrics")]
-        self.shown.iter_mut().for_each(|shown| shown.note_batch(engine, events, backlog));
+        if let Some(shown) = &mut self.shown
+            && shown.count_events(events, backlog)
+        {
+            shown.take_census(engine);
+        }
     }
 
     pub fn note_save(&self) {
         #[cfg(feature = "metrics")]
         self.shown.iter().for_each(|shown| shown.monitor.checkpoints.with_label_values(&[shown::ROLE]).inc());
+    }
+}
+
+/// Workers give their figures on request.
+#[cfg(feature = "cluster")]
+impl Metrics {
+    /// Says whether it wants them.
+    pub fn count_events(&mut self, events: usize, backlog: Option<(u64, bool)>) -> bool {
+        cfg_select! {
+            feature = "metrics" => self.shown.as_mut().is_some_and(|shown| shown.count_events(events, backlog)),
+            _ => false,
+        }
+    }
+
+    /// Forecasts are then counted from the scores, which go on from those of this engine.
+    pub fn start_from(&mut self, engine: &Engine) {
+        #[cfg(all(feature = "metrics", feature = "forecast"))]
+        if let Some(shown) = &mut self.shown {
+            let patterns = engine.models().map(|model| model.task().pattern());
+            let counted = |pattern: &str| Some((pattern.into(), shown::forecasts_in(&engine.score(pattern)?)));
+            shown.forecasts = patterns.filter_map(counted).collect();
+        }
+        #[cfg(all(feature = "metrics", not(feature = "forecast")))]
+        let _ = engine;
+    }
+
+    pub fn note_summary(&mut self, summary: &crate::cluster::Summary) {
+        #[cfg(feature = "metrics")]
+        self.shown.iter_mut().for_each(|shown| shown.note_summary(summary));
     }
 }
 
@@ -41,7 +74,7 @@ mod shown {
 
     use cep_io::Monitor;
 
-    use crate::{Engine, Time};
+    use crate::{Engine, Statistics, Time};
 
     pub const ROLE: &str = "engine";
     const NO_LABELS: &[&str] = &[];
@@ -51,34 +84,70 @@ mod shown {
 
     pub struct Shown {
         pub monitor: Arc<Monitor>,
-        next_census: Instant,
+        /// When the last census began, and how long after that the next is due.
+        census: (Instant, Duration),
+        /// How many forecasts each pattern's score had when workers last gave it.
+        #[cfg(all(feature = "cluster", feature = "forecast"))]
+        pub forecasts: Vec<(crate::Text, u64)>,
     }
 
     impl super::Metrics {
         pub fn on(monitor: &Arc<Monitor>) -> Self {
             monitor.rejects.with_label_values(NO_LABELS);
-            Self { shown: Some(Shown { monitor: Arc::clone(monitor), next_census: Instant::now() }) }
+            let shown = Shown {
+                monitor: Arc::clone(monitor),
+                census: (Instant::now(), Duration::ZERO),
+                #[cfg(all(feature = "cluster", feature = "forecast"))]
+                forecasts: Vec::new(),
+            };
+            Self { shown: Some(shown) }
         }
     }
 
     impl Shown {
-        pub fn note_batch(&mut self, engine: &Engine, events: usize, backlog: Option<(u64, bool)>) {
-            let now = Instant::now();
+        /// Says whether a census is to begin.
+        pub fn count_events(&mut self, events: usize, backlog: Option<(u64, bool)>) -> bool {
             self.monitor.events.with_label_values(NO_LABELS).inc_by(events as u64);
-            if now >= self.next_census {
-                self.take_census(engine);
-                self.next_census = now + CENSUS_EVERY.max(now.elapsed() * CENSUS_SHARE);
-            }
             self.monitor.status(ROLE, backlog);
+            let is_due = self.census.0.elapsed() >= self.census.1;
+            if is_due {
+                self.census = (Instant::now(), Duration::MAX);
+            }
+            is_due
         }
 
-        fn take_census(&self, engine: &Engine) {
-            let monitor = &self.monitor;
-            if engine.watermark() > Time::MIN {
-                let seconds = (engine.watermark() - Time::default()).as_secs_f64();
-                monitor.event_time.with_label_values(NO_LABELS).set(seconds);
+        pub fn take_census(&mut self, engine: &Engine) {
+            let statistics = engine.statistics();
+            #[cfg(feature = "forecast")]
+            for pattern in statistics.iter().map(|figures| figures.pattern.as_str()) {
+                #[cfg(feature = "adapt")]
+                self.show_version(pattern, engine.model_version(pattern));
+                self.show_score(pattern, engine.score(pattern).as_ref());
             }
-            for figures in engine.statistics() {
+            self.show(engine.watermark(), &statistics);
+        }
+
+        #[cfg(feature = "cluster")]
+        pub fn note_summary(&mut self, summary: &crate::cluster::Summary) {
+            #[cfg(feature = "forecast")]
+            for (pattern, counted) in std::mem::take(&mut self.forecasts) {
+                #[cfg(feature = "adapt")]
+                self.show_version(&pattern, summary.model_version(&pattern));
+                self.show_score(&pattern, summary.score(&pattern));
+                let total = summary.score(&pattern).map_or(counted, forecasts_in);
+                self.monitor.forecasts.with_label_values(&[pattern.as_str()]).inc_by(total.saturating_sub(counted));
+                self.forecasts.push((pattern, total));
+            }
+            self.show(summary.watermark(), summary.statistics());
+        }
+
+        /// Ends a census.
+        fn show(&mut self, watermark: Time, statistics: &[Statistics]) {
+            let monitor = &self.monitor;
+            if watermark > Time::MIN {
+                monitor.event_time.with_label_values(NO_LABELS).set((watermark - Time::default()).as_secs_f64());
+            }
+            for figures in statistics {
                 let label = &[figures.pattern.as_str()];
                 let (matches, total) = (monitor.matches.with_label_values(label), figures.matches.try_into());
                 let total: u64 = total.unwrap_or(u64::MAX);
@@ -87,15 +156,29 @@ mod shown {
                 }
                 matches.inc_by(total - matches.get());
                 monitor.partial_matches.with_label_values(label).set(figures.partial_matches as f64);
-                #[cfg(feature = "adapt")]
-                if let Some(version) = engine.model_version(label[0]) {
-                    monitor.model_version.with_label_values(label).set(version as f64);
-                }
-                #[cfg(feature = "forecast")]
-                if let Some(mcc) = engine.score(label[0]).and_then(|score| score.mcc()) {
-                    monitor.mcc.with_label_values(label).set(mcc);
-                }
+            }
+            if self.census.1 == Duration::MAX {
+                self.census.1 = CENSUS_EVERY.max(self.census.0.elapsed() * CENSUS_SHARE);
             }
         }
+
+        #[cfg(feature = "adapt")]
+        fn show_version(&self, pattern: &str, version: Option<u64>) {
+            if let Some(version) = version {
+                self.monitor.model_version.with_label_values(&[pattern]).set(version as f64);
+            }
+        }
+
+        #[cfg(feature = "forecast")]
+        fn show_score(&self, pattern: &str, score: Option<&crate::forecast::Score>) {
+            if let Some(mcc) = score.and_then(|score| score.mcc()) {
+                self.monitor.mcc.with_label_values(&[pattern]).set(mcc);
+            }
+        }
+    }
+
+    #[cfg(all(feature = "cluster", feature = "forecast"))]
+    pub fn forecasts_in(score: &crate::forecast::Score) -> u64 {
+        score.scored() + score.unscored()
     }
 }

@@ -26,6 +26,8 @@ mod recovery;
 mod sink;
 mod source;
 mod version_1;
+#[cfg(feature = "cluster")]
+mod workers;
 
 use std::sync::{
     Arc,
@@ -78,6 +80,16 @@ struct Pending {
     errors: Vec<Arc<Error>>,
     failure: Option<HostError>,
     has_outputs: bool,
+}
+
+/// An event that an engine hands back, and the reason.
+pub(crate) fn why_handed_back(output: &Output<'_>) -> Option<(Event, String)> {
+    let (event, why) = match output {
+        Output::Late(event) => (event, "late"),
+        Output::Leap(event) => (event, "further ahead of the others than the max jump"),
+        _ => return None,
+    };
+    Some((Event::clone(event), format!("the event at {} is {why}", event.time())))
 }
 
 impl<'a> Driver<'a> {
@@ -256,14 +268,7 @@ impl<'a> Driver<'a> {
     ) -> R {
         let Self { engine, metrics, is_whole, .. } = self;
         call(engine, &mut |output| match output {
-            Output::Late(event) => {
-                let reason = format!("the event at {} is late", event.time());
-                pending.handed_back.push((*event, reason));
-            }
-            Output::Leap(event) => {
-                let reason = format!("the event at {} is further ahead of the others than the max jump", event.time());
-                pending.handed_back.push((*event, reason));
-            }
+            Output::Late(_) | Output::Leap(_) => pending.handed_back.extend(why_handed_back(&output)),
             Output::Error(error) => pending.errors.push(error),
             _ if pending.failure.is_some() => {}
             output => {
@@ -296,11 +301,18 @@ impl<'a> Driver<'a> {
         if !self.checkpoint.is_kept() {
             return Ok(());
         }
-        self.checkpoint.save(
-            self.engine.snapshot().map_err(|error| DriverError::of(&error))?,
-            source.position(),
-            is_last,
-        )?;
+        let snapshot = self.engine.snapshot().map_err(|error| DriverError::of(&error))?;
+        self.store(snapshot, is_last, source, sink)
+    }
+
+    fn store(
+        &mut self,
+        snapshot: Vec<u8>,
+        is_last: bool,
+        source: &mut impl Source,
+        sink: &mut impl Sink,
+    ) -> Result<(), DriverError> {
+        self.checkpoint.save(snapshot, source.position(), is_last)?;
         self.metrics.note_save();
         source.saved().map_err(DriverError::Source)?;
         sink.saved().map_err(DriverError::Sink)

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Driver, DriverError, HostError, Sink, Source};
-use crate::{Batch, Changes, Error, MatchError, Text};
+use crate::{Batch, Changes, Error, MatchError};
 
 impl Driver<'_> {
     /// Deals with an error of the engine, unless it must end the run.
@@ -22,8 +22,8 @@ impl Driver<'_> {
             other => return Err(DriverError::of(other)),
         };
         match cause {
-            MatchError::Limit { pattern: Some(pattern), .. } if self.stop_pattern(pattern) => {
-                sink.warn(&format!("{message}. It stops here, with any built on it; the others go on"));
+            MatchError::Limit { pattern: Some(pattern), .. } if self.engine.stop_pattern(pattern) => {
+                self.tell_of_stopped(&message, sink);
                 Ok(())
             }
             MatchError::Limit { .. } => Err(DriverError::Limit(message)),
@@ -31,20 +31,9 @@ impl Driver<'_> {
         }
     }
 
-    /// A pattern that has missed an event could take that for its absence, so it cannot go on. False if no other can.
-    fn stop_pattern(&mut self, pattern: &Text) -> bool {
-        let (rules, mut stopped, mut others) = (self.engine.rules(), vec![pattern], Vec::new());
-        for other in rules.patterns().iter().chain(rules.assumptions()) {
-            if other.name == *pattern || other.inputs.iter().any(|input| stopped.contains(&input)) {
-                stopped.push(&other.name);
-            } else {
-                others.push(other.name.as_str());
-            }
-        }
-        let rest = (!others.is_empty()).then(|| rules.subset(&others));
-        let goes_on = rest.is_some_and(|rest| self.engine.set_rules(&rest).is_ok());
-        self.is_whole &= !goes_on;
-        goes_on
+    pub(super) fn tell_of_stopped(&mut self, message: &str, sink: &mut impl Sink) {
+        self.is_whole = false;
+        sink.warn(&format!("{message}. It stops here, with any built on it; the others go on"));
     }
 
     /// Before an error ends the run, saves what a source that cannot be read again has given, taken or not.

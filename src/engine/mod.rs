@@ -253,6 +253,22 @@ impl Engine {
         Ok(changes)
     }
 
+    /// A pattern that has missed an event could take that for its absence, so it cannot go on, nor can those that are
+    /// built on it. False if no other can.
+    #[cfg(feature = "io")]
+    pub(crate) fn stop_pattern(&mut self, pattern: &crate::Text) -> bool {
+        let (mut stopped, mut others) = (vec![pattern], Vec::new());
+        for other in self.rules.patterns().iter().chain(self.rules.assumptions()) {
+            if other.name == *pattern || other.inputs.iter().any(|input| stopped.contains(&input)) {
+                stopped.push(&other.name);
+            } else {
+                others.push(other.name.as_str());
+            }
+        }
+        let rest = (!others.is_empty()).then(|| self.rules.subset(&others));
+        rest.is_some_and(|rest| self.set_rules(&rest).is_ok())
+    }
+
     /// Saves everything that the engine remembers, for [`EngineBuilder::restore`].
     ///
     /// # Errors
@@ -262,7 +278,7 @@ impl Engine {
         if !self.outputs.is_empty() {
             return Err(Error::OutputsWaiting);
         }
-        Snapshot::seal(&self.pipeline)
+        Snapshot::of(&self.pipeline)?.to_bytes()
     }
 
     /// If it was restored from a snapshot: which patterns kept their state, and which did not.

@@ -29,6 +29,12 @@ pub(super) trait Observer: Any + Debug + Send + Sync {
         Ok(())
     }
     fn save(&self) -> Result<Vec<u8>, Error>;
+    /// Forgets keys of a pattern that another worker goes on with. One worker keeps the totals.
+    #[cfg(feature = "cluster")]
+    fn drop_keys(&mut self, _pattern: &str, _: &[KeyId], _keeps_totals: bool) {}
+    /// Takes over what another of its kind knows of a pattern: in the place of its own, or else for keys that have `moved`.
+    #[cfg(feature = "cluster")]
+    fn absorb(&mut self, _pattern: &str, _other: &mut dyn Any, _moved: Option<&[(KeyId, KeyId)]>) {}
 }
 
 #[derive(Debug)]

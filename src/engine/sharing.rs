@@ -1,44 +1,75 @@
-//! Engines as the evaluators of a job on workers.
+//! An engine's settings as a job on workers.
 
-use std::{ops::Range, sync::Arc};
+mod intake;
+mod merge;
+mod share;
 
-use cep_cluster::workers::{Evaluator, Fault, Job, Outbox};
-use cep_core::envelope::Format;
-use cep_runtime::{Matcher, Operators, Sink};
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::{Engine, EngineBuilder, pipeline::Pipeline};
-use crate::{Batch, Error, Event, Limits, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen};
+use cep_cluster::workers::{Assignment, Evaluator, Fault, Intake, Job, Origin, Outbox};
+use cep_core::ReorderBuffer;
+use cep_runtime::Matcher;
 
-pub(crate) const TALLY: Format = Format::new("tally", 1);
+pub(crate) use self::share::{TALLY, Tally};
+use self::{intake::Front, share::Share};
+use super::{EngineBuilder, snapshot::Snapshot};
+use crate::{Batch, Error, Event, MatchError, Output, Rules, Span};
 
 /// Turns an output into a record, if the host wants it.
-pub(crate) type Keep = dyn Fn(Output<'_>, (Time, u64), &mut Outbox) + Send + Sync;
+pub(crate) type Keep = dyn Fn(Output<'_>, Origin, &mut Outbox) + Send + Sync;
 
 pub(crate) struct SharedJob {
     builder: EngineBuilder,
     /// Has all of the rules, and only checks events.
-    judge: Matcher,
+    judge: Arc<Matcher>,
     closes: bool,
-    adapts: bool,
+    indivisible: Option<&'static str>,
     fingerprint: Vec<u8>,
+    /// A snapshot without the events that it held back.
+    start: Option<Vec<u8>>,
+    /// Those, and the row of the next event.
+    front: (ReorderBuffer, Option<Event>, u64),
     keep: Arc<Keep>,
 }
 
 impl SharedJob {
-    pub fn new(builder: &EngineBuilder, closes: bool, label: &str, keep: Arc<Keep>) -> Result<Self, Error> {
-        let (engine, EngineBuilder { rules, options, features, .. }) = (builder.clone().build()?, builder);
-        let adapts = engine.pipeline.observers.due() != Time::MAX;
+    /// With a snapshot it is resumable. An empty one stands for an engine that has seen nothing.
+    pub fn new(
+        builder: &EngineBuilder,
+        snapshot: Option<&[u8]>,
+        closes: bool,
+        label: &str,
+        keep: Arc<Keep>,
+    ) -> Result<Self, Error> {
+        let (fresh, EngineBuilder { rules, options, features, max_jump, .. }) = (builder.clone().build()?, builder);
+        let indivisible = if fresh.pipeline.observers.due() != crate::Time::MAX {
+            Some("adaptation learns from all the keys at once")
+        } else {
+            (snapshot.is_some() && rules.is_uncertain()).then_some("uncertain state cannot be saved in shares")
+        };
         let patterns = rules.patterns().iter().chain(rules.assumptions());
         let patterns: Vec<_> = patterns.map(|pattern| (&pattern.name, &pattern.fingerprint)).collect();
         let settings =
-            format!("{:?}", (patterns, rules.declarations(), options, features.describe(), closes, adapts, label));
+            (patterns, rules.declarations(), options, features.describe(), max_jump, closes, indivisible, label);
         // A checksum over bytes that end with their own would not depend on them.
-        let models = engine.pipeline.observers.all.first().map(|observer| observer.save()).transpose()?;
-        let mut fingerprint = [settings.into_bytes(), models.unwrap_or_default()].concat();
+        let models = fresh.pipeline.observers.all.first().map(|observer| observer.save()).transpose()?;
+        let mut fingerprint = [format!("{settings:?}").into_bytes(), models.unwrap_or_default()].concat();
         fingerprint.reverse();
-        let judge = engine.pipeline.matcher;
-        Ok(Self { builder: builder.clone(), judge, closes, adapts, fingerprint, keep })
+
+        // It is restored whole, which migrates it and settles what the rules' changes leave of it.
+        let restored = snapshot.filter(|bytes| !bytes.is_empty()).map(|bytes| builder.clone().restore(bytes));
+        let restored = restored.transpose()?;
+        let pipeline = &restored.as_ref().unwrap_or(&fresh).pipeline;
+        let row = pipeline.next_row();
+        let leap =
+            pipeline.leaps.waiting.clone().map(|leap| if leap.rows().is_empty() { leap.with_row(row) } else { leap });
+        let mut front = (pipeline.reorder.clone(), leap.clone(), row + u64::from(leap.is_some()));
+        front.0.advance_to(pipeline.watermark());
+        let without_buffer =
+            |saved| Snapshot { reorder: ReorderBuffer::new(Span::ZERO), leap: None, ..saved }.to_bytes();
+        let start = snapshot.map(|_| Snapshot::of(pipeline).and_then(without_buffer)).transpose()?;
+        let judge = Arc::new(fresh.pipeline.matcher);
+        Ok(Self { builder: builder.clone(), judge, closes, indivisible, fingerprint, start, front, keep })
     }
 }
 
@@ -47,174 +78,53 @@ impl Job for SharedJob {
         &self.builder.rules
     }
 
-    fn max_delay(&self) -> Span {
-        self.builder.max_delay.unwrap_or_default()
-    }
-
-    fn limits(&self) -> &Limits {
-        self.builder.options.bounds()
-    }
-
     fn closes(&self) -> bool {
         self.closes
     }
 
+    fn max_jump(&self) -> Span {
+        self.builder.max_jump
+    }
+
     fn indivisible(&self) -> Option<&str> {
-        self.adapts.then_some("adaptation learns from all the keys at once")
+        self.indivisible
     }
 
     fn fingerprint(&self) -> &[u8] {
         &self.fingerprint
     }
 
+    fn start(&self) -> Option<&[u8]> {
+        self.start.as_deref()
+    }
+
+    fn intake(&self) -> Box<dyn Intake> {
+        Box::new(Front::new(self))
+    }
+
     fn first_refused(&self, batch: &Batch, from: usize) -> Option<(usize, MatchError)> {
         self.judge.first_refused(batch, from..batch.len())
     }
 
-    fn evaluator(&self, patterns: &[Text], feeds: bool) -> Result<Box<dyn Evaluator>, Fault> {
-        let mut builder = self.builder.clone().max_delay(Span::ZERO).max_jump(Span::MAX);
-        let lists_matches = !builder.options.is_count_only();
-        let all = |rules: &Rules| rules.patterns().iter().chain(rules.assumptions()).cloned().collect::<Vec<_>>();
-        if patterns.len() < all(&builder.rules).len() {
-            builder.rules = builder.rules.subset(&patterns.iter().map(Text::as_str).collect::<Vec<_>>());
-            builder.features.keep_only(patterns);
-        }
-        let mut engine = builder.count_only(!lists_matches && !feeds).build().map_err(fault)?;
-        // A subset brings along the patterns that it is built on, which run elsewhere.
-        let mut own = all(&engine.rules);
-        if own.len() > patterns.len() {
-            own.retain(|pattern| patterns.contains(&pattern.name));
-            let fields = engine.rules.fields().into_iter().map(|field| field.name).collect();
-            engine
-                .pipeline
-                .matcher
-                .set_operators(Operators { fields, ..Operators::of_patterns(&own, &engine.options) });
-        }
-        let sees_input = own.iter().any(|pattern| pattern.sees_input);
-        Ok(Box::new(Share {
-            engine,
-            sees_input,
-            forwarding: Forwarding { keep: Arc::clone(&self.keep), feeds, lists_matches },
-        }))
+    fn evaluator(&self, assignment: Assignment<'_>) -> Result<Box<dyn Evaluator>, Fault> {
+        Ok(Box::new(Share::new(self, &assignment)?))
     }
 }
 
 fn fault(error: impl Into<Error>) -> Fault {
     let error = error.into();
-    let is_limit = match &error {
-        Error::Refused(refused) => matches!(refused.cause(), MatchError::Limit { .. }),
-        other => matches!(other, Error::Limit(_)),
+    let cause = match &error {
+        Error::Refused(refused) => Some(refused.cause()),
+        Error::Limit(cause) => Some(&**cause),
+        _ => None,
     };
-    if is_limit { Fault::Limit(error.to_string()) } else { Fault::Other(error.to_string()) }
-}
-
-/// An engine with some of the patterns and some of the keys.
-struct Share {
-    engine: Engine,
-    sees_input: bool,
-    forwarding: Forwarding,
-}
-
-struct Forwarding {
-    keep: Arc<Keep>,
-    feeds: bool,
-    lists_matches: bool,
-}
-
-impl Forwarding {
-    fn to<'a>(&'a self, outbox: &'a mut Outbox) -> impl FnMut(Output<'_>) + 'a {
-        move |output| {
-            let order = match &output {
-                Output::Match(found) => {
-                    if self.feeds {
-                        outbox.feed(found);
-                    }
-                    if !self.lists_matches {
-                        return;
-                    }
-                    (found.time(), 0)
-                }
-                Output::Expired(found) | Output::BrokenAssumption(found) => (found.time(), 0),
-                Output::SetAside(key) => (key.time, 0),
-                Output::Error(error) => return outbox.fail(Fault::Other(error.to_string())),
-                // Rounds are in order, unless a file is rewritten between the two passes over it.
-                Output::Late(event) | Output::Leap(event) => {
-                    return outbox.fail(Fault::Other(format!(
-                        "the input changed while it was read, at row {}",
-                        event.row().unwrap_or_default()
-                    )));
-                }
-                #[cfg(feature = "forecast")]
-                Output::Forecast(forecast) => (forecast.time(), forecast.row()),
-                #[cfg(feature = "adapt")]
-                Output::Adaptation(entry) => (entry.time(), 0),
-            };
-            (self.keep)(output, order, outbox);
-        }
+    match cause {
+        Some(MatchError::Limit { pattern, .. }) => Fault::Limit(error.to_string(), pattern.clone()),
+        _ => Fault::Other(error.to_string()),
     }
 }
 
-impl Share {
-    fn drive(
-        &mut self,
-        outbox: &mut Outbox,
-        call: impl FnOnce(&mut Matcher, &mut dyn Sink) -> Result<(), MatchError>,
-    ) -> Result<(), Fault> {
-        let Pipeline { matcher, observers, .. } = &mut self.engine.pipeline;
-        call(matcher, &mut observers.sink(&mut self.forwarding.to(outbox))).map_err(Error::limit).map_err(fault)
-    }
-}
-
-impl Evaluator for Share {
-    fn push(&mut self, batch: &Batch, range: Range<usize>, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.engine.push_range(batch, range, self.forwarding.to(outbox)).map_err(fault)
-    }
-
-    fn push_match(&mut self, event: Event, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.drive(outbox, |matcher, sink| matcher.push_match(event, sink))
-    }
-
-    fn advance_to(&mut self, time: Time, outbox: &mut Outbox) -> Result<(), Fault> {
-        let goal = self.engine.pipeline.promise(time);
-        self.engine.pipeline.reach(goal, &mut self.forwarding.to(outbox)).map_err(fault)
-    }
-
-    fn end(&mut self, closes: bool, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.engine.end(closes, self.forwarding.to(outbox)).map_err(fault)
-    }
-
-    fn timers_set(&self) -> u64 {
-        self.engine.pipeline.matcher.timers_set()
-    }
-
-    fn next_timer(&self) -> Option<(Time, u64)> {
-        self.engine.pipeline.matcher.next_timer()
-    }
-
-    fn fire_next_timer(&mut self, outbox: &mut Outbox) -> Result<(), Fault> {
-        self.drive(outbox, Matcher::fire_next_timer)
-    }
-
-    fn tally(&self) -> Result<Vec<u8>, Fault> {
-        let engine = &self.engine;
-        let tally = Tally {
-            statistics: engine.statistics(),
-            unseen: self.sees_input.then(|| engine.unseen()),
-            #[cfg(feature = "forecast")]
-            scores: (engine.models().map(|model| model.task().pattern()))
-                .filter_map(|pattern| Some((pattern.into(), engine.score(pattern)?)))
-                .collect(),
-        };
-        TALLY.seal(&tally).map_err(fault)
-    }
-}
-
-/// The figures of one evaluator.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Tally {
-    pub statistics: Vec<Statistics>,
-    /// None if it sees only matches.
-    pub unseen: Option<Unseen>,
-    #[cfg(feature = "forecast")]
-    pub scores: Vec<(Text, crate::forecast::Score)>,
+/// The plan runs such patterns on one worker.
+fn undividable() -> Fault {
+    Fault::Other("the state of a pattern cannot be shared among workers".into())
 }

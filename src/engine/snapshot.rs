@@ -19,15 +19,14 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn seal(Pipeline { reorder, matcher, observers, leaps, .. }: &Pipeline) -> Result<Vec<u8>, Error> {
+    pub fn of(Pipeline { reorder, matcher, observers, leaps, .. }: &Pipeline) -> Result<Self, Error> {
         let observers = observers.all.iter().map(|observer| Ok((observer.name().to_owned(), observer.save()?)));
         let observers = observers.collect::<Result<_, Error>>()?;
-        Ok(FORMAT.seal(&Self {
-            reorder: reorder.clone(),
-            leap: leaps.waiting.clone(),
-            matcher: matcher.snapshot()?,
-            observers,
-        })?)
+        Ok(Self { reorder: reorder.clone(), leap: leaps.waiting.clone(), matcher: matcher.snapshot()?, observers })
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        Ok(FORMAT.seal(self)?)
     }
 
     /// Opens one for a new matcher of these rules.

@@ -6,7 +6,7 @@
 use cep_core::Time;
 use serde::{Deserialize, Serialize};
 
-use super::Round;
+use super::{Moment, Round};
 
 /// At one time, events come before deadlines.
 const EVENT: i64 = 0;
@@ -19,8 +19,16 @@ const STOP: i64 = i64::MIN;
 pub(super) struct CausalTimestamp(Vec<i64>);
 
 impl CausalTimestamp {
-    pub fn of_event(time: Time, round: Round, place: u32) -> Self {
-        Self(Self::path_of_event(time, round, place).to_vec())
+    pub fn of_event(Moment { time, row }: Moment, round: Round, place: u32) -> Self {
+        Self([&Self::path_of_event(time, round, place)[..], &[row as i64]].concat())
+    }
+
+    /// The input event or the deadline that it follows from.
+    pub fn moment(&self) -> Moment {
+        match self.0[..] {
+            [time, EVENT, _, _, row, ..] => Moment { time: Time::from_nanos(time), row: row as u64 },
+            _ => Moment::of_deadline(self.0.first().copied().map_or(Time::MIN, Time::from_nanos)),
+        }
     }
 
     fn path_of_event(time: Time, round: Round, place: u32) -> [i64; 4] {

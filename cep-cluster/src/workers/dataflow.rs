@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use cep_core::{Value, expr::Field};
 use timely::{
     container::CapacityContainerBuilder,
     dataflow::{
@@ -13,9 +14,10 @@ use timely::{
 };
 
 use super::{
-    Fault, Job, Round,
+    Assignment, Fault, Job, Round,
     parcel::{Parcel, ParcelBody},
     plan::StagePlan,
+    shares::worker_of,
     stage::{StageInput, StageRunner},
 };
 
@@ -52,18 +54,27 @@ fn by_round(parcels: StreamVec<'_, Round, Parcel>, mut step: RoundStep) -> Strea
 
 /// The step that runs this worker's stages of one level.
 pub(super) fn level(
-    job: &dyn Job,
+    (job, start): (&dyn Job, Option<&[u8]>),
     plan: &Arc<StagePlan>,
     level: usize,
-    worker: usize,
-    peers: usize,
+    (worker, peers): (usize, usize),
 ) -> Result<RoundStep, Fault> {
     let mut runners = BTreeMap::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         if stage.level == level && worker < stage.workers(peers) {
             let rank = stage.rank.filter(|_| !stage.feeds.is_empty());
-            runners
-                .insert(index, StageRunner::new(job.evaluator(&stage.patterns, rank.is_some())?, rank, job.closes()));
+            let is_own = |fields: &[Field], values: &[Value]| {
+                let value_of = |name: &str| fields.iter().zip(values).find(|(field, _)| field.name == name);
+                worker_of(|name| value_of(name).map_or(&Value::Missing, |(_, value)| value), stage, peers) == worker
+            };
+            let evaluator = job.evaluator(Assignment {
+                patterns: &stage.patterns,
+                feeds: rank.is_some(),
+                start,
+                keys: if stage.workers(peers) > 1 { Some(&is_own) } else { None },
+                keeps_totals: worker == 0,
+            })?;
+            runners.insert(index, StageRunner::new(evaluator, rank));
         }
     }
     let plan = Arc::clone(plan);
@@ -83,8 +94,8 @@ pub(super) fn level(
         }
         let Some(tick) = tick else { return onward };
         for (&stage, runner) in &mut runners {
-            let outcome = runner.run(round, deliveries.remove(&stage).unwrap_or_default(), tick);
-            runner.send(outcome, (&plan, stage), (worker, peers), &mut onward);
+            let input = deliveries.remove(&stage).unwrap_or_default();
+            runner.run((round, input, tick), (&plan, stage), (worker, peers), &mut onward);
         }
         onward
     }))

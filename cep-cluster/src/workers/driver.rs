@@ -1,33 +1,49 @@
 //! The calling thread of process 0: it reads an input that the workers cannot, and delivers the results.
 
-use std::sync::mpsc::Receiver;
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{Receiver, TryRecvError},
+    },
+};
 
-use cep_core::{Batch, EventRef, ReorderBuffer, Span, Text, Time};
-use cep_io::Reject;
-use cep_runtime::Limit;
+use cep_core::{Batch, Event, Text};
+use cep_io::pieces::{PieceStart, Pieces};
 
 use super::{
-    ClusterError, Deliver, Job, JobInput, Round, Totals,
-    parcel::{Parcel, ParcelBody, PieceReport, StageResults, Tick},
+    ClusterError, Ending, Host, Intake, Job, JobInput, Moment, Next, Origin, Round, SavedStage, Totals,
+    ending::Setback,
+    parcel::{Parcel, ParcelBody, PieceReport, Request, StageResults},
     plan::StagePlan,
+    stage::timer_order,
     worker::{ROUNDS_AHEAD, WorkerHandle, WorkerReport},
 };
 
 /// After a batch of fewer events the source may well make the driver wait, so the results come first.
 const FULL_BATCH: usize = 1024;
 
-pub(super) struct Driver<'a, 'd, I> {
+/// The driver's ties to the workers.
+pub(super) struct Crew {
+    /// How many there are in all the processes.
+    pub peers: usize,
+    pub own: Vec<WorkerHandle>,
+    pub reports: Receiver<WorkerReport>,
+    pub request: Arc<Mutex<Request>>,
+}
+
+pub(super) struct Driver<'a, I> {
     job: &'a dyn Job,
     plan: &'a StagePlan,
-    peers: usize,
-    workers: Vec<WorkerHandle>,
-    reports: Receiver<WorkerReport>,
+    crew: Crew,
+    intake: Box<dyn Intake>,
     source: &'a mut I,
-    deliver: &'a mut Deliver<'d>,
-    reorder: ReorderBuffer,
-    begun: Round,
+    host: &'a mut dyn Host<I>,
+    /// The events of the rounds that it has begun and not delivered.
+    under_way: VecDeque<Batch>,
     delivered: Round,
-    has_ended: bool,
+    /// Whether no event will be taken after the next save, other than to close.
+    is_last: bool,
     totals: Totals,
 }
 
@@ -36,172 +52,292 @@ fn abandoned() -> ClusterError {
     ClusterError::Failed("the workers stopped before the end of the input".into())
 }
 
-impl<'a, 'd, I: JobInput> Driver<'a, 'd, I> {
+impl<'a, I: JobInput> Driver<'a, I> {
     pub fn new(
-        job: &'a dyn Job,
-        plan: &'a StagePlan,
-        peers: usize,
-        workers: Vec<WorkerHandle>,
-        reports: Receiver<WorkerReport>,
+        (job, plan): (&'a dyn Job, &'a StagePlan),
+        crew: Crew,
+        intake: Box<dyn Intake>,
         source: &'a mut I,
-        deliver: &'a mut Deliver<'d>,
+        host: &'a mut dyn Host<I>,
     ) -> Self {
-        let (reorder, totals) = (ReorderBuffer::new(job.max_delay()), Totals::default());
-        Self {
-            job,
-            plan,
-            peers,
-            workers,
-            reports,
-            source,
-            deliver,
-            reorder,
-            begun: 0,
-            delivered: 0,
-            has_ended: false,
-            totals,
-        }
+        let (under_way, totals) = (VecDeque::new(), Totals::default());
+        Self { job, plan, crew, intake, source, host, under_way, delivered: 0, is_last: false, totals }
     }
 
     pub fn run(mut self) -> Result<Totals, ClusterError> {
-        if let WorkerReport::Whole(why) = self.reports.recv().map_err(|_| abandoned())? {
-            if let Some(why) = why.filter(|_| self.peers > 1) {
-                self.source.note(format!("one thread reads the input for all the workers, as {why}"));
+        match self.crew.reports.recv().map_err(|_| abandoned())? {
+            WorkerReport::Spread(pieces, starts) => self.follow_pieces(&pieces, &starts)?,
+            WorkerReport::Whole(why) => {
+                if let Some(why) = why.filter(|_| self.crew.peers > 1) {
+                    self.source.note(format!("one thread reads the input for all the workers, as {why}"));
+                }
+                self.read()?;
             }
-            self.read()?;
+            WorkerReport::Round(_) => return Err(abandoned()),
         }
-        while !self.has_ended {
-            self.deliver_round()?;
-        }
-        // Each evaluator has signed off, so no part of the results can be missing.
-        let evaluators: usize = self.plan.stages.iter().map(|stage| stage.workers(self.peers)).sum();
-        if self.totals.tallies.len() == evaluators { Ok(self.totals) } else { Err(abandoned()) }
+        Ok(self.totals)
     }
 
-    fn read(&mut self) -> Result<(), ClusterError> {
-        let mut clock = Time::MIN;
-        loop {
-            let mut ready = Batch::default();
-            let read = self.source.next_batch().map_err(|error| ClusterError::Host(error.into()));
-            let read = read.and_then(|batch| batch.map(|it| self.admit(it, &mut ready)).transpose());
-            if let (Ok(None), Some(newest)) = (&read, self.reorder.newest()) {
-                self.reorder.advance_to(newest);
-            }
-            while let Some(event) = self.reorder.pop() {
-                ready.push(event);
-            }
-            if !ready.is_empty() || self.reorder.watermark() > clock {
-                clock = self.reorder.watermark();
-                self.begin(vec![ready], Tick::Clock(clock));
-            }
-            let is_busy = matches!(read, Ok(Some(events)) if events >= FULL_BATCH);
-            while self.begun - self.delivered > if is_busy { ROUNDS_AHEAD * self.workers.len() as Round } else { 0 } {
-                self.deliver_round()?;
-            }
-            match read? {
-                None => break,
-                // On a quiet source, this is the only sign that the job has failed.
-                Some(0) if self.reports.try_recv().is_err_and(|why| why != std::sync::mpsc::TryRecvError::Empty) => {
-                    return Err(abandoned());
+    fn is_resumable(&self) -> bool {
+        self.job.start().is_some()
+    }
+
+    /// Tells the host of more events, and says what it wants.
+    fn ask_host(&mut self, events: usize) -> Result<Request, ClusterError> {
+        let next = self.host.next(self.source, events).map_err(ClusterError::Host)?;
+        self.totals.is_stopped |= next == Next::Stop;
+        self.is_last |= self.totals.is_stopped;
+        Ok(match next {
+            _ if (self.is_last || next == Next::Save) && self.is_resumable() => Request::Save,
+            _ if self.totals.is_stopped => Request::Finish,
+            Next::GoOn => Request::Nothing,
+            _ => Request::Tally,
+        })
+    }
+
+    /// Whether the end of the input is only a pause.
+    fn pauses(&self) -> bool {
+        self.is_resumable() && (self.totals.is_stopped || !self.job.closes())
+    }
+
+    /// Delivers the rounds that the workers begin themselves. They are a few ahead, so a request is met that much later.
+    fn follow_pieces(&mut self, pieces: &Pieces, starts: &[PieceStart]) -> Result<(), ClusterError> {
+        let mut asked = Request::Nothing;
+        for (piece, start) in starts.iter().enumerate() {
+            let before = self.totals.events;
+            if self.deliver_round(|| pieces.read(piece, start).batches)? >= asked {
+                if self.totals.is_stopped {
+                    return Ok(());
                 }
-                Some(_) => {}
+                asked = Request::Nothing;
+            }
+            let request = self.ask_host((self.totals.events - before) as usize)?;
+            if request > asked {
+                asked = request;
+                *self.crew.request.lock().unwrap_or_else(PoisonError::into_inner) = request;
             }
         }
-        self.begin(Vec::new(), Tick::End);
+        // The end has come before the stop.
+        (self.is_last, self.totals.is_stopped) = (true, false);
+        self.deliver_round(Vec::new)?;
+        if !self.pauses() {
+            self.deliver_round(Vec::new)?;
+        }
         Ok(())
     }
 
-    fn begin(&mut self, batches: Vec<Batch>, tick: Tick) {
-        self.workers[self.begun as usize % self.workers.len()].send(batches, tick);
-        self.begun += 1;
-    }
-
-    /// Numbers and checks a batch as one engine would. Those that nothing can come before go to `ready`.
-    /// Returns how many there were.
-    fn admit(&mut self, mut batch: Batch, ready: &mut Batch) -> Result<usize, ClusterError> {
-        let (times, first_row) = (batch.times(), self.totals.events + 1);
-        let Some((&first, &last)) = times.first().zip(times.last()) else {
-            self.source.clock().into_iter().for_each(|now| self.reorder.advance_to(now));
-            return Ok(0);
-        };
-        let is_in_order =
-            self.reorder.max_delay() == Span::ZERO && first >= self.reorder.watermark() && times.is_sorted();
-        let events = batch.len();
-        self.totals.events += events as u64;
-        if (0..events).any(|index| batch.row(index).is_none()) {
-            let rows = (0..events).map(|index| batch.row(index).unwrap_or(first_row + index as u64)).collect();
-            batch = batch.with_rows(rows).map_err(|error| ClusterError::Failed(error.to_string()))?;
-        }
-        let mut refused = self.job.first_refused(&batch, 0);
-        if is_in_order && refused.is_none() {
-            self.reorder.advance_to(last);
-            *ready = batch;
-            return Ok(events);
-        }
-        for (index, event) in batch.iter().enumerate() {
-            let cause = refused.take_if(|(at, _)| *at == index).map(|(_, cause)| cause);
-            if cause.is_some() {
-                refused = self.job.first_refused(&batch, index + 1);
-            }
-            match cause.filter(|_| event.time() >= self.reorder.watermark()) {
-                Some(cause) => self.source.reject(&event.to_event(), &cause.to_string()).map_err(ClusterError::Host)?,
-                None => self.hold(event, ready)?,
+    fn read(&mut self) -> Result<(), ClusterError> {
+        while !self.is_last {
+            let events = self.take_batch(true)?;
+            self.is_last = events.is_none();
+            let request = self.ask_host(events.unwrap_or(0)).or_else(|error| self.catch_up(0).and(Err(error)))?;
+            if matches!(request, Request::Tally | Request::Save) {
+                self.begin(Batch::default(), request);
+                self.catch_up(0)?;
             }
         }
-        Ok(events)
-    }
-
-    /// Puts an event in the reorder buffer, and moves those that it lets out to `ready`.
-    fn hold(&mut self, event: EventRef<'_>, ready: &mut Batch) -> Result<(), ClusterError> {
-        if !self.reorder.push(event, 0) {
-            let late = event.to_event();
-            return self.source.reject(&late, &Reject::why_late(&late)).map_err(ClusterError::Host);
-        }
-        while let Some(event) = self.reorder.pop() {
-            ready.push(event);
-        }
-        let (limits, row) = (self.job.limits(), event.row().unwrap_or_default());
-        if self.reorder.len() <= limits.get(Limit::HeldEvents) {
+        if self.pauses() {
             return Ok(());
         }
-        let cause = limits.error(Limit::HeldEvents, &Text::default(), self.reorder.len() - 1);
-        Err(ClusterError::Limit(format!("row {row}: {cause}")))
+        let closes = self.job.closes() && !self.totals.is_stopped;
+        if closes && self.source.close() {
+            while self.take_batch(false)?.is_some() {}
+        }
+        let mut rest = Batch::default();
+        let released = self.intake.release(None, &mut rest, &mut |event, reason| self.source.reject(event, reason));
+        self.begin(rest, Request::ending(closes));
+        self.catch_up(0).and(released)
     }
 
-    /// Waits for the next round, and hands over its results. They come before any error in it.
-    fn deliver_round(&mut self) -> Result<(), ClusterError> {
-        let Ok(WorkerReport::Round(parcels)) = self.reports.recv() else { return Err(abandoned()) };
-        let (mut findings, mut reading) = (Vec::new(), None);
+    /// Begins a round with the source's next batch, and says how many events that had.
+    fn take_batch(&mut self, may_save: bool) -> Result<Option<usize>, ClusterError> {
+        let (clock, mut batch, mut ready) = (self.intake.watermark(), Batch::default(), Batch::default());
+        let read = self.source.next_batch().map_err(|error| ClusterError::Host(error.into()));
+        let read = read.and_then(|read| {
+            let Some(read) = read else { return Ok(None) };
+            let events = read.len();
+            batch = read;
+            self.totals.events += events as u64;
+            let now = (events == 0).then(|| self.source.clock()).flatten();
+            let reject = &mut |event: &Event, reason: &str| self.source.reject(event, reason);
+            match now {
+                Some(_) => self.intake.release(now, &mut ready, reject)?,
+                None => self.intake.admit(&mut batch, &mut ready, reject)?,
+            }
+            Ok(Some(events))
+        });
+        if !ready.is_empty() || self.intake.watermark() > clock {
+            self.begin(ready, Request::Nothing);
+        }
+        let is_busy = matches!(read, Ok(Some(events)) if events >= FULL_BATCH);
+        self.catch_up(if is_busy { ROUNDS_AHEAD as usize * self.crew.own.len() } else { 0 })?;
+        match read {
+            // On a quiet source, this is the only sign that the job has failed.
+            Ok(Some(0)) if self.crew.reports.try_recv().is_err_and(|why| why != TryRecvError::Empty) => {
+                Err(abandoned())
+            }
+            Err(error) if may_save && self.is_resumable() && self.host.salvage(self.source, batch) => {
+                self.is_last = true;
+                self.begin(Batch::default(), Request::Save);
+                if let Err(second) = self.catch_up(0) {
+                    self.source.note(format!("what was read could not be saved: {second}"));
+                }
+                Err(error)
+            }
+            read => read,
+        }
+    }
+
+    fn begin(&mut self, events: Batch, request: Request) {
+        let round = self.delivered as usize + self.under_way.len();
+        let batches = if events.is_empty() { Vec::new() } else { vec![events.clone()] };
+        self.crew.own[round % self.crew.own.len()].send(batches, request.at(self.intake.watermark()));
+        self.under_way.push_back(events);
+    }
+
+    /// Delivers rounds until no more than so many are under way.
+    fn catch_up(&mut self, ahead: usize) -> Result<(), ClusterError> {
+        while self.under_way.len() > ahead {
+            let events = self.under_way.pop_front();
+            self.deliver_round(|| events.into_iter().collect())?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the next round, hands over its results, and says which request it has met.
+    /// Its `events` are needed only if the job ends in it.
+    fn deliver_round(&mut self, events: impl FnOnce() -> Vec<Batch>) -> Result<Request, ClusterError> {
+        let Ok(WorkerReport::Round(parcels)) = self.crew.reports.recv() else { return Err(abandoned()) };
+        let (mut results, mut reading, mut request) = (Vec::new(), None, Request::Nothing);
         for Parcel { body, .. } in parcels {
             match body {
-                ParcelBody::Tick(tick) => self.has_ended = tick == Tick::End,
-                ParcelBody::Findings(found) => findings.push(*found),
+                ParcelBody::Tick(tick) => request = tick.request,
+                ParcelBody::Findings(found) => results.push(*found),
                 ParcelBody::Reading(read) => reading = Some(*read),
-                ParcelBody::Events { .. } | ParcelBody::Matches { .. } | ParcelBody::Survey { .. } => {}
+                _ => {}
             }
         }
         self.delivered += 1;
-        findings.sort_by_key(|found| (found.stage, found.worker));
-        (self.deliver)(&in_order(&findings)).map_err(ClusterError::Host)?;
-        for StageResults { stage, fault, tally, .. } in findings {
-            fault.map_or(Ok(()), Err)?;
-            self.totals.tallies.extend(tally.map(|tally| (self.plan.stages[stage].patterns.clone(), tally)));
+        results.sort_by_key(|found| (found.stage, found.worker));
+        let faults = results.iter_mut().flat_map(|found| std::mem::take(&mut found.faults));
+        let mut setbacks: Vec<_> = faults.map(Setback::from).collect();
+        let rejected = reading.map(|reading| self.take_piece_report(reading, &mut setbacks)).unwrap_or_default();
+
+        let mut records = in_order(self.plan, &results);
+        records.retain(|record| !record.is_of(&self.totals.lost));
+        let mut outcome = Ok(());
+        if !setbacks.is_empty() {
+            let batches = events();
+            let events = batches.iter().flat_map(Batch::iter).map(Moment::of_event);
+            let events: Vec<_> = events.filter(|event| rejected.binary_search(event).is_err()).collect();
+            outcome = self.cut_back(&mut records, setbacks, &events);
         }
-        let Some(PieceReport { events, refused, remarks }) = reading else { return Ok(()) };
+        let records: Vec<_> = records.into_iter().map(|record| record.bytes).collect();
+        self.host.deliver(&records).map_err(ClusterError::Host)?;
+        outcome?;
+
+        if request != Request::Nothing {
+            self.report(results, request)?;
+        }
+        Ok(request)
+    }
+
+    /// Drops the records that one thread would not have come to, and gives the error at which it would have ended.
+    fn cut_back(
+        &mut self,
+        records: &mut Vec<Record<'_>>,
+        mut setbacks: Vec<Setback>,
+        events: &[Moment],
+    ) -> Result<(), ClusterError> {
+        setbacks.sort_by_cached_key(|setback| setback.ending.rank(events));
+        for Setback { ending, pattern, error } in setbacks {
+            if pattern.as_ref().is_some_and(|pattern| self.totals.lost.contains(pattern)) {
+                continue;
+            }
+            let has_come = ending.has_come(events);
+            let lost = pattern.and_then(|pattern| self.intake.stop_pattern(&pattern));
+            let Some(lost) = lost.filter(|_| self.host.goes_on_at_limit(&error.to_string())) else {
+                records.retain(|record| has_come(record.moment));
+                return Err(error);
+            };
+            records.retain(|record| has_come(record.moment) || !record.is_of(&lost));
+            self.totals.lost.extend(lost);
+        }
+        Ok(())
+    }
+
+    /// Tells the source what came up in a piece. Returns the events that it went on without.
+    fn take_piece_report(&mut self, report: PieceReport, setbacks: &mut Vec<Setback>) -> Vec<Moment> {
+        let PieceReport { events, refused, remarks } = report;
         self.totals.events += events;
-        let rejected = refused.iter().try_for_each(|(event, reason)| self.source.reject(event, reason));
-        rejected.and_then(|()| self.source.report_remarks(remarks)).map_err(ClusterError::Host)
+        self.intake.pass(events);
+        let of_source = |ending, error| Setback { ending, pattern: None, error: ClusterError::Host(error) };
+        let mut rejected = Vec::new();
+        for (event, reason) in &refused {
+            if let Err(error) = self.source.reject(event, reason) {
+                setbacks.push(of_source(Ending::Before(Moment::of_event(event.into())), error));
+                break;
+            }
+            rejected.push(Moment::of_event(event.into()));
+        }
+        // A piece ends at a row that cannot be read.
+        let unread = self.source.report_remarks(remarks).err();
+        setbacks.extend(unread.map(|error| of_source(Ending::AFTER_ROUND, error)));
+        rejected
+    }
+
+    /// Gives the host the figures of every evaluator, and their state if that was asked for.
+    fn report(&mut self, results: Vec<StageResults>, request: Request) -> Result<(), ClusterError> {
+        let stages = &self.plan.stages;
+        let mut saved = vec![(Vec::new(), Vec::new()); stages.len()];
+        self.totals.tallies.clear();
+        for StageResults { stage, tally, saved: share, .. } in results {
+            self.totals.tallies.extend(tally.map(|tally| (stages[stage].patterns.clone(), tally)));
+            saved[stage].extend(share.map(|share| (share.state, share.timer_causes)));
+        }
+        // Each evaluator has signed off, so no part of the results can be missing.
+        if self.totals.tallies.len() != stages.iter().map(|stage| stage.workers(self.crew.peers)).sum::<usize>() {
+            return Err(abandoned());
+        }
+        let saved = stages.iter().zip(saved).map(|(stage, (shares, causes))| SavedStage {
+            patterns: &stage.patterns,
+            shares,
+            timer_order: timer_order(&causes),
+        });
+        if request == Request::Save {
+            let snapshot = self.intake.snapshot(saved.collect())?;
+            self.host.save(self.source, snapshot, self.is_last).map_err(ClusterError::Host)?;
+        }
+        self.host.report(self.source, &self.totals).map_err(ClusterError::Host)
     }
 }
 
-fn in_order(findings: &[StageResults]) -> Vec<&[u8]> {
-    let mut records = Vec::with_capacity(findings.iter().map(|found| found.records.ends.len()).sum());
-    for found in findings {
+/// An encoded result.
+struct Record<'a> {
+    moment: Moment,
+    pattern: Option<&'a Text>,
+    bytes: &'a [u8],
+}
+
+impl Record<'_> {
+    fn is_of(&self, patterns: &[Text]) -> bool {
+        self.pattern.is_some_and(|own| patterns.contains(own))
+    }
+}
+
+fn in_order<'a>(plan: &'a StagePlan, results: &'a [StageResults]) -> Vec<Record<'a>> {
+    let mut records = Vec::with_capacity(results.iter().map(|found| found.records.ends.len()).sum());
+    for found in results {
         let mut start = 0;
-        for &(order, end) in &found.records.ends {
-            records.push((order, &found.records.bytes[std::mem::replace(&mut start, end)..end]));
+        for &(Origin { moment, pattern }, end) in &found.records.ends {
+            let pattern = pattern.and_then(|place| plan.stages[found.stage].patterns.get(place as usize));
+            records.push(Record {
+                moment,
+                pattern,
+                bytes: &found.records.bytes[std::mem::replace(&mut start, end)..end],
+            });
         }
     }
-    records.sort_by_key(|(order, _)| *order);
-    records.into_iter().map(|(_, record)| record).collect()
+    records.sort_by_key(|record| record.moment);
+    records
 }

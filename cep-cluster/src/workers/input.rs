@@ -28,6 +28,11 @@ pub trait JobInput: EventSource {
         Err(format!("row {}: {reason}", event.row().unwrap_or_default()).into())
     }
 
+    /// After the last save of a job that closes: says that no later run will add to it. True if it then has more events.
+    fn close(&mut self) -> bool {
+        false
+    }
+
     /// Is told how the job is run, where that may surprise, such as of a pattern that only one worker can run.
     fn note(&mut self, _note: String) {}
 
@@ -45,6 +50,18 @@ pub trait JobInput: EventSource {
 }
 
 impl JobInput for Reader {
+    fn clock(&mut self) -> Option<Time> {
+        Reader::clock(self)
+    }
+
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        Ok(Reader::reject(self, event, reason)?)
+    }
+
+    fn close(&mut self) -> bool {
+        Reader::close(self)
+    }
+
     fn note(&mut self, note: String) {
         Reader::note(self, note);
     }
@@ -67,6 +84,10 @@ impl<S: JobInput> JobInput for Option<S> {
 
     fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
         self.as_mut().map_or(Ok(()), |source| source.reject(event, reason))
+    }
+
+    fn close(&mut self) -> bool {
+        self.as_mut().is_some_and(S::close)
     }
 
     fn note(&mut self, note: String) {

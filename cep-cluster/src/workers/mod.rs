@@ -8,12 +8,14 @@
 //! tick that tells every worker the event time at its end. Once timely's frontier has passed a round, a worker has all
 //! of its share: it matches that, and moves its clock to the tick, even if the share is empty.
 //!
-//! This module knows nothing of the engine but the traits [`Job`] and [`Evaluator`].
+//! This module knows nothing of the engine but the traits [`Job`], [`Intake`] and [`Evaluator`].
 
 mod causal_timestamp;
 mod dataflow;
 mod driver;
+mod ending;
 mod error;
+mod host;
 mod input;
 mod job;
 mod link;
@@ -29,11 +31,17 @@ use std::{sync::Arc, time::Duration};
 
 use cep_core::Text;
 
-use self::{driver::Driver, outcome::OutcomeLatch, plan::StagePlan};
+use self::{
+    driver::{Crew, Driver},
+    outcome::OutcomeLatch,
+    plan::StagePlan,
+};
 pub use self::{
+    ending::{Ending, Moment},
     error::{ClusterError, HostError},
+    host::{Host, Next},
     input::JobInput,
-    job::{Evaluator, Fault, Job, Outbox, decode},
+    job::{Assignment, Evaluator, Fault, Intake, Job, Origin, Outbox, Reject, SavedStage, decode},
 };
 
 /// The number of a stretch of the input, and the dataflow's timestamp.
@@ -82,24 +90,25 @@ impl Layout {
     }
 }
 
-/// What is left when a job is done. Only process 0 has any of it.
+/// What a job has done. Only process 0 has any of it.
 #[derive(Debug, Default)]
 pub struct Totals {
     /// How many events were read.
     pub events: u64,
+    /// Whether the host stopped it before the end of the input.
+    pub is_stopped: bool,
+    /// The patterns that it went on without, at a limit.
+    pub lost: Vec<Text>,
     /// The [tally](Evaluator::tally) of each evaluator, with the patterns that it ran.
     pub tallies: Vec<(Vec<Text>, Vec<u8>)>,
 }
 
-/// Takes the [records](Outbox::record) of one round, in time order.
-pub type Deliver<'a> = dyn FnMut(&[&[u8]]) -> Result<(), HostError> + 'a;
-
-/// Runs this process's part of a job. `source` and `deliver` are used on the calling thread.
-pub fn run(
+/// Runs this process's part of a job. `source` and `host` are used on the calling thread.
+pub fn run<I: JobInput>(
     layout: &Layout,
     job: Arc<dyn Job>,
-    source: &mut impl JobInput,
-    deliver: &mut Deliver<'_>,
+    source: &mut I,
+    host: &mut dyn Host<I>,
 ) -> Result<Totals, ClusterError> {
     layout.check()?;
     let peers = layout.threads * layout.processes();
@@ -107,14 +116,18 @@ pub fn run(
     if peers > 1 && layout.process == 0 {
         plan.notes.iter().for_each(|note| source.note(note.clone()));
     }
+    let intake = job.intake();
+    let pieces =
+        source.pieces().and_then(|pieces| intake.needs_all_events().map_or(Ok(pieces), |why| Err(Some(why.into()))));
     let latch = Arc::new(OutcomeLatch::default());
     let (allocators, network) = network::join(layout, job.fingerprint(), &latch)?;
-    let (pool, reports) = worker::start(allocators, &job, &plan, source.pieces(), &latch);
+    let (pool, reports) = worker::start(allocators, &job, &plan, pieces, &latch);
 
     let totals = {
         // Declared first, so that it is dropped after the driver has hung up, also if the host's code panics.
         let _cleanup = Cleanup { latch: &latch, threads: pool.threads, network };
-        let driver = Driver::new(&*job, &plan, peers, pool.inputs, reports, source, deliver);
+        let crew = Crew { peers, own: pool.inputs, reports, request: pool.request };
+        let driver = Driver::new((&*job, &plan), crew, intake, source, host);
         let totals = if layout.process == 0 { driver.run() } else { Ok(Totals::default()) };
         match &totals {
             Ok(_) if layout.process == 0 => latch.succeed(),

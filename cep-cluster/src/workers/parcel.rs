@@ -1,10 +1,12 @@
 //! What workers send each other.
 
+use std::collections::BTreeMap;
+
 use cep_core::{Batch, Event, Time};
 use cep_io::pieces::{Extent, Remarks};
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, causal_timestamp::CausalTimestamp, job::EncodedResults};
+use super::{Ending, Fault, causal_timestamp::CausalTimestamp, job::EncodedResults};
 
 /// It goes to its worker at the first exchange, and stays there until it reaches the operator that it is for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub(super) enum ParcelBody {
     Findings(Box<StageResults>),
     /// What came up while a piece was read.
     Reading(Box<PieceReport>),
+    /// The state that the job starts from, if it can be saved.
+    Start(Vec<u8>),
     /// A worker's part of the first pass over the pieces.
     Survey { worker: usize, survey: Box<SurveyMessage> },
 }
@@ -35,11 +39,35 @@ impl ParcelBody {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Tick {
+/// The end of a round.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Tick {
     /// No later round has an older event.
-    Clock(Time),
-    End,
+    pub clock: Time,
+    pub request: Request,
+}
+
+/// What each evaluator is to do at the end of a round. For all but the first it sends its tally.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Request {
+    #[default]
+    Nothing,
+    Tally,
+    Save,
+    /// End the input.
+    Finish,
+    /// End it, and let time run on.
+    Close,
+}
+
+impl Request {
+    pub fn ending(closes: bool) -> Self {
+        if closes { Self::Close } else { Self::Finish }
+    }
+
+    pub fn at(self, clock: Time) -> Tick {
+        Tick { clock, request: self }
+    }
 }
 
 /// Some events of one batch.
@@ -55,9 +83,18 @@ pub(super) struct StageResults {
     pub stage: usize,
     pub worker: usize,
     pub records: EncodedResults,
-    pub fault: Option<Fault>,
-    /// In the last round.
+    pub faults: Vec<(Ending, Fault)>,
+    /// These two on request.
     pub tally: Option<Vec<u8>>,
+    pub saved: Option<SavedShare>,
+}
+
+/// One evaluator's state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct SavedShare {
+    pub state: Vec<u8>,
+    /// If it feeds other stages: by number, what set each timer.
+    pub timer_causes: BTreeMap<u64, CausalTimestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

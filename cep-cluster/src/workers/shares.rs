@@ -2,7 +2,7 @@
 //!
 //! The hash is the same in every process, and for values that are the same key, such as `1`, `1.0` and `"1"`.
 
-use cep_core::{Batch, ColumnView, Event, Text, Value};
+use cep_core::{Batch, ColumnView, Text, Value};
 
 use super::{
     parcel::{EventShare, Parcel, ParcelBody, Tick},
@@ -36,9 +36,9 @@ fn worker_of_hash(hash: u64, peers: usize) -> usize {
     (((hash >> 32) * peers as u64) >> 32) as usize
 }
 
-/// The worker of a stage that an event goes to.
-pub(super) fn worker_of(event: &Event, stage: &Stage, peers: usize) -> usize {
-    worker_of_hash(stage.key.iter().fold(0, |hash, name| mix(hash, word_of(event.get(name)))), peers)
+/// The worker of a stage that has the key with these values.
+pub(super) fn worker_of<'a>(value_of: impl Fn(&str) -> &'a Value, stage: &Stage, peers: usize) -> usize {
+    worker_of_hash(stage.key.iter().fold(0, |hash, name| mix(hash, word_of(value_of(name)))), peers)
 }
 
 fn hashes(batch: &Batch, key: &[Text]) -> Vec<u64> {

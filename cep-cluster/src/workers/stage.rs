@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use cep_core::{Event, Time};
+use cep_runtime::TimerOrder;
 
 use super::{
-    Evaluator, Fault, Outbox, Round,
+    Ending, Evaluator, Fault, Moment, Outbox, Round,
     causal_timestamp::CausalTimestamp,
-    parcel::{EventShare, Parcel, ParcelBody, StageResults, Tick},
+    parcel::{EventShare, Parcel, ParcelBody, Request, SavedShare, StageResults, Tick},
     plan::StagePlan,
     shares::worker_of,
 };
@@ -24,8 +25,6 @@ pub(super) struct StageRunner {
     outbox: Outbox,
     /// Only if other stages take its matches.
     feeder: Option<Feeder>,
-    closes: bool,
-    has_failed: bool,
 }
 
 /// Gives matches their causal timestamps. To know the cause of each, it has the evaluator take one event or timer at a time.
@@ -39,48 +38,55 @@ struct Feeder {
 
 impl StageRunner {
     /// A `rank` makes it feed other stages.
-    pub fn new(evaluator: Box<dyn Evaluator>, rank: Option<usize>, closes: bool) -> Self {
-        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), timers_set: 0, timestamped: Vec::new() });
-        Self { evaluator, outbox: Outbox::default(), feeder, closes, has_failed: false }
+    pub fn new(evaluator: Box<dyn Evaluator>, rank: Option<usize>) -> Self {
+        // Timers from a snapshot have no cause, so they fire first, by their numbers.
+        let timers_set = evaluator.timers_set();
+        let feeder = rank.map(|rank| Feeder { rank, causes: BTreeMap::new(), timers_set, timestamped: Vec::new() });
+        Self { evaluator, outbox: Outbox::default(), feeder }
     }
 
-    /// Takes a round. After a fault it takes no more.
-    pub fn run(&mut self, round: Round, delivery: StageInput, tick: Tick) -> Result<Option<Vec<u8>>, Fault> {
-        if self.has_failed {
-            return Ok(None);
-        }
-        let tally = self.take(round, delivery).and_then(|()| self.tick(tick));
-        let tally = self.outbox.fault.take().map_or(tally, Err);
-        self.has_failed = tally.is_err();
-        tally
-    }
-
-    /// Sends on what a round has led to.
-    pub fn send(
+    /// Takes a round, and sends on what it leads to. Once it has failed, it only answers requests.
+    pub fn run(
         &mut self,
-        outcome: Result<Option<Vec<u8>>, Fault>,
+        (round, input, tick): (Round, StageInput, Tick),
         (plan, stage): (&StagePlan, usize),
         (worker, peers): (usize, usize),
         parcels: &mut Vec<Parcel>,
     ) {
+        if !self.evaluator.has_failed() {
+            self.take(round, input);
+            self.tick(tick);
+        }
         let timestamped =
             self.feeder.as_mut().map(|feeder| std::mem::take(&mut feeder.timestamped)).unwrap_or_default();
         for &fed in &plan.stages[stage].feeds {
             let mut parts = BTreeMap::<usize, Vec<_>>::new();
             for found in &timestamped {
-                parts.entry(worker_of(&found.1, &plan.stages[fed], peers)).or_default().push(found.clone());
+                let to = worker_of(|name| found.1.get(name), &plan.stages[fed], peers);
+                parts.entry(to).or_default().push(found.clone());
             }
             parcels.extend(parts.into_iter().map(|(to, events)| ParcelBody::Matches { stage: fed, events }.to(to)));
         }
-        let records = std::mem::take(&mut self.outbox.records);
-        let (tally, fault) = outcome.map_or_else(|fault| (None, Some(fault)), |tally| (tally, None));
-        if !records.ends.is_empty() || tally.is_some() || fault.is_some() {
-            parcels.push(ParcelBody::Findings(Box::new(StageResults { stage, worker, records, fault, tally })).to(0));
+        let (tally, saved) = self.answer(tick.request).unwrap_or_else(|fault| {
+            self.outbox.fail(Ending::AFTER_ROUND, fault);
+            (None, None)
+        });
+        let (records, faults) = (std::mem::take(&mut self.outbox.records), std::mem::take(&mut self.outbox.faults));
+        if !records.ends.is_empty() || tally.is_some() || !faults.is_empty() {
+            let results = StageResults { stage, worker, records, faults, tally, saved };
+            parcels.push(ParcelBody::Findings(Box::new(results)).to(0));
         }
     }
 
+    fn answer(&self, request: Request) -> Result<(Option<Vec<u8>>, Option<SavedShare>), Fault> {
+        let tally = (request >= Request::Tally).then(|| self.evaluator.tally()).transpose()?;
+        let state = (request == Request::Save).then(|| self.evaluator.save()).transpose()?;
+        let timer_causes = || self.feeder.as_ref().map(|feeder| feeder.causes.clone()).unwrap_or_default();
+        Ok((tally, state.map(|state| SavedShare { state, timer_causes: timer_causes() })))
+    }
+
     /// Takes input events and other stages' matches, merged by their causal timestamps.
-    fn take(&mut self, round: Round, StageInput { shares, mut matches }: StageInput) -> Result<(), Fault> {
+    fn take(&mut self, round: Round, StageInput { shares, mut matches }: StageInput) {
         matches.sort_by(|a, b| a.0.cmp(&b.0));
         let mut matches = matches.into_iter().peekable();
         for share in &shares {
@@ -90,46 +96,43 @@ impl StageRunner {
                     let is_later = |&index: &usize| !timestamp.follows_event(times[index], round, share.places[index]);
                     (next..times.len()).find(is_later).unwrap_or(times.len())
                 });
-                self.take_events(round, share, next..end)?;
-                matches.next_if(|_| end < times.len()).map_or(Ok(()), |found| self.take_match(found))?;
+                self.take_events(round, share, next..end);
+                matches.next_if(|_| end < times.len()).into_iter().for_each(|found| self.take_match(found));
                 next = end;
             }
         }
-        matches.try_for_each(|found| self.take_match(found))
+        matches.for_each(|found| self.take_match(found));
     }
 
-    fn take_events(&mut self, round: Round, share: &EventShare, range: std::ops::Range<usize>) -> Result<(), Fault> {
+    fn take_events(&mut self, round: Round, share: &EventShare, range: std::ops::Range<usize>) {
         if self.feeder.is_none() {
             return self.evaluator.push(&share.batch, range, &mut self.outbox);
         }
         for index in range {
-            let time = share.batch.times()[index];
-            self.ring_alarms_before(time)?;
-            self.evaluator.push(&share.batch, index..index + 1, &mut self.outbox)?;
-            self.account_for(|| CausalTimestamp::of_event(time, round, share.places[index]));
+            let moment = Moment::of_event(share.batch.event(index));
+            self.ring_alarms_before(moment.time);
+            self.evaluator.push(&share.batch, index..index + 1, &mut self.outbox);
+            self.account_for(|| CausalTimestamp::of_event(moment, round, share.places[index]));
         }
-        Ok(())
     }
 
-    fn take_match(&mut self, (timestamp, event): (CausalTimestamp, Event)) -> Result<(), Fault> {
-        self.ring_alarms_before(event.time())?;
-        self.evaluator.push_match(event, &mut self.outbox)?;
+    fn take_match(&mut self, (timestamp, event): (CausalTimestamp, Event)) {
+        self.ring_alarms_before(event.time());
+        self.evaluator.push_match(event, timestamp.moment(), &mut self.outbox);
         self.account_for(|| timestamp);
-        Ok(())
     }
 
-    fn ring_alarms_before(&mut self, time: Time) -> Result<(), Fault> {
+    fn ring_alarms_before(&mut self, time: Time) {
         while let Some(feeder) = &mut self.feeder
             && let Some((deadline, number)) = self.evaluator.next_timer().filter(|(deadline, _)| *deadline < time)
         {
             let cause = feeder.causes.remove(&number).unwrap_or_default();
-            self.evaluator.fire_next_timer(&mut self.outbox)?;
+            self.evaluator.fire_next_timer(&mut self.outbox);
             feeder
                 .timestamp_matches(&mut self.outbox, &CausalTimestamp::of_alarm(deadline, feeder.rank, &cause, number));
             // A timer that another has set leads to no match of a feeder, so it needs no cause.
             feeder.timers_set = self.evaluator.timers_set();
         }
-        Ok(())
     }
 
     /// Notes that the matches and timers since the last call follow from one event.
@@ -144,17 +147,22 @@ impl StageRunner {
         }
     }
 
-    fn tick(&mut self, tick: Tick) -> Result<Option<Vec<u8>>, Fault> {
-        if let Tick::Clock(time) = tick {
-            self.ring_alarms_before(time)?;
-            return self.evaluator.advance_to(time, &mut self.outbox).map(|()| None);
+    fn tick(&mut self, Tick { clock, request }: Tick) {
+        self.ring_alarms_before(if request == Request::Close { Time::MAX } else { clock });
+        self.evaluator.advance_to(clock, &mut self.outbox);
+        if request >= Request::Finish {
+            self.evaluator.end(request == Request::Close, &mut self.outbox);
         }
-        if self.closes {
-            self.ring_alarms_before(Time::MAX)?;
-        }
-        self.evaluator.end(self.closes, &mut self.outbox)?;
-        self.evaluator.tally().map(Some)
     }
+}
+
+/// Ranks the timers of a stage's workers by their causes. One with none stays behind the one before it.
+pub(super) fn timer_order(causes: &[BTreeMap<u64, CausalTimestamp>]) -> Box<TimerOrder<'static>> {
+    let mut all: Vec<_> = causes.iter().flat_map(BTreeMap::values).collect();
+    all.sort();
+    let rank = |(&number, cause)| (number, 1 + all.partition_point(|&other| other < cause));
+    let ranks: Vec<BTreeMap<u64, usize>> = causes.iter().map(|own| own.iter().map(rank).collect()).collect();
+    Box::new(move |worker, number| ranks[worker].range(..=number).next_back().map_or(0, |(_, &rank)| rank))
 }
 
 impl Feeder {

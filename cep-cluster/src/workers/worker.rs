@@ -5,7 +5,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
     rc::Rc,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
         mpsc::{self, Receiver, Sender, SyncSender, TryRecvError},
     },
@@ -26,7 +26,7 @@ use super::{
     dataflow::{self, RoundStep},
     network::Connector,
     outcome::OutcomeLatch,
-    parcel::{Parcel, ParcelBody, PieceReport, SurveyMessage, Tick},
+    parcel::{Parcel, ParcelBody, PieceReport, Request, SurveyMessage, Tick},
     plan::StagePlan,
     shares::deal,
 };
@@ -38,8 +38,8 @@ pub(super) const ROUNDS_AHEAD: u64 = 3;
 
 /// What worker 0 tells the driver.
 pub(super) enum WorkerReport {
-    /// The workers read the input themselves.
-    Spread,
+    /// The workers read the input themselves, in these pieces.
+    Spread(Pieces, Vec<PieceStart>),
     /// The driver must read it, for this reason if that is worth a note.
     Whole(Option<String>),
     /// All that one round has led to.
@@ -64,6 +64,8 @@ impl WorkerHandle {
 pub(super) struct WorkerPool {
     pub inputs: Vec<WorkerHandle>,
     pub threads: Vec<JoinHandle<()>>,
+    /// What the driver asks for. It goes with the next piece that a worker of its process begins.
+    pub request: Arc<Mutex<Request>>,
 }
 
 /// Starts the workers of this process.
@@ -86,6 +88,7 @@ pub(super) fn start(
             threads,
             rounds,
             claims: claims.clone(),
+            request: pool.request.clone(),
         };
         let (pieces, reporter) = (pieces.clone(), reporter.take());
         match thread::Builder::new().name("portent-worker".into()).spawn(move || duty.live(allocator, pieces, reporter))
@@ -108,6 +111,7 @@ struct Duty {
     threads: usize,
     rounds: Receiver<(Vec<Batch>, Tick)>,
     claims: Arc<Claims>,
+    request: Arc<Mutex<Request>>,
 }
 
 /// How many of this process's pieces have been taken in each pass. Processes have pieces in turn, and within one
@@ -171,10 +175,24 @@ impl Duty {
         let (index, peers) = (worker.index(), worker.peers());
         // If the driver has hung up, there is an outcome.
         let report = move |report| reporter.iter().zip([report]).for_each(|(driver, report)| _ = driver.send(report));
-        let spread = self.survey(worker, pieces)?;
-        report(spread.as_ref().map_or_else(|why| WorkerReport::Whole(why.clone()), |_| WorkerReport::Spread));
+        let survey = ParcelBody::Survey { worker: index, survey: Box::new(self.survey(worker, &pieces)) };
+        let own_start = self.job.start().filter(|_| index == 0).map(|state| ParcelBody::Start(state.into()));
+        let (mut surveys, mut start) = (vec![SurveyMessage::Whole(None); peers], None);
+        for parcel in self.broadcast(worker, own_start.into_iter().chain([survey]))? {
+            match parcel.body {
+                ParcelBody::Survey { worker, survey } => surveys[worker] = *survey,
+                ParcelBody::Start(state) => start = Some(state),
+                _ => {}
+            }
+        }
+        let spread = self.agree(surveys, pieces)?;
+        report(
+            spread.clone().map_or_else(WorkerReport::Whole, |(pieces, starts)| WorkerReport::Spread(pieces, starts)),
+        );
 
-        let levels = (0..self.plan.levels()).map(|level| dataflow::level(&*self.job, &self.plan, level, index, peers));
+        let at_end = if start.is_some() { Request::Save } else { Request::Nothing };
+        let levels = (0..self.plan.levels())
+            .map(move |level| dataflow::level((&*self.job, start.as_deref()), &self.plan, level, (index, peers)));
         let mut steps: Vec<RoundStep> =
             levels.collect::<Result<_, _>>().map_err(|fault| WorkerStop::Failed(fault.into()))?;
         steps.push(Box::new(move |_, parcels| {
@@ -183,7 +201,7 @@ impl Duty {
         }));
         let (mut input, probe) = dataflow::build(worker, steps);
         match spread {
-            Ok((pieces, starts)) => self.begin_pieces(worker, &mut input, &probe, &pieces, &starts)?,
+            Ok((pieces, starts)) => self.begin_pieces(worker, &mut input, &probe, (&pieces, &starts), at_end)?,
             Err(_) if index < self.threads => self.begin_for_driver(worker, &mut input)?,
             Err(_) => {}
         }
@@ -191,10 +209,25 @@ impl Duty {
         self.step_while(worker, Worker::has_dataflows)
     }
 
-    /// Makes the first pass over this worker's pieces, and learns what the others found in theirs.
-    /// Every worker comes to the same answer.
-    fn survey(&self, worker: &mut Worker, pieces: Result<Pieces, Option<String>>) -> Result<Spread, WorkerStop> {
-        let (index, peers) = (worker.index(), worker.peers());
+    /// Sends messages to every worker, and returns what they all have sent to this one.
+    fn broadcast(
+        &self,
+        worker: &mut Worker,
+        messages: impl Iterator<Item = ParcelBody>,
+    ) -> Result<Vec<Parcel>, WorkerStop> {
+        let received = Rc::new(RefCell::new(Vec::new()));
+        let listener = Rc::clone(&received);
+        let (mut input, probe) = dataflow::build(worker, vec![Box::new(move |_, parcels| listener.replace(parcels))]);
+        for message in messages {
+            (0..worker.peers()).for_each(|to| input.send(message.clone().to(to)));
+        }
+        input.close();
+        self.step_while(worker, |_| !probe.done())?;
+        Ok(received.take())
+    }
+
+    /// Makes the first pass over this worker's pieces.
+    fn survey(&self, worker: &Worker, pieces: &Result<Pieces, Option<String>>) -> SurveyMessage {
         let scan = |pieces: &Pieces| {
             let claim = || self.piece(worker, self.claims.scanned.fetch_add(1, Ordering::Relaxed));
             let own =
@@ -203,22 +236,11 @@ impl Duty {
                 own.map(|piece| pieces.scan(piece).map(|extent| (piece, extent))).collect::<Result<_, _>>()?;
             Ok(SurveyMessage::Scanned { identity: pieces.identity(), skips_bad_rows: pieces.skips_bad_rows(), extents })
         };
-        let own = pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(SurveyMessage::Whole);
+        pieces.as_ref().map_err(Clone::clone).and_then(scan).unwrap_or_else(SurveyMessage::Whole)
+    }
 
-        let received = Rc::new(RefCell::new(Vec::new()));
-        let listener = Rc::clone(&received);
-        let (mut input, probe) = dataflow::build(worker, vec![Box::new(move |_, parcels| listener.replace(parcels))]);
-        (0..peers)
-            .for_each(|to| input.send(ParcelBody::Survey { worker: index, survey: Box::new(own.clone()) }.to(to)));
-        input.close();
-        self.step_while(worker, |_| !probe.done())?;
-
-        let mut surveys = vec![SurveyMessage::Whole(None); peers];
-        for parcel in received.take() {
-            if let ParcelBody::Survey { worker, survey } = parcel.body {
-                surveys[worker] = *survey;
-            }
-        }
+    /// Decides from all the surveys who reads the input. Every worker comes to the same answer.
+    fn agree(&self, surveys: Vec<SurveyMessage>, pieces: Result<Pieces, Option<String>>) -> Result<Spread, WorkerStop> {
         let (mut first, mut all) = (None, Vec::new());
         for (worker, survey) in surveys.into_iter().enumerate() {
             let process = worker / self.threads;
@@ -238,19 +260,19 @@ impl Duty {
         }
         all.sort_by_key(|(piece, _)| *piece);
         Ok(pieces.and_then(|pieces| {
-            let starts = pieces.starts(all.into_iter().map(|(_, extent)| extent))?;
+            let starts = pieces.starts(all.into_iter().map(|(_, extent)| extent), self.job.max_jump())?;
             Ok((pieces.skipping_bad_rows(first.is_some_and(|(_, skips)| skips)), starts))
         }))
     }
 
-    /// Begins a round for each piece that this worker takes, and one after the last piece to end the input.
+    /// Begins a round for each piece that this worker takes, then one for what is asked `at_end`, and one to end the input.
     fn begin_pieces(
         &self,
         worker: &mut Worker,
         input: &mut InputHandleVec<Round, Parcel>,
         probe: &ProbeHandle<Round>,
-        pieces: &Pieces,
-        starts: &[PieceStart],
+        (pieces, starts): (&Pieces, &[PieceStart]),
+        at_end: Request,
     ) -> Result<(), WorkerStop> {
         let (peers, claims) = (worker.peers(), &self.claims.read);
         // Moves the input up to the first piece that is still to be had, and says whether that is too far ahead.
@@ -267,7 +289,10 @@ impl Duty {
             input.advance_to(round as Round);
             input.send_batch(&mut match starts.get(round) {
                 Some(start) => self.begin_with(pieces.read(round, start), peers),
-                None if round == starts.len() => deal(&[], Tick::End, &self.plan, peers),
+                None if round == starts.len() => deal(&[], at_end.at(Time::MIN), &self.plan, peers),
+                None if round == starts.len() + 1 => {
+                    deal(&[], Request::ending(self.job.closes()).at(Time::MIN), &self.plan, peers)
+                }
                 None => return Ok(()),
             });
         }
@@ -289,7 +314,8 @@ impl Duty {
             }
         }
         let clock = batches.iter().flat_map(Batch::times).next_back().copied().unwrap_or(Time::MIN);
-        let mut parcels = deal(&batches, Tick::Clock(clock), &self.plan, peers);
+        let request = std::mem::take(&mut *self.request.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut parcels = deal(&batches, request.at(clock), &self.plan, peers);
         parcels.push(ParcelBody::Reading(Box::new(PieceReport { events, refused, remarks })).to(0));
         parcels
     }

@@ -163,6 +163,14 @@ impl InputPart {
         journal.position.marks[self.mark].base
     }
 
+    /// Notes that others have read it up to a row, and the time and the row of the last event that they met.
+    pub fn pass(&self, last: Option<(Time, u64)>, row: u64, journal: &mut Journal) {
+        let mark = &mut journal.position.marks[self.mark];
+        mark.last = last.map(|(time, row)| (time, row.saturating_sub(mark.base))).or(mark.last);
+        mark.done = row.saturating_sub(mark.base);
+        mark.identify(&self.plan.checksums, mark.done);
+    }
+
     fn open(&mut self, journal: &mut Journal) -> Result<PartState, ReadError> {
         let options = &self.plan.options;
         let is_streamed = options.max_delay.is_some() || self.origin.is_live() || self.plan.time.is_none();

@@ -146,4 +146,21 @@ impl Observer for Forecasting {
     fn save(&self) -> Result<Vec<u8>, Error> {
         Ok(FORMAT.seal(&self.forecasters)?)
     }
+
+    #[cfg(feature = "cluster")]
+    fn drop_keys(&mut self, pattern: &str, ids: &[KeyId], keeps_totals: bool) {
+        if let Some(forecaster) = of(&mut self.forecasters, pattern) {
+            forecaster.drop_keys(ids, keeps_totals);
+        }
+    }
+
+    #[cfg(feature = "cluster")]
+    fn absorb(&mut self, pattern: &str, other: &mut dyn Any, moved: Option<&[(KeyId, KeyId)]>) {
+        let other = other.downcast_mut::<Self>().and_then(|other| of(&mut other.forecasters, pattern));
+        match (of(&mut self.forecasters, pattern).zip(other), moved) {
+            (Some((own, other)), Some(moved)) => own.absorb(other, moved),
+            (Some((own, other)), None) => std::mem::swap(own, other),
+            (None, _) => {}
+        }
+    }
 }

@@ -12,7 +12,7 @@ const SCREENED: usize = 1 << 14;
 pub(in crate::engine) struct Leaps {
     max_jump: Span,
     /// No event up to this is a leap, or has one to decide. It lags behind the clock.
-    pub(super) ceiling: Time,
+    pub ceiling: Time,
     pub waiting: Option<Event>,
 }
 
@@ -55,6 +55,19 @@ impl Pipeline {
         index: Option<usize>,
         deliver: &mut dyn FnMut(Output<'_>),
     ) -> Result<(), Error> {
+        self.judge_suspect(event, index, deliver, |pipeline, event, mut deliver| {
+            pipeline.take(event, index, &mut deliver)
+        })
+    }
+
+    /// The same, given what to do with an event that is no leap.
+    pub(super) fn judge_suspect(
+        &mut self,
+        event: EventRef<'_>,
+        index: Option<usize>,
+        deliver: &mut dyn FnMut(Output<'_>),
+        take: impl Fn(&mut Self, EventRef<'_>, &mut dyn FnMut(Output<'_>)) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (time, mut deliver) = (event.time(), deliver);
         // An event that is refused must decide nothing.
         if self.leaps.waiting.is_some() || self.newest().is_some_and(|newest| time > newest + self.leaps.max_jump) {
@@ -67,7 +80,7 @@ impl Pipeline {
             .take()
             .map(|leap| (self.newest().is_none_or(|newest| leap.time() - time < time - newest), leap))
         {
-            Some((true, leap)) => decided = self.take((&leap).into(), index, &mut deliver),
+            Some((true, leap)) => decided = take(self, (&leap).into(), deliver),
             Some((false, leap)) => self.hand_back(leap, Output::Leap, &mut deliver),
             None => {}
         }
@@ -76,7 +89,7 @@ impl Pipeline {
             (max_jump, newest) => newest.unwrap_or(time) + max_jump,
         };
         if time <= self.leaps.ceiling {
-            return decided.and(self.take(event, index, &mut deliver));
+            return decided.and(take(self, event, deliver));
         }
         self.leaps = Leaps::new(self.leaps.max_jump, Some(event.to_event()));
         decided
@@ -92,7 +105,7 @@ impl Pipeline {
     }
 
     /// At the end of the input, nothing can.
-    pub(super) fn refuse_leap(&mut self, deliver: &mut impl Deliver) {
+    pub fn refuse_leap(&mut self, deliver: &mut impl Deliver) {
         if let Some(leap) = self.leaps.waiting.take() {
             self.hand_back(leap, Output::Leap, deliver);
         }

@@ -35,7 +35,7 @@ impl Room {
 impl Pipeline {
     /// The row of the next event, if it has none.
     #[inline]
-    pub(super) fn next_row(&self) -> u64 {
+    pub fn next_row(&self) -> u64 {
         self.matcher.next_row() + self.reorder.len() as u64
     }
 
@@ -51,6 +51,22 @@ impl Pipeline {
         let was_taken = self.reorder.push(event, self.next_row());
         debug_assert!(was_taken);
         self.release(index, deliver)
+    }
+
+    /// Does all that [`push`](Self::push) does before matching, and leaves the event in the buffer.
+    #[cfg(feature = "cluster")]
+    pub fn enqueue(&mut self, event: EventRef<'_>, deliver: &mut dyn FnMut(crate::Output<'_>)) -> Result<(), Error> {
+        let take = |pipeline: &mut Self, event: EventRef<'_>, mut deliver: &mut dyn FnMut(crate::Output<'_>)| {
+            if event.time() < pipeline.watermark() {
+                return pipeline.push_undelayed(event, None, &mut deliver);
+            }
+            pipeline.admit(event, None).map(|()| _ = pipeline.reorder.push(event, 0))
+        };
+        if event.time() > self.leaps.ceiling {
+            self.judge_suspect(event, None, deliver, take)
+        } else {
+            take(self, event, deliver)
+        }
     }
 
     /// Takes an event that was converted from a host's value. If it must wait, it is swapped rather than copied.

@@ -11,7 +11,7 @@ use portent::{
 use super::{check, on, on_one_thread, try_on};
 use crate::{builder, workload};
 
-fn file(text: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
+pub fn file(text: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text.as_ref()).unwrap();
     file

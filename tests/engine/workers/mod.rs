@@ -1,7 +1,9 @@
 //! Workers give the results of one thread.
 
+mod endings;
 mod failures;
 mod files;
+mod resuming;
 
 use std::{collections::BTreeMap, fmt::Write as _, net::TcpListener, thread, time::Duration};
 
@@ -179,19 +181,23 @@ fn layered_rules(random: &mut Xoshiro256PlusPlus) -> String {
     rules + "assume never { match P0 then P0  by v  within 1s  report earliest }"
 }
 
+/// Many of them share each second, and so do many deadlines.
+fn layered_events(random: &mut Xoshiro256PlusPlus, count: i64) -> Vec<Event> {
+    let draw = |n: i64| {
+        let (user, other) = (random.random_range(0..6), format!("v{}", random.random_range(0..4)));
+        let user = if n % 7 == 0 { Value::from(user as f64) } else { Value::from((n % 31 > 0).then_some(user)) };
+        event(n / 6, ["A", "B", "B", "C"].choose(random).unwrap()).with("u", user).with("v", &*other).with("n", n)
+    };
+    (0..count).map(draw).collect()
+}
+
 #[test]
 fn patterns_on_patterns_see_their_matches_in_the_same_order() {
     let mut found = 0;
     for seed in 0..40 {
         let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let rules = layered_rules(random);
-        // Many events share each second, and so do many deadlines.
-        let draw = |n: i64| {
-            let (user, other) = (random.random_range(0..6), format!("v{}", random.random_range(0..4)));
-            let user = if n % 7 == 0 { Value::from(user as f64) } else { Value::from((n % 31 > 0).then_some(user)) };
-            event(n / 6, ["A", "B", "B", "C"].choose(random).unwrap()).with("u", user).with("v", &*other).with("n", n)
-        };
-        let batches = in_batches(&(0..150).map(draw).collect::<Vec<_>>(), 52);
+        let batches = in_batches(&layered_events(random, 150), 52);
         let builder = builder(&rules).expired(seed % 3 == 0).count_only(seed % 10 == 1);
         found += check(&rules, &builder, seed % 2 == 0, &batches, || batches.iter());
     }
