@@ -89,8 +89,19 @@ impl DrivingArgs {
         monitor
             .iter()
             .for_each(|it| terminal::note(format_args!("showing metrics at http://{}/metrics", it.address())));
+        self.with_signals(checkpoint, monitor, input)
+    }
+
+    /// For a process other than 0, which has neither. It outlasts a first signal, so that process 0 can save its state.
+    #[cfg(feature = "cluster")]
+    pub fn start_helper(&self, input: &InputArgs) -> Result<Run> {
+        let checkpoint = self.checkpoint_every.into_iter().fold(Checkpoint::default(), Checkpoint::every_events);
+        self.with_signals(checkpoint, None, input)
+    }
+
+    fn with_signals(&self, checkpoint: Checkpoint, monitor: Option<Arc<Monitor>>, input: &InputArgs) -> Result<Run> {
         let is_live = self.is_live(input);
-        let stop = if is_live || checkpoint.is_kept() { stop_on_signal()? } else { Arc::default() };
+        let stop = if is_live || self.checkpoint.is_some() { stop_on_signal()? } else { Arc::default() };
         let reload = if is_live { reload_on_signal()? } else { Arc::default() };
         Ok(Run { checkpoint, stop, reload, monitor, follows: self.follow })
     }
@@ -120,18 +131,28 @@ impl Run {
         driver: Driver<'a>,
         input: &mut Input,
         sink: &mut impl Sink,
-        mut load: impl FnMut(&mut Engine) -> Result<Option<Rules>> + 'a,
+        load: impl FnMut(&mut Engine) -> Result<Option<Rules>> + 'a,
     ) -> Result<Driver<'a>> {
-        let is_kept = self.checkpoint.is_kept();
-        let load = move |engine: &mut Engine| load(engine).map_err(|error| HostError::from(format!("{error:#}")));
-        let driver = driver.checkpoint(self.checkpoint).stop_on(&self.stop).reload_on(&self.reload, load);
-        let mut driver = self.monitor.iter().fold(driver, Driver::monitor);
+        let (is_kept, mut driver) = (self.checkpoint.is_kept(), self.equip(driver, load));
         if driver.run(input, sink).map_err(failure)? == Ending::Stopped && is_kept {
-            terminal::note("stopped and saved; the same command goes on from here");
+            terminal::note(STOPPED);
         }
         Ok(driver)
     }
+
+    /// Gives a driver the checkpoint, the signals and the monitor.
+    pub fn equip<'a>(
+        self,
+        driver: Driver<'a>,
+        mut load: impl FnMut(&mut Engine) -> Result<Option<Rules>> + 'a,
+    ) -> Driver<'a> {
+        let load = move |engine: &mut Engine| load(engine).map_err(|error| HostError::from(format!("{error:#}")));
+        let driver = driver.checkpoint(self.checkpoint).stop_on(&self.stop).reload_on(&self.reload, load);
+        self.monitor.iter().fold(driver, Driver::monitor)
+    }
 }
+
+pub const STOPPED: &str = "stopped and saved; the same command goes on from here";
 
 /// A driver's error, as the one that it wraps.
 pub fn failure(error: DriverError) -> anyhow::Error {

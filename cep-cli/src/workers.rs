@@ -1,7 +1,7 @@
 //! The flags that spread a job over threads and processes.
 
 #[cfg(feature = "cluster")]
-mod job;
+pub mod job;
 
 use std::path::PathBuf;
 
@@ -15,10 +15,10 @@ use crate::Usage;
 #[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "they are there to say how to get the feature"))]
 pub struct WorkerArgs {
     /// Share the keys, and the reading of files, among this many threads in each process.
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with = "checkpoint")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
     /// Be one of several processes, whose HOST:PORT addresses are the lines of this file. For a trusted network.
-    #[arg(long, value_name = "FILE", requires = "process", conflicts_with = "checkpoint")]
+    #[arg(long, value_name = "FILE", requires = "process")]
     pub hosts: Option<PathBuf>,
     /// This process's line in that file, from 0. Process 0 writes all the results.
     #[arg(long, value_name = "I", requires = "hosts")]

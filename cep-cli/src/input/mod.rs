@@ -98,12 +98,6 @@ impl Input {
     pub fn descriptions(&self) -> &[Description] {
         self.reader.descriptions()
     }
-
-    /// Waits until a topic of rejects has them all.
-    #[cfg(feature = "cluster")]
-    pub fn finish(&self) -> Result<()> {
-        self.rejects.iter().try_for_each(|rejects| lock(rejects).results.confirm())
-    }
 }
 
 impl EventSource for Input {

@@ -5,14 +5,29 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use cep_io::pieces::{Pieces, Remarks};
 use portent::{
-    EngineBuilder, Event, Output, Span, Time,
+    EngineBuilder, Output, Span,
     cluster::{ClusterError, HostError, JobInput, Summary, Workers},
-    driver::Source,
+    driver::{Driver, Sink},
+    io::ReadOptions,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::WorkerArgs;
-use crate::{Usage, input::Input, limits::LimitReached, terminal};
+use crate::{
+    Status, Usage,
+    driving::{DrivingArgs, Run, STOPPED},
+    input::{Input, InputArgs},
+    limits::LimitReached,
+    terminal,
+};
+
+/// What every process of a job has alike.
+pub struct Job<'a, R> {
+    pub workers: Workers,
+    pub builder: &'a EngineBuilder,
+    /// Makes of an output what goes to process 0.
+    pub render: R,
+}
 
 impl WorkerArgs {
     /// Whether this is a process other than 0, which writes nothing.
@@ -28,24 +43,47 @@ impl WorkerArgs {
         }
         Ok(self.peer_timeout.map(Span::to_duration).into_iter().fold(workers, Workers::peer_timeout))
     }
+}
 
-    /// Runs the job. `take` gets what `render` has made of the outputs. A helper has no summary.
-    pub fn run<T: Serialize + DeserializeOwned>(
-        &self,
-        (workers, builder): (Workers, &EngineBuilder),
-        input: &mut Option<Input>,
-        render: impl Fn(Output<'_>) -> Option<T> + Send + Sync + 'static,
-        mut take: impl FnMut(Vec<T>) -> Result<()>,
-    ) -> Result<Option<Summary>> {
-        let summary = workers.run(builder, input, render, |lines| Ok(take(lines)?)).map_err(|error| match error {
-            ClusterError::Host(error) => anyhow::Error::from_boxed(error),
-            ClusterError::Limit(message) => anyhow!(LimitReached(message)),
-            other => other.into(),
-        })?;
-        if self.is_helper() {
-            terminal::summary("done; process 0 has the results");
+impl<T: Serialize + DeserializeOwned, R: Fn(Output<'_>) -> Option<T> + Send + Sync + 'static> Job<'_, R> {
+    /// Runs it as process 0. `write` gets what the workers have rendered.
+    pub fn lead<K: Sink>(
+        self,
+        (run, driver): (Run, Driver<'_>),
+        input: &mut Input,
+        sink: &mut K,
+        mut write: impl FnMut(&mut K, T) -> Result<()>,
+    ) -> Result<Summary> {
+        let (is_kept, driver) = (run.checkpoint.is_kept(), run.equip(driver, |_| Ok(None)));
+        let write = |sink: &mut K, sent| Ok(write(sink, sent)?);
+        let summary = driver.run_on((self.workers, self.builder), input, sink, self.render, write).map_err(failure)?;
+        if summary.is_stopped() && is_kept {
+            terminal::note(STOPPED);
         }
-        Ok((!self.is_helper()).then_some(summary))
+        Ok(summary)
+    }
+
+    /// Runs it as any other process, which reads a share of the files if it has a copy.
+    pub fn help(
+        self,
+        driving: &DrivingArgs,
+        input: &InputArgs,
+        options: impl Fn(&Run) -> ReadOptions,
+    ) -> Result<Status> {
+        let (is_kept, run) = (driving.checkpoint.is_some(), driving.start_helper(input)?);
+        let mut copy = if driving.follow { None } else { input.open_copy(options(&run).may_grow(is_kept))? };
+        let workers = if is_kept { self.workers.resume(None) } else { self.workers };
+        workers.run(self.builder, &mut copy, self.render, |_| Ok(())).map_err(failure)?;
+        terminal::summary("done; process 0 has the results");
+        Ok(Status::Done)
+    }
+}
+
+fn failure(error: ClusterError) -> anyhow::Error {
+    match error {
+        ClusterError::Host(error) => anyhow::Error::from_boxed(error),
+        ClusterError::Limit(message) => anyhow!(LimitReached(message)),
+        other => other.into(),
     }
 }
 
@@ -61,14 +99,6 @@ fn addresses(path: &Path, process: usize) -> Result<Vec<String>> {
 }
 
 impl JobInput for Input {
-    fn clock(&mut self) -> Option<Time> {
-        Source::clock(self)
-    }
-
-    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
-        Source::reject(self, event, reason)
-    }
-
     fn note(&mut self, note: String) {
         terminal::note(note);
     }

@@ -1,5 +1,7 @@
 //! `--workers` and `--hosts`.
 
+mod resuming;
+
 use std::io::Write;
 
 use crate::{
@@ -64,8 +66,7 @@ fn workers_give_the_same_forecasts() {
 fn failures_have_the_status_of_one_thread() {
     let sandbox = sandbox();
     sandbox.finish("run r.cep in.csv --workers 2").exits(1).says("in.csv, line 5502, column `time`");
-    sandbox.finish("run r.cep in.csv --workers 2 --max-keys 2").exits(3).says("live keys");
-    sandbox.finish("run r.cep in.csv --workers 2 --checkpoint state").exits(2);
+    sandbox.finish("run r.cep in.csv --workers 2 --max-keys 2 --rejects bad").exits(3).says("live keys");
     sandbox.finish("run r.cep in.csv --hosts hosts --process 2").exits(2).says("hosts lists 2 addresses");
     sandbox.finish("run r.cep in.csv --hosts hosts --process 0 --peer-timeout 50ms").exits(1).says("did not come");
 
@@ -74,6 +75,17 @@ fn failures_have_the_status_of_one_thread() {
     let helper = sandbox.start("run r.cep other.csv --hosts hosts --process 1");
     sandbox.finish("run r.cep in.csv --hosts hosts --process 0").exits(1).says("process 1 has another input");
     helper.outcome().exits(1);
+}
+
+#[test]
+fn no_match_is_printed_past_the_row_that_ends_the_run() {
+    let rules = "pattern P { match A  by k }  pattern G { match P{2}  within 1s  select strict }";
+    let rows = (1..=5000).map(|n| format!("{},{},{n}\n", n / 10, if n == 1234 { "G" } else { "A" }));
+    let sandbox =
+        Sandbox::new().with("r.cep", rules).with("in.csv", format!("time,type,k\n{}", String::from_iter(rows)));
+    let [expected, found] =
+        ["", " --workers 2"].map(|flags| sandbox.finish(&format!("run r.cep in.csv{flags}")).exits(1));
+    assert_eq!((sorted(&found.stdout), expected.lines().len()), (sorted(&expected.stdout), 1233 + 1232));
 }
 
 /// Two processes on a pipe that stays open, once their first match is out.

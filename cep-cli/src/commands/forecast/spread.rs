@@ -1,11 +1,11 @@
 //! `portent forecast` on workers.
 
 use anyhow::Result;
-use portent::{EngineBuilder, Output, adapt::Entry, driver::Sink as _};
+use portent::{EngineBuilder, Output, adapt::Entry, driver::Driver};
 use serde::{Deserialize, Serialize};
 
 use super::{ForecastJob, ForecastOutlets, printer};
-use crate::Status;
+use crate::{Status, terminal, workers::job::Job};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
@@ -24,15 +24,10 @@ enum SentOutput {
     },
 }
 
-pub fn run(job: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
-    let (args, mut run) = (job.args, job.args.driving.start(&job.args.input)?);
+pub fn run(forecast: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
+    let args = forecast.args;
     let (has_ids, only_alerts, explains) = (args.has_ids(), args.alerts, args.explain);
     let workers = args.workers.plan(format!("forecast {has_ids} {only_alerts} {explains}"))?;
-    let (mut input, mut outlets) = if args.workers.is_helper() {
-        (args.input.open_copy(job.read_options(&run))?, None)
-    } else {
-        (Some(job.open_input(&args.input, &mut run)?), Some(ForecastOutlets::open(args, &job.rules, &run.checkpoint)?))
-    };
     let render = move |output: Output<'_>| match &output {
         Output::Forecast(forecast) if only_alerts && !forecast.is_alert() => Some(SentOutput::Hidden),
         Output::Forecast(forecast) => {
@@ -49,23 +44,28 @@ pub fn run(job: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status> {
         }
         _ => None,
     };
-    let take = |lines: Vec<SentOutput>| {
-        let Some(outlets) = &mut outlets else { return Ok(()) };
-        for line in lines {
-            match line {
-                SentOutput::Shown { json, eta, is_alert } => {
-                    outlets.count(is_alert);
-                    outlets.printer.write_json(&json, eta)?;
-                }
-                SentOutput::Hidden => outlets.count(false),
-                SentOutput::Decision(entry) => outlets.log.note(&Output::Adaptation(entry)),
-                SentOutput::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
-            }
+    let job = Job { workers, builder, render };
+    if args.workers.is_helper() {
+        return job.help(&args.driving, &args.input, |run| forecast.read_options(run));
+    }
+    let mut run = args.driving.start(&args.input)?;
+    let engine = run.engine(builder.clone())?;
+    let mut input = forecast.open_input(&args.input.resumed_by(&engine), &mut run)?;
+    let mut outlets = ForecastOutlets::open(args, &forecast.rules, &run.checkpoint)?;
+    let summary = job.lead((run, Driver::new(engine)), &mut input, &mut outlets, write)?;
+    terminal::warn_of_keys(summary.unseen());
+    forecast.conclude(&input, outlets, |pattern| summary.score(pattern)?.mcc())
+}
+
+fn write(outlets: &mut ForecastOutlets, sent: SentOutput) -> Result<()> {
+    match sent {
+        SentOutput::Shown { json, eta, is_alert } => {
+            outlets.count(is_alert);
+            outlets.printer.write_json(&json, eta)?;
         }
-        outlets.flush().map_err(anyhow::Error::from_boxed)
-    };
-    let summary = args.workers.run((workers, builder), &mut input, render, take)?;
-    let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };
-    input.finish()?;
-    job.conclude(&input, outlets, |pattern| summary.score(pattern)?.mcc())
+        SentOutput::Hidden => outlets.count(false),
+        SentOutput::Decision(entry) => outlets.log.note(&Output::Adaptation(entry)),
+        SentOutput::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
+    }
+    Ok(())
 }

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use portent::{EngineBuilder, Output, Rules, driver::Sink as _};
+use portent::{EngineBuilder, Output, Rules, driver::Driver};
 use serde::{Deserialize, Serialize};
 
 use super::{Args, outlets::RunOutlets, summary::RunTotals};
-use crate::{Status, results::json};
+use crate::{Status, results::json, workers::job::Job};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
@@ -19,13 +19,8 @@ enum SentLine {
 }
 
 pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant) -> Result<Status> {
-    let (has_ids, mut run) = (args.has_ids(), args.driving.start(&args.input)?);
+    let has_ids = args.has_ids();
     let workers = args.workers.plan(format!("run {has_ids}"))?.close_at_end(args.close_at_end);
-    let (mut input, mut outlets) = if args.workers.is_helper() {
-        (args.input.open_copy(run.read_options().fields(rules.fields()))?, None)
-    } else {
-        (Some(args.open_input(&args.input, rules, &mut run)?), Some(RunOutlets::open(args, rules, &run.checkpoint)?))
-    };
     let render = move |output: Output<'_>| match &output {
         Output::Match(found) => Some(SentLine::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
         Output::Expired(found) => Some(SentLine::Expired(if has_ids { json(&output.with_id()) } else { json(found) })),
@@ -37,27 +32,31 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
         }
         _ => None,
     };
-    let take = |lines: Vec<SentLine>| {
-        let Some(outlets) = &mut outlets else { return Ok(()) };
-        for line in lines {
-            match line {
-                SentLine::Match(json) => outlets.matches.write_json(&json)?,
-                SentLine::Expired(json) => {
-                    outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?
-                }
-                SentLine::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
-                SentLine::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
-            }
-        }
-        outlets.flush().map_err(anyhow::Error::from_boxed)
-    };
-    let summary = args.workers.run((workers, builder), &mut input, render, take)?;
-    let Some(((summary, outlets), input)) = summary.zip(outlets).zip(input) else { return Ok(Status::Done) };
-    input.finish()?;
+    let job = Job { workers, builder, render };
+    if args.workers.is_helper() {
+        return job.help(&args.driving, &args.input, |run| run.read_options().fields(rules.fields()));
+    }
+    let mut run = args.driving.start(&args.input)?;
+    let engine = run.engine(builder.clone())?;
+    let mut input = args.open_input(&args.input.resumed_by(&engine), rules, &mut run)?;
+    let mut outlets = RunOutlets::open(args, rules, &run.checkpoint)?;
+    let (is_resumed, is_paused) = (engine.restored().is_some(), run.checkpoint.is_kept() && !args.close_at_end);
+    let summary =
+        job.lead((run, Driver::new(engine).close_at_end(args.close_at_end)), &mut input, &mut outlets, write)?;
     drop(input);
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
-    let is_whole = outlets.set_aside.is_empty();
+    let is_whole = outlets.set_aside.is_empty() && summary.lost_patterns().is_empty();
     outlets.finish(args.count.then_some(statistics))?;
-    let status = RunTotals { statistics, unseen, events, is_resumed: false, is_paused: false }.print(started.elapsed());
+    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
     Ok(if is_whole { status } else { Status::Finding })
+}
+
+fn write(outlets: &mut RunOutlets, line: SentLine) -> Result<()> {
+    match line {
+        SentLine::Match(json) => outlets.matches.write_json(&json)?,
+        SentLine::Expired(json) => outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?,
+        SentLine::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
+        SentLine::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
+    }
+    Ok(())
 }
