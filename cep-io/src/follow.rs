@@ -12,7 +12,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::SystemTime,
+    time::{Duration, Instant, SystemTime},
 };
 
 use cep_core::{Batch, Time};
@@ -22,7 +22,9 @@ use crate::{
     ErrorKind, ReadError, ReadOptions,
     bytes::InputOrigin,
     journal::Journal,
+    note::Note,
     order::{InputPart, SortedInput},
+    position::FollowedPath,
     rows::Scan,
     survey::ReadPlan,
 };
@@ -30,18 +32,28 @@ use crate::{
 /// Files that grow side by side each get so many row numbers.
 const ROWS_APART: u64 = 10_000_000_000;
 
+/// A fault in a file this short may be only that it has just been begun.
+const BEGUN_BYTES: u64 = 1 << 12;
+/// How often the rotated files are looked at while the current one does not grow.
+const LISTING_INTERVAL: Duration = Duration::from_millis(250);
+
 struct Found {
     path: PathBuf,
     file: Arc<File>,
     handle: Handle,
     modified: SystemTime,
+    len: u64,
 }
 
 impl Found {
     fn at(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let (handle, modified) = (Handle::from_file(file.try_clone()?)?, file.metadata()?.modified()?);
-        Ok(Self { path: path.to_owned(), file: file.into(), handle, modified })
+        let (handle, metadata) = (Handle::from_file(file.try_clone()?)?, file.metadata()?);
+        Ok(Self { path: path.to_owned(), file: file.into(), handle, modified: metadata.modified()?, len: metadata.len() })
+    }
+
+    fn stamp(&self) -> (SystemTime, u64) {
+        (self.modified, self.len)
     }
 }
 
@@ -53,8 +65,11 @@ pub struct Follower {
     options: Arc<ReadOptions>,
     current: Found,
     is_truncated: Arc<AtomicBool>,
-    /// How long it was when it last had no row to judge by.
-    surveyed: Option<u64>,
+    /// The stamps of the rotated files when they were last read.
+    rotated: Vec<(SystemTime, u64)>,
+    listed_at: Instant,
+    /// That of the last file with rows.
+    earlier: Option<Arc<ReadPlan>>,
     /// The rotated files that are left to read, and then the current one once it has a row.
     pub parts: VecDeque<InputPart>,
     is_idle: bool,
@@ -89,13 +104,13 @@ impl Follower {
             options: Arc::clone(options),
             current: Found::at(path)?,
             is_truncated: Arc::default(),
-            surveyed: None,
+            rotated: Vec::new(),
+            listed_at: Instant::now(),
+            earlier: None,
             parts: VecDeque::new(),
             is_idle: false,
         };
-        follower.start_over(options, journal)?;
-        follower.survey(journal)?;
-        Ok(follower)
+        follower.start_over(options, journal).map(|()| follower)
     }
 
     /// The rotated files that were written since a time, oldest first.
@@ -106,7 +121,9 @@ impl Follower {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             if is_rotation(&entry.file_name().to_string_lossy(), &name) && !self.others.contains(&entry.path()) {
-                found.extend(Found::at(&entry.path()).ok().filter(|found| found.modified >= since));
+                let path = entry.path();
+                let is_being_packed = path.extension().is_some_and(|it| it == "gz") && path.with_extension("").exists();
+                found.extend(Found::at(&path).ok().filter(|found| found.modified >= since && !is_being_packed));
             }
         }
         found.sort_by(|a, b| (a.modified, &b.path).cmp(&(b.modified, &a.path)));
@@ -118,37 +135,103 @@ impl Follower {
         while !self.parts.is_empty() {
             self.leave(journal);
         }
-        (self.options, self.is_truncated, self.surveyed) = (Arc::clone(options), Arc::default(), None);
-        let followed = &mut journal.position.unfinished.followed;
-        let Some(&since) = followed.get(&self.key) else {
-            followed.insert(self.key.clone(), self.current.modified);
-            return Ok(());
-        };
-        // Names may shift while they are listed.
-        let (newest, mut rotated) = loop {
-            let (newest, first) = (Found::at(&self.current.path).ok(), self.rotations(since)?);
-            let (second, again) = (self.rotations(since)?, Handle::from_path(&self.current.path).ok());
+        self.options = Arc::clone(options);
+        let since = journal.position.unfinished.followed.get(&self.key).map(|followed| followed.since);
+        let (mut left, encoding) = (Vec::new(), options.decoder()?);
+        // The current file is looked at first, so that a truncation shows either in it or as a copy among the others.
+        let (mut origin, mut rotated) = loop {
+            left.extend(Found::at(&self.current.path).map(|newest| std::mem::replace(&mut self.current, newest)));
+            self.is_truncated = Arc::default();
+            let origin = InputOrigin::followed(&self.current.path, &self.current.file, &self.is_truncated, encoding)?;
+            let Some(since) = since else { break (origin, Vec::new()) };
+            // Names may shift while they are listed.
+            let (first, second) = (self.rotations(since)?, self.rotations(since)?);
             let is_steady = first.iter().map(|it| &it.handle).eq(second.iter().map(|it| &it.handle));
-            if is_steady && newest.as_ref().map(|it| &it.handle) == again.as_ref() {
-                break (newest, first);
+            if is_steady && Handle::from_path(&self.current.path).ok().is_none_or(|it| it == self.current.handle) {
+                break (origin, first);
             }
         };
-        if let Some(old) = newest.map(|newest| std::mem::replace(&mut self.current, newest))
-            && rotated.iter().all(|found| found.handle != old.handle)
-        {
-            // It has been deleted, packed or moved away.
-            rotated.insert(0, old);
+        self.rotated = rotated.iter().map(Found::stamp).collect();
+        // These may have been deleted, packed or moved away.
+        for old in left.into_iter().rev() {
+            if rotated.iter().all(|found| found.handle != old.handle) {
+                rotated.insert(0, old);
+            }
         }
         rotated.retain(|found| found.handle != self.current.handle);
+        self.followed(journal);
+        self.add_rotated(&rotated, journal)?;
+        let mut notes = Vec::new();
+        match self.survey(&mut origin, self.current.len, &mut notes, journal) {
+            Ok(plan) if plan.checksums.is_empty() || plan.is_lone_future() && journal.position.floor.is_none() => Ok(()),
+            Ok(plan) => {
+                notes.iter().for_each(|note| journal.note_once(Note::Said(format!("{}: {note}", origin.name))));
+                self.add(origin, plan, None, journal)
+            }
+            Err(error) if error.kind() == ErrorKind::Malformed && self.current.len < BEGUN_BYTES => Ok(()),
+            // It changed under the survey.
+            Err(_) if self.current.file.metadata()?.len() < self.current.len => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn followed<'a>(&self, journal: &'a mut Journal) -> &'a mut FollowedPath {
+        let entry = journal.position.unfinished.followed.entry(self.key.clone());
+        entry.or_insert_with(|| FollowedPath { since: self.current.modified, header: Vec::new() })
+    }
+
+    /// Surveys a file in the light of the one before, whose header it gets if it has none.
+    fn survey(
+        &mut self,
+        origin: &mut InputOrigin,
+        len: u64,
+        notes: &mut Vec<String>,
+        journal: &mut Journal,
+    ) -> Result<ReadPlan, ReadError> {
+        let (earlier, header) = (self.earlier.clone(), self.followed(journal).header.clone());
+        let mut plan = ReadPlan::after(earlier.as_deref(), origin, &self.options, notes);
+        if plan.is_err() && len >= BEGUN_BYTES {
+            plan = ReadPlan::of(origin, &self.options, notes);
+        }
+        if let Err(error) = &plan
+            && !header.is_empty()
+        {
+            origin.header = header;
+            let headed = ReadPlan::after(earlier.as_deref(), origin, &self.options, notes).ok();
+            plan = headed.filter(|plan| plan.time.is_none() || plan.earliest != Time::MIN).ok_or_else(|| error.clone());
+            notes.push("it has no header, so that of the file before is read first".into());
+        }
+        let plan = plan?;
+        if !plan.checksums.is_empty() {
+            self.followed(journal).header = origin.opening(plan.format.dialect().map_or(0, |it| it.header_end))?;
+            self.earlier = Some(Arc::new(plan.clone()));
+        }
+        Ok(plan)
+    }
+
+    fn add_rotated(&mut self, rotated: &[Found], journal: &mut Journal) -> Result<(), ReadError> {
         let mut unread = Vec::new();
         for found in rotated {
-            let mut origin = InputOrigin::rotated(&found.path, &found.file, options.decoder()?);
-            // One that is being packed is also there unpacked.
-            let Ok(plan) = ReadPlan::of(&mut origin, options, &mut Vec::new()) else { continue };
+            let mut origin = InputOrigin::rotated(&found.path, &found.file, self.options.decoder()?);
+            let name = origin.name.clone();
+            let pass_over = |why: &str, journal: &mut Journal| {
+                journal.note_once(Note::Said(format!("{name}: it is not read, since {why}")));
+            };
+            let plan = match self.survey(&mut origin, found.len, &mut Vec::new(), journal) {
+                Err(error) if error.kind() == ErrorKind::Malformed && found.len < BEGUN_BYTES => {
+                    pass_over(error.reason(), journal);
+                    continue;
+                }
+                plan => plan.map_err(|error| error.in_input(&name))?,
+            };
             let scan = Scan::of(&plan, origin.preview()?, false)?;
-            if scan.rows > 0 && (plan.time.is_none() || journal.position.floor.is_none_or(|floor| scan.latest >= floor))
-            {
-                unread.push((origin, plan, scan));
+            let is_known = journal.position.find(&plan.checksums, plan.time.is_some(), &[]).is_some();
+            // It may be from before the first run, and only have been touched.
+            let is_past = plan.time.is_some() && journal.position.floor.is_some_and(|floor| scan.latest < floor);
+            match scan.rows {
+                0 => {}
+                _ if is_past && !is_known => pass_over("time has moved on past all its events", journal),
+                _ => unread.push((origin, plan, scan)),
             }
         }
         // The times of writing are too coarse to tell a copy from the file that followed it.
@@ -181,38 +264,25 @@ impl Follower {
         journal.claimed.retain(|&mark| mark != part.mark);
     }
 
-    /// Adds the current file to the parts, if it has a row by now.
-    fn survey(&mut self, journal: &mut Journal) -> Result<(), ReadError> {
-        let Found { path, file, .. } = &self.current;
-        let len = file.metadata()?.len();
-        if self.surveyed.replace(len) == Some(len) {
-            return Ok(());
+    /// Whether there may be rows that none of the parts will give.
+    fn has_changed(&mut self, journal: &mut Journal) -> io::Result<bool> {
+        // A writer may go on with the old file until it has opened the new one, and others for longer.
+        let is_new = |found: Found| match found.handle == self.current.handle {
+            true => self.parts.is_empty() && found.stamp() != self.current.stamp(),
+            false => found.len > 0,
+        };
+        if self.is_truncated.load(Relaxed) || Found::at(&self.current.path).is_ok_and(is_new) {
+            return Ok(true);
+        } else if self.listed_at.elapsed() < LISTING_INTERVAL {
+            return Ok(false);
         }
-        let (mut origin, mut notes) =
-            (InputOrigin::followed(path, file, &self.is_truncated, self.options.decoder()?)?, Vec::new());
-        match ReadPlan::of(&mut origin, &self.options, &mut notes) {
-            Ok(plan) if plan.checksums.is_empty() => Ok(()),
-            Ok(plan) => {
-                journal.note(&origin.name, notes);
-                self.add(origin, plan, None, journal)
-            }
-            Err(error) if error.kind() == ErrorKind::Malformed && len < 1 << 12 => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// A writer may go on with the old file until it has opened the new one.
-    fn has_rotated(&self) -> bool {
-        let is_other =
-            |new: Found| new.handle != self.current.handle && new.file.metadata().is_ok_and(|it| it.len() > 0);
-        self.is_truncated.load(Relaxed) || Found::at(&self.current.path).is_ok_and(is_other)
+        self.listed_at = Instant::now();
+        let rotated = self.rotations(self.followed(journal).since)?;
+        Ok(rotated.iter().any(|it| it.handle != self.current.handle && !self.rotated.contains(&it.stamp())))
     }
 
     fn advance(&mut self, journal: &mut Journal) -> Result<Batch, ReadError> {
         loop {
-            if self.parts.is_empty() {
-                self.survey(journal)?;
-            }
             match self.parts.front_mut() {
                 Some(rotated) if !rotated.origin.is_live() => match rotated.next(journal) {
                     Ok(Some(batch)) => return Ok(batch),
@@ -224,7 +294,8 @@ impl Follower {
                     }
                 },
                 Some(current) => {
-                    journal.position.unfinished.followed.insert(self.key.clone(), self.current.modified);
+                    let followed = journal.position.unfinished.followed.get_mut(&self.key);
+                    followed.into_iter().for_each(|followed| followed.since = self.current.modified);
                     let batch = current.next(journal)?.unwrap_or_default();
                     if !batch.is_empty() || !current.is_starved() {
                         return Ok(batch);
@@ -232,7 +303,7 @@ impl Follower {
                 }
                 None => {}
             }
-            if !self.has_rotated() {
+            if !self.has_changed(journal)? {
                 self.is_idle = true;
                 return Ok(Batch::default());
             }

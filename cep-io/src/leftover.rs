@@ -19,8 +19,9 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')
 }
 
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(|&byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+/// Near enough for telling a header, whatever the separator.
+fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|byte| b",;|\t\"".contains(byte)).map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty())
 }
 
 impl Leftover {
@@ -78,9 +79,9 @@ impl Leftover {
         let first = lines(head).next().unwrap_or_default();
         let is_object =
             first.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(first).is_ok();
-        let names: Vec<_> = lines(header).last().into_iter().flat_map(words).collect();
+        let names: Vec<_> = lines(header).last().into_iter().flat_map(cells).collect();
         let names_columns =
-            |line: &[u8]| 2 * words(line).filter(|word| names.contains(word)).count() >= names.len().max(1);
+            |line: &[u8]| 2 * cells(line).filter(|cell| names.contains(cell)).count() >= names.len().max(1);
         match head {
             [] => !pipe.has_ended(),
             _ if header.is_empty() => !is_object && !self.unread.is_empty(),

@@ -52,8 +52,15 @@ pub(crate) struct Unfinished {
     /// The marks of the inputs that it had open.
     pub reading: Vec<usize>,
     pub leftovers: Vec<Leftover>,
-    /// For each followed path: every file rotated from it that was last written before this has been read.
-    pub followed: BTreeMap<String, SystemTime>,
+    pub followed: BTreeMap<String, FollowedPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FollowedPath {
+    /// Every file rotated from it that was last written before this has been read.
+    pub since: SystemTime,
+    /// That of its last file. A writer does not repeat it when the file is truncated.
+    pub header: Vec<u8>,
 }
 
 /// What was read of an input and not taken.
@@ -127,14 +134,19 @@ impl Position {
         (0..self.marks.len()).any(|other| !claimed.contains(&other) && is_twin(&self.marks[other]))
     }
 
-    /// The index of the mark of the input with these checksums, which is new unless an unclaimed one fits.
-    pub(crate) fn claim(&mut self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> (usize, bool) {
+    /// The index of an unclaimed mark that fits the input with these checksums.
+    pub(crate) fn find(&self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> Option<usize> {
         let fits = |mark: &InputPosition| match checksums.get(mark.sampled.0.wrapping_sub(1)) {
             Some(&checksum) => checksum == mark.sampled.1,
             // A stream that is played again may not have shown as many rows yet.
             None => is_live && mark.sampled.0 > 0 && checksums.first() == Some(&mark.first),
         };
-        let known = (0..self.marks.len()).rfind(|index| !claimed.contains(index) && fits(&self.marks[*index]));
+        (0..self.marks.len()).rfind(|index| !claimed.contains(index) && fits(&self.marks[*index]))
+    }
+
+    /// The same, or else that of a new mark, and whether it was known.
+    pub(crate) fn claim(&mut self, checksums: &[u32], is_live: bool, claimed: &[usize]) -> (usize, bool) {
+        let known = self.find(checksums, is_live, claimed);
         if known.is_none() {
             let first = checksums.first().copied().unwrap_or(0);
             self.marks.push(InputPosition {

@@ -20,6 +20,7 @@ use crate::{
     formats,
     journal::Journal,
     leftover,
+    note::Note,
     order::{InputPart, Merge},
     rows::Scan,
     survey::{ReadPlan, fields},
@@ -107,12 +108,12 @@ impl Reader {
             reader.describe(&part);
             parts.push(part);
         }
-        // Only the file that reaches furthest can wait: time would pass the last line of any other.
+        // A last line can wait only if no other file takes time past it.
         let latest =
             |part: &InputPart| part.scan.map(|scan| scan.before_unfinished.map_or(scan.latest, |(_, latest)| latest));
         let furthest = parts.iter().map(latest).max().flatten();
         for part in parts.iter_mut().filter(|part| options.may_grow && part.origin.path().is_some()) {
-            part.may_grow = latest(part) == furthest || latest(part) == Some(Time::MIN);
+            part.may_grow = part.scan.map(|scan| scan.latest) >= furthest || latest(part) == Some(Time::MIN);
         }
         // New rows are numbered after those of every input that was met before, which may have grown.
         let position = &mut reader.journal.position;
@@ -132,7 +133,7 @@ impl Reader {
             origins.push(InputOrigin::at(path, false, options, &reader.journal.stop)?);
         }
         reader.open_leftovers(&mut origins)?;
-        let mut followers = Vec::new();
+        let (mut followers, has_followed) = (Vec::new(), !options.resume.unfinished.followed.is_empty());
         for path in paths {
             let follower = Follower::new(path, paths, &reader.options, &mut reader.journal);
             let follower = follower.map_err(|error| error.in_input(&path.display().to_string()))?;
@@ -143,6 +144,10 @@ impl Reader {
             followers.push((Time::MIN, follower));
         }
         (reader.followers, reader.is_live) = (Some(Merge::new(followers, options.batch_size)), true);
+        if has_followed && !reader.repeats() {
+            let note = "a file that the last run was following is gone, so any rows that it gained since are not read";
+            reader.journal.notes.push(Note::Said(note.into()));
+        }
         Ok(reader)
     }
 

@@ -47,6 +47,8 @@ impl Read for Growing {
     }
 }
 
+const GZIP: &[u8] = b"\x1f\x8b";
+
 /// How other kinds of file begin, and what to do with them. `?` is any byte.
 const FOREIGN: [(&[u8], &str); 11] = [
     (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV"),
@@ -65,6 +67,8 @@ const FOREIGN: [(&[u8], &str); 11] = [
 /// One file or stream.
 pub struct InputOrigin {
     pub name: String,
+    /// Read before its own text, in the place of a header that it lacks.
+    pub header: Vec<u8>,
     place: InputLocation,
     progress: Listener<ReadProgress>,
     encoding: Option<&'static Encoding>,
@@ -78,7 +82,7 @@ enum InputLocation {
     Followed {
         file: Arc<File>,
         head: u64,
-        is_truncated: Arc<AtomicBool>,
+        tail: Tail,
     },
     Memory(Arc<[u8]>),
     Pipe(Option<Pipe>),
@@ -103,7 +107,7 @@ impl InputOrigin {
             }
         };
         let place = place().map_err(|error| ReadError::from(error).in_input(&name))?;
-        Ok(Self { name, place, progress: options.progress.clone(), encoding })
+        Ok(Self { name, header: Vec::new(), place, progress: options.progress.clone(), encoding })
     }
 
     /// A file that will not be written again.
@@ -121,21 +125,26 @@ impl InputOrigin {
         is_truncated: &Arc<AtomicBool>,
         encoding: Option<&'static Encoding>,
     ) -> io::Result<Self> {
-        let mut start = Vec::new();
-        Opened::new(file).take(FOLLOWED_HEAD).read_to_end(&mut start)?;
+        let (mut tail, mut start) = (Tail::new(file, is_truncated), Vec::new());
+        match tail.by_ref().take(FOLLOWED_HEAD).read_to_end(&mut start) {
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+            _ if start.starts_with(GZIP) => return Err(io::Error::other("a file packed with gzip cannot be followed")),
+            _ => {}
+        }
         let head = memchr::memrchr2(b'\n', b'\r', &start).map_or(0, |end| end as u64 + 1);
-        let place = InputLocation::Followed { file: Arc::clone(file), head, is_truncated: Arc::clone(is_truncated) };
+        let place = InputLocation::Followed { file: Arc::clone(file), head, tail };
         Ok(Self { place, ..Self::rotated(path, file, encoding) })
     }
 
     pub fn in_memory(name: &str, bytes: Vec<u8>, encoding: Option<&'static Encoding>) -> Self {
-        Self { name: name.into(), place: InputLocation::Memory(bytes.into()), progress: Listener::default(), encoding }
+        let place = InputLocation::Memory(bytes.into());
+        Self { name: name.into(), header: Vec::new(), place, progress: Listener::default(), encoding }
     }
 
     pub fn streaming(name: &str, stream: ByteStream, encoding: Option<&'static Encoding>, stop: &Stop) -> Self {
         let gate = Gate::blind(stream, stop);
         let place = InputLocation::Pipe(Some(Pipe::new(|| Ok(Box::new(gate)), encoding, stop)));
-        Self { name: name.into(), place, progress: Listener::default(), encoding }
+        Self { place, ..Self::in_memory(name, Vec::new(), encoding) }
     }
 
     /// The file that holds it, if one does.
@@ -181,10 +190,8 @@ impl InputOrigin {
     pub fn preview(&self) -> io::Result<ByteStream> {
         match &self.place {
             InputLocation::File(path) => self.open_file(path),
-            InputLocation::Opened(file) => unpack(Box::new(Opened::new(file)), self.encoding),
-            InputLocation::Followed { file, head, .. } => {
-                unpack(Box::new(Opened::new(file).take(*head)), self.encoding)
-            }
+            InputLocation::Opened(file) => self.headed(Opened::new(file)),
+            InputLocation::Followed { file, head, .. } => self.headed(Opened::new(file).take(*head)),
             InputLocation::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
             InputLocation::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
         }
@@ -194,11 +201,16 @@ impl InputOrigin {
     pub fn open(&mut self) -> io::Result<ByteStream> {
         match &mut self.place {
             InputLocation::Pipe(pipe) => Ok(Box::new(pipe.take().ok_or(io::ErrorKind::NotSeekable)?)),
-            InputLocation::Followed { file, is_truncated, .. } => {
-                unpack(Box::new(Tail::new(file, is_truncated)), self.encoding)
+            InputLocation::Followed { tail, .. } => {
+                let tail = tail.again();
+                self.headed(tail)
             }
             _ => self.preview(),
         }
+    }
+
+    fn headed(&self, file: impl Read + Send + 'static) -> io::Result<ByteStream> {
+        Ok(Box::new(Cursor::new(self.header.clone()).chain(unpack(Box::new(file), self.encoding)?)))
     }
 
     fn open_file(&self, path: &Path) -> io::Result<ByteStream> {
@@ -209,7 +221,7 @@ impl InputOrigin {
 /// Undoes gzip, and the encoding that a byte order mark or the user names. UTF-8 is checked where it is read.
 fn unpack(stream: ByteStream, encoding: Option<&'static Encoding>) -> io::Result<ByteStream> {
     let (mut start, mut stream) = peek(stream)?;
-    if start.starts_with(&[0x1f, 0x8b]) {
+    if start.starts_with(GZIP) {
         (start, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
     }
     let fits = |magic: &[u8]| magic.len() <= start.len() && magic.iter().zip(&start).all(|(a, b)| a == b || *a == b'?');

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     ErrorKind, ReadError, ReadOptions,
     bytes::{ByteWindow, Growing, InputOrigin},
+    clock::is_in_future,
     formats::NextRecord,
     journal::Journal,
     position::Leftover,
@@ -138,6 +139,8 @@ impl InputPart {
             Some(leftover) => Scan::after(newest, &self.plan, Box::new(Cursor::new(leftover.whole_text())), false).ok(),
             None => self.origin.preview().ok().and_then(|stream| Scan::of(&self.plan, stream, false).ok()),
         };
+        // A row with a wrong clock will be refused, and makes no other late.
+        let scan = scan.filter(|scan| !is_in_future(scan.latest) || is_in_future(newest));
         scan.map(|scan| scan.lag).filter(|&worst| worst > lag).into_iter().fold(error, ReadError::with_worst_lag)
     }
 
@@ -237,7 +240,7 @@ impl InputPart {
             let leftover = Leftover::of(&self.origin, &self.plan)?.map(|it| it.with_unread(window.unread()));
             journal.position.unfinished.leftovers.extend(leftover);
             let note =
-                "the last line has no line end, so it waits for the file to grow, the next file, or --close-at-end";
+                "the last line has no line end, so it waits for the file to grow, the next file, or run's --close-at-end";
             journal.note(&self.origin.name, [note.into()]);
             if let PartState::Streaming(rows) = std::mem::replace(&mut self.state, PartState::Closed) {
                 self.state = PartState::Waiting(rows);

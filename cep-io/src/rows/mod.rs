@@ -13,7 +13,7 @@ use crate::{
     ErrorKind, ReadError,
     bytes::{ByteStream, ByteWindow},
     cells::{CellReading, Odd, TimeReader},
-    clock::Clock,
+    clock::{Clock, is_in_future},
     error::quoted,
     formats::{NextRecord, Record, Records},
     journal::Journal,
@@ -189,8 +189,9 @@ impl Rows {
             match added {
                 Err(error) if error.kind() == ErrorKind::Malformed => return Err(error),
                 Err(error) if builder.row > builder.resumed.done => {
-                    let error = error
-                        .with_layout_advice(builder.row, builder.plan.format.dialect().map_or(0, |it| it.header_line));
+                    // Units come before any event.
+                    let dialect = builder.plan.format.dialect().filter(|_| builder.clock.newest == Time::MIN);
+                    let error = error.with_layout_advice(builder.row, dialect.map_or(0, |it| it.header_line));
                     journal.reject(builder.mark_index, builder.row, error.in_input(&builder.input))?;
                 }
                 _ if bytes > BATCH_BYTES => break,
@@ -300,9 +301,10 @@ impl PendingBatch {
 
     #[cold]
     fn late(&mut self, time: Time, floor: Time) -> ReadError {
-        if is_in_time(time, Time::MIN, self.clock.newest, self.delay) {
+        let is_misled = is_in_future(self.clock.newest) && !is_in_future(time);
+        if is_misled || is_in_time(time, Time::MIN, self.clock.newest, self.delay) {
             self.lag = Span::ZERO;
-            return ReadError::late(time, floor);
+            return ReadError::late(time, if is_misled { self.clock.newest } else { floor });
         }
         self.lag = self.clock.newest - time;
         let (lag, advice) = (self.lag, ReadError::DELAY_ADVICE);

@@ -10,13 +10,14 @@ mod time_columns;
 
 use std::sync::Arc;
 
-use cep_core::{InputField, Schema, Text, Time};
+use cep_core::{InputField, Schema, Span, Text, Time};
 
 use self::evidence::Evidence;
 use crate::{
     ErrorKind, ReadError, ReadOptions,
     bytes::{ByteStream, InputOrigin},
     cells::{Calendar, DISORDER, DecimalMark, HALF_A_YEAR, Missing, Notation, TimeReader},
+    clock::is_in_future,
     formats::{InputFormat, NextRecord, Records},
     limits::SAMPLE_ROWS,
     names::{self, TimeName, WantedFields},
@@ -49,16 +50,45 @@ impl ReadPlan {
         options: &Arc<ReadOptions>,
         notes: &mut Vec<String>,
     ) -> Result<Self, ReadError> {
+        Self::after(None, origin, options, notes)
+    }
+
+    /// The same for a file that may follow on from an `earlier` one, which settles what its first rows leave open.
+    pub fn after(
+        earlier: Option<&Self>,
+        origin: &mut InputOrigin,
+        options: &Arc<ReadOptions>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, ReadError> {
         let mut needs_more = false;
         loop {
             let may_grow = origin.gather(std::mem::replace(&mut needs_more, true))?;
             notes.clear();
             match Self::sample(origin, options, notes) {
                 Ok((plan, _)) if may_grow && plan.columns.iter().all(|column| column.filled == 0) => {}
-                Ok((plan, records)) => return plan.settle(origin, records, notes),
+                Ok((plan, records)) => match plan.settle(earlier, origin, records, notes)? {
+                    plan if may_grow && options.resume.floor.is_none() && plan.is_lone_future() => {}
+                    plan => return Ok(plan),
+                },
                 Err(error) if may_grow && error.kind() == ErrorKind::Malformed && origin.is_short() => {}
                 Err(error) => return Err(error),
             }
+        }
+    }
+
+    /// Whether its only row is dated in the future. Only the next can tell a wrong clock from a simulated one.
+    pub fn is_lone_future(&self) -> bool {
+        self.checksums.len() == 1 && self.options.max_jump != Some(Span::MAX) && is_in_future(self.earliest)
+    }
+
+    /// The columns that have the names of an earlier plan's time. Rows without a header may have yet to show them.
+    fn time_like(&self, earlier: &Self) -> Result<Option<TimeColumns>, ReadError> {
+        let place = |name: &Text| self.names.iter().position(|other| other == name).ok_or_else(|| name.clone());
+        match earlier.time_columns().map(place).collect::<Result<Vec<_>, _>>() {
+            Err(name) if self.format.header().is_none() => {
+                Err(ReadError::new(ErrorKind::Malformed, format!("no row has the time `{name}`")))
+            }
+            parts => Ok(parts.ok().and_then(|parts| TimeColumns::of(&parts))),
         }
     }
 
@@ -112,6 +142,7 @@ impl ReadPlan {
 
     fn settle(
         mut self,
+        earlier: Option<&Self>,
         origin: &InputOrigin,
         mut records: Box<dyn Records>,
         notes: &mut Vec<String>,
@@ -130,7 +161,9 @@ impl ReadPlan {
             notes.push(format!("the column `type` is not read, since `{name}` holds the type"));
         }
         self.check_lists()?;
-        let time = TimeColumns::find(&self.names, &self.columns, &options, notes)?;
+        let inherited = earlier.map(|earlier| self.time_like(earlier)).transpose()?.flatten();
+        let find = || TimeColumns::find(&self.names, &self.columns, &options, notes);
+        let time = inherited.map_or_else(find, |time| Ok(Some(time)))?;
         let mut marks =
             self.columns.iter().filter(|column| column.is_mostly(column.numbers)).filter_map(Evidence::mark);
         self.mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
@@ -159,7 +192,9 @@ impl ReadPlan {
         }
         let Some(time) = time else { return Ok(self) };
         let name = self.names[time.main].clone();
-        let notation = notation::notation(&name, &self.columns[time.main], &options, notes)?;
+        let known = inherited.and(earlier).and_then(|earlier| Some(earlier.time.as_ref()?.1.notation.clone()));
+        let notation =
+            notation::notation(&name, &self.columns[time.main], &options, notes).or_else(|error| known.ok_or(error))?;
         notation::check_options(&name, &notation, time.clock.is_some(), &options)?;
         let clock_digits = time.clock.map_or(0, |clock| self.columns[clock].longest_number.next_multiple_of(2));
         self.time = Some((time, TimeReader { clock_digits, ..self.time_reader(notation, &name) }));

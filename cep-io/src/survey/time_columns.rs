@@ -63,8 +63,13 @@ impl TimeColumns {
         if matches!(parts[..], [clock, date] if columns[date].dates > columns[clock].dates) {
             parts.reverse();
         }
+        Ok(Self::of(&parts))
+    }
+
+    /// From its parts, the date first.
+    pub fn of(parts: &[usize]) -> Option<Self> {
         let more = std::array::from_fn(|index| parts.get(index + 2).copied());
-        Ok(Some(Self { main: parts[0], clock: parts.get(1).copied(), more }))
+        Some(Self { main: *parts.first()?, clock: parts.get(1).copied(), more })
     }
 }
 
