@@ -21,6 +21,9 @@ pub fn check_distinct<'a>(
             };
             return Err(Usage(message).into());
         }
+        if !kafka::is_topic(path) {
+            check_folder_of(path)?;
+        }
         taken.push(place(path));
     }
     Ok(())

@@ -49,7 +49,13 @@ impl Found {
     fn at(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let (handle, metadata) = (Handle::from_file(file.try_clone()?)?, file.metadata()?);
-        Ok(Self { path: path.to_owned(), file: file.into(), handle, modified: metadata.modified()?, len: metadata.len() })
+        Ok(Self {
+            path: path.to_owned(),
+            file: file.into(),
+            handle,
+            modified: metadata.modified()?,
+            len: metadata.len(),
+        })
     }
 
     fn stamp(&self) -> (SystemTime, u64) {
@@ -163,7 +169,9 @@ impl Follower {
         self.add_rotated(&rotated, journal)?;
         let mut notes = Vec::new();
         match self.survey(&mut origin, self.current.len, &mut notes, journal) {
-            Ok(plan) if plan.checksums.is_empty() || plan.is_lone_future() && journal.position.floor.is_none() => Ok(()),
+            Ok(plan) if plan.checksums.is_empty() || plan.is_lone_future() && journal.position.floor.is_none() => {
+                Ok(())
+            }
             Ok(plan) => {
                 notes.iter().for_each(|note| journal.note_once(Note::Said(format!("{}: {note}", origin.name))));
                 self.add(origin, plan, None, journal)

@@ -17,6 +17,8 @@ use crate::{Batch, Engine, EngineBuilder, Error, Event, Time};
 const FORMAT: Format = Format::new("checkpoint", 2);
 pub(super) const VALUE: Format = Format::new("value", 1);
 const BATCH_EVENTS: usize = 4096;
+/// So many bytes of held events bring a save forward, unless the state is large enough to make saves dear.
+const HELD_BYTES: usize = 64 << 20;
 
 /// How much of a file had been written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +57,8 @@ pub struct Checkpoint {
     interval: Duration,
     every: Option<NonZeroUsize>,
     unsaved: usize,
+    /// The events of a pipe since the last save, and about how many bytes they take.
+    held: (Vec<Batch>, usize),
     has_news: bool,
     saved_at: Instant,
 }
@@ -69,6 +73,7 @@ impl Default for Checkpoint {
             interval: Duration::from_secs(10),
             every: None,
             unsaved: 0,
+            held: Default::default(),
             has_news: false,
             saved_at: Instant::now(),
         }
@@ -192,12 +197,30 @@ impl Checkpoint {
         self.saved.untaken.extend(events.iter().flat_map(Batch::iter).map(|event| event.to_event()));
     }
 
+    /// Holds events that cannot be read again until the next save, in case their results cannot be written.
+    pub(super) fn hold(&mut self, batch: Batch) {
+        const SAMPLE_STEP: usize = 64;
+        if self.is_kept() && !batch.is_empty() {
+            let sample = (0..batch.len()).step_by(SAMPLE_STEP).map(|index| batch.event(index).footprint());
+            self.held.1 += sample.sum::<usize>() * batch.len().min(SAMPLE_STEP);
+            self.held.0.push(batch);
+        }
+    }
+
+    /// Saves the last state again, with the events since then left to take.
+    pub(super) fn rewind(&mut self, position: Position) -> Result<(), DriverError> {
+        std::mem::take(&mut self.held.0).into_iter().for_each(|batch| self.keep_untaken(Some(batch)));
+        let snapshot = std::mem::take(&mut self.saved.engine);
+        self.save(snapshot, position, false)
+    }
+
     /// Counts events that were taken, and says whether it is time to save. `has_news` if anything else has changed.
     pub fn is_due(&mut self, events: usize, has_news: bool, position: impl FnOnce() -> Position) -> bool {
         (self.unsaved, self.has_news) = (self.unsaved + events, self.has_news || has_news || events > 0);
         let is_stale =
             || self.saved_at.elapsed() >= self.interval && (self.has_news || position() != self.saved.position);
-        self.is_kept() && self.every.map_or_else(is_stale, |every| self.unsaved >= every.get())
+        let is_full = self.held.1 > HELD_BYTES.max(4 * self.saved.engine.len());
+        self.is_kept() && (is_full || self.every.map_or_else(is_stale, |every| self.unsaved >= every.get()))
     }
 
     /// Saves an engine's snapshot with the position that belongs to it, once the results before that have been made to
@@ -208,7 +231,7 @@ impl Checkpoint {
         if let Some(store) = &self.store {
             store.save(&FORMAT.seal(&self.saved)?)?;
         }
-        (self.unsaved, self.has_news, self.saved_at) = (0, false, Instant::now());
+        (self.unsaved, self.held, self.has_news, self.saved_at) = (0, Default::default(), false, Instant::now());
         Ok(())
     }
 }

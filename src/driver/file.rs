@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -14,9 +14,12 @@ const TAIL_BYTES: u64 = 256;
 /// A file of results, one to a line, that holds each exactly once however often the run is killed.
 ///
 /// What was written after the last save is cut off at the next start if it will be found again, and else is kept.
+/// If the file is renamed, the next save begins a new one.
 #[derive(Debug)]
 pub struct ResultFile {
     file: File,
+    /// Reads the same file, unless that is a device or a pipe, or there is no checkpoint.
+    reader: Option<File>,
     path: PathBuf,
     role: String,
     columns: Option<Vec<String>>,
@@ -36,8 +39,7 @@ impl ResultFile {
         let mut kept = 0;
         if let Some((written, keeps_rest)) = checkpoint.written(role).filter(|_| holds_results) {
             let is_named = names(path).iter().any(|name| written.names.contains(name));
-            let is_same =
-                tail(path, written.len).is_ok_and(|tail| tail == written.tail) && (is_named || written.len > 0);
+            let is_same = ends_with(path, written.len, &written.tail) && (is_named || written.len > 0);
             if is_named && !is_same {
                 return refuse("has changed since the checkpoint was made");
             } else if is_same {
@@ -47,8 +49,16 @@ impl ResultFile {
                 return refuse("has another format or other columns");
             }
         }
-        let file = if kept > 0 { cut_back(path, kept) } else { File::create(path) }.map_err(failure(path))?;
-        Ok(Self { file, path: path.into(), role: role.into(), columns, is_resumed: kept > 0 })
+        let open = || {
+            let file = File::options().create(true).append(true).open(path)?;
+            let is_file = file.metadata()?.is_file();
+            if is_file {
+                File::options().write(true).open(path)?.set_len(kept)?;
+            }
+            Ok((file, (is_file && checkpoint.is_kept()).then(|| File::open(path)).transpose()?))
+        };
+        let (file, reader) = open().map_err(failure(path))?;
+        Ok(Self { file, reader, path: path.into(), role: role.into(), columns, is_resumed: kept > 0 })
     }
 
     /// Whether it holds results of earlier runs, and so any header.
@@ -58,18 +68,29 @@ impl ResultFile {
 
     /// Makes what has been written last, and notes its length in a checkpoint that is about to be saved.
     pub fn save(&mut self, checkpoint: &mut Checkpoint) -> io::Result<()> {
-        let mut save = || {
-            if checkpoint.is_kept() && self.file.metadata()?.is_file() {
-                self.file.sync_data()?;
-                let (len, columns) = (self.file.stream_position()?, self.columns.clone());
-                checkpoint.note_written(
-                    &self.role,
-                    Written { names: names(&self.path), columns, len, tail: tail(&self.path, len)? },
-                );
+        let written = self.sync().map_err(failure(&self.path))?;
+        written.into_iter().for_each(|written| checkpoint.note_written(&self.role, written));
+        Ok(())
+    }
+
+    fn sync(&mut self) -> io::Result<Option<Written>> {
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        loop {
+            self.file.sync_data()?;
+            let len = reader.metadata()?.len();
+            let tail = tail(reader, len)?;
+            if ends_with(&self.path, len, &tail) {
+                return Ok(Some(Written { names: names(&self.path), columns: self.columns.clone(), len, tail }));
             }
-            Ok(())
-        };
-        save().map_err(failure(&self.path))
+            self.file = File::options().create(true).append(true).open(&self.path)?;
+            if self.columns.is_some() && self.file.metadata()?.len() == 0 {
+                let mut header = Vec::new();
+                reader.rewind()?;
+                BufReader::new(&*reader).read_until(b'\n', &mut header)?;
+                self.file.write_all(&header)?;
+            }
+            *reader = File::open(&self.path)?;
+        }
     }
 }
 
@@ -96,29 +117,27 @@ fn names(path: &Path) -> [String; 2] {
 }
 
 /// The last of the first `len` bytes of a file.
-fn tail(path: &Path, len: u64) -> io::Result<Vec<u8>> {
-    let (mut file, mut tail) = (File::open(path)?, vec![0; len.min(TAIL_BYTES) as usize]);
+fn tail(mut file: &File, len: u64) -> io::Result<Vec<u8>> {
+    let mut tail = vec![0; len.min(TAIL_BYTES) as usize];
     file.seek(SeekFrom::Start(len.saturating_sub(TAIL_BYTES)))?;
     file.read_exact(&mut tail)?;
     Ok(tail)
 }
 
+fn ends_with(path: &Path, len: u64, bytes: &[u8]) -> bool {
+    File::open(path).and_then(|file| tail(&file, len)).is_ok_and(|tail| tail == bytes)
+}
+
 /// The length of a file without a line that was half written, which is at least `least`.
 fn whole_lines(path: &Path, least: u64) -> io::Result<u64> {
-    let mut len = fs::metadata(path)?.len();
+    let file = File::open(path)?;
+    let mut len = file.metadata()?.len();
     while len > least {
-        let tail = tail(path, len)?;
+        let tail = tail(&file, len)?;
         match tail.iter().rev().position(|&byte| byte == b'\n') {
             Some(after) => return Ok(least.max(len - after as u64)),
             None => len -= tail.len() as u64,
         }
     }
     Ok(least)
-}
-
-fn cut_back(path: &Path, len: u64) -> io::Result<File> {
-    let mut file = File::options().write(true).open(path)?;
-    file.set_len(len)?;
-    file.seek(SeekFrom::End(0))?;
-    Ok(file)
 }

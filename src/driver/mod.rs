@@ -160,11 +160,11 @@ impl<'a> Driver<'a> {
     /// # Errors
     ///
     /// If the source, the sink or the checkpoint fails, the source does not let a bad event go, or no pattern can go
-    /// on. A source that cannot be read again has by then been saved as far as it was read.
+    /// on. A source that cannot be read again has by then been saved as far as it was read, and if the sink failed, the
+    /// results since the last save will come again.
     pub fn run(&mut self, source: &mut impl Source, sink: &mut impl Sink) -> Result<Ending, DriverError> {
-        self.save(false, source, sink)?;
-        self.feed(source, sink)?;
-        self.save(true, source, sink)?;
+        let fed = self.save(false, source, sink).and_then(|()| self.feed(source, sink));
+        fed.and_then(|()| self.save(true, source, sink)).inspect_err(|error| self.rewind(error, source, sink))?;
         let ending = if self.stop.load(Relaxed) { Ending::Stopped } else { Ending::Exhausted };
         let closes = self.closes && ending == Ending::Exhausted;
         if closes || !self.checkpoint.is_kept() {
@@ -184,6 +184,8 @@ impl<'a> Driver<'a> {
     /// As for [`run`](Self::run).
     pub fn feed(&mut self, source: &mut impl Source, sink: &mut impl Sink) -> Result<(), DriverError> {
         let mut untaken = self.checkpoint.take_untaken();
+        // What the last run left is matched again after a kill, until a save has passed it.
+        let mut is_fresh = !source.is_replayable() && self.checkpoint.is_kept();
         loop {
             if self.stop.load(Relaxed) && source.is_replayable() && untaken.is_none() {
                 return Ok(());
@@ -197,15 +199,21 @@ impl<'a> Driver<'a> {
             };
             let (mut next, mut pending) = (0, Pending::default());
             let pushed = self.push(&batch, &mut next, &mut pending, source, sink);
-            let has_news = !batch.is_empty() || pending.has_outputs;
-            if let Err(error) = self.settle(pending, source, sink).and(pushed) {
-                return Err(self.salvage(error, Some(batch.select(next..batch.len())), source, sink));
+            let (len, has_news) = (batch.len(), !batch.is_empty() || pending.has_outputs);
+            let settled = self.settle(pending, source, sink).and(pushed);
+            let failure = settled.err().map(|error| (error, batch.select(next..len)));
+            if !source.is_replayable() {
+                self.checkpoint.hold(batch);
             }
-            self.events += batch.len() as u64;
-            self.metrics.note_batch(&self.engine, batch.len(), source.backlog());
+            if let Some((error, untaken)) = failure {
+                return Err(self.salvage(error, Some(untaken), source, sink));
+            }
+            self.events += len as u64;
+            self.metrics.note_batch(&self.engine, len, source.backlog());
             let has_news = has_news | sink.tend(&mut self.engine).map_err(DriverError::Sink)?;
             self.reload_if_asked(source, sink);
-            if self.checkpoint.is_due(batch.len(), has_news, || source.position()) {
+            let is_first_pause = len == 0 && std::mem::take(&mut is_fresh);
+            if self.checkpoint.is_due(len, has_news, || source.position()) || is_first_pause {
                 self.save(false, source, sink)?;
             }
         }

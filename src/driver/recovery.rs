@@ -55,6 +55,16 @@ impl Driver<'_> {
         error
     }
 
+    /// After the sink has failed, has the next run match again what such a source gave since the last save.
+    pub(super) fn rewind(&mut self, error: &DriverError, source: &mut impl Source, sink: &mut impl Sink) {
+        if !source.is_replayable() && matches!(error, DriverError::Sink(_)) {
+            source.abandon();
+            if let Err(second) = self.checkpoint.rewind(source.position()) {
+                sink.warn(&format!("what was read could not be saved: {second}"));
+            }
+        }
+    }
+
     pub(super) fn reload_if_asked(&mut self, source: &mut impl Source, sink: &mut impl Sink) {
         if !self.reload.as_ref().is_some_and(|(flag, _)| flag.swap(false, Relaxed)) {
             return;
@@ -67,7 +77,7 @@ impl Driver<'_> {
                 sink.note(&format!("reloaded the rules: {} kept{lists}", kept.len()));
             }
             Ok(None) => sink.note("reloaded"),
-            Err(error) => sink.warn(&format!("could not reload, so the old rules go on: {error}")),
+            Err(error) => sink.warn(&format!("could not reload, so all goes on as it was: {error}")),
         }
     }
 

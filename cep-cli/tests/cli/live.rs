@@ -1,4 +1,4 @@
-//! Pipes, followed files, signals and wrong clocks.
+//! Pipes, signals and wrong clocks.
 
 use std::{
     fs,
@@ -12,17 +12,17 @@ use crate::sandbox::{Outcome, Sandbox};
 
 const EACH: &str = "pattern P { match a: A  emit n = a.n }";
 const SAVING: &str = "run r.cep - --checkpoint s -o out";
-const HEADER: &str = "time,type,n\n";
+pub const HEADER: &str = "time,type,n\n";
 
-fn csv(rows: Range<u64>) -> String {
+pub fn csv(rows: Range<u64>) -> String {
     rows.map(|n| format!("{n},A,{n}\n")).collect()
 }
 
-fn json(rows: Range<u64>) -> String {
+pub fn json(rows: Range<u64>) -> String {
     rows.map(|n| format!("{{\"time\":{n},\"type\":\"A\",\"n\":{n}}}\n")).collect()
 }
 
-fn each() -> Sandbox {
+pub fn each() -> Sandbox {
     Sandbox::new().with("r.cep", EACH)
 }
 
@@ -30,7 +30,7 @@ fn pipe(sandbox: &Sandbox, input: &str, command: &str) -> Outcome {
     sandbox.pipe(input, &Vec::from_iter(command.split(' ')))
 }
 
-fn all(rows: Range<u64>) -> Vec<u64> {
+pub fn all(rows: Range<u64>) -> Vec<u64> {
     rows.collect()
 }
 
@@ -240,54 +240,51 @@ fn the_delay_that_is_advised_suits_the_later_rows_too() {
     pipe(&sandbox, "", "run r.cep in.csv --max-delay 0s").exits(1).says("--max-delay 40s");
 }
 
-const FOLLOWING: &str = "run r.cep app.csv --follow --checkpoint s -o out";
-
 #[test]
-fn a_file_is_followed_through_growth_and_both_kinds_of_rotation() {
-    let sandbox = each().with("app.csv.9", [HEADER, &csv(900..901)].concat());
-    thread::sleep(std::time::Duration::from_millis(20));
-    let sandbox = sandbox.with("app.csv", "");
-    let mut run = sandbox.start(FOLLOWING);
-    sandbox.append("app.csv", "time,type,n\n1,A,1\n2,A,");
-    run.until(|_| !sandbox.results("out").is_empty());
-    sandbox.append("app.csv", "2\n");
-    run.until(|_| sandbox.results("out").len() >= 2);
-
-    fs::rename(sandbox.path("app.csv"), sandbox.path("app.csv.1")).unwrap();
-    sandbox.append("app.csv.1", &csv(3..4));
-    sandbox.append("app.csv", &[HEADER, &csv(4..6)].concat());
-    run.until(|_| sandbox.results("out").len() >= 5);
-
-    // It does not see the file grow, be copied and grow as long again.
-    run.signal("-STOP");
-    sandbox.append("app.csv", &csv(6..7));
-    fs::copy(sandbox.path("app.csv"), sandbox.path("app.csv.2")).unwrap();
-    fs::write(sandbox.path("app.csv"), [HEADER, &csv(7..12)].concat()).unwrap();
-    run.signal("-CONT");
-    run.until(|_| sandbox.results("out").len() >= 11);
-    run.stop("-KILL");
-
-    for (name, rows) in [("app.csv.3", 12..14), ("app.csv.4", 14..16)] {
-        thread::sleep(std::time::Duration::from_millis(20));
-        fs::rename(sandbox.path("app.csv"), sandbox.path(name)).unwrap();
-        sandbox.append("app.csv", &[HEADER, &csv(rows)].concat());
+fn a_wrong_clock_that_comes_first_and_alone_is_a_bad_row() {
+    let (sandbox, (reader, mut writer)) = (each().with("in", json(7_000_000_000..7_000_000_001)), io::pipe().unwrap());
+    writer.write_all(json(7_000_000_000..7_000_000_001).as_bytes()).unwrap();
+    let piped = sandbox.start_reading("run r.cep - -o piped --rejects rej1", reader);
+    let followed = sandbox.start("run r.cep in --follow -o followed --rejects rej2");
+    thread::sleep(std::time::Duration::from_millis(500));
+    let rows = 1_700_000_000..1_700_000_002;
+    writer.write_all(json(rows.clone()).as_bytes()).unwrap();
+    sandbox.append("in", &json(rows.clone()));
+    for (mut run, name) in [(piped, "piped"), (followed, "followed")] {
+        run.until(|_| sandbox.results(name).len() >= 2);
+        run.stop("-TERM").exits(0).says("1 row was rejected");
+        assert_eq!(sandbox.numbers(name), all(rows.clone()));
     }
-    let mut run = sandbox.start(FOLLOWING);
-    run.until(|_| sandbox.numbers("out").last() == Some(&15));
-    run.stop("-TERM").exits(0);
-    assert_eq!(sandbox.numbers("out"), all(1..16));
-    assert!(sandbox.results("out").iter().map(|found| found["rows"][0].as_u64().unwrap()).eq(1..16));
 }
 
 #[test]
-fn followed_files_are_merged_by_time_and_a_quiet_one_holds_nothing_up() {
-    let sandbox = each().with("a.jsonl", json(1..2) + &json(3..4)).with("b.jsonl", json(2..3));
-    let mut run = sandbox.start("run r.cep a.jsonl b.jsonl --follow -o out");
-    run.until(|_| sandbox.results("out").len() >= 3);
-    sandbox.append("b.jsonl", &json(4..5));
-    run.until(|_| sandbox.results("out").len() >= 4);
-    run.stop("-INT").exits(0);
-    assert_eq!(sandbox.numbers("out"), all(1..5));
+#[cfg(target_os = "linux")]
+fn a_full_output_loses_nothing_of_a_pipe() {
+    let sandbox = each();
+    pipe(&sandbox, &json(0..500), "run r.cep - --checkpoint s -o /dev/full").exits(1).says("/dev/full");
+    pipe(&sandbox, &json(500..502), SAVING).exits(0);
+    assert_eq!(sandbox.numbers("out"), all(0..502));
+}
+
+#[test]
+fn a_row_with_the_words_of_the_header_goes_on_with_a_pipe() {
+    let sandbox = each();
+    let mut run = sandbox.start(SAVING);
+    run.child.stdin.as_ref().unwrap().write_all(b"time,type,n,text\n1,A,1,x\n").unwrap();
+    run.until(|_| !sandbox.results("out").is_empty());
+    run.stop("-TERM").exits(0);
+    pipe(&sandbox, "2,A,2,the time of this type\n", SAVING).exits(0);
+    assert_eq!(sandbox.numbers("out"), [1, 2]);
+}
+
+#[test]
+fn a_last_line_waits_if_no_other_file_passes_it() {
+    let sandbox = each().with("a.csv", [HEADER, "1,A,1\n3,A,3"].concat()).with("b.csv", [HEADER, &csv(2..3)].concat());
+    for _ in 0..2 {
+        sandbox.finish("run r.cep a.csv b.csv --checkpoint s -o out").exits(0);
+        sandbox.append("a.csv", "0\n");
+    }
+    assert_eq!(sandbox.numbers("out"), [1, 2, 30]);
 }
 
 #[test]
@@ -305,7 +302,7 @@ fn a_hangup_reloads_the_rules_and_a_mistake_keeps_the_old_ones() {
 
         fs::write(sandbox.path("r.cep"), "pattern P { match").unwrap();
         run.signal("-HUP");
-        run.until(|run| run.stderr().contains("the old rules go on"));
+        run.until(|run| run.stderr().contains("all goes on as it was"));
         send(&json(2..3));
         run.until(|_| sandbox.results("out").len() >= 2);
 

@@ -4,6 +4,8 @@ mod adapt;
 mod check;
 mod checkpoint;
 mod discover;
+#[cfg(unix)]
+mod following;
 mod forecast;
 mod input;
 mod inspect;

@@ -239,8 +239,7 @@ impl InputPart {
             (mark.done, mark.rows) = (count, mark.rows.min(count));
             let leftover = Leftover::of(&self.origin, &self.plan)?.map(|it| it.with_unread(window.unread()));
             journal.position.unfinished.leftovers.extend(leftover);
-            let note =
-                "the last line has no line end, so it waits for the file to grow, the next file, or run's --close-at-end";
+            let note = "the last line has no line end, so it waits for the file to grow, the next file, or run's --close-at-end";
             journal.note(&self.origin.name, [note.into()]);
             if let PartState::Streaming(rows) = std::mem::replace(&mut self.state, PartState::Closed) {
                 self.state = PartState::Waiting(rows);
