@@ -81,12 +81,14 @@ pub fn parse_size(text: &str) -> Result<usize, &'static str> {
 pub struct SetAsideKeys(BTreeMap<String, usize>);
 
 impl SetAsideKeys {
-    /// Counts one, and passes the library's message on if it is among the first.
+    /// Counts one, and passes the library's message on if it is among the first, and ever more rarely after that.
     pub fn tell(&mut self, pattern: &str, message: &str) {
         let count = self.0.entry(pattern.into()).or_default();
         *count += 1;
         if *count <= NAMED_KEYS {
             terminal::warn(as_flags(message));
+        } else if (*count - NAMED_KEYS).is_power_of_two() {
+            terminal::warn(format_args!("{} ({count} keys so far; not all are named)", as_flags(message)));
         }
     }
 

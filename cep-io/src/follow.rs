@@ -211,7 +211,9 @@ impl Follower {
         }
         let plan = plan?;
         if !plan.checksums.is_empty() {
-            self.followed(journal).header = origin.opening(plan.format.dialect().map_or(0, |it| it.header_end))?;
+            let mut header = origin.opening(plan.format.dialect().map_or(0, |it| it.header_end))?;
+            header.extend(header.last().filter(|&&last| last != b'\n').map(|_| b'\n'));
+            self.followed(journal).header = header;
             self.earlier = Some(Arc::new(plan.clone()));
         }
         Ok(plan)

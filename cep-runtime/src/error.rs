@@ -176,12 +176,12 @@ impl Limit {
     /// What is counted, and the way out.
     fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::PartialMatches => ("partial matches", "narrow it with `within`, or raise max_partial_matches"),
+            Self::PartialMatches => ("partial matches", "give it shorter windows, or raise max_partial_matches"),
             Self::Keys => ("live keys", "end keys with `within`, `idle` or `until`, or raise max_keys"),
-            Self::KeptEvents => ("kept events", "narrow it with `within`, or raise max_kept_events"),
-            Self::SearchSteps => ("search steps with no match", "narrow it with `within`, or raise max_search_steps"),
+            Self::KeptEvents => ("kept events", "give it shorter windows, or raise max_kept_events"),
+            Self::SearchSteps => ("search steps with no match", "give it shorter windows, or raise max_search_steps"),
             Self::Memory => {
-                ("bytes of memory", "narrow it with `within`, or raise max_memory, which all patterns share")
+                ("bytes of memory", "give it shorter windows, or raise max_memory, which all patterns share")
             }
             Self::HeldMemory => ("bytes of memory", "shorten the max delay, or raise max_memory, of which it has half"),
             Self::HeldEvents => ("held events", "shorten the max delay, or raise max_held_events"),

@@ -45,7 +45,7 @@ pub use self::{
     sink::{JsonLines, Sink},
     source::Source,
 };
-use crate::{Batch, Engine, Error, Event, Output, Rules, Time};
+use crate::{Batch, Engine, Error, Event, Output, Rules, Statistics, Time};
 
 /// Gives the rules to go on with, if there are any. It may prepare the engine for them.
 type Reload<'a> = Box<dyn FnMut(&mut Engine) -> Result<Option<Rules>, HostError> + 'a>;
@@ -70,6 +70,8 @@ pub struct Driver<'a> {
     metrics: Metrics,
     events: u64,
     is_whole: bool,
+    /// Of the patterns that were stopped at a limit.
+    stopped: Vec<Statistics>,
 }
 
 /// What a call of the engine has left to do, since its callback cannot fail.
@@ -95,8 +97,8 @@ pub(crate) fn why_handed_back(output: &Output<'_>) -> Option<(Event, String)> {
 impl<'a> Driver<'a> {
     /// A driver with no checkpoint.
     pub fn new(engine: Engine) -> Self {
-        let (checkpoint, stop, metrics) = Default::default();
-        Self { engine, checkpoint, stop, reload: None, closes: false, metrics, events: 0, is_whole: true }
+        let (checkpoint, stop, metrics, stopped) = Default::default();
+        Self { engine, checkpoint, stop, reload: None, closes: false, metrics, events: 0, is_whole: true, stopped }
     }
 
     /// Saves to this, which the engine, the source and the sink must have been opened from.
@@ -148,6 +150,11 @@ impl<'a> Driver<'a> {
     /// How many events it has read.
     pub fn events(&self) -> u64 {
         self.events
+    }
+
+    /// Its engine's statistics, and then those of any patterns that it has stopped at a limit.
+    pub fn statistics(&self) -> Vec<Statistics> {
+        [self.engine.statistics(), self.stopped.clone()].concat()
     }
 
     /// False once a key was set aside or a pattern stopped at a limit, so that matches may be missing.

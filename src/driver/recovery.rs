@@ -1,9 +1,9 @@
 //! What a driver does about errors and new rules, so that one fault costs as little as it can.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{collections::HashSet, sync::atomic::Ordering::Relaxed};
 
 use super::{Driver, DriverError, HostError, Sink, Source};
-use crate::{Batch, Changes, Error, MatchError};
+use crate::{Batch, Changes, Error, MatchError, Text};
 
 impl Driver<'_> {
     /// Deals with an error of the engine, unless it must end the run.
@@ -22,13 +22,23 @@ impl Driver<'_> {
             other => return Err(DriverError::of(other)),
         };
         match cause {
-            MatchError::Limit { pattern: Some(pattern), .. } if self.engine.stop_pattern(pattern) => {
+            MatchError::Limit { pattern: Some(pattern), .. } if self.stop_pattern(pattern) => {
                 self.tell_of_stopped(&message, sink);
                 Ok(())
             }
             MatchError::Limit { .. } => Err(DriverError::Limit(message)),
             _ => Err(DriverError::Engine(message)),
         }
+    }
+
+    /// Keeps the figures of those that stop.
+    fn stop_pattern(&mut self, pattern: &Text) -> bool {
+        let mut before = self.engine.statistics();
+        let goes_on = self.engine.stop_pattern(pattern);
+        let left: HashSet<_> = self.engine.statistics().into_iter().map(|figures| figures.pattern).collect();
+        before.retain(|figures| !left.contains(&figures.pattern));
+        self.stopped.extend(before);
+        goes_on
     }
 
     pub(super) fn tell_of_stopped(&mut self, message: &str, sink: &mut impl Sink) {

@@ -34,7 +34,7 @@ fn the_partial_match_past_the_limit_is_refused_in_every_way() {
         let error = engine.push_batch(&starts(50).iter().collect::<Batch>(), |_| {}).unwrap_err();
         assert!(
             error.to_string().contains(
-                "20 partial matches, and the limit is 20; narrow it with `within`, or raise max_partial_matches"
+                "20 partial matches, and the limit is 20; give it shorter windows, or raise max_partial_matches"
             ),
             "{error}"
         );
@@ -202,6 +202,27 @@ fn large_events_meet_the_limit_on_memory_long_before_any_count() {
         assert!((1600..2100).contains(&taken), "{body}: {taken} events");
         assert_eq!(limit_of(results.next().unwrap().unwrap_err()).1, Limit::Memory);
     }
+}
+
+#[test]
+fn each_key_counts_with_all_that_it_takes() {
+    // The second figure is a little under what the allocator hands out for a key.
+    for (body, bytes) in [("A then no B for 1h", 2000), ("A+ then B", 800), ("no A then B", 300)] {
+        let settings = builder(&format!("pattern P {{ match {body}  by k }}"));
+        let mut engine = settings.limits(Limits::default().max_memory(4 * MEGABYTE)).build().unwrap();
+        let most = 4 * MEGABYTE / bytes;
+        let refusal = (0..most as i64).find_map(|k| engine.push_event(&event(1, "A").with("k", k), |_| {}).err());
+        assert_eq!(refusal.map(|error| limit_of(error).1), Some(Limit::Memory), "{body}");
+    }
+}
+
+#[test]
+fn the_key_with_the_most_bytes_is_set_aside_and_not_that_with_the_most_events() {
+    let settings = builder("pattern P { match A+ then B  by k  report earliest }");
+    let mut engine = settings.limits(Limits::default().max_memory(MEGABYTE).set_aside(true)).build().unwrap();
+    push(&mut engine, &vec![event(1, "A").with("k", "lean"); 300]);
+    let lines = push(&mut engine, &large(200, "fat"));
+    assert!(!lines.is_empty() && lines.iter().all(|line| line.contains("k=\"fat\"")), "{lines:?}");
 }
 
 #[test]

@@ -71,7 +71,16 @@ impl Timers {
         std::mem::take(self).timers.into_iter()
     }
 
+    /// About how much memory they take. The nodes of a tree are half full.
+    pub fn bytes(&self) -> usize {
+        2 * self.timers.len() * size_of::<((Time, u64), (KeyId, Timer))>()
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(KeyId, &Timer) -> bool) {
+        self.timers.retain(|_, (key, timer)| keep(*key, timer));
+    }
+
     pub fn retain_keys(&mut self, keep: impl Fn(KeyId) -> bool) {
-        self.timers.retain(|_, (key, _)| keep(*key));
+        self.retain(|key, _| keep(key));
     }
 }

@@ -100,6 +100,14 @@ impl Waiting {
         self.pending.len() + self.held.len()
     }
 
+    /// The memory that it takes for its first match, since a tree makes room for many.
+    pub fn first_bytes(&self) -> usize {
+        const NODE_ITEMS: usize = 11;
+        let pending = usize::from(!self.pending.is_empty()) * size_of::<(u64, Pending)>();
+        let held = usize::from(!self.held.is_empty()) * size_of::<(u64, Finished)>();
+        size_of::<Self>() + NODE_ITEMS * (pending + held)
+    }
+
     pub fn matches(&self) -> u128 {
         let mut last_group = None;
         let rivals_once = self.pending().filter(|pending| last_group.replace(pending.group) != Some(pending.group));

@@ -128,6 +128,12 @@ impl Store {
         self.bytes
     }
 
+    /// The copies that have not been wiped, each with the columns of its fields and its size.
+    pub fn sized(&self) -> impl Iterator<Item = (EventRef<'_>, &[usize], usize)> {
+        let copies = self.events.iter().zip(&self.slots).filter(|(_, slot)| slot.bytes > 0);
+        copies.map(|(event, slot)| (EventRef::Owned(event), self.bindings.columns(slot.binding), slot.bytes as usize))
+    }
+
     /// Holds on to a batch, whose events in a range become the newest segment.
     pub fn add_segment(&mut self, batch: &Batch, range: Range<usize>, first_row: u64, binding: u32) {
         let (start, len) = (range.start, range.len());

@@ -102,8 +102,9 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     let driver = Driver::new(engine).close_at_end(args.close_at_end);
     let driver = run.drive(driver, &mut input, &mut outlets, |engine| args.reload(engine))?;
     drop(input);
-    let (events, is_whole, engine) = (driver.events(), driver.is_whole(), driver.into_engine());
-    let (statistics, unseen) = (&engine.statistics()[..], &engine.unseen());
+    let (events, is_whole, statistics) = (driver.events(), driver.is_whole(), &driver.statistics()[..]);
+    let engine = driver.into_engine();
+    let unseen = &engine.unseen();
     outlets.finish(args.count.then_some(statistics))?;
     let (is_resumed, is_paused) =
         (engine.restored().is_some(), args.driving.checkpoint.is_some() && !args.close_at_end);

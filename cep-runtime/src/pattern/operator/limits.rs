@@ -138,6 +138,7 @@ impl<S: Strategy> PatternOperator<S> {
                 key.reports.waiting.iter_mut().for_each(|waiting| waiting.retain(keep));
                 key.history.retain(keep);
             }
+            self.drop_idle_decisions();
             self.sweep(clock);
         }
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use cep_core::Time;
 
-use super::{Key, PatternOperator, limits::nine_tenths};
+use super::{Key, PatternOperator, State, limits::nine_tenths};
 use crate::{
     KeyId, Limit, SetAside,
     pattern::{strategies::Strategy, timers::Timer},
@@ -20,9 +20,9 @@ impl<S: Strategy> PatternOperator<S> {
                 false if self.load.is_out_of_memory => Limit::Memory,
                 false => Limit::PartialMatches,
             };
-            let shares = (0..).map(KeyId).zip(&self.state.keys).map(|(id, key)| (self.share(key, limit), id));
-            let mut shares: Vec<_> = shares.filter(|&(share, _)| share > 0).collect();
+            let mut shares = self.shares(limit);
             if shares.is_empty() {
+                self.load.growth_allowed = self.paid_growth();
                 return;
             }
             // Ids depend on how the input was cut into batches, so they must not decide.
@@ -40,8 +40,37 @@ impl<S: Strategy> PatternOperator<S> {
                     break;
                 }
             }
+            self.drop_idle_decisions();
             self.sweep(clock);
         }
+    }
+
+    /// The timers of matches that were dropped would keep their keys, and each sweep would visit more of them.
+    pub(super) fn drop_idle_decisions(&mut self) {
+        let keys = &mut self.state.keys;
+        self.state.ledger.timers.retain(|id, timer| {
+            let key = &mut keys[id.index()];
+            let is_idle = matches!(timer, Timer::Decide(_)) && !key.is_waiting();
+            key.reports.timers = key.reports.timers.saturating_sub(is_idle.into());
+            !is_idle
+        });
+    }
+
+    /// The keys that have something to drop, with how much of a limit each uses.
+    fn shares(&mut self, limit: Limit) -> Vec<(usize, KeyId)> {
+        let mut shares: Vec<_> =
+            self.state.keys.iter().map(|key| self.share(key, limit)).zip((0..).map(KeyId)).collect();
+        if limit == Limit::Memory {
+            let State { store, table, .. } = &mut self.state;
+            for (event, columns, bytes) in store.sized() {
+                let id = table.find(event, self.plan.pattern.key.iter().map(|field| columns[field.index]));
+                if let Some((share @ 1.., _)) = id.map(|id| &mut shares[id.index()]) {
+                    *share += bytes;
+                }
+            }
+        }
+        shares.retain(|&(share, _)| share > 0);
+        shares
     }
 
     pub(super) fn drop_partials(&mut self, id: KeyId) {
@@ -73,14 +102,22 @@ impl<S: Strategy> PatternOperator<S> {
         }
     }
 
-    /// About how much of a limit a key uses. A partial match may hold any event of the key since its start.
+    /// About how much of a limit a key uses, but for the bytes of its events.
+    /// A partial match may hold any event of the key since its start.
     fn share(&self, key: &Key<S::State>, limit: Limit) -> usize {
-        let counts_events = limit != Limit::PartialMatches;
+        let counts_events = limit == Limit::KeptEvents;
         let size = |start: u64| if counts_events { key.seen.saturating_sub(start) as usize + 1 } else { 1 };
         let waiting = key.reports.waiting.iter().flat_map(|waiting| waiting.all());
         let mut share = waiting.map(|found| size(found.start().seq)).fold(0, usize::saturating_add);
         self.state.strategy.starts(&self.plan, &key.partials, |start| share = share.saturating_add(size(start.seq)));
-        share.saturating_add(if counts_events { key.history.entries().len() } else { 0 })
+        match limit {
+            Limit::PartialMatches => share,
+            Limit::Memory => {
+                let paths = key.reports.waiting.iter().flat_map(|waiting| waiting.all()).map(|found| found.path.len());
+                (share + paths.sum::<usize>() + key.history.entries().len()) * self.load.item_bytes
+            }
+            _ => share.saturating_add(key.history.entries().len()),
+        }
     }
 
     pub(super) fn tell_of(&self, id: KeyId, limit: Limit, time: Time, outlet: &mut Outlet<'_>) {

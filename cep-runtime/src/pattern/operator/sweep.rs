@@ -35,6 +35,8 @@ const MIN_KEYS: usize = 8192;
 const MIN_STORED_BYTES: usize = 64 << 20;
 /// What a partial match, or its hold on an event, takes besides its registers. It allows for the slack of growing lists.
 const ITEM_BYTES: usize = 64;
+/// What a key's history takes for its first event.
+const HISTORY_BYTES: usize = 256;
 /// While a pattern is full, it is looked at again after each such share of its state, so that the others keep their pace.
 pub(super) const RECHECKS: usize = 1024;
 
@@ -45,8 +47,11 @@ pub(super) struct Load {
     partials: usize,
     /// Partial matches, and events held by them or remembered.
     pub items: usize,
-    item_bytes: usize,
+    pub item_bytes: usize,
     key_bytes: usize,
+    /// What the live keys and the timers take besides.
+    first_bytes: usize,
+    live_keys: usize,
     pub is_out_of_memory: bool,
     pub is_full: bool,
     /// The last refusal, while it may be repeated without a census.
@@ -150,7 +155,8 @@ impl<S: Strategy> PatternOperator<S> {
     #[inline]
     pub(super) fn bytes(&self) -> usize {
         let (state, load) = (&self.state, &self.load);
-        state.store.bytes() + (load.items + state.ledger.growth) * load.item_bytes + state.table.len() * load.key_bytes
+        let items = (load.items + state.ledger.growth) * load.item_bytes;
+        state.store.bytes() + items + state.table.len() * load.key_bytes + load.first_bytes
     }
 
     /// Single events are copied into the store, which is quick only while it fits the processor's cache.
@@ -174,20 +180,23 @@ impl<S: Strategy> PatternOperator<S> {
         #[cfg(test)]
         super::tests::visit(self.state.keys.len());
         let mut events = self.state.store.collect();
-        let (mut live, mut finished_events) = (Census::default(), 0);
+        let (mut live, mut finished_events, mut first_bytes) = (Census::default(), 0, self.state.ledger.timers.bytes());
         for id in 0..self.state.keys.len() {
             let (plan, strategy, key) = (&*self.plan, &self.state.strategy, &mut self.state.keys[id]);
             let horizon = key.horizon(plan, clock);
             strategy.retain(plan, &mut key.partials, |start| horizon.admits(start));
             let before = live.partials + live.waiting;
             strategy.starts(plan, &key.partials, |_| live.partials += 1);
+            first_bytes += if live.partials + live.waiting > before { S::first_bytes(plan) } else { 0 };
             if !key.history.is_empty() {
+                first_bytes += HISTORY_BYTES;
                 let since = history_needed_since(strategy, plan, &key.partials, horizon, clock);
                 key.history.retain(|entry| entry.time >= since);
                 events.keep_all(key.history.entries_mut());
                 live.remembered += key.history.entries().len();
             }
             key.reports.waiting.take_if(|waiting| waiting.is_empty());
+            first_bytes += key.reports.waiting.as_ref().map_or(0, |waiting| waiting.first_bytes());
             for found in key.reports.waiting.iter_mut().flat_map(|waiting| waiting.all_mut()) {
                 found.path.iter_mut().for_each(|taken| events.keep(&mut taken.event));
                 (live.waiting, finished_events) = (live.waiting + 1, finished_events + found.path.len());
@@ -206,19 +215,22 @@ impl<S: Strategy> PatternOperator<S> {
         self.load.items =
             own + finished_events + live.partials + ITEMS_PER_WAITING * live.waiting + 2 * live.remembered;
         self.load.partials = live.partials + live.waiting;
-        let spare_bytes = self.measure_memory(live.keys);
+        let spare_bytes = self.measure_memory(live.keys, first_bytes);
         self.schedule(spare_bytes);
     }
 
     /// Gives the bytes that are left. An estimate cannot be met exactly, so with less than an eighth left there is none.
-    fn measure_memory(&mut self, live_keys: usize) -> usize {
+    fn measure_memory(&mut self, live_keys: usize, first_bytes: usize) -> usize {
         self.load.item_bytes = ITEM_BYTES + size_of_val(self.plan.registers.initial());
         self.load.key_bytes = size_of::<Key<S::State>>() + size_of::<u64>() + self.state.table.bytes_per_key();
+        (self.load.first_bytes, self.load.live_keys) = (first_bytes, live_keys);
         if self.bytes() > self.allowance / 2 {
             self.state.store.wipe_free();
         }
         let bytes = self.bytes() - self.state.table.len().saturating_sub(live_keys) * self.load.key_bytes;
-        self.load.is_out_of_memory = bytes > self.allowance / 8 * 7 && self.load.items > 0;
+        // A key that only remembers a broken absence has no item to shed.
+        let holds_state = self.load.items > 0 || live_keys > 0 && !self.limits().shed_oldest;
+        self.load.is_out_of_memory = bytes > self.allowance / 8 * 7 && holds_state;
         if !self.load.is_out_of_memory {
             self.allowance = self.limits().get(Limit::Memory);
         }
@@ -244,7 +256,9 @@ impl<S: Strategy> PatternOperator<S> {
         // Growth bounds both counts from above, so sweeping when the headroom is used up finds a limit at once.
         let headroom = limits.get(Limit::PartialMatches).saturating_sub(*partials).min(spare_events);
         let is_full = headroom == 0 || self.load.is_out_of_memory;
-        let paid_for = self.paid_growth().min(spare_bytes / 2 / (self.load.item_bytes + self.load.key_bytes));
+        let Load { item_bytes, key_bytes, first_bytes, live_keys, .. } = self.load;
+        let paid_for =
+            self.paid_growth().min(spare_bytes / 2 / (item_bytes + key_bytes + first_bytes / live_keys.max(1)));
         let most_growth = paid_for.min(spare_events);
         let mut starts = Vec::new();
         if (1..most_growth).contains(&headroom) && self.plan.pattern.time_window().is_some() {

@@ -27,6 +27,9 @@ const MOST_EXACT: f64 = (1_u64 << 52) as f64;
 /// More than adding real numbers in any order can be off by, as a share of their magnitudes.
 const ROUNDING: f64 = 1e-7;
 
+/// About what the bounds of a few events take, since a tree makes room for many.
+pub(super) const BOUNDS_BYTES: usize = 1024;
+
 /// The readings of one slot, by the positions of their events. Missing ones are left out.
 #[derive(Clone, Debug)]
 struct Readings {

@@ -123,6 +123,10 @@ fn may_start(plan: &Plan, store: &Store, history: &History, now: Entry) -> bool 
 impl Strategy for Chain {
     type State = State;
 
+    fn first_bytes(_: &Plan) -> usize {
+        super::LEAST_CAPACITY * size_of::<Run>()
+    }
+
     #[inline(always)]
     fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
         let (stages, store) = (&context.plan.stages[..], context.store);

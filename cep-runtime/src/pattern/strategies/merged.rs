@@ -18,7 +18,11 @@ use cep_core::{Time, Value, expr::Expr};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{FEW_RUNS, Strategy, bounds::Bounds, earlier_starts_dominate};
+use super::{
+    FEW_RUNS, Strategy,
+    bounds::{BOUNDS_BYTES, Bounds},
+    earlier_starts_dominate,
+};
 use crate::{
     pattern::{
         context::Context,
@@ -388,6 +392,11 @@ impl Merged {
 
 impl Strategy for Merged {
     type State = State;
+
+    fn first_bytes(plan: &Plan) -> usize {
+        let bounds = if plan.pattern.having.is_some() { BOUNDS_BYTES } else { 0 };
+        super::LEAST_CAPACITY * (size_of::<Group>() + size_of::<Member>()) + bounds
+    }
 
     fn prepare(&mut self, plan: &Plan) {
         let registers = |slot: usize| {

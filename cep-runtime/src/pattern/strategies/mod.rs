@@ -36,6 +36,8 @@ pub(super) use self::{
 
 /// So few partial matches are quicker to scan than to file.
 const FEW_RUNS: usize = 8;
+/// The standard lists make room for so many items at once.
+const LEAST_CAPACITY: usize = 4;
 
 pub(crate) trait Strategy:
     Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned + 'static
@@ -57,6 +59,11 @@ pub(crate) trait Strategy:
     #[inline]
     fn counted(&self) -> Option<u128> {
         None
+    }
+
+    /// The memory that a key takes for its first partial match, however small that is.
+    fn first_bytes(_plan: &Plan) -> usize {
+        LEAST_CAPACITY * size_of::<Entry>()
     }
 
     /// Starts loading the part of a key's state that its next event will touch.

@@ -262,6 +262,10 @@ impl Runs {
 impl Strategy for Runs {
     type State = State;
 
+    fn first_bytes(_: &Plan) -> usize {
+        super::LEAST_CAPACITY * size_of::<Run>()
+    }
+
     #[inline]
     fn take(&mut self, state: &mut State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool {
         let plan = context.plan;
