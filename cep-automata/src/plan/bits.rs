@@ -66,7 +66,9 @@ impl Plan {
             waking: starts | remembered | of_absences(self.absences.unlimited),
             trailing: of_absences(self.absences.trailing),
             stored: remembered | reads_fields | if self.way.keeps_events() || holds_matches { steps } else { 0 },
-            growing: remembered | of_positions(&|nfa_state| holds_matches || !nfa_state.edges.is_empty()),
+            growing: remembered
+                | of_absences(self.absences.unlimited)
+                | of_positions(&|nfa_state| holds_matches || !nfa_state.edges.is_empty()),
         }
     }
 }
