@@ -1,5 +1,7 @@
 //! One file with all that a run needs to go on: the engine, the place in the input, and the lengths of the results.
 
+mod version_1;
+
 use std::{
     collections::BTreeMap,
     num::NonZeroUsize,
@@ -11,11 +13,11 @@ use cep_core::envelope::{EnvelopeError, Format};
 use cep_io::{Position, ReadOptions, Reader, Store, StoreError};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{DriverError, version_1};
+use super::DriverError;
 use crate::{Batch, Engine, EngineBuilder, Error, Event, Time};
 
 const FORMAT: Format = Format::new("checkpoint", 2);
-pub(super) const VALUE: Format = Format::new("value", 1);
+const VALUE: Format = Format::new("value", 1);
 const BATCH_EVENTS: usize = 4096;
 /// So many bytes of held events bring a save forward, unless the state is large enough to make saves dear.
 const HELD_BYTES: usize = 64 << 20;
@@ -32,7 +34,7 @@ pub(super) struct Written {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Saved {
+struct Saved {
     pub engine: Vec<u8>,
     pub position: Position,
     /// Whether the run took no event after it. Version 1 does not say.

@@ -25,7 +25,6 @@ mod metrics;
 mod recovery;
 mod sink;
 mod source;
-mod version_1;
 #[cfg(feature = "cluster")]
 mod workers;
 

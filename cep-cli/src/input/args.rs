@@ -4,21 +4,20 @@ use std::{
     collections::BTreeSet,
     ops::ControlFlow,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use portent::{
     Engine, EngineBuilder, Rules, Span, Text, TimeUnit,
-    driver::Checkpoint,
+    driver::{Checkpoint, Monitor},
     io::{DecimalMark, ReadOptions, ReadProgress},
 };
 
 use super::Input;
 use crate::{
-    Usage,
-    driving::Run,
-    files,
+    Usage, files,
     kafka::{self, KafkaArgs},
     terminal,
 };
@@ -136,11 +135,17 @@ impl InputArgs {
     }
 
     /// Opens an input that may go on for ever, and goes on with a file of rejects. `check` is given any header.
-    pub fn follow(&self, options: ReadOptions, run: &mut Run, check: impl Fn(&[Text]) -> Result<()>) -> Result<Input> {
+    pub fn follow(
+        &self,
+        options: ReadOptions,
+        checkpoint: &mut Checkpoint,
+        monitor: Option<Arc<Monitor>>,
+        check: impl Fn(&[Text]) -> Result<()>,
+    ) -> Result<Input> {
         let input = self.start(options, false)?;
         input.header().map_or(Ok(()), check)?;
-        run.checkpoint.goes_on_with(&input.reader);
-        input.with_rejects(self, &run.checkpoint, run.monitor.clone())
+        checkpoint.goes_on_with(&input.reader);
+        input.with_rejects(self, checkpoint, monitor)
     }
 
     /// For a process other than 0: opens its copy of the files, if it has one, to read a share of them.

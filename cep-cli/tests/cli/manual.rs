@@ -6,7 +6,7 @@
 //! - Any other `$` line runs in bash, and must print the lines below it: all of its results, in which a line `…` stands
 //!   for any lines, and any of its notes, warnings and errors.
 //! - An `sh` block runs in bash and must succeed, where a finding counts as success.
-//! - `cargo run [--release] --` stands for `portent`. Other `cargo` lines are left to `.ci/run`.
+//! - `cargo run FLAGS --` stands for `portent`. Other `cargo` lines are left to `.ci/run`.
 //!
 //! `PORTENT_MANUAL` names the folder of a released manual to play instead. What that shows for people to read may have
 //! changed since: the wording of messages, the demos, and any table but that of `run`.
@@ -22,7 +22,7 @@ use crate::{
 const DEPLOYMENT: &str = "deployment.md";
 const PRELUDE: &str = r#"set -eo pipefail
 portent() { "$PORTENT" "$@" || [ $? = 3 ]; }
-cargo() { case "$*" in "run -- "*) portent "${@:3}" ;; "run --release -- "*) portent "${@:4}" ;; esac; }
+cargo() { case "$*" in "run --release -- "*) portent "${@:4}" ;; "run --profile quick -- "*) portent "${@:5}" ;; esac; }
 "#;
 
 fn released() -> Option<PathBuf> {

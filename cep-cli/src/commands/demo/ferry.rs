@@ -52,11 +52,12 @@ pub fn run(args: &super::Args) -> Result<Status> {
              {}\n\n\
              Learned from {trained} of real vessels, then forecast the next {tested}.\n\n\
              {}\n{}\n\
-             Training took {training_time:.1} s. Matching and forecasting ran at {:.1} million events a second.",
+             Training took {training_time:.1} s. Matching and forecasting ran at {:.1} million events a second{}.",
             indented_rules(),
             arrivals(&timelines, &models[0])?,
             comparison(&scores[0], &plain_scores[0])?,
             events.len() as f64 / running_time / 1e6,
+            if cfg!(debug_assertions) { ", built without --release" } else { "" },
         ))?;
     }
     match &args.report {

@@ -170,7 +170,7 @@ impl ForecastJob<'_> {
 
     fn open_input(&self, input: &InputArgs, run: &mut Run) -> Result<Input> {
         let check = |header: &[Text]| check_fields(&self.rules, &self.models, header);
-        input.follow(self.read_options(run), run, check)
+        input.follow(self.read_options(run), &mut run.checkpoint, run.monitor.clone(), check)
     }
 
     fn run_here(&self, builder: EngineBuilder) -> Result<Status> {

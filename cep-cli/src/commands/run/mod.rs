@@ -65,7 +65,8 @@ impl Args {
     }
 
     fn open_input(&self, input: &InputArgs, rules: &Rules, run: &mut Run) -> Result<Input> {
-        input.follow(run.read_options().fields(rules.fields()), run, |header| Ok(rules.check_fields(header)?))
+        let options = run.read_options().fields(rules.fields());
+        input.follow(options, &mut run.checkpoint, run.monitor.clone(), |header| Ok(rules.check_fields(header)?))
     }
 
     /// Reads the rules again, and the networks that they name.

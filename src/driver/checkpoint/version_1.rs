@@ -2,7 +2,7 @@
 
 use cep_core::envelope::{EnvelopeError, Format};
 
-use super::checkpoint::{Saved, VALUE, Written};
+use super::{Saved, VALUE, Written};
 
 const OF_COMMAND: Format = Format::new("checkpoint", 1);
 const OF_SERVICE: Format = Format::new("service", 1);
