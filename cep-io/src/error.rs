@@ -96,6 +96,11 @@ impl ReadError {
         self
     }
 
+    /// The same, unless it names an input already.
+    pub(crate) fn or_in_input(self, name: &str) -> Self {
+        if self.input().is_empty() { self.in_input(name) } else { self }
+    }
+
     pub(crate) fn on_line(mut self, line: u64) -> Self {
         // Formats without lines count them as zero.
         self.0.line = (line > 0).then_some(line);

@@ -326,9 +326,7 @@ impl SortedInput for Follower {
     fn next(&mut self, journal: &mut Journal) -> Result<Option<Batch>, ReadError> {
         self.is_idle = false;
         let name = self.current.path.display().to_string();
-        self.advance(journal)
-            .map(Some)
-            .map_err(|error| if error.input().is_empty() { error.in_input(&name) } else { error })
+        self.advance(journal).map(Some).map_err(|error| error.or_in_input(&name))
     }
 
     fn is_idle(&self) -> bool {

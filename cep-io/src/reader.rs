@@ -136,7 +136,7 @@ impl Reader {
         let (mut followers, has_followed) = (Vec::new(), !options.resume.unfinished.followed.is_empty());
         for path in paths {
             let follower = Follower::new(path, paths, &reader.options, &mut reader.journal);
-            let follower = follower.map_err(|error| error.in_input(&path.display().to_string()))?;
+            let follower = follower.map_err(|error| error.or_in_input(&path.display().to_string()))?;
             match follower.parts.back() {
                 Some(part) => reader.describe(part),
                 None => reader.header = None,
