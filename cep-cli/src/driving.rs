@@ -165,10 +165,12 @@ pub fn failure(error: DriverError) -> anyhow::Error {
 
 /// A flag that Ctrl-C and SIGTERM set. A second signal ends the program.
 pub fn stop_on_signal() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
+    let (stop, has_had_one): (Arc<AtomicBool>, Arc<AtomicBool>) = Default::default();
     for &signal in TERM_SIGNALS {
-        flag::register_conditional_default(signal, stop.clone())?;
+        // The stop comes first, or a signal between these lines would do nothing.
         flag::register(signal, stop.clone())?;
+        flag::register_conditional_default(signal, has_had_one.clone())?;
+        flag::register(signal, has_had_one.clone())?;
     }
     Ok(stop)
 }

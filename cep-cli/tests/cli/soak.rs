@@ -92,6 +92,7 @@ fn a_pipe_has_each_match_once_under_stops() {
     let (sandbox, (reader, mut writer)) = (Sandbox::new().with("r.cep", RULES), io::pipe().unwrap());
     let produce = |n: u64| event(n).as_bytes().chunks(17).for_each(|piece| writer.write_all(piece).unwrap());
     let command = ("run r.cep - --checkpoint s -o out", || reader.try_clone().unwrap().into());
-    let expected = soak(&sandbox, command, &["-TERM", "-INT"], produce, |n| sandbox.numbers("out").contains(&n));
+    // Not SIGINT, which a job in a shell's background ignores until it has a handler.
+    let expected = soak(&sandbox, command, &["-TERM"], produce, |n| sandbox.numbers("out").contains(&n));
     assert!(sandbox.numbers("out") == expected, "{} of {} matches", sandbox.numbers("out").len(), expected.len());
 }
