@@ -5,6 +5,6 @@
 
 // The insides of a tree grow with the language, so hosts get only the means to make, print and compare one.
 pub use cep_automata::syntax::{
-    Body, Declaration, Expr, ExprKind, File, Node, Report, Selection, Shape, ShapeKind, Test, build, parse,
-    parse_expression,
+    Body, Declaration, ExpectedMatch, Expr, ExprKind, File, Node, Report, Selection, Shape, ShapeKind, Test, TestCase,
+    build, parse, parse_expression,
 };

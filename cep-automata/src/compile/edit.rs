@@ -35,6 +35,7 @@ impl Rules {
         merge(&mut file.declarations, newer.declarations, |a, b| a.event_type == b.event_type);
         merge(&mut file.lets, newer.lets, |a, b| a.name == b.name);
         merge(&mut file.patterns, newer.patterns, |a, b| a.name == b.name);
+        merge(&mut file.tests, newer.tests, |a, b| a.name == b.name);
         merge(&mut file.assumptions, newer.assumptions, |a, b| a == b);
         self.recompile(&file)
     }
@@ -55,6 +56,7 @@ impl Rules {
         }
         let mut file = syntax::parse(self.source())?;
         file.patterns.retain(|other| other.name.value != pattern);
+        file.tests.retain(|test| test.expected.iter().all(|expected| expected.pattern != pattern));
         self.recompile(&file)
     }
 

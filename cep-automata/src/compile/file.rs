@@ -59,24 +59,20 @@ pub(super) fn compile(source: Source, functions: Functions, limits: SizeLimits) 
     compiler.check_unused_lets();
     compiler.check_untyped_errors();
 
-    let FileCompiler { definitions, declarations, input_uses, diagnostics, .. } = compiler;
+    let FileCompiler { definitions, declarations, input_uses, mut diagnostics, .. } = compiler;
+    let contents =
+        RulesContents { limits, definitions, declarations, patterns, assumptions, input_uses, ..Default::default() };
+    // A pattern with a mistake is left out, and the tests that expect it would only repeat that.
+    let is_sound = diagnostics.iter().all(|it| it.severity() != Severity::Error);
+    let (tests, remarks) = super::test_cases::compile(if is_sound { file.tests } else { Vec::new() }, &contents);
+    diagnostics.extend(remarks);
     let (mistakes, warnings): (Vec<_>, Vec<_>) =
         diagnostics.into_iter().partition(|it| it.severity() == Severity::Error);
     if !mistakes.is_empty() {
         return Err(RulesError::new(mistakes));
     }
     let warnings = RulesError::new(warnings).diagnostics().to_vec();
-    Ok(RulesContents {
-        subset_text: None,
-        limits,
-        definitions,
-        declarations,
-        patterns,
-        places: Default::default(),
-        assumptions,
-        input_uses,
-        warnings,
-    })
+    Ok(RulesContents { warnings, tests: tests.into(), ..contents })
 }
 
 fn assumption_name(number: usize) -> Text {

@@ -21,6 +21,7 @@ mod resolver;
 mod rules;
 mod shape;
 mod slots;
+mod test_cases;
 mod uses;
 
 use std::sync::Arc;

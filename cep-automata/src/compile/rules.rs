@@ -53,6 +53,7 @@ pub(super) struct RulesContents {
     /// Each with the pattern that reads it, unless a declaration does.
     pub input_uses: Vec<(Option<Text>, InputUse)>,
     pub warnings: Vec<Diagnostic>,
+    pub tests: Arc<[crate::syntax::TestCase]>,
 }
 
 impl Rules {
@@ -186,6 +187,7 @@ impl Rules {
         file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         let mut assumptions = self.assumptions().iter();
         file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));
+        (subset.tests, file.tests) = Default::default();
         subset.subset_text = Some(file.to_string());
         Self(Arc::new(subset))
     }

@@ -8,10 +8,12 @@ pub(crate) mod diagnostic;
 mod lexer;
 mod parser;
 mod printer;
+mod test_case;
 mod tree;
 pub(crate) mod words;
 
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
+pub use test_case::{ExpectedMatch, TestCase, written_event};
 pub use tree::{
     Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
     Pattern, Shape, ShapeKind, Test,

@@ -54,7 +54,8 @@ impl Display for File {
         let patterns = self.patterns.iter().map(|pattern| format!("{pattern}\n"));
         let assumptions = self.assumptions.iter().map(|body| format!("assume never {body}\n"));
         let paragraphs: Vec<String> = [declarations, lets].into_iter().chain(patterns).chain(assumptions).collect();
-        joined(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()), "\n").fmt(f)
+        joined(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()), "\n").fmt(f)?;
+        self.tests.iter().try_for_each(|test| write!(f, "\n{test}\n"))
     }
 }
 

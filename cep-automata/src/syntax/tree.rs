@@ -43,6 +43,9 @@ pub struct File {
     /// `assume never { … }`; each range is that of the two words.
     #[doc(hidden)]
     pub assumptions: Vec<Node<Body>>,
+    /// `test "name" { … }`
+    #[doc(hidden)]
+    pub tests: Vec<super::TestCase>,
 }
 
 /// The fields of one type of event.

@@ -3,6 +3,7 @@
 mod compile;
 mod printer;
 mod syntax;
+mod test_cases;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -26,6 +26,9 @@ impl Parser<'_> {
     /// Adds the next item to `file`, if it has no mistake. Takes at least one token.
     fn item(&mut self, file: &mut File) -> Parsed<()> {
         let (word, start, failures) = (self.spelling(0), self.here().start, self.failures);
+        if word == "test" {
+            return self.test_case().map(|test| file.tests.extend(test));
+        }
         if !ITEMS.contains(&word) {
             let help = match word {
                 "}" => "leave it out: no `{` is open",
@@ -69,7 +72,7 @@ impl Parser<'_> {
     }
 
     /// Takes `{`, then calls `part` until the `}`.
-    fn block(&mut self, help: &str, mut part: impl FnMut(&mut Self)) -> Parsed<()> {
+    pub(super) fn block(&mut self, help: &str, mut part: impl FnMut(&mut Self)) -> Parsed<()> {
         let (open, failures) = (self.here(), self.failures);
         self.expect("{", help)?;
         while !self.eat("}") {

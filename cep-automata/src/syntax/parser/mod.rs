@@ -6,6 +6,7 @@ mod expression;
 mod item;
 mod literal;
 mod shape;
+mod test_case;
 
 use std::ops::Range;
 
@@ -211,7 +212,7 @@ impl<'a> Parser<'a> {
             "pattern" | "event" => opens_block(1) || (self.is_name(1) && opens_block(2)),
             "let" => self.is_name(1) && self.spelling(2) == "=",
             "assume" => self.spelling(1) == "never",
-            _ => false,
+            _ => self.is_at_test(),
         }
     }
 
