@@ -81,7 +81,9 @@ pub use cep_core::{
     Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, FieldKind, InputField, Kind,
     ParseTimeError, Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
 };
-pub use cep_runtime::{Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, Unseen};
+pub use cep_runtime::{
+    Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, TakenEvent, Unseen,
+};
 pub use engine::{Engine, EngineBuilder, Outputs};
 pub use error::{Error, Refused};
 pub use id::Id;

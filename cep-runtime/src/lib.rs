@@ -20,7 +20,7 @@ pub use self::{
     error::{MatchError, Refusal, RestoreError, SetAside},
     limits::{Limit, Limits},
     matcher::{Changes, Matcher, MatcherState, Operators, Unseen},
-    matches::Match,
+    matches::{Match, TakenEvent},
     operator::{KeyFilter, MovedKeys, Operator, Status, TimerOrder, Validator, Wiring},
     options::Options,
     pattern::exact_operator,

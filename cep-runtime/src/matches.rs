@@ -1,11 +1,14 @@
 //! A match, as its receiver sees it.
 
+mod beneath;
+
 use std::{fmt, sync::Arc};
 
 use cep_automata::automaton::{AbsenceSet, Pattern, StepId};
 use cep_core::{ConvertError, Event, EventRef, Schema, Text, Time, Value, deserialize_fields, write_fields};
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};
 
+pub use self::beneath::TakenEvent;
 use crate::{
     KeyId,
     state::{entry::Taken, store::Store},
@@ -286,6 +289,7 @@ impl<'a> Match<'a> {
     pub fn to_event_of(&self, schema: &Schema) -> Event {
         let View { pattern, fields, key, time, .. } = self.view();
         let values = [pattern.name.clone().into()].into_iter().chain(fields.iter().chain(key).cloned());
+        let values = values.chain(pattern.carries_events.then(|| self.packed()));
         Event::from_values(time, schema, values).with_rows_beneath(self.rows())
     }
 

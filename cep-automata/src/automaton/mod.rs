@@ -65,6 +65,8 @@ pub struct Pattern {
     pub inputs: Vec<Text>,
     /// False if it names only patterns, and so sees no input event.
     pub sees_input: bool,
+    /// Whether the events that its matches become have the field [`Pattern::CARRIED`].
+    pub carries_events: bool,
 }
 
 /// The type and the condition that an event must have.
@@ -242,10 +244,14 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Pattern {
+    /// The field in which a match brings its own events to the patterns that take it.
+    pub const CARRIED: &str = "\0events";
+
     /// The schema of the events that its matches become, if they have these fields.
     pub fn match_schema(&self, emitted: &[Text]) -> Schema {
         let key = self.key.iter().map(|field| &field.name);
-        Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key))
+        let carried = self.carries_events.then(|| Self::CARRIED.into());
+        Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key).chain(&carried))
     }
 
     /// The guard that an event must pass to enter a position.

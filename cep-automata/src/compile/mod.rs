@@ -23,6 +23,7 @@ mod shape;
 mod slots;
 mod test_cases;
 mod uses;
+mod variants;
 
 use std::sync::Arc;
 

@@ -92,6 +92,7 @@ impl Resolver<'_> {
             network: plain(&body.network),
             inputs: inputs.into_iter().flatten().collect(),
             sees_input,
+            carries_events: false,
         };
         if self.mistakes() == 0 {
             pattern.fingerprint = super::fingerprint::of(&pattern, &form);
