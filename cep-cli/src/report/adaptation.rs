@@ -7,14 +7,16 @@ use portent::{
     adapt::{Outcome, policy::Action},
 };
 
-use super::charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED};
+use super::{
+    axes::TimeAxis,
+    charts::{BLUE as ADAPTIVE, GREY as FROZEN, ORANGE as OPTIMISED},
+};
 use crate::{
     adaptation::{Period, PolicyComparison},
     markup::escape,
 };
 
 const SIZE: (u32, u32) = (920, 400);
-const DAY: Span = Span::from_secs(86_400);
 
 pub fn section(comparison: &PolicyComparison) -> Result<String> {
     let key = |colour: RGBColor, symbol: &str, meaning: &str| {
@@ -46,11 +48,6 @@ fn row(period: &Period) -> String {
     format!("<tr><td>{}</td></tr>\n", cells.join("</td><td>"))
 }
 
-/// Seconds since the epoch, which is what the horizontal axis counts.
-fn seconds(time: Time) -> f64 {
-    (time - Time::from_secs(0)).as_secs_f64()
-}
-
 fn svg(periods: &[Period]) -> Result<String> {
     let mut svg = String::new();
     if let (Some(first), Some(last)) = (periods.first(), periods.last()) {
@@ -62,19 +59,13 @@ fn svg(periods: &[Period]) -> Result<String> {
 }
 
 fn draw(canvas: &DrawingArea<SVGBackend<'_>, Shift>, periods: &[Period], start: Time, end: Time) -> Result<()> {
-    let scored: Vec<(&Period, f64, f64, f64)> =
-        periods.iter().filter_map(|period| period.mcc.map(|(a, b)| (period, seconds(period.end), a, b))).collect();
+    let scored: Vec<(&Period, Time, f64, f64)> =
+        periods.iter().filter_map(|period| period.mcc.map(|(a, b)| (period, period.end, a, b))).collect();
     let lowest = scored.iter().map(|&(_, _, frozen, adaptive)| frozen.min(adaptive)).fold(0.0, f64::min);
     let gains = || scored.iter().map(|&(_, _, frozen, adaptive)| adaptive - frozen);
     let gain_range = gains().fold(-0.02, f64::min)..gains().fold(0.02, f64::max);
-    let span = seconds(start)..seconds(end) + (seconds(end) - seconds(start)) / 40.0;
-    let shown = match end - start {
-        length if length > Span::from_nanos(10 * DAY.as_nanos()) => 0..10,
-        length if length > DAY => 5..16,
-        _ => 11..19,
-    };
-    let date =
-        |at: &f64| Time::from_secs(*at as i64).to_string().get(shown.clone()).unwrap_or_default().replace('T', " ");
+    let part = |span: Span, share: f64| Span::from_nanos((span.as_nanos() as f64 * share) as i64);
+    let span = TimeAxis::new(start, end + part(end - start, 0.05));
     let (font, grid) = (("sans-serif", 15).into_font().color(&FROZEN), FROZEN.mix(0.25));
     let (upper, lower) = canvas.split_vertically(270);
 
@@ -94,7 +85,6 @@ fn draw(canvas: &DrawingArea<SVGBackend<'_>, Shift>, periods: &[Period], start: 
             .axis_style(grid)
             .label_style(font.clone())
             .x_labels(8)
-            .x_label_formatter(&date)
             .y_labels(labels)
             .y_label_formatter(&|value: &f64| format!("{value:.2}"))
             .y_desc(title)
@@ -112,7 +102,7 @@ fn draw(canvas: &DrawingArea<SVGBackend<'_>, Shift>, periods: &[Period], start: 
         Some(Circle::new((at, adaptive), 4, style))
     }))?;
     gain.draw_series(scored.iter().map(|&(period, at, frozen, adaptive)| {
-        let (half, colour) = ((at - seconds(period.start)) * 0.4, if adaptive < frozen { FROZEN } else { ADAPTIVE });
+        let (half, colour) = (part(at - period.start, 0.4), if adaptive < frozen { FROZEN } else { ADAPTIVE });
         Rectangle::new([(at - half, 0.0), (at + half, adaptive - frozen)], colour.mix(0.7).filled())
     }))?;
     Ok(())

@@ -1,12 +1,14 @@
 //! The report of a backtest: one HTML file that needs nothing else.
 
 mod adaptation;
+pub mod axes;
 mod charts;
+pub mod page;
 mod timelines;
 
 use std::{fmt::Write, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cep_automata::dfa::Dfa;
 use portent::{
     Batch, Rules,
@@ -44,13 +46,7 @@ pub struct Backtest<'a> {
 
 pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
     let names: Vec<_> = backtest.models.iter().map(|model| model.task().pattern()).collect();
-    let mut page = format!(
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>Forecasts of {}</title>\n<style>\n{}</style>\n",
-        escape(&names.join(", ")),
-        include_str!("style.css"),
-    );
+    let mut page = String::new();
     for (model, score) in backtest.models.iter().zip(backtest.scores) {
         let pattern = model.task().pattern();
         write_scores(&mut page, backtest, model, score)?;
@@ -62,8 +58,7 @@ pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
         write_conditions(&mut page, model)?;
         write_pattern(&mut page, backtest.rules, pattern)?;
     }
-    page.push_str("</html>\n");
-    portent::io::save(path, page.as_bytes()).context("the report was not saved")
+    page::save(path, &format!("Forecasts of {}", names.join(", ")), &page)
 }
 
 fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score: &Score) -> Result<()> {
@@ -72,7 +67,7 @@ fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score
         _ => "one event".to_owned(),
     });
     writeln!(page, "<h1>{} within {}</h1>", escape(model.task().pattern()), model.task().horizon())?;
-    writeln!(page, "<p>Trained on {trained}.<br>Tested on the next {tested}.</p>\n<div class=\"row\">")?;
+    writeln!(page, "<p>Trained on {trained}.<br>Tested on the next {tested}.</p>")?;
     let measures = [
         ("MCC", score.mcc()),
         ("precision", score.precision()),
@@ -80,14 +75,12 @@ fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score
         ("Brier skill", score.brier_skill()),
         ("came within eta", score.eta_coverage_time()),
     ];
-    for (name, measure) in measures {
-        writeln!(page, "<div class=\"measure\"><b>{}</b>{name}</div>", figure(measure))?;
-    }
+    page.push_str(&page::measures(measures.map(|(name, measure)| (name, figure(measure)))));
     let [tp, fp, tn, fn_, open] =
         [score.tp(), score.fp(), score.tn(), score.fn_(), score.unscored()].map(indicatif::HumanCount);
     writeln!(
         page,
-        "</div>\n<p>Positive forecasts: {tp} right, {fp} wrong. Negative: {tn} right, {fn_} wrong. Still open: {open}."
+        "<p>Positive forecasts: {tp} right, {fp} wrong. Negative: {tn} right, {fn_} wrong. Still open: {open}."
     )?;
     Ok(writeln!(page, "<br>The model: {}.</p>", settings_in_words(model))?)
 }
