@@ -296,6 +296,10 @@ impl Engine {
     /// The types and fields that the rules name and no event has had, which often means a misspelling,
     /// and the types whose events all lack a `by` field.
     pub fn unseen(&self) -> Unseen {
-        self.pipeline.matcher.unseen()
+        let mut unseen = self.pipeline.matcher.unseen();
+        unseen
+            .types
+            .retain(|name| !self.rules.declarations().iter().flat_map(|it| it.true_types()).any(|it| it == name));
+        unseen
     }
 }

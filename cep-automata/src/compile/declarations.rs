@@ -1,7 +1,7 @@
 //! `event Temp { km: float error uniform(-1, 1) }`
 
 use cep_core::{
-    Kind, Schema, Text,
+    Kind, Schema, Text, Value,
     expr::{Expr, Kinds},
 };
 
@@ -33,7 +33,7 @@ const DISTRIBUTIONS: [(&str, &[&str]); 12] = [
 pub struct Declaration {
     /// None for events with no type.
     pub event_type: Option<Text>,
-    /// The fields, other than `time` and `type`.
+    /// The fields, other than `time` and a `type` that is certain.
     pub fields: Vec<DeclaredField>,
 }
 
@@ -49,6 +49,10 @@ pub struct DeclaredField {
     pub is_probability: bool,
     /// How its readings stray from the true value.
     pub error: Option<ErrorModel>,
+    /// The errors that its readings share, each with the fields that say which readings.
+    pub biases: Vec<(ErrorModel, Vec<Text>)>,
+    /// The values that it may truly have, each with its probability. Both read only the event itself.
+    pub classes: Vec<(Expr, Expr)>,
 }
 
 /// The distribution of a reading minus the true value.
@@ -62,12 +66,19 @@ pub struct ErrorModel {
 }
 
 impl DeclaredField {
-    pub(super) fn is_uncertain(&self) -> bool {
-        self.is_probability || self.error.is_some()
+    /// Whether its true value is in doubt, or it says whether the event happened.
+    pub fn is_uncertain(&self) -> bool {
+        self.is_probability || self.error.is_some() || !self.biases.is_empty() || !self.classes.is_empty()
     }
 }
 
 impl Declaration {
+    /// The types that `type: text one of (…)` gives its events.
+    pub fn true_types(&self) -> impl Iterator<Item = &Text> {
+        let classes = self.fields.iter().filter(|field| field.name == Schema::TYPE).flat_map(|field| &field.classes);
+        classes.filter_map(|(value, _)| if let Expr::Literal(Value::Text(name)) = value { Some(name) } else { None })
+    }
+
     pub(super) fn kind_of(&self, name: &str) -> Option<Kind> {
         self.fields.iter().find(|field| field.name == name).map(|field| field.kind)
     }
@@ -107,17 +118,58 @@ impl Resolver<'_> {
             if is_probability {
                 self.use_field(name, &subject, &name.range);
             }
-            let error = field.error.as_ref().map(|error| {
-                if is_probability || !kind.is_number() {
-                    self.refuse(&error.range, "only an `int` or a `float` field can have an error", "");
-                }
-                self.error_model(error)
-            });
-            if fixed_kind.is_none() {
-                fields.push(DeclaredField { name: name.value.clone(), kind, is_probability, error });
+            let mut models = field.error.iter().chain(field.biases.iter().map(|bias| &bias.error));
+            if let Some(model) = models.next().filter(|_| is_probability || !kind.is_number()) {
+                self.refuse(&model.range, "only an `int` or a `float` field can have an error", "");
+            }
+            let error = field.error.as_ref().map(|error| self.error_model(error));
+            let biases = field.biases.iter().map(|bias| self.bias(bias, written)).collect();
+            let classes = self.classes(field);
+            if fixed_kind.is_none() || !classes.is_empty() {
+                fields.push(DeclaredField { name: name.value.clone(), kind, is_probability, error, biases, classes });
             }
         }
         Declaration { event_type: event_type(written), fields }
+    }
+
+    fn bias(&mut self, bias: &syntax::Bias, owner: &syntax::Declaration) -> (ErrorModel, Vec<Text>) {
+        for key in bias.by.iter().filter(|key| key.value != Schema::TYPE) {
+            let declared = owner.fields.iter().find(|field| field.name.value == key.value);
+            if declared.is_some_and(|it| it.error.is_some() || !it.biases.is_empty() || it.classes.is_some()) {
+                let message = format!("`{}` is uncertain, so it cannot say which readings share a bias", key.value);
+                self.refuse(&key.range, message, "name an exact field");
+            }
+            self.use_field(key, &[event_type(owner)], &key.range);
+        }
+        (self.error_model(&bias.error), bias.by.iter().map(|key| key.value.clone()).collect())
+    }
+
+    fn classes(&mut self, field: &FieldDeclaration) -> Vec<(Expr, Expr)> {
+        let Some(classes) = &field.classes else { return Vec::new() };
+        let has_error = field.error.is_some() || !field.biases.is_empty();
+        if has_error || field.field_type.value == FieldType::Probability || field.name.value == "time" {
+            self.refuse(&classes.range, "`one of` is not for a `probability`, the time, or a field with an error", "");
+        }
+        let mut resolve = |written: &syntax::Expr, kinds, needs| {
+            let mut typed = self.value(written);
+            self.require(&mut typed, kinds, needs, &written.range, &written.range);
+            super::found_by_name(&typed.expr)
+        };
+        let resolved = classes.iter().map(|(value, chance)| {
+            let value = resolve(value, Kinds::of(kind(field)), "a value of this field must be");
+            (value, resolve(chance, Kinds::NUMBER, "a probability must be"))
+        });
+        let resolved: Vec<_> = resolved.collect();
+        for ((written, _), (value, _)) in classes.iter().zip(&resolved).filter(|_| field.name.value == Schema::TYPE) {
+            match value {
+                Expr::Literal(Value::Text(name)) if self.definitions.patterns.contains(name) => {
+                    self.refuse(&written.range, format!("`{name}` is a pattern, so no input event has that type"), "");
+                }
+                Expr::Literal(_) => {}
+                _ => self.refuse(&written.range, "a type must be fixed text in double quotes", ""),
+            }
+        }
+        resolved
     }
 
     fn error_model(&mut self, error: &Node<syntax::ErrorModel>) -> ErrorModel {

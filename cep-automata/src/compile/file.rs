@@ -199,8 +199,9 @@ impl<'a> FileCompiler<'a> {
     fn check_untyped_errors(&mut self) {
         let written = self.file.declarations.iter().zip(&self.declarations);
         let mut uncertain = written.filter(|(_, it)| it.fields.iter().any(|field| field.is_uncertain()));
-        if let (Some((only, _)), None) = (uncertain.next(), uncertain.next())
+        if let (Some((_, only)), None) = (uncertain.next(), uncertain.next())
             && only.event_type.is_none()
+            && only.true_types().next().is_none()
             && let Some((_, used)) = self.input_uses.iter().find(|(_, used)| used.field.name == Schema::TYPE)
         {
             let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);

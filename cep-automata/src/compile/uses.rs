@@ -38,7 +38,7 @@ impl Resolver<'_> {
             let (name, is_key) = (used.field.name.clone(), key.contains(&used.field));
             let field =
                 InputField { name, is_key, is_joined: used.is_joined, kinds: self.field_kinds(used, declarations) };
-            uses.push(InputUse { field, range: used.range.clone(), is_optional: false });
+            uses.push(InputUse { field, range: used.range.clone(), is_optional: has_classes(used, declarations) });
             // Only its type says which error or probability an event has, even to a step that names none.
             if uncertain().any(|(of, _)| of.is_some()) && uncertain().any(|(_, name)| *name == used.field.name) {
                 let is_optional = declarations.iter().any(|it| it.event_type.is_none());
@@ -139,6 +139,12 @@ impl Resolver<'_> {
         }
         format!("it is used in `{quoted}`")
     }
+}
+
+/// Whether the probabilities of a field's values can stand in for the field. An event with a type must say which.
+fn has_classes(used: &FieldUse, declarations: &[Declaration]) -> bool {
+    let owners = declarations.iter().filter(|it| used.field.name != Schema::TYPE || it.event_type.is_none());
+    owners.flat_map(|it| &it.fields).any(|field| field.name == used.field.name && !field.classes.is_empty())
 }
 
 /// Whether one value can serve both uses: text can spell a time.

@@ -15,7 +15,7 @@ pub(crate) mod words;
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
 pub use test_case::{ExpectedMatch, TestCase, written_event};
 pub use tree::{
-    Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
+    Bias, Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
     Pattern, Shape, ShapeKind, Test,
 };
 

@@ -72,9 +72,19 @@ impl Display for Declaration {
 impl Display for FieldDeclaration {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", field_name(&self.name), self.field_type)?;
-        self.error.iter().try_for_each(|error| {
-            write!(f, " error {}({})", quoted_if(false, &error.distribution), joined(&error.parameters, ", "))
+        self.error.iter().try_for_each(|error| write!(f, " error {}", error.value))?;
+        for bias in &self.biases {
+            write!(f, " bias {} by {}", bias.error.value, joined(bias.by.iter().map(|it| field_name(it)), ", "))?;
+        }
+        self.classes.iter().try_for_each(|classes| {
+            write!(f, " one of ({})", joined(classes.iter().map(|(value, chance)| format!("{value}: {chance}")), ", "))
         })
+    }
+}
+
+impl Display for super::ErrorModel {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({})", quoted_if(false, &self.distribution), joined(&self.parameters, ", "))
     }
 }
 

@@ -70,6 +70,20 @@ pub struct FieldDeclaration {
     pub field_type: Node<FieldType>,
     /// How its readings stray from the true value.
     pub error: Option<Node<ErrorModel>>,
+    /// The errors that its readings share.
+    pub biases: Vec<Node<Bias>>,
+    /// The values after `one of`, each with its probability.
+    pub classes: Option<Node<Vec<(Expr, Expr)>>>,
+}
+
+/// `bias normal(0, 2) by sensor`
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Bias {
+    /// Its distribution.
+    pub error: Node<ErrorModel>,
+    /// Readings share it if these fields are equal.
+    pub by: Vec<Name>,
 }
 
 /// What a declared field holds.

@@ -20,7 +20,7 @@ use std::{
 };
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
-pub use functions::{Builtin, CallError, Function, Functions, Returns, Signature, distance_km};
+pub use functions::{Area, Builtin, CallError, Function, Functions, Returns, Signature, distance_km};
 pub use kinds::Kinds;
 pub use need::{Need, Probe, equality_key, fold_whole};
 pub use ops::{Arithmetic, Comparison, Op};

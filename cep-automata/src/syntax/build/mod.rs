@@ -114,7 +114,8 @@ impl Declaration {
     }
 
     fn with(mut self, name: Name, field_type: FieldType, error: Option<Node<ErrorModel>>) -> Self {
-        self.fields.push(FieldDeclaration { name, field_type: Node::built(field_type), error });
+        let field_type = Node::built(field_type);
+        self.fields.push(FieldDeclaration { name, field_type, error, biases: Vec::new(), classes: None });
         self
     }
 }

@@ -6,7 +6,7 @@ use super::{Parsed, Parser, Reported};
 use crate::{
     automaton::Window,
     syntax::{
-        Body, Declaration, ErrorModel, FieldDeclaration, File, Let, Node, Pattern, Shape,
+        Body, Declaration, FieldDeclaration, File, Let, Node, Pattern, Shape,
         lexer::TokenKind,
         words::{CLAUSES, FIELD_TYPES, ITEMS, JOINERS, REPORTS, SELECTIONS},
     },
@@ -111,20 +111,11 @@ impl Parser<'_> {
         self.expect(":", "write `name: type`; a name with spaces or signs needs back-quotes")?;
         let start = self.here().start;
         let field_type = self.choice("a field's type", &FIELD_TYPES).map(|chosen| self.node(start, chosen))?;
-        let error = if self.is_at("error") && self.spelling(1) != ":" { Some(self.error_model()?) } else { None };
+        let field = self.uncertainty_of(name, field_type)?;
         if !(self.eat(",") || self.is_at("}") || self.is_at_end() || self.is_at_item()) {
-            return Err(self.expected_word("`,` or `}`", &["error"], "put a comma between two fields"));
+            return Err(self.expected_word("`,` or `}`", &["error", "bias"], "put a comma between two fields"));
         }
-        Ok(FieldDeclaration { name, field_type, error })
-    }
-
-    fn error_model(&mut self) -> Parsed<Node<ErrorModel>> {
-        let start = self.advance().start;
-        if !(self.is_name(0) && self.spelling(1) == "(") {
-            return Err(self.expected("a distribution", "write `error normal(0, 0.5)` or `error uniform(-1, 1)`"));
-        }
-        let model = ErrorModel { distribution: self.any_name("a distribution")?, parameters: self.arguments()? };
-        Ok(self.node(start, model))
+        Ok(field)
     }
 
     /// Takes the clauses and their braces; `head` is what stands before them.

@@ -7,6 +7,7 @@ mod item;
 mod literal;
 mod shape;
 mod test_case;
+mod uncertainty;
 
 use std::ops::Range;
 

@@ -246,3 +246,18 @@ fn sound_rules_get_no_warning() {
         check(text, &[], true);
     }
 }
+
+#[test]
+fn biases_and_classes() {
+    refused("event T { v: float «bias normal(0, 2)», k: int }", "this bias has no key to share it by");
+    refused("event T { v: float bias normal(0, 2) by «sensr», sensor: int }", "no field `sensr`; did you mean");
+    refused("event T { v: float bias normal(0, 2) by «v» }", "`v` is uncertain");
+    refused("event T { v: text «bias normal(0, 2)» by type }", "only an `int` or a `float`");
+    refused(r#"event T { v: text one of («1»: 0.5, "b": 0.5) }"#, "a value of this field must be");
+    refused(r#"event T { v: text one of ("a": «"b"») }"#, "a probability must be");
+    refused("event T { type: text one of («k»: 1), k: text }", "a type must be fixed text");
+    refused(r#"event T { type: text one of («"P"»: 1) } pattern P { match A }"#, "`P` is a pattern");
+    let text =
+        r#"event T { v: float error normal(0, 1) bias uniform(-1, 1) by a.b, k, a.b: int, k: text one of ("x": 1) }"#;
+    assert_eq!(cep_automata::syntax::parse(text).unwrap().to_string().trim(), text.replace("a.b", "`a.b`"));
+}

@@ -16,7 +16,7 @@ pub const IN_POLYGON: Definition = Definition {
 };
 
 /// A polygon with holes, or several, with edges straight in longitude and latitude.
-struct Area {
+pub struct Area {
     polygons: Vec<Vec<Ring>>,
 }
 
@@ -28,6 +28,17 @@ struct Ring {
 }
 
 impl Area {
+    /// Whether a point lies in it.
+    pub fn contains(&self, x: f64, y: f64) -> bool {
+        self.polygons.iter().any(|rings| rings.iter().filter(|ring| ring.contains(x, y)).count() % 2 == 1)
+    }
+
+    /// Each ring: the number of its polygon, its corners, and its least longitude unless it lies on a plane.
+    pub fn rings(&self) -> impl Iterator<Item = (usize, &[(f64, f64)], Option<f64>)> {
+        let polygons = self.polygons.iter().enumerate();
+        polygons.flat_map(|(number, rings)| rings.iter().map(move |ring| (number, &ring.corners[..], ring.west)))
+    }
+
     fn from_wkt(text: &str) -> Result<Self, String> {
         let advice = "write it as \"POLYGON((lon lat, lon lat, …))\" or as one MULTIPOLYGON";
         // The library ignores what follows the first geometry, and recurses into collections without a limit.
@@ -55,8 +66,11 @@ impl Area {
 
 impl ScalarFunction for Area {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
-        let (x, y) = (arguments.float(0)?, arguments.float(1)?);
-        Some(self.polygons.iter().any(|rings| rings.iter().filter(|ring| ring.contains(x, y)).count() % 2 == 1).into())
+        Some(self.contains(arguments.float(0)?, arguments.float(1)?).into())
+    }
+
+    fn area(&self) -> Option<&Area> {
+        Some(self)
     }
 }
 

@@ -25,6 +25,7 @@ use std::{
 
 pub use distance_km::distance_km;
 use foldhash::HashMap;
+pub use in_polygon::Area;
 pub(super) use scalar::{Arguments, BoxedFunction, ScalarFunction};
 pub use scalar::{CallError, Returns, Signature};
 use scalar::{Definition, FixedArguments};
@@ -181,6 +182,11 @@ impl Function {
     /// Which built-in function it is, unless it is a host's.
     pub fn builtin(&self) -> Option<Builtin> {
         if let FunctionOrigin::Builtin(builtin) = self.0.origin { Some(builtin) } else { None }
+    }
+
+    /// The area that it tests, if it is `in_polygon`.
+    pub fn area(&self) -> Option<&Area> {
+        self.body().area()
     }
 
     pub(super) fn body(&self) -> &dyn ScalarFunction {

@@ -27,6 +27,11 @@ pub trait ScalarFunction: Send + Sync {
         None
     }
 
+    /// For uncertain positions: the area that it tests.
+    fn area(&self) -> Option<&super::Area> {
+        None
+    }
+
     /// For the rule index: whether its result is always one of its arguments, in the same or another case.
     fn returns_an_argument(&self) -> bool {
         false
