@@ -103,6 +103,6 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
 
-    pages!(tutorial, engine, language, state, running if "io", input if "io", forecasting if "forecast", adaptation if "adapt");
+    pages!(tutorial, matches, engine, language, state, running if "io", input if "io", forecasting if "forecast", adaptation if "adapt");
     pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

@@ -3,6 +3,7 @@
 mod adaptation;
 pub mod axes;
 mod charts;
+pub mod matches;
 pub mod page;
 mod timelines;
 

@@ -1,6 +1,7 @@
 //! Writes a command's results as a table, JSON Lines or CSV.
 
 mod cells;
+mod events;
 mod table;
 
 use std::{
@@ -84,6 +85,7 @@ pub struct Results {
     /// Each column's title, and the keys that lead to its value.
     columns: Vec<(String, Vec<String>)>,
     has_header: bool,
+    has_events: bool,
     table: ColumnWidths,
 }
 
@@ -98,6 +100,7 @@ impl Results {
             rows,
             columns,
             has_header: false,
+            has_events: false,
             table: ColumnWidths::default(),
         }
     }
@@ -178,6 +181,14 @@ impl Results {
         self.columns.push((title.into(), keys.iter().map(|&key| key.into()).collect()));
     }
 
+    /// Each row has a match's `events`. CSV gives them as JSON in one cell, and a table on lines of their own.
+    pub fn expect_events(&mut self) {
+        self.has_events = true;
+        if self.format == OutputFormat::Csv {
+            self.column(events::KEY, &[events::KEY]);
+        }
+    }
+
     pub fn write(&mut self, row: &impl Serialize) -> Result<()> {
         if self.format == OutputFormat::Jsonl {
             serde_json::to_writer(&mut self.buffer, row)?;
@@ -213,9 +224,17 @@ impl Results {
     }
 
     fn lay_out_rows(&mut self) -> Result<()> {
-        let rows = std::mem::take(&mut self.rows);
+        let mut rows = std::mem::take(&mut self.rows);
         if rows.is_empty() {
             return Ok(());
+        }
+        let mut beneath = Vec::new();
+        for row in rows.iter_mut().filter(|_| self.has_events).filter_map(Value::as_object_mut) {
+            let by_step = row.shift_remove(events::KEY).unwrap_or_default();
+            match self.format {
+                OutputFormat::Csv => _ = row.insert(events::KEY.into(), by_step.to_string().into()),
+                _ => beneath.push(events::lines(&by_step)),
+            }
         }
         for (key, value) in rows.iter().filter_map(Value::as_object).flatten() {
             let is_new = !self.columns.iter().any(|(_, keys)| keys.first() == Some(key));
@@ -232,7 +251,7 @@ impl Results {
         }
         let titles: Vec<&str> = self.columns.iter().map(|(title, _)| title.as_str()).collect();
         let rows: Vec<Vec<&Value>> = rows.iter().map(|row| values(&self.columns, row).collect()).collect();
-        self.buffer.extend(self.table.lay_out(&titles, &rows, self.file.is_none()).into_bytes());
+        self.buffer.extend(self.table.lay_out(&titles, &rows, &beneath, self.file.is_none()).into_bytes());
         Ok(())
     }
 

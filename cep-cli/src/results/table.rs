@@ -14,8 +14,8 @@ pub struct ColumnWidths {
 }
 
 impl ColumnWidths {
-    /// The lines for these rows, under the titles if those are new.
-    pub fn lay_out(&mut self, titles: &[&str], rows: &[Vec<&Value>], styled: bool) -> String {
+    /// The lines for these rows, under the titles if those are new. Each is followed by its text in `beneath`, if any.
+    pub fn lay_out(&mut self, titles: &[&str], rows: &[Vec<&Value>], beneath: &[String], styled: bool) -> String {
         let known = self.widths.len();
         let titles: Vec<String> = titles.iter().map(|title| terminal::harmless(title).into_owned()).collect();
         for (column, title) in titles.iter().enumerate().skip(known) {
@@ -32,7 +32,9 @@ impl ColumnWidths {
         }
         let header = (titles.len() > known).then(|| self.line(&titles));
         let header = header.map(|line| if styled { style(line).bold().to_string() } else { line });
-        header.into_iter().chain(rows.iter().map(|row| self.line(row))).map(|line| line + "\n").collect()
+        let lines =
+            rows.iter().enumerate().map(|(at, row)| self.line(row) + "\n" + beneath.get(at).map_or("", String::as_str));
+        header.map(|line| line + "\n").into_iter().chain(lines).collect()
     }
 
     fn line(&self, cells: &[String]) -> String {

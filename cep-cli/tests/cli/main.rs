@@ -4,6 +4,7 @@ mod adapt;
 mod check;
 mod checkpoint;
 mod discover;
+mod events;
 #[cfg(unix)]
 mod following;
 mod forecast;

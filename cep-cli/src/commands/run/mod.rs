@@ -8,7 +8,7 @@ mod summary;
 use std::{path::PathBuf, time::Instant};
 
 use anyhow::Result;
-use portent::{Engine, EngineBuilder, Rules, driver::Driver};
+use portent::{Engine, EngineBuilder, Rules, driver::Driver, io::ReadOptions};
 
 use self::{outlets::RunOutlets, summary::RunTotals};
 use crate::{
@@ -25,6 +25,7 @@ use crate::{
 /// Recognise patterns in events, and print each match.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  portent run rules.cep events.csv\n  \
+    portent run rules.cep events.csv --events --report matches.html\n  \
     portent run rules.cep events.jsonl --follow --max-delay 5s --clock wall\n  \
     portent run rules.cep today.csv --checkpoint state --output matches.jsonl\n  \
     portent run rules.cep kafka://broker:9092/events -o kafka://broker:9092/matches --checkpoint state")]
@@ -35,6 +36,12 @@ pub struct Args {
     /// Print how often each pattern matched, instead of the matches.
     #[arg(long)]
     count: bool,
+    /// Give each match's events, under their steps' names and down to the input.
+    #[arg(long, conflicts_with = "count")]
+    events: bool,
+    /// Write a page with the matches over time, by pattern and key, and a timeline of a few.
+    #[arg(long, value_name = "FILE.html", conflicts_with = "count")]
+    report: Option<PathBuf>,
     /// Let time run on when the input ends, so that open absences hold.
     #[arg(long)]
     close_at_end: bool,
@@ -64,14 +71,25 @@ impl Args {
         self.input.is_topic() || [&self.output, &self.expired].into_iter().flatten().any(|path| kafka::is_topic(path))
     }
 
+    fn load_rules(&self) -> Result<Rules> {
+        let rules = rules::load(&self.rules)?;
+        Ok(if self.events || self.report.is_some() { rules.keeping_events() } else { rules })
+    }
+
+    /// The fields that no rule reads are parsed only to be shown.
+    fn read_options(&self, rules: &Rules, run: &Run) -> ReadOptions {
+        let options = run.read_options();
+        if self.events { options.expect_fields(rules.fields()) } else { options.fields(rules.fields()) }
+    }
+
     fn open_input(&self, input: &InputArgs, rules: &Rules, run: &mut Run) -> Result<Input> {
-        let options = run.read_options().fields(rules.fields());
+        let options = self.read_options(rules, run);
         input.follow(options, &mut run.checkpoint, run.monitor.clone(), |header| Ok(rules.check_fields(header)?))
     }
 
     /// Reads the rules again, and the networks that they name.
     fn reload(&self, engine: &mut Engine) -> Result<Option<Rules>> {
-        let rules = rules::load(&self.rules)?;
+        let rules = self.load_rules()?;
         uncertainty::reload_networks(engine, &rules, &self.rules).map(|()| Some(rules))
     }
 }
@@ -81,9 +99,9 @@ pub fn run(args: Args) -> Result<Status> {
     let started = Instant::now();
     let is_spread = args.workers.are_wanted()?;
     let read: Vec<_> = [&args.rules].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
-    args.input.check_distinct(&read, &[&args.output, &args.expired, &args.driving.checkpoint])?;
+    args.input.check_distinct(&read, &[&args.output, &args.expired, &args.report, &args.driving.checkpoint])?;
     args.driving.check_output(args.output.as_deref(), args.format.format)?;
-    let rules = rules::load(&args.rules)?;
+    let rules = args.load_rules()?;
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
     let builder = uncertainty::configure(builder, &args.uncertainty, &rules, &args.rules)?;
@@ -106,7 +124,7 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     let (events, is_whole, statistics) = (driver.events(), driver.is_whole(), &driver.statistics()[..]);
     let engine = driver.into_engine();
     let unseen = &engine.unseen();
-    outlets.finish(args.count.then_some(statistics))?;
+    outlets.finish(args, events, statistics)?;
     let (is_resumed, is_paused) =
         (engine.restored().is_some(), args.driving.checkpoint.is_some() && !args.close_at_end);
     let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());

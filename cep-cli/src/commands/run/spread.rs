@@ -6,24 +6,37 @@ use anyhow::Result;
 use portent::{EngineBuilder, Output, Rules, driver::Driver};
 use serde::{Deserialize, Serialize};
 
-use super::{Args, outlets::RunOutlets, summary::RunTotals};
-use crate::{Status, results::json, workers::job::Job};
+use super::{
+    Args,
+    outlets::{Extras, RunOutlets},
+    summary::RunTotals,
+};
+use crate::{Status, report::matches::Example, results::json, workers::job::Job};
 
 /// An output as a worker sends it.
 #[derive(Serialize, Deserialize)]
 enum SentLine {
-    Match(String),
+    /// With what a report needs of it.
+    Match(String, Option<Box<Example>>),
     Expired(String),
-    Broken { assumption: String, rows: Vec<u64> },
-    SetAside { pattern: String, message: String },
+    Broken {
+        assumption: String,
+        rows: Vec<u64>,
+    },
+    SetAside {
+        pattern: String,
+        message: String,
+    },
 }
 
 pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant) -> Result<Status> {
-    let has_ids = args.has_ids();
-    let workers = args.workers.plan(format!("run {has_ids}"))?.close_at_end(args.close_at_end);
+    let (extras, has_report) = (Extras::of(args), args.report.is_some());
+    let workers = args.workers.plan(format!("run {extras:?} {has_report}"))?.close_at_end(args.close_at_end);
     let render = move |output: Output<'_>| match &output {
-        Output::Match(found) => Some(SentLine::Match(if has_ids { json(&output.with_id()) } else { json(found) })),
-        Output::Expired(found) => Some(SentLine::Expired(if has_ids { json(&output.with_id()) } else { json(found) })),
+        Output::Match(found) => {
+            Some(SentLine::Match(json(&extras.added_to(&output, found)), has_report.then(|| Example::of(found).into())))
+        }
+        Output::Expired(found) => Some(SentLine::Expired(json(&extras.added_to(&output, found)))),
         Output::BrokenAssumption(found) => {
             Some(SentLine::Broken { assumption: found.pattern().into(), rows: found.rows() })
         }
@@ -34,7 +47,7 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     };
     let job = Job { workers, builder, render };
     if args.workers.is_helper() {
-        return job.help(&args.driving, &args.input, |run| run.read_options().fields(rules.fields()));
+        return job.help(&args.driving, &args.input, |run| args.read_options(rules, run));
     }
     let mut run = args.driving.start(&args.input)?;
     let engine = run.engine(builder.clone())?;
@@ -46,14 +59,17 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     drop(input);
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
     let is_whole = outlets.set_aside.is_empty() && summary.lost_patterns().is_empty();
-    outlets.finish(args.count.then_some(statistics))?;
+    outlets.finish(args, events, statistics)?;
     let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
     Ok(if is_whole { status } else { Status::Finding })
 }
 
 fn write(outlets: &mut RunOutlets, line: SentLine) -> Result<()> {
     match line {
-        SentLine::Match(json) => outlets.matches.write_json(&json)?,
+        SentLine::Match(json, example) => {
+            outlets.tally.iter_mut().zip(example).for_each(|(tally, example)| tally.add_example(*example));
+            outlets.matches.write_json(&json)?;
+        }
         SentLine::Expired(json) => outlets.expired.iter_mut().try_for_each(|expired| expired.write_json(&json))?,
         SentLine::Broken { assumption, rows } => outlets.warn_once(&assumption, &rows),
         SentLine::SetAside { pattern, message } => outlets.set_aside.tell(&pattern, &message),
