@@ -75,6 +75,8 @@ fn patterns(criterion: &mut Criterion) {
         measure("negation", format!("no B(v > 98) for {window}s then A by sensor"), 30_000);
         measure("aggregation", format!("A(avg(recent(B, {window}s).v) > 55) by sensor"), 30_000);
         measure("alarm", format!("B(v > 95){{3,}} by sensor within {window}s report ends"), 20_000);
+        let rising = "a: B then b: B(v > a.v) then B(v > b.v)";
+        measure("rising", format!("{rising} by sensor within {window}s report ends"), 10_000);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cep_automata::automaton::Pattern;
 
-const DEFAULT_CONFIDENCE: f64 = 0.001;
+pub(crate) const DEFAULT_CONFIDENCE: f64 = 0.001;
 /// How many doubtful readings one partial match may depend on.
 pub(crate) const MAX_READINGS: usize = 20_000;
 

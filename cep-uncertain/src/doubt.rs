@@ -3,7 +3,7 @@
 use cep_automata::automaton::{Guard, Link, Over, Pattern, Selection, Window};
 use cep_core::{Text, expr::Expr};
 
-use crate::readings::Readings;
+use crate::readings::{Declared, Readings};
 
 /// The types that an event may have; none stands for any.
 pub(crate) type Types<'a> = Vec<Option<&'a Text>>;
@@ -42,7 +42,45 @@ impl<'a> Doubt<'a> {
 
     pub fn guard(self, guard: &Guard) -> bool {
         let event_type = guard.event_type.as_ref();
-        self.occurrence(event_type) || self.expr(&guard.condition, &[event_type])
+        self.occurrence(event_type) || self.is_type(event_type) || self.expr(&guard.condition, &[event_type])
+    }
+
+    /// Whether an event may or may not be of this type.
+    pub fn is_type(self, event_type: Option<&Text>) -> bool {
+        event_type.is_some() && self.readings.under(event_type).any(|declared| !declared.true_types.is_empty())
+    }
+
+    /// Whether it names a type that is in doubt.
+    pub fn any_type(self) -> bool {
+        self.pattern.guards().any(|guard| self.is_type(guard.event_type.as_ref()))
+    }
+
+    /// Whether it may read a field that passes a test.
+    fn reads(self, test: impl Fn(&Declared, &str) -> bool) -> bool {
+        let of_guards = self.pattern.guards().map(|guard| guard.event_type.as_ref());
+        let types = of_guards.chain(self.pattern.until.as_ref().map(|_| None));
+        let mut declarations = types.flat_map(|event_type| self.readings.under(event_type));
+        declarations.any(|declared| self.pattern.fields.iter().any(|field| test(declared, field)))
+    }
+
+    /// Whether it reads errors that events share.
+    pub fn any_bias(self) -> bool {
+        self.reads(|declared, field| declared.biases_of(field).next().is_some())
+    }
+
+    pub fn any_class(self) -> bool {
+        self.any_type() || self.reads(Declared::has_classes)
+    }
+
+    /// Whether its conditions tie the readings of several events together.
+    pub fn is_tangled(self) -> bool {
+        let is_reading = |part: &Expr| {
+            let Expr::Slot(slot) = part else { return false };
+            let source = &self.pattern.slots[slot.index];
+            self.expr(&source.argument, &self.types_of(&source.over))
+        };
+        let mut conditions = self.pattern.guards().map(|guard| &guard.condition).chain(&self.pattern.having);
+        self.any_bias() || conditions.any(|condition| condition.contains(is_reading))
     }
 
     /// Whether an event of this type may not have happened.
@@ -73,7 +111,7 @@ impl<'a> Doubt<'a> {
         let is_key = self.pattern.key.iter().any(|field| field.name == name);
         types.iter().any(|&event_type| {
             !is_key && self.is_input(event_type)
-                || self.readings.under(event_type).any(|declared| declared.error_of(name).is_some())
+                || self.readings.under(event_type).any(|it| it.error_of(name).is_some() || it.has_classes(name))
         })
     }
 
@@ -98,7 +136,8 @@ impl<'a> Doubt<'a> {
     /// Whether the steps might share out one list of events in more than one way.
     pub fn is_ambiguous(self) -> bool {
         let type_of = |link: &Link| self.pattern.guard_of(link.to).event_type.as_ref();
-        let clash = |a: &Link, b: &Link| type_of(a).zip(type_of(b)).is_none_or(|(a, b)| a == b);
+        let clash =
+            |a: &Link, b: &Link| type_of(a).zip(type_of(b)).is_none_or(|(a, b)| a == b || self.is_type(Some(a)));
         let forks = |links: &[Link]| {
             (0..links.len()).any(|index| links[..index].iter().any(|other| clash(&links[index], other)))
         };

@@ -17,6 +17,7 @@ mod operators;
 mod planner;
 mod readings;
 mod settings;
+mod sums;
 mod symbolic;
 mod validator;
 pub mod version_1;

@@ -77,7 +77,9 @@ pub fn operators(rules: &Rules, settings: &Uncertainty, options: &Options) -> Re
         }
         all.push(exact_operator(assumption, options, true));
     }
-    let fields = rules.fields().into_iter().map(|field| field.name).collect();
+    // The probabilities of a field's values stand in for the field.
+    let is_needed = |name: &Text| !world.readings.0.iter().any(|declared| declared.has_classes(name));
+    let fields = rules.fields().into_iter().map(|field| field.name).filter(is_needed).collect();
     Ok(Operators { all, fields, validator: ReadingValidator::of(&world.readings) })
 }
 
@@ -141,9 +143,16 @@ fn reliability(pattern: &Pattern, settings: &Uncertainty) -> Result<Reliability,
 }
 
 fn refuse_unsound(doubt: Doubt<'_>) -> Result<(), UncertaintyError> {
+    let is_only_as_read = |name: &&Text| {
+        doubt.is_type(Some(name)) && !doubt.readings.0.iter().any(|declared| declared.true_types.contains(name))
+    };
+    let only_as_read = doubt.pattern.guards().filter_map(|guard| guard.event_type.as_ref()).find(is_only_as_read);
     let cause = match (doubt.pattern.report, doubt.uncertain_key()) {
+        _ if let Some(name) = only_as_read => {
+            format!("no true event is a `{name}`: name one of the types that it may be, or `event` for any")
+        }
         (_, Some(field)) => format!(
-            "it is split by `{field}`, which has an error, so no two events would share a key; split it by an exact field"
+            "it is split by `{field}`, which is uncertain, so no two events would surely share a key; split it by an exact field"
         ),
         (report @ (Report::Earliest | Report::Longest), _) => format!(
             "under `report {}` a match depends on every doubtful match before it, so its probability cannot be \

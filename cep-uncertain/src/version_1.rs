@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::{
     chance::shared,
     operators::{WEIGHTS, Weighed},
-    symbolic::{State, version_1::FORMAT},
+    symbolic::version_1::{FORMAT, open},
 };
 
 /// Starts the name of a tap, and ends the fingerprint of a stand-in that left everything to its tap.
@@ -44,8 +44,7 @@ pub fn upgrade(
     let operator = |name: &str| matcher.operators().find(|operator| operator.pattern().name == name);
     for Beside { name, matches, state: own, .. } in beside {
         // The stand-ins did not see the matches that were passed on symbolically.
-        let symbolic =
-            own.as_ref().and_then(|own| shared::session(functions, || FORMAT.open::<(State, u64)>(own).ok()));
+        let symbolic = own.as_ref().and_then(|own| shared::session(functions, || open(own)));
         for member in &mut state.nodes {
             if operator(&member.name).is_some_and(|it| it.pattern().inputs.iter().any(|input| input == name.as_str())) {
                 let passed_on = symbolic.as_ref().map_or(0, |(_, passed_on)| *passed_on);

@@ -119,6 +119,19 @@ fn the_keys_of_a_version_1_lineage_are_merged() {
     assert!(halted.statistics().iter().all(|figures| figures.live_keys == 0));
 }
 
+/// Version 1 kept the lineages of an alarm with no window. It was saved after four readings of 0, a second apart.
+#[test]
+fn a_version_1_alarm_goes_on_as_a_chain() {
+    let rules = "
+        event T { v: float error normal(0, 1) }
+        pattern Three { match T(v > 0){3}  report ends }
+        pattern Run   { match T(v > 0){3}  select strict  report ends }";
+    let mut engine = builder(rules).restore(&std::fs::read(fixture(1, "alarms")).unwrap()).unwrap();
+    // The last is over 0, and so are two or more of those before it: 11 of 16 ways, and then 26 of 32.
+    let expected = ["Three [3, 4, 5] 0.3438", "Run [3, 4, 5] 0.1250", "Three [4, 5, 6] 0.4062", "Run [4, 5, 6] 0.1250"];
+    assert_eq!(lines(&mut engine, &[5, 6].map(|second| event(second, "T").with("v", 0.0))).unwrap(), expected);
+}
+
 /// With `PORTENT_WRITE_FIXTURES` set, this writes them. Those of a released version must never be rewritten.
 #[test]
 fn a_restored_engine_saves_the_same_bytes() {

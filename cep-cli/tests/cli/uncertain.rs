@@ -104,6 +104,26 @@ fn the_demo_gives_the_corrected_figure_of_the_slides() {
 }
 
 #[test]
+fn classes_stand_in_for_a_field_that_the_input_lacks() {
+    let rules = r#"event { type: text one of ("Car": car, "Bus": bus), lane: text one of ("left": 0.25, "right": 0.75),
+                           car: float, bus: float }
+                   pattern P { match Car(lane = "left") }"#;
+    let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", "time,car,bus\n1,0.8,0.2\n");
+    let run = sandbox.run(&["run", "r.cep", "in.csv"]).exits(0);
+    assert_near(&run.lines()[0]["probability"], 0.2);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    let sandbox = sandbox.with("in.csv", "time,car,bus\n1,0.8,0.2\n2,0.8,0.4\n");
+    sandbox.run(&["run", "r.cep", "in.csv"]).exits(1).says("the probabilities of its values sum to 1.2, not 1");
+}
+
+#[test]
+fn the_geofence_demo_expects_about_as_many_entries_as_were_read() {
+    let lines = Sandbox::new().run(&["demo", "geofence"]).exits(0).lines();
+    let [as_read, expected, sure] = ["as_read", "expected", "sure"].map(|name| lines[0][name].as_f64().unwrap());
+    assert!(as_read > 700.0 && (expected - as_read).abs() < 10.0 && sure < as_read, "{lines:?}");
+}
+
+#[test]
 #[ignore = "needs PORTENT_DATA"]
 fn bayes_answers_a_published_network() {
     let lines = Sandbox::new().run(&["bayes", &data("bayes/asia.bif"), "dysp", "--given", "xray=yes"]).exits(0).lines();

@@ -5,9 +5,8 @@ use std::fmt;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 use super::{Network, NetworkError, Node, table_size};
+use crate::sums::sums_to_one;
 
-/// However wide and coarse a row is, its sum may be off by no more than pgmpy allows.
-const MAX_ROUNDING: f64 = 0.01;
 const PUNCTUATION: &str = "{}()[],;|";
 
 #[derive(Clone, Copy)]
@@ -312,19 +311,11 @@ impl<'a> Reader<'a> {
 
     fn check_sum(&self, values: &[f64], what: &str) -> Result<(), NetworkError> {
         let sum: f64 = values.iter().sum();
-        if (sum - 1.0).abs() <= rounding(values).min(MAX_ROUNDING) + 1e-12 {
+        if sums_to_one(values) {
             return Ok(());
         }
         Err(self.error(format!("{what} sums to {}, not 1", (sum * 1e9).round() / 1e9)))
     }
-}
-
-/// How far rounding can have moved a row's sum: half a unit for each number, in the last of two to four places.
-fn rounding(row: &[f64]) -> f64 {
-    let ends_at = |unit: &f64| row.iter().all(|value| (value / unit - (value / unit).round()).abs() < 1e-9);
-    // Only ties in every number reach the bound, so `0.7, 0.29` is taken for a slip.
-    let half_unit = [1e-2, 1e-3].into_iter().find(ends_at).map_or(0.5e-4, |unit| 0.499 * unit);
-    half_unit * row.len() as f64
 }
 
 fn repeated<'a>(words: &[&'a str]) -> Option<&'a str> {

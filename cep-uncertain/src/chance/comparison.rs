@@ -13,6 +13,7 @@ use cep_core::{
 
 use super::{
     Formula, Gather, Term,
+    plane::ends_of_distance,
     term::{Call, Operation, chosen},
 };
 
@@ -56,7 +57,9 @@ pub(crate) fn compare(left: &Term, comparison: Comparison, right: &Term, negligi
     }
     unfold(left, comparison, right, negligible)
         .or_else(|| unfold(right, comparison.flipped(), left, negligible))
-        .unwrap_or_else(|| Formula::test(Term::call(Op::Compare(comparison), vec![left.clone(), right.clone()])))
+        .unwrap_or_else(|| {
+            Formula::test(Term::call(Op::Compare(comparison), vec![left.clone(), right.clone()]), negligible)
+        })
 }
 
 /// Takes the left side apart, if it can be.
@@ -117,6 +120,11 @@ fn unfold(left: &Term, comparison: Comparison, right: &Term, negligible: f64) ->
             }
             unfold(inner, if flips { comparison.flipped() } else { comparison }, &bound, negligible)?
         }
+        // With every comparison of a distance in one form, `not near` is known to be the opposite of `near`.
+        Operation::Call(_) if is_continuous_distance(left) && !comparison.is_equality() => {
+            let is_within = Term::call(Op::Compare(Less), vec![left.clone(), number?.into()]);
+            Formula::test(is_within, negligible).negated_if(matches!(comparison, Greater | AtLeast))
+        }
         Operation::Call(Call { op: Op::Call(function), operands }) => {
             let shift = match (function.builtin()?, operands.len()) {
                 (Builtin::Floor, _) => 0.0,
@@ -149,14 +157,20 @@ fn few_in_doubt(members: &[(Formula, Term)]) -> Option<usize> {
     (doubtful.clone().count() <= MAX_DOUBTFUL).then(|| doubtful.next_back())?
 }
 
-/// Whether a term is one thing in some cases and another in others.
+/// Whether a term is one thing in some cases and another in others, or is otherwise worth taking out of arithmetic.
 fn has_cases(term: &Term) -> bool {
     match term.operation() {
         Some(Operation::Gather(Gather::Choice | Gather::Min | Gather::Max | Gather::Count, _)) => true,
         Some(Operation::Gather(_, members)) => few_in_doubt(members).is_some(),
         Some(Operation::Call(Call { op: Op::Arithmetic(_), operands })) => operands.iter().any(has_cases),
-        _ => false,
+        _ => is_continuous_distance(term),
     }
+}
+
+/// Whether a term is a distance that is never missing, and almost never equal to a given number.
+fn is_continuous_distance(term: &Term) -> bool {
+    let is_continuous = |end: &Term| matches!(end, Term::Linear(linear) if linear.form.tie() == 0.0);
+    ends_of_distance(term).is_some_and(|ends| ends.iter().any(is_continuous)) && term.is_of_a_position()
 }
 
 fn takes_few_values(term: &Term) -> bool {

@@ -12,11 +12,24 @@ use super::{
     normal::{normal_density, normal_tails},
 };
 
-/// One source of randomness. Variables with different ids are independent, and later events have greater ids.
+/// One source of randomness. Variables with different ids are independent, and later readings have greater ids.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Variable {
     pub id: u64,
     pub law: Law,
+    /// Seeds its values in sampled worlds. Unlike its id, this is the same on any worker. If 0, the id serves.
+    #[serde(deserialize_with = "super::shared::since_version_2")]
+    pub seed: u64,
+}
+
+impl Variable {
+    pub fn new(id: u64, law: Law) -> Self {
+        Self { id, law, seed: 0 }
+    }
+
+    pub(super) fn stream(&self) -> u64 {
+        if self.seed == 0 { self.id } else { self.seed }
+    }
 }
 
 /// A weighted sum of variables, in order of id, with no weight of zero.

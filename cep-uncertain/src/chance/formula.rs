@@ -1,15 +1,16 @@
 //! Conditions over variables. The constructors simplify, so a condition that is decided is a constant.
 
-use std::ops::Not;
+use std::{ops::Not, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{
-    Chance, Term, Variable,
+    Chance, Term, Variable, Worlds,
     form::{Form, Linear},
     law::Law,
     mix,
+    plane::Containment,
     shared::Shared,
 };
 
@@ -40,6 +41,12 @@ pub(crate) struct Node {
     /// Whether it is built from bands on single variables alone.
     #[serde(skip_serializing)]
     pub(super) is_simple: bool,
+    /// Its chance, once that has been solved exactly.
+    #[serde(skip_serializing)]
+    pub(super) solved: OnceLock<Chance>,
+    /// The sampled worlds in which it holds, once those have been asked for.
+    #[serde(skip_serializing)]
+    pub(super) worlds: OnceLock<Box<Worlds>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -55,6 +62,8 @@ pub(super) enum Shape {
     },
     /// A term that is not linear has the value true.
     Test(Term),
+    /// The same for a position in a circle or a polygon, with its chance.
+    Region(Term, Chance),
 }
 
 /// `low < form < high`. The form's first weight is 1, and a half-line always has `low` infinite.
@@ -74,7 +83,7 @@ impl From<Shape> for Node {
             // A sum, because the order of the members makes no difference.
             let sum = members.iter().fold(0, |sum, member| mix(0, member.fingerprint()).wrapping_add(sum));
             let depth = members.iter().map(Formula::depth).max().unwrap_or(0) + 1;
-            let is_simple = members.iter().all(|member| member.node().is_none_or(|node| node.is_simple));
+            let is_simple = members.iter().all(Formula::is_simple);
             (union(members.iter().map(Formula::ids)), mix(kind, sum), depth, is_simple)
         };
         let (ids, fingerprint, depth, is_simple) = match &shape {
@@ -84,9 +93,23 @@ impl From<Shape> for Node {
             }
             Shape::All(members) => over(members, 3),
             Shape::Tally { members, least, most } => over(members, mix(mix(4, *least as u64), *most as u64)),
-            Shape::Test(term) => (union([term.ids().as_slice()]), mix(term.fingerprint(), 2), term.depth() + 1, false),
+            Shape::Test(term) | Shape::Region(term, _) => {
+                (term.ids(), mix(term.fingerprint(), 2), term.depth() + 1, false)
+            }
         };
-        Self { shape, ids, fingerprint, depth, is_simple }
+        Self { shape, ids, fingerprint, depth, is_simple, solved: OnceLock::new(), worlds: OnceLock::new() }
+    }
+}
+
+impl Node {
+    /// Its chance, if it is a band or a region that has that at hand.
+    #[inline]
+    pub(super) fn mass(&self) -> Option<Chance> {
+        match self.shape {
+            Shape::Band(Band { mass, .. }) => mass,
+            Shape::Region(_, mass) => Some(mass),
+            _ => None,
+        }
     }
 }
 
@@ -112,7 +135,12 @@ impl Not for Formula {
 impl Formula {
     /// Something of its own that happens with a probability.
     pub fn coin(id: u64, probability: f64) -> Self {
-        Self::band(Linear::new(0.0, Variable { id, law: Law::Uniform }, 1.0), f64::NEG_INFINITY, probability, 0.0)
+        Self::below(Variable::new(id, Law::Uniform), probability)
+    }
+
+    /// That a variable is below a point.
+    pub fn below(variable: Variable, point: f64) -> Self {
+        Self::band(Linear::new(0.0, variable, 1.0), f64::NEG_INFINITY, point, 0.0)
     }
 
     /// `low < value < high`, taken as decided if the other outcome's chance is `negligible` or less.
@@ -136,9 +164,18 @@ impl Formula {
         band.negated_if(is_upper)
     }
 
-    /// That an undecided term is true.
-    pub(super) fn test(term: Term) -> Self {
-        Self::of(Shape::Test(term))
+    /// That a term that is not linear is true, taken as decided if the other outcome's chance is `negligible` or less.
+    pub(super) fn test(term: Term, negligible: f64) -> Self {
+        if let Some(truth) = term.sure_truth(negligible) {
+            return truth.into();
+        }
+        let Some(containment) = Containment::of(&term, negligible) else { return Self::of(Shape::Test(term)) };
+        containment.on_a_line(negligible).unwrap_or_else(|| match containment.chance(negligible) {
+            Some(mass) if mass.yes <= negligible => Self::False,
+            Some(mass) if mass.no <= negligible => Self::True,
+            Some(mass) => Self::of(Shape::Region(term, mass)),
+            None => Self::of(Shape::Test(term)),
+        })
     }
 
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -252,11 +289,10 @@ impl Formula {
     pub fn plain_chance(&self) -> Option<Chance> {
         let Some(node) = self.node() else { return Some(Chance::CERTAIN.negated_if(self.is_false())) };
         let chance = match &node.shape {
-            Shape::Band(band) => band.mass?,
             Shape::All(members) if are_independent(members, node.ids.len()) => {
                 members.iter().try_fold(Chance::CERTAIN, |product, member| Some(product.and(member.plain_chance()?)))?
             }
-            _ => return None,
+            _ => node.mass()?,
         };
         Some(chance.negated_if(self.is_negated()))
     }
@@ -269,6 +305,11 @@ impl Formula {
     /// Whether it shares no variable with `other`.
     pub fn is_independent_of(&self, other: &Self) -> bool {
         !overlap(self.ids(), other.ids())
+    }
+
+    /// Whether each of its comparisons reads one variable, so that it can be solved case by case.
+    pub fn is_simple(&self) -> bool {
+        self.node().is_none_or(|node| node.is_simple)
     }
 
     /// How deeply it nests.

@@ -2,17 +2,22 @@
 
 pub(super) mod rounded;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{self as statrs_laws, ContinuousCDF};
+use statrs::distribution::{self as statrs_laws, Continuous, ContinuousCDF};
 
 use self::rounded::Rounded;
 use super::{
-    Chance,
-    normal::{LAST_SCORE, normal_quantile, normal_tails},
+    Bounds, Chance,
+    normal::{LAST_SCORE, normal_density, normal_quantile, normal_tails},
 };
+
+/// A normal score whose tail, 3e-14, is negligible at the default confidence.
+pub(super) const FAR_SCORE: f64 = 7.5;
+/// Normal scores between which a density is tame enough to integrate.
+const LANDMARKS: [f64; 7] = [-16.0, -FAR_SCORE, -3.0, 0.0, 3.0, FAR_SCORE, 16.0];
 
 /// A family of distributions, as a declaration names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +113,7 @@ impl Family {
 /// What is needed of a distribution from statrs.
 trait Shape: std::fmt::Debug + Send + Sync {
     fn tails(&self, x: f64) -> Chance;
+    fn density(&self, x: f64) -> f64;
     fn support(&self) -> (f64, f64);
     fn moments(&self) -> Option<(f64, f64)>;
     fn draw(&self, random: &mut Xoshiro256PlusPlus) -> f64;
@@ -116,7 +122,7 @@ trait Shape: std::fmt::Debug + Send + Sync {
 impl<D> Shape for D
 where
     D: ContinuousCDF<f64, f64> + statrs::statistics::Distribution<f64> + rand::distr::Distribution<f64>,
-    D: std::fmt::Debug + Send + Sync,
+    D: Continuous<f64, f64> + std::fmt::Debug + Send + Sync,
 {
     fn tails(&self, x: f64) -> Chance {
         match x {
@@ -124,6 +130,10 @@ where
             _ if x > self.min() => Chance::new(self.cdf(x), self.sf(x)),
             _ => Chance::IMPOSSIBLE,
         }
+    }
+
+    fn density(&self, x: f64) -> f64 {
+        self.pdf(x)
     }
 
     fn support(&self) -> (f64, f64) {
@@ -146,6 +156,8 @@ pub(crate) struct Other {
     family: Family,
     parameters: [f64; 3],
     shape: Arc<dyn Shape>,
+    /// Each takes a search.
+    landmarks: OnceLock<[f64; 5]>,
 }
 
 impl From<Other> for (Family, [f64; 3]) {
@@ -184,7 +196,7 @@ impl TryFrom<(Family, [f64; 3])> for Other {
         };
         let written = || parameters[..names.len()].iter().map(f64::to_string).collect::<Vec<_>>().join(", ");
         let shape = shape.map_err(|cause| format!("its error is {name}({}), where {cause}", written()))?;
-        Ok(Self { family, parameters, shape })
+        Ok(Self { family, parameters, shape, landmarks: OnceLock::new() })
     }
 }
 
@@ -202,6 +214,46 @@ impl Law {
             Self::Uniform => Chance::new(x.clamp(0.0, 1.0), (1.0 - x).clamp(0.0, 1.0)),
             Self::Other(other) => other.shape.tails(x),
             Self::Rounded(rounded) => rounded.tails(x),
+        }
+    }
+
+    /// Of one that is continuous.
+    #[inline]
+    pub(super) fn density(&self, x: f64) -> f64 {
+        match self {
+            Self::Normal => normal_density(x),
+            Self::Uniform => (0.0..=1.0).contains(&x).into(),
+            Self::Other(other) => other.shape.density(x),
+            Self::Rounded(_) => f64::NAN,
+        }
+    }
+
+    /// Values between which the density of one that is continuous is tame.
+    pub(super) fn landmarks(&self) -> &[f64] {
+        match self {
+            Self::Normal => &LANDMARKS,
+            Self::Other(other) => {
+                other.landmarks.get_or_init(|| std::array::from_fn(|it| self.at_score(LANDMARKS[it + 1])))
+            }
+            Self::Uniform | Self::Rounded(_) => &[0.0, 1.0],
+        }
+    }
+
+    /// How far from 0 its values are, within the tails of three standard deviations.
+    pub(super) fn spread(&self) -> f64 {
+        match (self, self.landmarks()) {
+            (Self::Other(_), [_, low, _, high, _]) => low.abs().max(high.abs()),
+            _ => 3.0,
+        }
+    }
+
+    /// Holds the values whose normal scores are of at most this size.
+    pub(super) fn range(&self, score: f64) -> Bounds {
+        match self {
+            Self::Uniform => Bounds::new(0.0, 1.0),
+            Self::Other(_) if score <= FAR_SCORE => Bounds::new(self.landmarks()[0], self.landmarks()[4]),
+            Self::Rounded(rounded) => rounded.law().range(score).map(|x| rounded.of(|_| x)),
+            _ => Bounds::new(self.at_score(-score), self.at_score(score)),
         }
     }
 

@@ -3,12 +3,14 @@
 //! A reading with an error is a [`Linear`] function of a [`Variable`]. Expressions over readings are
 //! [`Term`]s, conditions are [`Formula`]s, and the [`Solver`] gives a formula's [`Chance`].
 
+mod bounds;
 mod comparison;
 mod discrete;
 mod form;
 mod formula;
 mod law;
 mod normal;
+mod plane;
 mod quadrature;
 mod rewrite;
 mod sampling;
@@ -17,7 +19,9 @@ mod solver;
 mod summary;
 mod tape;
 mod term;
+mod worlds;
 
+pub(crate) use bounds::Bounds;
 pub(crate) use comparison::{compare, opposite};
 pub(crate) use form::{Linear, Variable};
 pub(crate) use formula::Formula;
@@ -26,6 +30,7 @@ pub(crate) use normal::{normal_between, normal_quantile};
 pub(crate) use solver::Solver;
 pub(crate) use summary::Summary;
 pub(crate) use term::{Gather, Term};
+pub(crate) use worlds::Worlds;
 
 /// The probability of something and of its opposite. Each is computed in its own right, because
 /// `1 - p` loses a small tail.
@@ -45,6 +50,13 @@ impl Chance {
 
     pub const fn new(yes: f64, no: f64) -> Self {
         Self { yes, no, variance: 0.0 }
+    }
+
+    /// The estimate from so many samples.
+    fn of_hits(hits: f64, samples: f64) -> Self {
+        // Laplace's rule keeps the standard error above zero when every sample agrees.
+        let smoothed = (hits + 1.0) / (samples + 2.0);
+        Self { yes: hits / samples, no: 1.0 - hits / samples, variance: smoothed * (1.0 - smoothed) / samples }
     }
 
     /// The chance of both this and something independent of it. Estimates must be of different [`Solver::stream`]s.
@@ -84,7 +96,7 @@ impl Chance {
 
 /// Folds a word into a fingerprint, with the finaliser of SplitMix64. Fingerprints stand for equality,
 /// and are the same on every machine.
-fn mix(fingerprint: u64, word: u64) -> u64 {
+pub(crate) fn mix(fingerprint: u64, word: u64) -> u64 {
     let mut bits = (fingerprint.rotate_left(23) ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -3,7 +3,7 @@
 
 use super::{
     Chance, Formula,
-    law::{Law, turning_point},
+    law::{FAR_SCORE, Law, turning_point},
     normal::{LAST_SCORE, normal_density, normal_tails},
     tape::Tape,
 };
@@ -47,9 +47,10 @@ impl Panel {
 }
 
 /// Integrates two functions that are not negative, each to a small relative error, from the first of
-/// `cuts` to the last. `ceiling` may bound the integral over a stretch, which is then skipped unless it matters.
+/// `cuts` to the last. The error is relative to the result plus `floor`. `ceiling` may bound the integral over a stretch, which is then skipped unless it matters.
 pub(super) fn integrate(
     cuts: &[f64],
+    floor: [f64; 2],
     ceiling: impl Fn(f64, f64) -> Option<f64>,
     mut integrand: impl FnMut(f64) -> Option<[f64; 2]>,
 ) -> Option<[f64; 2]> {
@@ -60,10 +61,10 @@ pub(super) fn integrate(
             None => Panel::new(low, high, &mut integrand)?,
         });
     }
-    while panels.len() < MAX_PANELS {
+    while panels.len() < cuts.len() + MAX_PANELS {
         let total = [0, 1].map(|index| panels.iter().map(|panel| panel.value[index]).sum::<f64>());
-        let share =
-            |panel: &Panel| f64::max(panel.error[0] / (total[0] + 1e-300), panel.error[1] / (total[1] + 1e-300));
+        let scale = [0, 1].map(|index| (total[index] + floor[index] + 1e-300).recip());
+        let share = |panel: &Panel| f64::max(panel.error[0] * scale[0], panel.error[1] * scale[1]);
         if panels.iter().map(share).sum::<f64>() <= TOLERANCE {
             return Some(total);
         }
@@ -91,16 +92,16 @@ pub(super) fn expectation(
     let (low, high) = if is_uniform { (low.max(0.0), high.min(1.0)) } else { (law.score(low), law.score(high)) };
     if !is_uniform {
         cuts.iter_mut().for_each(|cut| *cut = law.score(*cut));
-        cuts.extend([-16.0, -7.5, -3.0, 0.0, 3.0, 7.5, 16.0]);
+        cuts.extend(Law::Normal.landmarks());
     }
     cuts.retain(|cut| low < *cut && *cut < high);
     cuts.extend([low, high.max(low)]);
     cuts.sort_by(f64::total_cmp);
     let far_tail = |low: f64, high: f64| {
         let nearest = f64::max(low, -high);
-        (!is_uniform && nearest >= 7.5).then(|| normal_tails(nearest).no)
+        (!is_uniform && nearest >= FAR_SCORE).then(|| normal_tails(nearest).no)
     };
-    let [yes, no] = integrate(&cuts, far_tail, |point| {
+    let [yes, no] = integrate(&cuts, [0.0; 2], far_tail, |point| {
         let (value, density) = if is_uniform { (point, 1.0) } else { (law.at_score(point), normal_density(point)) };
         chance_at(value).map(|chance| [density * chance.yes, density * chance.no])
     })?;

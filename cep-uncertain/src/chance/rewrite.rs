@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     Formula, Linear, Term, compare,
     form::Form,
-    formula::{Band, Node, Shape},
+    formula::{Band, Node, Shape, overlap},
     mix,
     term::{Call, Operation},
 };
@@ -18,6 +18,8 @@ pub(super) enum Change<'a> {
     Pin(u64, f64),
     /// A form lies between two points, and no band on it ends between them.
     Place(&'a Form, f64, f64),
+    /// A region whose variables nothing else uses has a truth value.
+    Decide(&'a Node, bool),
     /// Every variable gives way to an independent one like it, named after this number.
     Relabel(u64),
 }
@@ -38,6 +40,7 @@ impl<'a> Rewriter<'a> {
         match self.change {
             Change::Pin(id, _) => ids.binary_search(&id).is_ok(),
             Change::Place(form, ..) => form.ids().all(|id| ids.binary_search(&id).is_ok()),
+            Change::Decide(region, _) => overlap(ids, &region.ids),
             Change::Relabel(_) => true,
         }
     }
@@ -48,6 +51,7 @@ impl<'a> Rewriter<'a> {
         let rewritten = match (&node.shape, self.change) {
             (Shape::Band(band), Change::Place(form, ..)) if !band.form.is_same(form) => return formula.clone(),
             (Shape::Band(band), Change::Place(_, low, high)) => (band.low <= low && high <= band.high).into(),
+            (Shape::Region(..), Change::Decide(_, truth)) => truth.into(),
             (Shape::Band(band), _) => {
                 // The new band's chance may take a convolution.
                 self.work += if band.form.tie() > 0.0 { 50 * band.form.0.len().saturating_sub(2).pow(2) } else { 0 };
@@ -69,12 +73,18 @@ impl<'a> Rewriter<'a> {
             Shape::Tally { members, least, most } => {
                 Formula::tally(members.iter().map(|member| self.formula(member)), *least, *most)
             }
-            Shape::Test(term) => match term.operation() {
-                Some(Operation::Call(Call { op: Op::Compare(comparison), operands })) => {
-                    compare(&self.term(&operands[0]), *comparison, &self.term(&operands[1]), 0.0)
-                }
-                _ => self.term(term).is(true),
-            },
+            Shape::Test(term) | Shape::Region(term, _) => {
+                let rewritten = match term.operation() {
+                    Some(Operation::Call(Call { op: Op::Compare(comparison), operands })) => {
+                        compare(&self.term(&operands[0]), *comparison, &self.term(&operands[1]), 0.0)
+                    }
+                    _ => self.term(term).is(true, 0.0),
+                };
+                // A new region has taken an integral.
+                self.work +=
+                    if rewritten.node().is_some_and(|it| matches!(it.shape, Shape::Region(..))) { 500 } else { 0 };
+                rewritten
+            }
             Shape::Band(_) => unreachable!("bands are rewritten in place"),
         }
     }
@@ -98,7 +108,7 @@ impl<'a> Rewriter<'a> {
     fn linear(&self, linear: &Linear) -> Linear {
         match self.change {
             Change::Pin(id, value) => linear.pinned(id, value),
-            Change::Place(..) => linear.clone(),
+            Change::Place(..) | Change::Decide(..) => linear.clone(),
             Change::Relabel(salt) => {
                 let mut linear = linear.clone();
                 linear.form.0.iter_mut().for_each(|(variable, _)| variable.id = mix(mix(0, salt), variable.id));
@@ -122,6 +132,8 @@ pub(super) struct Uses<'a> {
     pub bands: Vec<&'a Band>,
     /// The forms inside terms that are not linear.
     pub operands: Vec<&'a Form>,
+    /// The regions, each with its term, whose forms are among those.
+    pub regions: Vec<(&'a Node, &'a Term)>,
     /// Parts without this variable are left out.
     only: Option<u64>,
     seen: HashSet<u64>,
@@ -145,6 +157,10 @@ impl<'a> Uses<'a> {
                 members.iter().for_each(|member| self.formula(member))
             }
             Shape::Test(term) => self.term(term),
+            Shape::Region(term, _) => {
+                self.regions.push((node, term));
+                self.term(term);
+            }
         }
     }
 
@@ -166,6 +182,15 @@ impl<'a> Uses<'a> {
     pub fn has_rounded(&self) -> bool {
         let forms = self.bands.iter().map(|band| &band.form).chain(self.operands.iter().copied());
         forms.flat_map(|form| &form.0).any(|(variable, _)| variable.law.as_rounded().is_some())
+    }
+
+    /// The latest region whose variables are used nowhere else.
+    pub fn isolated_region(&self) -> Option<&'a Node> {
+        let mut uses = HashMap::<u64, usize>::default();
+        let forms = self.bands.iter().map(|band| &band.form).chain(self.operands.iter().copied());
+        forms.filter(|_| !self.regions.is_empty()).flat_map(Form::ids).for_each(|id| *uses.entry(id).or_default() += 1);
+        let regions = self.regions.iter().map(|(node, _)| *node);
+        regions.filter(|node| node.ids.iter().all(|id| uses[id] == 1)).max_by_key(|node| node.ids.last())
     }
 
     /// The latest form whose variables are used nowhere but in bands on that very form. It can be

@@ -60,13 +60,6 @@ impl Solver {
                 visit(tape.value(value));
             }
         }
-        let (hits, samples) = (f64::from(hits), f64::from(self.samples));
-        // Laplace's rule keeps the standard error above zero when every sample agrees.
-        let smoothed = (hits + 1.0) / (samples + 2.0);
-        weight.and(Chance {
-            yes: hits / samples,
-            no: 1.0 - hits / samples,
-            variance: smoothed * (1.0 - smoothed) / samples,
-        })
+        weight.and(Chance::of_hits(hits.into(), self.samples.into()))
     }
 }

@@ -17,6 +17,7 @@ struct Session {
     written: HashMap<usize, usize>,
     read: Vec<Arc<dyn Any + Send + Sync>>,
     functions: Functions,
+    is_version_1: bool,
 }
 
 thread_local!(static SESSION: RefCell<Session> = RefCell::default());
@@ -34,6 +35,18 @@ pub(crate) fn session<R>(functions: &Functions, work: impl FnOnce() -> R) -> R {
     let result = work();
     SESSION.take();
     result
+}
+
+/// Says that this session restores format version 1.
+pub(crate) fn expect_version_1() {
+    SESSION.with_borrow_mut(|session| session.is_version_1 = true);
+}
+
+/// Reads a field that format version 1 lacks.
+pub(crate) fn since_version_2<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
+    if SESSION.with_borrow(|session| session.is_version_1) { Ok(T::default()) } else { T::deserialize(from) }
 }
 
 pub(super) fn functions() -> Functions {

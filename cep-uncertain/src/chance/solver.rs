@@ -1,7 +1,7 @@
 //! The chance of a formula, by the cheapest exact means that fits.
 //!
 //! 1. A conjunction is split into groups that share no variable, and their chances multiply.
-//! 2. A form whose variables appear nowhere else has only a few outcomes that matter. The formula is
+//! 2. A form or a region whose variables appear nowhere else has only a few outcomes that matter. The formula is
 //!    solved for each (Shannon expansion), and what was solved is remembered.
 //! 3. A discrete variable is summed out, value by value.
 //! 4. Otherwise the most shared variable is integrated out, at most two deep.
@@ -14,14 +14,17 @@ use smallvec::SmallVec;
 use super::{
     Chance, Formula, Term, Variable,
     form::Form,
-    formula::{Shape, are_independent},
+    formula::{Node, Shape, are_independent},
     law::Law,
-    mix, quadrature,
+    mix,
+    plane::Containment,
+    quadrature,
     rewrite::{Change, Rewriter, Uses},
 };
 
 /// The parts that an exact solution may visit: some tens of milliseconds.
 const BUDGET: usize = 1_000_000;
+const QUICK_BUDGET: usize = 2000;
 /// How many integrals may nest.
 const MAX_DIMENSIONS: usize = 2;
 /// How many expansions may nest, which bounds the stack.
@@ -30,7 +33,7 @@ const MAX_EXPANSIONS: usize = 300;
 const POINTS: usize = 100;
 
 /// How to sample, when it comes to that.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Solver {
     pub seed: u64,
     pub samples: u32,
@@ -48,20 +51,25 @@ impl Solver {
 
     pub fn chance(&self, formula: &Formula) -> Chance {
         let Some(node) = formula.node() else { return Chance::CERTAIN.negated_if(formula.is_false()) };
-        let independent = match &node.shape {
-            Shape::Band(band) => band.mass,
-            Shape::All(members) => groups(members, node.ids.len()).map(|groups| {
-                (0..)
-                    .zip(&groups)
-                    .map(|(number, group)| self.stream(number).chance(group))
-                    .fold(Chance::CERTAIN, Chance::and)
-            }),
-            _ => None,
+        let chance = match (node.mass().or_else(|| node.solved.get().copied()), &node.shape) {
+            (Some(known), _) => return known.negated_if(formula.is_negated()),
+            (_, Shape::All(members)) if let Some(groups) = groups(members, node.ids.len()) => {
+                let each = (0..).zip(&groups).map(|(number, group)| self.stream(number).chance(group));
+                each.fold(Chance::CERTAIN, Chance::and).negated_if(formula.is_negated())
+            }
+            _ => Exact::default().chance(formula).unwrap_or_else(|| self.sample(formula, &Term::MISSING, |_| {})),
         };
-        match independent {
-            Some(chance) => chance.negated_if(formula.is_negated()),
-            None => Exact::default().chance(formula).unwrap_or_else(|| self.sample(formula, &Term::MISSING, |_| {})),
+        if chance.variance == 0.0 {
+            node.solved.get_or_init(|| chance.negated_if(formula.is_negated()));
         }
+        chance
+    }
+}
+
+impl Formula {
+    /// Its exact chance, if that takes only microseconds.
+    pub fn quick_chance(&self) -> Option<Chance> {
+        Exact { is_quick: true, work: BUDGET - QUICK_BUDGET, ..Exact::default() }.chance(self)
     }
 }
 
@@ -92,14 +100,16 @@ pub(super) struct Exact {
     work: usize,
     dimensions: usize,
     expansions: usize,
+    /// Whether it gives up rather than build a formula for each point of an integral.
+    is_quick: bool,
 }
 
 impl Exact {
     pub fn chance(&mut self, formula: &Formula) -> Option<Chance> {
         let Some(node) = formula.node() else { return Some(Chance::CERTAIN.negated_if(formula.is_false())) };
         self.work += node.ids.len();
-        let chance = match &node.shape {
-            Shape::Band(band) if let Some(mass) = band.mass => mass,
+        let chance = match node.mass() {
+            Some(mass) => mass,
             _ if self.work > BUDGET => return None,
             _ if let Some(&known) = self.solved.get(&node.fingerprint) => known,
             _ => {
@@ -126,7 +136,13 @@ impl Exact {
         }
         let uses = Uses::of(formula, node.ids.last().copied().filter(|_| node.is_simple));
         self.work += uses.bands.len() + uses.operands.len();
-        match uses.isolated_form() {
+        let (form, region) = (uses.isolated_form(), uses.isolated_region());
+        match form {
+            _ if let Some(region) =
+                region.filter(|it| form.is_none_or(|form| form.ids().last() < it.ids.last().copied())) =>
+            {
+                self.decide(formula, region)
+            }
             Some(form) => self.expand(formula, form, &uses),
             // These go first, as quadrature cannot be trusted on the steps that they make.
             None if uses.has_rounded() => self.sum_out(formula, &uses),
@@ -161,33 +177,39 @@ impl Exact {
         self.chance(&rest)
     }
 
+    /// Does some work one expansion deeper.
+    fn nested(&mut self, work: impl FnOnce(&mut Self) -> Option<Chance>) -> Option<Chance> {
+        self.expansions += 1;
+        let chance = if self.expansions > MAX_EXPANSIONS { None } else { work(self) };
+        self.expansions -= 1;
+        chance
+    }
+
+    fn decide(&mut self, formula: &Formula, region: &Node) -> Option<Chance> {
+        let mass = region.mass()?;
+        self.nested(|this| {
+            let [inside, outside] = [true, false].map(|truth| this.rewritten(formula, Change::Decide(region, truth)));
+            Some(Chance::NOTHING.plus(mass.yes, inside?).plus(mass.no, outside?))
+        })
+    }
+
     fn expand(&mut self, formula: &Formula, form: &Form, uses: &Uses<'_>) -> Option<Chance> {
-        if self.expansions == MAX_EXPANSIONS {
-            return None;
-        }
         let on_form = uses.bands.iter().filter(|band| band.form.is_same(form));
         let mut cuts: Vec<f64> =
             on_form.flat_map(|band| [band.low, band.high]).chain([f64::NEG_INFINITY, f64::INFINITY]).collect();
         cuts.sort_by(f64::total_cmp);
         cuts.dedup();
-        self.expansions += 1;
-        let sum = cuts.array_windows().try_fold(Chance::NOTHING, |sum, &[low, high]| match form.mass(low, high)?.yes {
-            0.0 => Some(sum),
-            weight => Some(sum.plus(weight, self.rewritten(formula, Change::Place(form, low, high))?)),
-        });
-        self.expansions -= 1;
-        sum
+        self.nested(|this| {
+            cuts.array_windows().try_fold(Chance::NOTHING, |sum, &[low, high]| match form.mass(low, high)?.yes {
+                0.0 => Some(sum),
+                weight => Some(sum.plus(weight, this.rewritten(formula, Change::Place(form, low, high))?)),
+            })
+        })
     }
 
     fn sum_out(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
         let pivot = pivots(uses).into_iter().find(|pivot| pivot.law.as_rounded().is_some())?;
-        if self.expansions == MAX_EXPANSIONS {
-            return None;
-        }
-        self.expansions += 1;
-        let chance = self.integrate_over(formula, pivot, uses);
-        self.expansions -= 1;
-        chance
+        self.nested(|this| this.integrate_over(formula, pivot, uses))
     }
 
     fn integrate(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
@@ -202,13 +224,17 @@ impl Exact {
     }
 
     fn integrate_over(&mut self, formula: &Formula, pivot: &Variable, uses: &Uses<'_>) -> Option<Chance> {
+        let rays = rays(formula, pivot.id);
+        if self.is_quick && rays.is_none() {
+            return None;
+        }
         let intervals = formula.conjuncts().iter().filter_map(Formula::interval);
         let own = intervals.filter(|(form, ..)| form.ids().eq([pivot.id]));
         let range =
             own.fold((f64::NEG_INFINITY, f64::INFINITY), |range, (_, low, high)| (low.max(range.0), high.min(range.1)));
         let (cuts, count) =
             pivot.law.as_rounded().map_or_else(|| (bends(pivot, uses), POINTS), |it| (Vec::new(), it.count()));
-        if let Some(rays) = rays(formula, pivot.id) {
+        if let Some(rays) = rays {
             return quadrature::expectation(&pivot.law, range, cuts, |value| {
                 self.work += rays.len().div_ceil(2);
                 rays.iter().try_fold(Chance::CERTAIN, |product, ray| Some(product.and(ray.chance(value)?)))
@@ -269,6 +295,8 @@ fn bends(pivot: &Variable, uses: &Uses<'_>) -> Vec<f64> {
         }
         cuts.extend(marks.iter().flat_map(|mark| [band.low, band.high].map(|end| (end - mark) / weight)));
     }
+    let regions = uses.regions.iter().filter_map(|(_, term)| Containment::of(term, 0.0));
+    cuts.extend(regions.flat_map(|region| region.bends(pivot.id)));
     cuts.retain(|cut| cut.is_finite());
     cuts
 }

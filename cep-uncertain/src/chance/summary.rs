@@ -3,11 +3,12 @@
 use cep_core::{Value, expr::Comparison};
 
 use super::{
-    Chance, Formula, Gather, Linear, Solver, Term, compare,
-    formula::overlap,
+    Chance, Formula, Gather, Linear, Solver, Term, Worlds, compare,
+    formula::{Shape, overlap},
     law::rounded,
     normal::{normal_density, normal_quantile, normal_tails},
     quadrature::integrate,
+    rewrite::Uses,
     solver::{Exact, groups},
     term::Operation,
 };
@@ -40,6 +41,21 @@ impl Summary {
 
     pub fn exactly(number: f64) -> Self {
         Self::Number { mean: number, deviation: 0.0, quantiles: [number; 3], error: None }
+    }
+
+    /// The distribution of a term in some sampled worlds.
+    pub fn in_worlds(term: &Term, worlds: &Worlds) -> Self {
+        Self::of_samples(worlds.values(term))
+    }
+
+    fn of_samples(values: Vec<Value>) -> Self {
+        let outcomes: Vec<_> = values.into_iter().filter(|it| !it.is_missing()).map(|value| (value, 1.0)).collect();
+        let count = outcomes.len() as f64;
+        let mut summary = Self::of_outcomes(outcomes);
+        if let Self::Number { deviation, error, .. } = &mut summary {
+            *error = Some(*deviation / (count - 1.0).sqrt());
+        }
+        summary
     }
 
     /// Of values with weights.
@@ -86,14 +102,9 @@ impl Solver {
     }
 
     fn by_sampling(&self, term: &Term, given: &Formula) -> Summary {
-        let mut outcomes = Vec::new();
-        self.sample(given, term, |value| outcomes.push((value.clone(), 1.0)));
-        let count = outcomes.len() as f64;
-        let mut summary = Summary::of_outcomes(outcomes);
-        if let Summary::Number { deviation, error, .. } = &mut summary {
-            *error = Some(*deviation / (count - 1.0).sqrt());
-        }
-        summary
+        let mut values = Vec::new();
+        self.sample(given, term, |value| values.push(value.clone()));
+        Summary::of_samples(values)
     }
 
     /// Weighs each of a term's evenly spaced values, from a likely one outwards.
@@ -127,9 +138,11 @@ impl Solver {
         let mut beyond = |x: f64, side: f64| {
             let comparison = if side < 0.0 { Comparison::AtMost } else { Comparison::Greater };
             let tail = compare(term, comparison, &x.into(), 0.0);
+            let both = given.clone().and(tail.clone());
             // A condition that is not linear is too slow to solve some hundreds of times.
-            tail.node().is_none_or(|node| !matches!(node.shape, super::formula::Shape::Test(_))).then_some(())?;
-            Some(exact.chance(&given.clone().and(tail))?.yes / total)
+            let is_slow = tail.node().is_some_and(|node| matches!(node.shape, Shape::Test(_)))
+                || both.plain_chance().is_none() && !Uses::of(&both, None).regions.is_empty();
+            Some(exact.chance(Some(&both).filter(|_| !is_slow)?)?.yes / total)
         };
         let step = (high - low).max(1e-9 * guess.abs()).max(1e-300);
         let mut quantile = |level: f64, side: f64| {
@@ -157,7 +170,12 @@ impl Solver {
             return Some(Summary::Number { mean, deviation, quantiles, error: None });
         }
         let mut half = |cuts: [f64; 3], side: f64| {
-            integrate(&cuts, |_, _| None, |x| beyond(x, side).map(|tail| [tail, 2.0 * (x - median).abs() * tail]))
+            integrate(
+                &cuts,
+                [0.0; 2],
+                |_, _| None,
+                |x| beyond(x, side).map(|tail| [tail, 2.0 * (x - median).abs() * tail]),
+            )
         };
         let (below, above) = (half([first, quantiles[0], median], -1.0)?, half([median, quantiles[2], last], 1.0)?);
         let shift = above[0] - below[0];

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use super::{
     Formula, Gather, Linear, Term, Variable,
     form::Form,
-    formula::Shape,
+    formula::{Node, Shape},
     term::{Call, Operation},
 };
 
@@ -35,18 +35,22 @@ pub(super) struct Tape {
 impl Tape {
     pub fn add_formula(&mut self, formula: &Formula) -> Condition {
         let Some(node) = formula.node() else { return (self.push(Step::Known(formula.is_true().into())), false) };
+        (self.add_node(node), formula.is_negated())
+    }
+
+    pub fn add_node(&mut self, node: &Node) -> usize {
         let place = self.places.get(&node.fingerprint).copied().unwrap_or_else(|| {
             let mut each = |members: &[Formula]| members.iter().map(|member| self.add_formula(member)).collect();
             let step = match &node.shape {
                 Shape::All(members) => Step::Tally(each(members), members.len(), members.len()),
                 Shape::Tally { members, least, most } => Step::Tally(each(members), *least, *most),
                 Shape::Band(band) => Step::Band(self.weights(&band.form), band.low, band.high),
-                Shape::Test(term) => return self.add_term(term),
+                Shape::Test(term) | Shape::Region(term, _) => return self.add_term(term),
             };
             self.push(step)
         });
         self.places.insert(node.fingerprint, place);
-        (place, formula.is_negated())
+        place
     }
 
     pub fn add_term(&mut self, term: &Term) -> usize {

@@ -148,10 +148,27 @@ impl Term {
                 Some(Builtin::Least) => Self::gather(Gather::Min, each().collect()),
                 Some(Builtin::Greatest) => Self::gather(Gather::Max, each().collect()),
                 Some(Builtin::Coalesce) => Self::first_present(each()),
-                _ => Self::call(op.clone(), operands.to_vec()),
+                _ => Self::by_class(op, operands),
             },
-            _ => Self::call(op.clone(), operands.to_vec()),
+            _ => Self::by_class(op, operands),
         }
+    }
+
+    /// Applies an operator to each value of an operand that has only a few, if the others are known.
+    fn by_class(op: &Op, operands: &[Self]) -> Self {
+        let mut unknown = operands.iter().enumerate().filter(|(_, operand)| operand.known().is_none());
+        if let (Some((index, only)), None) = (unknown.next(), unknown.next())
+            && let Some(Operation::Gather(Gather::Choice, members)) = only.operation()
+            && members.iter().all(|(_, value)| value.known().is_some())
+        {
+            let mut operands = operands.to_vec();
+            let cases = members.iter().cloned().chain([(Formula::True, Self::MISSING)]).map(|(counts, value)| {
+                operands[index] = value;
+                (counts, Self::apply(op, &operands))
+            });
+            return Self::gather(Gather::Choice, cases.collect());
+        }
+        Self::call(op.clone(), operands.to_vec())
     }
 
     pub fn arithmetic(left: &Self, arithmetic: Arithmetic, right: &Self) -> Self {
@@ -253,17 +270,30 @@ impl Term {
             {
                 Formula::all(operands.iter().map(Self::is_present))
             }
-            Some(Operation::Call(_)) => !Formula::test(Self::call(Op::IsMissing, vec![self.clone()])),
+            Some(Operation::Call(_)) if self.is_of_a_position() => Formula::True,
+            Some(Operation::Call(_)) => !Formula::test(Self::call(Op::IsMissing, vec![self.clone()]), 0.0),
         }
     }
 
-    /// That it has this truth value.
-    pub fn is(&self, truth: bool) -> Formula {
+    /// Whether it is `distance_km` or `in_polygon` of numbers, which is never missing.
+    pub(super) fn is_of_a_position(&self) -> bool {
+        let Some(Operation::Call(Call { op: Op::Call(function), operands })) = self.operation() else { return false };
+        let count = match function.builtin() {
+            Some(Builtin::DistanceKm) => 4,
+            Some(Builtin::InPolygon) => 2,
+            _ => return false,
+        };
+        let is_number = |term: &Self| term.known().map_or(term.operation().is_none(), |it| it.as_f64().is_some());
+        operands.iter().take(count).all(is_number)
+    }
+
+    /// That it has this truth value, taken as decided if the other outcome's chance is `negligible` or less.
+    pub fn is(&self, truth: bool, negligible: f64) -> Formula {
         match self.operation() {
             None => (self.known().and_then(Value::as_bool) == Some(truth)).into(),
-            Some(Operation::Gather(Gather::Choice, members)) => chosen(members, |term| term.is(truth)),
-            Some(_) if truth => Formula::test(self.clone()),
-            Some(_) => Formula::test(Self::call(Op::Not, vec![self.clone()])),
+            Some(Operation::Gather(Gather::Choice, members)) => chosen(members, |term| term.is(truth, negligible)),
+            Some(_) if truth || self.is_of_a_position() => Formula::test(self.clone(), negligible).negated_if(!truth),
+            Some(_) => Formula::test(Self::call(Op::Not, vec![self.clone()]), negligible),
         }
     }
 
@@ -301,7 +331,9 @@ pub(super) fn chosen(members: &[(Formula, Term)], test: impl Fn(&Term) -> Formul
 }
 
 fn text_fingerprint(text: &str) -> u64 {
-    text.bytes().map(u64::from).fold(12, mix)
+    let (words, rest) = text.as_bytes().as_chunks();
+    let rest = rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
+    words.iter().map(|word| u64::from_le_bytes(*word)).chain([rest]).fold(12, mix)
 }
 
 fn name_of(op: &Op) -> &str {

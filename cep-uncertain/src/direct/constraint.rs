@@ -152,7 +152,7 @@ impl Constraint {
             let event = events[operand.event];
             let Some(reading) = operand.field.number(event) else { return Chance::IMPOSSIBLE };
             match operand.error(event, readings) {
-                Some(error) => sum.add(operand.weight, &error.truth(reading, id)),
+                Some(error) => sum.add(operand.weight, &error.truth(reading, id, 0)),
                 None => sum.constant += operand.weight * reading,
             }
         }

@@ -115,7 +115,7 @@ fn constraints(doubt: Doubt<'_>, steps: &[StepId], method: Method) -> Option<Vec
 fn sequence(doubt: Doubt<'_>) -> Option<Vec<StepId>> {
     let pattern = doubt.pattern;
     let is_plain = pattern.report == Report::All
-        && doubt.inputs.is_empty()
+        && (doubt.inputs.is_empty() && !doubt.any_bias() && !doubt.any_class())
         && !pattern.absences.iter().any(|absence| doubt.guard(&absence.guard))
         && !pattern.emit.iter().any(|(_, expr)| doubt.expr(expr, &doubt.last_types()))
         && !pattern.until.as_ref().is_some_and(|until| doubt.expr(until, &[None]))

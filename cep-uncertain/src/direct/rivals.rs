@@ -121,7 +121,7 @@ impl Rivals {
     /// The same for any offers, slowly.
     #[cold]
     fn solve(&self, solver: &Solver) -> [Chance; 2] {
-        let normal = |id| Linear::new(0.0, Variable { id, law: Law::Normal }, 1.0);
+        let normal = |id| Linear::new(0.0, Variable::new(id, Law::Normal), 1.0);
         let accepts = |(index, offer): (u64, &Offer)| {
             let mut sum = normal(0);
             sum.add(offer.deviation, &normal(2 * index));

@@ -1,6 +1,7 @@
 //! The operators for patterns whose matches have a probability.
 
 mod probabilistic;
+mod screen;
 mod weighed;
 mod world;
 

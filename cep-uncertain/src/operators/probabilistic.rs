@@ -6,13 +6,12 @@ use cep_automata::automaton::Pattern;
 use cep_core::{
     Batch, EventRef, Time,
     envelope::{EnvelopeError, Format, Part},
-    expr::{Lanes, OutputId, Program},
 };
 use cep_runtime::{
     Derived, Limit, Limits, MatchError, Operator, Options, Outlet, RestoreError, Statistics, Status, Wiring,
 };
 
-use super::{Weights, world::Counter};
+use super::{Weights, screen::Screen, world::Counter};
 use crate::{
     chance::{
         Formula,
@@ -45,48 +44,28 @@ pub(crate) struct Probabilistic {
     allowance: usize,
     /// The size of the largest event that it has taken.
     event_bytes: usize,
-    /// Conditions on one event, each with the bit that marks those that pass. No other event matters.
-    screen: (Program, Vec<(OutputId, u8)>),
-    chunk: Chunk,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Chunk {
-    start: usize,
+    screen: Screen,
+    /// The row for the first event of the prepared chunk.
     first_row: u64,
-    lanes: Lanes,
-    marks: Vec<u8>,
 }
 
 impl Probabilistic {
     pub fn new(pattern: Arc<Pattern>, evaluator: Evaluator, weights: Weights, options: &Options) -> Self {
-        let mut program = Program::default();
-        let outputs = match &evaluator {
-            Evaluator::Pair(pair) => pair.guards.iter().map(|guard| program.add(guard)).zip([1, 2]).collect(),
-            Evaluator::Symbolic { symbolic, .. } => {
-                symbolic.plan.relevant.iter().map(|it| (program.add(it), 1)).collect()
-            }
-        };
-        let (limits, screen, chunk) = (*options.bounds(), (program, outputs), Chunk::default());
-        Self {
-            pattern,
-            evaluator,
-            weights,
-            limits,
-            allowance: limits.get(Limit::Memory),
-            event_bytes: 0,
-            screen,
-            chunk,
-        }
+        let screen = Screen::new(match &evaluator {
+            Evaluator::Pair(pair) => &pair.guards,
+            Evaluator::Symbolic { symbolic, .. } => &symbolic.plan.screen,
+        });
+        let (limits, allowance) = (*options.bounds(), options.bounds().get(Limit::Memory));
+        Self { pattern, evaluator, weights, limits, allowance, event_bytes: 0, screen, first_row: 0 }
     }
 
     #[inline]
     fn bytes(&self) -> usize {
-        let items = match &self.evaluator {
-            Evaluator::Pair(pair) => pair.waiting.held(),
-            Evaluator::Symbolic { symbolic, .. } => symbolic.held(),
+        let (items, worlds) = match &self.evaluator {
+            Evaluator::Pair(pair) => (pair.waiting.held(), 0),
+            Evaluator::Symbolic { symbolic, .. } => (symbolic.held(), symbolic.bytes_of_worlds()),
         };
-        items.saturating_mul(ITEM_BYTES + self.event_bytes)
+        items.saturating_mul(ITEM_BYTES + self.event_bytes).saturating_add(worlds)
     }
 
     #[inline]
@@ -111,15 +90,26 @@ impl Probabilistic {
         has_excess || self.is_out_of_memory()
     }
 
+    #[inline]
+    fn matters(&mut self, event: EventRef<'_>, marks: u64) -> bool {
+        marks != 0
+            || match &mut self.evaluator {
+                Evaluator::Symbolic { symbolic, .. } if symbolic.plan.counts_every_event => {
+                    symbolic.holds_key_of(event)
+                }
+                _ => false,
+            }
+    }
+
     /// Takes an event of the input, with its marks from the screen.
     #[inline]
-    fn take(&mut self, event: EventRef<'_>, row: u64, marks: u8, outlet: &mut Outlet<'_>) {
+    fn take(&mut self, event: EventRef<'_>, row: u64, marks: u64, outlet: &mut Outlet<'_>) {
         // A pair is too quick to measure every event.
         if self.event_bytes == 0 || row.is_multiple_of(61) {
             self.event_bytes = self.event_bytes.max(event.footprint());
         }
         let Evaluator::Pair(pair) = &mut self.evaluator else {
-            return self.take_seen(&self.weights.world.see(event, row), outlet);
+            return self.take_seen(&self.weights.world.see(event, row), Some(marks), outlet);
         };
         let (Weights { world, reliability, counter }, steps) = (&mut self.weights, pair.steps);
         pair.waiting.advance_to(event.time());
@@ -133,8 +123,8 @@ impl Probabilistic {
         self.shed_if_full();
     }
 
-    fn take_seen(&mut self, seen: &Shared<Seen>, outlet: &mut Outlet<'_>) {
-        self.run_symbolic(outlet, |symbolic, output| symbolic.push(seen, output));
+    fn take_seen(&mut self, seen: &Shared<Seen>, marks: Option<u64>, outlet: &mut Outlet<'_>) {
+        self.run_symbolic(outlet, |symbolic, output| symbolic.push(seen, marks, output));
         self.shed_if_full();
     }
 
@@ -163,7 +153,8 @@ impl Probabilistic {
                 version_1::resume_pair(symbolic, version_1::FORMAT.open(old).ok()?, &world.readings, &world.ids);
             }
             Evaluator::Symbolic { symbolic, .. } => {
-                let open = || old.map_or_else(|| FORMAT.among(parts).ok()?, |old| version_1::open_state(&old));
+                let open =
+                    || old.map_or_else(|| FORMAT.among(parts).ok()?, |old| version_1::open_state(&old, &symbolic.plan));
                 **symbolic = symbolic.with_state(shared::session(&world.functions, open)?)?;
             }
         }
@@ -234,20 +225,17 @@ impl Operator for Probabilistic {
     }
 
     fn push(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) -> Status {
-        let marks = match &self.evaluator {
-            Evaluator::Pair(pair) => {
-                u8::from(pair.guards[0].holds(&event)) | u8::from(pair.guards[1].holds(&event)) << 1
-            }
-            Evaluator::Symbolic { .. } => 1,
-        };
-        self.take(event, row, marks, outlet);
+        let marks = self.screen.marks_of(event);
+        if self.matters(event, marks) {
+            self.take(event, row, marks, outlet);
+        }
         self.status()
     }
 
     fn push_match(&mut self, found: &Derived, outlet: &mut Outlet<'_>) -> Status {
         let certain = || Seen { event: found.event.clone(), occurs: Formula::True, uncertain: Default::default() };
         let seen = found.lineage.as_ref().and_then(|lineage| lineage.downcast_ref::<Shared<Seen>>()).cloned();
-        self.take_seen(&seen.unwrap_or_else(|| Shared::new(certain())), outlet);
+        self.take_seen(&seen.unwrap_or_else(|| Shared::new(certain())), None, outlet);
         self.status()
     }
 
@@ -256,12 +244,8 @@ impl Operator for Probabilistic {
     }
 
     fn prepare(&mut self, batch: &Batch, range: Range<usize>, first_row: u64, _: Time) {
-        let (chunk, (program, outputs)) = (&mut self.chunk, &self.screen);
-        (chunk.start, chunk.first_row) = (range.start, first_row);
-        chunk.marks.clear();
-        chunk.marks.resize(range.len(), 0);
-        program.run(batch, range, &mut chunk.lanes);
-        outputs.iter().for_each(|&(output, bit)| chunk.lanes.mark_true(output, batch, bit, &mut chunk.marks));
+        self.first_row = first_row;
+        self.screen.prepare(batch, range);
     }
 
     fn push_prepared(
@@ -272,11 +256,11 @@ impl Operator for Probabilistic {
         outlet: &mut Outlet<'_>,
     ) -> (usize, Status) {
         for (index, &time) in range.clone().zip(&batch.times()[range.clone()]) {
-            let offset = index - self.chunk.start;
+            let (offset, marks) = self.screen.prepared(index);
             if time > deadline {
                 return (index, self.status());
-            } else if self.chunk.marks[offset] != 0 {
-                self.take(batch.event(index), self.chunk.first_row + offset as u64, self.chunk.marks[offset], outlet);
+            } else if self.matters(batch.event(index), marks) {
+                self.take(batch.event(index), self.first_row + offset as u64, marks, outlet);
                 let status = self.status();
                 if status.is_full || !outlet.derived.is_empty() || outlet.failure.is_some() {
                     return (index + 1, status);

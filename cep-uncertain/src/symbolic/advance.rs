@@ -18,6 +18,11 @@ use crate::{
     readings::{Ids, Seen},
 };
 
+/// A key that holds so many tangled lineages samples them without first trying to solve them.
+const CROWD: usize = 6;
+
+type Tested = SmallVec<[Formula; 16]>;
+
 /// One event, as one pattern sees it.
 pub(super) struct Transition<'a> {
     pub plan: &'a LineagePlan,
@@ -43,27 +48,41 @@ impl Transition<'_> {
             key.doubtful.extend((!self.seen.occurs.is_true()).then(|| (self.place, self.seen.occurs.clone())));
         }
 
-        let (mut alternatives, mut arrived) = (std::mem::take(&mut key.alternatives), Vec::new());
+        let mut alternatives = std::mem::take(&mut key.alternatives);
+        let is_crowded = || alternatives.iter().filter(|way| way.candidate.lineage.is_tangled()).count() >= CROWD;
+        let (sampler, mut arrived, mut tested) =
+            (self.plan.sampler.filter(|_| is_crowded()), Vec::new(), Tested::new());
         for same in alternatives.chunk_by_mut(|a, b| a.events == b.events) {
             *serial += 1;
-            same.iter_mut().for_each(|way| self.offer(way, key, *serial, &mut arrived));
+            same.iter_mut().for_each(|way| self.offer(way, key, *serial, &mut arrived, &mut tested));
+        }
+        if let Some(sampler) = sampler {
+            let lineages = arrived.iter_mut().chain(&mut alternatives).map(|way| &mut way.candidate.lineage);
+            lineages.filter(|it| !it.formula.is_simple()).for_each(|lineage| _ = lineage.sample(sampler));
         }
         *serial += 1;
         for link in &pattern.starts {
             let (position, selection, is_adjacent) = (link.to, Selection::Any, Formula::True);
-            let way =
-                |candidate| Alternative { candidate, position, selection, is_adjacent, events: *serial, sure_before };
+            let way = |candidate| Alternative {
+                candidate,
+                position,
+                selection,
+                is_adjacent,
+                events: *serial,
+                sure_before,
+                future: None,
+            };
             arrived.extend(self.start(link, key).map(way));
         }
 
         let mut finishes = Vec::new();
         let chunk_is_one_match =
             |a: &Alternative, b: &Alternative| pattern.report == Report::Ends || a.events == b.events;
-        for same in arrived.chunk_by(chunk_is_one_match) {
+        for same in arrived.chunk_by_mut(chunk_is_one_match) {
             finishes.extend(self.finish(same, key));
         }
-        let has_arrivals = !arrived.is_empty();
-        for way in arrived {
+        let waited = alternatives.len();
+        for way in arrived.into_iter().filter(|way| !pattern.positions[way.position].links.is_empty()) {
             let links = &pattern.positions[way.position].links;
             let is_used = |selection: &Selection| links.iter().any(|link| link.selection == *selection);
             let selections: SmallVec<[_; 3]> =
@@ -71,9 +90,10 @@ impl Transition<'_> {
             let copies = std::iter::repeat_n(way, selections.len());
             alternatives.extend(copies.zip(selections).map(|(way, selection)| Alternative { selection, ..way }));
         }
+        let has_arrivals = alternatives.len() > waited;
         alternatives.retain(|way| way.candidate.lineage.bound() > 0.0 && self.has_room(way, key));
-        if has_arrivals {
-            merge(&mut alternatives, self.scope(key, &[]), self.types_matter);
+        if has_arrivals && merge(&mut alternatives, self.scope(key, &[]), self.types_matter) {
+            key.culled = Some(time);
         }
         key.alternatives = alternatives;
         finishes
@@ -85,7 +105,7 @@ impl Transition<'_> {
         if let Some(until) = &self.plan.pattern.until {
             key.end(&self.scope(key, &[]).is(until, true).and(self.seen.occurs.clone()));
         }
-        key.prune(self.plan);
+        key.prune(self.plan, self.seen.event.time());
     }
 
     fn scope<'a>(&'a self, key: &'a Key, path: &'a [Taken]) -> Scope<'a> {
@@ -104,8 +124,12 @@ impl Transition<'_> {
 
     fn note_outcomes(&self, key: &mut Key, time: Time) {
         let pattern = &self.plan.pattern;
-        let Some(window) = self.plan.subsets.as_ref().and(pattern.time_window()) else { return };
-        while key.outcomes.pop_front_if(|event| event.time < time - window).is_some() {}
+        let Some(subsets) = &self.plan.subsets else { return };
+        match pattern.time_window() {
+            Some(window) => while key.outcomes.pop_front_if(|event| event.time < time - window).is_some() {},
+            None if subsets.fold(&mut key.prior, &mut key.outcomes) <= self.plan.negligible => key.end(&Formula::True),
+            None => {}
+        }
         if !self.passes.iter().all(Formula::is_false) || pattern.links().any(|link| link.selection == Selection::Strict)
         {
             // Events of one time differ in how many the window holds before them.
@@ -130,16 +154,29 @@ impl Transition<'_> {
         key.pending = pending;
     }
 
-    /// Lets a waiting way take the event, and pass over it.
-    fn offer(&self, way: &mut Alternative, key: &Key, events: u64, arrived: &mut Vec<Alternative>) {
+    /// Lets a waiting way take the event, and pass over it. Ways share the conditions that they have `tested`, and
+    /// so what is worked out about those.
+    fn offer(
+        &self,
+        way: &mut Alternative,
+        key: &Key,
+        events: u64,
+        arrived: &mut Vec<Alternative>,
+        tested: &mut Tested,
+    ) {
         let pattern = &self.plan.pattern;
         let (eager, mut closes, mut is_local) = (self.plan.eager[way.position], Formula::False, true);
         let links = &pattern.positions[way.position].links;
         for link in links.iter().filter(|link| link.selection == way.selection || way.selection == Selection::Next) {
             let step = pattern.positions[link.to].step;
-            let accepts = self.scope(key, &way.candidate.path).passes(step, &self.passes[step]);
+            let mut accepts = self.scope(key, &way.candidate.path).passes(step, &self.passes[step]);
             if accepts.is_false() {
                 continue;
+            } else if self.plan.sampler.is_some() && !accepts.is_true() {
+                match tested.iter().find(|known| known.fingerprint() == accepts.fingerprint()) {
+                    Some(known) => accepts = known.clone(),
+                    None => tested.push(accepts.clone()),
+                }
             }
             if way.selection == Selection::Next {
                 let is_open = if link.selection == Selection::Strict { way.is_adjacent.clone() } else { Formula::True };
@@ -158,7 +195,14 @@ impl Transition<'_> {
                 let mut candidate =
                     Candidate { path, lineage: way.candidate.lineage.clone(), own: way.candidate.own.clone() };
                 candidate.and(&Lineage::of(accepts));
-                arrived.push(Alternative { candidate, position: link.to, is_adjacent: Formula::True, events, ..*way });
+                arrived.push(Alternative {
+                    candidate,
+                    position: link.to,
+                    is_adjacent: Formula::True,
+                    events,
+                    future: None,
+                    ..*way
+                });
             }
         }
         if way.selection == Selection::Strict {
@@ -205,7 +249,7 @@ impl Transition<'_> {
     }
 
     /// The one match that these arrivals make, if any of them can stop here.
-    fn finish(&self, arrivals: &[Alternative], key: &Key) -> Option<Finish> {
+    fn finish(&self, arrivals: &mut [Alternative], key: &Key) -> Option<Finish> {
         let (pattern, mut endings) = (&self.plan.pattern, Vec::new());
         for way in arrivals {
             let exits = &pattern.positions[way.position].exits;
@@ -214,12 +258,10 @@ impl Transition<'_> {
             }
             let scope = self.scope(key, &way.candidate.path);
             let having = pattern.having.as_ref().map_or(Formula::True, |having| scope.is(having, true));
-            let mut candidate = way.candidate.clone();
-            candidate.and(&Lineage::of(Formula::all([
-                self.fits(way, key, 0),
-                having,
-                self.unchecked_absences_hold(scope),
-            ])));
+            let holds = Formula::all([self.fits(way, key, 0), having, self.unchecked_absences_hold(scope)]);
+            let goes_on = !pattern.positions[way.position].links.is_empty();
+            let mut candidate = if goes_on { way.candidate.clone() } else { way.candidate.take() };
+            candidate.and(&Lineage::of(holds));
             if candidate.lineage.bound() > 0.0 {
                 let exits = if exits.contains(&AbsenceSet::EMPTY) { &[AbsenceSet::EMPTY] } else { &exits[..] };
                 endings.extend(std::iter::repeat_n(candidate, exits.len()).zip(exits.iter().copied()));

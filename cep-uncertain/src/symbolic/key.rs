@@ -1,14 +1,21 @@
 //! What one key of a pattern holds, and how it lets go of it.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, num::NonZeroU64};
 
 use cep_automata::automaton::{AbsenceSet, PositionId, Selection, StepId};
 use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{LineagePlan, lineage::Lineage, subsets::Outcomes};
+use super::{
+    LineagePlan,
+    lineage::Lineage,
+    subsets::{Outcomes, Prior},
+};
 use crate::{
-    chance::{Formula, shared::Shared},
+    chance::{
+        Formula, Worlds,
+        shared::{Shared, since_version_2},
+    },
     readings::Seen,
 };
 
@@ -54,6 +61,9 @@ pub(super) struct Alternative {
     pub events: u64,
     /// The key's count of sure events before the first one taken.
     pub sure_before: u64,
+    /// A fingerprint of what its events mean for its future, once that is worked out.
+    #[serde(skip)]
+    pub future: Option<NonZeroU64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,9 +101,20 @@ pub(super) struct Key {
     pub outcomes: VecDeque<Outcomes>,
     /// When its timer fires.
     pub clearing: Option<Time>,
+    /// For a plan with subsets and no window: what the events before those come to.
+    #[serde(deserialize_with = "since_version_2")]
+    pub prior: Prior,
+    /// When it last dropped a partial match on the strength of samples, which leaves later results a little in doubt.
+    #[serde(deserialize_with = "since_version_2")]
+    pub culled: Option<Time>,
 }
 
 impl Candidate {
+    /// Moves it out, and leaves one that is impossible and has no events, to be dropped.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self { path: Vec::new(), lineage: Lineage::IMPOSSIBLE, own: None })
+    }
+
     pub fn first(&self) -> &Taken {
         &self.path[0]
     }
@@ -151,6 +172,7 @@ impl Key {
             && self.pending.iter().all(can_end)
             && self.unbroken.iter().all(|(absence, _)| *absence < pattern.absences.len())
             && self.history.iter().all(|past| past.passes.len() == plan.remembered.len())
+            && self.worlds().all(|worlds| Some(worlds.solver) == plan.sampler && worlds.is_whole())
     }
 
     /// Ends the key in the worlds where `is_ended` holds. What is pending is still decided.
@@ -161,16 +183,17 @@ impl Key {
         let goes_on = Lineage::of(!is_ended.clone());
         self.alternatives.iter_mut().for_each(|way| way.candidate.and(&goes_on));
         self.alternatives.retain(|way| way.candidate.lineage.bound() > 0.0);
+        self.restart_chain_if_idle();
         for passes in self.history.iter_mut().flat_map(|past| &mut past.passes) {
             *passes = std::mem::take(passes).and(goes_on.formula.clone());
         }
         self.history.retain(|past| !past.passes.iter().all(Formula::is_false));
-        self.unbroken.iter_mut().for_each(|(_, unbroken)| unbroken.or(&Lineage::of(is_ended.clone())));
-        self.unbroken.retain(|(_, unbroken)| !unbroken.formula.is_true());
+        self.unbroken.iter_mut().for_each(|(_, unbroken)| unbroken.or(Lineage::of(is_ended.clone())));
+        self.unbroken.retain(|(_, unbroken)| !unbroken.is_true());
     }
 
     /// Drops what can no longer reach the floor. Ways with the same events are one match, so they count together.
-    pub fn prune(&mut self, plan: &LineagePlan) {
+    pub fn prune(&mut self, plan: &LineagePlan, now: Time) {
         for same in self.alternatives.chunk_by_mut(|a, b| a.events == b.events) {
             same.iter_mut().for_each(|way| way.candidate.lineage.tighten(plan));
             if same.iter().map(|way| way.candidate.lineage.bound()).sum::<f64>() < plan.floor {
@@ -178,8 +201,29 @@ impl Key {
             }
         }
         let least = plan.floor.min(plan.negligible * 1e-3);
-        self.alternatives.retain(|way| way.candidate.lineage.bound() > least);
+        self.alternatives.retain(|way| {
+            let has_died_out = way.candidate.lineage.has_died_out();
+            self.culled = if has_died_out { Some(now) } else { self.culled };
+            way.candidate.lineage.bound() > least && !has_died_out
+        });
         self.pending.retain(|finish| finish.is_worth_keeping(plan));
+    }
+
+    fn restart_chain_if_idle(&mut self) {
+        if self.alternatives.is_empty() {
+            self.outcomes.clear();
+            self.prior.clear();
+        }
+    }
+
+    /// The lineages of its partial and pending matches, and of the absences before them.
+    pub fn lineages(&self) -> impl Iterator<Item = &Lineage> {
+        let of_candidates = self.candidates().flat_map(|it| [&it.lineage].into_iter().chain(it.own.as_deref()));
+        of_candidates.chain(self.unbroken.iter().map(|(_, lineage)| lineage))
+    }
+
+    pub fn worlds(&self) -> impl Iterator<Item = &Worlds> {
+        self.lineages().filter_map(|lineage| lineage.worlds.as_deref())
     }
 
     /// Drops the events that nothing can ask about from `now` on.
@@ -188,9 +232,7 @@ impl Key {
             let since = self.candidates().map(Candidate::start).min().unwrap_or(now) - plan.memory;
             while self.history.pop_front_if(|past| past.seen.event.time() < since).is_some() {}
         }
-        if self.alternatives.is_empty() {
-            self.outcomes.clear();
-        }
+        self.restart_chain_if_idle();
         if !self.doubtful.is_empty() {
             let first = self.alternatives.iter().map(|way| way.candidate.first().place).min().unwrap_or(u64::MAX);
             while self.doubtful.pop_front_if(|(place, _)| *place < first).is_some() {}

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use cep_automata::automaton::{AbsenceSet, Guard, Over, Pattern, Place, Report};
-use cep_core::{Span, Text, expr::Expr};
+use cep_automata::automaton::{Absence, AbsenceSet, Guard, Link, Over, Pattern, Place, Report, Selection};
+use cep_core::{
+    Span, Text,
+    expr::{Expr, Op},
+};
 
 use super::subsets::Subsets;
 use crate::{
     Method, Uncertainty, UncertaintyError,
     chance::Solver,
-    confidence::{Thresholds, negligible},
+    confidence::{DEFAULT_CONFIDENCE, Thresholds, negligible},
     doubt::Doubt,
     widen::Widener,
 };
@@ -17,20 +20,28 @@ use crate::{
 /// Where many unlikely partial matches can add up, each is kept down to this share of the confidence.
 const KEPT_SHARE: f64 = 1e-6;
 
+/// How many checks have marks of their own from the screen.
+pub(super) const SCREENED_CHECKS: usize = 31;
+
 /// A guard, in the part that is the same for every partial match and the rest.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Check {
     pub event_type: Option<Text>,
+    pub is_type_in_doubt: bool,
     pub local: Expr,
     pub rest: Option<Expr>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct LineagePlan {
     pub pattern: Arc<Pattern>,
     pub thresholds: Thresholds,
     pub(super) method: Method,
     pub(super) solver: Solver,
+    /// If there is this, a lineage that is slow to solve is replaced by the worlds that it samples.
+    pub(super) sampler: Option<Solver>,
+    /// Whether a partial match is as good as one that is like it but started earlier.
+    pub(super) later_is_better: bool,
     pub(super) max_alternatives: usize,
     pub(super) lists_expired: bool,
     /// A partial match that is less likely than this is dropped.
@@ -48,26 +59,30 @@ pub(crate) struct LineagePlan {
     pub(super) remembered: Vec<usize>,
     /// How long before a match's start an event can matter.
     pub(super) memory: Span,
-    /// Which slots tell partial matches apart, if those that are alike are merged.
-    pub(super) merge_on: Option<Vec<usize>>,
+    /// For each position, which slots tell partial matches apart, if those that are alike are merged.
+    pub(super) merge_on: Option<Vec<Vec<usize>>>,
     /// If there are these, they give the probabilities, and the partial matches serve only to find the likeliest.
     pub(super) subsets: Option<Subsets>,
     /// Whether nothing can come back to an event that a partial match has passed over.
     pub(super) forgets_passed: bool,
     /// For each emitted field, whether it is reported as a distribution even when it happens to be known.
     pub(super) is_distribution: Vec<bool>,
-    /// Conditions, one of which holds for each input event that matters.
-    pub relevant: Vec<Expr>,
-    /// Whether those may be of types that the pattern does not name.
+    /// Conditions on the readings of an input event. Each of the first checks has two: that the event may pass its
+    /// local part, and that it surely does. The last is that it may pass any other, or end its key.
+    pub screen: Vec<Expr>,
+    /// Whether the events that pass none of those matter too, to a key that holds anything.
+    pub counts_every_event: bool,
+    /// Whether it needs events of types that the pattern does not name.
     pub sees_every_type: bool,
 }
 
 impl Check {
-    fn new(guard: &Guard) -> Self {
+    fn new(guard: &Guard, doubt: Doubt<'_>) -> Self {
         let (local, rest): (Vec<_>, Vec<_>) =
             guard.condition.conjuncts().into_iter().cloned().partition(Expr::is_local);
         Self {
             event_type: guard.event_type.clone(),
+            is_type_in_doubt: doubt.is_type(guard.event_type.as_ref()),
             local: Expr::all(local),
             rest: (!rest.is_empty()).then(|| Expr::all(rest)),
         }
@@ -100,7 +115,7 @@ impl LineagePlan {
         };
         let negligible = negligible(thresholds.least_confidence);
 
-        let checks: Vec<Check> = pattern.guards().map(Check::new).collect();
+        let checks: Vec<Check> = pattern.guards().map(|guard| Check::new(guard, doubt)).collect();
         let (first_absence, first_look_back) = (pattern.steps.len(), pattern.steps.len() + pattern.absences.len());
         let mut numbers = first_look_back..;
         let look_backs =
@@ -131,23 +146,27 @@ impl LineagePlan {
             .iter()
             .filter_map(|slot| if let Over::Recent(_, span) = slot.over { Some(span) } else { None });
 
-        let mut widener = Widener::new(doubt);
-        let mut widened = |event_type: Option<&Text>, condition: &Expr, floor: f64| {
-            Guard { event_type: event_type.cloned(), condition: widener.widen(condition, event_type, floor) }.to_expr()
-        };
-        let mut relevant: Vec<_> =
-            checks.iter().map(|check| widened(check.event_type.as_ref(), &check.local, negligible)).collect();
-        relevant.extend(pattern.until.iter().map(|until| widened(None, until, negligible)));
-        if doubt.counts_every_event() {
-            relevant = vec![Expr::TRUE];
-        }
+        let screen = if pattern.sees_input { screen(doubt, &checks, floor, negligible) } else { Vec::new() };
+        // Whoever asks for rarer matches than samples would show has the slower, finer way.
+        let samples = is_ends
+            && doubt.is_tangled()
+            && settings.method == Method::Exact
+            && !(thresholds.feeds || lists_expired)
+            && thresholds.confidence >= DEFAULT_CONFIDENCE;
+        let waits_for_window = |absence: &Absence| absence.place == Place::Trailing && absence.duration.is_none();
         Ok(Self {
             pattern: Arc::clone(pattern),
             thresholds,
             method: settings.method,
             solver: settings.solver,
+            sampler: samples.then_some(settings.solver),
+            later_is_better: is_ends
+                && !thresholds.feeds
+                && !lists_expired
+                && !pattern.absences.iter().any(waits_for_window),
             lists_expired,
-            sees_every_type: doubt.counts_every_event() || pattern.until.is_some(),
+            counts_every_event: doubt.counts_every_event(),
+            sees_every_type: doubt.counts_every_event() || pattern.until.is_some() || doubt.any_type(),
             max_alternatives: settings.max_alternatives,
             floor,
             negligible,
@@ -178,13 +197,37 @@ impl LineagePlan {
                 .iter()
                 .map(|(_, expr)| Doubt { inputs: &[], ..doubt }.expr(expr, &doubt.last_types()))
                 .collect(),
-            relevant: if pattern.sees_input { relevant } else { Vec::new() },
+            screen,
         })
     }
 
     pub(super) fn check_of_absence(&self, absence: usize) -> usize {
         self.pattern.steps.len() + absence
     }
+}
+
+/// See [`LineagePlan::screen`].
+fn screen(doubt: Doubt<'_>, checks: &[Check], floor: f64, negligible: f64) -> Vec<Expr> {
+    let (pattern, mut widener) = (doubt.pattern, Widener::new(doubt));
+    let steps = pattern.steps.len();
+    let (mut screen, mut others) = (Vec::new(), Vec::new());
+    for (index, Check { event_type, is_type_in_doubt, local, .. }) in checks.iter().enumerate() {
+        // An event that a step is unlikely to accept matters only if passing over it would change something.
+        let is_awaited = |link: &Link| link.selection == Selection::Next && pattern.positions[link.to].step == index;
+        let least = if index < steps && !pattern.links().any(is_awaited) { floor / steps as f64 } else { 0.0 };
+        let of_type =
+            |condition| Guard { event_type: event_type.clone().filter(|_| !is_type_in_doubt), condition }.to_expr();
+        let may_pass = of_type(widener.widen(local, event_type.as_ref(), negligible.max(least)));
+        // A lone condition is rare more often than not, and then a second test of every event would not pay.
+        let passes = match *is_type_in_doubt || checks.len() == 1 {
+            true => Expr::Literal(false.into()),
+            false => of_type(widener.narrow(local, event_type.as_ref(), negligible)),
+        };
+        if index < SCREENED_CHECKS { screen.extend([may_pass, passes]) } else { others.push(may_pass) }
+    }
+    others.extend(pattern.until.iter().map(|until| widener.widen(until, None, negligible)));
+    screen.extend((!others.is_empty()).then(|| Expr::Apply(Op::Or, others.into())));
+    screen
 }
 
 /// Whether a leading absence reaches back for ever.
@@ -210,18 +253,33 @@ fn has_uncertain_deadline(doubt: Doubt<'_>) -> bool {
     }
 }
 
-fn merge_on(doubt: Doubt<'_>, feeds: bool) -> Option<Vec<usize>> {
+fn merge_on(doubt: Doubt<'_>, feeds: bool) -> Option<Vec<Vec<usize>>> {
     let pattern = doubt.pattern;
     let reads =
         |expr: &Expr, index: usize| expr.contains(|part| matches!(part, Expr::Slot(slot) if slot.index == index));
     let of_taken = (0..pattern.slots.len()).filter(|&index| !matches!(pattern.slots[index].over, Over::Recent(..)));
     if pattern.report != Report::Ends {
-        return doubt.is_ambiguous().then(|| of_taken.collect());
+        return doubt.is_ambiguous().then(|| vec![of_taken.collect(); pattern.positions.len()]);
     }
     // Another pattern must get the fields of the first match in each world, so those stay apart and in order.
     if feeds && pattern.emit.iter().any(|(_, expr)| !expr.is_local()) {
         return None;
     }
-    let conditions = || pattern.guards().map(|guard| &guard.condition).chain(&pattern.having);
-    Some(of_taken.filter(|&index| conditions().any(|condition| reads(condition, index))).collect())
+    // A slot that only earlier steps read makes no more difference.
+    let mut live = vec![Vec::new(); pattern.positions.len()];
+    let mut sources = vec![Vec::new(); pattern.positions.len()];
+    (0..).zip(&pattern.positions).for_each(|(from, it)| it.links.iter().for_each(|link| sources[link.to].push(from)));
+    for slot in of_taken {
+        let mut later = pattern.guards().skip(pattern.steps.len()).map(|guard| &guard.condition).chain(&pattern.having);
+        let is_read_later = later.any(|condition| reads(condition, slot));
+        let readers = (0..live.len()).filter(|&to| is_read_later || reads(&pattern.guard_of(to).condition, slot));
+        let mut reached: Vec<usize> = readers.flat_map(|to| &sources[to]).copied().collect();
+        while let Some(position) = reached.pop() {
+            if live[position].last() != Some(&slot) {
+                live[position].push(slot);
+                reached.extend(&sources[position]);
+            }
+        }
+    }
+    Some(live)
 }

@@ -52,8 +52,12 @@ impl Output<'_> {
         let mut whole = Lineage::either(candidates.iter().map(|one| &one.lineage));
         let is_within_reach = reaches(whole.bound() * result, plan.thresholds.confidence);
         let chance = match &plan.subsets {
-            Some(subsets) => Some(subsets.chance(&key.outcomes)),
-            None => is_within_reach.then(|| whole.solve(plan).and(Chance::new(result, 1.0 - result))),
+            Some(subsets) => Some(subsets.chance(&key.prior, &key.outcomes)),
+            None if is_within_reach => {
+                let chance = with_culled(whole.solve(plan), key, plan, candidates[0].last().seen.event.time());
+                Some(chance.and(Chance::new(result, 1.0 - result)))
+            }
+            None => None,
         };
         let chance = chance.filter(|chance| reaches(chance.yes, plan.thresholds.confidence));
         *self.matches += u128::from(chance.is_some());
@@ -63,6 +67,10 @@ impl Output<'_> {
             return;
         }
 
+        if let Some(worlds) = &whole.worlds {
+            let tangled = candidates.iter_mut().map(Candidate::own_lineage).filter(|it| it.is_tangled());
+            tangled.for_each(|lineage| _ = lineage.sample(worlds.solver));
+        }
         let best = likeliest(&mut candidates, plan);
         if passes_on {
             let mut event = self.build(plan, key, &candidates[best], Vec::new(), time).to_event();
@@ -80,8 +88,8 @@ impl Output<'_> {
         }
         if let Some(chance) = delivered {
             let (shown, given) = match plan.pattern.report {
-                Report::Ends => (best..best + 1, candidates[best].own_lineage().formula.clone()),
-                _ => (0..candidates.len(), whole.formula),
+                Report::Ends => (best..best + 1, candidates[best].own_lineage().clone()),
+                _ => (0..candidates.len(), whole),
             };
             let fields = describe(plan, self.emitted(plan, key, &candidates[shown]), &given);
             let found = self.build(plan, key, &candidates[best], fields, time);
@@ -95,7 +103,7 @@ impl Output<'_> {
         let mut whole = Lineage::either(candidates.iter().map(|one| &one.lineage));
         let chance = whole.solve(plan);
         if reaches(chance.yes, plan.thresholds.confidence) {
-            let fields = describe(plan, self.emitted(plan, key, &candidates[best..=best]), &whole.formula);
+            let fields = describe(plan, self.emitted(plan, key, &candidates[best..=best]), &whole);
             let partial = self.build(plan, key, &candidates[best], fields, time);
             self.sink.on_expired(partial.with_probability(chance.yes, chance.standard_error()));
         }
@@ -131,6 +139,13 @@ impl Output<'_> {
     }
 }
 
+/// Gives a chance the error of about one world, if a partial match that samples ruled out might have added to it.
+fn with_culled(chance: Chance, key: &Key, plan: &LineagePlan, end: Time) -> Chance {
+    let is_recent = |culled: &Time| plan.pattern.time_window().is_none_or(|window| end <= *culled + window);
+    let sampler = plan.sampler.filter(|_| chance.no > 0.0 && key.culled.as_ref().is_some_and(is_recent));
+    Chance { variance: chance.variance.max(sampler.map_or(0.0, |it| f64::from(it.samples).powi(-2))), ..chance }
+}
+
 /// The index of the likeliest candidate; of equals, the first.
 fn likeliest(candidates: &mut [Candidate], plan: &LineagePlan) -> usize {
     if candidates.len() == 1 {
@@ -152,8 +167,8 @@ fn likeliest(candidates: &mut [Candidate], plan: &LineagePlan) -> usize {
 }
 
 /// Each emitted field, and after one that is uncertain its distribution, as `name.sd` and so on.
-fn describe(plan: &LineagePlan, terms: Vec<Term>, given: &Formula) -> Vec<(Text, Value)> {
-    let given = if plan.method == Method::Exact { given } else { &Formula::True };
+fn describe(plan: &LineagePlan, terms: Vec<Term>, given: &Lineage) -> Vec<(Text, Value)> {
+    let given = if plan.method == Method::Exact { given } else { &Lineage::CERTAIN };
     let mut fields = Vec::new();
     for (((name, _), term), &is_distribution) in plan.pattern.emit.iter().zip(terms).zip(&plan.is_distribution) {
         let summary = match term.known() {
@@ -163,7 +178,7 @@ fn describe(plan: &LineagePlan, terms: Vec<Term>, given: &Formula) -> Vec<(Text,
             }
             Some(text @ Value::Text(_)) => Summary::Likeliest(text.clone(), 1.0),
             Some(value) => value.as_f64().map_or_else(|| Summary::Likeliest(value.clone(), 1.0), Summary::exactly),
-            None => plan.solver.summarise(&term, given),
+            None => given.summarise(&term, plan),
         };
         let part = |part: &str, number: f64| (format!("{name}.{part}").into(), number.into());
         match summary {

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use cep_core::{Time, Value};
+use cep_core::{EventRef, Time, Value};
 use cep_runtime::{Limit, Limits, MatchError};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,8 @@ use super::{
     LineagePlan, Output,
     advance::Transition,
     key::{Alternative, Candidate, Key},
+    plan::SCREENED_CHECKS,
     scope::Scope,
-    subsets::MAX_DOUBTFUL,
 };
 use crate::{
     chance::{Formula, shared::Shared},
@@ -84,16 +84,33 @@ impl Symbolic {
     /// This runner with a saved state, unless that cannot be one of its own.
     pub fn with_state(&self, state: State) -> Option<Self> {
         let State { keys, free, timers, .. } = &state;
-        let fits = keys.iter().all(|key| key.fits(&self.plan))
+        // Its worlds mean something only to the solver that sampled them, whatever the settings are now.
+        let sampler = keys.iter().flat_map(Key::worlds).map(|worlds| worlds.solver).next();
+        let plan = LineagePlan { sampler: self.plan.sampler.map(|own| sampler.unwrap_or(own)), ..(*self.plan).clone() };
+        let fits = keys.iter().all(|key| key.fits(&plan))
             && free.iter().all(|&slot| keys.get(slot).is_some_and(Key::is_empty))
             && timers.iter().all(|&(_, _, slot)| slot < keys.len());
         let live = keys.iter().filter(|key| !key.is_empty()).count();
-        fits.then(|| Self::new(Arc::clone(&self.plan), self.limits, state)).filter(|it| it.slots.len() == live)
+        fits.then(|| Self::new(Arc::new(plan), self.limits, state)).filter(|it| it.slots.len() == live)
     }
 
     /// Its live keys, partial matches and pending matches.
     pub fn sizes(&self) -> [usize; 3] {
         [self.slots.len(), self.totals.alternatives, self.totals.pending]
+    }
+
+    /// No less than what the sampled worlds of its partial matches take.
+    pub fn bytes_of_worlds(&self) -> usize {
+        let each = self.plan.sampler.map_or(0, |sampler| 2 * sampler.bytes_of_worlds());
+        each.saturating_mul(self.totals.alternatives + self.totals.pending)
+    }
+
+    /// Whether an event of the input belongs to a key that holds anything.
+    pub fn holds_key_of(&mut self, event: EventRef<'_>) -> bool {
+        let values = &mut self.scratch.0;
+        values.clear();
+        values.extend(self.plan.pattern.key.iter().map(|field| event.get(&field.name)));
+        self.slots.contains_key(values)
     }
 
     /// How many partial matches it holds, and events for those.
@@ -131,7 +148,8 @@ impl Symbolic {
         Some(self.limits.error(limit, &self.plan.pattern.name, amount))
     }
 
-    pub fn push(&mut self, seen: &Shared<Seen>, output: &mut Output<'_>) -> Result<(), MatchError> {
+    /// Takes an event, with its marks from the plan's screen if it is one of the input.
+    pub fn push(&mut self, seen: &Shared<Seen>, marks: Option<u64>, output: &mut Output<'_>) -> Result<(), MatchError> {
         let (mut values, mut passes) = std::mem::take(&mut self.scratch);
         values.clear();
         for field in &self.plan.pattern.key {
@@ -147,7 +165,13 @@ impl Symbolic {
             let (plan, place, history) = (&*self.plan, self.state.places, &VecDeque::new());
             let scope = Scope { plan, ids: output.ids, history, path: &[], tested: seen, place };
             passes.clear();
-            passes.extend((0..plan.checks.len()).map(|check| scope.passes_locally(check)));
+            passes.extend((0..plan.checks.len()).map(|check| {
+                match marks.filter(|_| check < SCREENED_CHECKS).map(|marks| marks >> (2 * check) & 0b11) {
+                    Some(0b00) => Formula::False,
+                    Some(0b11) => seen.occurs.clone(),
+                    _ => scope.passes_locally(check),
+                }
+            }));
             let slot = self.slots.get(&values).copied();
             if slot.is_some() || !passes.iter().all(Formula::is_false) {
                 let slot = slot.unwrap_or_else(|| self.vacant_slot(&values));
@@ -221,6 +245,7 @@ impl Symbolic {
         }
         if key.is_empty() {
             key.latest.clear();
+            key.culled = None;
             free.push(slot);
             was_live.then(|| self.slots.remove(&key.values));
         } else if !was_live {
@@ -278,14 +303,8 @@ fn overgrowth(key: &Key, plan: &LineagePlan) -> Option<String> {
              narrow it with `within` or `select strict`, raise its `confidence`, or raise max_alternatives"
         ));
     }
-    if key.outcomes.len() > MAX_DOUBTFUL && key.outcomes.iter().filter(|it| it.is_doubtful()).count() > MAX_DOUBTFUL {
-        return Some(format!(
-            "had to drop a key with over {MAX_DOUBTFUL} doubtful events in its window; narrow `within`"
-        ));
-    }
-    let lineages =
-        key.candidates().map(|candidate| &candidate.lineage).chain(key.unbroken.iter().map(|(_, lineage)| lineage));
-    let tangled = lineages
+    let tangled = key
+        .lineages()
         .map(|lineage| &lineage.formula)
         .find(|formula| formula.depth() > MAX_DEPTH || formula.ids().len() > MAX_READINGS)?;
     Some(format!(

@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 
 use cep_automata::automaton::{Aggregate, Over};
-use cep_core::expr::{Expr, Op};
+use cep_core::{
+    Schema,
+    expr::{Comparison, Expr, Op},
+};
 use smallvec::SmallVec;
 
 use super::{
@@ -32,10 +35,16 @@ impl<'a> Scope<'a> {
     /// That the event happened and passes the part of a check that reads nothing else.
     pub fn passes_locally(self, check: usize) -> Formula {
         let check = &self.plan.checks[check];
-        if check.event_type.as_deref().is_some_and(|wanted| self.tested.event.event_type() != Some(wanted)) {
-            return Formula::False;
+        let is_of_type = match &check.event_type {
+            Some(wanted) if check.is_type_in_doubt => {
+                compare(&self.tested.field(Schema::TYPE), Comparison::Equal, &Term::Known(wanted.clone().into()), 0.0)
+            }
+            wanted => wanted.as_deref().is_none_or(|wanted| self.tested.event.event_type() == Some(wanted)).into(),
+        };
+        if is_of_type.is_false() {
+            return is_of_type;
         }
-        self.is(&check.local, true).and(self.tested.occurs.clone())
+        is_of_type.and(self.is(&check.local, true)).and(self.tested.occurs.clone())
     }
 
     /// That it passes the whole check, given the condition for the local part.
@@ -61,7 +70,7 @@ impl<'a> Scope<'a> {
 
     /// That a condition has this truth value, rather than the other or none.
     pub fn is(self, condition: &Expr, truth: bool) -> Formula {
-        let Expr::Apply(op, operands) = condition else { return self.term(condition).is(truth) };
+        let Expr::Apply(op, operands) = condition else { return self.term(condition).is(truth, self.plan.negligible) };
         match op {
             Op::Not => self.is(&operands[0], !truth),
             Op::IsTrue => self.is(&operands[0], true).negated_if(!truth),
@@ -74,7 +83,7 @@ impl<'a> Scope<'a> {
                 let comparison = if truth { *comparison } else { opposite(*comparison) };
                 compare(&self.term(&operands[0]), comparison, &self.term(&operands[1]), self.plan.negligible)
             }
-            _ => self.term(condition).is(truth),
+            _ => self.term(condition).is(truth, self.plan.negligible),
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Events are then independent, and all that matters of a world is the set of positions at which partial
 //! matches wait. Those sets are the states of a Markov chain, which is run over the events in the window.
-//! That is linear in the window, where solving the lineage of every possible start is cubic.
+//! That is linear in the window, where solving the lineage of every possible start is cubic. With no window, each
+//! event moves the chain on once and for all.
 
 use std::collections::VecDeque;
 
@@ -18,14 +19,33 @@ use crate::{
 
 const MAX_STEPS: usize = 6;
 const MAX_STATES: usize = 256;
-/// Over more doubtful events than this, the chance of even the likeliest match may be too small for an `f64`.
-pub(super) const MAX_DOUBTFUL: usize = 1000;
+/// With no window, so many events are kept apart if one was sampled, so that its error can fade.
+const MAX_UNFOLDED: usize = 64;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Subsets {
+    /// For each state, the positions at which partial matches wait. The first has none.
+    pub sets: Vec<u64>,
     /// By state and then by the set of steps that accept an event: the next state, and whether a match ends.
     moves: Vec<Vec<(usize, bool)>>,
 }
+
+/// The distribution of the state before some events. If it is empty, nothing waited.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Prior {
+    pub chances: Vec<f64>,
+    /// The sum of the variances of the events behind it.
+    pub variance: f64,
+}
+
+impl Prior {
+    pub fn clear(&mut self) {
+        self.chances.clear();
+        self.variance = 0.0;
+    }
+}
+
+type Distribution = SmallVec<[f64; 16]>;
 
 /// What one event may have been.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,10 +77,6 @@ impl Outcomes {
         let cases = solved.iter().map(|(steps, chance)| (*steps, chance.yes / total)).collect();
         Self { time, cases, variance: solved.iter().map(|(_, chance)| chance.variance).sum() }
     }
-
-    pub fn is_doubtful(&self) -> bool {
-        self.cases.iter().filter(|(_, chance)| *chance > 0.0).count() > 1
-    }
 }
 
 impl Subsets {
@@ -68,8 +84,13 @@ impl Subsets {
     pub fn new(doubt: Doubt<'_>) -> Option<Self> {
         let pattern = doubt.pattern;
         let is_uniform = |links: &[Link]| links.iter().all(|link| link.selection == links[0].selection);
+        let is_timed = pattern.time_window().is_some() && pattern.until.is_none() && pattern.idle.is_none();
+        let is_open_ended = pattern.window.is_none()
+            && !pattern.until.as_ref().is_some_and(|until| doubt.expr(until, &[None]))
+            && !((pattern.until.is_some() || pattern.idle.is_some()) && doubt.occurrence(None));
         let is_plain = pattern.report == Report::Ends
-            && (pattern.time_window().is_some() && pattern.until.is_none() && pattern.idle.is_none())
+            && (is_timed || is_open_ended)
+            && !doubt.any_bias()
             && (pattern.absences.is_empty() && pattern.having.is_none() && pattern.network.is_none())
             && (doubt.inputs.is_empty() && pattern.steps.len() <= MAX_STEPS && pattern.positions.len() <= 64)
             && pattern.positions.iter().all(|position| is_uniform(&position.links))
@@ -85,29 +106,56 @@ impl Subsets {
                 return None;
             }
         }
-        Some(Self { moves })
+        Some(Self { sets, moves })
     }
 
-    /// The chance that a match made of these events ends at the last of them.
-    pub fn chance(&self, events: &VecDeque<Outcomes>) -> Chance {
-        let (mut before, mut after) = (vec![0.0; self.moves.len()], vec![0.0; self.moves.len()]);
-        let (is_sampled, mut visited) = (events.iter().any(|event| event.variance > 0.0), Vec::new());
+    fn start(&self, prior: &Prior) -> Distribution {
+        let mut chances =
+            if prior.chances.is_empty() { smallvec![1.0] } else { Distribution::from_slice(&prior.chances) };
+        chances.resize(self.moves.len(), 0.0);
+        chances
+    }
+
+    /// Moves a distribution on by one event, and gives the chance that a match ends at that.
+    #[inline]
+    fn step(&self, before: &mut [f64], after: &mut [f64], event: &Outcomes) -> f64 {
         let mut yes = 0.0;
-        before[0] = 1.0;
-        for event in events {
-            visited.extend(is_sampled.then(|| before.clone()));
-            yes = 0.0;
-            for (state, weight) in before.iter_mut().map(std::mem::take).enumerate().filter(|it| it.1 > 0.0) {
-                for &(steps, chance) in &event.cases {
-                    let (next, ends) = self.moved(state, steps);
-                    after[next] += weight * chance;
-                    yes += if ends { weight * chance } else { 0.0 };
-                }
+        for (state, weight) in before.iter_mut().map(std::mem::take).enumerate().filter(|it| it.1 > 0.0) {
+            for &(steps, chance) in &event.cases {
+                let (next, ends) = self.moved(state, steps);
+                after[next] += weight * chance;
+                yes += if ends { weight * chance } else { 0.0 };
             }
+        }
+        yes
+    }
+
+    /// Moves events that no window will ever leave out into the prior. Gives a bound on the chance that anything waits.
+    pub fn fold(&self, prior: &mut Prior, events: &mut VecDeque<Outcomes>) -> f64 {
+        while let Some(event) = events.front().filter(|it| it.variance == 0.0 || events.len() > MAX_UNFOLDED) {
+            let mut before = self.start(prior);
+            prior.chances.clear();
+            prior.chances.resize(before.len(), 0.0);
+            self.step(&mut before, &mut prior.chances, event);
+            prior.variance = f64::min(prior.variance + event.variance, 0.25);
+            events.pop_front();
+        }
+        if events.is_empty() { prior.chances.iter().skip(1).sum() } else { 1.0 }
+    }
+
+    /// The chance that a match ends at the last of these events.
+    pub fn chance(&self, prior: &Prior, events: &VecDeque<Outcomes>) -> Chance {
+        let (mut first, mut second): (_, Distribution) = (self.start(prior), smallvec![0.0; self.moves.len()]);
+        let (mut before, mut after) = (&mut first[..], &mut second[..]);
+        let is_sampled = prior.variance > 0.0 || events.iter().any(|event| event.variance > 0.0);
+        let (mut yes, mut visited) = (0.0, Vec::new());
+        for event in events {
+            visited.extend(is_sampled.then(|| before.to_vec()));
+            yes = self.step(before, after, event);
             std::mem::swap(&mut before, &mut after);
         }
         let yes = f64::min(yes, 1.0);
-        Chance { yes, no: 1.0 - yes, variance: self.variance(events, &visited, yes) }
+        Chance { yes, no: 1.0 - yes, variance: self.variance(prior, events, &visited, yes) }
     }
 
     #[inline]
@@ -119,7 +167,7 @@ impl Subsets {
     ///
     /// An error in the chance of a case counts by how far that case would move the result, which a backward pass
     /// gives. All of an event's variance is put on the case that moves it most.
-    fn variance(&self, events: &VecDeque<Outcomes>, visited: &[Vec<f64>], yes: f64) -> f64 {
+    fn variance(&self, prior: &Prior, events: &VecDeque<Outcomes>, visited: &[Vec<f64>], yes: f64) -> f64 {
         // By the state after the event, the chance that a match ends at the last one.
         let (mut later, mut variance) = (None::<Vec<f64>>, 0.0);
         for (event, before) in events.iter().zip(visited).rev() {
@@ -133,7 +181,9 @@ impl Subsets {
             let from = |state| event.cases.iter().map(|&(steps, chance)| chance * result(state, steps)).sum();
             later = Some((0..before.len()).map(from).collect());
         }
-        variance
+        let of_states = || later.iter().flatten().copied();
+        let spread = of_states().fold(0.0, f64::max) - of_states().fold(1.0, f64::min);
+        variance + prior.variance * spread.powi(2)
     }
 }
 
@@ -151,5 +201,7 @@ fn advance(pattern: &Pattern, waiting: u64, steps: u64) -> (u64, bool) {
         arrived |= taken;
         stayed |= u64::from(position.links.iter().any(stays)) << index;
     }
-    (arrived | stayed, members(arrived).any(|(_, position)| !position.exits.is_empty()))
+    let goes_on =
+        members(arrived).fold(0, |set, (index, position)| set | u64::from(!position.links.is_empty()) << index);
+    (goes_on | stayed, members(arrived).any(|(_, position)| !position.exits.is_empty()))
 }

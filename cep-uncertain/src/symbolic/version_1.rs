@@ -8,9 +8,14 @@ use std::collections::{VecDeque, hash_map::Entry};
 use cep_core::envelope::{Format, Part};
 use foldhash::HashMap;
 
-use super::{State, Symbolic, advance::Transition, key::Key, runner::CLEARING, scope::Scope};
+use super::{
+    LineagePlan, State, Symbolic, advance::Transition, key::Key, runner::CLEARING, scope::Scope, subsets::Subsets,
+};
 use crate::{
-    chance::{Formula, shared::Shared},
+    chance::{
+        Formula,
+        shared::{self, Shared},
+    },
     direct::SavedRuns,
     readings::{Ids, Readings},
 };
@@ -22,9 +27,41 @@ pub(crate) fn state_among(parts: &[Part]) -> Option<Vec<u8>> {
     FORMAT.among(parts).ok()?
 }
 
-/// It ended with a count of the matches that it had passed on.
-pub(crate) fn open_state(bytes: &[u8]) -> Option<State> {
-    FORMAT.open::<(State, u64)>(bytes).ok().map(|(state, _)| merge_keys(state))
+/// A state, and the count of the matches that it had passed on. It must be opened within a session.
+pub(crate) fn open(bytes: &[u8]) -> Option<(State, u64)> {
+    shared::expect_version_1();
+    FORMAT.open(bytes).ok()
+}
+
+pub(crate) fn open_state(bytes: &[u8], plan: &LineagePlan) -> Option<State> {
+    let mut state = merge_keys(open(bytes)?.0);
+    if let Some(subsets) = plan.subsets.as_ref().filter(|_| plan.pattern.window.is_none()) {
+        state
+            .keys
+            .iter_mut()
+            .filter(|key| !key.alternatives.is_empty())
+            .for_each(|key| start_chain(key, subsets, plan));
+    }
+    Some(state)
+}
+
+/// An alarm with no window kept whole lineages, which give the distribution that its chain goes on from.
+fn start_chain(key: &mut Key, subsets: &Subsets, plan: &LineagePlan) {
+    let waits = |position: usize| {
+        let there = key.alternatives.iter().filter(|way| way.position == position);
+        Formula::any(there.map(|way| way.candidate.lineage.formula.clone()))
+    };
+    let waits: Vec<_> = (0..plan.pattern.positions.len()).map(waits).collect();
+    for (stream, set) in (0..).zip(&subsets.sets) {
+        let is_the_set =
+            Formula::all((0..).zip(&waits).map(|(at, waits)| waits.clone().negated_if(set >> at & 1 == 0)));
+        let chance = plan.solver.stream(stream).chance(&is_the_set);
+        key.prior.chances.push(chance.yes);
+        key.prior.variance += chance.variance;
+    }
+    for candidate in key.alternatives.iter_mut().map(|way| &mut way.candidate) {
+        candidate.own.take().into_iter().for_each(|own| candidate.lineage = *own);
+    }
 }
 
 /// Takes up the runs of what was a pair, and now compares rounded readings symbolically.

@@ -12,7 +12,7 @@ use proptest::{
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::{
-    generator::{Case, SHAPES, cases},
+    generator::{Case, Model, SHAPES, TANGLED_SHAPES, cases, cases_of},
     support::{Run, assert_close, rules},
 };
 
@@ -57,7 +57,7 @@ fn count_worlds(case: &Case) -> BTreeMap<Identity, [Moments; 2]> {
             let [count, sum] = world.entry(identity(case, &found)).or_default();
             (*count, *sum) = (*count + 1.0, *sum + found.get("f").as_f64().unwrap_or(0.0));
         };
-        for event in case.events.iter().filter_map(|event| case.truth(event, &mut random)) {
+        for event in case.world(&mut random) {
             matcher.push((&event).into(), sink).unwrap();
         }
         matcher.close(sink).unwrap();
@@ -118,23 +118,59 @@ fn check_against_worlds(case: Case) -> Result<(), TestCaseError> {
     Ok(())
 }
 
+/// Tries so many cases of each shape, so that none is left to luck.
+fn check_shapes(model: Model, shapes: &'static [&'static str], each: u32) {
+    let config = config(each * shapes.len() as u32);
+    let config = ProptestConfig { cases: config.cases.div_ceil(shapes.len() as u32), ..config };
+    let mut random = TestRunner::new(config.clone());
+    for shape in shapes.chunks(1) {
+        let mut runner = TestRunner::new_with_rng(config.clone(), random.new_rng());
+        runner.run(&cases_of(model, shape), check_against_worlds).unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
+
 #[test]
 fn a_probability_is_how_often_the_ordinary_matcher_reports_the_match() {
-    let config = config(3 * SHAPES.len() as u32);
-    let config = ProptestConfig { cases: config.cases.div_ceil(SHAPES.len() as u32), ..config };
-    let mut random = TestRunner::new(config.clone());
-    // Shape by shape, so that none is left to luck.
-    for shape in SHAPES.chunks(1) {
-        let mut runner = TestRunner::new_with_rng(config.clone(), random.new_rng());
-        runner.run(&cases(shape), check_against_worlds).unwrap_or_else(|failure| panic!("{failure}"));
-    }
+    check_shapes(Model::Independent, SHAPES, 3);
+}
+
+#[test]
+fn so_it_is_with_biases() {
+    check_shapes(Model::Biased, SHAPES, 1);
+}
+
+#[test]
+fn so_it_is_with_classes() {
+    check_shapes(Model::Classified, SHAPES, 1);
+}
+
+#[test]
+fn so_it_is_with_positions() {
+    check_shapes(Model::Positions, SHAPES, 1);
+}
+
+#[test]
+fn so_it_is_where_lineages_are_sampled() {
+    check_shapes(Model::Crowded, TANGLED_SHAPES, 2);
+}
+
+fn any_case() -> impl Strategy<Value = Case> {
+    let of = |model| cases_of(model, SHAPES);
+    prop_oneof![
+        4 => cases(SHAPES),
+        1 => of(Model::Biased),
+        1 => of(Model::Classified),
+        1 => of(Model::Positions),
+        1 => cases_of(Model::Crowded, TANGLED_SHAPES),
+    ]
 }
 
 proptest! {
     #![proptest_config(config(40))]
 
     #[test]
-    fn batches_and_snapshots_make_no_difference(case in cases(SHAPES), cut in 0..4_usize) {
+    fn batches_and_snapshots_make_no_difference(case in any_case(), left in 0..4_usize) {
+        let cut = case.events.len() - left;
         let rules = rules(&if case.above.is_some() { case.text() } else { case.text_with("") });
         let fresh = || Run::with(&rules, &Uncertainty::new().samples(500), Options::default());
         let (mut before, mut after) = (fresh(), fresh());
@@ -162,9 +198,10 @@ proptest! {
 
     /// The first run takes the way of subsets where it can, and the second solves lineages.
     #[test]
-    fn an_alarm_has_one_probability_and_one_likeliest_match(case in cases(SHAPES)) {
+    fn an_alarm_has_one_probability_and_one_likeliest_match(case in cases(SHAPES), is_timed: bool) {
         let end = ["within", "until", "idle"].iter().filter_map(|word| case.body.find(word)).min();
-        let body = format!("{} within 4s", &case.body[..end.unwrap_or(case.body.len())]);
+        let timed = format!("{} within 4s", &case.body[..end.unwrap_or(case.body.len())]);
+        let body = if is_timed || case.body.contains("no ") { timed } else { case.body.replace("within 3s", "") };
         let rules = rules(&Case { body, is_ends: true, above: None, ..case.clone() }.text_with(""));
         let run = |options| Run::with(&rules, &Uncertainty::new().samples(500), options).over(&case.events);
         let (fast, slow) = (run(Options::default()), run(Options::default().expired(true)));

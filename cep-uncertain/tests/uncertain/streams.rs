@@ -2,20 +2,13 @@
 
 use cep_core::{Batch, Event, Time, Value};
 use cep_runtime::{Limits, Match, MatchError, Options};
-use cep_uncertain::{Uncertainty, operators};
+use cep_uncertain::Uncertainty;
 
-use crate::support::{Run, assert_close, event, readings, rules, weigh};
+use crate::support::{Run, above, assert_close, event, readings, refusal, rules, weigh};
 
 const NOISY: &str = "event T { v: float error normal(0, 1), k: int }";
 /// The chance that a normal variable is over one deviation above its mean.
 const ONE_SIGMA: f64 = 0.158_655_253_931_457;
-
-fn refusal(text: &str) -> String {
-    match text.parse() {
-        Ok(rules) => operators(&rules, &Uncertainty::new(), &Options::default()).unwrap_err().to_string(),
-        Err(error) => error.to_string(),
-    }
-}
 
 #[test]
 fn state_stays_bounded_with_no_window() {
@@ -59,6 +52,21 @@ fn an_alarm_stays_exact_over_hundreds_of_them() {
     let expected = p * (1.0 - (1.0 - p).powi(299) - 299.0 * p * (1.0 - p).powi(298));
     assert_close(last.probability().unwrap(), expected, 1e-9);
     assert_eq!((last.rows(), last.standard_error()), (vec![318, 319, 320], None));
+}
+
+#[test]
+fn an_alarm_with_no_window_stays_exact_and_small_for_ever() {
+    let mut run = Run::new(&format!("{NOISY} pattern P {{ match T(v > 3){{3}} report ends }}"));
+    readings([0.0; 3000]).iter().for_each(|reading| run.push(reading).unwrap());
+    let p = above(3.0);
+    let expected = p * (1.0 - (1.0 - p).powi(2999) - 2999.0 * p * (1.0 - p).powi(2998));
+    assert_close(run.found.last().unwrap().probability().unwrap(), expected, 1e-9);
+    assert_eq!(run.statistics()[0].partial_matches, 2);
+
+    // Even the likeliest list of events is too unlikely for an `f64`.
+    let stream = [vec![event(0, "S")], readings([0.0; 1200]), vec![event(1200, "E")]].concat();
+    let found = Run::new(&format!("{NOISY} pattern P {{ match S then T(v > 0)+ then E report ends }}")).over(&stream);
+    assert_close(found[0].probability().unwrap(), 1.0, 1e-9);
 }
 
 #[test]

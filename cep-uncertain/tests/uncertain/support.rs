@@ -15,6 +15,23 @@ pub fn rules(text: &str) -> Rules {
     Rules::parse(text).unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// Why rules cannot be run.
+pub fn refusal(text: &str) -> String {
+    match text.parse() {
+        Ok(rules) => operators(&rules, &Uncertainty::new(), &Options::default()).unwrap_err().to_string(),
+        Err(error) => error.to_string(),
+    }
+}
+
+/// The probability of the last match, which must not have been sampled, or 0 if there is none.
+#[track_caller]
+pub fn exact_chance(text: &str, events: &[Event]) -> f64 {
+    Run::new(text).over(events).last().map_or(0.0, |found| {
+        assert_eq!(found.standard_error(), None, "{text} was sampled");
+        found.probability().unwrap()
+    })
+}
+
 impl Run {
     #[track_caller]
     pub fn new(text: &str) -> Self {

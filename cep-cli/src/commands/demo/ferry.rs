@@ -23,7 +23,7 @@ use crate::{
 };
 
 const RULES: &str = include_str!("../../../data/ferry.cep");
-const POSITIONS: &[u8] = include_bytes!("../../../data/ais_demo.csv.gz");
+pub(super) const POSITIONS: &[u8] = include_bytes!("../../../data/ais_demo.csv.gz");
 const HORIZON: u32 = 5;
 const SHOWN_ARRIVALS: usize = 6;
 

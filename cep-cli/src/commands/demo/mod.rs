@@ -3,6 +3,7 @@
 mod adaptation;
 mod discovery;
 mod ferry;
+mod geofence;
 mod uncertainty;
 mod verification;
 mod whole_loop;
@@ -43,6 +44,8 @@ enum Demo {
     Discovery,
     /// Weigh matches over noisy readings.
     Uncertainty,
+    /// Weigh geofences on ferry positions that have a GPS error.
+    Geofence,
     /// Prove what late events and parallel workers can do to a pattern.
     Verification,
     /// All of it on one stream: discover a pattern, verify it, run it, weigh it, forecast it and adapt.
@@ -61,6 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Demo::Adaptation => adaptation::run(&args),
         Demo::Discovery => discovery::run(&args),
         Demo::Uncertainty => uncertainty::run(&args),
+        Demo::Geofence => geofence::run(&args),
         Demo::Verification => verification::run(&args),
         Demo::Loop => whole_loop::run(&args),
     }

@@ -40,6 +40,11 @@ impl ErrorLaw {
 }
 
 impl Rounded {
+    /// That of the unrounded variable.
+    pub fn law(&self) -> &Law {
+        &self.error.law
+    }
+
     /// The value that goes with one of the unrounded variable.
     pub fn of(&self, value: impl FnOnce(&Law) -> f64) -> f64 {
         (self.error.offset + self.error.scale * value(&self.error.law)).round()
