@@ -13,7 +13,6 @@ use cep_core::{
 
 use super::{
     Formula, Gather, Term,
-    plane::ends_of_distance,
     term::{Call, Operation, chosen},
 };
 
@@ -121,7 +120,7 @@ fn unfold(left: &Term, comparison: Comparison, right: &Term, negligible: f64) ->
             unfold(inner, if flips { comparison.flipped() } else { comparison }, &bound, negligible)?
         }
         // With every comparison of a distance in one form, `not near` is known to be the opposite of `near`.
-        Operation::Call(_) if is_continuous_distance(left) && !comparison.is_equality() => {
+        Operation::Call(_) if left.is_continuous_distance() && !comparison.is_equality() => {
             let is_within = Term::call(Op::Compare(Less), vec![left.clone(), number?.into()]);
             Formula::test(is_within, negligible).negated_if(matches!(comparison, Greater | AtLeast))
         }
@@ -163,14 +162,8 @@ fn has_cases(term: &Term) -> bool {
         Some(Operation::Gather(Gather::Choice | Gather::Min | Gather::Max | Gather::Count, _)) => true,
         Some(Operation::Gather(_, members)) => few_in_doubt(members).is_some(),
         Some(Operation::Call(Call { op: Op::Arithmetic(_), operands })) => operands.iter().any(has_cases),
-        _ => is_continuous_distance(term),
+        _ => term.is_continuous_distance(),
     }
-}
-
-/// Whether a term is a distance that is never missing, and almost never equal to a given number.
-fn is_continuous_distance(term: &Term) -> bool {
-    let is_continuous = |end: &Term| matches!(end, Term::Linear(linear) if linear.form.tie() == 0.0);
-    ends_of_distance(term).is_some_and(|ends| ends.iter().any(is_continuous)) && term.is_of_a_position()
 }
 
 fn takes_few_values(term: &Term) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    Chance,
+    Bounds, Chance,
     law::Law,
     mix,
     normal::{normal_density, normal_tails},
@@ -78,6 +78,21 @@ impl Linear {
     /// This, with a value in the place of a variable.
     pub fn pinned(&self, id: u64, value: f64) -> Self {
         Self { constant: self.constant + value * self.form.weight_of(id), form: self.form.without(id) }
+    }
+
+    /// Its range while each variable, or the sum of the normal ones, has a normal score of at most this size.
+    pub(super) fn bounds(&self, score: f64) -> Bounds {
+        let (mut sum, mut variance) = (Bounds::around(self.constant, 0.0), 0.0);
+        for (variable, weight) in &self.form.0 {
+            if matches!(variable.law, Law::Normal) {
+                variance += weight * weight;
+            } else {
+                let own = variable.law.range(score).map(|x| weight * x);
+                sum = Bounds::new(sum.low + own.low, sum.high + own.high);
+            }
+        }
+        let reach = score * variance.sqrt();
+        Bounds::new(sum.low - reach, sum.high + reach)
     }
 
     pub(super) fn fingerprint(&self) -> u64 {

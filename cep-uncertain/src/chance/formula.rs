@@ -10,7 +10,6 @@ use super::{
     form::{Form, Linear},
     law::Law,
     mix,
-    plane::Containment,
     shared::Shared,
 };
 
@@ -164,20 +163,6 @@ impl Formula {
         band.negated_if(is_upper)
     }
 
-    /// That a term that is not linear is true, taken as decided if the other outcome's chance is `negligible` or less.
-    pub(super) fn test(term: Term, negligible: f64) -> Self {
-        if let Some(truth) = term.sure_truth(negligible) {
-            return truth.into();
-        }
-        let Some(containment) = Containment::of(&term, negligible) else { return Self::of(Shape::Test(term)) };
-        containment.on_a_line(negligible).unwrap_or_else(|| match containment.chance(negligible) {
-            Some(mass) if mass.yes <= negligible => Self::False,
-            Some(mass) if mass.no <= negligible => Self::True,
-            Some(mass) => Self::of(Shape::Region(term, mass)),
-            None => Self::of(Shape::Test(term)),
-        })
-    }
-
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut members = SmallVec::<[Self; 4]>::new();
         for part in parts {
@@ -241,7 +226,7 @@ impl Formula {
     }
 
     #[inline]
-    fn of(shape: Shape) -> Self {
+    pub(super) fn of(shape: Shape) -> Self {
         Self::Is(Shared::new(shape.into()))
     }
 

@@ -6,11 +6,14 @@
 mod bounds;
 mod comparison;
 mod discrete;
+mod evaluation;
 mod form;
 mod formula;
 mod law;
+mod nonlinear;
 mod normal;
 mod plane;
+mod propagation;
 mod quadrature;
 mod rewrite;
 mod sampling;
@@ -19,6 +22,7 @@ mod solver;
 mod summary;
 mod tape;
 mod term;
+mod turning;
 mod worlds;
 
 pub(crate) use bounds::Bounds;
@@ -27,10 +31,16 @@ pub(crate) use form::{Linear, Variable};
 pub(crate) use formula::Formula;
 pub(crate) use law::{ErrorLaw, Family, Law};
 pub(crate) use normal::{normal_between, normal_quantile};
-pub(crate) use solver::Solver;
 pub(crate) use summary::Summary;
 pub(crate) use term::{Gather, Term};
 pub(crate) use worlds::Worlds;
+
+/// How to sample, when it comes to that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Solver {
+    pub seed: u64,
+    pub samples: u32,
+}
 
 /// The probability of something and of its opposite. Each is computed in its own right, because
 /// `1 - p` loses a small tail.

@@ -12,14 +12,13 @@ use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
 use super::{
-    Chance, Formula, Term, Variable,
+    Chance, Formula, Solver, Term, Variable,
     form::Form,
     formula::{Node, Shape, are_independent},
     law::Law,
-    mix,
-    plane::Containment,
-    quadrature,
+    mix, quadrature,
     rewrite::{Change, Rewriter, Uses},
+    turning::by_turning_points,
 };
 
 /// The parts that an exact solution may visit: some tens of milliseconds.
@@ -31,13 +30,6 @@ const MAX_DIMENSIONS: usize = 2;
 const MAX_EXPANSIONS: usize = 300;
 /// About how many points one integral takes.
 const POINTS: usize = 100;
-
-/// How to sample, when it comes to that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Solver {
-    pub seed: u64,
-    pub samples: u32,
-}
 
 impl Solver {
     /// A solver whose samples are independent of this one's, and of those of its other streams.
@@ -148,7 +140,7 @@ impl Exact {
             None if uses.has_rounded() => self.sum_out(formula, &uses),
             None if node.ids.len() == 1 && self.dimensions == 0 => {
                 self.work += 10 * POINTS;
-                quadrature::by_turning_points(formula)
+                by_turning_points(formula)
             }
             None if node.ids.len() == 1 => None,
             None => self.integrate(formula, &uses),
@@ -295,7 +287,7 @@ fn bends(pivot: &Variable, uses: &Uses<'_>) -> Vec<f64> {
         }
         cuts.extend(marks.iter().flat_map(|mark| [band.low, band.high].map(|end| (end - mark) / weight)));
     }
-    let regions = uses.regions.iter().filter_map(|(_, term)| Containment::of(term, 0.0));
+    let regions = uses.regions.iter().filter_map(|(_, term)| term.containment(0.0));
     cuts.extend(regions.flat_map(|region| region.bends(pivot.id)));
     cuts.retain(|cut| cut.is_finite());
     cuts

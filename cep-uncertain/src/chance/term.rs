@@ -275,18 +275,6 @@ impl Term {
         }
     }
 
-    /// Whether it is `distance_km` or `in_polygon` of numbers, which is never missing.
-    pub(super) fn is_of_a_position(&self) -> bool {
-        let Some(Operation::Call(Call { op: Op::Call(function), operands })) = self.operation() else { return false };
-        let count = match function.builtin() {
-            Some(Builtin::DistanceKm) => 4,
-            Some(Builtin::InPolygon) => 2,
-            _ => return false,
-        };
-        let is_number = |term: &Self| term.known().map_or(term.operation().is_none(), |it| it.as_f64().is_some());
-        operands.iter().take(count).all(is_number)
-    }
-
     /// That it has this truth value, taken as decided if the other outcome's chance is `negligible` or less.
     pub fn is(&self, truth: bool, negligible: f64) -> Formula {
         match self.operation() {

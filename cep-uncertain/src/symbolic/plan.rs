@@ -20,6 +20,8 @@ use crate::{
 /// Where many unlikely partial matches can add up, each is kept down to this share of the confidence.
 const KEPT_SHARE: f64 = 1e-6;
 
+/// Each partial match that is sampled holds a bit for each.
+const MAX_WORLDS: u32 = 1 << 20;
 /// How many checks have marks of their own from the screen.
 pub(super) const SCREENED_CHECKS: usize = 31;
 
@@ -159,7 +161,7 @@ impl LineagePlan {
             thresholds,
             method: settings.method,
             solver: settings.solver,
-            sampler: samples.then_some(settings.solver),
+            sampler: samples.then_some(Solver { samples: settings.solver.samples.min(MAX_WORLDS), ..settings.solver }),
             later_is_better: is_ends
                 && !thresholds.feeds
                 && !lists_expired
@@ -180,6 +182,7 @@ impl LineagePlan {
                 || !is_ends
                     && !thresholds.feeds
                     && !doubt.is_ambiguous()
+                    && !doubt.any_bias()
                     && doubt.inputs.is_empty()
                     && late.is_empty()
                     && remembered.is_empty()
@@ -209,12 +212,15 @@ impl LineagePlan {
 /// See [`LineagePlan::screen`].
 fn screen(doubt: Doubt<'_>, checks: &[Check], floor: f64, negligible: f64) -> Vec<Expr> {
     let (pattern, mut widener) = (doubt.pattern, Widener::new(doubt));
-    let steps = pattern.steps.len();
+    let (steps, is_unambiguous) = (pattern.steps.len(), !doubt.is_ambiguous());
     let (mut screen, mut others) = (Vec::new(), Vec::new());
     for (index, Check { event_type, is_type_in_doubt, local, .. }) in checks.iter().enumerate() {
         // An event that a step is unlikely to accept matters only if passing over it would change something.
-        let is_awaited = |link: &Link| link.selection == Selection::Next && pattern.positions[link.to].step == index;
-        let least = if index < steps && !pattern.links().any(is_awaited) { floor / steps as f64 } else { 0.0 };
+        let leads_here = |link: &Link| pattern.positions[link.to].step == index;
+        let awaits =
+            |links: &[Link]| links.iter().any(|it| it.selection == Selection::Next) && links.iter().any(leads_here);
+        let is_optional = index < steps && is_unambiguous && !pattern.positions.iter().any(|from| awaits(&from.links));
+        let least = if is_optional { floor } else { 0.0 };
         let of_type =
             |condition| Guard { event_type: event_type.clone().filter(|_| !is_type_in_doubt), condition }.to_expr();
         let may_pass = of_type(widener.widen(local, event_type.as_ref(), negligible.max(least)));

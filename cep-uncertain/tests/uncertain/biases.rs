@@ -35,6 +35,14 @@ fn steps_that_read_one_event_each_still_share_it() {
 }
 
 #[test]
+fn so_do_the_events_that_a_match_passes_over() {
+    let found =
+        Run::new(&format!("{BIASED} pattern P {{ match T(v > 0) then T(v > 0) }}")).over(&readings(0.0, ["a"; 3]));
+    let skips = found.iter().find(|found| found.rows() == [1, 3]).unwrap();
+    assert_close(skips.probability().unwrap(), 0.125 - 0.8_f64.asin() / (4.0 * std::f64::consts::PI), 1e-6);
+}
+
+#[test]
 fn a_reading_far_from_the_bound_is_still_weighed() {
     let text = "event T { v: float bias normal(0, 3) by type bias normal(0, sd) by sensor, sensor: text, sd: float }
                 pattern P { match T(v > 0) }";

@@ -129,6 +129,12 @@ fn under_next_the_events_between_must_not_interfere() {
 }
 
 #[test]
+fn a_step_that_is_less_likely_than_the_confidence_still_counts_beside_others() {
+    let found = weigh("normal(0, 1)", "match T(v > 0) or T(v < -3.8)", &[0.0]);
+    assert_close(found[0].probability().unwrap(), 0.5 + above(3.8), 1e-9);
+}
+
+#[test]
 fn an_error_of_zero_is_an_exact_reading() {
     assert!(weigh("normal(0, 0)", "match T(v > 30)", &[30.0]).is_empty());
     check("normal(1, 0)", "T(v >= 30)", &[31.0], 1.0);

@@ -8,19 +8,12 @@ mod outline;
 
 use std::f64::consts::PI;
 
-use cep_core::expr::{Builtin, Comparison, Op};
+use cep_core::expr::Area;
 use smallvec::SmallVec;
 
 use self::disc::Disc;
 pub(super) use self::{disc::KM_PER_DEGREE, outline::Outline};
-use super::{
-    Bounds, Chance, Formula, Law, Linear, Term,
-    formula::overlap,
-    law::FAR_SCORE,
-    normal::LAST_SCORE,
-    quadrature::integrate,
-    term::{Call, Operation},
-};
+use super::{Bounds, Chance, Law, Linear, Variable, law::FAR_SCORE, normal::LAST_SCORE, quadrature::integrate};
 
 /// The axes, as indices.
 const LON: usize = 0;
@@ -106,34 +99,20 @@ impl Region {
 }
 
 impl Containment {
-    /// Reads `in_polygon(…)` or `distance_km(…) < r`. What has only a `negligible` chance of mattering may be left out.
-    pub fn of(condition: &Term, negligible: f64) -> Option<Self> {
-        let Operation::Call(Call { op, operands }) = condition.operation()? else { return None };
-        let coordinate = |term| {
-            let is_continuous = |it: &Linear| it.form.0.iter().all(|(variable, _)| variable.law.as_rounded().is_none());
-            Term::combine([(1.0, term)]).filter(is_continuous)
-        };
-        match (op, &operands[..]) {
-            (Op::Call(function), [x, y, _]) if let Some(area) = function.area() => {
-                let position = [coordinate(x)?, coordinate(y)?];
-                let outline = Outline::within(area, &position, score(negligible))?;
-                Some(Self { position, region: Region::Outline(outline) })
-            }
-            (Op::Compare(Comparison::Less), [distance, Term::Known(radius)]) => {
-                let [a, b, c, d] = ends_of_distance(distance)?.each_ref().map(coordinate);
-                let (position, disc) = Disc::between([a?, b?], [c?, d?], radius.as_f64()?)?;
-                Some(Self { position, region: Region::Disc(disc) })
-            }
-            _ => None,
-        }
+    /// What has only a `negligible` chance of mattering may be left out.
+    pub fn in_area(position: [Linear; 2], area: &Area, negligible: f64) -> Option<Self> {
+        Some(Self { region: Region::Outline(Outline::within(area, &position, score(negligible))?), position })
     }
 
-    /// The same condition as intervals on one coordinate, if the other is known.
-    pub fn on_a_line(&self, negligible: f64) -> Option<Formula> {
+    /// That two points are less than a distance apart.
+    pub fn within(from: [Linear; 2], to: [Linear; 2], km: f64) -> Option<Self> {
+        Disc::between(from, to, km).map(|(position, disc)| Self { position, region: Region::Disc(disc) })
+    }
+
+    /// If one coordinate is known: the other, and where it enters and leaves the region.
+    pub fn on_a_line(&self) -> Option<(&Linear, Crossings)> {
         let axis = self.position.iter().position(|coordinate| coordinate.form.0.is_empty())?;
-        let crossings = self.region.crossings(axis, self.position[axis].constant);
-        let band = |&[low, high]: &[f64; 2]| Formula::band(self.position[1 - axis].clone(), low, high, negligible);
-        Some(Formula::any(crossings.as_chunks().0.iter().map(band)))
+        Some((&self.position[1 - axis], self.region.crossings(axis, self.position[axis].constant)))
     }
 
     /// The values of a variable at which the chance, given that variable, may bend or change fast.
@@ -153,8 +132,7 @@ impl Containment {
 
     /// To within a `negligible` chance or a millionth of the result. None unless each coordinate has a density of its own.
     pub fn chance(&self, negligible: f64) -> Option<Chance> {
-        let [lon, lat] = self.position.each_ref().map(|it| it.form.ids().collect::<SmallVec<[_; 4]>>());
-        if overlap(&lon, &lat) {
+        if self.position[LON].form.ids().any(|id| self.position[LAT].form.weight_of(id) != 0.0) {
             return None;
         }
         let (lon, lat) = (Coordinate::of(&self.position[LON])?, Coordinate::of(&self.position[LAT])?);
@@ -216,12 +194,6 @@ fn around(disc: &Disc, [lon, lat]: [&Coordinate<'_>; 2], (low, high): (f64, f64)
     Some(Chance::new(yes, 1.0 - yes))
 }
 
-/// The coordinates of the two points, if the term is a distance.
-pub(super) fn ends_of_distance(term: &Term) -> Option<&[Term; 4]> {
-    let Operation::Call(Call { op: Op::Call(function), operands }) = term.operation()? else { return None };
-    operands.as_array().filter(|_| function.builtin() == Some(Builtin::DistanceKm))
-}
-
 /// The normal score past which errors are left out.
 fn score(negligible: f64) -> f64 {
     if negligible >= 1e-11 { FAR_SCORE } else { LAST_SCORE }
@@ -229,6 +201,6 @@ fn score(negligible: f64) -> f64 {
 
 /// The range that holds nearly all of a coordinate, even if its tails are heavy.
 fn bulk(coordinate: &Linear) -> Bounds {
-    let own = |(variable, weight): &(super::Variable, f64)| weight.abs() * variable.law.spread();
+    let own = |(variable, weight): &(Variable, f64)| weight.abs() * variable.law.spread();
     Bounds::around(coordinate.constant, coordinate.form.0.iter().map(own).sum())
 }
