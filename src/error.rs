@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{ConvertError, EnvelopeError, Event, MatchError, RestoreError, RulesError};
+use crate::{ConvertError, EnvelopeError, Event, MatchError, ParameterError, RestoreError, RulesError, TableError};
 
 /// Why an engine could not do what it was asked.
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +11,12 @@ pub enum Error {
     /// The rules have mistakes.
     #[error(transparent)]
     Rules(#[from] RulesError),
+    /// A table has no rows, or has been given rows that do not fit it.
+    #[error(transparent)]
+    Table(#[from] TableError),
+    /// A parameter cannot be set.
+    #[error(transparent)]
+    Parameter(#[from] ParameterError),
     /// A host's value is not an event, or a match does not fit a host's type.
     #[error(transparent)]
     Convert(#[from] ConvertError),

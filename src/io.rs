@@ -17,5 +17,29 @@
 
 pub use cep_io::{
     DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, ReadProgress, Reader, Reject, SaveError,
-    StoreError, save,
+    StoreError, read_table, save,
 };
+
+use crate::{Rules, TableError};
+
+/// These rules, with each table that has a `from` and no rows yet read from its file.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("rules.cep");
+/// std::fs::write(path.with_file_name("blocked.csv"), "card\nc7\n")?;
+/// let source = "table Blocked { card: text } by card from \"blocked.csv\"  pattern Use { match Buy(card in Blocked) }";
+/// let rules = portent::Compiler::new().parse_files([(path.to_str().unwrap(), source)])?;
+/// let rules = portent::io::load_tables(&rules)?;
+/// assert!(rules.tables().all(|(_, rows)| rows.is_some_and(|rows| rows.len() == 1)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`read_table`].
+pub fn load_tables(rules: &Rules) -> Result<Rules, TableError> {
+    let unread = rules.tables().filter(|(_, rows)| rows.is_none());
+    let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file()?)));
+    files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(read_table(schema, file)?))
+}

@@ -79,7 +79,9 @@ pub use cep_automata::{
 };
 pub use cep_core::{
     Batch, BatchError, Column, ConvertError, Event, EventConverter, EventRef, EventSource, FieldKind, InputField, Kind,
-    ParseTimeError, Schema, Span, Text, Time, TimeUnit, Value, envelope::EnvelopeError, expr::Functions,
+    List, ParseTimeError, Schema, Span, Table, TableError, TableSchema, Text, Time, TimeUnit, Value,
+    envelope::EnvelopeError,
+    expr::{Functions, ParameterError},
 };
 pub use cep_runtime::{
     Changes, Limit, Limits, Match, MatchError, RestoreError, SetAside, Statistics, TakenEvent, Unseen,

@@ -5,6 +5,6 @@
 
 // The insides of a tree grow with the language, so hosts get only the means to make, print and compare one.
 pub use cep_automata::syntax::{
-    Body, Declaration, ExpectedMatch, Expr, ExprKind, File, Node, Report, Selection, Shape, ShapeKind, Test, TestCase,
-    build, parse, parse_expression,
+    Body, Declaration, ExpectedMatch, Expr, ExprKind, File, Node, Report, Selection, Shape, ShapeKind,
+    TableDeclaration, Test, TestCase, Windowing, build, parse, parse_expression,
 };

@@ -1,19 +1,133 @@
-//! Loads rules files.
+//! Loads rules files, with their tables and parameters.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use portent::{Compiler, Rules};
+use portent::{Compiler, Rules, io};
 
-use crate::terminal;
+use crate::{Usage, input::InputArgs, terminal};
 
-/// Compiles a rules file and prints its warnings.
+#[derive(clap::Args)]
+pub struct RulesArgs {
+    /// A rules file, or a folder of .cep files. More of either may follow.
+    #[arg(value_name = "RULES")]
+    rules: PathBuf,
+    #[arg(skip)]
+    more: Vec<PathBuf>,
+    #[command(flatten)]
+    values: ValueArgs,
+}
+
+/// For a command that takes no input.
+#[derive(clap::Args)]
+pub struct MoreRules {
+    #[arg(value_name = "RULES", hide = true)]
+    more_rules: Vec<PathBuf>,
+}
+
+#[derive(clap::Args, Default)]
+pub struct ValueArgs {
+    /// Read a table's rows from this file, instead of the one after its `from`.
+    #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment, help_heading = HEADING)]
+    tables: Vec<(String, String)>,
+    /// Give a `param` this value.
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment, help_heading = HEADING)]
+    parameters: Vec<(String, String)>,
+}
+
+const HEADING: &str = "Tables and parameters";
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected a name, then `=`")
+}
+
+impl RulesArgs {
+    /// The first file or folder.
+    pub fn path(&self) -> &PathBuf {
+        &self.rules
+    }
+
+    /// Takes the rules files and folders that have been taken for the first inputs.
+    pub fn take_from(&mut self, input: &mut InputArgs) -> Result<()> {
+        let holds_rules = |path: &Path| path.is_dir() && cep_io::rules_below(path).is_ok_and(|files| !files.is_empty());
+        let is_rules = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "cep") || holds_rules(path);
+        let count = input.inputs.iter().take_while(is_rules).count();
+        if count > 0 && count == input.inputs.len() {
+            return Err(Usage("there are only rules here; give the input after them".into()).into());
+        }
+        self.more.extend(input.inputs.drain(..count));
+        Ok(())
+    }
+
+    pub fn take(&mut self, MoreRules { more_rules }: &mut MoreRules) {
+        self.more.append(more_rules);
+    }
+
+    /// Every file that it names, none of which a command may write to.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let below = |path: &PathBuf| {
+            if path.is_dir() { cep_io::rules_below(path).unwrap_or_default() } else { vec![path.clone()] }
+        };
+        self.paths().into_iter().flat_map(below).chain(self.values.tables.iter().map(|(_, file)| file.into())).collect()
+    }
+
+    fn paths(&self) -> Vec<&PathBuf> {
+        [&self.rules].into_iter().chain(&self.more).collect()
+    }
+
+    /// Compiles the rules, prints their warnings and reads their tables.
+    pub fn load(&self) -> Result<Rules> {
+        self.values.apply(&compile(&self.paths())?)
+    }
+
+    /// The same for a command that needs no rows. A table that is given none is empty.
+    pub fn load_leniently(&self) -> Result<Rules> {
+        let rules = self.values.apply_given(&compile(&self.paths())?)?;
+        let mut unread = rules.tables().filter(|(_, rows)| rows.is_none()).map(|(schema, _)| schema);
+        Ok(unread.try_fold(rules.clone(), |rules, schema| rules.with_table(schema.rows([(); 0])?))?)
+    }
+}
+
+impl ValueArgs {
+    /// The rules with these values, and with the tables that name their own files.
+    pub fn apply(&self, rules: &Rules) -> Result<Rules> {
+        let rules = self.apply_given(rules)?;
+        let lacking = rules.tables().find(|(schema, rows)| rows.is_none() && rules.reads(schema.name()));
+        if let Some(name) = lacking.map(|(schema, _)| schema.name()) {
+            bail!("table `{name}` has no `from`; give its rows with --table {name}=FILE");
+        }
+        Ok(rules)
+    }
+
+    fn apply_given(&self, rules: &Rules) -> Result<Rules> {
+        let mut rules = rules.clone();
+        for (name, value) in &self.parameters {
+            rules = rules.with_written_parameter(name, value)?;
+        }
+        for (name, file) in &self.tables {
+            rules = rules.with_table(io::read_table(rules.table(name)?, file)?)?;
+        }
+        Ok(io::load_tables(&rules)?)
+    }
+}
+
+/// Compiles a rules file or a folder of them, and prints the warnings.
 pub fn load(path: &Path) -> Result<Rules> {
-    let (name, text) = (path.display().to_string(), cep_io::read_text(path)?);
-    let rules = match Compiler::new().file_name(&name).parse(&text) {
+    ValueArgs::default().apply_given(&compile(&[path])?)
+}
+
+/// Where the networks of a rules file or folder are.
+pub fn folder_of(rules: &Path) -> &Path {
+    if rules.is_dir() { rules } else { rules.parent().unwrap_or(Path::new("")) }
+}
+
+fn compile(paths: &[impl AsRef<Path>]) -> Result<Rules> {
+    let files = cep_io::read_rules(paths)?;
+    let (name, text) = &files[0];
+    let rules = match Compiler::new().parse_files(files.iter().map(|(name, text)| (&**name, &**text))) {
         Ok(rules) => rules,
         Err(_) if text.starts_with(r#"{"query":"#) => bail!("{name} holds JSON; `discover --format cep` writes rules"),
-        Err(_) if is_named_as_data(&name) => bail!("{name} is no rules file; give the rules first, and then the input"),
+        Err(_) if is_named_as_data(name) => bail!("{name} is no rules file; give the rules first, and then the input"),
         Err(mistakes) => return Err(mistakes.into()),
     };
     rules.warnings().iter().for_each(terminal::warn);

@@ -54,7 +54,7 @@ pub fn configure(
     }
     settings = args.samples.into_iter().fold(settings, Uncertainty::samples);
     settings = args.max_alternatives.into_iter().fold(settings, Uncertainty::max_alternatives);
-    let folder = rules_path.parent().unwrap_or(Path::new(""));
+    let folder = crate::rules::folder_of(rules_path);
     let read = |file: String| cep_io::read_text(folder.join(file));
     Ok(builder.uncertainty(settings.load_networks(rules, read)?))
 }
@@ -62,7 +62,7 @@ pub fn configure(
 /// Gives a running engine the networks that new rules name.
 pub fn reload_networks(engine: &mut Engine, rules: &Rules, rules_path: &Path) -> anyhow::Result<()> {
     for file in rules.patterns().iter().filter_map(|pattern| pattern.network.as_deref()) {
-        let text = cep_io::read_text(rules_path.with_file_name(file))?;
+        let text = cep_io::read_text(crate::rules::folder_of(rules_path).join(file))?;
         engine.set_network(file, text.parse().with_context(|| file.to_owned())?)?;
     }
     Ok(())

@@ -91,6 +91,7 @@ impl Fingerprint {
             Value::Text(text) => self.text(text),
             Value::Time(time) => self.word("at").number(time.as_nanos()),
             Value::Duration(span) => self.span(*span),
+            Value::List(list) => self.word("list").list("of", list.iter(), Self::value),
         }
     }
 

@@ -1,13 +1,16 @@
 //! Turns a host's own types into events, through serde.
 
 mod flatten;
+mod lists;
 mod shapes;
 mod targets;
 
 use serde::Serialize;
 
+pub(crate) use self::lists::read_fields;
 use self::{
     flatten::flatten,
+    lists::Wanted,
     targets::{Columns, Row},
 };
 use crate::{Batch, ConvertError, Event, Schema, Text, Time, TimeUnit, Value};
@@ -18,7 +21,7 @@ const MOST_RESERVED: usize = 1 << 16;
 /// Turns anything serialisable into an [`Event`], reusing memory from one to the next.
 ///
 /// A struct or a map gives the fields, and an enum's variant name the type. Nested fields get
-/// dotted names. The time is ISO 8601 text, a `SystemTime`, a [`Time`] or a number.
+/// dotted names, and a sequence is a list. The time is ISO 8601 text, a `SystemTime`, a [`Time`] or a number.
 ///
 /// ```
 /// #[derive(serde::Serialize)]
@@ -59,9 +62,17 @@ impl EventConverter {
     /// Reads the time from another field.
     #[must_use]
     pub fn time_field(mut self, name: impl Into<Text>) -> Self {
-        let name = name.into();
+        let (name, wanted) = (name.into(), self.row.wanted.clone());
         (self.row, self.columns) = (Row::new(name.clone()), Columns::new(name));
+        (self.row.wanted, self.columns.wanted) = (wanted.clone(), wanted);
         self
+    }
+
+    /// Makes lists only for these fields. The items of every sequence are still fields by their places.
+    #[doc(hidden)]
+    pub fn list_only(&mut self, fields: impl IntoIterator<Item = Text>) {
+        let wanted = Wanted::only(fields);
+        (self.row.wanted, self.columns.wanted) = (wanted.clone(), wanted);
     }
 
     /// Sets the unit of a numeric time, which is otherwise seconds, unless it looks like a finer epoch time.

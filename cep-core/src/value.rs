@@ -1,5 +1,6 @@
 //! The values of fields and expressions, and how they compare.
 
+mod list;
 mod times;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::list::List;
 use crate::{Span, Text, Time};
 
 /// The value of a field or an expression.
@@ -37,6 +39,8 @@ pub enum Value {
     Time(Time),
     /// A length of time.
     Duration(Span),
+    /// Any number of other values.
+    List(List),
 }
 
 /// The type of a value that is not missing.
@@ -56,6 +60,8 @@ pub enum Kind {
     Time,
     /// `duration`
     Duration,
+    /// A list. No declaration names it, since each kind admits a list of itself.
+    List,
 }
 
 impl Kind {
@@ -74,6 +80,7 @@ impl fmt::Display for Kind {
             Self::Text => "text",
             Self::Time => "time",
             Self::Duration => "duration",
+            Self::List => "list",
         })
     }
 }
@@ -83,7 +90,12 @@ impl Value {
     #[doc(hidden)]
     #[inline]
     pub fn footprint(&self) -> usize {
-        size_of::<Self>() + if let Self::Text(text) = self { text.heap_bytes() } else { 0 }
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.heap_bytes(),
+                Self::List(list) => list.heap_bytes(),
+                _ => 0,
+            }
     }
 
     /// The value's type, unless it is missing.
@@ -97,6 +109,7 @@ impl Value {
             Self::Text(_) => Some(Kind::Text),
             Self::Time(_) => Some(Kind::Time),
             Self::Duration(_) => Some(Kind::Duration),
+            Self::List(_) => Some(Kind::List),
         }
     }
 
@@ -207,6 +220,7 @@ impl Value {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a.cmp(b),
             (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::List(a), Self::List(b)) => a.total_cmp(b),
             _ => class(self).cmp(&class(other)).then_with(|| self.compare(other).unwrap_or(Ordering::Equal)),
         }
     }
@@ -228,6 +242,7 @@ impl PartialEq for Value {
             (Self::Text(a), Self::Text(b)) => {
                 a == b || a.len().abs_diff(b.len()) == ".0".len() && self.plain_number().is_some_and(|it| it == *other)
             }
+            (Self::List(a), Self::List(b)) => a == b,
             (text @ Self::Text(_), value) | (value, text @ Self::Text(_)) => {
                 text.plain_number().is_some_and(|number| number.total_cmp(value).is_eq())
             }
@@ -259,6 +274,7 @@ impl Hash for Value {
             },
             Self::Time(time) => time.hash(state),
             Self::Duration(span) => span.hash(state),
+            Self::List(list) => list[..].hash(state),
             Self::Missing | Self::Float(_) => {}
         }
     }
@@ -274,6 +290,7 @@ impl fmt::Display for Value {
             Self::Text(text) => text.fmt(f),
             Self::Time(time) => time.fmt(f),
             Self::Duration(span) => span.fmt(f),
+            Self::List(list) => list.fmt(f),
             Self::Missing | Self::Float(_) => Ok(()),
         }
     }
@@ -290,7 +307,7 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, Time => Time, Span => Duration);
+value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, Time => Time, Span => Duration, List => List);
 value_from!(Duration => Duration, SystemTime => Time, Text => Text, &str => Text, String => Text);
 
 macro_rules! value_from_wide {
@@ -331,17 +348,19 @@ enum Tagged {
     Text(Text),
     Time(Time),
     Duration(Span),
+    List(List),
 }
 
 /// What a text format can tell apart.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a truth value, a number or text")]
+#[serde(untagged, expecting = "expected a truth value, a number, text or a list")]
 enum Plain {
     Bool(bool),
     Int(i64),
     Wide(u64),
     Float(f64),
     Text(Text),
+    List(Vec<Option<Plain>>),
 }
 
 impl Plain {
@@ -352,6 +371,7 @@ impl Plain {
             Self::Wide(n) => n.into(),
             Self::Float(x) => x.into(),
             Self::Text(text) => text.into(),
+            Self::List(items) => Value::List(items.into_iter().flatten().map(Self::value).collect()),
         }
     }
 }
@@ -376,6 +396,7 @@ impl Serialize for Value {
             Self::Text(text) => text.serialize(serializer),
             Self::Time(time) => time.serialize(serializer),
             Self::Duration(span) => serializer.serialize_newtype_struct(Span::SERDE_NAME, &span.as_secs_f64()),
+            Self::List(list) => list.serialize(serializer),
         }
     }
 }

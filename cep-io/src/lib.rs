@@ -10,6 +10,7 @@ mod error;
 mod follow;
 mod formats;
 mod journal;
+mod json_tokens;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod leftover;
@@ -28,9 +29,11 @@ mod progress;
 mod reader;
 mod reject;
 mod rows;
+mod rules;
 mod save;
 mod store;
 mod survey;
+mod table;
 mod text;
 mod words;
 
@@ -44,6 +47,8 @@ pub use position::Position;
 pub use progress::ReadProgress;
 pub use reader::Reader;
 pub use reject::Reject;
+pub use rules::{read_rules, rules_below};
 pub use save::{SaveError, save};
 pub use store::{Store, StoreError};
 pub use survey::Description;
+pub use table::read_table;

@@ -44,6 +44,8 @@ pub struct WantedFields {
     pub all: bool,
     /// Folded.
     named: Vec<String>,
+    /// Those with a dot, as they were given.
+    nested: Vec<String>,
 }
 
 impl WantedFields {
@@ -52,11 +54,22 @@ impl WantedFields {
     }
 
     pub fn only<'a>(named: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { all: false, named: named.into_iter().map(fold).collect() }
+        let mut nested: Vec<String> = named.into_iter().map(String::from).collect();
+        let named = nested.iter().map(|name| fold(name)).collect();
+        nested.retain(|name| name.contains('.'));
+        Self { all: false, named, nested }
     }
 
     pub fn admits(&self, name: &str) -> bool {
         self.all || self.named.contains(&fold(name))
+    }
+
+    /// The names that are asked for inside a list, other than by an item's index.
+    pub fn inside(&self, list: &str) -> impl Iterator<Item = &str> {
+        let (list, depth) = (fold(list) + ".", list.matches('.').count() + 1);
+        let rests = self.nested.iter().filter(move |name| fold(name).starts_with(&list));
+        let rests = rests.filter_map(move |name| name.splitn(depth + 1, '.').last());
+        rests.filter(|rest| rest.split('.').next().is_some_and(|first| first.parse::<usize>().is_err()))
     }
 
     /// Whether a field inside this one is asked for by name.

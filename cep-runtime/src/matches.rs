@@ -147,6 +147,12 @@ impl<'a> Match<'a> {
         Some(self.view().trigger).filter(|&row| row > 0)
     }
 
+    /// Whether it is reported before the events of its time, as the result of a window with `every` is.
+    #[doc(hidden)]
+    pub fn comes_before_events(&self) -> bool {
+        self.view().pattern.closes_early()
+    }
+
     /// Gives it a probability, and a standard error if that was sampled.
     #[doc(hidden)]
     #[must_use]
@@ -184,7 +190,9 @@ impl<'a> Match<'a> {
 
     /// The `by` fields. A number stays text if its first event has it so.
     pub fn key(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        let (view, first) = (self.view(), self.path().first().map(|taken| taken.event));
+        let view = self.view();
+        // A computed key is spelled so already.
+        let first = self.path().first().map(|taken| taken.event).filter(|_| view.pattern.computed_key.is_empty());
         view.pattern.key.iter().zip(view.key).map(move |(field, value)| {
             let name = field.name.as_str();
             let is_text = |&event: &_| value.as_str().is_none() && view.store.get(event).get(name).as_str().is_some();
@@ -210,19 +218,20 @@ impl<'a> Match<'a> {
         self.fields().chain(self.key()).find(|(field, _)| *field == name).map_or(&Value::Missing, |(_, value)| value)
     }
 
-    /// The time of its first event.
+    /// The time of its first event; for a window with `every`, its start.
     #[inline]
     pub fn start(&self) -> Time {
-        self.times().next().unwrap_or_default()
+        let start = self.view().pattern.windowing.as_ref().and_then(|windowing| windowing.start_of(self.time()));
+        start.or_else(|| self.times().next()).unwrap_or_default()
     }
 
-    /// The time of its last event.
+    /// The time of its last event; for a window with `every`, its end.
     #[inline]
     pub fn end(&self) -> Time {
-        self.times().next_back().unwrap_or_default()
+        if self.comes_before_events() { self.time() } else { self.times().next_back().unwrap_or_default() }
     }
 
-    /// When it was decided: at its last event, at an absence's deadline, or when `report` released it.
+    /// When it was decided: at its last event, at an absence's deadline, at a window's closing, or when `report` released it.
     #[inline]
     pub fn time(&self) -> Time {
         self.view().time
@@ -234,7 +243,7 @@ impl<'a> Match<'a> {
         self.path().iter().map(|taken| taken.time)
     }
 
-    /// Its events, in order.
+    /// Its events, in order. A window gives only its first and its last.
     #[inline]
     pub fn events(&self) -> impl ExactSizeIterator<Item = &Event> + DoubleEndedIterator {
         let store = self.view().store;

@@ -4,7 +4,7 @@ use std::{any::Any, fmt::Debug, ops::Range, sync::Arc};
 
 use cep_automata::{automaton::Pattern, plan::Plan};
 use cep_core::{
-    Batch, Event, EventRef, Time, Value,
+    Batch, Event, EventRef, Text, Time, Value,
     envelope::{EnvelopeError, Part},
     expr::{Expr, Field},
 };
@@ -73,6 +73,18 @@ pub trait Operator: Any + Debug + Send + Sync {
     fn statistics(&self, clock: Time) -> Statistics;
     /// See [`Matcher::watch`](crate::Matcher::watch). None if it cannot be watched.
     fn watch(&mut self, _features: &[Expr], _version_1: Option<&str>) -> Option<Progress> {
+        None
+    }
+
+    /// Replaces each feature that it is watched with.
+    fn rebind_features(&mut self, _bind: &dyn Fn(&Expr) -> Expr) {}
+
+    /// The fields in which it must not see a list before [`admit_lists`](Self::admit_lists) is called.
+    fn single_fields(&self) -> Vec<Text> {
+        self.plan().map_or_else(Vec::new, |plan| plan.single_fields())
+    }
+    /// Gets ready for lists in any field, with no chunk prepared. It may give another that goes on in its place.
+    fn admit_lists(&mut self, _clock: Time) -> Option<Box<dyn Operator>> {
         None
     }
 

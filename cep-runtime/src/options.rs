@@ -53,7 +53,14 @@ impl Options {
 
     pub(crate) fn for_plan(&self, needs_matches: bool) -> Settings {
         let Self { count_only, expired, forced_way, .. } = *self;
-        Settings { count_only, needs_matches, expired, forced_way, dfa_states: self.limits.dfa_states }
+        Settings {
+            count_only,
+            needs_matches,
+            expired,
+            forced_way,
+            dfa_states: self.limits.dfa_states,
+            has_lists: false,
+        }
     }
 
     /// Runs every pattern by this strategy if it can, even where another is cheaper. For tests.

@@ -20,6 +20,8 @@ pub struct Statistics {
     pub pending: usize,
     /// Matches reported or counted. It stops at `u128::MAX`.
     pub matches: u128,
+    /// Matches that `throttle` left out.
+    pub throttled: u64,
     /// Partial matches and remembered events that were dropped to stay within the limits.
     pub shed: u64,
     /// How it runs, unless it is uncertain.

@@ -124,6 +124,7 @@ impl<'a> Doubt<'a> {
             }
             Over::Taken => steps.map(|step| step.guard.event_type.as_ref()).collect(),
             Over::Recent(guard, _) => vec![guard.event_type.as_ref()],
+            Over::Bounds => Vec::new(),
         }
     }
 

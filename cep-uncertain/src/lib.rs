@@ -16,6 +16,7 @@ mod error;
 mod operators;
 mod planner;
 mod readings;
+mod refusals;
 mod settings;
 mod sums;
 mod symbolic;

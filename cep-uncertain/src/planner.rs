@@ -39,6 +39,7 @@ pub fn operators(rules: &Rules, settings: &Uncertainty, options: &Options) -> Re
     for (pattern, thresholds) in rules.patterns().iter().zip(thresholds(rules.patterns())) {
         let inputs: Vec<_> = pattern.inputs.iter().filter(|input| doubtful.contains(input)).cloned().collect();
         let doubt = Doubt { pattern, readings: &world.readings, inputs: &inputs };
+        crate::refusals::refuse_unweighable(doubt)?;
         let weights = || Ok(Weights::new(&world, reliability(pattern, settings)?, thresholds.confidence, options));
         let operator: Box<dyn Operator> = if doubt.is_any() {
             refuse_unsound(doubt)?;
@@ -46,6 +47,7 @@ pub fn operators(rules: &Rules, settings: &Uncertainty, options: &Options) -> Re
             let suffix = fingerprint(doubt, &choice, thresholds, settings, options, &all);
             let marked = |mut pattern: Pattern| {
                 pattern.fingerprint.push_str(suffix.as_str());
+                pattern.refuse_lists("no probability is worked out for a list");
                 Arc::new(pattern)
             };
             let own =

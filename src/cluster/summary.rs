@@ -110,5 +110,6 @@ fn add(sum: &mut Statistics, more: &Statistics) {
     sum.partial_matches += more.partial_matches;
     sum.pending += more.pending;
     sum.matches = sum.matches.saturating_add(more.matches);
+    sum.throttled += more.throttled;
     sum.shed += more.shed;
 }

@@ -15,7 +15,7 @@ use crate::{Error, Limits, Rules, Span, Text, Time, TimeUnit};
 impl EngineBuilder {
     pub(super) fn new(rules: &Rules) -> Self {
         Self {
-            rules: rules.clone(),
+            rules: rules.detached(),
             max_delay: None,
             max_jump: Span::from_secs(366 * 24 * 3600),
             forgets_after: None,
@@ -90,7 +90,8 @@ impl EngineBuilder {
     ///
     /// # Errors
     ///
-    /// If a model, the adaptation or the uncertainty does not fit the rules, or those need a feature that is off.
+    /// If a table has no rows; if a model, the adaptation or the uncertainty does not fit the rules, or those need a
+    /// feature that is off.
     pub fn build(self) -> Result<Engine, Error> {
         self.assemble(None)
     }
@@ -107,6 +108,8 @@ impl EngineBuilder {
 
     fn assemble(self, snapshot: Option<&[u8]>) -> Result<Engine, Error> {
         let Self { rules, options, converter, mut features, .. } = self;
+        let rules = rules.detached();
+        rules.check_tables()?;
         let mut matcher = Matcher::of(features.operators(&rules, &options)?, &options);
         let (mut reorder, mut restored, mut saved) = (ReorderBuffer::new(Span::ZERO), None, Vec::new());
         let (mut leap, mut is_set_back) = (None, false);
@@ -132,6 +135,7 @@ impl EngineBuilder {
             is_set_back,
         };
         let observers = features.observers(setup)?;
+        matcher.rebind_features(|feature| rules.variables().bind(feature));
         for (name, is_built) in OBSERVERS.into_iter().filter(|(name, _)| saved.iter().any(|(saved, _)| saved == name)) {
             if !is_built {
                 return Err(Error::MissingFeature { feature: name, needed_by: "this snapshot needs" });
@@ -140,6 +144,9 @@ impl EngineBuilder {
             }
         }
         let pipeline = Pipeline::new(reorder, matcher, Observers { all: observers }, Leaps::new(self.max_jump, leap));
-        Ok(Engine { rules, options, features, converter, pipeline, restored, outputs: Default::default() })
+        let mut engine =
+            Engine { rules, options, features, converter, pipeline, restored, outputs: Default::default() };
+        engine.convert_lists_that_are_read();
+        Ok(engine)
     }
 }

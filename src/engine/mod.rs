@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use self::outputs::Outputs;
 use self::{features::Features, outputs::queue, pipeline::Pipeline, snapshot::Snapshot};
-use crate::{Batch, Changes, Error, Event, Output, Rules, Span, Statistics, Time, Unseen};
+use crate::{Batch, Changes, Error, Event, Output, Rules, Span, Statistics, Table, Time, Unseen, Value};
 
 /// So many values are still in the processor's cache when the matcher reads their columns.
 const CONVERTED_AT_ONCE: usize = 1024;
@@ -202,7 +202,7 @@ impl Engine {
         Outputs::on_the_way(self, goal)
     }
 
-    /// Ends the input as if time ran on with no more events, so that open absences hold and are reported.
+    /// Ends the input as if time ran on with no more events, so that open absences hold and open windows close.
     pub fn close(&mut self) -> Result<Outputs<'_>, Error> {
         let goal = self.pipeline.end(true);
         Outputs::on_the_way(self, goal)
@@ -231,12 +231,13 @@ impl Engine {
         self.pipeline.reorder.max_delay()
     }
 
-    /// The rules that it runs.
+    /// The rules that it runs. They and their clones show the present tables and parameters.
     pub fn rules(&self) -> &Rules {
         &self.rules
     }
 
-    /// Adds, replaces and removes patterns while running. Those that are unchanged keep their state.
+    /// Adds, replaces and removes patterns while running. Those that are unchanged keep their state. A table or a
+    /// parameter that is declared as before, and that the new rules have not been given, keeps its value.
     ///
     /// ```
     /// use portent::{Engine, Rules};
@@ -247,12 +248,46 @@ impl Engine {
     /// # Ok::<(), portent::Error>(())
     /// ```
     pub fn set_rules(&mut self, rules: &Rules) -> Result<Changes, Error> {
-        self.pipeline.observers.all.iter().try_for_each(|observer| observer.check_rules(rules))?;
-        let changes = self.pipeline.matcher.set_operators(self.features.operators(rules, &self.options)?);
-        self.rules = rules.clone();
+        let rules = rules.inheriting(&self.rules);
+        rules.check_tables()?;
+        self.pipeline.observers.all.iter().try_for_each(|observer| observer.check_rules(&rules))?;
+        let changes = self.pipeline.matcher.set_operators(self.features.operators(&rules, &self.options)?);
+        self.pipeline.matcher.rebind_features(|feature| rules.variables().bind(feature));
+        self.rules = rules;
+        self.convert_lists_that_are_read();
         Ok(changes)
     }
 
+    /// Replaces the rows of a table for all that is tested from now on, and gives back the old ones. No state is lost,
+    /// and the pause does not grow with the table or with the state.
+    ///
+    /// ```
+    /// use std::collections::BTreeMap;
+    /// use portent::{Engine, Rules};
+    ///
+    /// let rules = Rules::parse("table Stolen { card: text } by card  pattern Used { match event(card in Stolen) }")?;
+    /// let stolen = |card| rules.table("Stolen")?.rows([BTreeMap::from([("card", card)])]);
+    /// let mut engine = Engine::builder(&rules.with_table(stolen("c1")?)?).build()?;
+    /// engine.set_table(stolen("c2")?)?;
+    /// assert_eq!(engine.push(&serde_json::json!({ "time": 0, "card": "c2" }))?.count(), 1);
+    /// # Ok::<(), portent::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the rules declare no such table, or declare it otherwise. The old rows then stay.
+    pub fn set_table(&mut self, table: Table) -> Result<Option<Table>, Error> {
+        Ok(self.rules.variables().set_table(table)?)
+    }
+
+    /// Replaces the value of a parameter for all that is tested from now on. No state is lost.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such parameter, or the value is of another kind. The old value then stays.
+    pub fn set_parameter(&mut self, name: &str, value: impl Into<Value>) -> Result<(), Error> {
+        Ok(self.rules.variables().set_parameter(name, value.into())?)
+    }
     /// A pattern that has missed an event could take that for its absence, so it cannot go on, nor can those that are
     /// built on it. False if no other can.
     #[cfg(feature = "io")]

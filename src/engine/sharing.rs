@@ -49,8 +49,19 @@ impl SharedJob {
         };
         let patterns = rules.patterns().iter().chain(rules.assumptions());
         let patterns: Vec<_> = patterns.map(|pattern| (&pattern.name, &pattern.fingerprint)).collect();
-        let settings =
-            (patterns, rules.declarations(), options, features.describe(), max_jump, closes, indivisible, label);
+        let tables: Vec<_> = rules.tables().map(|(_, rows)| rows.map(|rows| rows.checksum())).collect();
+        let values = (Vec::from_iter(rules.parameters()), tables);
+        let settings = (
+            patterns,
+            rules.declarations(),
+            values,
+            options,
+            features.describe(),
+            max_jump,
+            closes,
+            indivisible,
+            label,
+        );
         // A checksum over bytes that end with their own would not depend on them.
         let models = fresh.pipeline.observers.all.first().map(|observer| observer.save()).transpose()?;
         let mut fingerprint = [format!("{settings:?}").into_bytes(), models.unwrap_or_default()].concat();

@@ -16,6 +16,7 @@ use cep_io::{
 use crate::{
     Batch, Compiler, Engine, EngineBuilder, Event, EventSource, Output, Rules, Span,
     driver::{Checkpoint, Driver, DriverError, HostError, Sink, Source},
+    io::load_tables,
     io::{Position, ReadError},
 };
 
@@ -70,7 +71,8 @@ fn failure(error: DriverError) -> ServeError {
 }
 
 fn rules_in(path: &Path) -> Result<Rules, HostError> {
-    let rules = Compiler::new().file_name(&path.display().to_string()).parse(&cep_io::read_text(path)?)?;
+    let files = cep_io::read_rules(&[path])?;
+    let rules = load_tables(&Compiler::new().parse_files(files.iter().map(|(name, text)| (&**name, &**text)))?)?;
     rules.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(rules)
 }
@@ -81,8 +83,8 @@ fn builder(setup: &Setup) -> Result<EngineBuilder, ServeError> {
         None => {
             let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
             let rules = Rules::parse(setup.models.first().map_or("", |model| model.task().source()));
-            rules.map_err(HostError::from).map(|rules| {
-                let builder = Engine::builder(&rules.subset(&patterns)).limits(setup.limits);
+            rules.map_err(HostError::from).and_then(|rules| Ok(load_tables(&rules.subset(&patterns))?)).map(|rules| {
+                let builder = Engine::builder(&rules).limits(setup.limits);
                 setup.models.iter().cloned().fold(builder.adapt(setup.adaptation.clone()), EngineBuilder::forecast)
             })
         }

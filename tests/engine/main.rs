@@ -8,6 +8,7 @@ mod formats;
 mod handwritten;
 mod hosting;
 mod identity;
+mod language;
 mod limits;
 mod reordering;
 mod scale;

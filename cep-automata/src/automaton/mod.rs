@@ -3,11 +3,11 @@
 //! The matcher, the forecaster, uncertainty and the verifier all work from it. It is meant for
 //! Portent's own crates; hosts need only `Rules`.
 
-pub use cep_core::aggregates::Aggregate;
 use cep_core::{
-    Kind, Schema, Span, Text,
+    EventRef, Kind, Schema, Span, Text, Value,
     expr::{Comparison, Expr, Field},
 };
+pub use cep_core::{aggregates::Aggregate, windowing::Windowing};
 
 /// An index into [`Pattern::steps`]. Steps are numbered in the order in which they are written.
 pub type StepId = usize;
@@ -16,7 +16,7 @@ pub type PositionId = usize;
 /// An index into [`Pattern::names`].
 pub type NameId = usize;
 
-/// A compiled pattern, or the body of an `assume never`.
+/// A compiled pattern or window, or the body of an `assume never`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pattern {
@@ -45,6 +45,16 @@ pub struct Pattern {
     pub slots: Vec<SlotSource>,
     /// `by`
     pub key: Vec<Field>,
+    /// What each of those is, if any is computed; otherwise empty.
+    pub computed_key: Vec<Expr>,
+    /// `every` or `gap`, which makes it a window. It then has one step, and its slots run over the window's events.
+    pub windowing: Option<Windowing>,
+    /// Whether it names a window with `every`, whose results another such counts just before their time.
+    pub follows_window: bool,
+    /// `throttle`
+    pub throttle: Option<Span>,
+    /// Whether the rules show that its steps may compare a list.
+    pub compares_lists: bool,
     /// `within`
     pub window: Option<Window>,
     /// `having`, tested on the last event once that is taken.
@@ -165,13 +175,30 @@ pub enum Over {
     Named(NameId),
     /// Those that any step has taken so far: `prev`.
     Taken,
-    /// The key's earlier events that a guard accepts, at most this much older than the one being tested.
-    /// Slots inside the guard come earlier in [`Pattern::slots`].
-    Recent(Guard, Span),
+    /// The key's latest events that a guard accepts. Slots inside the guard come earlier in [`Pattern::slots`].
+    Recent(Guard, Reach),
+    /// The two bounds of a window, of which the `First` is `window.start` and the `Last` is `window.end`.
+    Bounds,
+}
+
+/// How far a look-back goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reach {
+    /// Back to so much before the event being tested, or over so many of the events that it accepts.
+    pub extent: Window,
+    /// Whether the event being tested is among them.
+    pub is_trailing: bool,
+}
+
+impl Reach {
+    /// How much time it goes back, unless it goes by events.
+    pub fn span(self) -> Option<Span> {
+        if let Window::Time(span) = self.extent { Some(span) } else { None }
+    }
 }
 
 /// How far a match may stretch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Window {
     /// Last time minus first time is at most this.
     Time(Span),
@@ -200,8 +227,9 @@ pub struct Expectation {
     pub event_type: Option<Text>,
     /// The field.
     pub field: Field,
-    /// `Float` stands for any number, and `Time` also admits text that is a time.
-    pub kind: Kind,
+    /// `Float` stands for any number, and `Time` also admits text that is a time. Each admits a list of itself.
+    /// None stands for a value of any kind, but no list.
+    pub kind: Option<Kind>,
     /// Why, in words that can follow "but": ``it is declared `int` `` or ``it is used in `speed > 10` ``.
     pub reason: String,
 }
@@ -254,6 +282,68 @@ impl Pattern {
         Schema::new([&Schema::TYPE.into()].into_iter().chain(emitted).chain(key).chain(&carried))
     }
 
+    /// The values of an event's key.
+    pub fn key_of<'a>(&'a self, event: EventRef<'a>) -> impl Iterator<Item = Value> {
+        self.key.iter().enumerate().map(move |(place, field)| match self.computed_key.get(place) {
+            Some(computed) => computed.evaluate(&event),
+            None => event.get(&field.name),
+        })
+    }
+
+    /// What a field of its key is computed from, unless it is the event's own field of that name.
+    pub fn computed(&self, key_field: &str) -> Option<&Expr> {
+        let computed = self.computed_key.get(self.key.iter().position(|field| field.name == key_field)?)?;
+        (*computed != Expr::field(key_field)).then_some(computed)
+    }
+
+    /// Whether it is a window that closes before the events at its end.
+    #[inline]
+    pub fn closes_early(&self) -> bool {
+        self.windowing.as_ref().is_some_and(Windowing::is_fixed)
+    }
+
+    /// Each of its look-backs.
+    pub fn look_backs(&self) -> impl Iterator<Item = (&Guard, Reach)> {
+        self.slots
+            .iter()
+            .filter_map(|slot| if let Over::Recent(guard, reach) = &slot.over { Some((guard, *reach)) } else { None })
+    }
+
+    /// Each of its expressions.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let conditions = self.guards().map(|guard| &guard.condition).chain(&self.having).chain(&self.until);
+        let emitted = self.emit.iter().map(|(_, value)| value);
+        conditions.chain(self.slots.iter().map(|slot| &slot.argument)).chain(emitted).chain(&self.computed_key)
+    }
+
+    /// The same pattern, with each of its expressions replaced.
+    #[must_use]
+    pub fn rewritten(&self, replace: impl Fn(&Expr) -> Expr) -> Self {
+        let (mut copy, replace) = (self.clone(), |expr: &mut Expr| *expr = replace(expr));
+        copy.steps.iter_mut().for_each(|step| replace(&mut step.guard.condition));
+        copy.absences.iter_mut().for_each(|absence| replace(&mut absence.guard.condition));
+        for slot in &mut copy.slots {
+            replace(&mut slot.argument);
+            if let Over::Recent(guard, _) = &mut slot.over {
+                replace(&mut guard.condition);
+            }
+        }
+        let emitted = copy.emit.iter_mut().map(|(_, value)| value);
+        emitted.chain(&mut copy.having).chain(&mut copy.until).chain(&mut copy.computed_key).for_each(replace);
+        copy
+    }
+
+    /// Has it refuse the events that hold a list in a field that it reads.
+    pub fn refuse_lists(&mut self, reason: &str) {
+        let fields = self.fields.iter().enumerate().filter(|(_, name)| *name != Schema::TYPE);
+        self.expectations.extend(fields.map(|(index, name)| Expectation {
+            event_type: None,
+            field: Field { name: name.clone(), index },
+            kind: None,
+            reason: reason.to_owned(),
+        }));
+    }
+
     /// The guard that an event must pass to enter a position.
     pub fn guard_of(&self, position: PositionId) -> &Guard {
         &self.steps[self.positions[position].step].guard
@@ -261,15 +351,11 @@ impl Pattern {
 
     /// Every guard: of the steps, the absences and the look-backs.
     pub fn guards(&self) -> impl Iterator<Item = &Guard> {
-        let look_backs = self.slots.iter().filter_map(|slot| match &slot.over {
-            Over::Recent(guard, _) => Some(guard),
-            _ => None,
-        });
         self.steps
             .iter()
             .map(|step| &step.guard)
             .chain(self.absences.iter().map(|absence| &absence.guard))
-            .chain(look_backs)
+            .chain(self.look_backs().map(|(guard, _)| guard))
     }
 
     /// Every link between two positions.

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const MAX_STATES: usize = 1024;
-const MAX_MINTERMS: usize = 256;
+pub(super) const MAX_MINTERMS: usize = 256;
 /// How many links determinising may follow, for each link that an automaton may have.
 const WORK_PER_LINK: usize = 16;
 

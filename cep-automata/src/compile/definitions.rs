@@ -1,13 +1,14 @@
-//! What the names of a rules file stand for: its `let`s, its functions and its types of event.
+//! What the names of a rules file stand for: its `let`s, parameters, tables, functions and its types of event.
 
 use std::collections::BTreeSet;
 
 use cep_core::{
     Schema, Text,
-    expr::{Functions, Kinds},
+    expr::{Functions, Kinds, Variables},
 };
 use foldhash::{HashMap, HashSet};
 
+use super::lists::EmittedList;
 use crate::syntax::{self, Source};
 
 /// A type of event; none stands for `event`.
@@ -18,8 +19,14 @@ pub(super) type EventType = Option<Text>;
 pub(super) struct Definitions {
     pub source: Source,
     pub functions: Functions,
+    /// The parameters are among them.
     pub lets: HashMap<Text, LetDefinition>,
+    pub variables: Variables,
     pub patterns: HashSet<Text>,
+    /// Those of them that are windows with `every`.
+    pub fixed_windows: HashSet<Text>,
+    /// By pattern and field, what may make a match's field a list.
+    pub emitted_lists: HashMap<(Text, Text), EmittedList>,
     /// The fields of the declared types, and of the patterns that are compiled so far.
     pub fields: HashMap<EventType, Vec<(Text, Kinds)>>,
     /// What each of those fields can hold in any type.
@@ -32,7 +39,7 @@ pub(super) struct Definitions {
 /// What a `let` stands for.
 #[derive(Clone, Debug)]
 pub(super) struct LetDefinition {
-    /// None if it has a mistake that is reported already.
+    /// None for a parameter, or if it has a mistake that is reported already.
     pub value: Option<syntax::Expr>,
     pub reads_one_event: bool,
 }

@@ -1,7 +1,7 @@
 //! Rules with some patterns added, replaced or removed.
 
 use super::{Compiler, Rules, RulesError, unknown};
-use crate::syntax::{self, File, Source};
+use crate::syntax::{File, Source};
 
 /// Adds items, each in the place of its namesake if there is one.
 fn merge<T>(items: &mut Vec<T>, newer: Vec<T>, same_name: impl Fn(&T, &T) -> bool) {
@@ -20,7 +20,8 @@ fn refusal(pattern: &str, message: String) -> RulesError {
 }
 
 impl Rules {
-    /// These rules and all that `text` defines, which replaces any pattern, `let` or declaration of the same name.
+    /// These rules and all that `text` defines, which replaces anything of the same kind and name. Parameters and tables
+    /// whose declarations stay keep their values.
     ///
     /// ```
     /// # use cep_automata::Rules;
@@ -31,9 +32,11 @@ impl Rules {
     /// # Ok::<(), cep_automata::RulesError>(())
     /// ```
     pub fn with(&self, text: &str) -> Result<Self, RulesError> {
-        let (mut file, newer) = (syntax::parse(self.source())?, syntax::parse(text)?);
+        let (mut file, newer) = (self.parsed(self.source())?, self.parsed(text)?);
         merge(&mut file.declarations, newer.declarations, |a, b| a.event_type == b.event_type);
         merge(&mut file.lets, newer.lets, |a, b| a.name == b.name);
+        merge(&mut file.parameters, newer.parameters, |a, b| a.name == b.name);
+        merge(&mut file.tables, newer.tables, |a, b| a.name == b.name);
         merge(&mut file.patterns, newer.patterns, |a, b| a.name == b.name);
         merge(&mut file.tests, newer.tests, |a, b| a.name == b.name);
         merge(&mut file.assumptions, newer.assumptions, |a, b| a == b);
@@ -54,7 +57,7 @@ impl Rules {
                 format!("`{}` is built on this pattern; remove or replace that first", user.name),
             ));
         }
-        let mut file = syntax::parse(self.source())?;
+        let mut file = self.parsed(self.source())?;
         file.patterns.retain(|other| other.name.value != pattern);
         file.tests.retain(|test| test.expected.iter().all(|expected| expected.pattern != pattern));
         self.recompile(&file)
@@ -76,7 +79,12 @@ impl Rules {
         known.ok_or_else(|| refusal(pattern, unknown("pattern", pattern, self.pattern_names())))
     }
 
+    fn parsed(&self, text: &str) -> Result<File, RulesError> {
+        Source::new(Source::UNNAMED, text).parse_for(self.functions())
+    }
+
     fn recompile(&self, file: &File) -> Result<Self, RulesError> {
-        Compiler { limits: self.0.limits, ..Compiler::new() }.functions(self.functions().clone()).compile(file)
+        let compiler = Compiler { limits: self.0.limits, ..Compiler::new() }.functions(self.functions().clone());
+        Ok(compiler.compile(file)?.inheriting(self))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cep_core::{
     Schema, Text,
-    expr::{Functions, Kinds},
+    expr::{Access, Functions, Kinds},
 };
 use foldhash::{HashMap, HashSet};
 
@@ -18,7 +18,7 @@ use super::{
     uses::InputUse,
 };
 use crate::{
-    automaton::Pattern,
+    automaton::{Expectation, Pattern},
     syntax::{Body, Diagnostic, File, Name, Node, RulesError, Severity, Source},
 };
 
@@ -28,6 +28,9 @@ struct FileCompiler<'a> {
     definitions: Definitions,
     declarations: Vec<Declaration>,
     input_uses: Vec<(Option<Text>, InputUse)>,
+    /// What patterns expect of the input of those that they are built on.
+    upstream: Vec<(Text, Expectation)>,
+    used_tables: Vec<Access>,
     used_lets: HashSet<Text>,
     /// The names that stand alone somewhere. A `let` among them is checked where it is mentioned.
     mentioned_lets: HashSet<&'a str>,
@@ -35,13 +38,15 @@ struct FileCompiler<'a> {
 }
 
 pub(super) fn compile(source: Source, functions: Functions, limits: SizeLimits) -> Result<RulesContents, RulesError> {
-    let (file, lost_lets, diagnostics) = source.parse_leniently();
+    let (file, lost_lets, diagnostics) = source.parse_leniently(&functions);
     let mut compiler = FileCompiler {
         file: &file,
         limits,
         definitions: Definitions { source, functions, ..Definitions::default() },
         declarations: Vec::new(),
         input_uses: Vec::new(),
+        upstream: Vec::new(),
+        used_tables: Vec::new(),
         used_lets: HashSet::default(),
         mentioned_lets: HashSet::default(),
         diagnostics,
@@ -50,15 +55,17 @@ pub(super) fn compile(source: Source, functions: Functions, limits: SizeLimits) 
     let lost = lost_lets.into_iter().map(|name| (name, LetDefinition { value: None, reads_one_event: true }));
     compiler.definitions.lets.extend(lost);
     compiler.refuse_clashes();
+    compiler.diagnostics.extend(compiler.definitions.add_variables(&file));
     let order = compiler.define();
     compiler.declare();
-    let patterns = order.into_iter().map(|it| compiler.pattern(&it.name, &it.body, false)).collect();
+    let mut patterns: Vec<_> = order.into_iter().map(|it| compiler.pattern(&it.name, &it.body, false)).collect();
     let assumptions = (file.assumptions.iter().zip(1..))
         .map(|(body, number)| compiler.pattern(&Node::at(assumption_name(number), body.range.clone()), body, true))
         .collect();
     compiler.check_unused_lets();
     compiler.check_untyped_errors();
-
+    compiler.check_tables();
+    super::lists::expect_upstream(&mut patterns, std::mem::take(&mut compiler.upstream));
     let FileCompiler { definitions, declarations, input_uses, mut diagnostics, .. } = compiler;
     let contents =
         RulesContents { limits, definitions, declarations, patterns, assumptions, input_uses, ..Default::default() };
@@ -113,10 +120,13 @@ impl<'a> FileCompiler<'a> {
         let declared = file.declarations.iter().flat_map(|it| &it.fields).map(|field| field.name.as_str());
         let fields: HashSet<&str> = declared.chain(["time", Schema::TYPE]).collect();
         let mut lets = HashSet::default();
-        for name in file.lets.iter().map(|definition| &definition.name) {
+        let mut defined: Vec<_> = file.lets.iter().chain(&file.parameters).map(|it| (&it.name, true)).collect();
+        defined.extend(file.tables.iter().map(|table| (&table.name, false)));
+        defined.sort_by_key(|(name, _)| name.range.start);
+        for (name, is_value) in defined {
             if !lets.insert(&name.value) {
                 self.refuse(name, format!("`{}` is defined twice", name.value), "rename one");
-            } else if fields.contains(name.as_str()) {
+            } else if is_value && fields.contains(name.as_str()) {
                 self.refuse(name, format!("this would hide the field `{}`", name.value), "choose another name");
             }
         }
@@ -173,7 +183,13 @@ impl<'a> FileCompiler<'a> {
 
     fn declare(&mut self) {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
-        self.declarations = self.file.declarations.iter().map(|written| resolver.declaration(written)).collect();
+        for written in &self.file.declarations {
+            self.declarations.push(resolver.declaration(written));
+            for access in std::mem::take(&mut resolver.used_tables) {
+                let message = format!("a declaration cannot read `{}`, which may change", access.name());
+                resolver.refuse(&written.range, message, "use a `let` or a field");
+            }
+        }
         self.input_uses.extend(resolver.input_uses(&self.declarations, &[]).into_iter().map(|used| (None, used)));
         self.used_lets.extend(resolver.used_lets);
         self.diagnostics.extend(resolver.diagnostics);
@@ -183,14 +199,19 @@ impl<'a> FileCompiler<'a> {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
         let compiled = resolver.pattern(name, body, is_assumption, &self.declarations, self.limits);
         if compiled.pattern.sees_input {
-            let uses = resolver.input_uses(&self.declarations, &compiled.pattern.key);
+            let uses = resolver.input_uses(&self.declarations, &compiled.key_sources);
             self.input_uses.extend(uses.into_iter().map(|used| (Some(name.value.clone()), used)));
         }
+        self.upstream.extend(resolver.upstream_expectations());
         self.used_lets.extend(resolver.used_lets);
+        self.used_tables.extend(resolver.used_tables);
         self.diagnostics.extend(resolver.diagnostics);
         let event_type = Some(name.value.clone());
         if !is_assumption && !self.definitions.fields.contains_key(&event_type) {
             self.definitions.add_fields(event_type, compiled.match_fields);
+            let lists = compiled.emitted_lists.into_iter().map(|(field, list)| ((name.value.clone(), field), list));
+            self.definitions.emitted_lists.extend(lists);
+            self.definitions.fixed_windows.extend(compiled.pattern.closes_early().then(|| name.value.clone()));
         }
         Arc::new(compiled.pattern)
     }
@@ -211,11 +232,31 @@ impl<'a> FileCompiler<'a> {
         }
     }
 
+    /// Notes which tables hold networks, and warns of those that nothing reads.
+    fn check_tables(&mut self) {
+        for name in self.file.tables.iter().map(|table| &table.name) {
+            let mut uses = self.used_tables.iter().filter(|access| *access.name() == name.value).peekable();
+            if uses.peek().is_none() {
+                let message = format!("no pattern uses `{}`", name.value);
+                self.diagnostics.push(self.definitions.source.warning(name.range.clone(), message));
+            } else if uses.any(|access| matches!(access, Access::Networks(_))) {
+                self.definitions.variables.expect_networks(name);
+            }
+        }
+    }
+
     /// An unused `let` gets a warning, and the checks that need no pattern.
     fn check_unused_lets(&mut self) {
         let mut resolver = Resolver::new(&self.definitions, &self.definitions.source);
         resolver.setting = ExprContext { subject: vec![None], ..ExprContext::default() };
-        for name in self.file.lets.iter().map(|it| &it.name).filter(|name| !self.used_lets.contains(&name.value)) {
+        for name in self
+            .file
+            .lets
+            .iter()
+            .chain(&self.file.parameters)
+            .map(|it| &it.name)
+            .filter(|name| !self.used_lets.contains(&name.value))
+        {
             resolver.warn(&name.range, format!("no pattern uses `{}`", name.value), "");
             if self.definitions.lets[&name.value].reads_one_event && !self.mentioned_lets.contains(name.as_str()) {
                 resolver.expand(name);

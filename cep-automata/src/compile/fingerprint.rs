@@ -3,7 +3,7 @@
 use cep_core::Fingerprint;
 
 use super::form::Form;
-use crate::automaton::{Aggregate, Guard, Link, Over, Pattern, Report, Selection, SlotSource, Window};
+use crate::automaton::{Aggregate, Guard, Link, Over, Pattern, Report, Selection, SlotSource, Window, Windowing};
 
 pub(super) fn of(pattern: &Pattern, shape: &Form) -> String {
     let mut out = Fingerprint::default();
@@ -13,10 +13,14 @@ pub(super) fn of(pattern: &Pattern, shape: &Form) -> String {
         .list("no", &pattern.absences, |out, no| guard(out.list("for", no.duration, Fingerprint::span), &no.guard))
         .list("slots", &pattern.slots, slot)
         .list("by", &pattern.key, |out, field| out.text(&field.name))
-        .list("within", pattern.window, |out, window| match window {
-            Window::Time(span) => out.span(span),
-            Window::Events(count) => out.number(count),
+        .list("computed", &pattern.computed_key, Fingerprint::expr)
+        .list("window", &pattern.windowing, |out, windowing| match windowing {
+            Windowing::Every { hop, length } => out.word("every").span(*hop).span(*length),
+            Windowing::Days(zone) => out.word("days").text(zone.name()),
+            Windowing::Sessions(gap) => out.word("gap").span(*gap),
         })
+        .list("throttle", pattern.throttle, Fingerprint::span)
+        .list("within", pattern.window, extent)
         .list("having", &pattern.having, Fingerprint::expr)
         .word(match pattern.report {
             Report::All => "all",
@@ -31,6 +35,13 @@ pub(super) fn of(pattern: &Pattern, shape: &Form) -> String {
         .list("network", &pattern.network, |out, name| out.text(name))
         .list("on", &pattern.inputs, |out, name| out.text(name));
     out.as_str().to_owned()
+}
+
+fn extent(out: &mut Fingerprint, window: Window) -> &mut Fingerprint {
+    match window {
+        Window::Time(span) => out.span(span),
+        Window::Events(count) => out.number(count),
+    }
 }
 
 fn form<'a>(out: &'a mut Fingerprint, shape: &Form) -> &'a mut Fingerprint {
@@ -77,11 +88,21 @@ fn slot<'a>(out: &'a mut Fingerprint, source: &SlotSource) -> &'a mut Fingerprin
         Aggregate::Max | Aggregate::MaxText => "max",
         Aggregate::First => "first",
         Aggregate::Last => "last",
+        Aggregate::Stddev => "stddev",
+        Aggregate::Percentile(_) => "percentile",
+        Aggregate::Collect => "collect",
+        Aggregate::CollectDistinct => "collect_distinct",
     });
+    if let Aggregate::Percentile(fraction) = source.aggregate {
+        out.real(fraction.get());
+    }
     match &source.over {
         Over::Named(name) => out.word("named").number(*name),
         Over::Taken => out.word("taken"),
-        Over::Recent(events, span) => guard(out.word("recent").span(*span), events),
+        Over::Recent(events, reach) => {
+            guard(extent(out.word(if reach.is_trailing { "trailing" } else { "recent" }), reach.extent), events)
+        }
+        Over::Bounds => out.word("bounds"),
     }
     .expr(&source.argument)
 }

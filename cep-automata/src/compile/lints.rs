@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::{glushkov::reachable, resolver::Resolver, shape::ShapeOrigin};
 use crate::{
     automaton::{NameId, Pattern, Report, Selection, Window},
-    dfa::satisfiable,
+    dfa::{Values, satisfiable, satisfiable_by},
     syntax::{Body, Name, Shape, ShapeKind, did_you_mean},
 };
 
@@ -60,7 +60,15 @@ impl Resolver<'_> {
 
     /// Finds a backslash in a literal that was probably meant as itself, as in `"C:\temp"`.
     pub fn lint_escapes(&mut self, range: &Range<usize>) {
-        let Some((letter, meaning)) = self.source.text().get(range.clone()).and_then(doubtful_escape) else { return };
+        let Some((letter, meaning)) = self
+            .source
+            .text()
+            .get(range.clone())
+            .filter(|written| !written.trim_start_matches(['(', ' ']).starts_with('r'))
+            .and_then(doubtful_escape)
+        else {
+            return;
+        };
         let message = format!("`\\{letter}` in this text is {meaning}, not a backslash and `{letter}`");
         self.warn(
             range,
@@ -70,7 +78,8 @@ impl Resolver<'_> {
     }
 
     fn lint_conditions(&mut self, pattern: &Pattern, origins: &Origins<'_>) {
-        let is_impossible = |condition: &Expr| !satisfiable(&[(condition, true)]);
+        let values = if self.compares_lists { Values::Lists } else { Values::Single };
+        let is_impossible = |condition: &Expr| !satisfiable_by(values, &[(condition, true)]);
         for (step, origin) in pattern.steps.iter().zip(&origins.steps) {
             if is_impossible(&step.guard.to_expr()) {
                 self.warn(&origin.range, "this step can never accept an event", "its condition cannot be true");

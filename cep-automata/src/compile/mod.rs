@@ -13,7 +13,9 @@ mod file;
 mod fingerprint;
 mod form;
 mod glushkov;
+mod keys;
 mod lints;
+mod lists;
 mod operators;
 mod order;
 mod pattern;
@@ -21,9 +23,12 @@ mod resolver;
 mod rules;
 mod shape;
 mod slots;
+mod tables;
 mod test_cases;
 mod uses;
+mod variables;
 mod variants;
+mod windows;
 
 use std::sync::Arc;
 
@@ -92,8 +97,16 @@ impl Compiler {
 
     /// Compiles the text of a rules file, or finds all its mistakes.
     pub fn parse(&self, text: &str) -> Result<Rules, RulesError> {
-        let contents = file::compile(Source::new(&self.file_name, text), self.functions.clone(), self.limits)?;
-        Ok(Rules(Arc::new(contents)))
+        self.parse_source(Source::new(&self.file_name, text))
+    }
+
+    /// Compiles several files as one, each given by its name and its text. A table's file is beside the one that declares it.
+    pub fn parse_files<'a>(&self, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Rules, RulesError> {
+        self.parse_source(Source::joined(files))
+    }
+
+    fn parse_source(&self, source: Source) -> Result<Rules, RulesError> {
+        Ok(Rules(Arc::new(file::compile(source, self.functions.clone(), self.limits)?)))
     }
 
     /// Compiles a syntax tree. Diagnostics point into the text that it prints as.
@@ -124,13 +137,7 @@ fn listed(names: &[&str], if_none: &str) -> String {
 
 /// An expression with each field, and the time, replaced.
 fn with_leaves(expr: &Expr, replace: &impl Fn(&Expr) -> Expr) -> Expr {
-    match expr {
-        Expr::Field(_) | Expr::Time => replace(expr),
-        Expr::Apply(op, operands) => {
-            Expr::Apply(op.clone(), operands.iter().map(|it| with_leaves(it, replace)).collect())
-        }
-        Expr::Literal(_) | Expr::Slot(_) => expr.clone(),
-    }
+    expr.rewritten(&mut |part| matches!(part, Expr::Field(_) | Expr::Time).then(|| replace(part)))
 }
 
 /// An expression for use outside a pattern, whose fields therefore have no index.

@@ -4,10 +4,15 @@ use std::ops::Range;
 
 use cep_core::{
     Value,
-    expr::{Arithmetic, CallError, Comparison, Expr, Kinds, Op, Returns, Signature},
+    expr::{
+        Arithmetic, Builtin, CallError, Comparison, Expr, Function, Functions, Kinds, OnLists, Op, Returns, Signature,
+    },
 };
 
-use super::resolver::{Resolver, Typed};
+use super::{
+    lists::ListOrigin,
+    resolver::{Resolver, Typed},
+};
 use crate::syntax::{self, ExprKind, Name, words};
 
 impl Resolver<'_> {
@@ -21,9 +26,24 @@ impl Resolver<'_> {
             }
             ExprKind::Path(path) => self.path(path, range),
             ExprKind::Prev(field) => self.prev(field, range),
-            ExprKind::Recent { test, span, field } => self.recent(test, span.value, field, range),
+            ExprKind::Recent { test, reach, field } => self.recent(test, *reach, field, range),
             ExprKind::Aggregate(aggregate, argument) => self.aggregate(*aggregate, argument, range),
-            ExprKind::Call(name, arguments) => self.call(name, arguments, range),
+            ExprKind::Percentile(argument, fraction) => self.percentile(argument, fraction, range),
+            ExprKind::Lookup { table, key, field } => self.lookup(table, key, field, range),
+            ExprKind::InTable(subject, table) => self.table_membership(subject, table, range),
+            ExprKind::Call(name, arguments) if let Some(typed) = self.in_table_of_networks(name, arguments, range) => {
+                typed
+            }
+            ExprKind::Call(name, arguments) => {
+                self.call(name, &Vec::from_iter(arguments), range, |functions, operands| {
+                    functions.resolve(name, operands)
+                })
+            }
+            ExprKind::Like { subject, patterns, ignores_case } => {
+                let (word, builtin) = if *ignores_case { ("ilike", Builtin::Ilike) } else { ("like", Builtin::Like) };
+                self.call_builtin(word, builtin, &Vec::from_iter([&**subject].into_iter().chain(patterns)), range)
+            }
+            ExprKind::Remainder(left, right) => self.call_builtin("%", Builtin::Remainder, &[left, right], range),
             ExprKind::Not(operand) => logic(Op::Not, vec![self.truth_value(operand)]),
             ExprKind::And(parts) => logic(Op::And, parts.iter().map(|part| self.truth_value(part)).collect()),
             ExprKind::Or(parts) => logic(Op::Or, parts.iter().map(|part| self.truth_value(part)).collect()),
@@ -31,6 +51,7 @@ impl Resolver<'_> {
             ExprKind::Negate(operand) => {
                 let mut typed = self.value(operand);
                 self.require(&mut typed, Kinds::AMOUNT, "`-` needs", &operand.range, range);
+                self.require_single(&mut typed, "`-`", range);
                 Typed { expr: Expr::Apply(Op::Negate, [typed.expr].into()), ..typed }
             }
             ExprKind::In(subject, options) => self.membership(subject, options, range),
@@ -41,6 +62,7 @@ impl Resolver<'_> {
 
     pub fn truth_value(&mut self, expr: &syntax::Expr) -> Expr {
         let mut typed = self.value(expr);
+        self.require_single(&mut typed, "a condition", &expr.range);
         if typed.kinds.overlaps(Kinds::BOOL) {
             self.narrow(&mut typed, Kinds::BOOL, &expr.range);
         } else {
@@ -61,7 +83,7 @@ impl Resolver<'_> {
     }
 
     /// Notes that a value has one of these kinds, and what follows for the fields behind it.
-    fn narrow(&mut self, typed: &mut Typed, kinds: Kinds, reason: &Range<usize>) {
+    pub fn narrow(&mut self, typed: &mut Typed, kinds: Kinds, reason: &Range<usize>) {
         typed.kinds = typed.kinds & kinds;
         for &index in &typed.uses {
             let field = &mut self.uses[index];
@@ -79,7 +101,7 @@ impl Resolver<'_> {
     }
 
     /// Whether values of these kinds can be compared; if not, says so.
-    fn comparable(&mut self, left: Kinds, right: Kinds, range: &Range<usize>) -> bool {
+    pub fn comparable(&mut self, left: Kinds, right: Kinds, range: &Range<usize>) -> bool {
         if !left.overlaps(right) {
             let is_between = |a, b| left | right == a | b;
             let help = if is_between(Kinds::DURATION, Kinds::NUMBER) {
@@ -99,6 +121,7 @@ impl Resolver<'_> {
     fn comparison(&mut self, left: &syntax::Expr, op: Comparison, right: &syntax::Expr, range: &Range<usize>) -> Typed {
         let (mut left, mut right) = (self.value(left), self.value(right));
         let sides = [&left, &right];
+        self.compares_lists |= sides.iter().any(|side| side.list.is_possible);
         let has_text = |test: fn(&Value) -> bool| {
             sides.iter().any(|side| matches!(&side.expr, Expr::Literal(text @ Value::Text(_)) if test(text)))
         };
@@ -135,6 +158,7 @@ impl Resolver<'_> {
         let (mut kinds, mut equalities) = (Kinds::NONE, Vec::new());
         for option in options {
             let typed = self.value(option);
+            self.compares_lists |= subject.list.is_possible || typed.list.is_possible;
             let is_comparable = self.comparable(subject.kinds, typed.kinds, &option.range);
             kinds = kinds | if is_comparable { typed.kinds } else { Kinds::ANY };
             equalities.push(Expr::compare(subject.expr.clone(), Comparison::Equal, typed.expr));
@@ -146,6 +170,7 @@ impl Resolver<'_> {
 
     fn arithmetic(&mut self, left: &syntax::Expr, op: Arithmetic, right: &syntax::Expr, range: &Range<usize>) -> Typed {
         let (mut left, mut right) = (self.value(left), self.value(right));
+        [&mut left, &mut right].into_iter().for_each(|side| self.require_single(side, "arithmetic", range));
         let [left_kinds, right_kinds, kinds] = Kinds::of_arithmetic(left.kinds, op, right.kinds);
         if kinds == Kinds::NONE {
             let lacks_unit = (left.kinds | right.kinds).overlaps(Kinds::TIME | Kinds::DURATION)
@@ -162,20 +187,43 @@ impl Resolver<'_> {
         let is_open =
             |side: &&Typed| side.kinds.overlaps(Kinds::NUMBER) && !(op == Arithmetic::Divide && side.is_computed);
         let uses = [&left, &right].into_iter().filter(is_open).flat_map(|side| side.uses.iter().copied()).collect();
-        Typed { expr: Expr::Apply(Op::Arithmetic(op), [left.expr, right.expr].into()), kinds, uses, is_computed: true }
+        Typed {
+            uses,
+            is_computed: true,
+            ..Typed::new(Expr::Apply(Op::Arithmetic(op), [left.expr, right.expr].into()), kinds)
+        }
     }
 
-    fn call(&mut self, name: &Name, written: &[syntax::Expr], range: &Range<usize>) -> Typed {
+    pub fn call_builtin(
+        &mut self,
+        word: &str,
+        builtin: Builtin,
+        written: &[&syntax::Expr],
+        range: &Range<usize>,
+    ) -> Typed {
+        self.call(&Name::at(word.into(), range.clone()), written, range, |functions, operands| {
+            functions.builtin(builtin, operands)
+        })
+    }
+
+    fn call(
+        &mut self,
+        name: &Name,
+        written: &[&syntax::Expr],
+        range: &Range<usize>,
+        resolve: impl Fn(&Functions, &[Expr]) -> Result<Function, CallError>,
+    ) -> Typed {
         let mistakes = self.diagnostics.len();
         let mut arguments: Vec<Typed> = written.iter().map(|argument| self.value(argument)).collect();
         let operands = arguments.iter_mut().map(|argument| std::mem::replace(&mut argument.expr, Expr::TRUE));
         let (functions, operands) = (&self.definitions.functions, operands.collect::<Vec<_>>());
-        let function = match functions.resolve(name, &operands) {
+        let function = match resolve(functions, &operands) {
             Ok(function) => function,
             Err(error) => {
                 match error {
                     CallError::Unknown => {
-                        let alike = words::AGGREGATES.iter().map(|(word, _)| *word).chain(["recent"]);
+                        let alike =
+                            words::AGGREGATES.iter().map(|(word, _)| *word).chain(["recent", "trailing", "percentile"]);
                         let message = super::unknown("function", name, functions.names().chain(alike));
                         self.refuse(&name.range, message, "if a field's name has brackets, put it in back-quotes");
                     }
@@ -186,26 +234,37 @@ impl Resolver<'_> {
                 return Typed::broken();
             }
         };
-        let Signature { parameters, result, .. } = *function.signature();
+        let Signature { parameters, result, on_lists, .. } = *function.signature();
         let expr = Expr::Apply(Op::Call(function), operands.into());
         let needs = format!("`{}` needs", name.value);
-        let mut common = Kinds::ANY;
+        let (mut common, mut list) = (Kinds::ANY, ListOrigin::default());
         for (index, (argument, written)) in arguments.iter_mut().zip(written).enumerate() {
             let kinds = parameters[index.min(parameters.len() - 1)] & common;
             self.require(argument, kinds, &needs, &written.range, range);
+            match on_lists {
+                OnLists::Refuses => self.require_single(argument, &format!("`{}`", name.value), range),
+                OnLists::Maps => list = argument.list.clone(),
+                OnLists::Takes => {}
+            }
             if matches!(result, Returns::Common) {
                 common = common & argument.kinds;
             }
         }
         match result {
-            Returns::Always(kinds) => Typed::new(expr, kinds),
+            Returns::Always(kinds) => Typed { list, ..Typed::new(expr, kinds) },
             Returns::Derived(derive) => {
                 Typed::new(expr, derive(&arguments.iter().map(|argument| argument.kinds).collect::<Vec<_>>()))
             }
             Returns::Common => {
                 arguments.iter_mut().for_each(|argument| self.narrow(argument, common, range));
                 let is_computed = arguments.iter().any(|argument| argument.is_computed);
-                Typed { expr, kinds: common, uses: arguments.into_iter().flat_map(|it| it.uses).collect(), is_computed }
+                Typed {
+                    expr,
+                    kinds: common,
+                    uses: arguments.into_iter().flat_map(|it| it.uses).collect(),
+                    is_computed,
+                    list,
+                }
             }
         }
     }

@@ -27,7 +27,7 @@ impl<'a> Mentions<'a> {
     pub fn of_body(body: &'a Body) -> Self {
         let mut mentions = Self::default();
         mentions.shape(&body.shape);
-        let emitted = body.emit.iter().map(|field| &field.value);
+        let emitted = body.emit.iter().map(|field| &field.value).chain(body.by.iter().flat_map(|field| &field.value));
         body.having.iter().chain(&body.until).chain(emitted).for_each(|expr| mentions.expr(expr));
         mentions
     }
@@ -63,19 +63,32 @@ impl<'a> Mentions<'a> {
                 self.other_events = true;
                 self.test(test);
             }
-            ExprKind::Aggregate(_, argument) => {
+            ExprKind::Aggregate(_, argument) | ExprKind::Percentile(argument, _) => {
+                if let ExprKind::Percentile(_, fraction) = &expr.value {
+                    self.expr(fraction);
+                }
                 self.other_events = true;
                 // In `count(a)`, a name that stands alone is a step.
                 if !matches!(argument.value, ExprKind::Path(_)) {
                     self.expr(argument);
                 }
             }
-            ExprKind::Not(operand) | ExprKind::Negate(operand) | ExprKind::IsMissing(operand) => self.expr(operand),
-            ExprKind::Call(_, parts) | ExprKind::And(parts) | ExprKind::Or(parts) => {
+            ExprKind::Not(operand)
+            | ExprKind::Negate(operand)
+            | ExprKind::IsMissing(operand)
+            | ExprKind::InTable(operand, _) => self.expr(operand),
+            ExprKind::Call(_, parts)
+            | ExprKind::And(parts)
+            | ExprKind::Or(parts)
+            | ExprKind::Lookup { key: parts, .. } => {
                 parts.iter().for_each(|part| self.expr(part));
             }
-            ExprKind::In(subject, options) => options.iter().chain([&**subject]).for_each(|part| self.expr(part)),
-            ExprKind::Compare(left, _, right) | ExprKind::Arithmetic(left, _, right) => {
+            ExprKind::In(subject, options) | ExprKind::Like { subject, patterns: options, .. } => {
+                options.iter().chain([&**subject]).for_each(|part| self.expr(part))
+            }
+            ExprKind::Compare(left, _, right)
+            | ExprKind::Arithmetic(left, _, right)
+            | ExprKind::Remainder(left, right) => {
                 self.expr(left);
                 self.expr(right);
             }

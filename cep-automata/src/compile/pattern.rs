@@ -2,7 +2,7 @@
 
 use cep_core::{
     Schema, Text,
-    expr::{Expr, Field, Kinds},
+    expr::{Field, Kinds},
 };
 
 use super::{
@@ -11,8 +11,9 @@ use super::{
     form::{Form, Graph},
     glushkov::SizeLimits,
     lints::Origins,
+    lists::EmittedList,
     order::Mentions,
-    resolver::{ExprContext, Resolver},
+    resolver::{ExprContext, Resolver, Typed},
     shape::PatternParts,
 };
 use crate::{
@@ -24,6 +25,9 @@ use crate::{
 pub(super) struct Compiled {
     pub pattern: Pattern,
     pub match_fields: Vec<(Text, Kinds)>,
+    pub emitted_lists: Vec<(Text, EmittedList)>,
+    /// The fields that its key is made of.
+    pub key_sources: Vec<Field>,
 }
 
 impl Resolver<'_> {
@@ -35,10 +39,12 @@ impl Resolver<'_> {
         declarations: &[Declaration],
         limits: SizeLimits,
     ) -> Compiled {
+        self.is_window = body.windowing.is_some();
         self.name_steps(body);
         let mut parts = PatternParts::new(self, limits);
         let form = parts.form(&body.shape, plain(&body.select).unwrap_or_default());
         let PatternParts { steps, absences: written_absences, is_incomplete, .. } = parts;
+        let compares_lists = self.compares_lists;
         let (steps, step_origins): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
         let graph = if is_incomplete { None } else { self.graph(&form, body, limits) };
         let window = plain(&body.within);
@@ -51,8 +57,11 @@ impl Resolver<'_> {
         last_types.dedup();
         self.setting = ExprContext { subject: last_types, ..ExprContext::default() };
         let having = body.having.as_ref().map(|having| self.condition(having));
-        let (emit, emitted): (Vec<_>, Vec<_>) = self.emit(body).into_iter().unzip();
-
+        let emitted = self.emit(body);
+        let emitted_lists =
+            emitted.iter().map(|(field, typed)| (field.clone(), self.emitted_list(name, typed))).collect();
+        let (emit, emitted): (Vec<_>, Vec<_>) =
+            emitted.into_iter().map(|(name, typed)| ((name.clone(), typed.expr), (name, typed.kinds))).unzip();
         let named = self.types.items.iter().cloned();
         let (inputs, others): (Vec<_>, Vec<_>) = named.partition(|it| self.definitions.is_pattern(it));
         let sees_input = !others.is_empty();
@@ -64,7 +73,9 @@ impl Resolver<'_> {
         let seen = if sees_input { vec![None] } else { inputs.clone() };
         self.setting = ExprContext { subject: seen, one_event: Some("`until`"), ..ExprContext::default() };
         let until = body.until.as_ref().map(|until| self.condition(until));
-        let (key, key_fields): (Vec<_>, Vec<_>) = self.key(body, &types).into_iter().unzip();
+        let key = self.key(body, &types);
+        let windowing = body.windowing.as_ref().map(|written| self.windowing(written));
+        let follows_window = inputs.iter().flatten().any(|input| self.definitions.fixed_windows.contains(input));
         if is_assumption {
             self.refuse_outputs(body);
         }
@@ -81,7 +92,12 @@ impl Resolver<'_> {
             starts,
             absences: absences.unwrap_or_default(),
             slots: self.slots.items.clone(),
-            key,
+            key: key.fields,
+            computed_key: key.computed,
+            windowing,
+            follows_window,
+            throttle: plain(&body.throttle),
+            compares_lists,
             window,
             having,
             report: plain(&body.report).unwrap_or_default(),
@@ -99,7 +115,7 @@ impl Resolver<'_> {
             let absences = written_absences.into_iter().map(|absence| absence.origin).collect();
             self.lint(&pattern, &Origins { name: &name.range, body, steps: step_origins, absences });
         }
-        Compiled { pattern, match_fields: [key_fields, emitted].concat() }
+        Compiled { pattern, match_fields: [key.kinds, emitted].concat(), emitted_lists, key_sources: key.sources }
     }
 
     /// Learns the steps' names first, because absences may read later ones.
@@ -143,41 +159,17 @@ impl Resolver<'_> {
         None
     }
 
-    fn emit(&mut self, body: &Body) -> Vec<((Text, Expr), (Text, Kinds))> {
+    fn emit(&mut self, body: &Body) -> Vec<(Text, Typed)> {
         let fields = body.emit.iter().enumerate().map(|(index, field)| {
             let Node { value: name, range } = &field.name;
             if name == "time" || name == Schema::TYPE {
                 self.refuse(range, format!("a match has a `{name}` of its own"), "choose another name");
-            } else if body.by.contains(&field.name) {
+            } else if body.by.iter().any(|key| key.name == field.name) {
                 self.refuse(range, format!("the field `{name}` is emitted twice"), "the `by` fields come along anyway");
             } else if body.emit[..index].iter().any(|earlier| earlier.name == field.name) {
                 self.refuse(range, format!("the field `{name}` is emitted twice"), "");
             }
-            let typed = self.value(&field.value);
-            ((name.clone(), typed.expr), (name.clone(), typed.kinds))
-        });
-        fields.collect()
-    }
-
-    /// The key's fields, which every type that the pattern names must have.
-    fn key(&mut self, body: &Body, types: &[EventType]) -> Vec<(Field, (Text, Kinds))> {
-        let fields = body.by.iter().enumerate().map(|(index, field)| {
-            let Node { value: name, range } = field;
-            let mut kinds = Kinds::NONE;
-            if name == "time" {
-                self.refuse(range, "`time` cannot be part of a key", "for events at one time, write `within 0s`");
-            } else if self.is_let(name, types) && self.definitions.lets[name].reads_one_event {
-                let help = "emit the value from a first pattern, and match on that one";
-                self.refuse(range, format!("`by` takes fields, but `{name}` is a `let`"), help);
-            } else if body.by[..index].contains(field) {
-                self.refuse(range, format!("`{name}` is in the key twice"), "");
-            } else {
-                for event_type in types {
-                    let used = self.use_field(name, std::slice::from_ref(event_type), range);
-                    kinds = kinds | used.map_or(Kinds::ANY, |used| self.uses[used].kinds);
-                }
-            }
-            (self.field(name), (name.clone(), if kinds == Kinds::NONE { Kinds::ANY } else { kinds }))
+            (name.clone(), self.value(&field.value))
         });
         fields.collect()
     }
@@ -186,6 +178,7 @@ impl Resolver<'_> {
     fn refuse_outputs(&mut self, body: &Body) {
         let clauses = [
             ("emit", body.emit.first().map(|field| &field.name.range)),
+            ("throttle", body.throttle.as_ref().map(|clause| &clause.range)),
             ("confidence", body.confidence.as_ref().map(|clause| &clause.range)),
             ("network", body.network.as_ref().map(|clause| &clause.range)),
         ];

@@ -7,11 +7,14 @@ use std::ops::Range;
 
 use cep_core::{
     Schema, Text, Value,
-    expr::{Expr, Field, Kinds},
+    expr::{Access, Expr, Field, Kinds},
 };
 use foldhash::HashSet;
 
-use super::definitions::{Definitions, EventType};
+use super::{
+    definitions::{Definitions, EventType},
+    lists::ListOrigin,
+};
 use crate::{
     automaton::{Guard, NameId, Over, SlotSource},
     numbering::Numbering,
@@ -32,11 +35,13 @@ pub(super) struct Typed {
     pub uses: Vec<usize>,
     /// Whether the value is computed from those fields by arithmetic, rather than being one of them.
     pub is_computed: bool,
+    /// What may make it a list.
+    pub list: ListOrigin,
 }
 
 impl Typed {
     pub fn new(expr: Expr, kinds: Kinds) -> Self {
-        Self { expr, kinds, uses: Vec::new(), is_computed: false }
+        Self { expr, kinds, uses: Vec::new(), is_computed: false, list: ListOrigin::default() }
     }
 
     /// Stands in for an expression with a mistake.
@@ -54,6 +59,7 @@ pub(super) struct ExprContext {
     pub one_event: Option<&'static str>,
     pub in_absence: bool,
     pub in_look_back: bool,
+    pub in_key: bool,
     /// Inside an aggregate: the events that it runs over, once something has named them.
     pub aggregate: Option<Option<Over>>,
 }
@@ -74,6 +80,10 @@ pub(super) struct FieldUse {
     pub kinds: Kinds,
     /// Whether every event of those types must then hold that.
     pub is_certain: bool,
+    /// Whether its condition picks among those types itself.
+    pub is_for_some_types: bool,
+    /// The expression that takes no list there, if there is one. That of a key is the field itself.
+    pub single_for: Option<Range<usize>>,
     /// Whether it is one side of an equality between fields.
     pub is_joined: bool,
     pub range: Range<usize>,
@@ -97,6 +107,10 @@ pub(super) struct Resolver<'a> {
     /// The types of all steps, absences and look-backs.
     pub types: Numbering<EventType>,
     pub used_lets: HashSet<Text>,
+    pub used_tables: Vec<Access>,
+    pub is_window: bool,
+    /// Whether some comparison so far may be of a list that no input event holds.
+    pub compares_lists: bool,
     parts: usize,
     depth: usize,
 }
@@ -116,6 +130,9 @@ impl<'a> Resolver<'a> {
             reads: Vec::new(),
             types: Numbering::default(),
             used_lets: HashSet::default(),
+            used_tables: Vec::new(),
+            is_window: false,
+            compares_lists: false,
             parts: 0,
             depth: 0,
         }
@@ -181,7 +198,7 @@ impl<'a> Resolver<'a> {
         // In `type = "A" and x > 1`, other types of event may hold something else in `x`.
         if self.uses[first_use..].iter().any(|field| field.field.name == Schema::TYPE) {
             for field in self.uses[first_use..].iter_mut().filter(|field| field.types.contains(&None)) {
-                field.is_certain = false;
+                (field.is_certain, field.is_for_some_types) = (false, true);
             }
         }
         expr
@@ -208,6 +225,8 @@ impl<'a> Resolver<'a> {
             [head, field @ ..] if !field.is_empty() => {
                 if let Some(name) = self.name_id(head) {
                     return self.step_field(name, field, range);
+                } else if let Some(bound) = self.window_bound(path, range) {
+                    return bound;
                 } else if self.refuses_as_step(head, &joined(path)) {
                     return Typed::broken();
                 }
@@ -217,6 +236,9 @@ impl<'a> Resolver<'a> {
         if self.setting.aggregate.is_some() {
             self.refuse_in_aggregate(path, range);
             return Typed::broken();
+        }
+        if self.setting.in_key {
+            return self.field_in_key(&subject, &joined(path), range);
         }
         self.field_of(&subject, &joined(path), range)
     }
@@ -234,7 +256,9 @@ impl<'a> Resolver<'a> {
     pub fn expand(&mut self, name: &Text) -> Typed {
         self.used_lets.insert(name.clone());
         let definitions = self.definitions;
-        let Some(value) = &definitions.lets[name].value else { return Typed::broken() };
+        let Some(value) = &definitions.lets[name].value else {
+            return self.variable(Access::Parameter(name.clone()), Vec::new());
+        };
         let outer = std::mem::replace(&mut self.source, &definitions.source);
         let typed = self.value(value);
         self.source = outer;
@@ -274,7 +298,7 @@ impl<'a> Resolver<'a> {
         }
         let Some(index) = self.use_field(name, types, range) else { return Typed::broken() };
         let FieldUse { field, kinds, .. } = &self.uses[index];
-        Typed { uses: vec![index], ..Typed::new(Expr::Field(field.clone()), *kinds) }
+        Typed { uses: vec![index], list: self.list_origin(index), ..Typed::new(Expr::Field(field.clone()), *kinds) }
     }
 
     /// Adds to [`Self::uses`], unless these types surely have no such field.
@@ -290,6 +314,8 @@ impl<'a> Resolver<'a> {
             field,
             is_certain: types.len() == 1,
             is_joined: false,
+            is_for_some_types: false,
+            single_for: None,
             types,
             kinds,
             reason: range.clone(),

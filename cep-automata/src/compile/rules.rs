@@ -157,7 +157,7 @@ impl Rules {
         let mut resolver = Resolver::new(&self.0.definitions, &source);
         // With no subject, any field will do: the input may have more than the rules declare.
         resolver.setting = ExprContext { one_event: Some("this expression"), ..ExprContext::default() };
-        let typed = resolver.value(&source.parse_expression()?);
+        let typed = resolver.value(&source.parse_expression_for(self.functions())?);
         resolver.diagnostics.retain(|diagnostic| diagnostic.severity() == Severity::Error);
         if resolver.diagnostics.is_empty() {
             Ok(super::found_by_name(&typed.expr))
@@ -183,7 +183,7 @@ impl Rules {
         subset.assumptions.retain(|assumption| kept.contains(assumption.name.as_str()));
         subset.input_uses.retain(|(reader, _)| reader.as_deref().is_none_or(|name| kept.contains(name)));
         // The tree is many times the size of the text, so it is not kept.
-        let (mut file, ..) = Source::new(Source::UNNAMED, self.source()).parse_leniently();
+        let (mut file, ..) = Source::new(Source::UNNAMED, self.source()).parse_leniently(self.functions());
         file.patterns.retain(|pattern| kept.contains(pattern.name.as_str()));
         let mut assumptions = self.assumptions().iter();
         file.assumptions.retain(|_| assumptions.next().is_some_and(|it| kept.contains(it.name.as_str())));

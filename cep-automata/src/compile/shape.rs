@@ -112,6 +112,7 @@ impl<'r, 'a> PatternParts<'r, 'a> {
 
     fn guard(&mut self, test: &Test, in_absence: bool, range: &Range<usize>) -> (Guard, ShapeOrigin) {
         let one_event = (self.complements > 0).then_some("a condition inside `complement`");
+        let one_event = one_event.or(self.resolver.is_window.then_some("a window's step"));
         let first_read = self.resolver.reads.len();
         let guard =
             self.resolver.within(ExprContext { in_absence, one_event, ..ExprContext::default() }, |it| it.guard(test));
@@ -143,7 +144,7 @@ impl<'r, 'a> PatternParts<'r, 'a> {
 
     /// Replaces the steps of the inner shape by those of its complement.
     fn complement(&mut self, inner: &Shape, range: &Range<usize>) -> Form {
-        let first_step = self.steps.len();
+        let (first_step, first_use) = (self.steps.len(), self.resolver.uses.len());
         self.complements += 1;
         let form = self.form(inner, Selection::Strict);
         self.complements -= 1;
@@ -156,6 +157,7 @@ impl<'r, 'a> PatternParts<'r, 'a> {
             self.is_incomplete = true;
             return Form::BROKEN;
         }
+        self.resolver.require_single_in_complement(&conditions, first_use, range);
         let built = Graph::new(&form, self.limits).map_err(|error| error.to_string()).and_then(|graph| {
             complement(&graph, &conditions, first_step, self.limits).map_err(|error| error.to_string())
         });

@@ -3,18 +3,23 @@
 use std::ops::Range;
 
 use cep_core::{
-    Span,
-    expr::{Expr, Kinds, Slot, write_name},
+    Value,
+    aggregates::Fraction,
+    expr::{Builtin, Expr, Kinds, Op, Slot, write_name},
 };
 
 use super::{
     definitions::EventType,
+    lists::ListOrigin,
     resolver::{ExprContext, Read, Resolver, Typed, joined},
 };
 use crate::{
-    automaton::{Aggregate, NameId, Over, SlotSource},
+    automaton::{Aggregate, NameId, Over, Reach, SlotSource, Window},
     syntax::{self, ExprKind, Name, Test, words},
 };
+
+/// Each takes one of the bits by which a pattern knows what an event has passed.
+const MAX_COUNTED: usize = 32;
 
 const AGGREGATE_HELP: &str = "an aggregate runs over a named step or a look-back, as in `sum(a.x)`";
 
@@ -29,7 +34,7 @@ impl Resolver<'_> {
         if self.setting.aggregate.is_some() {
             self.gather(Over::Named(name), reading, range)
         } else {
-            self.slot(Over::Named(name), Aggregate::Latest, reading)
+            self.latest(Over::Named(name), reading)
         }
     }
 
@@ -42,16 +47,22 @@ impl Resolver<'_> {
         } else if self.may_read_others(range) {
             self.reads.push(Read { name: None, range: range.clone() });
             let reading = self.reading(self.step_types.clone(), field);
-            return self.slot(Over::Taken, Aggregate::Latest, reading);
+            return self.latest(Over::Taken, reading);
         }
         Typed::broken()
     }
 
     /// `recent(Temp, 5m).value`; without a field, it reads as true.
-    pub fn recent(&mut self, test: &Test, span: Span, field: &[Name], range: &Range<usize>) -> Typed {
-        if self.setting.aggregate.is_none() {
+    pub fn recent(&mut self, test: &Test, reach: Reach, field: &[Name], range: &Range<usize>) -> Typed {
+        if self.is_window {
+            self.refuse(
+                range,
+                "a window cannot look back",
+                "emit what is needed, and look back in a pattern on the window",
+            );
+        } else if self.setting.aggregate.is_none() {
             let help = "put it in an aggregate, as in `count(recent(A, 5m))` or `last(recent(A, 5m).x)`";
-            self.refuse(range, "`recent` stands for several events, not for one value", help);
+            self.refuse(range, format!("`{}` stands for several events, not for one value", reach.word()), help);
         } else if self.setting.in_look_back {
             self.refuse(
                 range,
@@ -59,12 +70,33 @@ impl Resolver<'_> {
                 "make the inner one a pattern, and look back on that",
             );
         } else {
-            let guard =
-                self.within(ExprContext { in_look_back: true, ..self.setting.clone() }, |this| this.guard(test));
+            let is_counted = matches!(reach.extent, Window::Events(_));
+            let one_event = is_counted.then_some("the step of a look-back by events");
+            let guard = self
+                .within(ExprContext { in_look_back: true, one_event, ..self.setting.clone() }, |this| this.guard(test));
+            let counted = self.slots.items.iter().filter_map(|slot| match &slot.over {
+                Over::Recent(other, Reach { extent: Window::Events(_), .. }) if *other != guard => Some(other),
+                _ => None,
+            });
+            if is_counted && foldhash::HashSet::from_iter(counted).len() >= MAX_COUNTED {
+                let message = format!("a pattern can look back by events on at most {MAX_COUNTED} different steps");
+                self.refuse(range, message, "split it into several patterns");
+            }
             let reading = self.reading(vec![guard.event_type.clone()], field);
-            return self.gather(Over::Recent(guard, span), reading, range);
+            return self.gather(Over::Recent(guard, reach), reading, range);
         }
         Typed::broken()
+    }
+
+    /// `percentile(a.x, 0.95)`
+    pub fn percentile(&mut self, argument: &syntax::Expr, written: &syntax::Expr, range: &Range<usize>) -> Typed {
+        let mistakes = self.mistakes();
+        let fixed = self.value(written).expr.constant().filter(|value| value.as_str().is_none());
+        let fraction = fixed.and_then(|value| Fraction::new(value.as_f64()?));
+        if fraction.is_none() && self.mistakes() == mistakes {
+            self.refuse(&written.range, "this must be a fixed number from 0 to 1", "the 95th percentile is 0.95");
+        }
+        self.aggregate(Aggregate::Percentile(fraction.unwrap_or(Fraction::HALF)), argument, range)
     }
 
     /// `count(a)`, `sum(a.price * a.units)` and the like.
@@ -82,7 +114,8 @@ impl Resolver<'_> {
             ExprKind::Recent { field, .. } => (None, field.is_empty()),
             _ => (None, false),
         };
-        let needs = format!("`{}` needs", word(aggregate));
+        let written = words::aggregated(aggregate, "").replace("(distinct", " distinct(");
+        let needs = format!("`{}` needs", written.split('(').next().unwrap_or_default());
         if names_events && aggregate != Aggregate::Count {
             let help = "add a dot and the field's name; only `count` takes whole events";
             self.refuse(&argument.range, format!("{needs} a field"), help);
@@ -104,7 +137,7 @@ impl Resolver<'_> {
         };
         match aggregate {
             Aggregate::Count | Aggregate::CountDistinct => reading = Typed::new(reading.expr, Kinds::NUMBER),
-            Aggregate::Sum | Aggregate::Avg => {
+            Aggregate::Sum | Aggregate::Avg | Aggregate::Stddev | Aggregate::Percentile(_) => {
                 self.require(&mut reading, Kinds::AMOUNT, &needs, &argument.range, range);
             }
             _ => {}
@@ -114,7 +147,33 @@ impl Resolver<'_> {
             Aggregate::Max if reading.kinds == Kinds::TEXT => Aggregate::MaxText,
             other => other,
         };
-        self.slot(over, aggregate, reading)
+        let list = if matches!(aggregate, Aggregate::Collect | Aggregate::CollectDistinct) {
+            ListOrigin::SURE
+        } else {
+            ListOrigin::default()
+        };
+        self.slot(over, aggregate, Typed { list, ..reading })
+    }
+
+    /// What is read from the last of some events. A table or a parameter in it counts as it is when that is asked for,
+    /// so only the event's own fields are remembered.
+    fn latest(&mut self, over: Over, reading: Typed) -> Typed {
+        if !reading.expr.may_change() {
+            return self.slot(over, Aggregate::Latest, reading);
+        }
+        let mut remembered =
+            |expr: &Expr| self.slot(over.clone(), Aggregate::Latest, Typed::new(expr.clone(), Kinds::ANY)).expr;
+        let value =
+            reading.expr.rewritten(&mut |leaf| matches!(leaf, Expr::Field(_) | Expr::Time).then(|| remembered(leaf)));
+        let has_event = Expr::Apply(Op::Not, [Expr::Apply(Op::IsMissing, [remembered(&Expr::Time)].into())].into());
+        Typed { expr: self.if_else(has_event, value, Expr::Literal(Value::Missing)), ..reading }
+    }
+
+    /// `if(condition, then, otherwise)`
+    pub fn if_else(&self, condition: Expr, then: Expr, otherwise: Expr) -> Expr {
+        let operands = [condition, then, otherwise];
+        let function = self.definitions.functions.builtin(Builtin::If, &operands);
+        function.map_or(Expr::Literal(Value::Missing), |function| Expr::Apply(Op::Call(function), operands.into()))
     }
 
     /// Explains a name inside an aggregate that belongs to no step.
@@ -155,7 +214,7 @@ impl Resolver<'_> {
         reading
     }
 
-    fn slot(&mut self, over: Over, aggregate: Aggregate, reading: Typed) -> Typed {
+    pub fn slot(&mut self, over: Over, aggregate: Aggregate, reading: Typed) -> Typed {
         let source = SlotSource { over, argument: reading.expr, aggregate };
         let slot = Slot { label: self.label(&source).into(), index: self.slots.number(&source) };
         Typed { expr: Expr::Slot(slot), ..reading }
@@ -167,26 +226,18 @@ impl Resolver<'_> {
         match &source.over {
             Over::Named(name) => write_name(&mut events, &self.names[*name].0).unwrap_or_default(),
             Over::Taken => events += "prev",
-            Over::Recent(guard, span) => events = format!("recent({guard}, {span})"),
+            Over::Recent(guard, reach) => events = format!("{}({guard}, {})", reach.word(), reach.extent),
+            Over::Bounds => {
+                return if source.aggregate == Aggregate::First { "window.start" } else { "window.end" }.to_owned();
+            }
         }
         let argument = super::with_leaves(&source.argument, &|leaf| {
             Expr::Slot(Slot { label: format!("{events}.{leaf}").into(), index: 0 })
         });
         match (source.aggregate, &source.argument) {
             (Aggregate::Latest, Expr::Apply(..)) => format!("({argument})"),
-            (Aggregate::Latest, _) => argument.to_string(),
             (Aggregate::Count, Expr::Literal(_)) => format!("count({events})"),
-            (Aggregate::CountDistinct, _) => format!("count(distinct {argument})"),
-            (aggregate, _) => format!("{}({argument})", word(aggregate)),
+            (aggregate, _) => words::aggregated(aggregate, argument),
         }
-    }
-}
-
-fn word(aggregate: Aggregate) -> &'static str {
-    match aggregate {
-        Aggregate::CountDistinct => "count distinct",
-        Aggregate::MinText => "min",
-        Aggregate::MaxText => "max",
-        _ => words::word(&words::AGGREGATES, &aggregate),
     }
 }

@@ -91,6 +91,8 @@ impl Rules {
     #[doc(hidden)]
     pub fn tests(&self) -> impl ExactSizeIterator<Item = (&TestCase, &str, usize)> {
         let source = &self.0.definitions.source;
-        self.0.tests.iter().map(|test| (test, source.name(), source.error(test.name.range.clone(), "").line()))
+        self.0.tests.iter().map(|test| {
+            (test, source.file_at(test.name.range.start).1, source.error(test.name.range.clone(), "").line())
+        })
     }
 }

@@ -71,7 +71,7 @@ impl Resolver<'_> {
     }
 
     /// Whether a use surely reads an input event. `event(x > 1)` need not, if a pattern that is named emits `x`.
-    fn reads_input(&self, used: &FieldUse) -> bool {
+    pub fn reads_input(&self, used: &FieldUse) -> bool {
         let definitions = self.definitions;
         let is_emitted = || {
             let patterns = self.types.items.iter().filter(|event_type| definitions.is_pattern(event_type));
@@ -90,8 +90,12 @@ impl Resolver<'_> {
         let mut disputed = Vec::new();
         let uses = std::mem::take(&mut self.uses);
         for used in uses.iter().filter(|used| used.field.name != Schema::TYPE) {
-            let expectation =
-                |event_type, kind, reason| Expectation { event_type, field: used.field.clone(), kind, reason };
+            let expectation = |event_type, kind, reason| Expectation {
+                event_type,
+                field: used.field.clone(),
+                kind: Some(kind),
+                reason,
+            };
             let mut is_declared = false;
             for (event_type, kind) in declared(used, declarations) {
                 is_declared |= used.types.contains(event_type);
@@ -104,9 +108,9 @@ impl Resolver<'_> {
             let Some(kind) = used.kinds.expected().filter(|_| is_implied) else { continue };
             match implied.iter().find(|known| known.field == used.field && known.event_type == used.types[0]) {
                 None => implied.push(expectation(used.types[0].clone(), kind, self.reason(used))),
-                Some(known) if agree(known.kind, kind) => {}
+                Some(known) if known.kind.is_none_or(|known| agree(known, kind)) => {}
                 Some(known) => {
-                    let (here, elsewhere) = (Kinds::of(kind), Kinds::of(known.kind));
+                    let (here, elsewhere) = (Kinds::of(kind), known.kind.map_or(Kinds::ANY, Kinds::of));
                     let message = format!("`{}` is used as {here} here, and as {elsewhere} before", used.field.name);
                     self.warn(&used.reason, message, "values of different kinds are never equal, and have no order");
                     disputed.push((known.event_type.clone(), known.field.clone()));
@@ -121,17 +125,23 @@ impl Resolver<'_> {
         // One for every event must yield to what is known of a single type.
         let is_overruled = |wide: &Expectation| {
             let declared = declarations.iter().filter_map(|declaration| declaration.kind_of(&wide.field.name));
-            let expected = all.iter().filter(|other| other.field == wide.field).map(|other| other.kind);
-            wide.event_type.is_none() && declared.chain(expected).any(|kind| Kinds::of(kind) != Kinds::of(wide.kind))
+            let expected = all.iter().filter(|other| other.field == wide.field).filter_map(|other| other.kind);
+            wide.event_type.is_none()
+                && declared.chain(expected).any(|kind| Some(Kinds::of(kind)) != wide.kind.map(Kinds::of))
         };
-        all.iter().filter(|expectation| !is_overruled(expectation)).cloned().collect()
+        all.iter().filter(|expectation| !is_overruled(expectation)).cloned().chain(self.expected_singles()).collect()
     }
 
     fn reason(&self, used: &FieldUse) -> String {
         if used.reason == used.range {
             return "it is used as a condition".to_owned();
         }
-        let written = &self.definitions.source.text()[used.reason.clone()];
+        self.used_in(&used.reason)
+    }
+
+    /// ``it is used in `speed > 10` ``
+    pub fn used_in(&self, range: &Range<usize>) -> String {
+        let written = &self.definitions.source.text()[range.clone()];
         let quoted = written.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
         let mut quoted = quoted.collect::<Vec<_>>().join(" ");
         if let Some((cut, _)) = quoted.char_indices().nth(QUOTED_LENGTH) {

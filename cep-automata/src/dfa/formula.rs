@@ -1,12 +1,23 @@
 //! Turns three-valued conditions into two-valued formulas about which cells their terms lie in.
 
 use cep_core::{
-    Value,
+    Schema, Value,
     expr::{Comparison, Expr, Op},
 };
 use foldhash::HashMap;
 
 use super::cells::{self, CellSet, Cells};
+
+/// What a field is taken to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Values {
+    /// One value, where no text is a number, as in release 0.1.
+    Plain,
+    /// One value.
+    Single,
+    /// One value or a list, of which one item may be below 5 while another is above 10.
+    Lists,
+}
 
 /// A statement about one event, in negation normal form.
 #[derive(Clone, Debug)]
@@ -52,25 +63,24 @@ impl Formula {
 /// For each condition, the formula that says that it is true; and the number of terms.
 pub(super) fn translate<'a>(
     conditions: impl Iterator<Item = &'a Expr> + Clone,
-    has_numerals: bool,
+    values: Values,
 ) -> (Vec<Formula>, usize) {
-    let mut terms = Terms::default();
+    let mut terms = Terms(HashMap::default(), values);
     for condition in conditions.clone() {
         condition.walk(&mut |part| {
-            if let Some((term, comparison, constant)) = comparison_with_constant(part) {
+            if let Some((term, comparison, constant)) = comparison_with_constant(part, values) {
                 terms.entry(term).1.add(comparison, &constant);
             }
         });
     }
-    if !has_numerals {
+    if values == Values::Plain {
         terms.0.values_mut().for_each(|(_, cells)| cells.rule_out_numerals());
     }
     (conditions.map(|condition| terms.formula(condition, true)).collect(), terms.0.len())
 }
 
 /// The expressions that are not looked into. They are taken to be independent, which can only allow more.
-#[derive(Default)]
-struct Terms<'a>(HashMap<&'a Expr, (usize, Cells)>);
+struct Terms<'a>(HashMap<&'a Expr, (usize, Cells)>, Values);
 
 impl<'a> Terms<'a> {
     fn entry(&mut self, term: &'a Expr) -> &mut (usize, Cells) {
@@ -95,7 +105,7 @@ impl<'a> Terms<'a> {
         if let Expr::Apply(Op::IsMissing, operands) = condition {
             return two_valued(Formula::Within(self.entry(&operands[0]).0, CellSet::of([cells::MISSING])));
         }
-        if let Some((term, comparison, constant)) = comparison_with_constant(condition) {
+        if let Some((term, comparison, constant)) = comparison_with_constant(condition, self.1) {
             let (number, cells) = self.entry(term);
             if constant.is_missing() {
                 return Formula::constant(false);
@@ -107,9 +117,13 @@ impl<'a> Terms<'a> {
     }
 }
 
-/// Reads an expression as `term comparison constant`, whichever side the constant is on.
-fn comparison_with_constant(expr: &Expr) -> Option<(&Expr, Comparison, Value)> {
+/// Reads an expression as `term comparison constant`, whichever side the constant is on, unless the term may be a list.
+fn comparison_with_constant(expr: &Expr, values: Values) -> Option<(&Expr, Comparison, Value)> {
     let Expr::Apply(Op::Compare(comparison), sides) = expr else { return None };
+    let is_type = |side: &Expr| matches!(side, Expr::Field(field) if field.name == Schema::TYPE);
+    if values == Values::Lists && !sides.iter().any(is_type) {
+        return None;
+    }
     match sides[1].constant() {
         Some(constant) => Some((&sides[0], *comparison, constant)),
         None => Some((&sides[1], comparison.flipped(), sides[0].constant()?)),

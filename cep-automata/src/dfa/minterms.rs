@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::{
     SizeError,
-    formula::{Formula, translate},
+    formula::{Formula, Values, translate},
     solver::{Knowledge, QUESTION_BUDGET, satisfiable},
 };
 
@@ -44,14 +44,19 @@ impl Minterms {
 
     /// Finds the minterms of some conditions, unless there are more than `limit`.
     pub fn new(conditions: &[Expr], limit: usize) -> Result<Self, SizeError> {
-        Self::find(conditions, limit, true)
+        Self::find(conditions, limit, Values::Single)
     }
 
-    pub(super) fn find(conditions: &[Expr], limit: usize, has_numerals: bool) -> Result<Self, SizeError> {
+    /// The same, where a field may hold a list.
+    pub fn of_lists(conditions: &[Expr], limit: usize) -> Result<Self, SizeError> {
+        Self::find(conditions, limit, Values::Lists)
+    }
+
+    pub(super) fn find(conditions: &[Expr], limit: usize, values: Values) -> Result<Self, SizeError> {
         if conditions.len() > Self::MAX_CONDITIONS {
             return Err(SizeError::Conditions { count: conditions.len(), limit: Self::MAX_CONDITIONS });
         }
-        let (formulas, terms) = translate(conditions.iter(), has_numerals);
+        let (formulas, terms) = translate(conditions.iter(), values);
         let formulas: Vec<[Formula; 2]> = formulas.into_iter().map(|is_true| [is_true.negated(), is_true]).collect();
         let mut total_budget = TOTAL_BUDGET;
         let mut masks = Vec::new();

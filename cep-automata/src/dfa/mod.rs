@@ -10,8 +10,9 @@ mod subsets;
 mod version_1;
 
 use cep_core::expr::Expr;
+pub use formula::Values;
 pub use minterms::Minterms;
-pub use solver::satisfiable;
+pub use solver::{satisfiable, satisfiable_by};
 use subsets::{State, Subsets};
 
 use crate::automaton::{Pattern, Place, Report};
@@ -68,7 +69,7 @@ pub enum DfaError {
 
 /// A deterministic automaton that reads one key's events and is in an accepting state wherever a match ends.
 ///
-/// It leaves out windows, `having`, leading and trailing absences and `report longest`. With any of
+/// It leaves out windows, `having`, `throttle`, leading and trailing absences and `report longest`. With any of
 /// those it accepts more often than the pattern matches, and [`Dfa::is_exact`] says so.
 #[derive(Clone, Debug)]
 pub struct Dfa {
@@ -94,6 +95,8 @@ impl Dfa {
     pub fn over(pattern: &Pattern, max_states: usize, find: FindMinterms<'_>) -> Result<Self, DfaError> {
         let is_exact = pattern.window.is_none()
             && pattern.having.is_none()
+            && pattern.windowing.is_none()
+            && pattern.throttle.is_none()
             && pattern.report != Report::Longest
             && pattern.absences.iter().all(|absence| absence.place == Place::Inner);
         let mut subsets = Subsets::new(pattern, find)?;

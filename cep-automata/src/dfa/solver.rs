@@ -4,7 +4,7 @@ use cep_core::expr::Expr;
 
 use super::{
     cells::CellSet,
-    formula::{Formula, translate},
+    formula::{Formula, Values, translate},
 };
 
 /// How many formulas one question may look at before the answer is "possible".
@@ -25,7 +25,12 @@ pub(super) const QUESTION_BUDGET: usize = 20_000;
 /// assert!(satisfiable(&[(&low, false), (&high, false)]));
 /// ```
 pub fn satisfiable(conditions: &[(&Expr, bool)]) -> bool {
-    let (formulas, terms) = translate(conditions.iter().map(|(condition, _)| *condition), true);
+    satisfiable_by(Values::Single, conditions)
+}
+
+/// The same, for fields that hold such values.
+pub fn satisfiable_by(values: Values, conditions: &[(&Expr, bool)]) -> bool {
+    let (formulas, terms) = translate(conditions.iter().map(|(condition, _)| *condition), values);
     let signed =
         formulas.into_iter().zip(conditions).map(|(it, (_, is_true))| if *is_true { it } else { it.negated() });
     let all = Formula::All(signed.collect());

@@ -13,7 +13,7 @@ impl Minterms {
     /// An event that it took to be impossible, such as `"05"` under `v = 5`, `v >= 5` and `v > 5`, gets the nearest.
     pub fn of_version_1(conditions: &[Expr], limit: usize, fingerprint: &str) -> Result<Self, SizeError> {
         let as_read: Vec<_> = conditions.iter().map(|condition| as_read(condition, fingerprint)).collect();
-        let mut minterms = Self::find(&as_read, limit, false)?;
+        let mut minterms = Self::find(&as_read, limit, super::Values::Plain)?;
         minterms.conditions = conditions.to_vec();
         minterms.dense = (0..minterms.dense.len() as u64).map(|mask| minterms.nearest(mask) as u16).collect();
         Ok(minterms)

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     automaton::{AbsenceSet, Link, Over, Pattern, Place, PositionId, Selection},
-    dfa::satisfiable,
+    dfa::{Values, satisfiable_by},
 };
 
 /// After this many questions about pairs of steps, a pattern is taken to be ambiguous.
@@ -40,7 +40,13 @@ pub(super) struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(pattern: &'a Pattern, steps: &[Check], absences: &[Check], registers: &Registers) -> Self {
+    pub fn new(
+        pattern: &'a Pattern,
+        steps: &[Check],
+        absences: &[Check],
+        registers: &Registers,
+        values: Values,
+    ) -> Self {
         let reads_taken =
             |absence: usize| taken_slots(pattern, &pattern.absences[absence].guard.condition).next().is_some();
         let leading = |absence: usize| pattern.absences[absence].place == Place::Leading;
@@ -48,7 +54,7 @@ impl<'a> Analysis<'a> {
         let unlimited = absences_where(pattern, |a| leading(a) && !has_duration(a) && pattern.time_window().is_none());
         let exits: BTreeSet<_> = pattern.positions.iter().flat_map(|position| &position.exits).collect();
         let start_absences: BTreeSet<_> = pattern.starts.iter().map(|link| link.absences).collect();
-        let is_ambiguous = overlaps(pattern, |_| true);
+        let is_ambiguous = overlaps(pattern, values, |_| true);
         Self {
             pattern,
             early_inner: absences_where(pattern, |a| {
@@ -59,7 +65,7 @@ impl<'a> Analysis<'a> {
             ),
             unlimited,
             is_ambiguous,
-            may_fork: is_ambiguous && overlaps(pattern, |link| !pattern.positions[link.to].links.is_empty()),
+            may_fork: is_ambiguous && overlaps(pattern, values, |link| !pattern.positions[link.to].links.is_empty()),
             has_uniform_exits: exits.len() <= 1 && !exits.iter().flat_map(|exit| exit.iter()).any(reads_taken),
             has_uniform_starts: start_absences.len() <= 1,
             steps_are_local: steps.iter().all(|check| check.rest.is_empty()),
@@ -85,10 +91,7 @@ impl<'a> Analysis<'a> {
     pub fn look_back(&self) -> Span {
         let leading = self.pattern.absences.iter().filter(|absence| absence.place == Place::Leading);
         let before_start = leading.filter_map(|absence| absence.duration.or(self.pattern.time_window())).max();
-        let spans = self.pattern.slots.iter().filter_map(|slot| match slot.over {
-            Over::Recent(_, span) => Some(span),
-            _ => None,
-        });
+        let spans = self.pattern.look_backs().filter_map(|(_, reach)| reach.span());
         before_start.unwrap_or_default() + spans.max().unwrap_or_default()
     }
 }
@@ -142,7 +145,7 @@ fn is_settled(pattern: &Pattern, absence: usize) -> bool {
 }
 
 /// Whether two of the links from one place that pass a filter may accept the same event. It errs towards yes.
-fn overlaps(pattern: &Pattern, filter: impl Fn(&Link) -> bool) -> bool {
+fn overlaps(pattern: &Pattern, values: Values, filter: impl Fn(&Link) -> bool) -> bool {
     let mut answers = HashMap::default();
     let mut asked = 0;
     let mut overlap = |a: &Link, b: &Link| {
@@ -154,7 +157,7 @@ fn overlaps(pattern: &Pattern, filter: impl Fn(&Link) -> bool) -> bool {
         asked += 1;
         let types_differ = a.event_type.is_some() && b.event_type.is_some() && a.event_type != b.event_type;
         // Both links read the slots of one partial match, so equal slots do hold equal values.
-        let both = || satisfiable(&[(&a.to_expr(), true), (&b.to_expr(), true)]);
+        let both = || satisfiable_by(values, &[(&a.to_expr(), true), (&b.to_expr(), true)]);
         asked > PAIR_BUDGET || !types_differ && *answers.entry(steps).or_insert_with(both)
     };
     let mut forks = pattern.positions.iter().map(|position| &position.links).chain([&pattern.starts]);

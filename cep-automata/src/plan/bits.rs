@@ -47,7 +47,8 @@ impl Plan {
         let steps = bits_of(&self.checks.steps);
         let reads_fields =
             bits_of(self.checks.absences.iter().chain(&self.checks.until).filter(|check| !check.rest.is_empty()));
-        let holds_matches = !self.absences.trailing.is_empty() || self.pattern.report == Report::Longest;
+        let holds_matches =
+            !self.absences.trailing.is_empty() || self.pattern.report == Report::Longest || self.way == Way::Window;
         let of_positions = |predicate: &dyn Fn(&NfaState) -> bool| {
             let passing =
                 self.pattern.positions.iter().zip(&self.nfa.states).filter(|(_, nfa_state)| predicate(nfa_state));

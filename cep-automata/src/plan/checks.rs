@@ -7,7 +7,7 @@ use super::{
     row_predicates::{EVERY, RowPredicates},
 };
 use crate::{
-    automaton::{AbsenceSet, Over, Pattern},
+    automaton::{AbsenceSet, Guard, Over, Pattern, Reach, Window},
     dfa::Minterms,
 };
 
@@ -94,8 +94,10 @@ impl Predicates {
         (index < self.conditions.len()).then(|| 1 << index)
     }
 
-    fn split(&mut self, condition: &Expr, registers: &Registers) -> Check {
-        let (local, mut rest): (Vec<_>, Vec<_>) = condition.conjuncts().into_iter().partition(|part| part.is_local());
+    /// With `tests_afresh`, what may change is left out of the predicate.
+    fn split(&mut self, condition: &Expr, registers: &Registers, tests_afresh: bool) -> Check {
+        let is_settled = |part: &&Expr| part.is_local() && !(tests_afresh && part.may_change());
+        let (local, mut rest): (Vec<_>, Vec<_>) = condition.conjuncts().into_iter().partition(is_settled);
         let bit = self.bit(&Expr::all(local.into_iter().cloned())).unwrap_or_else(|| {
             rest = condition.conjuncts();
             EVERY
@@ -111,20 +113,41 @@ pub(super) fn bits_of<'a>(checks: impl IntoIterator<Item = &'a Check>) -> u64 {
 impl Checks {
     /// Splits all of a pattern's conditions. Saved state depends on the order in which the predicates are met.
     pub(super) fn new(pattern: &Pattern, registers: &Registers, predicates: &mut Predicates) -> Self {
-        let mut check = |condition| predicates.split(&condition, registers);
+        // These must not find the bits taken: only a predicate can say which events to keep.
+        for (guard, _) in pattern.look_backs().filter(|(_, reach)| matches!(reach.extent, Window::Events(_))) {
+            predicates.split(&guard.to_expr(), registers, false);
+        }
+        let mut check = |condition| predicates.split(&condition, registers, false);
         let steps = pattern.steps.iter().map(|step| check(step.guard.to_expr())).collect();
         let absences = pattern.absences.iter().map(|absence| check(absence.guard.to_expr())).collect();
         let until = pattern.until.clone().map(&mut check);
         let look_backs = pattern.slots.iter().map(|slot| match &slot.over {
-            Over::Recent(guard, _) => Some(check(guard.to_expr())),
+            Over::Recent(guard, _) => Some(predicates.split(&guard.to_expr(), registers, tests_afresh(guard))),
             _ => None,
         });
         Self { steps, absences, until, look_backs: look_backs.collect() }
     }
 
+    /// The predicate of each look-back by events, with the most events that any asks for.
+    pub(super) fn counted(&self, pattern: &Pattern) -> Vec<(u64, usize)> {
+        let mut most = std::collections::BTreeMap::new();
+        for (slot, check) in pattern.slots.iter().zip(&self.look_backs) {
+            if let (Over::Recent(_, Reach { extent: Window::Events(count), .. }), Some(check)) = (&slot.over, check) {
+                let known = most.entry(check.bit).or_default();
+                *known = (*count as usize).max(*known);
+            }
+        }
+        most.into_iter().collect()
+    }
+
     pub(super) fn bits_of_absences(&self, absences: AbsenceSet) -> u64 {
         bits_of(absences.iter().map(|absence| &self.absences[absence]))
     }
+}
+
+/// Whether a look-back tests its events each time that it is asked, as one that reads named steps does.
+pub(super) fn tests_afresh(guard: &Guard) -> bool {
+    !guard.condition.is_local()
 }
 
 /// Reads a condition as `<this event> <comparison> <register>`.

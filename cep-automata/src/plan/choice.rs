@@ -5,10 +5,10 @@ use std::fmt;
 use cep_core::expr::Expr;
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Filing, Joins, Predicates, steering_slots};
+use super::{Analysis, Filing, Joins, Predicates, slots_read, steering_slots};
 use crate::{
-    automaton::{Aggregate, Guard, Pattern, Place, Report, Selection},
-    dfa::Dfa,
+    automaton::{Aggregate, Guard, Over, Pattern, Place, Report, Selection},
+    dfa::{Dfa, Minterms},
 };
 
 /// A strategy for finding matches. All give the same answers.
@@ -32,10 +32,12 @@ pub enum Way {
     Recount,
     /// Moves the partial matches that have the same future as one, with one log. For loops under `next` or `strict`.
     Merged,
+    /// Keeps a summary of each stretch between two bounds. For windows.
+    Window,
 }
 
 impl Way {
-    /// Every strategy, cheapest first.
+    /// Every strategy for patterns, cheapest first.
     #[doc(hidden)]
     pub const ALL: [Self; 8] =
         [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Merged, Self::Shared, Self::Search, Self::Runs];
@@ -58,6 +60,7 @@ impl fmt::Display for Way {
             Self::Chain => "chain",
             Self::Recount => "recount",
             Self::Merged => "merged",
+            Self::Window => "window",
         })
     }
 }
@@ -77,11 +80,20 @@ pub struct Settings {
     /// Taken if it can run the pattern, even where another is cheaper.
     pub forced_way: Option<Way>,
     pub dfa_states: usize,
+    /// Whether a field may hold a list.
+    pub has_lists: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { count_only: false, needs_matches: false, expired: false, forced_way: None, dfa_states: 4_096 }
+        Self {
+            count_only: false,
+            needs_matches: false,
+            expired: false,
+            forced_way: None,
+            dfa_states: 4_096,
+            has_lists: false,
+        }
     }
 }
 
@@ -93,6 +105,12 @@ pub(super) fn choose(
     is_chain: bool,
     settings: Settings,
 ) -> (Way, Option<Dfa>) {
+    if pattern.windowing.is_some() {
+        return (Way::Window, None);
+    }
+    // Only `Runs` reads each event once, as it is taken.
+    let folds_what_changes =
+        pattern.slots.iter().any(|it| !matches!(it.over, Over::Recent(..)) && it.argument.may_change());
     let only = |selection| pattern.links().all(|link| link.selection == selection);
     // Only `Runs` knows each partial match, as is needed to say when one ends.
     let lists_expired = settings.expired && (pattern.window.is_some() || pattern.idle.is_some());
@@ -104,8 +122,11 @@ pub(super) fn choose(
         && !crosses_absence
         && !(analysis.is_ambiguous && analysis.filters_read_steps);
     let waits_for_starts = !is_longest || only(Selection::Any) && !crosses_absence;
-    let only_counts =
-        settings.count_only && !settings.needs_matches && pattern.report == Report::All && pattern.having.is_none();
+    let only_counts = settings.count_only
+        && !settings.needs_matches
+        && pattern.report == Report::All
+        && pattern.having.is_none()
+        && pattern.throttle.is_none();
     // A frame holds how many distinct values there were, but not which.
     let hides_state = |&slot: &usize| pattern.slots[slot].aggregate == Aggregate::CountDistinct;
     let can_merge = || {
@@ -116,12 +137,13 @@ pub(super) fn choose(
     let longest_match = pattern.longest_match();
     let can_run = |way| match way {
         Way::Runs => true,
-        _ if lists_expired => false,
+        Way::Window => false,
+        _ if lists_expired || folds_what_changes => false,
         Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
         Way::Chain => is_chain,
         Way::Merged => can_merge(),
         Way::Shared => fits_bit_sets && waits_for_starts,
-        Way::Search => !is_longest || only(Selection::Any),
+        Way::Search => (!is_longest || only(Selection::Any)) && !would_retest(pattern, analysis),
         Way::Count => {
             let has_uniform_ends = analysis.has_uniform_exits
                 && (analysis.has_uniform_starts || analysis.placed(Place::Leading) == analysis.early_leading);
@@ -162,6 +184,22 @@ pub(super) fn choose(
     usable.next().unwrap_or((Way::Runs, None))
 }
 
+/// Whether a search, which tests old events again, would do so against a table or a parameter that has changed since.
+fn would_retest(pattern: &Pattern, analysis: &Analysis<'_>) -> bool {
+    let changes = |slot: usize| match &pattern.slots[slot].over {
+        Over::Recent(guard, _) => {
+            pattern.slots[slot].argument.may_change() || !guard.condition.is_local() && guard.condition.may_change()
+        }
+        _ => false,
+    };
+    let open = pattern.links().filter(|link| link.selection != Selection::Strict);
+    let crossed = open.fold(0, |all, link| all | link.absences.0) & analysis.early_inner.0;
+    let absences = crate::automaton::set_bits(crossed).map(|absence| &pattern.absences[absence].guard);
+    let mut parts =
+        pattern.steps.iter().map(|step| &step.guard).chain(absences).flat_map(|guard| guard.condition.conjuncts());
+    parts.any(|part| !part.is_local() && (part.may_change() || slots_read(pattern, part).into_iter().any(changes)))
+}
+
 /// The DFA of the steps alone: it accepts wherever a match could end, and the other clauses are applied after.
 fn gate(pattern: &Pattern, settings: Settings) -> Option<Dfa> {
     let mut steps_alone = Pattern { report: Report::All, until: None, absences: Vec::new(), ..pattern.clone() };
@@ -176,5 +214,6 @@ fn gate(pattern: &Pattern, settings: Settings) -> Option<Dfa> {
         .iter_mut()
         .flat_map(|position| &mut position.exits)
         .for_each(|exit| *exit = Default::default());
-    Dfa::new(&steps_alone, settings.dfa_states).ok()
+    let find = if settings.has_lists { Minterms::of_lists } else { Minterms::new };
+    Dfa::over(&steps_alone, settings.dfa_states, &find).ok()
 }

@@ -16,6 +16,7 @@ pub(super) fn growth(plan: &Plan) -> Option<&'static str> {
     let has_any = pattern.links().any(|link| link.selection == Selection::Any);
     let look_backs = &plan.lookups[pattern.absences.len()..];
     let scans_look_back = look_backs.iter().any(|lookup| !matches!(lookup.remainder, Remainder::Nothing));
+    let rereads = pattern.slots.iter().any(|slot| matches!(slot.over, Over::Recent(..)) && slot.argument.may_change());
     let keeps_apart = || {
         let steering = steering_slots(pattern, plan.absences.early);
         loops(pattern).any(|at| steering[at].iter().any(|&slot| keeps_starts_apart(pattern, at, slot)))
@@ -63,6 +64,7 @@ pub(super) fn growth(plan: &Plan) -> Option<&'static str> {
             "an absence is decided for each finished match, from the key's earlier events",
         ),
         (scans_look_back, "a look-back is scanned, since only its equalities with a step are looked up"),
+        (rereads, "a look-back is scanned, since what it aggregates reads a table or a parameter"),
     ];
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }

@@ -48,6 +48,7 @@ impl<'a> GuardJoins<'a> {
             Expr::Slot(slot) => {
                 registers.of_slots()[slot.index].is_none() || reads_time(&pattern.slots[slot.index].argument)
             }
+            Expr::Apply(Op::Call(function), _) => function.may_change(),
             _ => matches!(part, Expr::Field(_) | Expr::Time),
         };
         let mut join = Self::unconditional(check.bit);

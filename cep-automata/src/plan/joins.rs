@@ -2,7 +2,7 @@
 
 use cep_core::expr::{Comparison, Expr};
 
-use super::{Check, EVERY, Filing, checks::versus_register, filing::GuardJoins, registers::Registers};
+use super::{Check, EVERY, Filing, Settings, checks::versus_register, filing::GuardJoins, registers::Registers};
 use crate::automaton::{AbsenceSet, Aggregate, Guard, Over, Pattern, Place, Selection};
 
 /// An event that passes the predicate `bit` concerns only what is filed under its `value`.
@@ -46,16 +46,18 @@ fn common_join(guards: &[(&Guard, &Check, bool)], registers: &Registers) -> Opti
 }
 
 impl Joins {
-    /// With `lists_expired`, partial matches are filed only by what a timer can name.
+    /// Where expired ones are listed, partial matches are filed only by what a timer can name.
     pub(super) fn new(
         pattern: &Pattern,
         steps: &[Check],
         absences: &[Check],
         registers: &Registers,
         early: AbsenceSet,
-        lists_expired: bool,
+        settings: Settings,
     ) -> Self {
-        let mut joins = Self { partition: partition(pattern, steps, registers), ..Self::default() };
+        // An event with a list may agree with events that differ from each other.
+        let partition = partition(pattern, steps, registers).filter(|_| !settings.has_lists);
+        let mut joins = Self { partition, ..Self::default() };
         let absence = |index: usize| (&pattern.absences[index].guard, &absences[index], false);
         let join = |(guard, check, is_step)| GuardJoins::new(pattern, registers, guard, check, is_step);
         for position in &pattern.positions {
@@ -69,7 +71,7 @@ impl Joins {
             let common = common_join(&guards, registers).filter(|_| !has_strict);
             let mut own: Vec<_> = guards.into_iter().map(join).collect();
             own.extend(has_strict.then(|| GuardJoins::unconditional(EVERY)));
-            if lists_expired && pattern.time_window().is_some() {
+            if settings.expired && pattern.time_window().is_some() {
                 own.iter_mut().for_each(|join| join.restrict(registers, common));
             }
             let mut filing = Filing::new(&own);

@@ -2,7 +2,7 @@
 
 use cep_core::expr::{Comparison, Expr, Op};
 
-use super::{Check, Checks, EVERY};
+use super::{Check, Checks, EVERY, checks::tests_afresh};
 use crate::automaton::{Guard, Over, Pattern};
 
 /// A comparison between an event of the history and the match that asks, as in `lower(user) = a.user`.
@@ -29,6 +29,8 @@ pub enum Remainder {
 pub struct Lookup {
     pub equalities: Vec<Join>,
     pub remainder: Remainder,
+    /// Whether an aggregate over it can be kept up as events come and go.
+    pub slides: bool,
 }
 
 impl Lookup {
@@ -38,22 +40,26 @@ impl Lookup {
             .absences
             .iter()
             .zip(absences)
-            .map(|(absence, check)| Self::new(pattern, &absence.guard, check))
+            .map(|(absence, check)| Self::new(pattern, &absence.guard, check, false))
             .collect();
         for (slot, source) in pattern.slots.iter().enumerate() {
             if let (Over::Recent(guard, _), Some(check)) = (&source.over, &look_backs[slot]) {
                 lookups.resize_with(absences.len() + slot, Self::default);
-                lookups.push(Self::new(pattern, guard, check));
+                let lookup = Self::new(pattern, guard, check, tests_afresh(guard));
+                let slides = matches!(lookup.remainder, Remainder::Nothing) && !source.argument.may_change();
+                lookups.push(Self { slides, ..lookup });
             }
         }
         lookups
     }
 
-    fn new(pattern: &Pattern, guard: &Guard, check: &Check) -> Self {
+    fn new(pattern: &Pattern, guard: &Guard, check: &Check, tests_afresh: bool) -> Self {
         // A pattern that has run out of predicates leaves the whole condition to be evaluated.
         let remainder = if check.bit == EVERY { Remainder::Other } else { Remainder::Nothing };
-        let mut lookup = Self { equalities: Vec::new(), remainder };
-        for part in guard.condition.conjuncts().into_iter().filter(|part| !part.is_local()) {
+        let mut lookup = Self { equalities: Vec::new(), remainder, slides: false };
+        for part in
+            guard.condition.conjuncts().into_iter().filter(|part| !part.is_local() || tests_afresh && part.may_change())
+        {
             match (Join::new(pattern, part), &lookup.remainder) {
                 (Some(join), _) if join.comparison == Comparison::Equal => lookup.equalities.push(join),
                 (Some(join), Remainder::Nothing) if join.comparison != Comparison::NotEqual => {
@@ -73,8 +79,8 @@ impl Join {
             return None;
         };
         let (own, comparison, bound) = match &sides[..] {
-            [own, bound] if own.is_local() => (own, *comparison, bound),
-            [bound, own] if own.is_local() => (own, comparison.flipped(), bound),
+            [own, bound] if own.is_local() && !own.may_change() => (own, *comparison, bound),
+            [bound, own] if own.is_local() && !own.may_change() => (own, comparison.flipped(), bound),
             _ => return None,
         };
         // A look-back is measured from the event being tested.

@@ -8,6 +8,7 @@ mod cost;
 mod filing;
 mod joins;
 mod layout;
+mod lists;
 mod lookups;
 mod nfa;
 mod registers;
@@ -37,8 +38,8 @@ pub use self::{
     window::{Extent, Horizon, Start},
 };
 use crate::{
-    automaton::{AbsenceSet, Pattern, Place, Report, Selection},
-    dfa::Dfa,
+    automaton::{AbsenceSet, Pattern, Place, Report, Selection, Window},
+    dfa::{Dfa, Values},
 };
 
 #[derive(Debug)]
@@ -63,6 +64,8 @@ pub struct Plan {
     pub window: Extent,
     /// How far before a partial match's start the history is needed.
     pub look_back: Span,
+    /// For each predicate of a look-back by events: so many of the events that pass it are needed besides, however old.
+    pub counted: Vec<(u64, usize)>,
     pub emitted_names: Vec<Text>,
     /// Of the events that its matches become.
     pub match_schema: Schema,
@@ -99,15 +102,21 @@ pub struct Traits {
     pub has_follow_up: bool,
     /// Whether the history is asked about events older than the current one.
     pub revisits_history: bool,
+    /// Whether all that is asked of it is what [`Plan::counted`] keeps.
+    pub remembers_only_by_count: bool,
+    /// Whether it has a `throttle` or a computed key.
+    pub is_reshaped: bool,
 }
 
 impl Plan {
     pub fn new(pattern: &Arc<Pattern>, settings: Settings) -> Self {
+        let settings = Settings { has_lists: settings.has_lists || pattern.compares_lists, ..settings };
+        let values = if settings.has_lists { Values::Lists } else { Values::Single };
         let (registers, mut predicates) = (Registers::new(pattern), Predicates::default());
         let checks = Checks::new(pattern, &registers, &mut predicates);
         let Checks { steps, absences, .. } = &checks;
-        let analysis = Analysis::new(pattern, steps, absences, &registers);
-        let joins = Joins::new(pattern, steps, absences, &registers, analysis.early_inner, settings.expired);
+        let analysis = Analysis::new(pattern, steps, absences, &registers, values);
+        let joins = Joins::new(pattern, steps, absences, &registers, analysis.early_inner, settings);
         let stages = stages::of(pattern, steps, absences, &registers, &analysis);
         let (way, gate) = choice::choose(pattern, &analysis, &joins, &predicates, stages.is_some(), settings);
         let absences = Absences::new(&analysis, way);
@@ -122,6 +131,7 @@ impl Plan {
             predicates,
             bits: Bits::default(),
             lookups: Lookup::all(pattern, &checks),
+            counted: checks.counted(pattern),
             checks,
             registers,
             joins,
@@ -146,7 +156,7 @@ impl Absences {
             }
             Way::Search => analysis.early_inner,
             // These cross inner absences only on strict links, where there is nothing between.
-            Way::Dfa | Way::Shared | Way::Recount => analysis.placed(Place::Inner),
+            Way::Dfa | Way::Shared | Way::Recount | Way::Window => analysis.placed(Place::Inner),
         };
         let late = AbsenceSet((analysis.placed(Place::Leading).0 | analysis.placed(Place::Inner).0) & !early.0);
         Self { early, late, unlimited: analysis.unlimited, trailing: analysis.placed(Place::Trailing) }
@@ -158,12 +168,13 @@ impl Traits {
         let (pattern, Absences { late, unlimited, trailing, .. }) = (&plan.pattern, plan.absences);
         let is_direct = pattern.report == Report::All && pattern.having.is_none() && late.0 | trailing.0 == 0;
         let ends_keys = pattern.idle.is_some() || pattern.until.is_some();
+        let is_reshaped = pattern.throttle.is_some() || !pattern.computed_key.is_empty();
         let is_free = |edge: &Edge| edge.absences.is_empty() && plan.checks.steps[edge.step as usize].rest.is_empty();
         Self {
             is_ambiguous: analysis.is_ambiguous,
             has_uniform_exits: analysis.has_uniform_exits,
             is_direct,
-            is_transparent: is_direct && pattern.emit.is_empty() && !pattern.is_assumption,
+            is_transparent: is_direct && pattern.emit.is_empty() && !pattern.is_assumption && !is_reshaped,
             starts_freely: plan.nfa.starts.iter().all(is_free),
             may_need_all_events: analysis.has(Selection::Strict) || plan.window.counts_events() || ends_keys,
             has_follow_up: matches!(pattern.report, Report::Earliest | Report::Longest)
@@ -171,6 +182,11 @@ impl Traits {
                 || ends_keys
                 || plan.settings.expired,
             revisits_history: plan.way == Way::Search || !late.is_empty(),
+            remembers_only_by_count: plan.way != Way::Search
+                && late.is_empty()
+                && pattern.absences.iter().all(|absence| absence.place != Place::Leading)
+                && pattern.look_backs().all(|(_, reach)| matches!(reach.extent, Window::Events(_))),
+            is_reshaped,
         }
     }
 }

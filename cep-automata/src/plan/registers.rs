@@ -14,6 +14,8 @@ pub struct Registers {
     first_register: Vec<Option<usize>>,
     /// For each step, the slots that it changes.
     changed_by: Vec<Vec<(usize, usize)>>,
+    /// The same for those that keep every reading and serve only `emit`. They are filled once a match is reported.
+    filled_late: Vec<Vec<(usize, usize)>>,
     initial: Vec<Value>,
     significant: usize,
     has_hidden_state: bool,
@@ -45,26 +47,37 @@ impl Registers {
             sources: pattern.slots.clone(),
             first_register: vec![None; pattern.slots.len()],
             changed_by: vec![Vec::new(); pattern.steps.len()],
+            filled_late: vec![Vec::new(); pattern.steps.len()],
             initial: Vec::new(),
             significant: 0,
             has_hidden_state: deciding.iter().any(|&slot| pattern.slots[slot].aggregate == Aggregate::CountDistinct),
         };
-        deciding.iter().for_each(|&slot| registers.allocate(pattern, slot));
+        if pattern.windowing.is_some() {
+            // A window works the value of each slot out itself.
+            registers.sources.iter_mut().for_each(|source| source.aggregate = Aggregate::Latest);
+            registers.first_register = (0..pattern.slots.len()).map(Some).collect();
+            registers.initial.resize(pattern.slots.len(), Value::Missing);
+            return registers;
+        }
+        deciding.iter().for_each(|&slot| registers.allocate(pattern, slot, true));
         registers.significant = registers.initial.len();
         (0..pattern.slots.len())
             .filter(|slot| !deciding.contains(slot))
-            .for_each(|slot| registers.allocate(pattern, slot));
+            .for_each(|slot| registers.allocate(pattern, slot, false));
         registers
     }
 
-    fn allocate(&mut self, pattern: &Pattern, slot: usize) {
+    fn allocate(&mut self, pattern: &Pattern, slot: usize, decides: bool) {
         let (source, register) = (&pattern.slots[slot], self.initial.len());
         if matches!(source.over, Over::Recent(..)) {
             return;
         }
         self.first_register[slot] = Some(register);
         self.initial.extend_from_slice(source.aggregate.initial());
-        for (step, changed) in pattern.steps.iter().zip(&mut self.changed_by) {
+        let is_late = !decides && source.aggregate.keeps_readings() && !source.argument.may_change();
+        for (step, changed) in
+            pattern.steps.iter().zip(if is_late { &mut self.filled_late } else { &mut self.changed_by })
+        {
             if !matches!(source.over, Over::Named(name) if step.name != Some(name)) {
                 changed.push((slot, register));
             }
@@ -100,7 +113,8 @@ impl Registers {
 
     /// The register that holds a slot's very value.
     pub fn register_of(&self, slot: usize) -> Option<usize> {
-        self.first_register[slot].filter(|_| self.sources[slot].aggregate != Aggregate::Avg)
+        let aggregate = self.sources[slot].aggregate;
+        self.first_register[slot].filter(|_| aggregate != Aggregate::Avg && !aggregate.keeps_readings())
     }
 
     /// The slot behind the result of [`register_of`](Self::register_of).
@@ -112,6 +126,17 @@ impl Registers {
     #[inline]
     pub fn read(&self, slot: usize, frame: &[Value]) -> Option<Value> {
         Some(self.sources[slot].aggregate.result(&frame[self.first_register[slot]?..]))
+    }
+
+    /// The slots that a step's events fill only for `emit`, each with its register.
+    pub fn filled_late(&self, step: u32) -> impl Iterator<Item = (&SlotSource, usize)> {
+        self.filled_late[step as usize].iter().map(|&(slot, register)| (&self.sources[slot], register))
+    }
+
+    /// Whether there are any such.
+    #[inline]
+    pub fn fills_late(&self) -> bool {
+        self.filled_late.iter().any(|slots| !slots.is_empty())
     }
 
     /// The slots that a step changes, each with its first register.

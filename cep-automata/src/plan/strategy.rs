@@ -32,7 +32,7 @@ impl Strategy {
                     && joins.filings.iter().any(Filing::has_joins)
                 || plan.way == Way::Search && joins.partition.is_some(),
             bounds_each_key: is_short || pattern.window.is_some(),
-            frees_keys: is_timed || pattern.idle.is_some() || pattern.key.is_empty(),
+            frees_keys: is_timed && plan.counted.is_empty() || pattern.idle.is_some() || pattern.key.is_empty(),
             growth: cost::growth(&plan),
         }
     }

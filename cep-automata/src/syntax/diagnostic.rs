@@ -4,10 +4,11 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-/// The text of a rules file and what to call it. Clones share the text.
+/// The text of one or more rules files, and what to call each. Clones share the text.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Source {
-    name: Arc<str>,
+    /// Each name, with where its text starts.
+    files: Arc<[(usize, String)]>,
     text: Arc<str>,
 }
 
@@ -43,12 +44,24 @@ impl Source {
 
     /// Names a text.
     pub fn new(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self { files: [(0, name.to_owned())].into(), text: text.into() }
     }
 
-    /// The file's name.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// Several named texts as one.
+    pub fn joined<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut whole = String::new();
+        let files = files.into_iter().map(|(name, text)| {
+            let start = whole.len();
+            whole.extend([text, "\n"]);
+            (start, name.to_owned())
+        });
+        Self { files: files.collect(), text: whole.into() }
+    }
+
+    /// The file that holds a byte: where it starts, and its name.
+    pub fn file_at(&self, offset: usize) -> (usize, &str) {
+        let begun = &self.files[..self.files.partition_point(|(start, _)| *start <= offset)];
+        begun.last().map_or((0, ""), |(start, name)| (*start, name))
     }
 
     /// The text.
@@ -99,7 +112,7 @@ impl Diagnostic {
 
     /// The line where it starts, from 1.
     pub fn line(&self) -> usize {
-        self.source.text[..self.range.start].matches('\n').count() + 1
+        self.before().matches('\n').count() + 1
     }
 
     /// The character of that line where it starts, from 1.
@@ -107,10 +120,20 @@ impl Diagnostic {
         self.source.text[self.line_start()..self.range.start].chars().count() + 1
     }
 
+    /// The name of its file.
+    pub fn file_name(&self) -> &str {
+        self.source.file_at(self.range.start).1
+    }
+
+    /// The text of that file up to it.
+    fn before(&self) -> &str {
+        &self.source.text[self.source.file_at(self.range.start).0..self.range.start]
+    }
+
     fn line_start(&self) -> usize {
-        let before = &self.source.text[..self.range.start];
+        let before = self.before();
         let after_mark = before.len() - before.strip_prefix('\u{feff}').unwrap_or(before).len();
-        before.rfind('\n').map_or(after_mark, |newline| newline + 1)
+        self.range.start - before.len() + before.rfind('\n').map_or(after_mark, |newline| newline + 1)
     }
 }
 
@@ -124,7 +147,7 @@ impl fmt::Display for Diagnostic {
             if text[end..line_end].ends_with('\r') { after.strip_suffix('\u{fffd}') } else { None }.unwrap_or(&after);
         let snippet = Snippet::source(format!("{before}{marked}{after}\n"))
             .line_start(self.line())
-            .path(harmless(&self.source.name, &[]))
+            .path(harmless(self.file_name(), &[]))
             .annotation(AnnotationKind::Primary.span(before.len()..before.len() + marked.len()));
         let level = match self.severity {
             Severity::Error => Level::ERROR,
@@ -181,7 +204,7 @@ impl std::error::Error for RulesError {}
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Source").field("files", &self.files).finish_non_exhaustive()
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Diagnostic, Source};
 /// The signs of the language; a longer one comes before any that it starts with.
 const SIGNS: [&str; 8] = ["!=", "<=", ">=", "=", "<", ">", "-", "/"];
 /// Those that start no other sign, ours or foreign.
-const PUNCTUATION: [&str; 10] = ["(", ")", ",", "{", "}", ":", ".", "+", "*", "?"];
+const PUNCTUATION: [&str; 13] = ["(", ")", ",", "{", "}", ":", ".", "+", "*", "?", "%", "[", "]"];
 
 /// Signs of other languages, and what this one has in their place.
 const FOREIGN_SIGNS: [(&str, TokenKind<'_>); 11] = [
@@ -112,6 +112,7 @@ impl<'a> Lexer<'a> {
             }
             '`' => self.quoted_name(),
             '"' => self.text(),
+            'r' if rest.starts_with("r\"") => self.raw_text(),
             '\'' | '‘' | '“' => {
                 let line = rest[first.len_utf8()..].split(['\n', '\r']).next().unwrap_or_default();
                 let close = line.char_indices().find(|(_, c)| matches!(c, '\'' | '’' | '”'));
@@ -144,10 +145,7 @@ impl<'a> Lexer<'a> {
             return TokenKind::Sign(sign);
         }
         self.take_while(|c| c == first);
-        let help = match first {
-            '[' | ']' => "conditions and lists go in round brackets",
-            _ => "leave it out, or put the name that holds it in back-quotes",
-        };
+        let help = "leave it out, or put the name that holds it in back-quotes";
         self.report(start, format!("unexpected character `{}`", first.escape_debug()), help)
     }
 
@@ -202,6 +200,16 @@ impl<'a> Lexer<'a> {
         }
         self.at += 1;
         if self.mistakes.len() > mistakes_before { TokenKind::Mistake } else { TokenKind::Text(text.into()) }
+    }
+
+    fn raw_text(&mut self) -> TokenKind<'a> {
+        let start = self.at;
+        let Some((text, _)) = self.rest()["r\"".len()..].split_once('"') else {
+            self.skip_line();
+            return self.report(start, "this text is never closed", "end it with `\"`");
+        };
+        self.at += "r\"\"".len() + text.len();
+        TokenKind::Text(text.into())
     }
 
     /// Takes a backslash and what follows it, as in JSON.

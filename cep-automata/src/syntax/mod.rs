@@ -15,11 +15,11 @@ pub(crate) mod words;
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
 pub use test_case::{ExpectedMatch, TestCase, written_event};
 pub use tree::{
-    Bias, Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node,
-    Pattern, Shape, ShapeKind, Test,
+    Bias, Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, KeyField, Let, Literal,
+    Name, Node, Pattern, Shape, ShapeKind, TableDeclaration, Test, Windowing,
 };
 
-pub use crate::automaton::{Aggregate, Report, Selection, Window};
+pub use crate::automaton::{Aggregate, Reach, Report, Selection, Window};
 
 /// The message for `B+?` and its like.
 pub const RELUCTANT: &str = "the language has no reluctant quantifiers";

@@ -8,12 +8,10 @@ use cep_core::{
 };
 
 use super::{
-    Body, Declaration, Expr, ExprKind, FieldDeclaration, FieldType, File, Let, Literal, Name, Node, Pattern, Shape,
-    ShapeKind, Test,
-    words::{self, AGGREGATES, NOT_FIELDS, NOT_TYPES, REPORTS, SELECTIONS, word},
+    Body, Declaration, Expr, ExprKind, FieldDeclaration, FieldType, File, KeyField, Let, Literal, Name, Node, Pattern,
+    Shape, ShapeKind, TableDeclaration, Test, Windowing,
+    words::{self, AGGREGATES, NOT_FIELDS, NOT_TYPES, REPORTS, SELECTIONS, YOUNG_CALLS, word},
 };
-use crate::automaton::{Aggregate, Window};
-
 /// A `match` that would be wider than this gets a line for each part.
 const LINE_WIDTH: usize = 100;
 
@@ -50,10 +48,13 @@ impl<T: Display> Display for Node<T> {
 impl Display for File {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let declarations = self.declarations.iter().map(|declaration| format!("{declaration}\n")).collect();
+        let tables = self.tables.iter().map(|table| format!("{table}\n")).collect();
+        let parameters = self.parameters.iter().map(|parameter| format!("param {parameter}\n")).collect();
         let lets = self.lets.iter().map(|definition| format!("let {definition}\n")).collect();
         let patterns = self.patterns.iter().map(|pattern| format!("{pattern}\n"));
         let assumptions = self.assumptions.iter().map(|body| format!("assume never {body}\n"));
-        let paragraphs: Vec<String> = [declarations, lets].into_iter().chain(patterns).chain(assumptions).collect();
+        let paragraphs: Vec<String> =
+            [declarations, tables, parameters, lets].into_iter().chain(patterns).chain(assumptions).collect();
         joined(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()), "\n").fmt(f)?;
         self.tests.iter().try_for_each(|test| write!(f, "\n{test}\n"))
     }
@@ -66,6 +67,35 @@ impl Display for Declaration {
             write!(f, "{} ", type_name(name))?;
         }
         write!(f, "{{ {} }}", joined(&self.fields, ", "))
+    }
+}
+
+impl Display for TableDeclaration {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let key = joined(self.key.iter().map(|name| field_name(name)), ", ");
+        write!(f, "table {} {{ {} }} by {key}", field_name(&self.name), joined(&self.fields, ", "))?;
+        self.file.iter().try_for_each(|file| write!(f, " from {}", Literal(file.value.clone().into())))
+    }
+}
+
+impl Display for KeyField {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        field_name(&self.name).fmt(f)?;
+        self.value.iter().try_for_each(|value| write!(f, " = {value}"))
+    }
+}
+
+impl Display for Windowing {
+    /// What follows its first word.
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gap(gap) => gap.fmt(f),
+            Self::Every { hop, length, zone } => {
+                hop.fmt(f)?;
+                length.iter().try_for_each(|length| write!(f, " length {length}"))?;
+                zone.iter().try_for_each(|zone| write!(f, " in {}", Literal(zone.clone().into())))
+            }
+        }
     }
 }
 
@@ -105,7 +135,8 @@ impl Display for Let {
 
 impl Display for Pattern {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "pattern {} {}", type_name(&self.name), self.body)
+        let word = if self.body.windowing.is_some() { "window" } else { "pattern" };
+        write!(f, "{word} {} {}", type_name(&self.name), self.body)
     }
 }
 
@@ -118,18 +149,16 @@ impl Display for Body {
             ShapeKind::Choice(parts) if one_line.len() > LINE_WIDTH => chain(parts, "\n       or  ").to_string(),
             _ => one_line,
         };
-        let window = |window: &Node<Window>| match window.value {
-            Window::Time(span) => span.to_string(),
-            Window::Events(count) => format!("{count} events"),
-        };
-        let keys = self.by.iter().map(|name| field_name(name));
+        let windowing = if matches!(self.windowing.as_deref(), Some(Windowing::Gap(_))) { "gap" } else { "every" };
         let clauses = [
-            ("match", Some(shape)),
+            (if self.windowing.is_some() { "of" } else { "match" }, Some(shape)),
             ("having", self.having.as_ref().map(Expr::to_string)),
-            ("by", (!self.by.is_empty()).then(|| joined(keys, ", ").to_string())),
+            ("by", (!self.by.is_empty()).then(|| joined(&self.by, ", ").to_string())),
+            (windowing, self.windowing.as_ref().map(Node::to_string)),
             ("select", self.select.as_ref().map(|selection| word(&SELECTIONS, selection).to_owned())),
-            ("within", self.within.as_ref().map(window)),
+            ("within", self.within.as_ref().map(Node::to_string)),
             ("report", self.report.as_ref().map(|report| word(&REPORTS, report).to_owned())),
+            ("throttle", self.throttle.as_ref().map(Node::to_string)),
             ("emit", (!self.emit.is_empty()).then(|| joined(&self.emit, ", ").to_string())),
             ("until", self.until.as_ref().map(Expr::to_string)),
             ("idle", self.idle.as_ref().map(Node::to_string)),
@@ -217,11 +246,33 @@ impl ExprKind {
         match self {
             Self::Or(_) => Binding::Or,
             Self::And(_) => Binding::And,
-            Self::Not(inner) if !matches!(inner.value, Self::IsMissing(_) | Self::In(..)) => Binding::Not,
-            Self::Not(_) | Self::IsMissing(_) | Self::In(..) | Self::Compare(..) => Binding::Comparison,
+            Self::Not(inner) if !inner.takes_not() => Binding::Not,
+            Self::Not(_) | Self::Compare(..) => Binding::Comparison,
+            _ if self.takes_not() => Binding::Comparison,
             Self::Arithmetic(_, Arithmetic::Add | Arithmetic::Subtract, _) => Binding::Sum,
-            Self::Arithmetic(..) => Binding::Product,
+            Self::Arithmetic(..) | Self::Remainder(..) => Binding::Product,
             _ => Binding::Operand,
+        }
+    }
+
+    /// Whether it has a place for `not` inside it.
+    fn takes_not(&self) -> bool {
+        matches!(self, Self::IsMissing(_) | Self::In(..) | Self::InTable(..) | Self::Like { .. })
+    }
+
+    /// Writes one that has, with `not` in that place.
+    fn write_with(&self, not: &str, f: &mut Formatter<'_>) -> fmt::Result {
+        let own = Binding::Comparison;
+        match self {
+            Self::IsMissing(value) => write!(f, "{} is {not}missing", value.inside(own)),
+            Self::In(value, options) => write!(f, "{} {not}in ({})", value.inside(own), joined(options, ", ")),
+            Self::InTable(value, table) => write!(f, "{} {not}in {}", value.inside(own), field_name(table)),
+            Self::Like { subject, patterns, ignores_case } => {
+                let is_plain = matches!(patterns[..], [Node { value: Self::Literal(_), .. }]);
+                let (word, patterns) = (if *ignores_case { "ilike" } else { "like" }, joined(patterns, ", "));
+                write!(f, "{} {not}{word} {}", subject.inside(own), bracketed_if(!is_plain, &patterns))
+            }
+            _ => write!(f, "{not}{}", self.inside(Binding::And)),
         }
     }
 
@@ -240,26 +291,29 @@ impl Display for ExprKind {
                 names.split_first().map_or(Ok(()), |(head, rest)| write!(f, "{}{}", field_name(head), members(rest)))
             }
             Self::Prev(names) => write!(f, "prev{}", members(names)),
-            Self::Recent { test, span, field } => write!(f, "recent({test}, {span}){}", members(field)),
-            Self::Aggregate(Aggregate::Latest, argument) => argument.fmt(f),
-            Self::Aggregate(Aggregate::CountDistinct, argument) => write!(f, "count(distinct {argument})"),
-            Self::Aggregate(aggregate, argument) => write!(f, "{}({argument})", word(&AGGREGATES, aggregate)),
+            Self::Recent { test, reach, field } => {
+                write!(f, "{}({test}, {}){}", reach.word(), reach.extent, members(field))
+            }
+            Self::Aggregate(aggregate, argument) => f.write_str(&words::aggregated(*aggregate, argument)),
+            Self::Percentile(argument, fraction) => write!(f, "percentile({argument}, {fraction})"),
+            Self::Lookup { table, key, field } => {
+                write!(f, "{}[{}]{}", field_name(table), joined(key, ", "), members(field))
+            }
             Self::Call(name, arguments) => {
                 let is_taken = NOT_FIELDS.contains(&name.as_str())
                     || matches!(name.as_str(), "recent" | "distinct")
+                    || YOUNG_CALLS.contains(&name.as_str())
                     || words::meaning(&AGGREGATES, name).is_some();
                 write!(f, "{}({})", quoted_if(is_taken, name), joined(arguments, ", "))
             }
-            Self::Not(inner) => match &inner.value {
-                Self::IsMissing(value) => write!(f, "{} is not missing", value.inside(own)),
-                Self::In(value, options) => write!(f, "{} not in ({})", value.inside(own), joined(options, ", ")),
-                _ => write!(f, "not {}", inner.inside(Binding::And)),
-            },
+            Self::Not(inner) => inner.write_with("not ", f),
             // Without brackets the sign would become part of a number.
             Self::Negate(inner) if matches!(inner.value, Self::Literal(_)) => write!(f, "-({inner})"),
             Self::Negate(inner) => write!(f, "-{}", inner.inside(Binding::Product)),
-            Self::IsMissing(value) => write!(f, "{} is missing", value.inside(own)),
-            Self::In(value, options) => write!(f, "{} in ({})", value.inside(own), joined(options, ", ")),
+            Self::IsMissing(_) | Self::In(..) | Self::InTable(..) | Self::Like { .. } => self.write_with("", f),
+            Self::Remainder(left, right) => {
+                write!(f, "{} % {}", bracketed_if(left.binding() < own, left), right.inside(own))
+            }
             Self::And(parts) => joined(parts.iter().map(|part| part.inside(own)), " and ").fmt(f),
             Self::Or(parts) => joined(parts.iter().map(|part| part.inside(own)), " or ").fmt(f),
             Self::Compare(left, sign, right) => {

@@ -7,7 +7,7 @@ use cep_core::{
     expr::{Arithmetic, Comparison},
 };
 
-use crate::automaton::{Aggregate, Report, Selection, Window};
+use crate::automaton::{Aggregate, Reach, Report, Selection, Window};
 
 /// A part of the tree and the bytes that it was written in. `==` ignores the bytes.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,13 @@ pub struct File {
     /// `let large = …`
     #[doc(hidden)]
     pub lets: Vec<Let>,
-    /// `pattern Takeover { … }`
+    /// `param users = 5`
+    #[doc(hidden)]
+    pub parameters: Vec<Let>,
+    /// `table Limits { … } by card`
+    #[doc(hidden)]
+    pub tables: Vec<TableDeclaration>,
+    /// `pattern Takeover { … }` and `window Daily { … }`
     #[doc(hidden)]
     pub patterns: Vec<Pattern>,
     /// `assume never { … }`; each range is that of the two words.
@@ -58,6 +64,24 @@ pub struct Declaration {
     /// The fields.
     #[doc(hidden)]
     pub fields: Vec<FieldDeclaration>,
+}
+
+/// `table Limits { card: text, daily: float } by card from "limits.csv"`
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TableDeclaration {
+    /// Its name.
+    #[doc(hidden)]
+    pub name: Name,
+    /// Its fields.
+    #[doc(hidden)]
+    pub fields: Vec<FieldDeclaration>,
+    /// `by`
+    #[doc(hidden)]
+    pub key: Vec<Name>,
+    /// `from`
+    #[doc(hidden)]
+    pub file: Option<Node<Text>>,
 }
 
 /// `km: float error uniform(-1, 1)`
@@ -106,7 +130,7 @@ pub struct ErrorModel {
     pub parameters: Vec<Expr>,
 }
 
-/// `name = expression`, after `let` or `emit`.
+/// `name = expression`, after `let`, `param` or `emit`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Let {
@@ -116,7 +140,36 @@ pub struct Let {
     pub value: Expr,
 }
 
-/// `pattern Name { … }`
+/// `user`, or `user = lower(user)`, after `by`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct KeyField {
+    /// Its name; the parts of a dotted one are joined.
+    pub name: Name,
+    /// What it is computed from.
+    pub value: Option<Expr>,
+}
+
+/// The clause that says where windows begin and end.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Windowing {
+    /// `every 10m length 1h`, or `every 1d in "Europe/Paris"`.
+    #[doc(hidden)]
+    Every {
+        /// From one start to the next.
+        hop: Span,
+        /// `length`
+        length: Option<Span>,
+        /// `in`
+        zone: Option<Text>,
+    },
+    /// `gap 30m`
+    #[doc(hidden)]
+    Gap(Span),
+}
+
+/// `pattern Name { … }`, or `window Name { … }` if its body has a [`Windowing`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Pattern {
@@ -126,16 +179,22 @@ pub struct Pattern {
     pub body: Body,
 }
 
-/// The clauses of a pattern or an assumption. The range of a clause that holds a plain value includes its word.
+/// The clauses of a pattern, a window or an assumption. The range of a clause that holds a plain value includes its word.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Body {
-    /// `match`
+    /// `match`, or `of`
     #[doc(hidden)]
     pub shape: Shape,
-    /// `by`; the parts of a dotted name are joined.
+    /// `by`
     #[doc(hidden)]
-    pub by: Vec<Name>,
+    pub by: Vec<KeyField>,
+    /// `every` or `gap`, which only a window has.
+    #[doc(hidden)]
+    pub windowing: Option<Node<Windowing>>,
+    /// `throttle`
+    #[doc(hidden)]
+    pub throttle: Option<Node<Span>>,
     /// `select`
     #[doc(hidden)]
     pub select: Option<Node<Selection>>,
@@ -241,23 +300,52 @@ pub enum ExprKind {
     /// `prev.speed`, with the one or more names after `prev`.
     #[doc(hidden)]
     Prev(Vec<Name>),
-    /// `recent(Temp, 5m).value`, which makes sense only inside an aggregate.
+    /// `recent(Temp, 5m).value` or `trailing(Temp, 20 events).value`, which makes sense only inside an aggregate.
     #[doc(hidden)]
     Recent {
         /// The events meant.
         test: Box<Test>,
         /// How far to look back.
-        span: Node<Span>,
+        reach: Reach,
         /// The names after the bracket, if any.
         field: Vec<Name>,
     },
     /// `count(a)`, `sum(a.x)`, `count(distinct a.x)` and the like; never [`Aggregate::Latest`].
     #[doc(hidden)]
     Aggregate(Aggregate, Box<Expr>),
+    /// `percentile(a.x, 0.95)`
+    #[doc(hidden)]
+    Percentile(Box<Expr>, Box<Expr>),
+    /// `Limits[card].daily`
+    #[doc(hidden)]
+    Lookup {
+        /// The table.
+        table: Name,
+        /// What stands in the square brackets.
+        key: Vec<Expr>,
+        /// The one or more names after them.
+        field: Vec<Name>,
+    },
+    /// `card in Limits`
+    #[doc(hidden)]
+    InTable(Box<Expr>, Name),
+    /// `s like ("a*", …)`, or `ilike`.
+    #[doc(hidden)]
+    Like {
+        /// The text.
+        subject: Box<Expr>,
+        /// One or more.
+        patterns: Vec<Expr>,
+        /// Whether it is `ilike`.
+        ignores_case: bool,
+    },
+    /// `x % y`
+    #[doc(hidden)]
+    Remainder(Box<Expr>, Box<Expr>),
     /// `f(x, …)`, for any other function.
     #[doc(hidden)]
     Call(Name, Vec<Expr>),
-    /// `not x`; also `x is not missing` and `x not in (…)`.
+    /// `not x`; also `x is not missing`, `x not in (…)` and `x not like …`.
     #[doc(hidden)]
     Not(Box<Expr>),
     /// `-x`

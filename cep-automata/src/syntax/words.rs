@@ -2,18 +2,40 @@
 
 use std::fmt;
 
-use cep_core::Kind;
 pub(super) use cep_core::expr::NOT_FIELDS;
+use cep_core::{Kind, aggregates::Fraction};
 
 use super::FieldType;
-use crate::automaton::{Aggregate, Report, Selection};
+use crate::automaton::{Aggregate, Report, Selection, Window};
 
 /// The words that start an item of a file.
-pub(super) const ITEMS: [&str; 4] = ["pattern", "let", "event", "assume"];
+pub(super) const ITEMS: [&str; 7] = ["pattern", "window", "let", "param", "table", "event", "assume"];
 
-/// The words that start a clause.
-pub(super) const CLAUSES: [&str; 11] =
-    ["match", "by", "select", "within", "having", "report", "emit", "until", "idle", "confidence", "network"];
+/// The words that start a clause of a pattern.
+pub(super) const CLAUSES: [&str; 12] = [
+    "match",
+    "by",
+    "select",
+    "within",
+    "having",
+    "report",
+    "throttle",
+    "emit",
+    "until",
+    "idle",
+    "confidence",
+    "network",
+];
+
+/// Those of a window.
+pub(super) const WINDOW_CLAUSES: [&str; 7] = ["of", "by", "every", "gap", "having", "throttle", "emit"];
+
+/// The words that release 0.1 lacked. Wherever a name can stand, they are names.
+pub(super) const YOUNG: [&str; 11] =
+    ["window", "param", "table", "test", "throttle", "of", "every", "gap", "from", "like", "ilike"];
+
+/// The same for those that are written as calls: a host's function of such a name is still called.
+pub(super) const YOUNG_CALLS: [&str; 5] = ["trailing", "stddev", "median", "percentile", "collect"];
 
 /// The words that can follow a step or an operand within its clause.
 pub(super) const JOINERS: [&str; 7] = ["then", "or", "and", "for", "in", "is", "not"];
@@ -27,7 +49,7 @@ pub(super) const SELECTIONS: [(&str, Selection); 3] =
 pub(super) const REPORTS: [(&str, Report); 4] =
     [("all", Report::All), ("ends", Report::Ends), ("earliest", Report::Earliest), ("longest", Report::Longest)];
 
-pub(crate) const AGGREGATES: [(&str, Aggregate); 7] = [
+pub(crate) const AGGREGATES: [(&str, Aggregate); 10] = [
     ("count", Aggregate::Count),
     ("sum", Aggregate::Sum),
     ("avg", Aggregate::Avg),
@@ -35,6 +57,9 @@ pub(crate) const AGGREGATES: [(&str, Aggregate); 7] = [
     ("max", Aggregate::Max),
     ("first", Aggregate::First),
     ("last", Aggregate::Last),
+    ("stddev", Aggregate::Stddev),
+    ("median", Aggregate::Percentile(Fraction::HALF)),
+    ("collect", Aggregate::Collect),
 ];
 
 pub(super) const FIELD_TYPES: [(&str, FieldType); 7] = [
@@ -66,5 +91,36 @@ impl fmt::Display for Selection {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(word(&REPORTS, self))
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Time(span) => span.fmt(f),
+            Self::Events(count) => write!(f, "{count} events"),
+        }
+    }
+}
+
+impl super::Reach {
+    /// `recent` or `trailing`
+    pub fn word(self) -> &'static str {
+        if self.is_trailing { "trailing" } else { "recent" }
+    }
+}
+
+/// An aggregate of something, as it is written.
+pub(crate) fn aggregated(aggregate: Aggregate, argument: impl fmt::Display) -> String {
+    match aggregate {
+        Aggregate::Latest => argument.to_string(),
+        Aggregate::CountDistinct => format!("count(distinct {argument})"),
+        Aggregate::CollectDistinct => format!("collect(distinct {argument})"),
+        Aggregate::MinText => format!("min({argument})"),
+        Aggregate::MaxText => format!("max({argument})"),
+        Aggregate::Percentile(fraction) if fraction != Fraction::HALF => {
+            format!("percentile({argument}, {})", fraction.get())
+        }
+        _ => format!("{}({argument})", word(&AGGREGATES, &aggregate)),
     }
 }

@@ -123,7 +123,7 @@ fn each_mistake_is_reported_once_with_a_way_out() {
         ("match A(x > 1))", ")", "no `(` is open"),
         ("match A(x == 1)", "==", "write `=`"),
         ("match A(x && y)", "&&", "write `and`"),
-        ("match A(x % 2 = 0)", "%", "unexpected character"),
+        ("match A(x ^ 2 = 0)", "^", "unexpected character"),
         ("match A(x = 'a b')", "'a b'", "double quotes"),
         (r#"match A(matches(x, "\d+\w"))"#, r"\d", "backslash"),
         (r#"match A(x = "\ud800")"#, r"\ud800", "not valid"),

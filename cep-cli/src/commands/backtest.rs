@@ -35,8 +35,8 @@ const TABLE_COLUMNS: [&str; 10] =
     after_help = "Example:\n  portent backtest ferry.cep history.csv --horizon 10m --train 70% --report ferry.html"
 )]
 pub struct Args {
-    /// The rules file.
-    rules: PathBuf,
+    #[command(flatten)]
+    rules: crate::rules::RulesArgs,
     #[command(flatten)]
     input: InputArgs,
     /// The part to train on: a share of the events (70%), or a time from the first (73d).
@@ -122,11 +122,15 @@ pub fn run(args: Args) -> Result<Status> {
     backtest(args).or_else(finding_at_limit)
 }
 
-fn backtest(args: Args) -> Result<Status> {
-    args.input.check_distinct(&[&args.rules], &[&args.forecasts, &args.report, &args.adaptation.decisions])?;
+fn backtest(mut args: Args) -> Result<Status> {
+    args.rules.take_from(&mut args.input)?;
+    args.input.check_distinct(
+        &Vec::from_iter(args.rules.files().iter().map(PathBuf::as_path)),
+        &[&args.forecasts, &args.report, &args.adaptation.decisions],
+    )?;
     let files = [&args.forecasts, &args.report];
     files.into_iter().flatten().try_for_each(|file| check_folder_of(file))?;
-    let rules = args.training.rules(&crate::rules::load(&args.rules)?);
+    let rules = args.training.rules(&args.rules.load()?);
     let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
     let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
 

@@ -23,8 +23,10 @@ const MAX_STATES: usize = 4096;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portent check rules.cep --draw automata.svg")]
 pub struct Args {
-    /// The rules file.
-    rules: PathBuf,
+    #[command(flatten)]
+    rules: crate::rules::RulesArgs,
+    #[command(flatten)]
+    more_rules: crate::rules::MoreRules,
     /// Draw the automata into this SVG file.
     #[arg(long, value_name = "FILE.svg", value_parser = crate::files::drawing)]
     draw: Option<PathBuf>,
@@ -45,11 +47,12 @@ struct CheckRow<'a> {
     cost: &'static str,
 }
 
-pub fn run(args: Args) -> anyhow::Result<Status> {
-    crate::files::check_distinct([args.rules.as_path()], args.draw.as_deref())?;
-    let rules = crate::rules::load(&args.rules)?;
+pub fn run(mut args: Args) -> anyhow::Result<Status> {
+    args.rules.take(&mut args.more_rules);
+    crate::files::check_distinct(args.rules.files().iter().map(PathBuf::as_path), args.draw.as_deref())?;
+    let rules = args.rules.load_leniently()?;
     // Uncertain rules have mistakes that show only once their networks are read.
-    crate::uncertainty::configure(portent::Engine::builder(&rules), &Default::default(), &rules, &args.rules)?
+    crate::uncertainty::configure(portent::Engine::builder(&rules), &Default::default(), &rules, args.rules.path())?
         .build()?;
     let mut results = args.format.results();
     let mut pictures = Vec::new();
@@ -87,7 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         counts.push(counted(rules.assumptions().len() as u64, "assumption", "assumptions"));
     }
     counts.push(counted(warnings as u64, "warning", "warnings"));
-    terminal::summary(format_args!("{}: {}", args.rules.display(), counts.join(", ")));
+    terminal::summary(format_args!("{}: {}", args.rules.path().display(), counts.join(", ")));
     Ok(Status::Done)
 }
 
@@ -97,7 +100,7 @@ fn draw(pattern: &Pattern, dfa: &Result<Dfa, DfaError>) -> Vec<Picture> {
     match dfa {
         Ok(dfa) => {
             pictures.extend([Picture::heading(&format!("{name}: DFA")), drawing::states(dfa)]);
-            let caveat = "It leaves out windows, `having`, `report longest` and absences at either end.";
+            let caveat = "It leaves out windows, `having`, `throttle`, `report longest` and absences at either end.";
             pictures.extend((!dfa.is_exact()).then(|| Picture::note(caveat)));
         }
         Err(cause) => pictures.push(Picture::note(&format!("It has no DFA: {cause}."))),

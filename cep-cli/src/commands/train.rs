@@ -26,8 +26,8 @@ const SHOWN_CONDITIONS: usize = 6;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portent train ferry.cep history.csv --horizon 10m -o ferry.model")]
 pub struct Args {
-    /// The rules file. The model carries a copy.
-    rules: PathBuf,
+    #[command(flatten)]
+    rules: crate::rules::RulesArgs,
     #[command(flatten)]
     input: InputArgs,
     /// Where to save the model.
@@ -60,10 +60,14 @@ pub fn run(args: Args) -> Result<Status> {
     train(args).or_else(finding_at_limit)
 }
 
-fn train(args: Args) -> Result<Status> {
-    args.input.check_distinct(&[&args.rules], &[&Some(args.output.clone())])?;
+fn train(mut args: Args) -> Result<Status> {
+    args.rules.take_from(&mut args.input)?;
+    args.input.check_distinct(
+        &Vec::from_iter(args.rules.files().iter().map(PathBuf::as_path)),
+        &[&Some(args.output.clone())],
+    )?;
     files::check_folder_of(&args.output)?;
-    let rules = args.training.rules(&crate::rules::load(&args.rules)?);
+    let rules = args.training.rules(&args.rules.load()?);
     let history = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
     let events = counted(history.len() as u64, "event", "events");
     let models = args.training.fit(&rules, args.limits.get(), &[history])?;

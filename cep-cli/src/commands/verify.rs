@@ -33,8 +33,10 @@ const SMALLER: &str = "a coarser --tick, a rounder --lateness or fewer --keys";
                   portent verify rules.cep --split round-robin:4"
 )]
 pub struct Args {
-    /// The rules, with their `assume never` blocks.
-    rules: PathBuf,
+    #[command(flatten)]
+    rules: crate::rules::RulesArgs,
+    #[command(flatten)]
+    more_rules: crate::rules::MoreRules,
     /// Ask only about this pattern.
     #[arg(long, value_name = "NAME")]
     pattern: Option<String>,
@@ -98,10 +100,18 @@ enum Consume {
     Shared,
 }
 
-pub fn run(args: Args) -> anyhow::Result<Status> {
-    crate::files::check_distinct([args.rules.as_path()], args.pnml.iter().chain(&args.draw).map(PathBuf::as_path))?;
-    let rules = crate::rules::load(&args.rules)?;
-    anyhow::ensure!(rules.pattern_names().len() > 0, "{} has no pattern to verify; write one", args.rules.display());
+pub fn run(mut args: Args) -> anyhow::Result<Status> {
+    args.rules.take(&mut args.more_rules);
+    crate::files::check_distinct(
+        args.rules.files().iter().map(PathBuf::as_path),
+        args.pnml.iter().chain(&args.draw).map(PathBuf::as_path),
+    )?;
+    let rules = args.rules.load_leniently()?;
+    anyhow::ensure!(
+        rules.pattern_names().len() > 0,
+        "{} has no pattern to verify; write one",
+        args.rules.path().display()
+    );
     let patterns: Vec<&str> =
         args.pattern.as_deref().map_or_else(|| rules.pattern_names().collect(), |name| vec![name]);
     let (verifier, mut answers, mut results) = (args.verifier(&rules), Vec::new(), args.format.results());

@@ -12,6 +12,7 @@ mod input;
 mod inspect;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod language;
 #[cfg(unix)]
 mod live;
 mod manual;

@@ -8,14 +8,17 @@ use cep_automata::{
     Rules,
     automaton::{Pattern, Report},
 };
-use cep_core::{Schema, Text};
+use cep_core::{
+    Schema, Text,
+    expr::{Expr, Op},
+};
 
 /// Patterns that one evaluator runs, on each worker that has a share of their events.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Stage {
     pub patterns: Vec<Text>,
     /// With none, worker 0 has all of the events.
-    pub key: Vec<Text>,
+    pub key: Vec<KeyPart>,
     pub sees_input: bool,
     /// How many exchanges of matches come before it.
     pub level: usize,
@@ -23,6 +26,22 @@ pub(super) struct Stage {
     pub feeds: Vec<usize>,
     /// If it takes or gives matches: its one pattern's place in the order in which one thread runs them.
     pub rank: Option<usize>,
+}
+
+/// A field that events are shared out by.
+#[derive(Debug, PartialEq)]
+pub(super) struct KeyPart {
+    pub name: Text,
+    /// None if it is the event's own field.
+    pub computed: Option<Expr>,
+}
+
+/// The parts of a pattern's key that come out the same wherever they are worked out.
+fn key_of(pattern: &Pattern) -> impl Iterator<Item = KeyPart> {
+    let is_volatile = |part: &Expr| matches!(part, Expr::Apply(Op::Call(function), _) if function.is_volatile());
+    let parts =
+        pattern.key.iter().map(|it| KeyPart { name: it.name.clone(), computed: pattern.computed(&it.name).cloned() });
+    parts.filter(move |part| part.computed.as_ref().is_none_or(|computed| !computed.contains(is_volatile)))
 }
 
 impl Stage {
@@ -47,6 +66,11 @@ impl StagePlan {
             let found = patterns.iter().find(|pattern| pattern.report == Report::Longest && is_feeder(pattern))?;
             Some(format!("other patterns are built on the longest matches of {}", found.name))
         };
+        // Results that close together go by their last events, and only one worker knows the order of those.
+        let windowed = |patterns: &[&Pattern]| {
+            let found = patterns.iter().find(|pattern| pattern.windowing.is_some() && is_feeder(pattern))?;
+            Some(format!("others are built on the window {} and have no key in common with it", found.name))
+        };
         let mut plan = Self::default();
         if let Some(why) = indivisible.map(String::from).or_else(|| held_back(&all).filter(|_| closes)) {
             plan.notes.push(format!("all patterns run on one worker, as {why}"));
@@ -62,7 +86,7 @@ impl StagePlan {
             } else if family.iter().all(|pattern| pattern.key.is_empty()) {
                 family.iter().for_each(|pattern| plan.note_keyless(pattern));
                 plan.add_together(&family, key);
-            } else if let Some(why) = uncertain.or_else(|| held_back(&family)) {
+            } else if let Some(why) = uncertain.or_else(|| held_back(&family)).or_else(|| windowed(&family)) {
                 let names: Vec<&str> = family.iter().map(|pattern| pattern.name.as_str()).collect();
                 plan.notes.push(format!("{} run on one worker, as {why}", names.join(", ")));
                 plan.add_together(&family, key);
@@ -84,7 +108,7 @@ impl StagePlan {
     }
 
     /// Families with the same key share one exchange.
-    fn add_together(&mut self, patterns: &[&Pattern], key: Vec<Text>) {
+    fn add_together(&mut self, patterns: &[&Pattern], key: Vec<KeyPart>) {
         let names = patterns.iter().map(|pattern| pattern.name.clone());
         match self.stages.iter_mut().find(|stage| stage.rank.is_none() && stage.key == key) {
             Some(stage) => stage.patterns.extend(names),
@@ -105,7 +129,7 @@ impl StagePlan {
         }
         self.stages.push(Stage {
             patterns: vec![pattern.name.clone()],
-            key: pattern.key.iter().map(|field| field.name.clone()).collect(),
+            key: key_of(pattern).collect(),
             sees_input: pattern.sees_input,
             level,
             feeds: Vec::new(),
@@ -130,14 +154,18 @@ fn families<'a>(all: &[&'a Pattern]) -> Vec<Vec<&'a Pattern>> {
 }
 
 /// The `by` fields that every pattern has, and that have the same value in a match as in the events beneath it.
-fn common_key(family: &[&Pattern], is_feeder: impl Fn(&Pattern) -> bool) -> Vec<Text> {
-    let keeps = |pattern: &Pattern, name: &Text| {
+fn common_key(family: &[&Pattern], is_feeder: impl Fn(&Pattern) -> bool) -> Vec<KeyPart> {
+    let keeps = |pattern: &Pattern, KeyPart { name, computed }: &KeyPart| {
         let is_replaced = name == Schema::TYPE || pattern.emit.iter().any(|(emitted, _)| emitted == name);
-        pattern.key.iter().any(|field| field.name == *name) && !(is_replaced && is_feeder(pattern))
+        let own = pattern.computed(name);
+        pattern.key.iter().any(|field| field.name == *name)
+            && !(is_replaced && is_feeder(pattern))
+            && (!pattern.sees_input || own == computed.as_ref())
+            && (pattern.inputs.is_empty() || own.is_none())
     };
-    let candidates = family.iter().take(1).flat_map(|pattern| &pattern.key).map(|field| field.name.clone());
-    let mut key: Vec<Text> = candidates.filter(|name| family.iter().all(|pattern| keeps(pattern, name))).collect();
-    key.sort();
+    let candidates = family.iter().take(1).flat_map(|pattern| key_of(pattern));
+    let mut key: Vec<_> = candidates.filter(|part| family.iter().all(|pattern| keeps(pattern, part))).collect();
+    key.sort_by(|a, b| a.name.cmp(&b.name));
     key
 }
 
@@ -148,8 +176,8 @@ mod tests {
     /// Each stage as its patterns, its key and its level.
     fn stages(rules: &str) -> Vec<String> {
         let plan = StagePlan::new(&Rules::parse(rules).unwrap(), false, None);
-        let line =
-            |stage: &Stage| format!("{} by {} at {}", stage.patterns.join(" "), stage.key.join(" "), stage.level);
+        let key = |stage: &Stage| Vec::from_iter(stage.key.iter().map(|part| part.name.as_str())).join(" ");
+        let line = |stage: &Stage| format!("{} by {} at {}", stage.patterns.join(" "), key(stage), stage.level);
         plan.stages.iter().map(line).collect()
     }
 

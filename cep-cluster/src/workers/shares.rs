@@ -2,11 +2,11 @@
 //!
 //! The hash is the same in every process, and for values that are the same key, such as `1`, `1.0` and `"1"`.
 
-use cep_core::{Batch, ColumnView, Text, Value};
+use cep_core::{Batch, ColumnView, Event, EventRef, Value};
 
 use super::{
     parcel::{EventShare, Parcel, ParcelBody, Tick},
-    plan::{Stage, StagePlan},
+    plan::{KeyPart, Stage, StagePlan},
 };
 
 #[inline]
@@ -38,17 +38,29 @@ fn worker_of_hash(hash: u64, peers: usize) -> usize {
 
 /// The worker of a stage that has the key with these values.
 pub(super) fn worker_of<'a>(value_of: impl Fn(&str) -> &'a Value, stage: &Stage, peers: usize) -> usize {
-    worker_of_hash(stage.key.iter().fold(0, |hash, name| mix(hash, word_of(value_of(name)))), peers)
+    worker_of_hash(stage.key.iter().fold(0, |hash, part| mix(hash, word_of(value_of(&part.name)))), peers)
 }
 
-fn hashes(batch: &Batch, key: &[Text]) -> Vec<u64> {
+/// The worker of a stage that has an event's key.
+pub(super) fn worker_of_event(event: &Event, stage: &Stage, peers: usize) -> usize {
+    let word = |KeyPart { name, computed }: &KeyPart| match computed {
+        Some(computed) => word_of(&computed.evaluate(&EventRef::from(event))),
+        None => word_of(event.get(name)),
+    };
+    worker_of_hash(stage.key.iter().map(word).fold(0, mix), peers)
+}
+
+fn hashes(batch: &Batch, key: &[KeyPart]) -> Vec<u64> {
     fn add(hashes: &mut [u64], words: impl Iterator<Item = u64>) {
         hashes.iter_mut().zip(words).for_each(|(hash, word)| *hash = mix(*hash, word));
     }
 
     let mut hashes = vec![0; batch.len()];
-    for name in key {
+    for KeyPart { name, computed } in key {
         match batch.column(name).map(|column| (column, column.view())) {
+            _ if let Some(computed) = computed => {
+                add(&mut hashes, batch.iter().map(|it| word_of(&computed.evaluate(&it))))
+            }
             None => add(&mut hashes, std::iter::repeat(0)),
             Some((_, ColumnView::Ints(numbers))) => add(&mut hashes, numbers.iter().map(|&number| number as u64)),
             Some((_, ColumnView::Texts { codes, texts })) => {

@@ -10,7 +10,7 @@ use super::{
     causal_timestamp::CausalTimestamp,
     parcel::{EventShare, Parcel, ParcelBody, Request, SavedShare, StageResults, Tick},
     plan::StagePlan,
-    shares::worker_of,
+    shares::worker_of_event,
 };
 
 /// What a stage gets in one round.
@@ -62,7 +62,7 @@ impl StageRunner {
         for &fed in &plan.stages[stage].feeds {
             let mut parts = BTreeMap::<usize, Vec<_>>::new();
             for found in &timestamped {
-                let to = worker_of(|name| found.1.get(name), &plan.stages[fed], peers);
+                let to = worker_of_event(&found.1, &plan.stages[fed], peers);
                 parts.entry(to).or_default().push(found.clone());
             }
             parcels.extend(parts.into_iter().map(|(to, events)| ParcelBody::Matches { stage: fed, events }.to(to)));

@@ -2,7 +2,7 @@
 
 use crate::{Value, expr::Arithmetic};
 
-use super::{Accumulator, Sum, count, sum};
+use super::{Accumulator, Position, Sum, count, sum};
 
 #[inline]
 pub(super) fn fold(registers: &mut [Value], reading: Value) {
@@ -14,11 +14,11 @@ pub(super) fn fold(registers: &mut [Value], reading: Value) {
 pub(super) struct Avg(Sum);
 
 impl Accumulator for Avg {
-    fn add(&mut self, position: usize, reading: Value) {
+    fn add(&mut self, position: Position, reading: Value) {
         self.0.add(position, reading);
     }
 
-    fn evict(&mut self, position: usize, reading: Value) {
+    fn evict(&mut self, position: Position, reading: Value) {
         self.0.evict(position, reading);
     }
 

@@ -2,7 +2,7 @@
 
 use crate::{Value, expr::Arithmetic};
 
-use super::Accumulator;
+use super::{Accumulator, Position};
 
 #[inline]
 pub(super) fn fold(count: &mut Value) {
@@ -13,11 +13,11 @@ pub(super) fn fold(count: &mut Value) {
 pub(super) struct Count(i64);
 
 impl Accumulator for Count {
-    fn add(&mut self, _: usize, _: Value) {
+    fn add(&mut self, _: Position, _: Value) {
         self.0 += 1;
     }
 
-    fn evict(&mut self, _: usize, _: Value) {
+    fn evict(&mut self, _: Position, _: Value) {
         self.0 -= 1;
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::Value;
 
-use super::{Accumulator, Aggregate};
+use super::{Accumulator, Aggregate, Position};
 
 #[inline]
 pub(super) fn fold(aggregate: Aggregate, kept: &mut Value, reading: Value) {
@@ -15,7 +15,7 @@ pub(super) fn fold(aggregate: Aggregate, kept: &mut Value, reading: Value) {
 
 pub(super) struct Ends {
     aggregate: Aggregate,
-    readings: BTreeMap<usize, Value>,
+    readings: BTreeMap<Position, Value>,
 }
 
 impl Ends {
@@ -25,11 +25,11 @@ impl Ends {
 }
 
 impl Accumulator for Ends {
-    fn add(&mut self, position: usize, reading: Value) {
+    fn add(&mut self, position: Position, reading: Value) {
         self.readings.insert(position, reading);
     }
 
-    fn evict(&mut self, position: usize, _: Value) {
+    fn evict(&mut self, position: Position, _: Value) {
         self.readings.remove(&position);
     }
 

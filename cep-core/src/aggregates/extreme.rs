@@ -4,7 +4,7 @@ use std::{cmp::Ordering, collections::BTreeMap};
 
 use crate::{Kind, Value};
 
-use super::{Accumulator, Aggregate};
+use super::{Accumulator, Aggregate, Position};
 
 fn is_max(aggregate: Aggregate) -> bool {
     matches!(aggregate, Aggregate::Max | Aggregate::MaxText)
@@ -43,7 +43,7 @@ struct Rank {
     /// With all numbers as one. Only readings of one kind have a consistent order: `9 < 10 < "5x" < 9`.
     kind: Option<Kind>,
     value: Value,
-    tie_break: usize,
+    tie_break: Position,
 }
 
 impl Ord for Rank {
@@ -80,7 +80,7 @@ impl Extreme {
         Self { aggregate, readings: BTreeMap::new() }
     }
 
-    fn rank(&self, position: usize, reading: &Value) -> Rank {
+    fn rank(&self, position: Position, reading: &Value) -> Rank {
         let (kind, value) = match orders_text(self.aggregate) {
             true => reading.spelling().map_or((None, Value::Missing), |text| (Some(Kind::Text), (*text).into())),
             false => (reading.number().map_or(reading.kind(), |_| Some(Kind::Float)), as_number(reading.clone())),
@@ -90,11 +90,11 @@ impl Extreme {
 }
 
 impl Accumulator for Extreme {
-    fn add(&mut self, position: usize, reading: Value) {
+    fn add(&mut self, position: Position, reading: Value) {
         self.readings.insert(self.rank(position, &reading), reading);
     }
 
-    fn evict(&mut self, position: usize, reading: Value) {
+    fn evict(&mut self, position: Position, reading: Value) {
         self.readings.remove(&self.rank(position, &reading));
     }
 

@@ -1,8 +1,10 @@
 //! `sum`. Over a window it is exact and rounded once, so a reading that has left leaves no error behind.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Span, Value, expr::Arithmetic};
 
-use super::Accumulator;
+use super::{Accumulator, Position};
 
 #[inline]
 pub(super) fn fold(sum: &mut Value, reading: Value) {
@@ -13,7 +15,7 @@ pub(super) fn fold(sum: &mut Value, reading: Value) {
     };
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sum {
     /// Of the whole numbers and the durations' nanoseconds.
     whole: i128,
@@ -34,8 +36,9 @@ impl Sum {
         self.ints + self.floats + self.durations + self.others
     }
 
-    fn change(&mut self, reading: Value, sign: i64) {
-        match reading.number().unwrap_or(reading) {
+    #[inline]
+    pub fn change(&mut self, reading: &Value, sign: i64) {
+        match *reading {
             Value::Int(number) => {
                 self.ints += sign;
                 self.whole += i128::from(sign) * i128::from(number);
@@ -52,26 +55,75 @@ impl Sum {
                     self.add_float(number * sign as f64);
                 }
             }
-            _ => self.others += sign,
+            _ => self.change_by_other(reading, sign),
         }
     }
 
-    fn add_float(&mut self, number: f64) {
+    #[inline(never)]
+    fn change_by_other(&mut self, reading: &Value, sign: i64) {
+        match reading.number() {
+            Some(number) => self.change(&number, sign),
+            None => self.others += sign,
+        }
+    }
+
+    /// Takes another's readings in or out.
+    pub fn merge(&mut self, other: &Self, sign: i64) {
+        self.whole += i128::from(sign) * other.whole;
+        other.digits.iter().for_each(|&(place, digit)| self.add_digit(place, i128::from(sign) * digit));
+        self.ints += sign * other.ints;
+        self.floats += sign * other.floats;
+        self.durations += sign * other.durations;
+        self.others += sign * other.others;
+        self.infinities = [0, 1].map(|side| self.infinities[side] + sign * other.infinities[side]);
+    }
+
+    pub fn is_plausible(count: i64) -> bool {
+        (0..1 << 36).contains(&count)
+    }
+
+    /// Whether one from a snapshot could have come of readings.
+    pub fn is_sound(&self) -> bool {
+        let counts = [self.ints, self.floats, self.durations, self.others].into_iter().chain(self.infinities);
+        counts.into_iter().all(Self::is_plausible)
+            && self.whole.unsigned_abs() < 1 << 100
+            && self.digits.iter().all(|(place, digit)| (-34..=30).contains(place) && digit.unsigned_abs() < 1 << 120)
+    }
+
+    /// Adds a finite number to the total, without counting it as a reading.
+    #[inline]
+    pub fn add_float(&mut self, number: f64) {
         // The number is ±mantissa × 2^exponent.
         let biased = (number.abs().to_bits() >> 52) as i32;
         let mantissa = i128::from(number.to_bits() & ((1 << 52) - 1)) | i128::from(biased != 0) << 52;
         let exponent = biased.max(1) - 1075;
         let (place, size) = (exponent.div_euclid(32), mantissa << exponent.rem_euclid(32));
-        let change = if number < 0.0 { -size } else { size };
-        match self.digits.iter_mut().find(|(known, _)| *known == place) {
-            Some((_, digit)) => *digit += change,
-            None => self.digits.push((place, change)),
+        self.add_digit(place, if number < 0.0 { -size } else { size });
+    }
+
+    #[inline]
+    fn add_digit(&mut self, place: i32, change: i128) {
+        match self.digits.iter().position(|(known, _)| *known == place) {
+            Some(index) => {
+                self.digits[index].1 = self.digits[index].1.wrapping_add(change);
+                if self.digits[index].1 == 0 {
+                    self.digits.swap_remove(index);
+                }
+            }
+            None => self.digits.extend((change != 0).then_some((place, change))),
         }
-        self.digits.retain(|(_, digit)| *digit != 0);
     }
 
     /// The float nearest to the sum.
-    fn rounded(&self) -> f64 {
+    #[inline]
+    pub fn rounded(&self) -> f64 {
+        match self.digits[..] {
+            [(place, only)] if self.whole == 0 => scaled(only, place),
+            _ => self.rounded_from_several(),
+        }
+    }
+
+    fn rounded_from_several(&self) -> f64 {
         let digit = |place: i32| {
             let of_floats = self.digits.iter().find(|(known, _)| *known == place).map_or(0, |(_, digit)| *digit);
             of_floats + if place == 0 { self.whole } else { 0 }
@@ -89,19 +141,25 @@ impl Sum {
             is_inexact |= carry as u32 != 0;
             carry >>= 32;
         }
-        // The lowest places are too small for a float, but their square roots are not.
-        let root = f64::from_bits(((1023 + 16 * place) as u64) << 52);
-        ((leading + carry) | i128::from(is_inexact)) as f64 * root * root
+        scaled((leading + carry) | i128::from(is_inexact), place)
     }
 }
 
+/// The float nearest to a digit at a place.
+#[inline]
+fn scaled(digit: i128, place: i32) -> f64 {
+    // The lowest places are too small for a float, but their square roots are not.
+    let root = f64::from_bits(((1023 + 16 * place) as u64) << 52);
+    digit as f64 * root * root
+}
+
 impl Accumulator for Sum {
-    fn add(&mut self, _: usize, reading: Value) {
-        self.change(reading, 1);
+    fn add(&mut self, _: Position, reading: Value) {
+        self.change(&reading, 1);
     }
 
-    fn evict(&mut self, _: usize, reading: Value) {
-        self.change(reading, -1);
+    fn evict(&mut self, _: Position, reading: Value) {
+        self.change(&reading, -1);
     }
 
     fn result(&self) -> Option<Value> {

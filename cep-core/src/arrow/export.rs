@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, DurationNanosecondArray, Float64Array, Int64Array, NullArray, RecordBatch, StringArray,
-    TimestampNanosecondArray,
+    ArrayRef, BooleanArray, DurationNanosecondArray, Float64Array, Int64Array, LargeListArray, NullArray, RecordBatch,
+    StringArray, TimestampNanosecondArray,
 };
-use arrow_schema::ArrowError;
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{ArrowError, Field};
 
 use crate::{Batch, Column, Kind, Span, Time, Value, exact_float};
 
 /// The events as a table: `time`, in nanoseconds of UTC, and then each field.
 ///
-/// A field whose values are of several kinds is floats if that loses nothing, and text otherwise. To get a table of
+/// A field whose values are of several kinds is floats if that loses nothing, and text otherwise. One
+/// with any list is lists throughout. To get a table of
 /// matches, collect each one's `to_event` in a [`Batch`].
 ///
 /// # Errors
@@ -30,6 +32,13 @@ pub fn record_batch(events: &Batch) -> Result<RecordBatch, ArrowError> {
 }
 
 fn array(column: &Column) -> ArrayRef {
+    if let Some(values) = column.as_values().filter(|values| values.iter().any(Value::is_list)) {
+        let items = array(&values.iter().flat_map(Value::items).cloned().collect());
+        let field = Field::new_list_field(items.data_type().clone(), true).into();
+        let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| value.items().len()));
+        let present = values.iter().map(|value| !value.is_missing()).collect();
+        return Arc::new(LargeListArray::new(field, offsets, items, Some(present)));
+    }
     let present = || column.iter().filter(|value| !value.is_missing());
     let is_float = |value: Value| {
         if let Value::Int(n) = value { exact_float(n).is_some() } else { value.kind() == Some(Kind::Float) }

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, StructArray, cast::AsArray, downcast_integer_array, types::*};
+use arrow_array::{
+    Array, ArrayRef, GenericListArray, OffsetSizeTrait, RecordBatch, cast::AsArray, downcast_integer_array, types::*,
+};
 use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
 
 use crate::{Batch, Column, Schema, Span, Text, Time, Value};
@@ -13,8 +15,8 @@ const FLOAT_DIGITS: usize = 15;
 
 /// The rows of a table as events. The column `time` holds timestamps or dates, which are UTC if they have no zone.
 ///
-/// A struct's fields have dotted names. Lists and maps are text, as in JSON, and so are numbers with more digits than
-/// an `i64` or a float holds.
+/// A struct's fields have dotted names. A list is a list, and so is each field of the structs in one. Maps are text, as in
+/// JSON, and so are numbers with more digits than an `i64` or a float holds.
 ///
 /// # Errors
 ///
@@ -49,47 +51,69 @@ pub struct Leaf<'a> {
     /// What its values are.
     pub field: Field,
     array: &'a ArrayRef,
-    /// The structs around it that are null in some rows.
-    parents: Vec<&'a StructArray>,
+    /// The field to follow in each struct on the way from that array to it.
+    path: Vec<usize>,
 }
 
-/// The columns of a table, with each struct taken apart.
+/// The columns of a table, with each struct taken apart, also inside a list.
 pub fn leaves(table: &RecordBatch) -> Vec<Leaf<'_>> {
     fn add<'a>(leaf: Leaf<'a>, all: &mut Vec<Leaf<'a>>) {
-        let Some(parent) = leaf.array.as_struct_opt() else { return all.push(leaf) };
-        for (field, array) in parent.fields().iter().zip(parent.columns()) {
-            let parents = leaf.parents.iter().copied().chain((parent.null_count() > 0).then_some(parent)).collect();
-            add(
-                Leaf {
-                    name: format!("{}.{}", leaf.name, field.name()).into(),
-                    field: Field::clone(field),
-                    array,
-                    parents,
-                },
-                all,
-            );
+        let mut inner = leaf.field.data_type();
+        while let DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) = inner {
+            inner = item.data_type();
+        }
+        let DataType::Struct(fields) = inner.clone() else { return all.push(leaf) };
+        let (name, array, path) = (leaf.name.clone(), leaf.array, leaf.path.clone());
+        all.extend((!matches!(leaf.field.data_type(), DataType::Struct(_))).then_some(leaf));
+        for (index, field) in fields.iter().enumerate() {
+            let (name, path) = (format!("{name}.{}", field.name()).into(), [&path[..], &[index]].concat());
+            add(Leaf { name, field: Field::clone(field), array, path }, all);
         }
     }
+
     let mut all = Vec::new();
     for (field, array) in table.schema_ref().fields().iter().zip(table.columns()) {
-        add(
-            Leaf { name: field.name().as_str().into(), field: Field::clone(field), array, parents: Vec::new() },
-            &mut all,
-        );
+        add(Leaf { name: field.name().as_str().into(), field: Field::clone(field), array, path: Vec::new() }, &mut all);
     }
     all
+}
+
+/// The items of an array of lists, and where those of each row begin.
+fn list_parts(array: &dyn Array) -> Option<(&ArrayRef, Vec<usize>)> {
+    fn of<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> (&ArrayRef, Vec<usize>) {
+        (list.values(), list.offsets().iter().map(|offset| offset.as_usize()).collect())
+    }
+
+    let fixed = array.as_fixed_size_list_opt();
+    let fixed =
+        fixed.map(|list| (list.values(), (0..=array.len()).map(|row| row * list.value_length() as usize).collect()));
+    array.as_list_opt::<i32>().map(of).or_else(|| array.as_list_opt::<i64>().map(of)).or(fixed)
 }
 
 impl Leaf<'_> {
     /// Its values, unless no kind of value can stand for them.
     pub fn column(&self) -> Option<Column> {
-        let mut column = column(self.array)?;
-        if self.field.extension_type_name() == Some("arrow.uuid") {
-            column = self.array.as_fixed_size_binary_opt()?.iter().map(|bytes| bytes.map(uuid)).collect();
+        self.column_in(self.array, &self.path)
+    }
+
+    fn column_in(&self, array: &dyn Array, path: &[usize]) -> Option<Column> {
+        let unless_null = |(row, value): (usize, Value)| array.is_valid(row).then_some(value);
+        if let Some((items, offsets)) = list_parts(array) {
+            let items = self.column_in(items, path)?;
+            let lists =
+                offsets.windows(2).map(|ends| Value::List((ends[0]..ends[1]).map(|at| items.get(at)).collect()));
+            return Some(lists.enumerate().map(unless_null).collect());
         }
-        let is_null = |row| self.parents.iter().any(|parent| parent.is_null(row));
-        let masked = || column.iter().enumerate().map(|(row, value)| if is_null(row) { Value::Missing } else { value });
-        Some(if self.parents.is_empty() { column } else { masked().collect() })
+        match path {
+            [field, rest @ ..] => {
+                let inner = self.column_in(array.as_struct_opt()?.column(*field), rest)?;
+                Some(if array.null_count() == 0 { inner } else { inner.iter().enumerate().map(unless_null).collect() })
+            }
+            [] if self.field.extension_type_name() == Some("arrow.uuid") => {
+                Some(array.as_fixed_size_binary_opt()?.iter().map(|bytes| bytes.map(uuid)).collect())
+            }
+            [] => column(array),
+        }
     }
 
     /// Whether it holds what a clock or a calendar showed, in no particular zone.
@@ -137,11 +161,7 @@ fn column(array: &dyn Array) -> Option<Column> {
             array.as_fixed_size_binary().iter().map(|bytes| bytes.map(text_or_hex)).collect()
         }
         DataType::Dictionary(..) => dictionary(array)?,
-        DataType::List(_)
-        | DataType::LargeList(_)
-        | DataType::FixedSizeList(..)
-        | DataType::Map(..)
-        | DataType::Struct(_) => {
+        DataType::Map(..) | DataType::Struct(_) => {
             let texts = json(array)?.into_iter().enumerate();
             texts.map(|(row, text)| array.is_valid(row).then_some(text)).collect()
         }
@@ -259,18 +279,7 @@ fn json(array: &dyn Array) -> Option<Vec<String>> {
     };
     let narrow = |offsets: &[i32]| offsets.iter().map(|&offset| offset as usize).collect();
     let mut rows = match array.data_type() {
-        DataType::List(_) => {
-            join(('[', ']'), &json(array.as_list::<i32>().values())?, narrow(array.as_list::<i32>().offsets()))
-        }
-        DataType::LargeList(_) => {
-            let list = array.as_list::<i64>();
-            join(('[', ']'), &json(list.values())?, list.offsets().iter().map(|&offset| offset as usize).collect())
-        }
-        &DataType::FixedSizeList(_, size) => join(
-            ('[', ']'),
-            &json(array.as_fixed_size_list().values())?,
-            (0..=array.len()).map(|row| row * size as usize).collect(),
-        ),
+        _ if let Some((items, offsets)) = list_parts(array) => join(('[', ']'), &json(items)?, offsets),
         DataType::Map(..) => {
             let map = array.as_map();
             let entries =

@@ -27,6 +27,10 @@ impl Expr {
                 let comparison = if std::ptr::eq(subject, &operands[0]) { *comparison } else { comparison.flipped() };
                 (subject, Need::Atom(probe(if truth { comparison } else { comparison.negated() }, &constant)))
             }
+            // No comparison has a truth value if a side is missing.
+            (Op::Compare(_) | Op::CompareTexts(_), [subject, other] | [other, subject]) if other.may_change() => {
+                (subject, present())
+            }
             (Op::Call(function), _) if function.body().returns_an_argument() => return Need::any(parts),
             (Op::Call(function), [subject, others @ ..]) if let Some(need) = function.body().need(others, truth) => {
                 (subject, need)
@@ -48,7 +52,7 @@ impl Expr {
     fn may_have_without_fields(&self, truth: bool) -> bool {
         let Self::Apply(op, operands) = self else { return true };
         let reads_more = matches!(op, Op::Call(_)) && operands[1..].iter().any(|it| it.fixed_value().is_none());
-        reads_more || self.evaluate(&Event::default()).as_bool() == Some(truth)
+        reads_more || self.may_change() || self.evaluate(&Event::default()).as_bool() == Some(truth)
     }
 
     /// The value of a literal, which may have a sign.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Arithmetic, Expr, Op};
+use super::{Access, Arithmetic, Builtin, Expr, Function, Op};
 use crate::Value;
 
 /// A field with one of these names needs back-quotes.
@@ -61,8 +61,34 @@ impl Expr {
             Self::Apply(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract), _) => 5,
             Self::Apply(Op::Arithmetic(_), _) => 6,
             Self::Apply(Op::Negate, _) => 7,
+            Self::Apply(Op::Call(function), _) => match (function.builtin(), function.access()) {
+                (Some(Builtin::Like | Builtin::Ilike), _) | (_, Some(Access::Member(_))) => 4,
+                (Some(Builtin::Remainder), _) => 6,
+                _ => 8,
+            },
             _ => 8,
         }
+    }
+
+    /// Writes a call that is not spelled `name(…)`, if it is one.
+    fn write_notation(f: &mut fmt::Formatter<'_>, function: &Function, operands: &[Self]) -> Option<fmt::Result> {
+        let listed = |all: &[Self]| all.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
+        let side = |index: usize, at_least| fmt::from_fn(move |f| operands[index].write_operand(f, at_least));
+        let name = function.name();
+        Some(match (function.builtin(), function.access()) {
+            (Some(Builtin::Remainder), _) => write!(f, "{} % {}", side(0, 6), side(1, 7)),
+            (Some(Builtin::Like | Builtin::Ilike), _) => match &operands[1..] {
+                [only] => write!(f, "{} {name} {only}", side(0, 5)),
+                several => write!(f, "{} {name} ({})", side(0, 5), listed(several)),
+            },
+            (_, Some(Access::Parameter(name))) => write_name(f, name),
+            (_, Some(Access::Member(table))) => write!(f, "{} in {}", side(0, 5), quoted_if(false, table)),
+            (_, Some(Access::Networks(table))) => write!(f, "in_network({}, {})", operands[0], quoted_if(false, table)),
+            (_, Some(Access::Field(table, field))) => {
+                write!(f, "{}[{}].{}", quoted_if(false, table), listed(operands), quoted_if(false, field))
+            }
+            _ => return None,
+        })
     }
 
     fn write_operand(&self, f: &mut fmt::Formatter<'_>, at_least: u8) -> fmt::Result {
@@ -77,6 +103,11 @@ impl fmt::Display for Expr {
             Self::Field(field) => return write_name(f, &field.name),
             Self::Time => return f.write_str("time"),
             Self::Slot(slot) => return f.write_str(&slot.label),
+            Self::Apply(Op::Call(function), operands)
+                if let Some(written) = Self::write_notation(f, function, operands) =>
+            {
+                return written;
+            }
             Self::Apply(op, operands) => (op, operands),
         };
         let own = self.precedence();

@@ -9,7 +9,8 @@ use crate::Value;
 /// Applies `op` to `len` events, leaving the result in `lane`.
 pub(super) fn apply<'a>(op: &Op, count: usize, operand: &impl Fn(usize) -> Operand<'a>, len: usize, lane: &mut Lane) {
     let at = |offset| op.apply(count, |index| operand(index).value(offset));
-    if (0..count).all(|index| matches!(operand(index), Operand::Constant(_))) {
+    let is_pure = !matches!(op, Op::Call(function) if function.is_volatile());
+    if is_pure && (0..count).all(|index| matches!(operand(index), Operand::Constant(_))) {
         *lane = Lane::Constant(at(0));
         return;
     }

@@ -13,6 +13,7 @@ mod need;
 mod ops;
 mod program;
 mod set;
+mod variables;
 
 use std::{
     hash::{Hash, Hasher},
@@ -20,11 +21,12 @@ use std::{
 };
 
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
-pub use functions::{Area, Builtin, CallError, Function, Functions, Returns, Signature, distance_km};
+pub use functions::{Area, Builtin, CallError, Function, Functions, OnLists, Returns, Signature, distance_km};
 pub use kinds::Kinds;
 pub use need::{Need, Probe, equality_key, fold_whole};
 pub use ops::{Arithmetic, Comparison, Op};
 pub use program::{Lanes, OutputId, Program};
+pub use variables::{Access, ParameterError, Variables};
 
 use crate::{Event, EventRef, Text, Time, Value};
 
@@ -150,10 +152,27 @@ impl Expr {
         !self.contains(|part| matches!(part, Self::Slot(_)))
     }
 
-    /// Its value, if it reads no event.
+    /// Whether it can give another value for the same events: it reads a table or a parameter, or a host says so.
+    pub fn may_change(&self) -> bool {
+        self.contains(|part| matches!(part, Self::Apply(Op::Call(function), _) if function.may_change()))
+    }
+
+    /// The same expression, with each part for which `replace` gives something replaced by that, innermost first.
+    #[must_use]
+    pub fn rewritten(&self, replace: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
+        let own = match self {
+            Self::Apply(op, operands) => {
+                Self::Apply(op.clone(), operands.iter().map(|it| it.rewritten(replace)).collect())
+            }
+            leaf => leaf.clone(),
+        };
+        replace(&own).unwrap_or(own)
+    }
+
+    /// Its value, if it reads no event and cannot change.
     pub fn constant(&self) -> Option<Value> {
         let reads = self.contains(|part| matches!(part, Self::Field(_) | Self::Time | Self::Slot(_)));
-        (!reads).then(|| self.evaluate(&Event::default()))
+        (!reads && !self.may_change()).then(|| self.evaluate(&Event::default()))
     }
 
     /// Its value.

@@ -174,6 +174,7 @@ impl Comparison {
     fn apply_to_other_kinds(self, left: &Value, right: &Value) -> Option<bool> {
         let order = match (left, right) {
             (Value::Text(a), Value::Text(b)) if self.is_equality() => return Some((a == b) == (self == Self::Equal)),
+            (Value::List(_), _) | (_, Value::List(_)) => return self.apply_to_items(left, right, Self::apply),
             // `"007"` is ordered as 7, but as an id it is another.
             (text @ Value::Text(_), number @ (Value::Int(_) | Value::Float(_)))
             | (number @ (Value::Int(_) | Value::Float(_)), text @ Value::Text(_))
@@ -190,10 +191,24 @@ impl Comparison {
         }
     }
 
+    /// Whether it holds for some pair of items, except that `!=` is the `not` of `=`.
+    #[inline(never)]
+    fn apply_to_items(
+        self,
+        left: &Value,
+        right: &Value,
+        apply: fn(Self, &Value, &Value) -> Option<bool>,
+    ) -> Option<bool> {
+        let is_negated = self == Self::NotEqual;
+        let asked = if is_negated { Self::Equal } else { self };
+        left.any_pair(right, |left, right| apply(asked, left, right)).map(|holds| holds != is_negated)
+    }
+
     /// Like [`apply`](Self::apply), but orders two texts by their characters even if they spell numbers.
     pub fn apply_to_texts(self, left: &Value, right: &Value) -> Option<bool> {
         match (left, right) {
             (Value::Text(a), Value::Text(b)) => Some(self.accepts(a.cmp(b))),
+            (Value::List(_), _) | (_, Value::List(_)) => self.apply_to_items(left, right, Self::apply_to_texts),
             _ => self.apply(left, right),
         }
     }

@@ -9,7 +9,7 @@ use super::{
     lane::{Lane, Operand, TRUE},
     set,
 };
-use crate::{Batch, Kind, Text, Value};
+use crate::{Batch, Column, Kind, Text, Value};
 
 /// Expressions compiled to run over columns.
 ///
@@ -108,6 +108,14 @@ impl Lanes {
     #[inline]
     pub fn value(&self, id: OutputId, batch: &Batch, offset: usize) -> Value {
         self.operand(id, batch).value(offset)
+    }
+
+    /// A result over the range that was run.
+    pub fn column(&self, id: OutputId, batch: &Batch) -> Column {
+        match self.operand(id, batch) {
+            Operand::Ints(values) => values.to_vec().into(),
+            other => (0..self.range.len()).map(|offset| other.value(offset)).collect(),
+        }
     }
 
     /// Sets `bit` in the mask of each event for which a condition is true. Masks are bytes so that the loop vectorises.

@@ -43,6 +43,7 @@ impl ValueSet {
                 self.texts.contains(text) || value.equal_number().is_some_and(|it| self.numbers.contains(&it))
             }
             Value::Time(time) => self.times.contains(time),
+            Value::List(list) => list.iter().any(|item| self.accepts(item) == Some(true)),
             other => self.numbers.contains(other) || self.numerals.contains(other),
         })
     }

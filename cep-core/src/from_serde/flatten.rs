@@ -7,13 +7,29 @@ use std::{
 
 use serde::ser::{self, Error, Serialize};
 
-use super::shapes::DottedName;
+use super::{
+    lists::{Items, Wanted},
+    shapes::DottedName,
+};
 use crate::{ConvertError, Schema, Span, Time, Value};
 
 type Done = Result<(), ConvertError>;
 
 /// Takes the fields of a value, in order.
 pub(super) trait Target {
+    /// Whether it is inside a list, where the items of a sequence all have the sequence's name.
+    const IS_IN_LIST: bool = false;
+
+    /// The lists that it takes.
+    fn wanted(&self) -> &Wanted {
+        &Wanted::ALL
+    }
+
+    /// Inside a list: how many values with a name it has had.
+    fn count(&self, _name: &str) -> usize {
+        0
+    }
+
     fn value(&mut self, name: DottedName<'_>, value: Value);
 
     #[inline]
@@ -32,6 +48,17 @@ pub(super) trait Target {
 pub(super) fn flatten<T: Serialize + ?Sized>(value: &T, target: &mut impl Target, prefix: &mut String) -> Done {
     prefix.clear();
     value.serialize(At::<_, Root>::new(target, prefix, ""))
+}
+
+/// Writes an item of a list under the list's name. An object is also its JSON text there, if that is wanted.
+fn flatten_item<T: Serialize + ?Sized, W: Target>(item: &T, target: &mut W, name: &mut String) -> Done {
+    let before = target.count(name);
+    item.serialize(At::<_, Nested>::new(target, name, ""))?;
+    if target.count(name) == before && target.wanted().has(name) {
+        let json = serde_json::to_string(item).ok().filter(|json| json.starts_with('{'));
+        target.value(DottedName { prefix: name, last: "" }, json.into());
+    }
+    Ok(())
 }
 
 /// Counts fields, and keeps the last.
@@ -131,7 +158,13 @@ impl<'a, W: Target, D: Depth> At<'a, W, D> {
         if D::IS_FIELD {
             self.prefix.extend([self.name, "."]);
         }
-        Members { outer, inner: self.prefix.len(), parent: self, index: 0, clock: None }
+        Members { outer, inner: self.prefix.len(), parent: self, index: 0, clock: None, items: None }
+    }
+
+    fn sequence(self) -> Members<'a, W, D> {
+        let members = self.members();
+        let name = members.parent.prefix.strip_suffix('.').filter(|_| D::IS_FIELD && !W::IS_IN_LIST);
+        Members { items: name.and_then(|name| members.parent.target.wanted().items_of(name)), ..members }
     }
 }
 
@@ -143,6 +176,8 @@ struct Members<'a, W, D> {
     inner: usize,
     index: usize,
     clock: Option<StdTime>,
+    /// Of a sequence of which some list is wanted.
+    items: Option<Box<Items>>,
 }
 
 /// The standard library's `SystemTime` and `Duration`, which serialise as seconds and nanoseconds.
@@ -185,6 +220,23 @@ impl<'a, W: Target, D: Depth> Members<'a, W, D> {
         self.set_key(self.index)?;
         self.index += 1;
         value.serialize(self.parent.child::<Nested>(""))
+    }
+
+    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        if W::IS_IN_LIST {
+            return flatten_item(value, self.parent.target, &mut self.parent.prefix[..self.inner - 1].to_owned());
+        }
+        if let Some(items) = &mut self.items {
+            flatten_item(value, &mut **items, &mut self.parent.prefix[..self.inner - 1].to_owned())?;
+        }
+        self.numbered(value)
+    }
+
+    fn finish_sequence(mut self) -> Done {
+        for (name, list) in self.items.take().into_iter().flat_map(|items| items.into_lists()) {
+            self.parent.target.value(DottedName { prefix: &name, last: "" }, list);
+        }
+        self.finish()
     }
 
     #[inline(always)]
@@ -308,11 +360,11 @@ impl<'a, W: Target, D: Depth> ser::Serializer for At<'a, W, D> {
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Members<'a, W, D>, ConvertError> {
-        Ok(self.members())
+        Ok(self.sequence())
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
-        Ok(self.members())
+        Ok(self.sequence())
     }
 
     fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Members<'a, W, D>, ConvertError> {
@@ -353,7 +405,7 @@ impl<'a, W: Target, D: Depth> ser::Serializer for At<'a, W, D> {
 }
 
 macro_rules! members {
-    ($($compound:ident :: $method:ident($($name:ident)?) => $add:ident),* $(,)?) => {$(
+    ($($compound:ident :: $method:ident($($name:ident)?) => $add:ident, $finish:ident);* $(;)?) => {$(
         impl<W: Target, D: Depth> ser::$compound for Members<'_, W, D> {
             type Ok = ();
             type Error = ConvertError;
@@ -365,19 +417,19 @@ macro_rules! members {
 
             #[inline(always)]
             fn end(self) -> Done {
-                self.finish()
+                self.$finish()
             }
         }
     )*};
 }
 
 members! {
-    SerializeSeq::serialize_element() => numbered,
-    SerializeTuple::serialize_element() => numbered,
-    SerializeTupleStruct::serialize_field() => numbered,
-    SerializeTupleVariant::serialize_field() => numbered,
-    SerializeStruct::serialize_field(name) => named,
-    SerializeStructVariant::serialize_field(name) => named,
+    SerializeSeq::serialize_element() => item, finish_sequence;
+    SerializeTuple::serialize_element() => item, finish_sequence;
+    SerializeTupleStruct::serialize_field() => numbered, finish;
+    SerializeTupleVariant::serialize_field() => numbered, finish;
+    SerializeStruct::serialize_field(name) => named, finish;
+    SerializeStructVariant::serialize_field(name) => named, finish;
 }
 
 impl<W: Target, D: Depth> ser::SerializeMap for Members<'_, W, D> {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::{
     flatten::Target,
+    lists::Wanted,
     shapes::{DottedName, Shapes, TIME},
 };
 use crate::{Column, Event, Text, TextMap, Value};
@@ -28,6 +29,7 @@ const INTERNED: usize = 128;
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     pub shapes: Shapes,
+    pub wanted: Wanted,
     pub event: Event,
     pub time: Value,
     pub has_time: bool,
@@ -37,7 +39,7 @@ pub(super) struct Row {
 impl Row {
     pub fn new(time_name: Text) -> Self {
         let (event, time, has_time, texts) = Default::default();
-        Self { shapes: Shapes::new(time_name), event, time, has_time, texts }
+        Self { shapes: Shapes::new(time_name), wanted: Wanted::default(), event, time, has_time, texts }
     }
 
     /// The value of a field, and the texts that it may be set to.
@@ -84,6 +86,10 @@ fn set_new_text(value: &mut Value, text: &str, interned: &mut TextMap<Text>) {
 }
 
 impl Target for Row {
+    fn wanted(&self) -> &Wanted {
+        &self.wanted
+    }
+
     #[inline(always)]
     fn int(&mut self, name: DottedName<'_>, number: i64) {
         set_int(self.place(name).0, number);
@@ -105,6 +111,7 @@ impl Target for Row {
 #[derive(Clone, Debug)]
 pub(super) struct Columns {
     pub shapes: Shapes,
+    pub wanted: Wanted,
     pub time: Value,
     pub has_time: bool,
     names: Vec<Text>,
@@ -123,7 +130,18 @@ const NOWHERE: u32 = TIME - 1;
 impl Columns {
     pub fn new(time_name: Text) -> Self {
         let (time, has_time, names, columns, column_of, rows, width, filled) = Default::default();
-        Self { shapes: Shapes::new(time_name), time, has_time, names, columns, column_of, rows, width, filled }
+        Self {
+            shapes: Shapes::new(time_name),
+            wanted: Wanted::default(),
+            time,
+            has_time,
+            names,
+            columns,
+            column_of,
+            rows,
+            width,
+            filled,
+        }
     }
 
     /// Begins a batch.
@@ -187,6 +205,10 @@ impl Columns {
 }
 
 impl Target for Columns {
+    fn wanted(&self) -> &Wanted {
+        &self.wanted
+    }
+
     #[inline(always)]
     fn int(&mut self, name: DottedName<'_>, number: i64) {
         match self.place(name) {

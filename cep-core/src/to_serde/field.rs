@@ -2,8 +2,8 @@
 //! or a `Duration`, and a missing value as `None`.
 
 use serde::de::{
-    Deserializer, Error, Visitor,
-    value::{MapDeserializer, StrDeserializer},
+    Deserializer, Error, IntoDeserializer, Visitor,
+    value::{MapDeserializer, SeqDeserializer, StrDeserializer},
 };
 
 use crate::{ConvertError, Value};
@@ -30,6 +30,14 @@ macro_rules! numbers {
     )*};
 }
 
+impl IntoDeserializer<'_, ConvertError> for FieldDeserializer<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
 impl<'de> Deserializer<'de> for FieldDeserializer<'_> {
     type Error = ConvertError;
 
@@ -42,6 +50,9 @@ impl<'de> Deserializer<'de> for FieldDeserializer<'_> {
             Value::Text(text) => visitor.visit_str(text),
             Value::Time(time) => visitor.visit_string(time.to_string()),
             Value::Duration(span) => visitor.visit_f64(span.as_secs_f64()),
+            Value::List(list) => {
+                return visitor.visit_seq(SeqDeserializer::new(list.iter().map(|value| Self { value, ..self })));
+            }
         };
         result.map_err(|error| error.in_field(self.name))
     }
@@ -86,8 +97,15 @@ impl<'de> Deserializer<'de> for FieldDeserializer<'_> {
     numbers!(deserialize_u32 => visit_u32, deserialize_u64 => visit_u64, deserialize_i64 => visit_i64);
     numbers!(deserialize_i128 => visit_i128, deserialize_u128 => visit_u128, deserialize_f64 => visit_f64);
 
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConvertError> {
+        if self.value.is_missing() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, ConvertError> {
+        visitor.visit_newtype_struct(self)
+    }
+
     serde::forward_to_deserialize_any! {
-        bool char bytes byte_buf
-        option newtype_struct unit unit_struct seq tuple tuple_struct map identifier ignored_any
+        bool char bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

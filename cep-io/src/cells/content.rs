@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use cep_core::Value;
 
 use super::tidy;
+use crate::json_tokens::{parts, unquoted};
 
 /// What the format itself says about a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub enum CellForm {
     Text,
     /// It is a number or a truth value.
     Literal,
+    /// It is an array in JSON.
+    List,
 }
 
 /// What a cell holds.
@@ -33,6 +36,24 @@ impl<'a> Content<'a> {
             Value::Missing => Self::Written(&[], CellForm::Bare),
             Value::Text(text) => Self::Written(text.as_bytes(), CellForm::Text),
             _ => Self::Typed(value),
+        }
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Written(_, CellForm::List) | Self::Typed(Value::List(_)))
+    }
+
+    /// Visits the items of a list, and of the lists in it. An object is its text, and so is a string that is not valid.
+    pub fn for_each_item(self, visit: &mut dyn FnMut(Content<'_>)) {
+        match self {
+            Self::Typed(list) => list.items().iter().for_each(|item| visit(Content::of(item))),
+            Self::Written(array, _) => parts(array).for_each(|item| match item {
+                b"null" => {}
+                [b'[', ..] => Content::Written(item, CellForm::List).for_each_item(visit),
+                [b'"', ..] if let Some(text) = unquoted(item) => visit(Content::Written(&text, CellForm::Text)),
+                [b'"' | b'{', ..] => visit(Content::Written(item, CellForm::Text)),
+                _ => visit(Content::Written(item, CellForm::Literal)),
+            }),
         }
     }
 

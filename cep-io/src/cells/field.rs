@@ -72,23 +72,40 @@ pub struct FieldReader {
     pub missing: Missing,
     /// Whether the bytes went through a decoder, which leaves U+FFFD for those that it cannot read.
     pub is_transcoded: bool,
+    /// Whether it is the event's type, for which a list stays text.
+    pub is_type: bool,
 }
 
 impl FieldReader {
     /// Appends the cell's value, or appends nothing and says why not.
     pub fn push(&mut self, cell: Content<'_>, column: &mut Column) -> Result<(), Odd> {
-        let CellReading::Times(times) = &mut self.reading else {
-            return self.value(cell).map(|value| column.push(value));
-        };
+        if cell.is_list() { self.push_list(cell, column) } else { self.read(cell).map(|value| column.push(value)) }
+    }
+
+    fn read(&mut self, cell: Content<'_>) -> Result<Value, Odd> {
+        let CellReading::Times(times) = &mut self.reading else { return self.value(cell) };
         let text = cell.text();
         if text.is_empty() || is_not_available(&text) || self.missing.spells(&text) {
-            column.push_missing();
-            return Ok(());
+            return Ok(Value::Missing);
         }
-        times.read(cell, None).map(|time| column.push(time)).map_err(|reason| match self.demand {
+        times.read(cell, None).map(Value::from).map_err(|reason| match self.demand {
             Some(_) => Odd::Refused(reason),
             None => Odd::Stray(text.as_ref().into()),
         })
+    }
+
+    fn push_list(&mut self, list: Content<'_>, column: &mut Column) -> Result<(), Odd> {
+        if self.is_type {
+            column.push_text(&list.text());
+            return Ok(());
+        }
+        let (mut items, mut refusal) = (Vec::new(), None);
+        list.for_each_item(&mut |item| match self.read(item) {
+            Ok(value) => items.push(value),
+            Err(Odd::Stray(text) | Odd::Padded(text)) => items.push(text.into()),
+            Err(refused) => _ = refusal.get_or_insert(refused),
+        });
+        refusal.map_or(Ok(()), Err).map(|()| column.push(items))
     }
 
     /// Whether the other field would give the same for each cell that is plain to this one.
@@ -166,7 +183,7 @@ impl FieldReader {
     /// Appends a cell unless it is odd, or a time that has to be worked out.
     #[inline]
     pub fn push_usual(&self, cell: Content<'_>, column: &mut Column) -> bool {
-        self.push_plain(cell, column) || self.value(cell).map(|value| column.push(value)).is_ok()
+        self.push_plain(cell, column) || !cell.is_list() && self.value(cell).map(|value| column.push(value)).is_ok()
     }
 
     /// The fast path. Returns whether it took the cell.
@@ -178,6 +195,7 @@ impl FieldReader {
         };
         match (&self.reading, form) {
             (_, CellForm::Bare) if bytes.is_empty() => column.push_missing(),
+            (_, CellForm::List) => return false,
             (CellReading::Text, _) | (CellReading::Mixed, CellForm::Text) => {
                 let is_tidy = bytes.first().zip(bytes.last()).is_some_and(|(first, last)| *first.min(last) > b' ');
                 match str::from_utf8(bytes) {
@@ -239,6 +257,7 @@ impl FieldReader {
         match (value, &self.reading) {
             (Value::Missing, _) => true,
             (Value::Text(text), _) => self.keeps_text(text),
+            (Value::List(items), _) => !self.is_type && items.iter().all(|item| self.keeps(item)),
             (Value::Float(_), _) if self.is_whole() => false,
             (Value::Int(_) | Value::Float(_), CellReading::Ints | CellReading::Floats | CellReading::Mixed) => {
                 !self.missing.numbers.contains(&value.to_number())

@@ -32,6 +32,13 @@ impl FlatRecord {
         self.places.get(name).copied().map_or_else(|| self.admit(name), Ok)
     }
 
+    /// The places of the fields that are wanted of the objects in a list, each with its name there.
+    pub fn places_inside(&mut self, list: &str) -> Result<Vec<(Text, usize)>, ReadError> {
+        let names: Vec<Text> = self.keep.inside(list).map(Text::from).collect();
+        let place = |name: Text| Ok(self.place(&format!("{list}.{name}"))?.map(|place| (name, place)));
+        names.into_iter().map(place).filter_map(Result::transpose).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.places.get(name).and_then(|&place| self.cells.get(place?)).is_some_and(|cell| cell.form != CellForm::Bare)
     }
@@ -48,13 +55,21 @@ impl FlatRecord {
         if self.data.len() + value.len() > limits::RECORD_BYTES {
             return Err(ReadError::too_long("the record"));
         }
-        self.place(name)?.into_iter().for_each(|place| self.append(place, value, form));
+        self.place(name)?.into_iter().for_each(|place| self.append(place, value.as_bytes(), form));
         Ok(())
     }
 
-    pub fn append(&mut self, place: usize, value: &str, form: CellForm) {
+    /// Adds a cell that is not in the `raw` record as it stands, though the others are.
+    pub fn append_beside(&mut self, raw: &[u8], place: usize, value: &[u8], form: CellForm) {
+        if self.data.is_empty() {
+            self.data.extend_from_slice(raw);
+        }
+        self.append(place, value, form);
+    }
+
+    fn append(&mut self, place: usize, value: &[u8], form: CellForm) {
         self.set(place, CellSpan::new(self.data.len(), self.data.len() + value.len(), form));
-        self.data.extend_from_slice(value.as_bytes());
+        self.data.extend_from_slice(value);
     }
 
     fn admit(&mut self, name: &str) -> Result<Option<usize>, ReadError> {

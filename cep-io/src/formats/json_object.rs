@@ -7,15 +7,11 @@ use cep_core::Text;
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
-use super::{
-    CellSpan, Record,
-    flat::FlatRecord,
-    json_shape::LineShape,
-    json_tokens::{literal, skip_space, string},
-};
+use super::{CellSpan, Record, flat::FlatRecord, json_lists::gather, json_shape::LineShape};
 use crate::{
     ErrorKind, ReadError,
     cells::{self, CellForm},
+    json_tokens::{literal, skip_space, string},
     limits,
 };
 
@@ -41,6 +37,8 @@ struct JsonMember {
     place: Option<usize>,
     wants_members: bool,
     wants_items: bool,
+    /// Once it has held an array: each name that is wanted of the items, with the place of its list.
+    gathered: Option<Vec<(Text, usize)>>,
     children: HashMap<Vec<u8>, usize>,
     /// The members that last came first inside it, and after it.
     first: usize,
@@ -143,7 +141,7 @@ impl Flattener {
                 return None;
             }
             b'{' => return self.object(json, at, member, depth + 1),
-            b'[' => self.array(json, at, member, depth + 1).map(|end| (end, CellSpan::new(at, end, CellForm::Text)))?,
+            b'[' => self.array(json, at, member, depth + 1).map(|end| (end, CellSpan::new(at, end, CellForm::List)))?,
             b'n' => json[at..].starts_with(b"null").then(|| (at + 4, CellSpan::default()))?,
             _ => literal(json, at).map(|end| (end, CellSpan::new(at, end, CellForm::Literal)))?,
         };
@@ -152,9 +150,22 @@ impl Flattener {
         Some(end)
     }
 
-    /// An array is a field of text. Its items are fields too, where one is asked for by its index.
+    /// An array is a list, and so is each field that is asked for of its objects.
     #[inline(never)]
     fn array(&mut self, json: &[u8], at: usize, parent: usize, depth: usize) -> Option<usize> {
+        let (end, Self { flat, members, failure, .. }) = (self.items(json, at, parent, depth)?, self);
+        let JsonMember { path, wants_items: true, gathered, .. } = &mut members[parent] else { return Some(end) };
+        if gathered.is_none() {
+            *gathered = Some(flat.places_inside(path).map_err(|error| *failure = Some(error)).ok()?);
+        }
+        for (name, place) in gathered.iter().flatten() {
+            flat.append_beside(json, *place, &gather(&json[at..end], name), CellForm::List);
+        }
+        Some(end)
+    }
+
+    /// Its items are fields too, where one is asked for by its index.
+    fn items(&mut self, json: &[u8], at: usize, parent: usize, depth: usize) -> Option<usize> {
         let mut at = skip_space(json, at + 1);
         if json.get(at) == Some(&b']') {
             return Some(at + 1);
@@ -174,10 +185,7 @@ impl Flattener {
     #[inline(never)]
     fn put_escaped(&mut self, json: &[u8], string: std::ops::Range<usize>, place: usize) -> Option<usize> {
         let text = self.unescaped(&json[string.clone()])?;
-        if self.flat.data.is_empty() {
-            self.flat.data.extend_from_slice(json);
-        }
-        self.flat.append(place, &text, CellForm::Text);
+        self.flat.append_beside(json, place, text.as_bytes(), CellForm::Text);
         Some(string.end)
     }
 

@@ -1,7 +1,9 @@
 //! Splits many lines of JSON at once, so that they can be parsed by column, while they differ only in their values.
 
-use super::json_tokens::{literal, string};
-use crate::cells::CellForm;
+use crate::{
+    cells::CellForm,
+    json_tokens::{literal, string},
+};
 
 const WORD: usize = size_of::<u64>();
 

@@ -6,9 +6,9 @@ mod dialect;
 mod flat;
 mod json;
 mod json_frames;
+mod json_lists;
 mod json_object;
 mod json_shape;
-mod json_tokens;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod split;

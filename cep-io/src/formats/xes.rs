@@ -162,7 +162,7 @@ impl XesLog {
             }
             Some(Element::Trace) => (self.trace, self.derived) = Default::default(),
             Some(Element::List(name, scope, items)) => {
-                self.derive(scope, (name, format!("[{}]", items.join(",")), CellForm::Text))
+                self.derive(scope, (name, format!("[{}]", items.join(",")), CellForm::List))
             }
             _ => {}
         }

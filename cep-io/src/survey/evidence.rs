@@ -43,6 +43,8 @@ pub struct Evidence {
     pub ambiguous_date: Option<QuotedCell>,
     /// For each type of event, its numbers and its words.
     pub by_type: HashMap<Text, (usize, usize)>,
+    /// How many of the cells are lists, and what their items look like.
+    lists: Option<Box<(usize, Self)>>,
 }
 
 impl Evidence {
@@ -57,6 +59,11 @@ impl Evidence {
         }
         let example = || QuotedCell { text: text.to_string(), line };
         self.filled += 1;
+        if cell.is_list() {
+            let (lists, items) = &mut **self.lists.get_or_insert_default();
+            *lists += 1;
+            cell.for_each_item(&mut |item| items.add(item, line, event_type, missing));
+        }
         if self.examples.len() < EXAMPLES {
             self.examples.push(example());
         }
@@ -76,6 +83,11 @@ impl Evidence {
             let (numbers, words) = self.by_type.entry(event_type.into()).or_default();
             *if written.is_some() { numbers } else { words } += 1;
         }
+    }
+
+    /// That of the items, if all the cells are lists.
+    pub fn of_values(&self) -> &Self {
+        self.lists.as_deref().filter(|(lists, _)| *lists == self.filled).map_or(self, |(_, items)| items)
     }
 
     fn add_number(&mut self, written: WrittenNumber, example: impl FnOnce() -> QuotedCell) {

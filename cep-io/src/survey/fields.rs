@@ -81,7 +81,7 @@ pub fn bind(
         notes.push(format!("`{}` is read from the column `{source}`", input.name));
     }
     let unseen = Evidence::default();
-    let evidence = plan.columns.get(column).unwrap_or(&unseen);
+    let evidence = plan.columns.get(column).map_or(&unseen, Evidence::of_values);
     let mut kinds = HashMap::<Option<Text>, Vec<&FieldKind>>::default();
     input.kinds.iter().for_each(|entry| kinds.entry(entry.event_type.clone()).or_default().push(entry));
     let usual = kinds.remove(&None).and_then(|kinds| demand(&kinds));
@@ -120,6 +120,7 @@ pub fn bind(
             separator,
             missing: plan.missing.clone(),
             is_transcoded,
+            is_type: input.name == Schema::TYPE,
         });
     }
     if shown.is_none() && fields.iter().any(|field| matches!(field.reading, CellReading::Ints | CellReading::Floats)) {

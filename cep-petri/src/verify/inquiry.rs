@@ -175,8 +175,10 @@ impl<'a> Inquiry<'a> {
             Some(1) => format!("with only 1 value of {}", fields.join(" and ")),
             Some(keys) => format!("with only {keys} values of {}", fields.join(" and ")),
         }));
+        parts.push("with single values and no lists".to_owned());
         parts.push(grid.map_or("at any times".to_owned(), |tick| format!("at times that are multiples of {tick}")));
         parts.extend(self.settings.rules.is_uncertain().then(|| "taking readings as exact".to_owned()));
+        parts.extend(self.settings.premises.iter().cloned());
         parts.join(", ")
     }
 

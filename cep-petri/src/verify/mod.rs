@@ -8,6 +8,7 @@ mod abstraction;
 mod alphabet;
 mod answer;
 mod compose;
+mod coverage;
 mod decide;
 mod deployment;
 mod inquiry;
@@ -63,6 +64,7 @@ pub enum VerifyError {
 #[derive(Clone, Debug)]
 struct VerifierSettings {
     rules: Rules,
+    premises: Vec<String>,
     deployment: Deployment,
     keys: Option<usize>,
     tick: Option<Span>,
@@ -102,7 +104,8 @@ impl Verifier {
     /// A verifier for one engine that gets its events in order.
     pub fn new(rules: &Rules) -> Self {
         let settings = VerifierSettings {
-            rules: rules.clone(),
+            rules: rules.with_fixed_parameters(),
+            premises: coverage::premises(rules),
             deployment: Deployment::default(),
             keys: None,
             tick: None,
@@ -222,6 +225,7 @@ impl Verifier {
         let settings = &self.settings;
         let inquiry = Inquiry::new(settings, settings.checked_pattern(pattern)?, question);
         let lead = &inquiry.leads()[0];
+        coverage::check_modelled(&lead.targets).map_err(VerifyError::Setting)?;
         let model = inquiry.model(lead, settings.rules.assumptions()).map_err(VerifyError::NetTooLarge)?;
         let tick = settings.tick.unwrap_or_else(|| common_tick(&model.durations(&lead.goal)));
         let composed = model.compose(&lead.goal, tick, false).map_err(VerifyError::NetTooLarge)?;

@@ -82,6 +82,7 @@ impl SystemModel {
         // Leaving an assumption out only adds streams, and witnesses are checked against them all.
         let assumptions: Vec<_> = assumptions.iter().filter(|it| it.inputs.is_empty()).cloned().collect();
         let mut patterns = [&feeders[..], targets, &assumptions].concat();
+        super::coverage::check_modelled(&patterns)?;
         let fields: BTreeSet<Text> = patterns.iter().flat_map(|pattern| key_fields(pattern)).collect();
         let is_per_key = patterns.iter().all(|pattern| key_fields(pattern) == fields);
         let keys = match is_per_key {

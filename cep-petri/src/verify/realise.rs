@@ -46,7 +46,7 @@ pub fn arrivals(
             }
             (Signal::Poll(_), Some(Signal::Event(DeliveredEvent { symbol, late, .. }))) => {
                 let is_it = |it: &(SymbolId, i64)| {
-                    it.0 == symbol && (late == DeliveredEvent::SOME_TICKS || now - it.1 == late.into())
+                    it.0 == symbol && (late == DeliveredEvent::SOME_TICKS || now - it.1 == i64::from(late))
                 };
                 arrived.extend(delayed.iter().position(is_it).map(|index| delayed.remove(index)));
             }

@@ -125,7 +125,7 @@ impl Matcher {
         if types.has_reserved {
             end = (start..end).find(|&index| self.routes.all[types.route(index)].is_pattern).unwrap_or(end);
         }
-        end = self.first_suspect(batch, start..end);
+        end = self.singles.first_list(batch, start..self.first_suspect(batch, start..end));
         (end - start >= MIN_CHUNK).then_some(start..end)
     }
 
@@ -192,7 +192,8 @@ impl Matcher {
             }
             self.pass_time(batch.times()[*index], outlet);
             let first = *index;
-            let sole = sole.filter(|only| self.unfiltered.iter().all(|node| node == only));
+            let sole =
+                sole.filter(|only| self.nodes[*only].is_prepared && self.unfiltered.iter().all(|node| node == only));
             *index = match sole.map(|only| (only, self.stretch_for(only, types, first..chunk.end))) {
                 Some((only, stretch)) if !stretch.is_empty() => {
                     self.push_prepared(only, batch, stretch, self.next_deadline, outlet)

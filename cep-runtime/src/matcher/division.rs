@@ -40,6 +40,9 @@ impl Matcher {
             let (name, mut others) =
                 (node.pattern().name.clone(), Vec::from_iter(shares.iter_mut().flat_map(Iterator::next)));
             if patterns.contains(&name) {
+                if others.iter().any(|share| share.operator.plan().is_some_and(|plan| plan.settings.has_lists)) {
+                    others.iter_mut().for_each(|share| share.admit_lists(self.clock));
+                }
                 *node = others.remove(0);
                 node.derived_events += others.iter().map(|other| other.derived_events).sum::<u64>();
                 let others = others.into_iter().map(|other| other.operator).collect();

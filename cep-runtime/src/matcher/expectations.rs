@@ -11,25 +11,34 @@ use crate::MatchError;
 /// Whether an expectation admits all values of a kind.
 #[inline]
 pub(super) fn admits_every(expectation: &Expectation, kind: Kind) -> bool {
-    kind == expectation.kind
-        || matches!((expectation.kind, kind), (Kind::Float, Kind::Int) | (Kind::Text, Kind::Int | Kind::Float))
+    match (expectation.kind, kind) {
+        (Some(Kind::Float), Kind::Int) | (Some(Kind::Text), Kind::Int | Kind::Float) => true,
+        (Some(expected), _) => kind == expected,
+        (None, _) => kind != Kind::List,
+    }
 }
 
 #[inline]
 fn admits(expectation: &Expectation, value: &Value) -> bool {
     match (expectation.kind, value.kind()) {
         (_, None) => true,
-        (Kind::Int, Some(Kind::Float)) => value.as_i64().is_some(),
+        (Some(Kind::Int), Some(Kind::Float)) => value.as_i64().is_some(),
+        (Some(_), Some(Kind::List)) => admits_items(expectation, value.items()),
         (_, Some(found)) => admits_every(expectation, found) || found == Kind::Text && admits_text(expectation, value),
     }
 }
 
 #[inline(never)]
+fn admits_items(expectation: &Expectation, items: &[Value]) -> bool {
+    items.iter().all(|item| admits(expectation, item))
+}
+
+#[inline(never)]
 fn admits_text(expectation: &Expectation, text: &Value) -> bool {
     match expectation.kind {
-        Kind::Float => text.number().is_some(),
-        Kind::Int => text.is_wide_number() || text.number().and_then(|number| number.as_i64()).is_some(),
-        Kind::Time => text.as_time().is_some(),
+        Some(Kind::Float) => text.number().is_some(),
+        Some(Kind::Int) => text.is_wide_number() || text.number().and_then(|number| number.as_i64()).is_some(),
+        Some(Kind::Time) => text.as_time().is_some(),
         _ => false,
     }
 }

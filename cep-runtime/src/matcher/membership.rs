@@ -12,6 +12,7 @@ use super::{
     deadlines::Deadlines,
     expectations::Expectations,
     index::{Index, LEAST_INDEXED},
+    lists::Singles,
     routes::Routes,
 };
 use crate::{Limit, Operator, Options, Progress, Status, Validator, Wiring, exact_operator};
@@ -87,6 +88,7 @@ impl Matcher {
             routes: Routes::default(),
             index: Index::default(),
             expectations: Expectations::default(),
+            singles: Singles::default(),
             validator: None,
             budget: Budget::default(),
             deadlines: Deadlines::default(),
@@ -154,11 +156,18 @@ impl Matcher {
         self.refusing = self.nodes.iter().filter(|node| node.status.may_refuse).count();
         let pages = self.nodes.iter().map(|node| u64::from(node.status.pages)).sum();
         self.budget = Budget { pages, allowed: Status::pages_of(self.limits.get(Limit::Memory)).into() };
-        self.deadlines = Deadlines::new(self.nodes.iter().map(|node| node.status.next_deadline));
+        self.deadlines =
+            Deadlines::new(self.nodes.iter().map(|node| (node.status.next_deadline, node.pattern().closes_early())));
+        self.singles = Singles::new(&self.nodes);
         self.next_deadline = self.deadlines.first().0;
         self.expectations = Expectations::new(self.nodes.iter().map(|node| node.operator.pattern()));
         let indexed = self.routes.hand_over(&mut self.nodes, self.least_indexed);
         self.index = Index::new(&self.nodes, indexed, self.clock);
+    }
+
+    /// Replaces the features of every watched pattern, so that they read other tables and parameters.
+    pub fn rebind_features(&mut self, bind: impl Fn(&Expr) -> Expr) {
+        self.nodes.iter_mut().for_each(|node| node.operator.rebind_features(&bind));
     }
 
     /// Has a pattern describe each event that it sees to [`Sink::on_observation`](super::Sink::on_observation), with

@@ -5,6 +5,7 @@ mod deadlines;
 mod division;
 mod expectations;
 mod index;
+mod lists;
 mod membership;
 mod memory;
 mod routes;
@@ -15,12 +16,13 @@ mod stepping;
 use std::sync::Arc;
 
 use cep_automata::automaton::Pattern;
-use cep_core::{Event, EventRef, Span, Text, Time};
+use cep_core::{Event, EventRef, Span, Text, Time, Value};
 
 use self::{
     deadlines::Deadlines,
     expectations::{Expectations, check_kinds},
     index::Index,
+    lists::Singles,
     memory::Budget,
     routes::Routes,
 };
@@ -62,6 +64,7 @@ pub struct Matcher {
     routes: Routes,
     index: Index,
     expectations: Expectations,
+    singles: Singles,
     validator: Option<Arc<dyn Validator>>,
     budget: Budget,
     deadlines: Deadlines,
@@ -157,8 +160,9 @@ impl Matcher {
     #[cold]
     fn bind_and_check(&mut self, event: EventRef<'_>) -> Result<(), MatchError> {
         let expectations = event.schema().names().iter().flat_map(|field| self.expectations.of(field));
-        self.routes.screen.bind(event.schema(), expectations.map(|(_, expectation)| expectation));
-        self.check(event)
+        let singles = self.singles.columns(event.schema());
+        self.routes.screen.bind(event.schema(), expectations.map(|(_, expectation)| expectation), singles);
+        self.check(event).map(|()| self.notice_lists(event))
     }
 
     fn check_on_route(&self, event: EventRef<'_>, route: usize) -> Result<(), MatchError> {
@@ -345,6 +349,9 @@ impl Matcher {
             stack.extend(outlet.derived.drain(..).rev());
             let Some(found) = stack.pop() else { break };
             let event = &found.event;
+            if event.values().iter().any(Value::is_list) {
+                self.notice_lists(event.into());
+            }
             let route = self.routes.find(event.event_type());
             for target in 0..self.routes.all[route].nodes.len() {
                 let index = self.routes.all[route].nodes[target];
@@ -381,7 +388,9 @@ impl Matcher {
     }
 
     fn fire(&mut self, node: usize, deadline: Time, outlet: &mut Outlet<'_>) {
-        (self.clock, outlet.row) = (self.clock.max(deadline), 0);
+        // The timer of a window with `every` is set for the instant before its end.
+        let time = deadline + Span::from_nanos(self.nodes[node].pattern().closes_early().into());
+        (self.clock, outlet.row) = (self.clock.max(time), 0);
         let status = self.nodes[node].operator.fire(outlet);
         self.note(node, status);
         self.feed_matches(outlet);

@@ -110,7 +110,7 @@ impl Routes {
                 if route.nodes.last() != Some(&index) {
                     route.nodes.push(index);
                 }
-                for field in &pattern.key {
+                for field in pattern.key.iter().filter(|field| pattern.computed(&field.name).is_none()) {
                     if !route.is_pattern && !route.unseen_keys.contains(&field.name) {
                         route.unseen_keys.push(field.name.clone());
                     }

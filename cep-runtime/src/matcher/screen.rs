@@ -30,12 +30,19 @@ impl Screen {
         true
     }
 
-    /// Binds expectations to a schema, unless that is done. They must be the same each time.
-    pub fn bind<'a>(&mut self, schema: &Schema, expectations: impl Iterator<Item = &'a Expectation>) {
+    /// Binds expectations to a schema, unless that is done, and the columns in which a list must be noticed.
+    /// They must be the same each time.
+    pub fn bind<'a>(
+        &mut self,
+        schema: &Schema,
+        expectations: impl Iterator<Item = &'a Expectation>,
+        singles: impl Iterator<Item = usize>,
+    ) {
         if let Some((known, _)) = self.0.iter_mut().find(|(known, _)| known == schema) {
             return *known = schema.clone();
         }
-        let mut columns = std::collections::BTreeMap::new();
+        let mut columns: std::collections::BTreeMap<_, _> =
+            singles.map(|column| (column, !(1 << Kind::List as u8))).collect();
         for expectation in expectations {
             let Some(column) = schema.index_of(&expectation.field.name) else { continue };
             let kinds = KINDS.into_iter().filter(|&kind| admits_every(expectation, kind));

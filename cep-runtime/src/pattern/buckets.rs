@@ -45,7 +45,13 @@ pub(crate) struct Buckets<T> {
 
 impl<T> Default for Buckets<T> {
     fn default() -> Self {
-        Self { loose: Vec::new(), joined: BTreeMap::new() }
+        Vec::new().into()
+    }
+}
+
+impl<T> From<Vec<T>> for Buckets<T> {
+    fn from(loose: Vec<T>) -> Self {
+        Self { loose, joined: BTreeMap::new() }
     }
 }
 
@@ -67,6 +73,12 @@ impl<T> Buckets<T> {
             .joined
             .into_iter()
             .for_each(|(value, list)| self.joined.entry(JoinValue::new(value.0)).or_default().extend(list));
+    }
+
+    /// Makes every item loose, in order of rank.
+    pub fn unfile_by(&mut self, rank: impl Fn(&T) -> u64) {
+        self.loose.extend(std::mem::take(&mut self.joined).into_values().flatten());
+        self.loose.sort_by_key(rank);
     }
 
     /// Works on one list, which may be empty before or after.

@@ -100,13 +100,18 @@ impl Context<'_> {
     pub fn take<I: Iterator<Item = Taken>>(&self, frame: &mut [Value], taken: &Taken, earlier: impl Fn() -> I) {
         for (source, register) in self.plan.registers.changed_by(taken.step) {
             let reading = self.read(&source.argument, taken.event, taken.start());
-            let is_repeat = source.aggregate == Aggregate::CountDistinct && {
+            if source.aggregate != Aggregate::CountDistinct {
+                source.aggregate.fold(&mut frame[register..], reading);
+                continue;
+            }
+            for (place, item) in reading.items().iter().enumerate() {
                 let mut own =
                     earlier().filter(|other| self.plan.registers.changed_by(other.step).any(|(_, r)| r == register));
-                own.any(|other| self.read(&source.argument, other.event, other.start()) == reading)
-            };
-            if !is_repeat {
-                source.aggregate.fold(&mut frame[register..], reading);
+                let has_item =
+                    |other: Taken| self.read(&source.argument, other.event, other.start()).items().contains(item);
+                if !reading.items()[..place].contains(item) && !own.any(has_item) {
+                    source.aggregate.fold(&mut frame[register..], item.clone());
+                }
             }
         }
     }
@@ -119,7 +124,10 @@ impl Context<'_> {
         for taken in path {
             for (source, register) in self.plan.registers.changed_by(taken.step) {
                 let reading = self.read(&source.argument, taken.event, taken.start());
-                if source.aggregate != Aggregate::CountDistinct || seen.insert((register, reading.clone())) {
+                if source.aggregate == Aggregate::CountDistinct {
+                    let unseen = reading.items().iter().filter(|&item| seen.insert((register, item.clone())));
+                    unseen.for_each(|item| source.aggregate.fold(&mut frame[register..], item.clone()));
+                } else {
                     source.aggregate.fold(&mut frame[register..], reading);
                 }
             }
@@ -169,9 +177,23 @@ impl Context<'_> {
                     && path.windows(2).all(|pair| self.hold_between(late(&pair[1]), pair[0].seq, pair[1].seq, frame)))
     }
 
+    /// A frame with the registers that only `emit` reads and that partial matches do not keep up.
+    #[inline(never)]
+    fn filled(&self, path: &[Taken], frame: &[Value]) -> Vec<Value> {
+        let mut frame = frame.to_vec();
+        for taken in path {
+            for (source, register) in self.plan.registers.filled_late(taken.step) {
+                source.aggregate.fold(&mut frame[register..], self.read(&source.argument, taken.event, taken.start()));
+            }
+        }
+        frame
+    }
+
     /// Computes the `emit` fields.
     pub fn emit(&self, path: &[Taken], frame: &[Value], fields: &mut Vec<Value>) {
         fields.clear();
+        let filled = self.plan.registers.fills_late().then(|| self.filled(path, frame));
+        let frame = filled.as_deref().unwrap_or(frame);
         if let Some(last) = path.last() {
             fields.extend(
                 self.plan.pattern.emit.iter().map(|(_, expr)| self.evaluate(expr, last.event, last.start(), frame)),

@@ -47,6 +47,27 @@ impl fmt::Debug for Indexes {
     }
 }
 
+impl Remembered {
+    fn trim(&mut self, since: Time, counted: &[(u64, usize)]) {
+        let (before, entries) = (self.entries.len(), &mut self.entries);
+        let old = if since == Time::MAX { before } else { entries.partition_point(|entry| entry.time < since) };
+        if counted.is_empty() {
+            entries.drain(..old);
+        } else {
+            let first_kept = |&(bit, count): &(u64, usize)| {
+                let kept = entries[..old].iter().rev().filter(|entry| entry.mask & bit != 0).take(count);
+                Some((bit, kept.last()?.seq))
+            };
+            let kept: Vec<_> = counted.iter().filter_map(first_kept).collect();
+            let is_kept = |entry: &Entry| kept.iter().any(|&(bit, first)| entry.mask & bit != 0 && entry.seq >= first);
+            entries.extract_if(..old, |entry| !is_kept(entry)).for_each(drop);
+        }
+        if entries.len() < before {
+            self.indexes = Indexes::default();
+        }
+    }
+}
+
 impl History {
     #[inline]
     pub fn is_empty(&self) -> bool {
@@ -75,7 +96,7 @@ impl History {
 
     fn earlier(&self, seq: u64) -> &[Entry] {
         match self.entries() {
-            all @ [.., last] if last.seq < seq => all,
+            all @ [.., last] if last.seq <= seq => &all[..all.len() - usize::from(last.seq == seq)],
             all => &all[..all.partition_point(|entry| entry.seq < seq)],
         }
     }
@@ -86,17 +107,23 @@ impl History {
         Some(indexes[lookup].lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Adds an entry. When room runs out it drops those older than `needed_since`, so trimming is amortised.
-    pub fn push(&mut self, entry: Entry, needed_since: impl FnOnce() -> Time) {
-        let Remembered { entries, indexes, .. } = &mut **self.0.get_or_insert_default();
-        if entries.len() == entries.capacity() {
-            let since = needed_since();
-            if entries.drain(..entries.partition_point(|entry| entry.time < since)).len() > 0 {
-                *indexes = Indexes::default();
-            }
-            entries.reserve(entries.len() + 1);
+    /// Adds an entry. When room runs out it [trims](Self::trim) the others, so that is amortised.
+    #[inline(never)]
+    pub fn push(&mut self, entry: Entry, counted: &[(u64, usize)], needed_since: impl FnOnce() -> Time) {
+        let remembered = self.0.get_or_insert_default();
+        if remembered.entries.len() == remembered.entries.capacity() {
+            remembered.trim(needed_since(), counted);
+            remembered.entries.reserve(remembered.entries.len() + 1);
         }
-        entries.push(entry);
+        remembered.entries.push(entry);
+    }
+
+    /// Drops the entries older than `since`, but for the last so many of them that pass each `counted` predicate.
+    pub fn trim(&mut self, since: Time, counted: &[(u64, usize)]) {
+        self.0.take_if(|remembered| {
+            remembered.trim(since, counted);
+            remembered.entries.is_empty() && remembered.first_breaks.is_empty()
+        });
     }
 
     /// Adds the history of another key, whose events have other positions.

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cell::Cell,
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
 };
@@ -82,14 +83,24 @@ fn rank(value: &Value) -> (u64, i64) {
     }
 }
 
-fn place(filing: &Filing, position: u32, context: Context<'_>, now: &Entry, frame: &[Value]) -> Place {
-    let level = |keys: &Vec<Expr>| hash(keys.iter().map(|key| context.evaluate(key, now.event, now.start(), frame)));
+/// None if a key is a list, which equals each of its items and so has no one place.
+fn place(filing: &Filing, position: u32, context: Context<'_>, now: &Entry, frame: &[Value]) -> Option<Place> {
+    let has_list = Cell::new(false);
+    let level = |keys: &Vec<Expr>| {
+        hash(keys.iter().map(|key| noting_lists(context.evaluate(key, now.event, now.start(), frame), &has_list)))
+    };
     let [common, others] = filing.keys.each_ref().map(|keys| level(keys).unwrap_or_default());
     let (kind, rank) = filing.order.map_or((UNORDERED, 0), |(register, high_first)| {
         let (kind, rank) = rank(&frame[register]);
         (kind, if high_first { !rank } else { rank }.abs_diff(i64::MIN))
     });
-    [position.into(), common, others, kind, rank]
+    (!has_list.get()).then_some([position.into(), common, others, kind, rank])
+}
+
+#[inline]
+fn noting_lists(value: Value, has_list: &Cell<bool>) -> Value {
+    has_list.set(has_list.get() | value.is_list());
+    value
 }
 
 /// The first and the last place at a position with these hashes, or with this one and any other.
@@ -127,11 +138,15 @@ impl<T> Index<T> {
         self.file(filings, context, &now, frames);
         self.for_each_position(|index, position| {
             for lookup in filings[position as usize].accesses.iter().filter(|lookup| now.mask & lookup.bit != 0) {
-                let level = |own: &Vec<Expr>| hash(own.iter().map(|own| context.read(own, now.event, now.start())));
+                let has_list = Cell::new(false);
+                let level = |own: &Vec<Expr>| {
+                    hash(own.iter().map(|own| noting_lists(context.read(own, now.event, now.start()), &has_list)))
+                };
                 let holds = |item: &T| {
                     lookup.bound.as_ref().is_none_or(|bound| context.holds(bound, &now, &item.frame(context, frames)))
                 };
-                index.loosen(span(position, lookup.values.iter().map(level)), holds);
+                let joined = span(position, lookup.values.iter().map(level));
+                index.loosen(if has_list.get() { span(position, std::iter::empty()) } else { joined }, holds);
             }
         });
     }
@@ -156,11 +171,16 @@ impl<T> Index<T> {
     where
         T: Item<F>,
     {
-        let can_sleep = |item: &mut T| filings[item.position(context) as usize].scanned_by & now.mask == 0;
-        for item in self.loose.extract_if(.., can_sleep) {
+        let found = Cell::new(None);
+        let can_sleep = |item: &mut T| {
             let position = item.position(context);
-            let place = place(&filings[position as usize], position, context, now, &item.frame(context, frames));
-            self.filed.get_or_insert_default().entry(place).or_insert_with(|| Vec::with_capacity(1)).push(item);
+            let filing = Some(&filings[position as usize]).filter(|filing| filing.scanned_by & now.mask == 0);
+            found.set(filing.and_then(|filing| place(filing, position, context, now, &item.frame(context, frames))));
+            found.get().is_some()
+        };
+        for item in self.loose.extract_if(.., can_sleep) {
+            let list = self.filed.get_or_insert_default().entry(found.get().unwrap_or_default());
+            list.or_insert_with(|| Vec::with_capacity(1)).push(item);
         }
     }
 

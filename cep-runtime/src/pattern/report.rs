@@ -1,5 +1,7 @@
 //! Decides what becomes of finished matches, whichever strategy found them: filters, trailing absences,
-//! the `report` policy, `emit` and delivery.
+//! the `report` policy, `throttle`, `emit` and delivery.
+
+use std::borrow::Cow;
 
 use cep_automata::{
     automaton::{AbsenceSet, Report},
@@ -32,6 +34,24 @@ pub(crate) struct KeyReports {
     pub waiting: Option<Box<Waiting>>,
     /// How many timers refer to this key.
     pub timers: u32,
+    /// `throttle` leaves out the matches that finish before this.
+    #[serde(skip)]
+    pub muted_until: Mute,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mute(pub Time);
+
+impl Default for Mute {
+    fn default() -> Self {
+        Self(Time::MIN)
+    }
+}
+
+impl KeyReports {
+    pub fn is_muted(&self) -> bool {
+        self.muted_until.0 != Time::MIN
+    }
 }
 
 /// What reporting remembers for one pattern.
@@ -40,6 +60,8 @@ pub(crate) struct Ledger {
     pub timers: Timers,
     pub matches: u128,
     pub shed: u64,
+    #[serde(skip)]
+    pub throttled: u64,
     #[serde(skip)]
     pub limits: Limits,
     /// Whether other patterns see its matches.
@@ -176,7 +198,8 @@ impl<'a> Reporter<'a, '_> {
         Demand::Enough
     }
 
-    fn hold(&mut self, found: Finished) {
+    fn hold(&mut self, mut found: Finished) {
+        found.fields.extend(self.context.plan.pattern.throttle.map(|_| Value::Time(self.time)));
         let held = &mut self.reports.waiting.get_or_insert_default().held;
         if held.get(&found.start().seq).is_none_or(|best| found.outranks(best)) {
             held.insert(found.start().seq, found);
@@ -342,7 +365,40 @@ impl<'a> Reporter<'a, '_> {
 
     #[inline]
     fn deliver(&mut self, path: &[Taken], fields: &[Value]) {
-        let (plan, view) = (self.context.plan, self.view(fields));
+        if self.context.plan.traits.is_reshaped {
+            return self.reshape_and_deliver(path, fields);
+        }
+        self.hand_over(self.view(fields), path);
+    }
+
+    #[inline(never)]
+    fn reshape_and_deliver(&mut self, path: &[Taken], fields: &[Value]) {
+        let (fields, finish) = fields.split_at(self.context.plan.emitted_names.len().min(fields.len()));
+        if let Some(throttle) = self.context.plan.pattern.throttle {
+            let finish = finish.first().and_then(Value::as_time).unwrap_or(self.time);
+            if finish < self.reports.muted_until.0 {
+                self.ledger.throttled = self.ledger.throttled.saturating_add(1);
+                return;
+            }
+            self.reports.muted_until = Mute(finish + throttle);
+        }
+        let key = self.key_of(path);
+        self.hand_over(View { key: &key, ..self.view(fields) }, path);
+    }
+
+    /// A number in a computed key stays text if the first event gives it so.
+    fn key_of(&self, path: &[Taken]) -> Cow<'a, [Value]> {
+        let (Context { plan, store, .. }, table) = (self.context, self.table);
+        let has_number = || table.values(self.key_id).iter().any(|value| value.as_str().is_none());
+        match path.first().filter(|_| !plan.pattern.computed_key.is_empty() && has_number()) {
+            Some(first) => table.spelled_as_in(self.key_id, store.get(first.event), &plan.pattern).into(),
+            None => table.values(self.key_id).into(),
+        }
+    }
+
+    #[inline]
+    fn hand_over(&mut self, view: View<'_>, path: &[Taken]) {
+        let plan = self.context.plan;
         self.count(1);
         if plan.pattern.is_assumption {
             self.outlet.sink.on_broken_assumption(Match::borrowed(&Lent(&view, path)));
@@ -376,7 +432,8 @@ impl<'a> Reporter<'a, '_> {
     pub fn expire(&mut self, path: &[Taken], frame: &[Value]) {
         let mut fields = Vec::new();
         self.context.emit(path, frame, &mut fields);
-        let view = self.view(&fields);
+        let key = self.key_of(path);
+        let view = View { key: &key, ..self.view(&fields) };
         self.outlet.sink.on_expired(Match::borrowed(&Lent(&view, path)));
     }
 }

@@ -20,6 +20,8 @@ pub(crate) enum Timer {
     Idle,
     /// What the key forgot when it was set aside no longer matters.
     Resume,
+    /// A window of the key may be over.
+    Close,
 }
 
 /// Timers fire once time has moved past their deadline, in the order in which they were set if deadlines are equal.
@@ -52,6 +54,17 @@ impl Timers {
     /// The deadline and the number of the timer that fires next.
     pub fn first(&self) -> Option<(Time, u64)> {
         self.timers.first_key_value().map(|(first, _)| *first)
+    }
+
+    /// Rearranges the timers that have the first deadline.
+    pub fn order_first_by<K: Ord>(&mut self, rank: impl Fn(KeyId, Time) -> K) {
+        let deadline = self.next_deadline();
+        let mut places: Vec<_> = self.timers.range_mut(..=(deadline, u64::MAX)).map(|(_, timer)| timer).collect();
+        if places.len() > 1 {
+            let mut timers: Vec<_> = places.iter().map(|timer| (**timer).clone()).collect();
+            timers.sort_by_cached_key(|(key, _)| rank(*key, deadline));
+            places.iter_mut().zip(timers).for_each(|(place, timer)| **place = timer);
+        }
     }
 
     pub fn pop(&mut self) -> Option<(Time, KeyId, Timer)> {

@@ -16,7 +16,7 @@ use crate::state::{
     store::Store,
 };
 
-/// A finished match, with its `emit` fields.
+/// A finished match, with its `emit` fields. One that is held under a `throttle` has after those when it finished.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Finished {
     /// Never empty.
@@ -198,7 +198,10 @@ impl Waiting {
         let fits = |taken: &Taken| taken.is_sound(plan, store);
         let is_trailing = |&(absence, _): &(usize, Time)| plan.absences.trailing.iter().any(|known| known == absence);
         self.all().all(|found| {
-            !found.path.is_empty() && found.path.iter().all(fits) && found.fields.len() == plan.emitted_names.len()
+            let extra = found.fields.len().checked_sub(plan.emitted_names.len());
+            !found.path.is_empty()
+                && found.path.iter().all(fits)
+                && extra.is_some_and(|extra| extra <= plan.pattern.throttle.iter().len())
         }) && self
             .pending()
             .all(|pending| pending.frame.len() == plan.registers.width() && pending.absences.iter().all(is_trailing))

@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, hash::BuildHasher, ops::Range};
 
-use cep_core::{Batch, ColumnView, EventRef, Value, expr::Field};
+use cep_automata::automaton::Pattern;
+use cep_core::{Column, ColumnView, EventRef, Value};
 use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
@@ -97,14 +98,16 @@ impl KeyTable {
 
     /// A key as an event has it: `"12"` is filed as 12, but stays text in what is reported.
     #[inline]
-    pub fn values_in(&self, id: KeyId, event: EventRef<'_>, fields: &[Field]) -> Cow<'_, [Value]> {
-        if !self.index.has_met_numerals {
-            return Cow::Borrowed(self.values(id));
-        }
-        let own = |(kept, field): (&Value, &Field)| {
-            Some(event.get(&field.name)).filter(|own| own.as_str().is_some()).unwrap_or_else(|| kept.clone())
-        };
-        self.values(id).iter().zip(fields).map(own).collect()
+    pub fn values_in(&self, id: KeyId, event: EventRef<'_>, pattern: &Pattern) -> Cow<'_, [Value]> {
+        if self.index.has_met_numerals { self.spelled_as_in(id, event, pattern).into() } else { self.values(id).into() }
+    }
+
+    /// The same, however the key came to be known.
+    pub fn spelled_as_in(&self, id: KeyId, event: EventRef<'_>, pattern: &Pattern) -> Vec<Value> {
+        // A computed key may have come out otherwise since, by a table or a parameter.
+        let spelling =
+            |(kept, own): (&Value, Value)| if own.plain_number().as_ref() == Some(kept) { own } else { kept.clone() };
+        self.values(id).iter().zip(pattern.key_of(event)).map(spelling).collect()
     }
 
     /// The id of a key of one field, if it is known in just this form. That needs no copy of it.
@@ -131,11 +134,20 @@ impl KeyTable {
         self.index.others.find(hash, |id| self.values[id.index()].as_str() == text.as_str()).copied()
     }
 
-    /// Finds an event's key, given where its key fields are: [`KeyId::NONE`] if one is missing, none if the key is new.
+    /// Finds an event's key, given where the pattern's fields are: [`KeyId::NONE`] if a part is missing, none if it is new.
     #[inline(never)]
-    pub fn find(&mut self, event: EventRef<'_>, columns: impl Iterator<Item = usize>) -> Option<KeyId> {
+    pub fn find(&mut self, event: EventRef<'_>, pattern: &Pattern, columns: &[usize]) -> Option<KeyId> {
+        if pattern.computed_key.is_empty() {
+            self.find_values(pattern.key.iter().map(|field| event.value(columns[field.index])))
+        } else {
+            self.find_values(pattern.key_of(event))
+        }
+    }
+
+    #[inline]
+    fn find_values(&mut self, values: impl Iterator<Item = Value>) -> Option<KeyId> {
         self.index.wanted.clear();
-        self.index.wanted.extend(columns.map(|column| event.value(column)));
+        self.index.wanted.extend(values);
         if let [Value::Int(number)] = self.index.wanted[..] {
             return self.index.numbers.get(&number).copied();
         }
@@ -145,7 +157,7 @@ impl KeyTable {
             }
         }
         let Index { numbers, others, hasher, wanted, .. } = &self.index;
-        if wanted.iter().any(Value::is_missing) {
+        if wanted.iter().any(|value| value.is_missing() || value.is_list()) {
             return Some(KeyId::NONE);
         }
         match as_number(wanted) {
@@ -186,13 +198,14 @@ impl KeyTable {
         }
     }
 
-    /// Finds or adds the key of each event in a range.
-    pub fn resolve(&mut self, batch: &Batch, range: Range<usize>, columns: &[usize], ids: &mut Vec<KeyId>) {
+    /// Finds or adds the key of each event in a range of the columns of its parts.
+    pub fn resolve(&mut self, columns: &[Option<&Column>], range: Range<usize>, ids: &mut Vec<KeyId>) {
         let slowly = |table: &mut Self, index| {
-            table.find(batch.event(index), columns.iter().copied()).unwrap_or_else(|| table.insert_wanted())
+            let values = columns.iter().map(|column| column.map_or(Value::Missing, |column| column.get(index)));
+            table.find_values(values).unwrap_or_else(|| table.insert_wanted())
         };
         ids.clear();
-        let only = if let [only] = columns { batch.columns().get(*only).map(|column| column.view()) } else { None };
+        let only = if let [Some(only)] = columns { Some(only.view()) } else { None };
         match only {
             _ if columns.is_empty() => ids.resize(range.len(), slowly(self, range.start)),
             Some(ColumnView::Ints(numbers)) => {

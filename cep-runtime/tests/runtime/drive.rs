@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use cep_automata::{Rules, automaton::Report, plan::Way};
-use cep_core::{Batch, Event, Time, envelope::Format};
+use cep_core::{Batch, Event, Time, Value, envelope::Format};
 use cep_runtime::{Limit, Limits, Match, MatchError, Matcher, Options, Sink};
 
-use crate::twin::Answer;
+use crate::twin::{Answer, seconds};
 
 const SNAPSHOT: Format = Format::new("snapshot", 1);
 
@@ -216,17 +216,41 @@ fn batch(events: &[Event]) -> Batch {
 
 fn answer(found: &Match<'_>) -> Answer {
     let fields = found.fields().map(|(name, value)| (name.to_owned(), value.clone())).collect();
-    Answer { pattern: found.pattern().to_owned(), rows: found.rows(), fields, time: Some(found.time()) }
+    let [start, end] = [found.start(), found.end()].map(|bound| Some(seconds(bound)));
+    Answer { pattern: found.pattern().to_owned(), rows: found.rows(), fields, time: Some(found.time()), start, end }
 }
 
-/// What is extra, and what is missing. An expected answer with no time agrees with any.
+/// Worked answers give durations in seconds and times as text, and real numbers depend on the order of adding.
+fn is_same(actual: &Value, wanted: &Value) -> bool {
+    match (actual, wanted) {
+        (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_same(a, b)),
+        (Value::Time(time), Value::Text(_)) => wanted.as_time() == Some(*time),
+        (Value::Float(_) | Value::Duration(_), Value::Int(_) | Value::Float(_) | Value::Duration(_)) => {
+            actual == wanted
+                || (actual.to_number() - wanted.to_number()).abs() <= 1e-9 * wanted.to_number().abs().max(1.0)
+        }
+        _ => actual == wanted,
+    }
+}
+
+/// What an expected answer leaves out agrees with anything.
+fn agrees(actual: &Answer, wanted: &Answer) -> bool {
+    let has_fields = actual.fields.keys().eq(wanted.fields.keys())
+        && actual.fields.values().zip(wanted.fields.values()).all(|(actual, wanted)| is_same(actual, wanted));
+    (actual.pattern == wanted.pattern && has_fields)
+        && (wanted.time.and(actual.time), wanted.start.and(actual.start), wanted.end.and(actual.end))
+            == (wanted.time, wanted.start, wanted.end)
+}
+
+/// What is extra, and what is missing.
 fn differences<'a>(actual: &'a [Answer], expected: &'a [Answer]) -> (Vec<&'a Answer>, Vec<&'a Answer>) {
     let mut missing = BTreeMap::<_, Vec<_>>::new();
     expected.iter().for_each(|answer| missing.entry(&answer.rows).or_default().push(answer));
     let is_extra = |answer: &&Answer| {
-        let agrees = |wanted: &&Answer| **wanted == Answer { time: wanted.time.and(answer.time), ..(*answer).clone() };
         let alike = missing.get_mut(&answer.rows);
-        alike.and_then(|alike| alike.iter().position(agrees).map(|index| alike.remove(index))).is_none()
+        alike
+            .and_then(|alike| alike.iter().position(|wanted| agrees(answer, wanted)).map(|index| alike.remove(index)))
+            .is_none()
     };
     let extra: Vec<_> = actual.iter().filter(is_extra).collect();
     (extra, missing.into_values().flatten().collect())

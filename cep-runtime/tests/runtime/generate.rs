@@ -6,16 +6,66 @@
 use std::ops::RangeInclusive;
 
 use cep_core::{Event, Time, Value};
-use proptest::{collection::vec, prelude::*, sample::select};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+};
 
 /// Rules for one to three patterns, of which later ones may name earlier ones. Some are refused by the compiler.
 pub fn rules() -> impl Strategy<Value = String> {
+    rules_of(5, false)
+}
+
+/// The same with windows, throttles, computed keys, and all the look-backs and aggregates.
+pub fn rich_rules() -> impl Strategy<Value = String> {
+    rules_of(1, true)
+}
+
+fn rules_of(share_of_single: u32, is_rich: bool) -> impl Strategy<Value = String> {
     let tape = || vec(any::<u8>(), 120);
-    prop_oneof![5 => vec(tape(), 1), 1 => vec(tape(), 2..=3)].prop_map(|tapes| {
+    prop_oneof![share_of_single => vec(tape(), 1), 1 => vec(tape(), 2..=3)].prop_map(move |tapes| {
         let count = tapes.len();
-        let patterns =
-            tapes.into_iter().enumerate().map(|(index, tape)| Writer::new(tape, index).pattern(index + 1 < count));
-        format!("let high = v > 2\n{}", patterns.collect::<String>())
+        let write = |(index, tape)| Writer { is_rich, ..Writer::new(tape, index) }.item(index + 1 < count);
+        let high = if is_rich { "param two = 2\nlet high = v > two" } else { "let high = v > 2" };
+        format!("{high}\n{}", tapes.into_iter().enumerate().map(write).collect::<String>())
+    })
+}
+
+/// Patterns whose steps exclude each other unless a field holds a list, or that file events by a field.
+pub fn exclusive_steps() -> impl Strategy<Value = String> {
+    let shapes = select(vec![
+        "(a: event(v < 2) or b: event(v > 3))+ then C",
+        "a: event(v = 1)+ then b: event(v = 2)+ then event(v = 3)",
+        "all(a: event(v = 1), b: event(v >= 4))",
+        "a: event(v < 3)? then b: event(v > 3) then event",
+        "a: A then b: B(v = a.v) then C(v = a.v)",
+        "a: event then no D(v = a.v) then b: C(v > a.v)",
+        "a: event(not v > 1) then b: event(v != 0){1,2} then no C(v = a.v) for 3s",
+    ]);
+    let selections = select(vec!["next", "strict", "any  within 4 events", "any  within 3s"]);
+    let clauses = select(vec![
+        "",
+        "",
+        "emit n = count(a), w = collect(b.v)",
+        "having count(distinct a.v) > 1",
+        "having sum(a.v) > 4  report ends",
+    ]);
+    (shapes, selections, clauses).prop_map(|(shape, selection, clauses)| {
+        format!("pattern P {{ match {shape}  select {selection}  {clauses} }}\n")
+    })
+}
+
+/// A stream in which, from some point on, `v` is now and then a list.
+pub fn with_lists(events: impl Strategy<Value = Vec<Event>>) -> impl Strategy<Value = Vec<Event>> {
+    (events, any::<Index>(), vec(vec(0..6, 0..4), 7)).prop_map(|(mut events, first, lists)| {
+        let first = first.index(events.len() + 1);
+        events[first..]
+            .iter_mut()
+            .step_by(3)
+            .zip(lists.iter().cycle())
+            .for_each(|(event, list)| event.set("v", list.clone()));
+        events
     })
 }
 
@@ -149,11 +199,19 @@ struct Writer {
     names: Vec<&'static str>,
     /// How many more steps may be written.
     steps_left: usize,
+    is_rich: bool,
 }
 
 impl Writer {
     fn new(tape: Vec<u8>, index: usize) -> Self {
-        let mut writer = Self { tape: tape.into_iter(), features: [false; 8], index, names: Vec::new(), steps_left: 6 };
+        let mut writer = Self {
+            tape: tape.into_iter(),
+            features: [false; 8],
+            index,
+            names: Vec::new(),
+            steps_left: 6,
+            is_rich: false,
+        };
         writer.features = [35, 40, 20, 45, 50, 25, 10, 20].map(|percent| writer.chance(percent));
         writer.features[Feature::Names as usize] |= writer.features[Feature::Joins as usize];
         writer
@@ -169,6 +227,32 @@ impl Writer {
 
     fn uses(&mut self, feature: Feature, percent: usize) -> bool {
         self.chance(percent) && self.features[feature as usize]
+    }
+
+    fn item(mut self, may_be_named: bool) -> String {
+        self.features[Feature::LookBacks as usize] |= self.is_rich && self.chance(40);
+        if self.is_rich && self.chance(45) { self.window() } else { self.pattern(may_be_named) }
+    }
+
+    fn window(mut self) -> String {
+        (self.features, self.names) = (Default::default(), vec!["a"]);
+        let test = self.test(false);
+        let windowing = self.one_of(&[
+            "every 3s",
+            "gap 1s",
+            "every 2s length 6s",
+            "every 2s length 5s",
+            "every 4s length 1s",
+            "gap 0s",
+            "every 6s",
+        ]);
+        let (key, others) = self.one_of(&[("by k", ""), ("", ", k = k"), ("by k = upper(k)", "")]);
+        let having =
+            self.one_of(&["", "", "having count(a) > 1", "having high or time - window.start < 1s", "throttle 4s"]);
+        let [v, w] = [self.number(false), self.number(false)];
+        let fields = format!("v = {v}, w = {w}, j = j, all = collect(distinct a.j), end = window.end{others}");
+        format!("window P{} {{\n  of a: {test}\n  {windowing}  {key}  {having}  emit {fields}\n}}\n", self.index)
+            .replace(SOME_STEP, "a")
     }
 
     fn pattern(mut self, may_be_named: bool) -> String {
@@ -190,6 +274,14 @@ impl Writer {
         clauses.push(format!("report {}", self.one_of(&reports[..reports.len() - usize::from(may_be_named)])));
         let key = self.one_of(&["", "", "", "by k", "by k", "by k", "by k, j"]);
         clauses.extend([window, key].map(String::from));
+        if self.is_rich {
+            clauses.push(self.one_of(&["", "throttle 2s", "", "throttle 5s"]).into());
+            if key == "by k" {
+                clauses[3] = self
+                    .one_of(&["by k", "by k = if(type = \"A\", k, \"x0\")", "by k, odd = coalesce(j, 0) % two"])
+                    .into();
+            }
+        }
         if self.uses(Feature::Endings, 60) {
             clauses.push(format!("until {}", self.one_of(&["type = \"C\"", "v = 0", "high and j = 1"])));
         }
@@ -356,7 +448,14 @@ impl Writer {
             let inner =
                 self.one_of(&["A", "B", "event", "event(high)", "A(j = @.j)", "event(v > @.v)", "B(v != prev.v)"]);
             let inner = if may_read_prev { inner.to_owned() } else { inner.replace("prev", "@") };
-            format!("recent({inner}, {})", self.one_of(&["3s", "1s", "0s", "20s"]))
+            let (word, reach) = match self.is_rich {
+                true => (
+                    self.one_of(&["trailing", "recent"]),
+                    self.one_of(&["3s", "2 events", "20s", "1 events", "12 events"]),
+                ),
+                false => ("recent", self.one_of(&["3s", "1s", "0s", "20s"])),
+            };
+            format!("{word}({inner}, {reach})")
         } else if self.names.is_empty() || self.chance(20) {
             return self.one_of(&["@.v", "v", "@.j + j"]).to_owned();
         } else {
@@ -373,6 +472,9 @@ impl Writer {
             "count(distinct ~.v)",
             "count(~.j)",
         ];
-        self.one_of(&forms).replace('~', &events)
+        // Rounding must not decide a comparison.
+        let rich =
+            ["median(~.v)", "percentile(~.v, 0.25)", "length(collect(distinct ~.v))", "floor(stddev(~.v) * 7.31)"];
+        if self.is_rich && self.chance(35) { self.one_of(&rich) } else { self.one_of(&forms) }.replace('~', &events)
     }
 }

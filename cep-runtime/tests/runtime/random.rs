@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use cep_automata::{Rules, plan::Way, syntax};
 use cep_core::Event;
+use cep_runtime::{Matcher, Options};
 use proptest::{
     prelude::*,
     test_runner::{Config, TestCaseResult, TestError, TestRunner},
@@ -27,8 +28,10 @@ fn check(
     let trials = (events, rules, any::<bool>());
     let config =
         Config { max_shrink_iters: 20_000, max_shrink_time: 4_000, max_global_rejects: 30 * config.cases, ..config };
-    let result = TestRunner::new(config).run(&trials, |(events, text, closes)| {
+    let result = TestRunner::new(config).run(&trials, |(mut events, text, closes)| {
         let rules = Rules::parse(&text).map_err(|_| TestCaseError::reject("the compiler refuses the rules"))?;
+        let matcher = Matcher::new(&rules, Options::default());
+        events.retain(|event| !event.get("v").is_list() || matcher.check(event.into()).is_ok());
         let trial = Trial { rules: &rules, events: &events, closes };
         let expected = twin::run(&syntax::parse(&text)?, &events, trial.end(), effort);
         judge(&trial, &expected.ok_or_else(|| TestCaseError::reject("too much for the twin"))?)
@@ -70,12 +73,47 @@ fn every_way_agrees_with_the_twin_on_long_streams() {
     assert_eq!(untried, []);
 }
 
+#[test]
+fn windows_throttles_and_look_backs_agree_with_the_twin() {
+    let (config, matched) = (seeded(200), Cell::new(0));
+    let judge = |trial: &Trial<'_>, expected: &Expected| {
+        matched.update(|count| count + u32::from(!expected.matches.is_empty()));
+        trial.check(&expected.matches).map(drop).map_err(TestCaseError::fail)
+    };
+    check(
+        config.clone(),
+        generate::rich_rules(),
+        generate::with_lists(generate::events(0..=48, usize::MAX)),
+        5_000,
+        judge,
+    );
+    assert!(matched.get() > config.cases / 3, "too few trials have matches to show anything");
+    check(
+        Config { cases: config.cases / 12, ..config },
+        generate::rich_rules(),
+        generate::events(600..=1_200, 200),
+        15_000,
+        judge,
+    );
+}
+
+/// The first list makes a pattern change its plan, and maybe its strategy, with partial matches under way.
+#[test]
+fn lists_that_come_in_the_middle_of_a_stream_agree_with_the_twin() {
+    let events = generate::with_lists(generate::events(10..=60, usize::MAX));
+    check(seeded(100), generate::exclusive_steps(), events, 50_000, |trial, expected| {
+        trial.check(&expected.matches).map(drop).map_err(TestCaseError::fail)
+    });
+}
+
 /// Partial matches are filed only once a key has many.
 #[test]
 fn indexed_joins_agree_with_the_twin_on_crowded_keys() {
     let config = seeded(150);
     let config = Config { cases: config.cases / 3 + 1, ..config };
-    check(config, generate::joins(), generate::events(200..=260, usize::MAX), 2_000_000, |trial, expected| {
+    let events = || generate::events(200..=260, usize::MAX);
+    let events = prop_oneof![3 => events(), 1 => generate::with_lists(events())];
+    check(config, generate::joins(), events, 2_000_000, |trial, expected| {
         prop_assume!(!expected.matches.is_empty());
         for way in [Way::Chain, Way::Merged, Way::Runs] {
             trial.check_restoring(way, 150, &expected.matches).map_err(TestCaseError::fail)?;

@@ -213,7 +213,7 @@ pub(super) fn is_read(pattern: &Pattern, over: &Over, step: StepId) -> bool {
     match *over {
         Over::Named(name) => pattern.steps[step].name == Some(name),
         Over::Taken => true,
-        Over::Recent(..) => false,
+        Over::Recent(..) | Over::Bounds => false,
     }
 }
 

@@ -111,6 +111,11 @@ impl Operator for Weighed {
         figures
     }
 
+    fn admit_lists(&mut self, clock: Time) -> Option<Box<dyn Operator>> {
+        self.candidates = self.candidates.admit_lists(clock)?;
+        None
+    }
+
     fn admit(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError> {
         self.candidates.admit(event, clock)
     }

@@ -143,10 +143,7 @@ impl LineagePlan {
         let leading = pattern.absences.iter().filter(|absence| absence.place == Place::Leading);
         let before_start =
             leading.filter_map(|absence| absence.duration.or(pattern.time_window())).max().unwrap_or(Span::ZERO);
-        let spans = pattern
-            .slots
-            .iter()
-            .filter_map(|slot| if let Over::Recent(_, span) = slot.over { Some(span) } else { None });
+        let spans = pattern.look_backs().filter_map(|(_, reach)| reach.span());
 
         let screen = if pattern.sees_input { screen(doubt, &checks, floor, negligible) } else { Vec::new() };
         // Whoever asks for rarer matches than samples would show has the slower, finer way.

@@ -126,8 +126,8 @@ impl<'a> Scope<'a> {
         let source = &self.plan.pattern.slots[slot];
         let read = |(counts, scope): (Formula, Self)| (counts, scope.term(&source.argument));
         let mut members: Vec<_> = match (&source.over, self.plan.look_backs[slot]) {
-            (Over::Recent(_, span), Some(check)) => {
-                let since = self.tested.event.time() - *span;
+            (Over::Recent(_, reach), Some(check)) => {
+                let since = self.tested.event.time() - reach.span().unwrap_or_default();
                 self.remembered(check, |past| past.place < self.place && past.seen.event.time() >= since)
                     .map(read)
                     .collect()
@@ -152,6 +152,9 @@ impl<'a> Scope<'a> {
             Aggregate::Max => Gather::Max,
             Aggregate::MinText => Gather::MinText,
             Aggregate::MaxText => Gather::MaxText,
+            Aggregate::Stddev | Aggregate::Percentile(_) | Aggregate::Collect | Aggregate::CollectDistinct => {
+                unreachable!("the planner refuses these")
+            }
         };
         Term::gather(gather, members)
     }

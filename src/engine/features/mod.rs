@@ -10,7 +10,7 @@ mod uncertainty;
 use cep_runtime::{Matcher, MatcherState, Operators, Options, version_1::Member};
 
 use super::observer::Observer;
-use crate::{Changes, Error, Rules};
+use crate::{Changes, Engine, Error, Rules};
 
 /// The name of each kind of observer, and whether this build has it.
 pub(super) const OBSERVERS: [(&str, bool); 2] =
@@ -39,6 +39,16 @@ pub(super) struct Setup<'a> {
     pub restored: Option<&'a Changes>,
     /// Whether the clock has been set back since.
     pub is_set_back: bool,
+}
+
+impl Engine {
+    /// Gathering a list takes time, so a host's values get only those that the rules or a model read.
+    pub(super) fn convert_lists_that_are_read(&mut self) {
+        let fields = self.rules.fields().into_iter();
+        #[cfg(feature = "forecast")]
+        let fields = fields.chain(Vec::from_iter(self.models().flat_map(|model| model.task().fields())));
+        self.converter.list_only(fields.map(|field| field.name));
+    }
 }
 
 impl Features {

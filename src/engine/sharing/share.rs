@@ -58,7 +58,10 @@ impl Forwarding {
                 moment: Moment { time, row },
                 pattern: self.places.get(pattern).copied(),
             };
-            let of_match = |found: &Match<'_>| of(found.pattern(), found.time(), trigger(found).unwrap_or(u64::MAX));
+            let of_match = |found: &Match<'_>| {
+                let at_deadline = if found.comes_before_events() { 0 } else { u64::MAX };
+                of(found.pattern(), found.time(), trigger(found).unwrap_or(at_deadline))
+            };
             let origin = match &output {
                 Output::Match(found) => {
                     if self.feeds {

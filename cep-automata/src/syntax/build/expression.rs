@@ -1,14 +1,15 @@
-//! Builds expressions. Rust's `+ - * /` and `!` work on them, and plain values turn into constants.
+//! Builds expressions. Rust's `+ - * / %` and `!` work on them, and plain values turn into constants.
 
 use std::{ops, time::Duration};
 
 use cep_core::{
     Span, Text, Value,
+    aggregates::Fraction,
     expr::{Arithmetic, Comparison},
 };
 
 use super::name;
-use crate::syntax::{Aggregate, Expr, ExprKind, Literal, Name, Node, Test};
+use crate::syntax::{Aggregate, Expr, ExprKind, Literal, Name, Node, Reach, Test, Window};
 
 /// Several events to sum up: those of a step, or those of a look-back.
 #[derive(Clone, Debug)]
@@ -18,10 +19,10 @@ pub struct Events(Origin);
 #[derive(Clone, Debug)]
 enum Origin {
     Step(Name),
-    Recent(Box<Test>, Span),
+    Recent(Box<Test>, Reach),
 }
 
-/// A field of the event being tested, `time`, `type`, or a `let`.
+/// A field of the event being tested, `time`, `type`, a `let` or a `param`.
 pub fn field(field_name: impl Into<Text>) -> Expr {
     Node::built(ExprKind::Path(vec![name(field_name)]))
 }
@@ -63,7 +64,42 @@ pub fn events_of(step_name: impl Into<Text>) -> Events {
 
 /// `recent(X, 5m)`, where `X` is a type or a step, whose name plays no part.
 pub fn recent(events: impl Into<Test>, span: impl Into<Span>) -> Events {
-    Events(Origin::Recent(Box::new(events.into()), span.into()))
+    look_back(events.into(), Window::Time(span.into()), false)
+}
+
+/// `recent(X, 20 events)`
+pub fn recent_events(events: impl Into<Test>, count: u64) -> Events {
+    look_back(events.into(), Window::Events(count), false)
+}
+
+/// `trailing(X, 5m)`
+pub fn trailing(events: impl Into<Test>, span: impl Into<Span>) -> Events {
+    look_back(events.into(), Window::Time(span.into()), true)
+}
+
+/// `trailing(X, 20 events)`
+pub fn trailing_events(events: impl Into<Test>, count: u64) -> Events {
+    look_back(events.into(), Window::Events(count), true)
+}
+
+fn look_back(events: Test, extent: Window, is_trailing: bool) -> Events {
+    Events(Origin::Recent(Box::new(events), Reach { extent, is_trailing }))
+}
+
+/// `Limits[card].daily`
+pub fn lookup(table: impl Into<Text>, key: impl IntoIterator<Item: Into<Expr>>, field_name: impl Into<Text>) -> Expr {
+    let key = key.into_iter().map(Into::into).collect();
+    Node::built(ExprKind::Lookup { table: name(table), key, field: vec![name(field_name)] })
+}
+
+/// `window.start`
+pub fn window_start() -> Expr {
+    field_of("window", "start")
+}
+
+/// `window.end`
+pub fn window_end() -> Expr {
+    field_of("window", "end")
 }
 
 /// Defines a method for each variant of an enum, by way of one method that takes the variant.
@@ -98,6 +134,20 @@ impl Events {
         first = Aggregate::First;
         /// The last value of a field that is not missing.
         last = Aggregate::Last;
+        /// The sample standard deviation of a field.
+        stddev = Aggregate::Stddev;
+        /// The median of a field.
+        median = Aggregate::Percentile(Fraction::HALF);
+        /// The list of a field's values.
+        collect = Aggregate::Collect;
+        /// The same, with each value at its first place only.
+        collect_distinct = Aggregate::CollectDistinct;
+    }
+
+    /// The value of a field that a fraction of the others are below.
+    #[must_use]
+    pub fn percentile(self, field_name: impl Into<Text>, fraction: f64) -> Expr {
+        Node::built(ExprKind::Percentile(self.reading(vec![name(field_name)]), Box::new(literal(fraction))))
     }
 
     fn of_field(self, aggregate: Aggregate, field_name: impl Into<Text>) -> Expr {
@@ -105,11 +155,14 @@ impl Events {
     }
 
     fn aggregate(self, aggregate: Aggregate, field: Vec<Name>) -> Expr {
-        let argument = match self.0 {
+        Node::built(ExprKind::Aggregate(aggregate, self.reading(field)))
+    }
+
+    fn reading(self, field: Vec<Name>) -> Box<Expr> {
+        Box::new(Node::built(match self.0 {
             Origin::Step(step) => ExprKind::Path([step].into_iter().chain(field).collect()),
-            Origin::Recent(test, span) => ExprKind::Recent { test, span: Node::built(span), field },
-        };
-        Node::built(ExprKind::Aggregate(aggregate, Box::new(Node::built(argument))))
+            Origin::Recent(test, reach) => ExprKind::Recent { test, reach, field },
+        }))
     }
 }
 
@@ -141,6 +194,33 @@ impl Expr {
     pub fn is_in(self, options: impl IntoIterator<Item: Into<Self>>) -> Self {
         let options: Vec<_> = options.into_iter().map(Into::into).collect();
         if options.is_empty() { literal(false) } else { Self::built(ExprKind::In(Box::new(self), options)) }
+    }
+
+    /// `x in Table`
+    #[must_use]
+    pub fn is_in_table(self, table: impl Into<Text>) -> Self {
+        Self::built(ExprKind::InTable(Box::new(self), name(table)))
+    }
+
+    /// `x like (…)`, which is false if there are no patterns.
+    #[must_use]
+    pub fn like(self, patterns: impl IntoIterator<Item: Into<Text>>) -> Self {
+        self.fits(patterns, false)
+    }
+
+    /// `x ilike (…)`
+    #[must_use]
+    pub fn ilike(self, patterns: impl IntoIterator<Item: Into<Text>>) -> Self {
+        self.fits(patterns, true)
+    }
+
+    fn fits(self, patterns: impl IntoIterator<Item: Into<Text>>, ignores_case: bool) -> Self {
+        let (subject, patterns) = (Box::new(self), Vec::from_iter(patterns.into_iter().map(|it| literal(it.into()))));
+        if patterns.is_empty() {
+            literal(false)
+        } else {
+            Self::built(ExprKind::Like { subject, patterns, ignores_case })
+        }
     }
 
     /// `x is missing`
@@ -197,6 +277,14 @@ macro_rules! operators {
 }
 
 operators!(Add::add = Add, Sub::sub = Subtract, Mul::mul = Multiply, Div::div = Divide);
+
+impl<T: Into<Expr>> ops::Rem<T> for Expr {
+    type Output = Self;
+
+    fn rem(self, other: T) -> Self {
+        Self::built(ExprKind::Remainder(Box::new(self), Box::new(other.into())))
+    }
+}
 
 impl ops::Neg for Expr {
     type Output = Self;

@@ -30,13 +30,16 @@
 mod expression;
 mod shape;
 
-use cep_core::{Kind, Span, Text};
-pub use expression::{Events, call, count, events_of, field, field_of, literal, prev, recent};
+use cep_core::{Kind, Span, Text, Value};
+pub use expression::{
+    Events, call, count, events_of, field, field_of, literal, lookup, prev, recent, recent_events, trailing,
+    trailing_events, window_end, window_start,
+};
 pub use shape::{Absence, Compose, Step, all, any_event, complement, no, step};
 
 #[doc(no_inline)]
-pub use super::{Body, Declaration, Expr, File, Report, Selection, Shape};
-use super::{ErrorModel, FieldDeclaration, FieldType, Let, Name, Node, Pattern, Window};
+pub use super::{Body, Declaration, Expr, File, Report, Selection, Shape, TableDeclaration, Windowing};
+use super::{ErrorModel, FieldDeclaration, FieldType, KeyField, Let, Name, Node, Pattern, Window};
 
 fn name(text: impl Into<Text>) -> Name {
     Node::built(text.into())
@@ -66,6 +69,26 @@ impl File {
     #[must_use]
     pub fn pattern(mut self, pattern_name: impl Into<Text>, body: Body) -> Self {
         self.patterns.push(Pattern { name: name(pattern_name), body });
+        self
+    }
+
+    /// Adds `window Name { … }`. The body's shape is its step.
+    #[must_use]
+    pub fn window(self, window_name: impl Into<Text>, windowing: Windowing, body: Body) -> Self {
+        self.pattern(window_name, Body { windowing: Some(Node::built(windowing)), ..body })
+    }
+
+    /// Adds `param name = value`, which [`field`] then refers to.
+    #[must_use]
+    pub fn parameter(mut self, parameter_name: impl Into<Text>, value: impl Into<Value>) -> Self {
+        self.parameters.push(Let { name: name(parameter_name), value: literal(value) });
+        self
+    }
+
+    /// Adds `table Name { … } by …`.
+    #[must_use]
+    pub fn table(mut self, table: TableDeclaration) -> Self {
+        self.tables.push(table);
         self
     }
 
@@ -120,12 +143,64 @@ impl Declaration {
     }
 }
 
+impl TableDeclaration {
+    /// `table Name { }`
+    pub fn new(table_name: impl Into<Text>) -> Self {
+        Self { name: name(table_name), fields: Vec::new(), key: Vec::new(), file: None }
+    }
+
+    /// Adds `name: kind`, and adds it to `by`.
+    #[must_use]
+    pub fn key(mut self, field_name: impl Into<Text>, kind: Kind) -> Self {
+        let field_name = field_name.into();
+        self.key.push(name(&field_name));
+        self.field(field_name, kind)
+    }
+
+    /// Adds `name: kind`.
+    #[must_use]
+    pub fn field(mut self, field_name: impl Into<Text>, kind: Kind) -> Self {
+        self.fields.extend(Declaration::untyped().field(field_name, kind).fields);
+        self
+    }
+
+    /// Sets `from`.
+    #[must_use]
+    pub fn from_file(self, file_name: impl Into<Text>) -> Self {
+        Self { file: Some(name(file_name)), ..self }
+    }
+}
+
+impl Windowing {
+    /// `every 1h`
+    pub fn every(hop: impl Into<Span>) -> Self {
+        Self::Every { hop: hop.into(), length: None, zone: None }
+    }
+
+    /// `every 10m length 1h`
+    pub fn hopping(hop: impl Into<Span>, length: impl Into<Span>) -> Self {
+        Self::Every { hop: hop.into(), length: Some(length.into()), zone: None }
+    }
+
+    /// `every 1d in "Europe/Paris"`
+    pub fn days_in(zone: impl Into<Text>) -> Self {
+        Self::Every { hop: Span::from_days(1), length: None, zone: Some(zone.into()) }
+    }
+
+    /// `gap 30m`
+    pub fn gap(gap: impl Into<Span>) -> Self {
+        Self::Gap(gap.into())
+    }
+}
+
 impl Body {
     /// A body with no clause but `match`.
     pub fn new(shape: impl Into<Shape>) -> Self {
         Self {
             shape: shape.into(),
             by: Vec::new(),
+            windowing: None,
+            throttle: None,
             select: None,
             within: None,
             having: None,
@@ -141,8 +216,21 @@ impl Body {
     /// Adds a field to `by`.
     #[must_use]
     pub fn by(mut self, key_field: impl Into<Text>) -> Self {
-        self.by.push(name(key_field));
+        self.by.push(KeyField { name: name(key_field), value: None });
         self
+    }
+
+    /// Adds `name = value` to `by`.
+    #[must_use]
+    pub fn by_computed(mut self, key_field: impl Into<Text>, value: Expr) -> Self {
+        self.by.push(KeyField { name: name(key_field), value: Some(value) });
+        self
+    }
+
+    /// Sets `throttle`.
+    #[must_use]
+    pub fn throttle(self, span: impl Into<Span>) -> Self {
+        Self { throttle: Some(Node::built(span.into())), ..self }
     }
 
     /// Sets `select`.

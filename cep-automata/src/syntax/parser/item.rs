@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use cep_core::Text;
+
 use super::{Parsed, Parser, Reported};
 use crate::{
     automaton::Window,
     syntax::{
-        Body, Declaration, FieldDeclaration, File, Let, Node, Pattern, Shape,
+        Body, Declaration, FieldDeclaration, File, KeyField, Let, Node, Pattern, Shape,
         lexer::TokenKind,
-        words::{CLAUSES, FIELD_TYPES, ITEMS, JOINERS, REPORTS, SELECTIONS},
+        words::{CLAUSES, FIELD_TYPES, ITEMS, JOINERS, REPORTS, SELECTIONS, WINDOW_CLAUSES},
     },
 };
 
@@ -36,21 +38,33 @@ impl Parser<'_> {
                 _ => "a file holds items such as `pattern Name { match A then B }`",
             };
             let known = [ITEMS.as_slice(), &JOINERS].concat();
-            let reported = self.expected_word("`pattern`, `let`, `event` or `assume never`", &known, help);
+            let reported = self.expected_word(
+                "`pattern`, `window`, `let`, `param`, `table`, `event` or `assume never`",
+                &known,
+                help,
+            );
             self.advance();
             return Err(reported);
         }
         self.advance();
         match word {
-            "pattern" => {
-                let name = self.any_name("the pattern's name")?;
-                let body = self.body(self.since(start))?;
+            "pattern" | "window" => {
+                let name = self.any_name(&format!("the {word}'s name"))?;
+                let body = self.body(self.since(start), word == "window")?;
                 file.patterns.extend((self.failures == failures).then_some(Pattern { name, body }));
             }
-            "let" => {
+            "table" => {
+                let table = self.table()?;
+                file.tables.extend((self.failures == failures).then_some(table));
+            }
+            "let" | "param" => {
                 let name = self.new_name("a name")?;
-                match self.expect("=", "write `let name = expression`").and_then(|_| self.expression()) {
-                    Ok(value) if self.failures == failures => file.lets.push(Let { name, value }),
+                let (all, help) = match word {
+                    "let" => (&mut file.lets, "write `let name = expression`"),
+                    _ => (&mut file.parameters, "write `param name = 5`"),
+                };
+                match self.expect("=", help).and_then(|_| self.expression()) {
+                    Ok(value) if self.failures == failures => all.push(Let { name, value }),
                     failed => {
                         self.lost_lets.push(name.value);
                         failed?;
@@ -64,7 +78,7 @@ impl Parser<'_> {
             _ => {
                 self.expect("never", "write `assume never { match … }`")?;
                 let head = self.since(start);
-                let body = self.body(head.clone())?;
+                let body = self.body(head.clone(), false)?;
                 file.assumptions.extend((self.failures == failures).then_some(Node::at(body, head)));
             }
         }
@@ -92,8 +106,16 @@ impl Parser<'_> {
 
     fn declaration(&mut self) -> Parsed<Declaration> {
         let event_type = if self.is_at("{") { None } else { Some(self.dotted_name("a type's name")?) };
+        Ok(Declaration {
+            event_type,
+            fields: self.fields("declare fields as in `event Login { user: text, ok: bool }`")?,
+        })
+    }
+
+    /// Takes declared fields and their braces.
+    pub(super) fn fields(&mut self, help: &str) -> Parsed<Vec<FieldDeclaration>> {
         let mut fields = Vec::new();
-        self.block("declare fields as in `event Login { user: text, ok: bool }`", |parser| {
+        self.block(help, |parser| {
             let first = parser.at;
             match parser.field_declaration() {
                 Ok(field) => fields.push(field),
@@ -102,7 +124,7 @@ impl Parser<'_> {
                 }
             }
         })?;
-        Ok(Declaration { event_type, fields })
+        Ok(fields)
     }
 
     /// Takes a field and the comma after it.
@@ -119,26 +141,33 @@ impl Parser<'_> {
     }
 
     /// Takes the clauses and their braces; `head` is what stands before them.
-    fn body(&mut self, head: Range<usize>) -> Parsed<Body> {
+    fn body(&mut self, head: Range<usize>, is_window: bool) -> Parsed<Body> {
         let mut body = Body::new(Shape::stand_in());
         let (mut seen, failures) = (Vec::new(), self.failures);
         self.block("the clauses stand in braces; a name with spaces or signs needs back-quotes", |parser| {
             let first = parser.at;
-            if parser.clause(&mut body, &mut seen).is_err() {
+            if parser.clause(&mut body, &mut seen, is_window).is_err() {
                 parser.skip_until(|parser| parser.is_at_last_brace() || (parser.at > first && parser.is_at_clause()));
                 // A `}` that closes nothing must not stop the parser for good.
                 parser.at += usize::from(parser.at == first && !parser.is_at_end() && !parser.is_at("}"));
             }
         })?;
-        if !seen.contains(&"match") && self.failures == failures {
-            return Err(self.report(head, "there is no `match` clause", "add one, such as `match A then B`"));
-        }
-        Ok(body)
+        let (message, help) = match is_window {
+            _ if self.failures != failures => return Ok(body),
+            false if !seen.contains(&"match") => ("there is no `match` clause", "add one, such as `match A then B`"),
+            true if !seen.contains(&"of") => ("there is no `of` clause", "add one, such as `of t: Transfer`"),
+            true if body.windowing.is_none() => {
+                ("a window needs `every` or `gap`", "add `every 1h`, or `gap 30m` for sessions")
+            }
+            _ => return Ok(body),
+        };
+        Err(self.report(head, message, help))
     }
 
-    fn clause(&mut self, body: &mut Body, seen: &mut Vec<&'static str>) -> Parsed<()> {
-        let Some(word) = CLAUSES.into_iter().find(|word| self.is_at(word)) else {
-            return Err(self.not_a_clause(seen.last().copied()));
+    fn clause(&mut self, body: &mut Body, seen: &mut Vec<&'static str>, is_window: bool) -> Parsed<()> {
+        let clauses = if is_window { &WINDOW_CLAUSES[..] } else { &CLAUSES };
+        let Some(&word) = clauses.iter().find(|word| self.is_at(word)) else {
+            return Err(self.not_a_clause(seen.last().copied(), clauses));
         };
         let range = self.advance();
         let start = range.start;
@@ -156,7 +185,10 @@ impl Parser<'_> {
         seen.push(word);
         match word {
             "match" => body.shape = self.shape()?,
-            "by" => body.by = self.separated(",", |parser| parser.dotted_name("a field's name"))?,
+            "of" => body.shape = self.window_step()?,
+            "every" | "gap" => self.windowing(word, start, body)?,
+            "throttle" => body.throttle = Some(self.duration().map(|span| self.node(start, span.value))?),
+            "by" => body.by = self.separated(",", Self::key_field)?,
             "select" => body.select = Some(self.choice("a selection", &SELECTIONS).map(|it| self.node(start, it))?),
             "within" => body.within = Some(self.window().map(|window| self.node(start, window))?),
             "having" => body.having = Some(self.expression()?),
@@ -166,22 +198,37 @@ impl Parser<'_> {
             "idle" => body.idle = Some(self.duration().map(|span| self.node(start, span.value))?),
             "confidence" => body.confidence = Some(self.probability().map(|chance| self.node(start, chance))?),
             _ => {
-                let TokenKind::Text(file) = self.peek(0).clone() else {
-                    return Err(self.expected("a file's name", "write `network \"fault.bif\"`"));
-                };
-                self.advance();
-                body.network = Some(self.node(start, file));
+                body.network =
+                    Some(self.text("a file's name", "write `network \"fault.bif\"`").map(|it| self.node(start, it))?)
             }
         }
         Ok(())
     }
 
+    /// Takes text in double quotes.
+    pub(super) fn text(&mut self, what: &str, help: &str) -> Parsed<Text> {
+        let TokenKind::Text(text) = self.peek(0).clone() else { return Err(self.expected(what, help)) };
+        self.advance();
+        Ok(text)
+    }
+
+    fn key_field(&mut self) -> Parsed<KeyField> {
+        let name = self.dotted_name("a field's name")?;
+        if self.is_at("(") {
+            let help = "a computed key needs a name: `by user = lower(user)`";
+            return Err(self.expected("`,` or a clause", help));
+        }
+        Ok(KeyField { name, value: self.eat("=").then(|| self.expression()).transpose()? })
+    }
+
     /// Reports a token that neither continues the clause before it nor starts a new one.
-    fn not_a_clause(&mut self, clause_before: Option<&str>) -> Reported {
-        let clauses = format!("the clauses are `{}`", CLAUSES.join("`, `"));
+    fn not_a_clause(&mut self, clause_before: Option<&str>, known: &[&str]) -> Reported {
+        let clauses = format!("the clauses are `{}`", known.join("`, `"));
         let (what, help) = match (clause_before, self.spelling(0)) {
             (_, ")") => ("a clause or `}`", "leave it out: no `(` is open"),
             (_, "where") => ("a clause or `}`", "put the condition in brackets after its type, or use `having`"),
+            (_, "every" | "gap") => ("a clause or `}`", "that is a clause of `window Name { of … }`"),
+            (_, word) if CLAUSES.contains(&word) => ("a clause of a window", clauses.as_str()),
             (Some("match"), "and") => ("`then` or `or`", "for steps in any order, write `all(A, B)`"),
             (Some("match"), "for") => ("`then` or `or`", "`for` belongs to an absence; to limit a match, use `within`"),
             (Some("match"), "-") => ("`then` or `or`", "a type with a `-` in its name needs back-quotes"),
@@ -193,10 +240,10 @@ impl Parser<'_> {
             }
             _ => ("a clause or `}`", clauses.as_str()),
         };
-        self.expected_word(what, &[CLAUSES.as_slice(), &JOINERS].concat(), help)
+        self.expected_word(what, &[known, &JOINERS].concat(), help)
     }
 
-    fn window(&mut self) -> Parsed<Window> {
+    pub(super) fn window(&mut self) -> Parsed<Window> {
         if !matches!(self.spelling(1), "events" | "event") {
             return Ok(Window::Time(self.duration()?.value));
         }

@@ -6,17 +6,19 @@ mod expression;
 mod item;
 mod literal;
 mod shape;
+mod table;
 mod test_case;
 mod uncertainty;
+mod window;
 
 use std::ops::Range;
 
-use cep_core::Text;
+use cep_core::{Text, expr::Functions};
 
 use super::{
     Diagnostic, Expr, File, MAX_BYTES, MAX_MISTAKES, MAX_NESTING, Name, Node, RulesError, Source, did_you_mean,
     lexer::{Token, TokenKind, tokenize},
-    words::{self, CLAUSES, ITEMS, JOINERS, NOT_FIELDS},
+    words::{self, CLAUSES, ITEMS, JOINERS, NOT_FIELDS, WINDOW_CLAUSES, YOUNG},
 };
 
 /// Says that a mistake has been reported, and that the caller must find a place to resume.
@@ -27,13 +29,23 @@ type Parsed<T> = Result<T, Reported>;
 impl Source {
     /// Parses the text as a rules file.
     pub fn parse(&self) -> Result<File, RulesError> {
-        let (file, _, mistakes) = self.parse_leniently();
+        self.parse_for(&Functions::new())
+    }
+
+    /// The same for a host that has added functions.
+    pub(crate) fn parse_for(&self, functions: &Functions) -> Result<File, RulesError> {
+        let (file, _, mistakes) = self.parse_leniently(functions);
         if mistakes.is_empty() { Ok(file) } else { Err(RulesError::new(mistakes)) }
     }
 
     /// Parses the text as one expression.
     pub fn parse_expression(&self) -> Result<Expr, RulesError> {
-        let mut parser = Parser::new(self)?;
+        self.parse_expression_for(&Functions::new())
+    }
+
+    /// The same for a host that has added functions.
+    pub(crate) fn parse_expression_for(&self, functions: &Functions) -> Result<Expr, RulesError> {
+        let mut parser = Parser::new(self, functions)?;
         let parsed = parser.expression().and_then(|expr| match parser.peek(0) {
             TokenKind::End => Ok(expr),
             _ => Err(parser.expected("an operator or the end", "join conditions with `and` or `or`")),
@@ -42,8 +54,8 @@ impl Source {
     }
 
     /// The items that parse, and the mistakes of the others, so that the compiler can add its own.
-    pub(crate) fn parse_leniently(&self) -> (File, Vec<Text>, Vec<Diagnostic>) {
-        match Parser::new(self) {
+    pub(crate) fn parse_leniently(&self, functions: &Functions) -> (File, Vec<Text>, Vec<Diagnostic>) {
+        match Parser::new(self, functions) {
             Ok(mut parser) => (parser.file(), std::mem::take(&mut parser.lost_lets), parser.into_mistakes()),
             Err(mistake) => (File::default(), Vec::new(), vec![mistake]),
         }
@@ -52,6 +64,7 @@ impl Source {
 
 struct Parser<'a> {
     source: &'a Source,
+    functions: &'a Functions,
     tokens: Vec<Token<'a>>,
     /// The index of the next token.
     at: usize,
@@ -67,14 +80,24 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(source: &'a Source) -> Result<Self, Diagnostic> {
+    fn new(source: &'a Source, functions: &'a Functions) -> Result<Self, Diagnostic> {
         let size = source.text().len();
         if size > MAX_BYTES {
             let message = format!("the rules take {size} bytes, and the limit is {MAX_BYTES}");
             return Err(source.error(0..0, message).with_help("check that this is a rules file, or split it"));
         }
         let (tokens, mistakes) = tokenize(source);
-        Ok(Self { source, tokens, at: 0, mistakes, lost_lets: Vec::new(), failures: 0, nesting: 0, chain: 0 })
+        Ok(Self {
+            source,
+            functions,
+            tokens,
+            at: 0,
+            mistakes,
+            lost_lets: Vec::new(),
+            failures: 0,
+            nesting: 0,
+            chain: 0,
+        })
     }
 
     fn into_mistakes(mut self) -> Vec<Diagnostic> {
@@ -195,23 +218,28 @@ impl<'a> Parser<'a> {
     fn is_at_keyword(&self) -> bool {
         let is_keyword = |word| CLAUSES.contains(&word) || ITEMS.contains(&word) || JOINERS.contains(&word);
         is_keyword(self.spelling(0))
+            && !YOUNG.contains(&self.spelling(0))
             && match self.peek(1) {
-                TokenKind::Word(word) => !is_keyword(word),
+                TokenKind::Word(word) => !is_keyword(word) && !YOUNG.contains(word),
                 TokenKind::Quoted(_) | TokenKind::Numeral(_) | TokenKind::Text(_) => true,
                 TokenKind::Sign(_) | TokenKind::Mistake | TokenKind::End => false,
             }
     }
 
     fn is_at_clause(&self) -> bool {
-        CLAUSES.contains(&self.spelling(0))
-            && (self.is_at_keyword() || matches!(self.spelling(1), "(" | "event" | "not"))
+        let word = self.spelling(0);
+        (CLAUSES.contains(&word) || WINDOW_CLAUSES.contains(&word))
+            && (self.is_at_keyword()
+                || matches!(self.peek(1), TokenKind::Numeral(_))
+                || matches!(self.spelling(1), "(" | "event" | "not"))
     }
 
     fn is_at_item(&self) -> bool {
         let opens_block = |ahead| self.spelling(ahead) == "{" && !matches!(self.peek(ahead + 1), TokenKind::Numeral(_));
         match self.spelling(0) {
             "pattern" | "event" => opens_block(1) || (self.is_name(1) && opens_block(2)),
-            "let" => self.is_name(1) && self.spelling(2) == "=",
+            "window" | "table" => self.is_name(1) && opens_block(2),
+            "let" | "param" => self.is_name(1) && self.spelling(2) == "=",
             "assume" => self.spelling(1) == "never",
             _ => self.is_at_test(),
         }
@@ -288,7 +316,11 @@ impl<'a> Parser<'a> {
     /// Parses what stands between the bracket that comes next and its partner.
     /// Gives none if that held a mistake, but parsing can go on after the partner.
     fn bracketed<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Option<T>> {
-        let (open, close) = if self.is_at("{") { ("{", "}") } else { ("(", ")") };
+        let (open, close) = match self.spelling(0) {
+            "{" => ("{", "}"),
+            "[" => ("[", "]"),
+            _ => ("(", ")"),
+        };
         self.advance();
         if let Ok(parsed) = self.nested(inner) {
             if self.eat(close) {
@@ -299,7 +331,7 @@ impl<'a> Parser<'a> {
         }
         let mut depth = 1_usize;
         while depth > 0 {
-            if self.is_at_end() || self.is_at_item() || self.is_at_clause() || (close == ")" && self.is_at_last_brace())
+            if self.is_at_end() || self.is_at_item() || self.is_at_clause() || (close != "}" && self.is_at_last_brace())
             {
                 return Err(Reported);
             }

@@ -158,6 +158,14 @@ impl Parser<'_> {
     }
 
     fn constant(&mut self) -> Parsed<Value> {
+        if !self.eat("[") {
+            return self.single_constant();
+        }
+        let items = if self.is_at("]") { Vec::new() } else { self.separated(",", Self::single_constant)? };
+        self.expect("]", "close the list").map(|()| items.into())
+    }
+
+    fn single_constant(&mut self) -> Parsed<Value> {
         let is_negative = matches!(self.peek(1), TokenKind::Numeral(_)) && self.eat("-");
         let value = match self.peek(0) {
             TokenKind::Numeral(_) => return self.numeral(is_negative),

@@ -14,9 +14,11 @@ fn names(rules: &Rules) -> Vec<&str> {
 
 fn expectations(text: &str) -> Vec<String> {
     let rules = Rules::parse(text).unwrap();
-    let shown = rules.patterns().last().unwrap().expectations.iter();
+    let shown = rules.patterns().last().unwrap().expectations.iter().filter_map(|it| Some((it, it.kind?)));
     shown
-        .map(|it| format!("{}.{}: {}, {}", it.event_type.as_deref().unwrap_or("*"), it.field.name, it.kind, it.reason))
+        .map(|(it, kind)| {
+            format!("{}.{}: {kind}, {}", it.event_type.as_deref().unwrap_or("*"), it.field.name, it.reason)
+        })
         .collect()
 }
 

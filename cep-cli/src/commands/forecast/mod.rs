@@ -58,6 +58,8 @@ pub struct Args {
     workers: WorkerArgs,
     #[command(flatten)]
     limits: LimitArgs,
+    #[command(flatten)]
+    values: crate::rules::ValueArgs,
 }
 
 impl Args {
@@ -225,7 +227,9 @@ pub fn run(args: Args) -> Result<Status> {
     args.driving.check_output(args.output.as_deref(), args.format.format)?;
     let named = || args.model.display().to_string();
     let models = load(&args.model)?;
-    let rules = rules_of(&Rules::parse(models[0].task().source()).with_context(named)?, &models);
+    // A table's `from` is looked for beside the model.
+    let rules = portent::Compiler::new().file_name(&named()).parse(models[0].task().source()).with_context(named)?;
+    let rules = args.values.apply(&rules_of(&rules, &models))?;
 
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = args.adaptation.forecast(builder, args.seed, args.driving.is_live(&args.input));

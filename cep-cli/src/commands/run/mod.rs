@@ -30,9 +30,8 @@ use crate::{
     portent run rules.cep today.csv --checkpoint state --output matches.jsonl\n  \
     portent run rules.cep kafka://broker:9092/events -o kafka://broker:9092/matches --checkpoint state")]
 pub struct Args {
-    /// The rules file.
-    #[arg(value_name = "RULES")]
-    rules: PathBuf,
+    #[command(flatten)]
+    rules: rules::RulesArgs,
     /// Print how often each pattern matched, instead of the matches.
     #[arg(long)]
     count: bool,
@@ -42,7 +41,7 @@ pub struct Args {
     /// Write a page with the matches over time, by pattern and key, and a timeline of a few.
     #[arg(long, value_name = "FILE.html", conflicts_with = "count")]
     report: Option<PathBuf>,
-    /// Let time run on when the input ends, so that open absences hold.
+    /// Let time run on when the input ends, so that open absences hold and open windows close.
     #[arg(long)]
     close_at_end: bool,
     /// Write the results to this file (CSV if its name says so, else JSON Lines), or to kafka://BROKERS/TOPIC.
@@ -72,7 +71,7 @@ impl Args {
     }
 
     fn load_rules(&self) -> Result<Rules> {
-        let rules = rules::load(&self.rules)?;
+        let rules = self.rules.load()?;
         Ok(if self.events || self.report.is_some() { rules.keeping_events() } else { rules })
     }
 
@@ -87,24 +86,26 @@ impl Args {
         input.follow(options, &mut run.checkpoint, run.monitor.clone(), |header| Ok(rules.check_fields(header)?))
     }
 
-    /// Reads the rules again, and the networks that they name.
+    /// Reads the rules again, and the tables and networks that they name.
     fn reload(&self, engine: &mut Engine) -> Result<Option<Rules>> {
         let rules = self.load_rules()?;
-        uncertainty::reload_networks(engine, &rules, &self.rules).map(|()| Some(rules))
+        uncertainty::reload_networks(engine, &rules, self.rules.path()).map(|()| Some(rules))
     }
 }
 
 /// Checks everything that can be refused before any file is written.
-pub fn run(args: Args) -> Result<Status> {
+pub fn run(mut args: Args) -> Result<Status> {
+    args.rules.take_from(&mut args.input)?;
     let started = Instant::now();
     let is_spread = args.workers.are_wanted()?;
-    let read: Vec<_> = [&args.rules].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
+    let rules_files = args.rules.files();
+    let read: Vec<_> = rules_files.iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
     args.input.check_distinct(&read, &[&args.output, &args.expired, &args.report, &args.driving.checkpoint])?;
     args.driving.check_output(args.output.as_deref(), args.format.format)?;
     let rules = args.load_rules()?;
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
-    let builder = uncertainty::configure(builder, &args.uncertainty, &rules, &args.rules)?;
+    let builder = uncertainty::configure(builder, &args.uncertainty, &rules, args.rules.path())?;
     match is_spread {
         #[cfg(feature = "cluster")]
         true => spread::run(&args, &rules, &builder, started),

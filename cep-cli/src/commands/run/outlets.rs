@@ -113,7 +113,13 @@ impl RunOutlets {
         self.expired.into_iter().chain([self.matches]).try_for_each(Results::finish)?;
         let Some((path, tally)) = args.report.as_ref().zip(self.tally) else { return Ok(()) };
         let inputs: Vec<_> = args.input.inputs.iter().map(|input| input.display().to_string()).collect();
-        matches::save(path, &format!("{} on {}", args.rules.display(), inputs.join(", ")), &tally, events, statistics)
+        matches::save(
+            path,
+            &format!("{} on {}", args.rules.path().display(), inputs.join(", ")),
+            &tally,
+            events,
+            statistics,
+        )
     }
 }
 

@@ -45,9 +45,16 @@ impl RunTotals<'_> {
             pending if is_paused => format!(", {pending} pending"),
             pending => format!(", {pending} pending (--close-at-end decides them)"),
         };
+        let throttled = match statistics.iter().map(|figures| figures.throttled).sum::<u64>() {
+            0 => String::new(),
+            throttled => format!(", {throttled} throttled"),
+        };
         let since = if is_resumed { " since the first run" } else { "" };
         let events = counted(events, "event", "events");
-        terminal::summary(format_args!("{events} in {:.2} s: {matches}{since}{pending}", elapsed.as_secs_f64()));
+        terminal::summary(format_args!(
+            "{events} in {:.2} s: {matches}{since}{throttled}{pending}",
+            elapsed.as_secs_f64()
+        ));
         status
     }
 }

@@ -1,25 +1,28 @@
-//! `contains(s, part)` and `starts_with(s, part)`.
+//! `contains(s, part)`, `starts_with(s, part)` and `ends_with(s, part)`.
 
 use std::{marker::PhantomData, sync::OnceLock};
 
-use super::{Arguments, BoxedFunction, Definition, Kinds, Returns, ScalarFunction, Signature};
+use super::{Arguments, BoxedFunction, Definition, Kinds, OnLists, Returns, ScalarFunction, Signature};
 use crate::{
     LiteralSet, Text, Value,
     expr::{
         Expr, Need, Probe,
         lane::{Lane, Operand},
-        need::{START, fold},
+        need::{END, START, fold},
     },
 };
 
 pub const CONTAINS: Definition = Definition {
     name: "contains",
-    signature: Signature::new(2..=2, &[Kinds::TEXT], Returns::Always(Kinds::BOOL)),
+    signature: Signature::new(2..=2, &[Kinds::TEXT], Returns::Always(Kinds::BOOL)).on_lists(OnLists::Takes),
     prepare: |_| Ok(Box::new(HasPart::<Anywhere>(PhantomData))),
 };
 
 pub const STARTS_WITH: Definition =
     Definition { name: "starts_with", prepare: |_| Ok(Box::new(HasPart::<AtStart>(PhantomData))), ..CONTAINS };
+
+pub const ENDS_WITH: Definition =
+    Definition { name: "ends_with", prepare: |_| Ok(Box::new(HasPart::<AtEnd>(PhantomData))), ..CONTAINS };
 
 /// The standard library looks for up to so many bytes with vector instructions.
 const LONGEST_QUICK_PART: usize = 32;
@@ -57,11 +60,22 @@ impl Anchor for AtStart {
     }
 }
 
+struct AtEnd;
+
+impl Anchor for AtEnd {
+    const MARKS: [&[u8]; 2] = [&[], &[END]];
+
+    fn has(text: &str, part: &str) -> bool {
+        text.ends_with(part)
+    }
+}
+
 struct HasPart<P>(PhantomData<P>);
 
 impl<P: Anchor> ScalarFunction for HasPart<P> {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
-        Some(P::has(&arguments.get(0).spelling()?, &arguments.get(1).spelling()?).into())
+        let has = |text: &Value, part: &Value| Some(P::has(&text.spelling()?, &part.spelling()?));
+        arguments.get(0).any_pair(&arguments.get(1), has).map(Value::Bool)
     }
 
     fn need(&self, others: &[Expr], truth: bool) -> Option<Need<Probe>> {
@@ -88,6 +102,9 @@ struct HasAnyPart<P> {
 
 impl<P: Anchor> HasAnyPart<P> {
     fn accepts(&self, value: &Value) -> Option<bool> {
+        if value.is_list() {
+            return Some(value.items().iter().any(|item| self.accepts(item) == Some(true)));
+        }
         let (text, parts) = (value.spelling()?, &self.parts);
         let build = || {
             let pays = parts.len() > P::MOST_TRIED && parts.iter().all(|part| !part.is_empty());
@@ -130,6 +147,7 @@ fn a_long_list_gives_what_its_parts_do() {
     for parts in [&parts[..300], &parts] {
         compare::<Anywhere>(parts);
         compare::<AtStart>(parts);
+        compare::<AtEnd>(parts);
     }
 }
 

@@ -9,7 +9,7 @@ use regex::Regex;
 use regex_automata::meta;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
 
-use super::{Arguments, Definition, Kinds, Returns, ScalarFunction, Signature};
+use super::{Arguments, Definition, Kinds, OnLists, Returns, ScalarFunction, Signature};
 use crate::{
     Value,
     expr::{
@@ -20,7 +20,9 @@ use crate::{
 
 pub const MATCHES: Definition = Definition {
     name: "matches",
-    signature: Signature::new(2..=2, &[Kinds::TEXT], Returns::Always(Kinds::BOOL)).fixed_from(1, "regular expression"),
+    signature: Signature::new(2..=2, &[Kinds::TEXT], Returns::Always(Kinds::BOOL))
+        .fixed_from(1, "regular expression")
+        .on_lists(OnLists::Takes),
     prepare: |fixed| Ok(Box::new(fixed.parse(0, Regexp::new)?)),
 };
 
@@ -53,7 +55,6 @@ type Affix = Vec<[u8; 2]>;
 impl Regexp {
     /// Parses one, or says why it cannot be compiled.
     fn new(source: &str) -> Result<Self, String> {
-        let last_line = |error: String| error.lines().last().unwrap_or_default().replace("error: ", "");
         let (hir, ignores_case) = match parse_without_case(source) {
             Some(hir) => (hir, true),
             None => (regex_syntax::parse(source).map_err(|error| last_line(error.to_string()))?, false),
@@ -89,12 +90,17 @@ impl Regexp {
 
 impl ScalarFunction for Regexp {
     fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
-        self.is_match(&arguments.get(0).spelling()?).map(Value::Bool)
+        arguments.get(0).any_item(|item| self.is_match(&item.spelling()?)).map(Value::Bool)
     }
 
     fn need(&self, _: &[Expr], truth: bool) -> Option<Need<Probe>> {
         Some(if truth { self.need.clone() } else { Need::Atom(Probe::Present) })
     }
+}
+
+/// The cause, out of an error of the `regex` crate.
+pub(super) fn last_line(error: String) -> String {
+    error.lines().last().unwrap_or_default().replace("error: ", "")
 }
 
 /// Parses one that ignores case throughout as if it did not, since making a class of each letter is most of the work.

@@ -7,11 +7,20 @@ mod abs;
 mod calendar;
 mod coalesce;
 mod contains;
+mod conversions;
 mod distance_km;
+mod extract;
+mod if_else;
+mod in_network;
 mod in_polygon;
 mod least;
+mod length;
+mod like;
 mod lower;
 mod matches;
+mod parts;
+mod powers;
+mod remainder;
 mod round;
 mod scalar;
 mod sqrt;
@@ -27,10 +36,10 @@ pub use distance_km::distance_km;
 use foldhash::HashMap;
 pub use in_polygon::Area;
 pub(super) use scalar::{Arguments, BoxedFunction, ScalarFunction};
-pub use scalar::{CallError, Returns, Signature};
-use scalar::{Definition, FixedArguments};
+pub use scalar::{CallError, OnLists, Returns, Signature};
+use scalar::{Definition, FixedArguments, Test, Testing};
 
-use super::{Expr, Kinds};
+use super::{Access, Expr, Kinds};
 use crate::{Text, Value};
 
 macro_rules! builtins {
@@ -63,6 +72,27 @@ builtins! {
     Weekday => calendar::WEEKDAY,
     DistanceKm => distance_km::DISTANCE_KM,
     InPolygon => in_polygon::IN_POLYGON,
+    InNetwork => in_network::IN_NETWORK,
+    EndsWith => contains::ENDS_WITH,
+    Like => like::LIKE,
+    Ilike => like::ILIKE,
+    Upper => lower::UPPER,
+    Trim => lower::TRIM,
+    Length => length::LENGTH,
+    Replace => parts::REPLACE,
+    Substring => parts::SUBSTRING,
+    SplitPart => parts::SPLIT_PART,
+    Extract => extract::EXTRACT,
+    Concat => conversions::CONCAT,
+    ToInt => conversions::TO_INT,
+    ToFloat => conversions::TO_FLOAT,
+    ToText => conversions::TO_TEXT,
+    Remainder => remainder::REMAINDER,
+    Ceil => round::CEIL,
+    Ln => powers::LN,
+    Exp => powers::EXP,
+    Pow => powers::POW,
+    If => if_else::IF,
 }
 
 /// The functions that a host adds to the language.
@@ -98,17 +128,47 @@ impl Functions {
         Self::default()
     }
 
-    /// Adds a function of `arity` arguments, any of which may be missing.
+    /// Adds a function of `arity` arguments, any of which may be missing or a list. A list that it returns counts as missing.
     ///
     /// It must give the same result for the same arguments: the engine may call it more or less often
     /// than a pattern suggests. It takes the place of a built-in function of the same name, so new
     /// built-in ones never break a host.
     #[must_use]
-    pub fn with(mut self, name: &str, arity: usize, body: impl Fn(&[Value]) -> Value + Send + Sync + 'static) -> Self {
-        let signature = Signature::new(arity..=arity, &[Kinds::ANY], Returns::Always(Kinds::ANY));
-        let body = move |arguments: Arguments<'_>| Some(body(&arguments.all().collect::<Vec<_>>()));
-        self.hosts.insert(name.into(), Function::new(name, FunctionOrigin::Host, signature, Box::new(body)));
+    pub fn with(self, name: &str, arity: usize, body: impl Fn(&[Value]) -> Value + Send + Sync + 'static) -> Self {
+        self.add(name, arity, FunctionOrigin::Host, body)
+    }
+
+    /// The same for one whose result may change between two calls of the engine, such as a look-up in the host's own
+    /// data. It is treated as a table is: nothing is worked out from it beforehand, and what was accepted stays accepted.
+    #[must_use]
+    pub fn with_changing(
+        self,
+        name: &str,
+        arity: usize,
+        body: impl Fn(&[Value]) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        self.add(name, arity, FunctionOrigin::ChangingHost, body)
+    }
+
+    fn add(
+        mut self,
+        name: &str,
+        arity: usize,
+        origin: FunctionOrigin,
+        body: impl Fn(&[Value]) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        let signature =
+            Signature::new(arity..=arity, &[Kinds::ANY], Returns::Always(Kinds::ANY)).on_lists(OnLists::Takes);
+        let body =
+            move |arguments: Arguments<'_>| Some(body(&arguments.all().collect::<Vec<_>>())).filter(|it| !it.is_list());
+        self.hosts.insert(name.into(), Function::new(name, origin, signature, Box::new(body)));
         self
+    }
+
+    /// Whether the host has added a function of this name.
+    #[doc(hidden)]
+    pub fn is_hosts(&self, name: &str) -> bool {
+        self.hosts.contains_key(name)
     }
 
     /// The name of every function, built-in ones too.
@@ -122,14 +182,20 @@ impl Functions {
         if let Some(function) = self.hosts.get(name) {
             return function.signature().check(arguments).map(|_| function.clone());
         }
-        let (builtin, Definition { signature, prepare, .. }) =
-            BUILTINS.iter().find(|(_, definition)| definition.name == name).ok_or(CallError::Unknown)?;
+        let (builtin, _) = BUILTINS.iter().find(|(_, definition)| definition.name == name).ok_or(CallError::Unknown)?;
+        self.builtin(*builtin, arguments)
+    }
+
+    /// The same for a built-in one, whatever the host has added.
+    #[doc(hidden)]
+    pub fn builtin(&self, builtin: Builtin, arguments: &[Expr]) -> Result<Function, CallError> {
+        let Definition { name, signature, prepare } = &BUILTINS[builtin as usize].1;
         let mut prepared = self.prepared.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(match prepared.entry((*builtin, signature.check(arguments)?)) {
+        Ok(match prepared.entry((builtin, signature.check(arguments)?)) {
             Entry::Occupied(function) => function.get().clone(),
             Entry::Vacant(place) => {
                 let body = prepare(FixedArguments { texts: &place.key().1, signature })?;
-                place.insert(Function::new(name, FunctionOrigin::Builtin(*builtin), signature.clone(), body)).clone()
+                place.insert(Function::new(name, FunctionOrigin::Builtin(builtin), signature.clone(), body)).clone()
             }
         })
     }
@@ -152,10 +218,12 @@ struct FunctionParts {
     body: BoxedFunction,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 enum FunctionOrigin {
     Builtin(Builtin),
     Host,
+    ChangingHost,
+    Variable(Access),
     Set,
 }
 
@@ -167,6 +235,26 @@ impl Function {
     /// A test of one argument against constants that `body` holds.
     pub(super) fn of_set(body: BoxedFunction) -> Self {
         Self::new("in", FunctionOrigin::Set, Signature::new(1..=1, &[Kinds::ANY], Returns::Always(Kinds::BOOL)), body)
+    }
+
+    /// One that reads a table or a parameter.
+    pub(super) fn of_variable(access: Access, signature: Signature, body: BoxedFunction) -> Self {
+        Self::new(&access.fingerprint(), FunctionOrigin::Variable(access), signature, body)
+    }
+
+    /// What it reads, if that is a table or a parameter.
+    pub fn access(&self) -> Option<&Access> {
+        if let FunctionOrigin::Variable(access) = &self.0.origin { Some(access) } else { None }
+    }
+
+    /// Whether it may give another result for the same arguments.
+    pub fn may_change(&self) -> bool {
+        self.is_volatile() || self.access().is_some()
+    }
+
+    /// Whether it may do so without the engine being told.
+    pub fn is_volatile(&self) -> bool {
+        matches!(self.0.origin, FunctionOrigin::ChangingHost)
     }
 
     /// Its name.
@@ -201,8 +289,9 @@ impl Function {
 /// Fixed arguments stay among a call's operands, so the name tells functions apart, but for sets.
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        let has_set = self.0.origin == FunctionOrigin::Set || other.0.origin == FunctionOrigin::Set;
-        Arc::ptr_eq(&self.0, &other.0) || self.name() == other.name() && !has_set
+        let origin = &self.0.origin;
+        Arc::ptr_eq(&self.0, &other.0)
+            || self.name() == other.name() && *origin == other.0.origin && *origin != FunctionOrigin::Set
     }
 }
 

@@ -1,4 +1,4 @@
-//! `floor(x)`, `round(x)` and `round(x, digits)`. A half is rounded away from zero.
+//! `floor(x)`, `ceil(x)`, `round(x)` and `round(x, digits)`. A half is rounded away from zero.
 
 use super::{Arguments, Definition, Kinds, Returns, Signature};
 use crate::Value;
@@ -7,6 +7,12 @@ pub const FLOOR: Definition = Definition {
     name: "floor",
     signature: Signature::new(1..=1, &[Kinds::NUMBER], Returns::Always(Kinds::NUMBER)),
     prepare: |_| Ok(Box::new(|arguments: Arguments<'_>| to_whole(arguments, f64::floor))),
+};
+
+pub const CEIL: Definition = Definition {
+    name: "ceil",
+    prepare: |_| Ok(Box::new(|arguments: Arguments<'_>| to_whole(arguments, f64::ceil))),
+    ..FLOOR
 };
 
 pub const ROUND: Definition = Definition {

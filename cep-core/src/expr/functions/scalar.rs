@@ -51,6 +51,32 @@ impl<F: Fn(Arguments<'_>) -> Option<Value> + Send + Sync> ScalarFunction for F {
     }
 }
 
+/// A test of a call's first argument, which holds for a list if it does for some item.
+pub trait Test: Send + Sync {
+    /// None for missing.
+    fn accepts(&self, value: &Value) -> Option<bool>;
+
+    /// What a value needs in order to pass.
+    fn need(&self) -> Need<Probe>;
+}
+
+pub struct Testing<T>(pub T);
+
+impl<T: Test> ScalarFunction for Testing<T> {
+    fn call(&self, arguments: Arguments<'_>) -> Option<Value> {
+        arguments.get(0).any_item(|item| self.0.accepts(item)).map(Value::Bool)
+    }
+
+    fn call_on_columns<'a>(&self, argument: &dyn Fn(usize) -> Operand<'a>, len: usize, out: &mut Lane) -> bool {
+        out.set_tested(argument(0), len, |value| value.any_item(|item| self.0.accepts(item)));
+        true
+    }
+
+    fn need(&self, _: &[Expr], truth: bool) -> Option<Need<Probe>> {
+        Some(if truth { self.0.need() } else { Need::Atom(Probe::Present) })
+    }
+}
+
 /// The arguments of a call. Each is evaluated when it is asked for.
 #[derive(Clone, Copy)]
 pub struct Arguments<'a> {
@@ -77,6 +103,12 @@ impl Arguments<'_> {
         (0..self.count).map(self.evaluate)
     }
 
+    /// An argument as a position or a count, rounded toward zero.
+    pub fn whole(self, index: usize) -> Option<i64> {
+        let value = self.get(index);
+        value.as_i64().or_else(|| Some(value.as_f64()? as i64))
+    }
+
     /// Those that are not missing.
     pub fn present(self) -> impl Iterator<Item = Value> {
         self.all().filter(|value| !value.is_missing())
@@ -100,8 +132,21 @@ pub struct Signature {
     pub parameters: &'static [Kinds],
     /// The kinds of its result.
     pub result: Returns,
+    /// What it makes of a list.
+    pub on_lists: OnLists,
     /// The place from which arguments must be fixed text, and what messages call them.
     fixed: (usize, &'static str),
+}
+
+/// What a function makes of a list among its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnLists {
+    /// It is a value of the wrong kind.
+    Refuses,
+    /// It gives one value, as for any other.
+    Takes,
+    /// It gives the list of its results on the items.
+    Maps,
 }
 
 /// The kinds of a function's result.
@@ -116,8 +161,16 @@ pub enum Returns {
 }
 
 impl Signature {
-    pub(super) const fn new(arity: RangeInclusive<usize>, parameters: &'static [Kinds], result: Returns) -> Self {
-        Self { arity, parameters, result, fixed: (usize::MAX, "") }
+    pub(in crate::expr) const fn new(
+        arity: RangeInclusive<usize>,
+        parameters: &'static [Kinds],
+        result: Returns,
+    ) -> Self {
+        Self { arity, parameters, result, on_lists: OnLists::Refuses, fixed: (usize::MAX, "") }
+    }
+
+    pub(in crate::expr) const fn on_lists(self, on_lists: OnLists) -> Self {
+        Self { on_lists, ..self }
     }
 
     /// Requires the arguments from `first` on to be fixed text, each of them a `what`.

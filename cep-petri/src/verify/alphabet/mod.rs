@@ -200,7 +200,7 @@ impl Alphabet {
             it.field.name == field && (in_any_type || it.event_type.is_none() || it.event_type.as_deref() == event_type)
         });
         // `Int` sorts before `Float`, and is the stricter.
-        relevant.map(|it| it.kind).min()
+        relevant.filter_map(|it| it.kind).min()
     }
 
     /// Looks for values of the fields behind computed terms that put the example in its class.

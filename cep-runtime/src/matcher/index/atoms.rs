@@ -28,6 +28,14 @@ struct Probes {
 impl Probes {
     fn find(&self, value: &Value, folded: &mut Vec<u8>, mut visit: impl FnMut(Atom)) {
         self.present.into_iter().for_each(&mut visit);
+        let Value::List(items) = value else { return self.find_in_one(value, folded, visit) };
+        // `not x < 5` is true of a list that has no item within any bound.
+        self.bounds.iter().flatten().for_each(|&(_, atom)| visit(atom));
+        items.iter().for_each(|item| self.find_in_one(item, folded, &mut visit));
+    }
+
+    #[inline]
+    fn find_in_one(&self, value: &Value, folded: &mut Vec<u8>, mut visit: impl FnMut(Atom)) {
         if !self.numbers.is_empty() {
             equality_key(value).and_then(|key| self.numbers.get(&key)).into_iter().for_each(|&atom| visit(atom));
         }

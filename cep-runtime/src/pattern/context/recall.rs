@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use cep_automata::{
-    automaton::{Aggregate, Over},
+    automaton::{Aggregate, Over, Window},
     plan::{Check, Join, Remainder, Start},
 };
 use cep_core::{
-    Value,
+    Time, Value,
     expr::{Comparison, Expr},
 };
 
@@ -24,6 +24,8 @@ struct Query<'a> {
     lookup: usize,
     check: &'a Check,
     range: Range<usize>,
+    /// Of the events that pass, only the last so many count.
+    most: usize,
     frame: &'a [Value],
 }
 
@@ -31,22 +33,36 @@ impl Context<'_> {
     /// The value of a look-back's slot, seen from the event at `at`.
     pub(super) fn look_back(self, slot: usize, at: Start, frame: &[Value]) -> Value {
         let (plan, source) = (self.plan, &self.plan.pattern.slots[slot]);
-        let (Over::Recent(_, span), Some(check)) = (&source.over, plan.checks.look_backs[slot].as_ref()) else {
+        let (Over::Recent(_, reach), Some(check)) = (&source.over, plan.checks.look_backs[slot].as_ref()) else {
             return Value::Missing;
         };
-        let range = self.history.before(at.seq, at.time - *span);
-        // If every remembered event counts, there is no need to visit them.
-        let counts_events = source.aggregate == Aggregate::Count && source.argument == Expr::TRUE;
-        if counts_events && check.rest.is_empty() && check.bit == plan.bits.remembered {
-            return Value::Int(range.len() as i64);
+        let (since, mut most) = match reach.extent {
+            Window::Time(span) => (at.time - span, usize::MAX),
+            Window::Events(count) => (Time::MIN, count.try_into().unwrap_or(usize::MAX)),
+        };
+        let mut range = self.history.before(at.seq + u64::from(reach.is_trailing), since);
+        if check.rest.is_empty() && check.bit == plan.bits.remembered {
+            // Every remembered event counts, so there is no need to visit them.
+            range.start = range.start.max(range.end.saturating_sub(std::mem::replace(&mut most, usize::MAX)));
+            if source.aggregate == Aggregate::Count && source.argument == Expr::TRUE {
+                return Value::Int(range.len() as i64);
+            }
         }
-        let query = Query { context: self, lookup: plan.checks.absences.len() + slot, check, range, frame };
+        let query = Query { context: self, lookup: plan.checks.absences.len() + slot, check, range, most, frame };
         query.aggregate(source.aggregate, &source.argument)
     }
 
     /// Whether an event in a range of the history breaks an absence.
     pub(super) fn is_broken_in(self, absence: usize, range: Range<usize>, frame: &[Value]) -> bool {
-        Query { context: self, lookup: absence, check: &self.plan.checks.absences[absence], range, frame }.exists()
+        Query {
+            context: self,
+            lookup: absence,
+            check: &self.plan.checks.absences[absence],
+            range,
+            most: usize::MAX,
+            frame,
+        }
+        .exists()
     }
 }
 
@@ -92,13 +108,18 @@ impl Query<'_> {
 
     fn aggregate(&self, aggregate: Aggregate, argument: &Expr) -> Value {
         let reading = |position: usize| self.passes(position).then(|| self.read(argument, position));
-        let slides = matches!(self.context.plan.lookups[self.lookup].remainder, Remainder::Nothing);
+        let slides = self.context.plan.lookups[self.lookup].slides;
         let found = self.look_up(|mut candidates, values| {
+            candidates.keep_last(self.most);
             let slid = (slides && candidates.positions().len() > SHORT)
                 .then(|| candidates.aggregate(aggregate, |position| self.read_if_equal(argument, position, values)));
             slid.flatten().unwrap_or_else(|| aggregate.of(candidates.positions().iter().copied().filter_map(reading)))
         });
-        found.unwrap_or_else(|| aggregate.of(self.range.clone().filter_map(reading)))
+        found.unwrap_or_else(|| {
+            let newest_first = self.range.clone().rev().filter(|&position| self.passes(position));
+            let first = (self.most < self.range.len()).then(|| newest_first.take(self.most).last()).flatten();
+            aggregate.of((first.unwrap_or(self.range.start)..self.range.end).filter_map(reading))
+        })
     }
 
     fn exists(&self) -> bool {
@@ -124,7 +145,8 @@ impl Query<'_> {
         // Other text is compared by its characters, or as a time, which is not the order that found the extreme.
         let is_word = |value: &Value| value.as_str().is_some() && value.number().is_none();
         let is_time = |value: &Value| matches!(value, Value::Time(_));
-        let is_comparable = !is_word(&extreme) && !is_word(&bound) && (is_time(&extreme) || !is_time(&bound));
+        let is_comparable =
+            !bound.is_list() && !is_word(&extreme) && !is_word(&bound) && (is_time(&extreme) || !is_time(&bound));
         is_comparable.then(|| join.comparison.apply(&extreme, &bound) == Some(true))
     }
 }

@@ -23,11 +23,12 @@ pub struct Index {
     windows: HashMap<Vec<Expr>, Window>,
 }
 
-/// For each equality, a bit that says whether it has met text, and one for times.
+/// For each equality, a bit that says whether it has met text, and one for times; and whether any has met a list.
 #[derive(Clone, Copy, Default)]
 struct Kinds {
     texts: u64,
     times: u64,
+    has_lists: bool,
 }
 
 /// An aggregate over a range of a bucket.
@@ -52,6 +53,7 @@ impl Index {
             let kind = value.kind()?;
             kinds.texts |= u64::from(kind == Kind::Text).rotate_left(equality);
             kinds.times |= u64::from(kind == Kind::Time).rotate_left(equality);
+            kinds.has_lists |= kind == Kind::List;
             value.equal_number().unwrap_or(value).hash(&mut hasher);
         }
         Some(hasher.finish())
@@ -68,13 +70,15 @@ impl Index {
         (self.len, self.kinds) = (self.len.max(end), kinds);
     }
 
-    /// None if it cannot tell: a time also equals each text that spells it, and those are filed elsewhere.
+    /// None if it cannot tell: a time also equals each text that spells it, and a list each of its items, which are filed elsewhere.
     pub fn find<'a>(&'a mut self, values: &'a [Value], positions: &Range<usize>) -> Option<Candidates<'a>> {
         let mut kinds = Kinds::default();
         let hash = self.hash(values.iter().cloned(), &mut kinds);
         let bucket = hash.and_then(|hash| self.buckets.get(&hash)).map_or(&[][..], Vec::as_slice);
         let [start, end] = [positions.start, positions.end].map(|bound| bucket.partition_point(|&at| at < bound));
-        let is_complete = kinds.texts & self.kinds.times | kinds.times & self.kinds.texts == 0;
+        let is_complete = kinds.texts & self.kinds.times | kinds.times & self.kinds.texts == 0
+            && !kinds.has_lists
+            && !self.kinds.has_lists;
         is_complete.then_some(Candidates { values, bucket, range: start..end, windows: &mut self.windows })
     }
 }
@@ -82,6 +86,11 @@ impl Index {
 impl Candidates<'_> {
     pub fn positions(&self) -> &[usize] {
         &self.bucket[self.range.clone()]
+    }
+
+    /// Leaves only the last so many.
+    pub fn keep_last(&mut self, count: usize) {
+        self.range.start = self.range.start.max(self.range.end.saturating_sub(count));
     }
 
     /// Aggregates their readings, at a cost that follows how far the range has moved since these values were last asked for.
@@ -96,12 +105,11 @@ impl Candidates<'_> {
             *window = empty();
         }
         let old = std::mem::replace(&mut window.range, start..end);
-        let reading = |at: usize| Some((at, read(self.bucket[at]))).filter(|(_, reading)| !reading.is_missing());
-        for (at, reading) in (old.start..start).chain(end..old.end).filter_map(reading) {
-            window.accumulator.evict(at, reading);
+        for at in (old.start..start).chain(end..old.end) {
+            window.accumulator.evict_all(at as u64, read(self.bucket[at]).items());
         }
-        for (at, reading) in (start..old.start).chain(old.end..end).filter_map(reading) {
-            window.accumulator.add(at, reading);
+        for at in (start..old.start).chain(old.end..end) {
+            window.accumulator.add_all(at as u64, read(self.bucket[at]).items());
         }
         window.accumulator.result()
     }

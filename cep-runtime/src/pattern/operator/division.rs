@@ -23,7 +23,7 @@ impl<S: Strategy> PatternOperator<S> {
         ledger.timers.retain_keys(|id| table.contains(id));
         self.suspended.retain(|&id, _| table.contains(id));
         if !keeps_totals {
-            (ledger.matches, ledger.shed) = (0, 0);
+            (ledger.matches, ledger.throttled, ledger.shed) = (0, 0, 0);
         }
         self.sweep(clock);
         self.state.store.wipe_free();
@@ -76,6 +76,7 @@ impl<S: Strategy> State<S> {
     fn absorb(&mut self, other: Self) -> HashMap<KeyId, KeyId> {
         let Self { strategy, table, mut keys, store, ledger } = other;
         self.ledger.matches = self.ledger.matches.saturating_add(ledger.matches);
+        self.ledger.throttled = self.ledger.throttled.saturating_add(ledger.throttled);
         self.ledger.shed = self.ledger.shed.saturating_add(ledger.shed);
         let events = self.store.absorb(store);
         self.strategy.absorb(strategy, keys.iter_mut().map(|key| &mut key.partials), &events);

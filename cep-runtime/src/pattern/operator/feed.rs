@@ -130,8 +130,13 @@ impl<S: Strategy> PatternOperator<S> {
             self.state.store.read_numbers(predicate.other_field);
         }
         let columns = self.state.store.bindings.columns(binding);
-        let key_columns: Vec<_> = pattern.key.iter().map(|field| columns[field.index]).collect();
-        self.state.table.resolve(batch, range, &key_columns, &mut chunk.ids);
+        if self.key_outputs.is_empty() {
+            let parts: Vec<_> = pattern.key.iter().map(|field| batch.columns().get(columns[field.index])).collect();
+            self.state.table.resolve(&parts, range, &mut chunk.ids);
+        } else {
+            let parts: Vec<_> = self.key_outputs.iter().map(|&output| chunk.lanes.column(output, batch)).collect();
+            self.state.table.resolve(&Vec::from_iter(parts.iter().map(Some)), 0..range.len(), &mut chunk.ids);
+        }
         self.add_key_slots();
     }
 
@@ -170,7 +175,7 @@ impl<S: Strategy> PatternOperator<S> {
         self.load.is_full | !outlet.derived.is_empty() | outlet.failure.is_some()
     }
 
-    /// The same for a pattern that needs only its strategy: no timers, no history, no watcher.
+    /// The same for a pattern that needs only its strategy, with no history and no watcher.
     fn push_plain_chunk(
         &mut self,
         batch: &Batch,
@@ -190,7 +195,7 @@ impl<S: Strategy> PatternOperator<S> {
                 self.update_listens(id);
             }
             self.sweep_if_due(now.time, outlet);
-            if self.must_stop(outlet) {
+            if self.must_stop(outlet) || self.state.ledger.timers.next_deadline() < deadline {
                 return start + offset + 1;
             }
         }

@@ -26,7 +26,11 @@ impl<S: Strategy> PatternOperator<S> {
     /// A whole key can go only if the pattern remembers nothing whose loss would give a false match.
     fn sets_keys_aside(&self) -> bool {
         let (limits, plan) = (self.limits(), &self.plan);
-        limits.set_aside && !limits.shed_oldest && plan.bits.remembered == 0 && plan.absences.unlimited.is_empty()
+        limits.set_aside
+            && !limits.shed_oldest
+            && plan.bits.remembered == 0
+            && plan.absences.unlimited.is_empty()
+            && plan.pattern.windowing.is_none()
     }
 
     /// Orders keys, those that have been silent longest first.

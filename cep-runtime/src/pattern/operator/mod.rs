@@ -3,6 +3,7 @@
 mod division;
 mod feed;
 mod limits;
+mod lists;
 mod saved;
 mod set_aside;
 mod single;
@@ -27,7 +28,7 @@ use cep_core::{
 use foldhash::HashMap;
 
 pub(crate) use self::saved::Saved;
-use self::saved::{Key, State};
+use self::saved::{Additions, Key, State};
 use super::{strategies::Strategy, timers::Timer};
 use crate::{
     KeyFilter, KeyId, Limit, Limits, MatchError, MovedKeys, Operator, Options, Outlet, RestoreError, Statistics,
@@ -53,6 +54,8 @@ struct PatternOperator<S: Strategy> {
     watch: Option<Watch>,
     program: Program,
     predicate_outputs: Vec<OutputId>,
+    /// Those of the parts of a computed key.
+    key_outputs: Vec<OutputId>,
     chunk: Chunk,
     load: sweep::Load,
     /// The limit on its memory just now, which is less than the whole while it is confined.
@@ -61,6 +64,8 @@ struct PatternOperator<S: Strategy> {
     peers: usize,
     /// The keys that lost their history at a limit, each with the deadline of its last [`Timer::Resume`].
     suspended: HashMap<KeyId, Time>,
+    /// The deadline whose windows have been put in order.
+    ordered_deadline: Option<Time>,
 }
 
 /// The part of a batch that has been prepared.
@@ -106,6 +111,8 @@ impl<S: Strategy> PatternOperator<S> {
             watch: None,
             program: Program::default(),
             predicate_outputs: Vec::new(),
+            key_outputs: Vec::new(),
+            ordered_deadline: None,
             chunk: Chunk::default(),
             load: sweep::Load::default(),
         };
@@ -161,6 +168,7 @@ impl<S: Strategy> Operator for PatternOperator<S> {
             partial_matches: census.partials,
             pending: self.waiting_matches(),
             matches: self.state.ledger.matches,
+            throttled: self.state.ledger.throttled,
             shed: self.state.ledger.shed,
             way: Some(self.plan.way),
             ..Statistics::new(self.plan.pattern.name.clone())
@@ -176,6 +184,18 @@ impl<S: Strategy> Operator for PatternOperator<S> {
             (1..self.listens.len()).for_each(|id| self.update_listens(KeyId(id as u32)));
         }
         Some(progress)
+    }
+
+    fn rebind_features(&mut self, bind: &dyn Fn(&Expr) -> Expr) {
+        if let Some(watch) = self.watch.as_ref().filter(|watch| watch.features.iter().any(Expr::may_change)) {
+            let (features, version_1) =
+                (Vec::from_iter(watch.features.iter().map(bind)), watch.progress.version_1.clone());
+            self.watch(&features, version_1.as_deref());
+        }
+    }
+
+    fn admit_lists(&mut self, clock: Time) -> Option<Box<dyn Operator>> {
+        self.replanned_for_lists(clock)
     }
 
     fn admit(&mut self, event: EventRef<'_>, clock: Time) -> Result<(), MatchError> {
@@ -210,6 +230,7 @@ impl<S: Strategy> Operator for PatternOperator<S> {
         if self.predicate_outputs.is_empty() {
             self.predicate_outputs =
                 self.plan.predicates.conditions().iter().map(|predicate| self.program.add(predicate)).collect();
+            self.key_outputs = self.plan.pattern.computed_key.iter().map(|part| self.program.add(part)).collect();
         }
         self.prepare_chunk(batch, chunk, first_row);
     }
@@ -268,7 +289,8 @@ impl<S: Strategy> Operator for PatternOperator<S> {
         let mut copy = self.clone();
         copy.free_keys(clock);
         copy.state.store.wipe_free();
-        Ok(vec![(self.wrap)(Box::new(copy.state)).to_part(&self.plan)?])
+        let additions = Additions::of(&copy.state, &self.plan).to_part()?;
+        Ok([(self.wrap)(Box::new(copy.state)).to_part(&self.plan)?].into_iter().chain(additions).collect())
     }
 
     fn restore(&self, parts: &[Part], clock: Time) -> Result<Option<Box<dyn Operator>>, RestoreError> {
@@ -282,8 +304,10 @@ impl<S: Strategy> Operator for PatternOperator<S> {
     /// Declarations and the host's functions may be new, so even a pattern that stays gets a new plan.
     fn hand_over(mut self: Box<Self>, newer: &dyn Operator, clock: Time) -> Option<Box<dyn Operator>> {
         let mut plan = Arc::clone(newer.plan()?);
-        if plan.way != self.plan.way {
-            plan = Plan::new(&plan.pattern, Settings { forced_way: Some(self.plan.way), ..plan.settings }).into();
+        let has_lists = self.plan.settings.has_lists;
+        if plan.way != self.plan.way || plan.settings.has_lists != has_lists {
+            plan = Plan::new(&plan.pattern, Settings { forced_way: Some(self.plan.way), has_lists, ..plan.settings })
+                .into();
         }
         if plan.way != self.plan.way {
             return None;

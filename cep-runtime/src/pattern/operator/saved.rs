@@ -13,7 +13,7 @@ use crate::{
     pattern::{
         history::History,
         report::{KeyReports, Ledger},
-        strategies::{Chain, Count, Gated, Merged, Recount, Runs, Search, Shared, Strategy},
+        strategies::{Chain, Count, Gated, Merged, Recount, Runs, Search, Shared, Strategy, Windows},
     },
     state::{keys::KeyTable, store::Store},
     watch::Tracked,
@@ -56,15 +56,72 @@ pub(crate) enum Saved {
     Chain(Box<State<Chain>>),
     Recount(Box<State<Recount>>),
     Merged(Box<State<Merged>>),
+    Window(Box<State<Windows>>),
 }
 
 const FORMAT: Format = Format::new("pattern", 2);
+const ADDITIONS: Format = Format::new("addition", 1);
 
+/// What few patterns have. It is a part of its own, so that the others need no place for it.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Additions {
+    has_met_lists: bool,
+    throttled: u64,
+    /// By key id.
+    muted_until: Vec<(usize, Time)>,
+}
+
+impl Additions {
+    pub fn of<S: Strategy>(state: &State<S>, plan: &Plan) -> Self {
+        let muted = state.keys.iter().enumerate().filter(|(_, key)| key.reports.is_muted());
+        Self {
+            has_met_lists: plan.settings.has_lists,
+            throttled: state.ledger.throttled,
+            muted_until: muted.map(|(id, key)| (id, key.reports.muted_until.0)).collect(),
+        }
+    }
+
+    pub fn to_part(&self) -> Result<Option<Part>, EnvelopeError> {
+        (*self != Self::default()).then(|| ADDITIONS.to_part(self)).transpose()
+    }
+
+    /// None if they do not fit.
+    fn add_to<S: Strategy>(&self, state: &mut State<S>) -> Option<()> {
+        state.ledger.throttled = self.throttled;
+        for &(id, until) in &self.muted_until {
+            state.keys.get_mut(id)?.reports.muted_until.0 = until;
+        }
+        Some(())
+    }
+}
+
+/// Evaluates an expression on the state, whichever its strategy.
+macro_rules! with_state {
+    ($saved:expr, $state:ident => $body:expr) => {
+        match $saved {
+            Saved::Dfa($state) => $body,
+            Saved::Shared($state) => $body,
+            Saved::Search($state) => $body,
+            Saved::Runs($state) => $body,
+            Saved::Count($state) => $body,
+            Saved::Chain($state) => $body,
+            Saved::Recount($state) => $body,
+            Saved::Merged($state) => $body,
+            Saved::Window($state) => $body,
+        }
+    };
+}
+pub(super) use with_state;
 /// The plan under which state goes on, which is of the strategy that saved it. None if that cannot run the pattern now,
 /// as when another pattern has come to need the matches that this one only counted.
-pub(super) fn plan_for(state: &Saved, listed_expired: bool, today: &Plan) -> Result<Option<Plan>, RestoreError> {
+pub(super) fn plan_for(
+    state: &Saved,
+    listed_expired: bool,
+    has_lists: bool,
+    today: &Plan,
+) -> Result<Option<Plan>, RestoreError> {
     let (pattern, settings) = (&today.pattern, today.settings);
-    let plan = Plan::new(pattern, Settings { forced_way: Some(state.way()), ..settings });
+    let plan = Plan::new(pattern, Settings { forced_way: Some(state.way()), has_lists, ..settings });
     let is_same_way = plan.way == state.way();
     let lacks_events = !state.way().keeps_events() && !settings.count_only;
     let lacks_timers = settings.expired && !listed_expired;
@@ -82,9 +139,11 @@ impl Saved {
     /// Sound state, with its plan.
     pub(super) fn open(parts: &[Part], today: &Plan) -> Result<Option<(Self, Plan)>, RestoreError> {
         let damaged = || RestoreError::Damaged(today.pattern.name.clone());
-        let (layout, listed_expired, state): (u32, bool, Self) =
+        let (layout, listed_expired, mut state): (u32, bool, Self) =
             FORMAT.among(parts).ok().flatten().ok_or_else(damaged)?;
-        let Some(plan) = plan_for(&state, listed_expired, today)? else { return Ok(None) };
+        let additions: Additions = ADDITIONS.among(parts).map_err(|_| damaged())?.unwrap_or_default();
+        with_state!(&mut state, state => additions.add_to(state)).ok_or_else(damaged)?;
+        let Some(plan) = plan_for(&state, listed_expired, additions.has_met_lists, today)? else { return Ok(None) };
         (layout == plan.layout().checksum() && state.is_sound(&plan)).then_some(Some((state, plan))).ok_or_else(damaged)
     }
 
@@ -98,6 +157,7 @@ impl Saved {
             Self::Chain(_) => Way::Chain,
             Self::Recount(_) => Way::Recount,
             Self::Merged(_) => Way::Merged,
+            Self::Window(_) => Way::Window,
         }
     }
 
@@ -115,23 +175,14 @@ impl Saved {
             Way::Chain => Self::Chain(empty(plan)),
             Way::Recount => Self::Recount(empty(plan)),
             Way::Merged => Self::Merged(empty(plan)),
+            Way::Window => Self::Window(empty(plan)),
             _ => Self::Runs(empty(plan)),
         }
     }
 
     /// Whether it has the shape that a pattern operator relies on. It comes from a file, so nothing is taken on trust.
     pub fn is_sound(&self, plan: &Plan) -> bool {
-        self.way() == plan.way
-            && match self {
-                Self::Dfa(state) => state.is_sound(plan),
-                Self::Shared(state) => state.is_sound(plan),
-                Self::Search(state) => state.is_sound(plan),
-                Self::Runs(state) => state.is_sound(plan),
-                Self::Count(state) => state.is_sound(plan),
-                Self::Chain(state) => state.is_sound(plan),
-                Self::Recount(state) => state.is_sound(plan),
-                Self::Merged(state) => state.is_sound(plan),
-            }
+        self.way() == plan.way && with_state!(self, state => state.is_sound(plan))
     }
 
     /// Starts running from sound state.
@@ -145,11 +196,26 @@ impl Saved {
             Self::Chain(state) => PatternOperator::resume(plan, limits, *state, Self::Chain, clock),
             Self::Recount(state) => PatternOperator::resume(plan, limits, *state, Self::Recount, clock),
             Self::Merged(state) => PatternOperator::resume(plan, limits, *state, Self::Merged, clock),
+            Self::Window(state) => PatternOperator::resume(plan, limits, *state, Self::Window, clock),
         }
     }
 }
 
 impl<S: Strategy> State<S> {
+    /// The same state under another strategy, given what becomes of one key's partial matches.
+    pub(super) fn converted<T: Strategy>(
+        self,
+        mut convert: impl FnMut(&S, &mut T, S::State, (&Store, &History)) -> T::State,
+    ) -> Box<State<T>> {
+        let (Self { strategy: old, table, keys, store, ledger }, mut strategy) = (self, T::default());
+        let convert = |Key { partials, seen, last_time, reports, history, tracked, has_idle_timer }| {
+            let partials = convert(&old, &mut strategy, partials, (&store, &history));
+            Key { partials, seen, last_time, reports, history, tracked, has_idle_timer }
+        };
+        let keys = keys.into_iter().map(convert).collect();
+        Box::new(State { strategy, table, keys, store, ledger })
+    }
+
     fn is_sound(&self, plan: &Plan) -> bool {
         let key_is_sound = |key: &Key<S::State>| {
             key.seen < u64::MAX / 2

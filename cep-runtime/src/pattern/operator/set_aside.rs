@@ -63,7 +63,7 @@ impl<S: Strategy> PatternOperator<S> {
         if limit == Limit::Memory {
             let State { store, table, .. } = &mut self.state;
             for (event, columns, bytes) in store.sized() {
-                let id = table.find(event, self.plan.pattern.key.iter().map(|field| columns[field.index]));
+                let id = table.find(event, &self.plan.pattern, columns);
                 if let Some((share @ 1.., _)) = id.map(|id| &mut shares[id.index()]) {
                     *share += bytes;
                 }
@@ -75,21 +75,22 @@ impl<S: Strategy> PatternOperator<S> {
 
     pub(super) fn drop_partials(&mut self, id: KeyId) {
         let key = &mut self.state.keys[id.index()];
-        let (partials, waiting) = (std::mem::take(&mut key.partials), key.reports.waiting.take());
-        let mut lost = waiting.map_or(0, |waiting| waiting.len());
-        self.state.strategy.starts(&self.plan, &partials, |_| lost += 1);
+        let mut lost = key.reports.waiting.take().map_or(0, |waiting| waiting.len());
+        self.state.strategy.starts(&self.plan, &key.partials, |_| lost += 1);
+        self.state.strategy.lose(&self.plan, &mut key.partials);
         self.state.ledger.shed += lost as u64;
     }
 
     /// An absence or a look-back that forgot an event would give false matches, so the key starts none until it has
-    /// seen enough again.
+    /// seen enough again. What look-backs by events need is bounded, and stays.
     fn drop_history(&mut self, id: KeyId, clock: Time) {
         let (key, ledger) = (&mut self.state.keys[id.index()], &mut self.state.ledger);
-        if key.history.entries().is_empty() {
+        let before = key.history.entries().len();
+        key.history.trim(Time::MAX, &self.plan.counted);
+        if key.history.entries().len() == before {
             return;
         }
-        ledger.shed += key.history.entries().len() as u64;
-        key.history.retain(|_| false);
+        ledger.shed += (before - key.history.entries().len()) as u64;
         key.reports.timers = key.reports.timers.saturating_add(1);
         ledger.timers.set(clock + self.plan.look_back, id, Timer::Resume);
         self.suspended.insert(id, clock + self.plan.look_back);
@@ -110,13 +111,15 @@ impl<S: Strategy> PatternOperator<S> {
         let waiting = key.reports.waiting.iter().flat_map(|waiting| waiting.all());
         let mut share = waiting.map(|found| size(found.start().seq)).fold(0, usize::saturating_add);
         self.state.strategy.starts(&self.plan, &key.partials, |start| share = share.saturating_add(size(start.seq)));
+        let remembered =
+            self.plan.counted.iter().fold(key.history.entries().len(), |left, (_, kept)| left.saturating_sub(*kept));
         match limit {
             Limit::PartialMatches => share,
             Limit::Memory => {
                 let paths = key.reports.waiting.iter().flat_map(|waiting| waiting.all()).map(|found| found.path.len());
-                (share + paths.sum::<usize>() + key.history.entries().len()) * self.load.item_bytes
+                (share + paths.sum::<usize>() + remembered + S::readings(&key.partials)) * self.load.item_bytes
             }
-            _ => share.saturating_add(key.history.entries().len()),
+            _ => share.saturating_add(remembered),
         }
     }
 

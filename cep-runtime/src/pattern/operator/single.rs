@@ -13,7 +13,7 @@ impl<S: Strategy> PatternOperator<S> {
         let binding = bindings.bind(event.schema(), &pattern.fields);
         let columns = bindings.columns(binding);
         let mask = predicates.mask(predicates.candidates(event.event_type()), event, columns);
-        (binding, mask, self.state.table.find(event, pattern.key.iter().map(|field| columns[field.index])))
+        (binding, mask, self.state.table.find(event, pattern, columns))
     }
 
     pub(super) fn push_one(&mut self, event: EventRef<'_>, row: u64, outlet: &mut Outlet<'_>) {
@@ -54,10 +54,12 @@ impl<S: Strategy> PatternOperator<S> {
             event.into(),
             columns,
         );
-        let (key, table) = (&self.plan.pattern.key[..], &mut self.state.table);
-        let known = match key {
-            [only] if let Some(id) = event.values().get(columns[only.index]).and_then(|it| table.known(it)) => Some(id),
-            _ => table.find(event.into(), key.iter().map(|field| columns[field.index])),
+        let (pattern, table) = (&*self.plan.pattern, &mut self.state.table);
+        let known = match (&pattern.key[..], &pattern.computed_key[..]) {
+            ([only], []) if let Some(id) = event.values().get(columns[only.index]).and_then(|it| table.known(it)) => {
+                Some(id)
+            }
+            _ => table.find(event.into(), pattern, columns),
         };
         match known {
             Some(id) if mask & self.listens[id.index()] != 0 => {

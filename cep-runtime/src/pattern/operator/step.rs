@@ -2,11 +2,11 @@
 
 use cep_automata::{
     automaton::Report,
-    plan::{EVERY, Horizon, Plan, Start},
+    plan::{EVERY, Horizon, Plan, Start, Way},
 };
 use cep_core::{EventRef, Span, Time};
 
-use super::{Key, PatternOperator};
+use super::{Key, PatternOperator, State};
 use crate::{
     KeyId, Observation,
     pattern::{
@@ -74,12 +74,42 @@ pub(super) fn history_needed_since<S: Strategy>(
     horizon: Horizon,
     now: Time,
 ) -> Time {
+    if plan.traits.remembers_only_by_count {
+        return Time::MAX;
+    }
     let oldest = plan.traits.revisits_history.then(|| oldest_start(strategy, plan, partials, horizon)).flatten();
     oldest.map_or(now, |start| start.time) - plan.look_back
 }
 
-impl<S: Strategy> PatternOperator<S> {
+impl<S: Strategy> State<S> {
     /// Works on one key's partial matches with a reporter.
+    #[inline(always)]
+    pub(super) fn with_reporter<R>(
+        &mut self,
+        plan: &Plan,
+        id: KeyId,
+        time: Time,
+        outlet: &mut Outlet<'_>,
+        work: impl FnOnce(&mut S, &mut S::State, &mut Reporter<'_, '_>) -> R,
+    ) -> R {
+        let Key { partials, reports, history, .. } = &mut self.keys[id.index()];
+        let mut reporter = Reporter {
+            context: Context { plan, store: &self.store, history },
+            key_id: id,
+            table: &self.table,
+            reports,
+            ledger: &mut self.ledger,
+            outlet,
+            time,
+            covered: None,
+            rivals: Rivals::default(),
+        };
+        work(&mut self.strategy, partials, &mut reporter)
+    }
+}
+
+impl<S: Strategy> PatternOperator<S> {
+    /// Works on one key with a reporter, and then acts on a limit that the work has reached.
     #[inline(always)]
     fn with_key<R>(
         &mut self,
@@ -88,21 +118,8 @@ impl<S: Strategy> PatternOperator<S> {
         outlet: &mut Outlet<'_>,
         work: impl FnOnce(&mut S, &mut S::State, &mut Reporter<'_, '_>) -> R,
     ) -> R {
-        let (state, key) = (&mut self.state, id.index());
-        let Key { partials, reports, history, .. } = &mut state.keys[key];
-        let mut reporter = Reporter {
-            context: Context { plan: &self.plan, store: &state.store, history },
-            key_id: id,
-            table: &state.table,
-            reports,
-            ledger: &mut state.ledger,
-            outlet,
-            time,
-            covered: None,
-            rivals: Rivals::default(),
-        };
-        let result = work(&mut state.strategy, partials, &mut reporter);
-        if let Some((limit, amount)) = state.ledger.failure {
+        let result = self.state.with_reporter(&self.plan, id, time, outlet, work);
+        if let Some((limit, amount)) = self.state.ledger.failure {
             self.fail(id, limit, amount, time, outlet);
         }
         result
@@ -118,6 +135,10 @@ impl<S: Strategy> PatternOperator<S> {
         let horizon = key.horizon(plan, time);
         (key.seen, key.last_time) = (key.seen + 1, time);
         let now = Entry { time, seq: key.seen, mask, event: stored };
+        if mask & plan.bits.remembered != 0 {
+            let needed_since = || history_needed_since(&state.strategy, plan, &key.partials, horizon, time);
+            key.history.push(now, &plan.counted, needed_since);
+        }
         let context = Context { plan, store: &state.store, history: &key.history };
         if mask & plan.bits.trailing != 0
             && let Some(waiting) = &mut key.reports.waiting
@@ -177,11 +198,8 @@ impl<S: Strategy> PatternOperator<S> {
         });
         self.release(id, now.time, now.time, outlet);
 
-        let (plan, strategy, key) = (&*self.plan, &self.state.strategy, &mut self.state.keys[id.index()]);
+        let (plan, key) = (&*self.plan, &mut self.state.keys[id.index()]);
         first_breaks.into_iter().for_each(|absence| key.history.record_first_break(absence, now.seq));
-        if now.mask & plan.bits.remembered != 0 {
-            key.history.push(*now, || history_needed_since(strategy, plan, &key.partials, horizon, now.time));
-        }
         if let Some(idle) = plan.pattern.idle
             && !std::mem::replace(&mut key.has_idle_timer, true)
         {
@@ -221,7 +239,7 @@ impl<S: Strategy> PatternOperator<S> {
             own_numbers = watch.features.iter().map(|feature| feature.evaluate(&event).to_number()).collect();
             (&own_numbers[..], 1)
         };
-        let key = &*self.state.table.values_in(key_id, event, &plan.pattern.key);
+        let key = &*self.state.table.values_in(key_id, event, &plan.pattern);
         outlet.sink.on_observation(&Observation {
             watch,
             key_id,
@@ -267,7 +285,19 @@ impl<S: Strategy> PatternOperator<S> {
             self.keys_needing_all + usize::from(listens & EVERY != 0) - usize::from(before & EVERY != 0);
     }
 
+    /// Has the windows that close next do so in the order of their last events.
+    fn order_closings(&mut self) {
+        let State { keys, ledger, .. } = &mut self.state;
+        let deadline = Some(ledger.timers.next_deadline());
+        if std::mem::replace(&mut self.ordered_deadline, deadline) != deadline {
+            ledger.timers.order_first_by(|id, deadline| S::closing_rank(&keys[id.index()].partials, deadline));
+        }
+    }
+
     pub(super) fn fire_timer(&mut self, outlet: &mut Outlet<'_>) {
+        if self.plan.way == Way::Window {
+            self.order_closings();
+        }
         let Some((deadline, id, timer)) = self.state.ledger.timers.pop() else { return };
         let just_after = deadline + Span::from_nanos(1);
         let key = &mut self.state.keys[id.index()];
@@ -281,6 +311,7 @@ impl<S: Strategy> PatternOperator<S> {
         }
         self.with_key(id, deadline, outlet, |strategy, partials, reporter| match &timer {
             Timer::Decide(pending) => reporter.decide(*pending),
+            Timer::Close => strategy.close(partials, reporter),
             Timer::Idle if !is_idle => reporter.set_timer(idle_until, Timer::Idle),
             _ if !reporter.context.plan.settings.expired => {}
             Timer::Idle => strategy.expire(partials, Which::All, END_OF_KEY, reporter),

@@ -88,9 +88,9 @@ pub(super) struct Census {
 }
 
 impl<P> Key<P> {
-    /// Whether a timer, a finished match or a watcher still refers to it.
+    /// Whether a timer, a finished match, a throttle or a watcher still refers to it.
     fn is_awaited(&self, is_watched: bool) -> bool {
-        self.reports.timers > 0 || self.is_waiting() || is_watched && self.tracked.is_some()
+        self.reports.timers > 0 || self.is_waiting() || self.reports.is_muted() || is_watched && self.tracked.is_some()
     }
 }
 
@@ -100,14 +100,16 @@ impl<S: Strategy> PatternOperator<S> {
         #[cfg(test)]
         super::tests::visit(1);
         let (plan, strategy, horizon) = (&*self.plan, &self.state.strategy, key.horizon(&self.plan, time));
+        let is_muted = key.reports.muted_until.0 > time;
         if key.has_idle_timer && key.last_time + plan.pattern.idle.unwrap_or_default() < time && !key.is_waiting() {
-            return Census::default();
+            return Census { keys: is_muted.into(), ..Census::default() };
         }
         let mut partials = 0;
         strategy.starts(plan, &key.partials, |start| partials += usize::from(horizon.admits(start)));
         let waiting = key.reports.waiting.as_ref().map_or(0, |waiting| waiting.len());
-        let is_live = partials + waiting > 0 || key.tracked.is_some() || key.history.outlasts(time - plan.look_back);
-        let remembered = key.history.before(u64::MAX, time - plan.look_back).len();
+        let since = if plan.counted.is_empty() { time - plan.look_back } else { Time::MIN };
+        let is_live = partials + waiting > 0 || is_muted || key.tracked.is_some() || key.history.outlasts(since);
+        let remembered = key.history.before(u64::MAX, since).len();
         Census { keys: is_live.into(), partials, waiting, remembered }
     }
 
@@ -191,17 +193,22 @@ impl<S: Strategy> PatternOperator<S> {
             if !key.history.is_empty() {
                 first_bytes += HISTORY_BYTES;
                 let since = history_needed_since(strategy, plan, &key.partials, horizon, clock);
-                key.history.retain(|entry| entry.time >= since);
+                key.history.trim(since, &plan.counted);
                 events.keep_all(key.history.entries_mut());
                 live.remembered += key.history.entries().len();
             }
             key.reports.waiting.take_if(|waiting| waiting.is_empty());
+            // A match that waits may have finished before the throttle ran out.
+            if key.reports.muted_until.0 <= clock && key.reports.waiting.is_none() {
+                key.reports.muted_until = Default::default();
+            }
             first_bytes += key.reports.waiting.as_ref().map_or(0, |waiting| waiting.first_bytes());
             for found in key.reports.waiting.iter_mut().flat_map(|waiting| waiting.all_mut()) {
                 found.path.iter_mut().for_each(|taken| events.keep(&mut taken.event));
                 (live.waiting, finished_events) = (live.waiting + 1, finished_events + found.path.len());
             }
-            live.keys += usize::from(live.partials + live.waiting > before || !key.history.is_empty());
+            live.keys +=
+                usize::from(live.partials + live.waiting > before || !key.history.is_empty() || key.reports.is_muted());
             if id != KeyId::NONE.index() {
                 self.update_listens(KeyId(id as u32));
             }

@@ -13,7 +13,10 @@ use cep_core::{
 };
 use foldhash::HashMap;
 
-use super::{Key, Saved, State, saved::plan_for};
+use super::{
+    Key, Saved, State,
+    saved::{plan_for, with_state},
+};
 use crate::{
     KeyId, RestoreError,
     pattern::{
@@ -39,7 +42,7 @@ fn migrate(
     mut state: Saved,
     today: &Plan,
 ) -> Result<Option<(Saved, Plan)>, RestoreError> {
-    let Some(plan) = plan_for(&state, listed_expired, today)? else { return Ok(None) };
+    let Some(plan) = plan_for(&state, listed_expired, false, today)? else { return Ok(None) };
     let (mut layout, is_respelled) = (plan.layout(), fingerprint != plan.pattern.fingerprint);
     if is_respelled {
         layout = cep_core::version_1::fingerprint(layout.as_str(), fingerprint);
@@ -61,16 +64,7 @@ fn migrate(
 impl Saved {
     /// Migrates sound state.
     fn upgrade(&mut self, plan: &Plan) {
-        match self {
-            Self::Dfa(state) => state.upgrade(plan),
-            Self::Shared(state) => state.upgrade(plan),
-            Self::Search(state) => state.upgrade(plan),
-            Self::Runs(state) => state.upgrade(plan),
-            Self::Count(state) => state.upgrade(plan),
-            Self::Chain(state) => state.upgrade(plan),
-            Self::Recount(state) => state.upgrade(plan),
-            Self::Merged(state) => state.upgrade(plan),
-        }
+        with_state!(self, state => state.upgrade(plan));
     }
 
     /// Moves sound state to the strategy of the plan that would be chosen today, if it can. Gives the plan that it then fits.
@@ -79,14 +73,12 @@ impl Saved {
             Self::Runs(state) if today.way == Way::Merged => state,
             other => return (other, plan),
         };
-        let State { strategy: runs, table, keys, store, ledger } = *state;
-        let mut strategy = Merged::default();
-        let convert = |Key { partials, seen, last_time, reports, history, tracked, has_idle_timer }| {
-            let partials = runs.hand_over(&plan, &partials, &mut strategy);
-            Key { partials, seen, last_time, reports, history, tracked, has_idle_timer }
-        };
-        let keys = keys.into_iter().map(convert).collect();
-        (Self::Merged(Box::new(State { strategy, table, keys, store, ledger })), today)
+        (
+            Self::Merged(
+                state.converted(|runs, merged: &mut Merged, partials, _| runs.hand_over(&plan, &partials, merged)),
+            ),
+            today,
+        )
     }
 }
 

@@ -37,6 +37,8 @@ struct Readings {
     register: usize,
     by_seq: BTreeMap<u64, Value>,
     summary: Summary,
+    /// Once one has been a list, nothing is known.
+    has_met_list: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -134,10 +136,16 @@ impl Bounds {
                 Aggregate::Count => Summary::Count,
                 Aggregate::CountDistinct => Summary::Distinct(HashMap::default()),
                 Aggregate::Sum => Summary::Sum { above: 0, below: 0, reals: 0, others: 0 },
-                Aggregate::Avg => return None,
+                other if other == Aggregate::Avg || other.keeps_readings() => return None,
                 _ => Summary::Range(BTreeMap::new()),
             };
-            Some(Readings { slot, register: plan.registers.of_slots()[slot]?, by_seq: BTreeMap::new(), summary })
+            Some(Readings {
+                slot,
+                register: plan.registers.of_slots()[slot]?,
+                by_seq: BTreeMap::new(),
+                summary,
+                has_met_list: false,
+            })
         };
         Self(pattern.having.iter().flat_map(|having| slots_read(pattern, having)).filter_map(readings).collect())
     }
@@ -147,6 +155,7 @@ impl Bounds {
         for (source, register) in context.plan.registers.changed_by(taken.step) {
             let Some(readings) = self.0.iter_mut().find(|readings| readings.register == register) else { continue };
             let reading = context.read(&source.argument, taken.event, taken.start());
+            readings.has_met_list |= reading.is_list();
             if !reading.is_missing() && !readings.by_seq.contains_key(&taken.seq) {
                 readings.summary.update(&reading, 1);
                 readings.by_seq.insert(taken.seq, reading);
@@ -207,7 +216,8 @@ impl Question<'_> {
         match expr {
             _ if expr.is_local() => Some(context.evaluate(expr, last.event, last.start(), &[])),
             Expr::Slot(slot) => {
-                let readings = bounds.0.iter().find(|readings| readings.slot == slot.index)?;
+                let readings =
+                    bounds.0.iter().find(|readings| readings.slot == slot.index && !readings.has_met_list)?;
                 let is_last =
                     matches!(context.plan.pattern.slots[slot.index].aggregate, Aggregate::Latest | Aggregate::Last);
                 readings.by_seq.get(&last.seq).filter(|_| is_last).cloned().or_else(|| readings.bound(is_upper))

@@ -23,7 +23,7 @@ pub struct State {
     /// It follows from the log, so snapshots do not depend on how states are numbered.
     #[serde(skip)]
     gate: u32,
-    log: Vec<Entry>,
+    pub log: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,7 +60,8 @@ impl Strategy for Gated {
     fn prepare(&mut self, plan: &Plan) {
         self.paths = Paths::new(plan);
         self.projection = match &plan.checks.steps[..] {
-            [only] => Projection::Prefix(only.bit),
+            [only] if only.bit == 1 => Projection::Prefix(1),
+            [only] => Projection::Gather(vec![only.bit]),
             _ => plan.gate.as_ref().and_then(|dfa| plan.predicates.project(dfa.minterms())).unwrap_or_default(),
         };
     }

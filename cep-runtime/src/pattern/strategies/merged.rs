@@ -218,6 +218,16 @@ impl Merged {
         state.groups.loose.push(group);
     }
 
+    /// Visits each partial match of a key, in the form that [`adopt`](Self::adopt) takes.
+    pub fn list(&self, state: &State, mut visit: impl FnMut(&[Taken], (u32, AbsenceSet, Open))) {
+        for group in state.groups.iter() {
+            for member in &group.members {
+                let path: Vec<_> = walk(&self.nodes, member.first).map(|(_, taken)| *taken).collect();
+                visit(&path, (group.position, group.broken, group.open));
+            }
+        }
+    }
+
     /// Notes which of some edges finish, for the group that goes into `moving` next, and gives the one that goes on.
     fn follow<'h>(&mut self, plan: &Plan, edges: impl Iterator<Item = &'h Edge>) -> Option<Edge> {
         let mut onward = None;

@@ -12,7 +12,7 @@ mod runs;
 mod search;
 mod shared;
 mod trails;
-
+mod windows;
 use std::fmt::Debug;
 
 use cep_automata::{
@@ -31,7 +31,7 @@ use crate::state::{
 
 pub(super) use self::{
     chain::Chain, count::Count, dfa::Gated, merged::Merged, recount::Recount, runs::Runs, search::Search,
-    shared::Shared,
+    shared::Shared, windows::Windows,
 };
 
 /// So few partial matches are quicker to scan than to file.
@@ -81,6 +81,24 @@ pub(crate) trait Strategy:
 
     /// Drops partial matches by their start. A strategy that shares events among starts may only drop from the front.
     fn retain(&self, plan: &Plan, state: &mut Self::State, keep: impl Fn(Start) -> bool);
+
+    /// Drops all of them, at a limit.
+    fn lose(&self, _plan: &Plan, state: &mut Self::State) {
+        *state = Self::State::default();
+    }
+
+    /// How many values a key holds apart from its events.
+    fn readings(_state: &Self::State) -> usize {
+        0
+    }
+
+    /// The [`Timer::Close`](super::timers::Timer::Close) that it set for a key has fired.
+    fn close(&mut self, _state: &mut Self::State, _reporter: &mut Reporter<'_, '_>) {}
+
+    /// Orders the keys whose such timers have one deadline.
+    fn closing_rank(_state: &Self::State, _deadline: Time) -> (Time, u64) {
+        Default::default()
+    }
 
     /// Shows the collector every reference to an event, frees its own unused memory, and says how many items it still holds.
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut Self::State>, events: &mut Collector) -> usize;

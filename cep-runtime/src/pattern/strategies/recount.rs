@@ -42,6 +42,11 @@ impl Logged {
         usize::from(self.seq_and_mask as u8)
     }
 
+    /// As much of the event as is left.
+    pub fn entry(self) -> Entry {
+        Entry { time: self.time, seq: self.start().seq, mask: self.predicates() as u64 | EVERY, event: u32::MAX }
+    }
+
     fn opens(self, plan: &Plan) -> bool {
         (self.predicates() as u64 | EVERY) & plan.bits.opens != 0
     }

@@ -142,6 +142,24 @@ impl Runs {
         groups
     }
 
+    /// Adds a partial match that another strategy has followed so far, and whose events no other has.
+    pub fn adopt(&mut self, context: Context<'_>, state: &mut State, path: &[Taken], at: (u32, AbsenceSet, Open)) {
+        let (Some(first), (position, broken, open)) = (path.first(), at) else { return };
+        let trail = path.iter().fold(EMPTY, |trail, &taken| self.trails.extend(context, trail, taken));
+        self.lists = self.lists.wrapping_add(1);
+        state.runs.loose.push(Run { start: first.start(), trail, position, broken, list: self.lists, open });
+    }
+
+    /// Numbers the lists of a key, which is left undone while no two runs can have the same events.
+    pub fn tell_apart(&mut self, state: &mut State) {
+        state.runs.update_all(|runs| {
+            for run in runs.iter_mut().filter(|run| run.list == 0) {
+                self.lists = self.lists.wrapping_add(1);
+                run.list = self.lists;
+            }
+        });
+    }
+
     /// Of children that have taken the same events and have the same future, keeps the preferred one.
     /// Otherwise a pattern such as `(A or B)+` would double its runs on every event that fits both.
     #[inline(never)]

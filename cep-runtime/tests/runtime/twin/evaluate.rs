@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use cep_automata::syntax::{Aggregate, Expr, ExprKind, Name, ShapeKind, Test};
+use cep_automata::syntax::{Aggregate, Expr, ExprKind, Name, ShapeKind, Test, Window};
 use cep_core::{
-    Event, Value,
+    Event, Span, Time, Value,
     expr::{self, Arithmetic, Comparison, Functions, Op},
 };
 
@@ -19,13 +19,19 @@ pub struct Scope<'a> {
     pub key: &'a Key<'a>,
     pub taken: &'a [Taken<'a>],
     pub at: usize,
+    /// Of the window that has taken them.
+    pub bounds: Option<[Time; 2]>,
 }
 
 fn apply(op: Op, operands: &[Value]) -> Value {
     op.apply(operands.len(), |index| operands[index].clone())
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub fn new(key: &'a Key<'a>, taken: &'a [Taken<'a>], at: usize) -> Self {
+        Self { key, taken, at, bounds: None }
+    }
+
     pub fn event(&self) -> &Event {
         &self.key.events[self.at].event
     }
@@ -44,6 +50,7 @@ impl Scope<'_> {
         match &expr.value {
             ExprKind::Literal(literal) => literal.0.clone(),
             ExprKind::Path(path) => self.path(path),
+            ExprKind::Recent { field, .. } => self.read(self.at, field),
             ExprKind::Prev(field) => self.taken.last().map_or(Value::Missing, |taken| self.read(taken.at, field)),
             ExprKind::Aggregate(aggregate, argument) => sum_up(*aggregate, self.readings(argument)),
             ExprKind::Call(name, arguments) => {
@@ -61,6 +68,25 @@ impl Scope<'_> {
             ExprKind::Or(parts) => apply(Op::Or, &values(parts)),
             ExprKind::Compare(left, sign, right) => sign.apply(&self.value(left), &self.value(right)).into(),
             ExprKind::Arithmetic(left, sign, right) => sign.apply(&self.value(left), &self.value(right)),
+            ExprKind::Percentile(argument, fraction) => {
+                percentile(self.readings(argument), self.value(fraction).to_number())
+            }
+            ExprKind::Remainder(left, right) => match [left, right].map(|side| self.value(side)) {
+                [Value::Duration(a), Value::Duration(b)] => {
+                    a.as_nanos().checked_rem(b.as_nanos()).map(Span::from_nanos).into()
+                }
+                [Value::Int(a), Value::Int(b)] => a.checked_rem(b).into(),
+                [a, b] => Some(a.to_number() % b.to_number()).filter(|rest| rest.is_finite()).into(),
+            },
+            ExprKind::Like { subject: operand, patterns, ignores_case } => {
+                let letters = |value: &Value| {
+                    let text = value.spelling().unwrap_or_default();
+                    Vec::from_iter(if *ignores_case { text.to_lowercase() } else { text.into() }.chars())
+                };
+                let is_like = |item| values(patterns).iter().any(|pattern| fits(&letters(item), &letters(pattern)));
+                let operand = self.value(operand);
+                operand.kind().map(|_| operand.items().iter().any(is_like)).into()
+            }
             other => panic!("the twin does not know {other}"),
         }
     }
@@ -70,7 +96,19 @@ impl Scope<'_> {
         if path.len() > 1 && shapes_in(&self.key.body.shape).iter().any(names_a_step) {
             return self.taken_by(&path[0]).last().map_or(Value::Missing, |at| self.read(*at, &path[1..]));
         }
-        match self.key.file.lets.iter().find(|definition| std::slice::from_ref(&definition.name) == path) {
+        match (self.bounds, &Vec::from_iter(path.iter().map(|name| name.as_str()))[..]) {
+            (Some([start, _]), ["window", "start"]) => return start.into(),
+            (Some([_, end]), ["window", "end"]) => return end.into(),
+            _ => {}
+        }
+        match self
+            .key
+            .file
+            .lets
+            .iter()
+            .chain(&self.key.file.parameters)
+            .find(|definition| std::slice::from_ref(&definition.name) == path)
+        {
             Some(definition) => self.value(&definition.value),
             None => self.read(self.at, path),
         }
@@ -90,16 +128,40 @@ impl Scope<'_> {
     }
 
     fn readings(&self, argument: &Expr) -> Vec<Value> {
-        let (events, field) = match &argument.value {
-            ExprKind::Path(path) => (self.taken_by(&path[0]), &path[1..]),
-            ExprKind::Recent { test, span, field } => {
-                let earlier = self.key.born[self.at]..self.at;
-                let is_young = |at: &usize| self.key.time(self.at) - self.key.time(*at) <= span.value;
-                (earlier.filter(is_young).filter(|&at| Self { at, ..*self }.passes(test)).collect(), field.as_slice())
+        let events = match self.source(argument).map(|source| &source.value) {
+            Some(ExprKind::Path(path)) => self.taken_by(&path[0]),
+            Some(ExprKind::Recent { test, reach, .. }) => {
+                let earlier = self.key.born[self.at]..self.at + usize::from(reach.is_trailing);
+                let mut accepted: Vec<_> = earlier.filter(|&at| Self { at, ..*self }.passes(test)).collect();
+                match reach.extent {
+                    Window::Time(span) => accepted.retain(|&at| self.key.time(self.at) - self.key.time(at) <= span),
+                    Window::Events(count) => drop(accepted.drain(..accepted.len().saturating_sub(count as usize))),
+                }
+                accepted
             }
-            other => panic!("the twin cannot sum up {other}"),
+            _ => panic!("the twin cannot sum up {argument}"),
         };
-        events.into_iter().map(|at| self.read(at, field)).filter(|value| !value.is_missing()).collect()
+        let read = |at| {
+            let own =
+                self.taken.iter().position(|taken| taken.at == at).map_or(&[][..], |index| &self.taken[index..=index]);
+            match &argument.value {
+                ExprKind::Path(path) => self.read(at, &path[1..]),
+                _ => Self { taken: own, at, ..*self }.value(argument),
+            }
+        };
+        events.into_iter().flat_map(|at| read(at).items().to_vec()).collect()
+    }
+
+    /// The part of an aggregate's argument that names its events.
+    fn source<'e>(&self, argument: &'e Expr) -> Option<&'e Expr> {
+        match &argument.value {
+            ExprKind::Path(_) | ExprKind::Recent { .. } => Some(argument),
+            ExprKind::Call(_, operands) => operands.iter().find_map(|operand| self.source(operand)),
+            ExprKind::Arithmetic(left, _, right)
+            | ExprKind::Compare(left, _, right)
+            | ExprKind::Remainder(left, right) => self.source(left).or_else(|| self.source(right)),
+            _ => None,
+        }
     }
 }
 
@@ -109,19 +171,55 @@ fn is_named(shape: &ShapeKind, wanted: &Name) -> bool {
 
 fn sum_up(aggregate: Aggregate, values: Vec<Value>) -> Value {
     let count = Value::from(values.len() as i64);
-    let sum = values.iter().fold(Value::Int(0), |sum, value| Arithmetic::Add.apply(&sum, value));
+    let zero = if let Some(Value::Duration(_)) = values.first() { Span::ZERO.into() } else { Value::Int(0) };
+    let sum = values.iter().fold(zero, |sum, value| Arithmetic::Add.apply(&sum, value));
     let order = |a: &&Value, b: &&Value| a.compare(b).unwrap_or(Ordering::Equal);
     let as_number = |value: &Value| value.number().unwrap_or_else(|| value.clone());
+    let distinct = || (0..values.len()).filter(|&i| !values[..i].contains(&values[i])).map(|i| values[i].clone());
     match aggregate {
         Aggregate::Count => count,
-        Aggregate::CountDistinct => {
-            ((0..values.len()).filter(|&i| !values[..i].contains(&values[i])).count() as i64).into()
-        }
+        Aggregate::CountDistinct => (distinct().count() as i64).into(),
+        Aggregate::CollectDistinct => Vec::from_iter(distinct()).into(),
+        Aggregate::Collect => values.into(),
+        Aggregate::Percentile(fraction) => percentile(values, fraction.get()),
+        Aggregate::Stddev => in_numbers(values, |numbers| {
+            let mean = numbers.iter().sum::<f64>() / numbers.len() as f64;
+            (numbers.iter().map(|number| (number - mean).powi(2)).sum::<f64>() / (numbers.len() - 1) as f64).sqrt()
+        }),
         Aggregate::Sum => sum,
         Aggregate::Avg => Arithmetic::Divide.apply(&sum, &count),
         Aggregate::Min | Aggregate::MinText => values.iter().min_by(order).map(as_number).into(),
         Aggregate::Max | Aggregate::MaxText => values.iter().max_by(order).map(as_number).into(),
         Aggregate::First => values.first().cloned().into(),
         Aggregate::Last | Aggregate::Latest => values.last().cloned().into(),
+    }
+}
+
+fn percentile(values: Vec<Value>, fraction: f64) -> Value {
+    in_numbers(values, |numbers| {
+        let rank = fraction * (numbers.len() - 1) as f64;
+        let (below, above) = (numbers[rank.floor() as usize], numbers[rank.ceil() as usize]);
+        below + (above - below) * rank.fract()
+    })
+}
+
+/// Works on some values as numbers in order, with durations in seconds. Missing if there are none.
+fn in_numbers(values: Vec<Value>, work: impl Fn(&[f64]) -> f64) -> Value {
+    let mut numbers: Vec<_> = values.iter().map(Value::to_number).collect();
+    numbers.sort_by(f64::total_cmp);
+    let result = (!numbers.is_empty()).then(|| work(&numbers)).filter(|result| result.is_finite());
+    match values.first() {
+        Some(Value::Duration(_)) => result.map(|seconds| Span::from_nanos((seconds * 1e9).round() as i64)).into(),
+        _ => result.into(),
+    }
+}
+
+/// Whether a text fits a pattern of `like`.
+fn fits(text: &[char], pattern: &[char]) -> bool {
+    match pattern {
+        [] => text.is_empty(),
+        ['*', rest @ ..] => (0..=text.len()).any(|skipped| fits(&text[skipped..], rest)),
+        ['?', rest @ ..] => !text.is_empty() && fits(&text[1..], rest),
+        ['[', own, ']', rest @ ..] | [own, rest @ ..] => text.first() == Some(own) && fits(&text[1..], rest),
     }
 }

@@ -20,14 +20,17 @@ pub fn is_settled(body: &Body) -> bool {
     };
     let skips = body.report.as_ref().is_some_and(|report| matches!(report.value, Report::Earliest | Report::Longest));
     let starts = Walk { taken: 0, describes: &|_, _| false, moves: Vec::new() }.start(&body.shape, Selection::Next);
-    !skips && starts.iter().all(|start| start.absences.is_empty()) && shapes_in(&body.shape).iter().all(is_plain)
+    !skips
+        && body.windowing.is_none()
+        && starts.iter().all(|start| start.absences.is_empty())
+        && shapes_in(&body.shape).iter().all(is_plain)
 }
 
 impl Key<'_> {
     /// When a list of events that is no match expires, if it does. `open` are its ways on after `end`, the last event that
     /// it could have taken.
     pub(super) fn expiry(&self, taken: &[Taken<'_>], open: &[Move<'_>], end: usize) -> Option<Time> {
-        let scope = |at| Scope { key: self, taken, at };
+        let scope = |at| Scope::new(self, taken, at);
         let is_broken = |absences: &[&Shape], after: usize, before: usize| {
             absences.iter().any(|absence| match &absence.value {
                 ShapeKind::Absence { test, .. } => (after + 1..before).any(|at| scope(at).passes(test)),

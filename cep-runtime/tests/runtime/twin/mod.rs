@@ -7,31 +7,35 @@ mod evaluate;
 mod expiry;
 mod search;
 mod walk;
-
+mod windows;
 use std::{cell::Cell, cmp::Reverse, collections::BTreeMap};
 
-use cep_automata::syntax::{Body, File, Pattern, Report, Shape, ShapeKind};
+use cep_automata::syntax::{Body, File, KeyField, Pattern, Report, Shape, ShapeKind};
 use cep_core::{Event, Time, Value};
 use evaluate::Scope;
 use search::{Found, Key};
 
 /// A match, as the tests compare them.
-#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 pub struct Answer {
     pub pattern: String,
     pub rows: Vec<u64>,
     pub fields: BTreeMap<String, Value>,
     /// When it is reported, if that is known.
     pub time: Option<Time>,
+    /// A window's bounds, in seconds.
+    pub start: Option<f64>,
+    pub end: Option<f64>,
 }
 
 /// When something happens: its time, and a path that orders it among the rest at that time. An input event's path is
-/// its index. A match's is that of the event or deadline that finished it, its pattern's rank, and its own index.
+/// its row. A match's is that of the event or deadline that finished it, its pattern's rank, and its own index.
 type Moment = (Time, Vec<usize>);
 
 /// Deadlines fire after every event of their own time.
 const AFTER_ALL: usize = usize::MAX;
-
+/// Windows with `every` close before them.
+const BEFORE_ALL: usize = 0;
 /// An input event or a match, at its place in the stream.
 #[derive(Clone)]
 struct Placed {
@@ -52,7 +56,7 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expec
     let effort = Cell::new(effort);
     let input = input.iter().enumerate().map(|(index, event)| Placed {
         event: event.clone().with_row(index as u64 + 1),
-        moment: (event.time(), vec![index]),
+        moment: (event.time(), vec![index + 1]),
     });
     let mut stream: Vec<_> = input.collect();
     let mut expected = Expected::default();
@@ -65,25 +69,27 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expec
             None => sees_input,
         };
         let (mut matches, mut expired) = (Vec::new(), Vec::new());
-        for events in split_into_keys(&pattern.body, stream.iter().filter(sees)) {
+        for (values, events) in split_into_keys(file, &pattern.body, stream.iter().filter(sees)) {
             let key = Key::new(file, &pattern.body, rank, events, now, &effort);
-            for found in report(&pattern.body, key.matches()?) {
+            let all =
+                if pattern.body.windowing.is_some() { key.windows() } else { report(&pattern.body, key.matches()?) };
+            for found in throttle(&pattern.body, all) {
                 let moments: Vec<_> = found.taken.iter().map(|taken| key.events[taken.at].moment.clone()).collect();
-                matches.push((found.finished.clone(), moments, as_event(pattern, &key, &found)));
+                matches.push((found.finished.clone(), moments, as_event(pattern, &key, &values, &found), found.bounds));
             }
             expired.extend(key.expired.take().into_iter().map(|(events, time)| Answer {
                 pattern: pattern.name.to_string(),
                 rows: rows_of(&key, events),
-                fields: BTreeMap::new(),
                 time: Some(time),
+                ..Answer::default()
             }));
         }
         if expiry::is_settled(&pattern.body) {
             expected.expired.insert(pattern.name.to_string(), expired);
         }
         matches
-            .sort_by_cached_key(|(finished, moments, _)| (finished.clone(), moments.last().cloned(), moments.clone()));
-        for (index, ((time, path), _, event)) in matches.into_iter().enumerate() {
+            .sort_by_cached_key(|(finished, moments, ..)| (finished.clone(), moments.last().cloned(), moments.clone()));
+        for (index, ((time, path), _, event, bounds)) in matches.into_iter().enumerate() {
             let emitted =
                 pattern.body.emit.iter().map(|field| (field.name.to_string(), event.get(&field.name).clone()));
             let (name, rows) = (pattern.name.to_string(), event.rows().to_vec());
@@ -94,12 +100,18 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expec
                 rows,
                 fields: emitted.collect(),
                 time: is_timed.then_some(time),
+                start: bounds.map(|[start, _]| seconds(start)),
+                end: bounds.map(|[_, end]| seconds(end)),
             });
             stream.push(Placed { event, moment: (time, [path, vec![rank, index]].concat()) });
         }
         stream.sort_by(|a, b| a.moment.cmp(&b.moment));
     }
     Some(expected)
+}
+
+pub fn seconds(time: Time) -> f64 {
+    (time - Time::default()).as_secs_f64()
 }
 
 fn in_running_order(file: &File) -> Vec<&Pattern> {
@@ -133,23 +145,41 @@ fn types_named(body: &Body) -> Vec<Option<String>> {
         ShapeKind::Step { test, .. } | ShapeKind::Absence { test, .. } => Some(test.event_type.as_ref()),
         _ => None,
     });
-    let text = body.to_string();
+    let text = body.to_string().replace("trailing(", "recent(");
     let look_backs =
         text.split("recent(").skip(1).map(|rest| rest.split(['(', ',']).next().filter(|name| *name != "event"));
     tests.map(|name| name.map(|name| name.to_string())).chain(look_backs.map(|name| name.map(String::from))).collect()
 }
 
-fn split_into_keys<'a>(body: &Body, stream: impl Iterator<Item = &'a Placed>) -> Vec<Vec<Placed>> {
-    let mut keys: Vec<(Vec<Value>, Vec<Placed>)> = Vec::new();
+/// Each key's values, with its events.
+fn split_into_keys<'a>(
+    file: &File,
+    body: &Body,
+    stream: impl Iterator<Item = &'a Placed>,
+) -> Vec<(Vec<Value>, Vec<Placed>)> {
+    let (mut keys, effort) = (Vec::<(Vec<Value>, Vec<Placed>)>::new(), Cell::new(0));
     for placed in stream {
-        let key: Vec<_> = body.by.iter().map(|name| placed.event.get(name).clone()).collect();
+        let alone = Key::new(file, body, 0, vec![placed.clone()], Time::MIN, &effort);
+        let value_of = |field: &KeyField| match &field.value {
+            Some(computed) => Scope::new(&alone, &[], 0).value(computed),
+            None => placed.event.get(&field.name).clone(),
+        };
+        let key: Vec<_> = body.by.iter().map(value_of).map(|value| value.plain_number().unwrap_or(value)).collect();
         match keys.iter_mut().find(|(known, _)| *known == key) {
             Some((_, events)) => events.push(placed.clone()),
             None if key.iter().any(Value::is_missing) => {}
             None => keys.push((key, vec![placed.clone()])),
         }
     }
-    keys.into_iter().map(|(_, events)| events).collect()
+    keys
+}
+
+fn throttle<'a>(body: &Body, mut matches: Vec<Found<'a>>) -> Vec<Found<'a>> {
+    if let Some(throttle) = &body.throttle {
+        matches.sort_by_cached_key(|found| (found.finished.clone(), found.last(), found.first()));
+        matches.dedup_by(|next, kept| next.finished.0 - kept.finished.0 < throttle.value);
+    }
+    matches
 }
 
 /// Picks among a key's matches, which come in the order of words.
@@ -170,11 +200,12 @@ fn rows_of(key: &Key<'_>, events: impl IntoIterator<Item = usize>) -> Vec<u64> {
     rows
 }
 
-fn as_event(pattern: &Pattern, key: &Key<'_>, found: &Found<'_>) -> Event {
-    let scope = Scope { key, taken: &found.taken, at: found.last() };
-    let rows = rows_of(key, found.taken.iter().map(|taken| taken.at));
+fn as_event(pattern: &Pattern, key: &Key<'_>, values: &[Value], found: &Found<'_>) -> Event {
+    let scope = Scope { bounds: found.bounds, ..Scope::new(key, &found.taken, found.last()) };
+    let is_beneath = |&at: &usize| found.bounds.is_none() || at == found.first() || at == found.last();
+    let rows = rows_of(key, found.taken.iter().map(|taken| taken.at).filter(is_beneath));
     let mut event = Event::new(found.finished.0).with_type(&pattern.name.value).with_rows_beneath(rows);
-    pattern.body.by.iter().for_each(|name| event.set(name, scope.event().get(name).clone()));
+    pattern.body.by.iter().zip(values).for_each(|(field, value)| event.set(&field.name, value.clone()));
     pattern.body.emit.iter().for_each(|field| event.set(&field.name, scope.value(&field.value)));
     event
 }

@@ -22,7 +22,7 @@ pub struct Key<'a> {
     /// For each event, the first one since the key last ended.
     pub born: Vec<usize>,
     /// The pattern's place in the running order.
-    rank: usize,
+    pub rank: usize,
     pub now: Time,
     effort: &'a Cell<u64>,
     /// The lists of events that `matches` saw expire, and when.
@@ -43,7 +43,9 @@ pub struct Found<'a> {
     /// When it is decided.
     pub finished: Moment,
     /// Whether a trailing absence fails.
-    is_broken: bool,
+    pub is_broken: bool,
+    /// Of a window.
+    pub bounds: Option<[Time; 2]>,
 }
 
 impl Found<'_> {
@@ -67,7 +69,7 @@ impl<'a> Key<'a> {
     ) -> Self {
         let mut key = Self { file, body, rank, events, born: vec![0], now, effort, expired: RefCell::default() };
         for at in 1..key.events.len() {
-            let before = Scope { key: &key, taken: &[], at: at - 1 };
+            let before = Scope::new(&key, &[], at - 1);
             let has_ended = body.until.as_ref().is_some_and(|until| before.holds(until))
                 || body.idle.as_ref().is_some_and(|idle| key.time(at) - key.time(at - 1) > idle.value);
             key.born.push(if has_ended { at } else { key.born[at - 1] });
@@ -128,7 +130,7 @@ impl<'a> Key<'a> {
 
     fn accepts(&self, way: &Move<'a>, taken: &[Taken<'a>], at: usize) -> bool {
         way.step.is_some_and(|step| match &step.value {
-            ShapeKind::Step { test, .. } => Scope { key: self, taken, at }.passes(test),
+            ShapeKind::Step { test, .. } => Scope::new(self, taken, at).passes(test),
             _ => true,
         })
     }
@@ -180,7 +182,7 @@ impl<'a> Key<'a> {
     /// Judges a list of events that spells the pattern; none if it is ruled out at its last event already.
     fn finish(&self, taken: &[Taken<'a>], trailing: &[&'a Shape]) -> Option<Found<'a>> {
         let (first, last) = (taken[0].at, taken[taken.len() - 1].at);
-        let scope = |at| Scope { key: self, taken, at };
+        let scope = |at| Scope::new(self, taken, at);
         let parts = |absence: &'a Shape| match &absence.value {
             ShapeKind::Absence { test, duration } => (test, duration.as_ref().map(|span| span.value)),
             other => panic!("{other} is no absence"),
@@ -206,6 +208,6 @@ impl<'a> Key<'a> {
             is_broken |= (last + 1..self.events.len()).any(|at| self.time(at) <= deadline && scope(at).passes(test));
             finished = finished.max((deadline, vec![AFTER_ALL, self.rank]));
         }
-        Some(Found { taken: taken.to_vec(), finished, is_broken })
+        Some(Found { taken: taken.to_vec(), finished, is_broken, bounds: None })
     }
 }

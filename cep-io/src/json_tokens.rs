@@ -1,5 +1,7 @@
 //! Finds where a token of JSON ends.
 
+use std::borrow::Cow;
+
 use crate::words::{above_nine, below, each};
 
 #[inline(always)]
@@ -56,4 +58,32 @@ pub fn literal(json: &[u8], start: usize) -> Option<usize> {
         end = digits(end + 1 + usize::from(is(end + 1, *b"+-")))?;
     }
     Some(end)
+}
+
+/// The items of an array, or each key of an object and then its value.
+pub fn parts(json: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let (start, mut depth) = (skip_space(json, at + 1), 0_usize);
+        at = start;
+        loop {
+            match json.get(at)? {
+                b'"' => at = string(json, at)?.0 - 1,
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' | b',' | b':' if depth == 0 => break,
+                b']' | b'}' => depth -= 1,
+                _ => {}
+            }
+            at += 1;
+        }
+        (at > start).then(|| json[start..at].trim_ascii_end())
+    })
+}
+
+/// The text of a string, if it is valid.
+pub fn unquoted(string: &[u8]) -> Option<Cow<'_, [u8]>> {
+    match string {
+        [b'"', plain @ .., b'"'] if !plain.contains(&b'\\') => Some(plain.into()),
+        _ => serde_json::from_slice::<String>(string).ok().map(|text| text.into_bytes().into()),
+    }
 }

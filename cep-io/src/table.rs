@@ -1,0 +1,37 @@
+//! Reads the rows of a table from a file.
+
+use std::path::Path;
+
+use cep_core::{EventSource, Table, TableError, TableSchema};
+
+use crate::{ReadError, ReadOptions};
+
+/// Reads a table from a file in any format that events may have. It needs no time.
+///
+/// # Errors
+///
+/// If the file cannot be read, lacks a column, holds a value of another kind than declared, or repeats a key.
+pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table, TableError> {
+    let (path, mut rows) = (path.as_ref(), schema.builder());
+    let unreadable = |error: ReadError| schema.error(error.or_in_input(&path.display().to_string()));
+    let in_file = |error: TableError| error.in_file(path);
+    let lacking = |name| in_file(schema.error(format_args!("there is no column `{name}`")));
+    let fields = schema.fields.iter().map(|(name, kind)| (name.clone(), Some(*kind)));
+    let mut reader = ReadOptions::new().fields(fields).time_column("none").open([path]).map_err(unreadable)?;
+    let header = reader.header().filter(|header| !header.is_empty());
+    if let Some((name, _)) = header.and_then(|header| schema.fields.iter().find(|(name, _)| !header.contains(name))) {
+        return Err(lacking(name));
+    }
+    // A file with nothing in it has most likely been cut short, unless it is JSON, which has no header.
+    let is_json = path.extension().is_some_and(|ending| ending.to_string_lossy().contains("json"));
+    let mut unseen = (header.is_none() && !is_json).then_some(0);
+    while let Some(batch) = reader.next_batch().map_err(unreadable)? {
+        let columns: Vec<_> = schema.fields.iter().map(|(name, _)| batch.column(name)).collect();
+        unseen = columns[..schema.key_width].iter().position(Option::is_none);
+        for index in 0..batch.len() {
+            let values = columns.iter().map(|column| column.map(|column| column.get(index)).unwrap_or_default());
+            rows.add(batch.row(index).unwrap_or_default(), values).map_err(in_file)?;
+        }
+    }
+    unseen.map_or_else(|| rows.finish().map_err(in_file), |key| Err(lacking(&schema.fields[key].0)))
+}

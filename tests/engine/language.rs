@@ -1,0 +1,112 @@
+//! Lists, tables, parameters and windows as a host meets them.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+};
+
+use portent::{Compiler, Engine, Error, Event, Functions, Limits, Rules, Time, Value};
+use serde_json::json;
+
+use crate::{builder, event, line};
+
+fn push(engine: &mut Engine, event: &Event) -> Vec<String> {
+    let mut lines = Vec::new();
+    engine.push_event(event, |output| lines.push(line(output))).unwrap();
+    lines
+}
+
+#[test]
+fn a_hosts_sequences_are_lists() {
+    let mut engine =
+        builder("pattern P { match event(tags = 2)  emit ips = answers.ip, first = `tags.0` }").build().unwrap();
+    let value = json!({ "time": 0, "tags": [1, null, [2]], "answers": [{ "ip": "a" }, {}, { "ip": ["b"] }] });
+    let mut lines: Vec<_> = engine.push(&value).unwrap().map(|output| output.to_string()).collect();
+    engine.push_all([&value; 9], |output| lines.push(output.to_string())).unwrap();
+    assert_eq!(lines, [r#"match: 1970-01-01T00:00:00Z P ips=["a", "b"] first=1"#; 10]);
+}
+
+#[test]
+fn what_was_accepted_stays_accepted_when_a_parameter_changes() {
+    for selection in ["next", "any", "strict"] {
+        let text = format!(
+            "param top = 5
+             pattern Step {{ match a: A(v > top or v > prev.v) then B(v > a.v - top)  select {selection} }}
+             pattern Kept {{ match B(count(recent(A(v > top), 1h)) = 1) }}
+             pattern Afresh {{ match b: B(count(recent(A(v > top and v != b.v), 1h)) = 0) }}"
+        );
+        let mut engine = builder(&text).build().unwrap();
+        push(&mut engine, &event(0, "A").with("v", 7));
+        engine.set_parameter("top", 100).unwrap();
+        assert!(matches!(engine.set_parameter("top", 0.5), Err(Error::Parameter(_))));
+        assert_eq!(push(&mut engine, &event(1, "B").with("v", -50)), ["Step [1, 2]", "Kept [2]", "Afresh [2]"]);
+    }
+}
+
+#[test]
+fn engines_do_not_share_their_tables_and_new_rules_keep_them() {
+    let text = "table Bad { id: int } by id  pattern P { match A(id in Bad) }";
+    let rules = Rules::parse(text).unwrap();
+    assert!(matches!(Engine::builder(&rules).build(), Err(Error::Table(_))));
+    let only = |id: i64| rules.table("Bad").unwrap().rows([BTreeMap::from([("id", id)])]).unwrap();
+    let settings = Engine::builder(&rules.with_table(only(1)).unwrap());
+    let [mut changed, mut other] = [(); 2].map(|()| settings.clone().build().unwrap());
+    assert!(changed.set_table(only(2)).unwrap().unwrap().get(&[1.into()]).is_some());
+    assert_eq!(changed.set_rules(&Rules::parse(text).unwrap()).unwrap().kept, ["P"]);
+    assert_eq!([&mut changed, &mut other].map(|engine| push(engine, &event(0, "A").with("id", 2)).len()), [1, 0]);
+}
+
+#[test]
+fn a_function_that_may_change_is_asked_each_time() {
+    let level = Arc::new(AtomicI64::new(0));
+    let read = Arc::clone(&level);
+    let functions = Functions::new().with_changing("level", 0, move |_| read.load(Ordering::Relaxed).into());
+    let rules = Compiler::new().functions(functions).parse("pattern P { match A(level() > 0) }").unwrap();
+    let mut engine = Engine::builder(&rules).build().unwrap();
+    assert!(rules.warnings().is_empty() && push(&mut engine, &event(0, "A")).is_empty());
+    level.store(1, Ordering::Relaxed);
+    assert_eq!(push(&mut engine, &event(1, "A")), ["P [2]"]);
+}
+
+#[test]
+fn a_window_closes_as_time_reaches_its_end_and_a_session_once_it_has_passed() {
+    let mut engine = builder("window Fixed { of A  every 10s }  window Session { of A  gap 10s }").build().unwrap();
+    push(&mut engine, &event(0, "A"));
+    assert_eq!(engine.next_deadline(), Some(Time::from_secs(10)));
+    assert_eq!(Vec::from_iter(engine.advance_to(Time::from_secs(10)).unwrap().map(line)), ["Fixed [1]"]);
+    assert_eq!(Vec::from_iter(engine.advance_to(Time::from_secs(11)).unwrap().map(line)), ["Session [1]"]);
+}
+
+#[test]
+fn a_window_that_loses_events_at_a_limit_gives_nothing() {
+    for (windowing, whole) in [("every 1000s", 1), ("every 500s length 1000s", 2), ("gap 100s", 1)] {
+        let text = format!("window W {{ of a: A  {windowing}  emit n = length(collect(a.v)) }}");
+        let mut engine = builder(&text).limits(Limits::default().max_kept_events(100).set_aside(true)).build().unwrap();
+        let mut counts = Vec::new();
+        for second in (0..150).chain(2000..2003).chain([9000]) {
+            let note = |output: portent::Output<'_>| {
+                if let portent::Output::Match(found) = output {
+                    counts.push(found.get("n").clone());
+                }
+            };
+            engine.push_event(&event(second, "A").with("v", second), note).unwrap();
+        }
+        assert_eq!(counts, vec![Value::Int(3); whole], "{windowing}");
+    }
+}
+
+#[test]
+fn a_throttle_outlasts_its_key_and_counts_what_it_leaves_out() {
+    let settings = builder("pattern P { match A  by k  idle 1s  throttle 1h }");
+    let mut engine = settings.clone().build().unwrap();
+    for (second, expected) in [(0, 1), (3599, 0), (3600, 1)] {
+        assert_eq!(push(&mut engine, &event(second, "A").with("k", 1)).len(), expected);
+        engine = settings.clone().restore(&engine.snapshot().unwrap()).unwrap();
+    }
+    assert_eq!(engine.advance_to(Time::from_secs(7200)).unwrap().count(), 0);
+    let figures = engine.statistics().remove(0);
+    assert_eq!((figures.matches, figures.throttled, figures.live_keys), (2, 1, 0));
+}
