@@ -1,6 +1,6 @@
 //! Why a model cannot be trained or used.
 
-use cep_automata::{Rules, RulesError};
+use cep_automata::RulesError;
 use cep_core::{ConvertError, envelope::EnvelopeError};
 use cep_runtime::MatchError;
 
@@ -93,18 +93,6 @@ pub enum TrainError {
         asked: Option<String>,
         /// The patterns that there are.
         known: Vec<String>,
-    },
-    /// The rules are uncertain.
-    #[error(
-        "pattern `{pattern}` cannot be forecast under rules with uncertainty; train on a copy of the rules without {causes}, \
-         which takes each reading at face value, and run the uncertain rules on their own"
-    )]
-    #[non_exhaustive]
-    Uncertain {
-        /// The pattern's name.
-        pattern: String,
-        /// The clauses that make them so, in words.
-        causes: String,
     },
     /// The horizon is not above zero.
     #[error("the horizon must be above zero")]
@@ -227,20 +215,6 @@ impl ModelError {
     pub fn unsupported(pattern: &str, because: impl Into<String>) -> Self {
         Self::Unsupported { pattern: pattern.to_owned(), because: because.into() }
     }
-}
-
-/// The clauses that make rules uncertain, in words, if any do.
-pub fn uncertainty_in(rules: &Rules) -> Option<String> {
-    let mut causes = Vec::new();
-    for field in rules.declarations().iter().flat_map(|declaration| &declaration.fields) {
-        causes.extend(field.error.is_some().then(|| format!("the `error` of `{}`", field.name)));
-        causes.extend(field.is_probability.then(|| format!("the `probability` field `{}`", field.name)));
-    }
-    for pattern in rules.patterns() {
-        causes.extend(pattern.confidence.is_some().then(|| format!("the `confidence` of `{}`", pattern.name)));
-        causes.extend(pattern.network.is_some().then(|| format!("the `network` of `{}`", pattern.name)));
-    }
-    (!causes.is_empty()).then(|| causes.join(" and "))
 }
 
 fn choice(intro: &str, names: &[String]) -> String {

@@ -35,7 +35,7 @@ mod waiting;
 mod words;
 
 pub use aim::{Goal, Horizon, ParseGoalError, ParseHorizonError};
-pub use error::{ModelError, TrainError, uncertainty_in};
+pub use error::{ModelError, TrainError};
 pub use eta::Eta;
 pub use forecast::Forecast;
 pub use forecaster::Forecaster;

@@ -59,10 +59,10 @@ enum Choice {
 }
 
 impl Trainer {
-    /// A trainer for the only pattern of some rules.
+    /// A trainer for the only pattern of some rules. Uncertain ones are taken [as read](Rules::as_read).
     pub fn new(rules: &Rules, horizon: Horizon) -> Self {
         Self {
-            rules: rules.clone(),
+            rules: rules.as_read(),
             horizon,
             pattern: None,
             features: Features::default(),
@@ -183,9 +183,6 @@ impl Trainer {
     pub fn record(&self, history: &[Batch]) -> Result<(Task, Recording), TrainError> {
         let (pattern, history) = (self.chosen_pattern()?, self.history(history));
         let rules = self.rules.subset(&[&pattern.name]);
-        if let Some(causes) = crate::uncertainty_in(&rules) {
-            return Err(TrainError::Uncertain { pattern: pattern.name.to_string(), causes });
-        }
         if self.horizon.is_empty() {
             return Err(TrainError::EmptyHorizon);
         }

@@ -35,9 +35,20 @@ impl<'a> Doubt<'a> {
             || self.pattern.links().any(|link| link.selection == Selection::Strict)
     }
 
+    /// Whether it is in doubt when a key ends.
+    pub fn key_end(self) -> bool {
+        let Pattern { until, idle, .. } = self.pattern;
+        until.as_ref().is_some_and(|until| self.expr(until, &[None]))
+            || (until.is_some() || idle.is_some()) && self.occurrence(None)
+    }
+
     pub fn uncertain_key(self) -> Option<&'a Text> {
         let types: Types<'_> = self.pattern.guards().map(|guard| guard.event_type.as_ref()).collect();
-        self.pattern.key.iter().map(|field| &field.name).find(|name| self.field(name, &types))
+        self.pattern
+            .key
+            .iter()
+            .map(|field| &field.name)
+            .find(|name| self.pattern.computed(name).is_none() && self.field(name, &types))
     }
 
     pub fn guard(self, guard: &Guard) -> bool {

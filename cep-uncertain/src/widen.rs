@@ -15,6 +15,9 @@ use crate::{
     readings::{Declared, FieldError, number},
 };
 
+/// A condition, the type of its event, and the normal score up to which errors are allowed for.
+type Question = (Expr, Option<Text>, f64);
+
 pub(crate) struct Widener<'a> {
     doubt: Doubt<'a>,
     /// How many standard deviations each reading is allowed.
@@ -22,7 +25,7 @@ pub(crate) struct Widener<'a> {
     /// Whether it is making a condition that is enough for the true one, rather than needed for it.
     narrows: bool,
     /// The calls that it has made for conditions that are not linear, which a program then runs only once.
-    verdicts: Vec<((Expr, Option<Text>, f64), Expr)>,
+    verdicts: Vec<(Question, Expr)>,
     /// The pattern's slots, and those that the widened conditions add.
     pub slots: Vec<SlotSource>,
 }

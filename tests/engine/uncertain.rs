@@ -132,6 +132,17 @@ fn a_version_1_alarm_goes_on_as_a_chain() {
     assert_eq!(lines(&mut engine, &[5, 6].map(|second| event(second, "T").with("v", 0.0))).unwrap(), expected);
 }
 
+#[test]
+fn a_parameter_changes_a_threshold_from_then_on() {
+    let rules = "param limit = 0.0
+                 event T { v: float error normal(0, 1) }
+                 pattern P { match T(v > limit) then T(v > limit)  select strict }";
+    let (mut engine, reading) = (builder(rules).build().unwrap(), |second| event(second, "T").with("v", 0.0));
+    assert_eq!(lines(&mut engine, &[1, 2].map(reading)).unwrap(), ["P [1, 2] 0.2500"]);
+    engine.set_parameter("limit", 1.0).unwrap();
+    assert_eq!(lines(&mut engine, &[3, 4].map(reading)).unwrap(), ["P [2, 3] 0.0793", "P [3, 4] 0.0252"]);
+}
+
 /// With `PORTENT_WRITE_FIXTURES` set, this writes them. Those of a released version must never be rewritten.
 #[test]
 fn a_restored_engine_saves_the_same_bytes() {

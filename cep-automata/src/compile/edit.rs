@@ -1,7 +1,7 @@
 //! Rules with some patterns added, replaced or removed.
 
 use super::{Compiler, Rules, RulesError, unknown};
-use crate::syntax::{File, Source};
+use crate::syntax::{FieldType, File, Source};
 
 /// Adds items, each in the place of its namesake if there is one.
 fn merge<T>(items: &mut Vec<T>, newer: Vec<T>, same_name: impl Fn(&T, &T) -> bool) {
@@ -72,6 +72,34 @@ impl Rules {
         let patterns = Vec::from_iter(patterns);
         patterns.iter().try_for_each(|pattern| self.check_has(pattern))?;
         Ok(self.subset(&patterns))
+    }
+
+    /// These rules on the readings as given: with no `error`, `bias`, `one of`, `probability`, `confidence` or `network`.
+    /// Forecasts are made under these.
+    ///
+    /// ```
+    /// # use cep_automata::Rules;
+    /// let rules = Rules::parse("event T { v: float error normal(0, 1) }  pattern Hot { match T(v > 30)  confidence 0.5 }")?;
+    /// assert!(rules.is_uncertain() && !rules.as_read().is_uncertain());
+    /// # Ok::<(), cep_automata::RulesError>(())
+    /// ```
+    #[must_use]
+    pub fn as_read(&self) -> Self {
+        let without_uncertainty = || {
+            let mut file = self.parsed(self.source())?;
+            for field in file.declarations.iter_mut().flat_map(|declaration| &mut declaration.value.fields) {
+                field.field_type.value = FieldType::Plain(super::declarations::kind(field));
+                (field.error, field.biases, field.classes) = Default::default();
+            }
+            file.patterns.iter_mut().for_each(|it| (it.body.confidence, it.body.network) = (None, None));
+            file.tests.clear();
+            self.recompile(&file)
+        };
+        if self.is_uncertain() {
+            without_uncertainty().expect("rules compile without their uncertainty")
+        } else {
+            self.clone()
+        }
     }
 
     fn check_has(&self, pattern: &str) -> Result<(), RulesError> {

@@ -177,11 +177,9 @@ fn uncertain_rules_refuse_by_name_what_has_no_probability() {
     for (rules, part) in [
         ("window W { of t: T  every 1h  emit n = sum(t.v) }", "a `window`"),
         ("pattern P { match T(v > 1)  throttle 1h }", "`throttle`"),
-        ("pattern P { match T  by k = floor(v) }", "a computed key"),
-        ("pattern P { match T(sum(trailing(T, 1h).v) > 1) }", "`trailing`"),
-        ("pattern P { match T(sum(recent(T, 2 events).v) > 1) }", "a number of events"),
-        ("pattern P { match t: T{3}  having median(t.v) > 1 }", "`median`"),
-        ("param top = 1  pattern P { match T(v > top) }", "`top`"),
+        ("pattern P { match T  by k = floor(v) }", "a key that is computed"),
+        ("pattern P { match T(sum(recent(T(v > 0), 2 events).v) > 1) }", "a number of events"),
+        ("pattern P { match t: T{3}  emit all = collect(t.v) }", "`collect`"),
     ] {
         let sandbox = Sandbox::new().with("r.cep", format!("event T {{ v: float error normal(0, 1) }}  {rules}"));
         sandbox.run(&["check", "r.cep"]).exits(1).says(part);

@@ -117,6 +117,24 @@ fn classes_stand_in_for_a_field_that_the_input_lacks() {
 }
 
 #[test]
+fn uncertain_rules_are_forecast_on_the_readings_as_given() {
+    let pattern = "pattern Full { match event(level < 8) then event(level >= 8)  select strict";
+    let levels: String = (0..900).map(|time| format!("{time},{}\n", time % 10)).collect();
+    let sandbox = Sandbox::new()
+        .with("plain.cep", format!("{pattern} }}"))
+        .with("noisy.cep", format!("event {{ level: float error normal(0, 2) }} {pattern}  confidence 0.5 }}"))
+        .with("in.csv", format!("time,level\n{levels}"));
+    let forecasts = |rules| {
+        let trained = sandbox.run(&["train", rules, "in.csv", "--horizon", "2", "-o", "model"]).exits(0);
+        let printed = sandbox.run(&["forecast", "model", "in.csv"]).exits(0).stdout;
+        (trained.stderr.contains("on the readings as given"), printed)
+    };
+    let (plain, noisy) = (forecasts("plain.cep"), forecasts("noisy.cep"));
+    assert!(!plain.0 && noisy.0 && !plain.1.is_empty() && plain.1 == noisy.1);
+    sandbox.run(&["backtest", "noisy.cep", "in.csv", "--horizon", "2"]).exits(0).says("on the readings as given");
+}
+
+#[test]
 fn the_geofence_demo_expects_about_as_many_entries_as_were_read() {
     let lines = Sandbox::new().run(&["demo", "geofence"]).exits(0).lines();
     let [as_read, expected, sure] = ["as_read", "expected", "sure"].map(|name| lines[0][name].as_f64().unwrap());

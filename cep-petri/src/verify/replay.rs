@@ -98,7 +98,7 @@ impl Replay {
         Some(Witness { events, fates, expected, actual })
     }
 
-    /// An event with what uncertain rules ask of their input: probabilities from 0 to 1, and the parameters of errors.
+    /// An event with what uncertain rules ask of their input: probabilities from 0 to 1, and the parameters and keys of errors.
     fn made_valid(&self, event: &Event) -> Event {
         let mut valid = event.clone();
         let declared = self.rules.declarations().iter().filter(|it| it.event_type.as_deref() == event.event_type());
@@ -107,16 +107,22 @@ impl Replay {
             if field.is_probability && !(0.0..=1.0).contains(&number) {
                 valid.set(&field.name, i64::from(number > 1.0));
             }
-            let Some(error) = &field.error else { continue };
-            // The first parameter of the others is a location, and 1 suits every other parameter.
-            let has_no_location = matches!(&*error.distribution, "exponential" | "gamma" | "weibull" | "beta");
-            for (index, parameter) in error.parameters.iter().enumerate() {
-                parameter.walk(&mut |part| match part {
-                    Expr::Field(read) if valid.get(&read.name).is_missing() => {
-                        valid.set(&read.name, i64::from(index > 0 || has_no_location));
-                    }
-                    _ => {}
-                });
+            for key in field.biases.iter().flat_map(|(_, by)| by).filter(|key| **key != "type") {
+                if valid.get(key).is_missing() {
+                    valid.set(key, 0);
+                }
+            }
+            for error in field.error.iter().chain(field.biases.iter().map(|(error, _)| error)) {
+                // The first parameter of the others is a location, and 1 suits every other parameter.
+                let has_no_location = matches!(&*error.distribution, "exponential" | "gamma" | "weibull" | "beta");
+                for (index, parameter) in error.parameters.iter().enumerate() {
+                    parameter.walk(&mut |part| match part {
+                        Expr::Field(read) if valid.get(&read.name).is_missing() => {
+                            valid.set(&read.name, i64::from(index > 0 || has_no_location));
+                        }
+                        _ => {}
+                    });
+                }
             }
         }
         valid

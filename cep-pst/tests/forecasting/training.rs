@@ -151,7 +151,6 @@ fn each_refusal_says_why_and_what_to_do() {
     let (full, history) = (|| trainer(FULL, "4"), tanks(1000, 1));
     let first = full().settings(Settings::default()).fit_batches(std::slice::from_ref(&history)).unwrap();
     let successor = |rules: &str| Trainer::for_task(&Rules::parse(rules).unwrap(), first.task());
-    let noisy = "event Fill { level: float error normal(0, 1) }  pattern A { match Fill(level > 9)  confidence 0.5 }";
     let cases = [
         (refusal(successor(FULL).ignore(["noise"]), &history), "must keep its pattern, goal and features"),
         (refusal(successor(FULL).goal(Goal::F1), &history), "must keep its pattern, goal and features"),
@@ -175,7 +174,6 @@ fn each_refusal_says_why_and_what_to_do() {
         (refusal(full().features(picked(&["noise"])).ignore(["noise"]), &history), "is to be ignored"),
         (refusal(full().pattern("Empty"), &history), "no pattern `Empty`; the rules have `Full`"),
         (refusal(trainer("pattern A { match Fill } pattern B { match Drain }", "4"), &history), "`A`, `B`"),
-        (refusal(trainer(noisy, "4"), &history), "rules without the `error` of `level` and the `confidence` of `A`,"),
         (refusal(full().goal(Goal::Recall(1.5)), &history), "at most 1"),
     ];
     for (message, expected) in cases {

@@ -128,11 +128,12 @@ fn unfold(left: &Term, comparison: Comparison, right: &Term, negligible: f64) ->
             let shift = match (function.builtin()?, operands.len()) {
                 (Builtin::Floor, _) => 0.0,
                 (Builtin::Round, 1) => -0.5,
+                (Builtin::Ceil, _) => -1.0,
                 _ => return None,
             };
             let bound = number?;
             // A half is rounded away from zero.
-            let from_edge = |whole: f64| if shift != 0.0 && whole <= 0.0 { Greater } else { AtLeast };
+            let from_edge = |whole: f64| if shift == -1.0 || shift != 0.0 && whole <= 0.0 { Greater } else { AtLeast };
             let reaches = |whole: f64| compare(&operands[0], from_edge(whole), &(whole + shift).into(), negligible);
             let stays_under = |whole: f64| !reaches(whole);
             let (from, past) = (bound.ceil(), bound.floor() + 1.0);

@@ -19,6 +19,13 @@ impl Bounds {
         let fold = |function: fn(f64, f64) -> f64| {
             (1..count).try_fold(first, |all, index| Some(all.combine(operand(index)?, function)))
         };
+        // For a function that only rises or only falls in its first argument, if the others are known.
+        let monotone = |first: Self| {
+            let fixed = |index| operand(index).filter(|it| it.low == it.high).map(|it| it.low);
+            let others = (1..count).map(fixed).collect::<Option<SmallVec<[f64; 1]>>>()?;
+            let argument = |x, index: usize| Value::from(if index == 0 { x } else { others[index - 1] });
+            Some(first.map(|x| op.apply(count, |index| argument(x, index)).as_f64().unwrap_or(f64::NAN)))
+        };
         let result = match op {
             Op::Negate => first.map(|x| -x),
             Op::Not => first.map(|x| 1.0 - x),
@@ -30,13 +37,11 @@ impl Bounds {
                 Builtin::Abs => first.abs(),
                 Builtin::Least => fold(f64::min)?,
                 Builtin::Greatest => fold(f64::max)?,
-                Builtin::Coalesce => first,
-                Builtin::Sqrt | Builtin::Floor | Builtin::Round => {
-                    let fixed = |index| operand(index).filter(|it| it.low == it.high).map(|it| it.low);
-                    let others = (1..count).map(fixed).collect::<Option<SmallVec<[f64; 1]>>>()?;
-                    let argument = |x, index: usize| Value::from(if index == 0 { x } else { others[index - 1] });
-                    first.map(|x| op.apply(count, |index| argument(x, index)).as_f64().unwrap_or(f64::NAN))
-                }
+                Builtin::Coalesce | Builtin::ToFloat => first,
+                Builtin::Sqrt | Builtin::Ln | Builtin::Exp => monotone(first)?,
+                Builtin::Floor | Builtin::Ceil | Builtin::Round | Builtin::ToInt => monotone(first)?,
+                Builtin::Pow if !first.meets(0.0, 0.0) => monotone(first)?,
+                Builtin::Pow if operand(1)?.low % 2.0 == 0.0 => monotone(first.abs())?,
                 Builtin::DistanceKm => distance([first, operand(1)?], [operand(2)?, operand(3)?]),
                 Builtin::InPolygon => {
                     let (area, window) = (function.area()?, [first, operand(1)?]);

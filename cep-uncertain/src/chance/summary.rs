@@ -253,7 +253,8 @@ fn spacing(term: &Term) -> Option<f64> {
         match (term, term.operation()) {
             (Term::Linear(linear), _) => linear.constant.fract() == 0.0 && linear.form.spacing() == Some(1.0),
             (_, Some(Operation::Gather(gather, members))) => {
-                *gather != Gather::Avg && members.iter().all(|it| is_whole(&it.1))
+                !matches!(gather, Gather::Avg | Gather::Stddev | Gather::Percentile(_))
+                    && members.iter().all(|it| is_whole(&it.1))
             }
             _ => term
                 .known()

@@ -142,9 +142,9 @@ impl Tape {
 
     /// Whether nothing can turn except where a margin crosses zero, and margins have no plateaus.
     pub fn is_smooth(&self) -> bool {
-        use cep_core::expr::Builtin::{DistanceKm, Sqrt};
+        use cep_core::expr::Builtin::{DistanceKm, Exp, Ln, Pow, Sqrt};
         self.steps.iter().all(|step| match step {
-            Step::Call(Op::Call(function), _) => matches!(function.builtin(), Some(Sqrt | DistanceKm)),
+            Step::Call(Op::Call(function), _) => matches!(function.builtin(), Some(Sqrt | Ln | Exp | Pow | DistanceKm)),
             Step::Known(value) => !matches!(value, Value::Time(_) | Value::Duration(_)),
             _ => true,
         })

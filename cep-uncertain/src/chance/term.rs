@@ -1,11 +1,15 @@
 //! The values of expressions over variables. The constructors compute whatever is known, and keep
 //! what is linear linear.
 
+use std::hash::BuildHasher;
+
 use cep_automata::automaton::Aggregate;
 use cep_core::{
     Value,
+    aggregates::Fraction,
     expr::{Arithmetic, Builtin, Comparison, Expr, Op},
 };
+use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -53,7 +57,7 @@ pub(super) struct Call {
 }
 
 /// How members are summed up. All but `Choice` leave missing values out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Gather {
     /// The first member.
     Choice,
@@ -65,6 +69,8 @@ pub(crate) enum Gather {
     Max,
     MinText,
     MaxText,
+    Stddev,
+    Percentile(f64),
 }
 
 impl Gather {
@@ -79,8 +85,15 @@ impl Gather {
             Self::Max => Aggregate::Max,
             Self::MinText => Aggregate::MinText,
             Self::MaxText => Aggregate::MaxText,
+            Self::Stddev => Aggregate::Stddev,
+            Self::Percentile(fraction) => Aggregate::Percentile(Fraction::new(fraction).unwrap_or(Fraction::HALF)),
         };
         aggregate.of(values)
+    }
+
+    fn fingerprint(self) -> u64 {
+        let kind = FixedState::default().hash_one(std::mem::discriminant(&self));
+        mix(kind, if let Self::Percentile(fraction) = self { fraction.to_bits() } else { 0 })
     }
 }
 
@@ -95,13 +108,11 @@ impl From<Operation> for Compound {
                     mix(print, term.fingerprint())
                 })
             }
-            Operation::Gather(gather, members) => {
-                members.iter().fold(mix(5, *gather as u64), |print, (counts, term)| {
-                    ids.extend(counts.ids().iter().copied().chain(term.ids()));
-                    depth = depth.max(counts.depth()).max(term.depth());
-                    mix(mix(print, counts.fingerprint()), term.fingerprint())
-                })
-            }
+            Operation::Gather(gather, members) => members.iter().fold(gather.fingerprint(), |print, (counts, term)| {
+                ids.extend(counts.ids().iter().copied().chain(term.ids()));
+                depth = depth.max(counts.depth()).max(term.depth());
+                mix(mix(print, counts.fingerprint()), term.fingerprint())
+            }),
         };
         Self { operation, ids: union([&ids[..]]), fingerprint, depth: depth + 1 }
     }
@@ -147,6 +158,7 @@ impl Term {
                 }
                 Some(Builtin::Least) => Self::gather(Gather::Min, each().collect()),
                 Some(Builtin::Greatest) => Self::gather(Gather::Max, each().collect()),
+                Some(Builtin::ToFloat) if matches!(first, Self::Linear(_)) => first.clone(),
                 Some(Builtin::Coalesce) => Self::first_present(each()),
                 _ => Self::by_class(op, operands),
             },
@@ -261,6 +273,11 @@ impl Term {
             None => (!self.is_missing()).into(),
             Some(Operation::Gather(Gather::Count | Gather::CountDistinct | Gather::Sum, _)) => Formula::True,
             Some(Operation::Gather(Gather::Choice, members)) => chosen(members, Self::is_present),
+            Some(Operation::Gather(Gather::Stddev, members)) => Formula::tally(
+                members.iter().map(|(counts, term)| counts.clone().and(term.is_present())),
+                2,
+                usize::MAX,
+            ),
             Some(Operation::Gather(_, members)) => {
                 Formula::any(members.iter().map(|(counts, term)| counts.clone().and(term.is_present())))
             }

@@ -80,7 +80,7 @@ pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
         // SAFETY: the function asks only that the processor has AVX2, which was just checked.
-        #[expect(unsafe_code, reason = "comparing and counting worlds takes half the time")]
+        #[expect(unsafe_code, reason = "comparing worlds takes a third less time")]
         return unsafe { with_avx2(work) };
     }
     work()

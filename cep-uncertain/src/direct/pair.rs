@@ -67,6 +67,7 @@ impl Pair {
             && confidence >= LEAST_CONFIDENCE
             && pattern.links().all(|link| link.selection == Selection::Next)
             && (pattern.absences.is_empty() && pattern.inputs.is_empty() && first.condition.is_local())
+            && pattern.computed_key.is_empty()
             && (pattern.having.is_none() && pattern.until.is_none() && pattern.idle.is_none())
             && !matches!(pattern.window, Some(Window::Events(_)))
             && pattern.slots.iter().all(|it| it.aggregate == Aggregate::Latest && !matches!(it.over, Over::Recent(..)));

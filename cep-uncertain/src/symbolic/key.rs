@@ -230,12 +230,28 @@ impl Key {
     pub fn forget(&mut self, now: Time, plan: &LineagePlan) {
         if !self.history.is_empty() {
             let since = self.candidates().map(Candidate::start).min().unwrap_or(now) - plan.memory;
-            while self.history.pop_front_if(|past| past.seen.event.time() < since).is_some() {}
+            if plan.counted.is_empty() {
+                while self.history.pop_front_if(|past| past.seen.event.time() < since).is_some() {}
+            } else {
+                self.forget_uncounted(since, plan);
+            }
         }
         self.restart_chain_if_idle();
         if !self.doubtful.is_empty() {
             let first = self.alternatives.iter().map(|way| way.candidate.first().place).min().unwrap_or(u64::MAX);
             while self.doubtful.pop_front_if(|(place, _)| *place < first).is_some() {}
+        }
+    }
+
+    /// Of the events before a time, keeps only the last few that each look-back by events accepts.
+    fn forget_uncounted(&mut self, since: Time, plan: &LineagePlan) {
+        let mut wanted = plan.counted.clone();
+        for index in (0..self.history.partition_point(|past| past.seen.event.time() < since)).rev() {
+            let wanting =
+                wanted.iter_mut().filter(|(check, left)| *left > 0 && self.history[index].passes[*check].is_true());
+            if wanting.map(|(_, left)| *left -= 1).count() == 0 {
+                self.history.remove(index);
+            }
         }
     }
 
@@ -251,7 +267,11 @@ impl Key {
             .time_window()
             .and_then(|window| Some(self.alternatives.iter().map(|way| way.candidate.start()).min()? + window));
         let is_waiting = self.candidates().next().is_some();
-        let forgetting = self.history.back().filter(|_| !is_waiting).map(|past| past.seen.event.time() + plan.memory);
+        let forgetting = self
+            .history
+            .back()
+            .filter(|_| !is_waiting && plan.counted.is_empty())
+            .map(|past| past.seen.event.time() + plan.memory);
         let idling = plan.pattern.idle.zip(self.latest.last()).map(|(idle, (time, _))| *time + idle);
         [window_end, forgetting, idling].into_iter().flatten().min()
     }

@@ -109,8 +109,9 @@ fn future(way: &Alternative, scope: Scope<'_>, slots: &[usize], types_matter: bo
     (way.position, way.selection).hash(&mut hasher);
     for &slot in slots {
         let source = &pattern.slots[slot];
-        if scope.plan.method == Method::Exact && !matches!(source.aggregate, Aggregate::Avg | Aggregate::CountDistinct)
-        {
+        let says_all = !matches!(source.aggregate, Aggregate::Avg | Aggregate::CountDistinct)
+            && !source.aggregate.keeps_readings();
+        if scope.plan.method == Method::Exact && says_all {
             scope.slot(slot).fingerprint().hash(&mut hasher);
         } else {
             // The value alone does not say how it will change, or, under CEP2U, is never the same twice.

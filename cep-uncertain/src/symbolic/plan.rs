@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cep_automata::automaton::{Absence, AbsenceSet, Guard, Link, Over, Pattern, Place, Report, Selection};
+use cep_automata::automaton::{Absence, AbsenceSet, Guard, Link, Over, Pattern, Place, Report, Selection, Window};
 use cep_core::{
     Span, Text,
     expr::{Expr, Op},
@@ -59,6 +59,8 @@ pub(crate) struct LineagePlan {
     pub(super) eager: Vec<AbsenceSet>,
     /// The checks whose events must be remembered.
     pub(super) remembered: Vec<usize>,
+    /// For each look-back by events, its place among those, and how many events it holds.
+    pub(super) counted: Vec<(usize, u64)>,
     /// How long before a match's start an event can matter.
     pub(super) memory: Span,
     /// For each position, which slots tell partial matches apart, if those that are alike are merged.
@@ -145,6 +147,11 @@ impl LineagePlan {
             leading.filter_map(|absence| absence.duration.or(pattern.time_window())).max().unwrap_or(Span::ZERO);
         let spans = pattern.look_backs().filter_map(|(_, reach)| reach.span());
 
+        let look_backs_by_events = (first_look_back..).zip(pattern.look_backs()).filter_map(|(check, (_, reach))| {
+            let Window::Events(count) = reach.extent else { return None };
+            Some((remembered.iter().position(|&known| known == check)?, count))
+        });
+        let counted = look_backs_by_events.collect();
         let screen = if pattern.sees_input { screen(doubt, &checks, floor, negligible) } else { Vec::new() };
         // Whoever asks for rarer matches than samples would show has the slower, finer way.
         let samples = is_ends
@@ -191,6 +198,7 @@ impl LineagePlan {
                     && pattern.until.is_none(),
             subsets,
             remembered,
+            counted,
             checks,
             is_distribution: pattern
                 .emit

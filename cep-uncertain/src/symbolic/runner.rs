@@ -109,7 +109,7 @@ impl Symbolic {
     pub fn holds_key_of(&mut self, event: EventRef<'_>) -> bool {
         let values = &mut self.scratch.0;
         values.clear();
-        values.extend(self.plan.pattern.key.iter().map(|field| event.get(&field.name)));
+        values.extend(self.plan.pattern.key_of(event));
         self.slots.contains_key(values)
     }
 
@@ -152,8 +152,12 @@ impl Symbolic {
     pub fn push(&mut self, seen: &Shared<Seen>, marks: Option<u64>, output: &mut Output<'_>) -> Result<(), MatchError> {
         let (mut values, mut passes) = std::mem::take(&mut self.scratch);
         values.clear();
-        for field in &self.plan.pattern.key {
-            let Some(value) = seen.field(&field.name).known().cloned() else {
+        let (plan, place, history) = (&*self.plan, self.state.places + 1, &VecDeque::new());
+        let scope = Scope { plan, ids: output.ids, history, path: &[], tested: seen, place };
+        for (index, field) in plan.pattern.key.iter().enumerate() {
+            let value =
+                plan.pattern.computed_key.get(index).map_or_else(|| seen.field(&field.name), |it| scope.term(it));
+            let Some(value) = value.known().cloned() else {
                 let cause =
                     format!("is split by `{}`, whose value is uncertain; split it by an exact field", field.name);
                 return Err(MatchError::intractable(&self.plan.pattern.name, cause));
@@ -161,9 +165,7 @@ impl Symbolic {
             values.push(value);
         }
         if !seen.occurs.is_false() && !values.iter().any(Value::is_missing) {
-            self.state.places += 1;
-            let (plan, place, history) = (&*self.plan, self.state.places, &VecDeque::new());
-            let scope = Scope { plan, ids: output.ids, history, path: &[], tested: seen, place };
+            self.state.places = place;
             passes.clear();
             passes.extend((0..plan.checks.len()).map(|check| {
                 match marks.filter(|_| check < SCREENED_CHECKS).map(|marks| marks >> (2 * check) & 0b11) {

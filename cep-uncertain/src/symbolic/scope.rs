@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use cep_automata::automaton::{Aggregate, Over};
+use cep_automata::automaton::{Aggregate, Over, Window};
 use cep_core::{
-    Schema,
-    expr::{Comparison, Expr, Op},
+    Schema, Time,
+    expr::{Builtin, Comparison, Expr, Op},
 };
 use smallvec::SmallVec;
 
@@ -106,6 +106,13 @@ impl<'a> Scope<'a> {
                 };
                 Term::truth(is_true, is_false)
             }
+            Expr::Apply(Op::Call(function), operands) if function.builtin() == Some(Builtin::If) => {
+                let holds = self.is(&operands[0], true);
+                Term::gather(
+                    Gather::Choice,
+                    vec![(holds, self.term(&operands[1])), (Formula::True, self.term(&operands[2]))],
+                )
+            }
             Expr::Apply(op, operands) => {
                 Term::apply(op, &operands.iter().map(|operand| self.term(operand)).collect::<SmallVec<[_; 2]>>())
             }
@@ -127,10 +134,14 @@ impl<'a> Scope<'a> {
         let read = |(counts, scope): (Formula, Self)| (counts, scope.term(&source.argument));
         let mut members: Vec<_> = match (&source.over, self.plan.look_backs[slot]) {
             (Over::Recent(_, reach), Some(check)) => {
-                let since = self.tested.event.time() - reach.span().unwrap_or_default();
-                self.remembered(check, |past| past.place < self.place && past.seen.event.time() >= since)
-                    .map(read)
-                    .collect()
+                let since = reach.span().map_or(Time::MIN, |span| self.tested.event.time() - span);
+                let earlier = self.remembered(check, |past| past.place < self.place && past.seen.event.time() >= since);
+                let own = reach.is_trailing.then(|| (self.passes(check, &self.passes_locally(check)), self));
+                let mut accepted: Vec<_> = earlier.chain(own.filter(|(passes, _)| !passes.is_false())).collect();
+                if let Window::Events(count) = reach.extent {
+                    accepted.drain(..accepted.len().saturating_sub(count as usize));
+                }
+                accepted.into_iter().map(read).collect()
             }
             _ if source.aggregate == Aggregate::Latest => {
                 return self.taken(slot).next_back().map_or(Term::MISSING, |last| last.term(&source.argument));
@@ -152,9 +163,9 @@ impl<'a> Scope<'a> {
             Aggregate::Max => Gather::Max,
             Aggregate::MinText => Gather::MinText,
             Aggregate::MaxText => Gather::MaxText,
-            Aggregate::Stddev | Aggregate::Percentile(_) | Aggregate::Collect | Aggregate::CollectDistinct => {
-                unreachable!("the planner refuses these")
-            }
+            Aggregate::Stddev => Gather::Stddev,
+            Aggregate::Percentile(fraction) => Gather::Percentile(fraction.get()),
+            Aggregate::Collect | Aggregate::CollectDistinct => unreachable!("the planner refuses these"),
         };
         Term::gather(gather, members)
     }

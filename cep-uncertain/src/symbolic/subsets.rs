@@ -85,9 +85,7 @@ impl Subsets {
         let pattern = doubt.pattern;
         let is_uniform = |links: &[Link]| links.iter().all(|link| link.selection == links[0].selection);
         let is_timed = pattern.time_window().is_some() && pattern.until.is_none() && pattern.idle.is_none();
-        let is_open_ended = pattern.window.is_none()
-            && !pattern.until.as_ref().is_some_and(|until| doubt.expr(until, &[None]))
-            && !((pattern.until.is_some() || pattern.idle.is_some()) && doubt.occurrence(None));
+        let is_open_ended = pattern.window.is_none() && !doubt.key_end();
         let is_plain = pattern.report == Report::Ends
             && (is_timed || is_open_ended)
             && !doubt.any_bias()

@@ -123,7 +123,8 @@ fn check_shapes(model: Model, shapes: &'static [&'static str], each: u32) {
     let config = config(each * shapes.len() as u32);
     let config = ProptestConfig { cases: config.cases.div_ceil(shapes.len() as u32), ..config };
     let mut random = TestRunner::new(config.clone());
-    for shape in shapes.chunks(1) {
+    // With every type in doubt, a look-back by events is refused.
+    for shape in shapes.chunks(1).filter(|shape| model != Model::Classified || !shape[0].contains(" events)")) {
         let mut runner = TestRunner::new_with_rng(config.clone(), random.new_rng());
         runner.run(&cases_of(model, shape), check_against_worlds).unwrap_or_else(|failure| panic!("{failure}"));
     }

@@ -41,6 +41,9 @@ pub const SHAPES: &[&str] = &[
     "a: event(max(recent(event, 3s).v) - v < 1)",
     "a: event(n >= last(recent(event(LOCAL), 4s).n))",
     "a: event then event(sum(recent(event(JOINED), 3s).n) = 1)",
+    "a: event(sum(trailing(event(LOCAL), 3s).v) > 0.5)",
+    "a: A(LOCAL) then event(avg(trailing(C, 2 events).v) > a.v or count(recent(C(x = 1), 1 events)) = 0)",
+    "a: event(LOCAL){2,3} having stddev(a.v) < 1 or median(a.n) > 0.5",
     "a: event(LOCAL){2,3} having sum(a.v) > 1",
     "a: A(LOCAL)+ having max(a.v) - min(a.v) < 1.5",
     "a: event{2,3} having avg(a.n) >= 0.5 and first(a.v) < last(a.v)",
@@ -74,6 +77,10 @@ const LOCAL: &[&str] = &[
     "distance_km(v, n, 0, 0) < 150",
     r#"in_polygon(v, n, "POLYGON((-1 -0.5, 2 -0.5, 0 2.5, -1 -0.5))")"#,
     r#"(v > 0) = (lower(type) = "a")"#,
+    "if(v > 0.5, n, x - v) > 0",
+    "ceil(v) = 1 or to_int(v) = -1",
+    "ln(v) < 0.2 or exp(v) < 0.5",
+    "pow(v, 2) > limit",
     "n > 0",
     "n >= 1 and n < 3",
     "n = 1",
@@ -84,6 +91,7 @@ const LOCAL: &[&str] = &[
     "1 / n > 0.4",
     "n * n >= 1",
     "round(n / 2) = 0",
+    "n % 2 = 0 or ceil(n / 2) = 0",
 ];
 const JOINED: &[&str] = &[
     "v > a.v",
@@ -185,7 +193,10 @@ impl Case {
         let Self { declarations, body, .. } = self;
         let report = if self.is_ends { "report ends" } else { "" };
         let above = self.above.map(|shape| format!("pattern Q {{ match {shape} within 5s confidence 0.0001 }}"));
-        format!("{declarations}pattern P {{ match {body} {report} {clauses} }}\n{}", above.unwrap_or_default())
+        format!(
+            "param limit = 0.6 {declarations}pattern P {{ match {body} {report} {clauses} }}\n{}",
+            above.unwrap_or_default()
+        )
     }
 
     pub fn text(&self) -> String {
@@ -264,7 +275,7 @@ pub fn cases_of(model: Model, shapes: &'static [&'static str]) -> impl Strategy<
         Model::Independent => (DECLARATIONS, LOCAL.to_vec(), JOINED.to_vec()),
         Model::Biased => (BIASED, LOCAL.to_vec(), JOINED.to_vec()),
         Model::Classified => {
-            (CLASSIFIED, [OF_CLASSES, OF_CLASSES, &LOCAL[17..]].concat(), [JOINED_CLASSES, &JOINED[9..]].concat())
+            (CLASSIFIED, [OF_CLASSES, OF_CLASSES, &LOCAL[21..]].concat(), [JOINED_CLASSES, &JOINED[9..]].concat())
         }
         Model::Positions => (POSITIONS, OF_POSITIONS.to_vec(), JOINED_POSITIONS.to_vec()),
         Model::Crowded => (DECLARATIONS, LOCAL[..5].to_vec(), [&JOINED[..3], &JOINED[9..13]].concat()),
@@ -274,7 +285,7 @@ pub fn cases_of(model: Model, shapes: &'static [&'static str]) -> impl Strategy<
     let clauses = [
         select(&["", "", "select any", "select strict"][..]),
         select(&["", "within 3s", "within 4 events"][..]),
-        select(&["", "", "", "", "by x", "until v > 1.5", "until n = 2", "idle 2s"][..]),
+        select(&["", "", "", "by k = 1 - x", "by x", "until v > 1.5", "until n = 2", "idle 2s"][..]),
     ];
     let flags = (any::<bool>(), any::<bool>(), select(EMITTED), prop::option::weighted(0.3, select(ABOVE)));
     let cases = (shape, clauses, flags, streams(if is_crowded { 10..13 } else { 3..7 })).prop_map(
@@ -302,8 +313,9 @@ pub fn cases_of(model: Model, shapes: &'static [&'static str]) -> impl Strategy<
             Case { model, declarations, body, is_ends, emitted, above, events }
         },
     );
-    cases.prop_filter("a deadline that depends on the true readings", |case| {
+    cases.prop_filter("a deadline or a look-back that depends on the true readings", |case| {
         let refusal = operators(&rules(&case.text()), &Uncertainty::new(), &Options::default()).err();
-        refusal.is_none_or(|refusal| !refusal.to_string().contains("the same `for`"))
+        refusal
+            .is_none_or(|it| !["the same `for`", "a number of events"].iter().any(|part| it.to_string().contains(part)))
     })
 }

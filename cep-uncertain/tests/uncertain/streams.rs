@@ -135,6 +135,16 @@ fn an_error_may_differ_from_event_to_event() {
 }
 
 #[test]
+fn a_look_back_by_events_holds_the_last_few_however_old() {
+    let rules = rules(&format!("{NOISY} pattern P {{ match T(avg(trailing(T, 4 events).v) > 0.5) }}"));
+    let mut run =
+        Run::with(&rules, &Uncertainty::new(), Options::default().limits(Limits::default().max_kept_events(5)));
+    let reading = |hour: i64| event(3600 * hour, "T").with("v", if hour < 46 { 9.0 } else { 0.0 });
+    (0..50).for_each(|hour| run.push(&reading(hour)).unwrap());
+    assert_close(run.found[49].probability().unwrap(), ONE_SIGMA, 1e-9);
+}
+
+#[test]
 fn a_bad_reading_is_refused_and_changes_nothing() {
     let good = |second| event(second, "T").with("v", 0.0).with("sd", 1.0).with("p", 0.5);
     for body in ["T(v > 0)", "T(v > 0)+"] {
@@ -169,6 +179,8 @@ fn what_has_no_sound_meaning_is_refused() {
         ("pattern P { match T by v }", "`v`"),
         ("pattern P { match T(v > 0) } assume never { match P }", "`P`"),
         ("pattern P { match T(v > 0)+ then no X within 5s report ends } pattern Q { match P }", "the same `for`"),
+        ("table L { v: float } by v  pattern P { match T(v in L) }", "`L`, which may change, of an uncertain value"),
+        ("param f = 2  pattern P { match t: T+ having sum(t.v * f) > 0 }", "`f`, which may change, in an aggregate"),
         ("event U { v: float error normal(0, -1) } pattern P { match U }", "negative"),
         ("event U { v: float error uniform(2, 1) } pattern P { match U }", "low"),
         ("event U { v: float error gamma(0, 1) } pattern P { match U }", "shape"),

@@ -77,11 +77,11 @@ impl Engine {
 }
 
 fn check_certain(rules: &Rules, pattern: &str) -> Result<(), Error> {
-    let Some(causes) = cep_pst::uncertainty_in(rules) else { return Ok(()) };
-    let because = format!(
-        "under rules with uncertainty; give its model to a second engine, whose rules are without {causes}, \
-         and push the events to both"
-    );
+    if !rules.is_uncertain() {
+        return Ok(());
+    }
+    let because = "in an engine that weighs uncertainty, since forecasts are made on the readings as given; \
+                   give its model to an engine that is built on `rules.as_read()`";
     Err(Error::Forecast(ModelError::unsupported(pattern, because)))
 }
 

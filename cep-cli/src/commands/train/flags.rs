@@ -65,10 +65,14 @@ fn features(text: &str) -> Result<Features, String> {
 impl TrainingArgs {
     /// The rules that are to be forecast, and those that they are built on.
     pub fn rules(&self, all: &Rules) -> Rules {
-        self.pattern
-            .as_deref()
-            .filter(|name| all.pattern(name).is_some())
-            .map_or(all.clone(), |name| all.subset(&[name]))
+        let pattern = self.pattern.as_deref().filter(|name| all.pattern(name).is_some());
+        let rules = pattern.map_or(all.clone(), |name| all.subset(&[name]));
+        if rules.is_uncertain() {
+            crate::terminal::note(
+                "the rules are uncertain, but forecasts are made on the readings as given, as if they were exact",
+            );
+        }
+        rules.as_read()
     }
 
     /// A model for each pattern. One of several that the data cannot support is left out, with a warning.

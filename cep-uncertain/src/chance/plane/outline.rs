@@ -13,7 +13,7 @@ type Edge = [[f64; 2]; 2];
 
 pub(in crate::chance) struct Outline {
     /// Those that a line through the window may cross, each with the number of its polygon.
-    edges: SmallVec<[(usize, Edge); 8]>,
+    edges: Vec<(usize, Edge)>,
     window: [Bounds; 2],
 }
 
@@ -52,7 +52,7 @@ impl Outline {
 
     /// For a position whose errors have normal scores of at most this size.
     pub(super) fn within(area: &Area, position: &[Linear; 2], score: f64) -> Option<Self> {
-        let (window, mut edges) = (position.each_ref().map(|it| it.bounds(score)), SmallVec::new());
+        let (window, mut edges) = (position.each_ref().map(|it| it.bounds(score)), Vec::new());
         let lon = bulk(&position[LON]);
         if lon.reach() > MAX_STRAY && area.rings().any(|(.., west)| west.is_some()) {
             return None;
