@@ -53,6 +53,9 @@ pub enum Error {
         /// What needs it.
         needed_by: &'static str,
     },
+    /// A question for [`why`](crate::why) does not fit the rules.
+    #[error("{0}")]
+    Question(String),
     /// A model does not fit the engine.
     #[cfg(feature = "forecast")]
     #[error(transparent)]

@@ -68,10 +68,12 @@ mod output;
 #[cfg(feature = "serve")]
 pub mod serve;
 pub mod syntax;
+pub mod testing;
 #[cfg(feature = "uncertain")]
 pub mod uncertain;
 #[cfg(feature = "verify")]
 pub mod verify;
+pub mod why;
 
 pub use cep_automata::{
     Compiler, Diagnostic, Rules, RulesError, Severity,
@@ -105,6 +107,7 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
 
-    pages!(tutorial, matches, engine, language, state, running if "io", input if "io", forecasting if "forecast", adaptation if "adapt");
+    pages!(testing, why, matches);
+    pages!(tutorial, engine, language, state, running if "io", input if "io", forecasting if "forecast", adaptation if "adapt");
     pages!(discovery if "discovery", uncertainty if "uncertain", verification if "verify", deployment);
 }

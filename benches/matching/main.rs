@@ -5,6 +5,7 @@
 mod handwritten;
 mod input;
 mod reports;
+mod why;
 mod windows;
 mod workload;
 
@@ -100,6 +101,7 @@ fn main() {
             beside_handwritten(&mut criterion);
             as_work_grows(&mut criterion);
             windows::as_windows_grow(&mut criterion);
+            why::beside_the_engine(&mut criterion);
             criterion.final_summary();
         }
     }

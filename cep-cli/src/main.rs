@@ -38,7 +38,7 @@ pub enum Status {
     Done,
     /// Exit status 1, after the error has been logged.
     Failed,
-    /// Exit status 3: `verify` has a finding, or a limit left an answer incomplete.
+    /// Exit status 3: a test has failed, `verify` has a finding, or a limit left an answer incomplete.
     Finding,
 }
 

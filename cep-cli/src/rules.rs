@@ -86,6 +86,14 @@ impl RulesArgs {
         let mut unread = rules.tables().filter(|(_, rows)| rows.is_none()).map(|(schema, _)| schema);
         Ok(unread.try_fold(rules.clone(), |rules, schema| rules.with_table(schema.rows([(); 0])?))?)
     }
+
+    /// The same for tests, which may give the rows themselves. A table whose file is not there is left without any.
+    pub fn load_for_tests(&self) -> Result<Rules> {
+        let rules = self.values.apply_flags(&compile(&self.paths())?)?;
+        let unread = rules.tables().filter(|(_, rows)| rows.is_none());
+        let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file().filter(|file| file.exists())?)));
+        Ok(files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(io::read_table(schema, file)?))?)
+    }
 }
 
 impl ValueArgs {
@@ -100,6 +108,10 @@ impl ValueArgs {
     }
 
     fn apply_given(&self, rules: &Rules) -> Result<Rules> {
+        Ok(io::load_tables(&self.apply_flags(rules)?)?)
+    }
+
+    fn apply_flags(&self, rules: &Rules) -> Result<Rules> {
         let mut rules = rules.clone();
         for (name, value) in &self.parameters {
             rules = rules.with_written_parameter(name, value)?;
@@ -107,7 +119,7 @@ impl ValueArgs {
         for (name, file) in &self.tables {
             rules = rules.with_table(io::read_table(rules.table(name)?, file)?)?;
         }
-        Ok(io::load_tables(&rules)?)
+        Ok(rules)
     }
 }
 

@@ -54,6 +54,23 @@ pub fn print(text: impl Display) -> io::Result<()> {
     above_bars(|| writeln!(io::stdout(), "{}", harmless_lines(text)))
 }
 
+/// Prints a report on standard output, with its headings in bold and its verdicts in colour.
+pub fn print_report(text: impl Display) -> io::Result<()> {
+    let paint = |line: &str| {
+        let (good, bad) = (Style::new().green(), Style::new().red());
+        match line.split_once(' ') {
+            Some(("ok", rest)) => format!("{} {rest}", good.apply_to("ok")),
+            Some(("FAILED", rest)) => format!("{} {rest}", bad.bold().apply_to("FAILED")),
+            Some(("", _)) => {
+                line.replacen('✓', &good.apply_to('✓').to_string(), 1).replacen('✗', &bad.apply_to('✗').to_string(), 1)
+            }
+            _ => Style::new().bold().apply_to(line).to_string(),
+        }
+    };
+    let lines: Vec<_> = harmless_lines(text).lines().map(paint).collect();
+    above_bars(|| writeln!(io::stdout(), "{}", lines.join("\n")))
+}
+
 fn labelled(label: &str, style: Style, message: impl Display) {
     let text = harmless_lines(message);
     // Diagnostics of rules bring their own label.

@@ -26,6 +26,14 @@ impl EngineBuilder {
         }
     }
 
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub(crate) fn with_rules(self, rules: &Rules) -> Self {
+        Self { rules: rules.clone(), ..self }
+    }
+
     /// Holds events back for this long, to put them in time order. One that is older still, against the
     /// newest seen, comes back as [`Output::Late`](crate::Output::Late). By default it is zero, or
     /// for [`restore`](Self::restore) what the snapshot had.

@@ -4,6 +4,9 @@ mod clock;
 mod docs;
 #[cfg(feature = "io")]
 mod formats;
+#[allow(dead_code, reason = "the tests of the matcher use the rest")]
+#[path = "../../cep-runtime/tests/runtime/generate.rs"]
+mod generate;
 #[path = "../../benches/matching/handwritten.rs"]
 mod handwritten;
 mod hosting;
@@ -15,6 +18,7 @@ mod scale;
 mod snapshots;
 #[cfg(feature = "uncertain")]
 mod uncertain;
+mod why;
 #[cfg(feature = "cluster")]
 mod workers;
 #[allow(dead_code, reason = "the benchmarks use the rest")]

@@ -1,10 +1,12 @@
 //! Checks `test` blocks against the rules that they stand beside.
 
-use cep_core::{Event, Kind, Schema, Text, Value};
+use std::collections::{BTreeMap, BTreeSet};
+
+use cep_core::{Event, Kind, Schema, Text, Value, expr::Variables};
 use foldhash::{HashMap, HashSet};
 
 use super::{Rules, listed, rules::RulesContents, unknown};
-use crate::syntax::{Diagnostic, ExpectedMatch, Node, TestCase, did_you_mean};
+use crate::syntax::{Diagnostic, ExpectedMatch, Given, Node, TestCase, did_you_mean};
 
 /// The tests, with the kinds that a reader would give their events' fields, and their mistakes and warnings.
 pub(super) fn compile(mut tests: Vec<TestCase>, rules: &RulesContents) -> (Vec<TestCase>, Vec<Diagnostic>) {
@@ -25,6 +27,7 @@ pub(super) fn compile(mut tests: Vec<TestCase>, rules: &RulesContents) -> (Vec<T
             diagnostics.push(source.error(test.name.range.clone(), message).with_help("rename one"));
         }
         diagnostics.extend(test.expected.iter().filter_map(|expected| check_expected(expected, rules)));
+        diagnostics.extend(variables_of(test, rules).err());
         for event in &mut test.events {
             diagnostics.extend(check_event(event, &reads, rules));
             convert(&mut event.value, rules);
@@ -34,7 +37,7 @@ pub(super) fn compile(mut tests: Vec<TestCase>, rules: &RulesContents) -> (Vec<T
 }
 
 /// For each type that is named, the fields of the patterns that name it.
-type Reads<'a> = HashMap<Option<&'a str>, std::collections::BTreeSet<&'a str>>;
+type Reads<'a> = HashMap<Option<&'a str>, BTreeSet<&'a str>>;
 
 fn check_expected(expected: &Node<ExpectedMatch>, rules: &RulesContents) -> Option<Diagnostic> {
     let (definitions, name) = (&rules.definitions, &expected.pattern);
@@ -47,6 +50,40 @@ fn check_expected(expected: &Node<ExpectedMatch>, rules: &RulesContents) -> Opti
     let (field, _) = expected.fields.iter().find(|(field, _)| !is_known(field))?;
     let help = format!("a match has the fields of its `by` and `emit`; `{name}` has {}", listed(&fields, "none"));
     Some(error(unknown("field", field, fields)).with_help(help))
+}
+
+/// The rules' parameters and tables, with those that a test gives in their place.
+fn variables_of(test: &TestCase, rules: &RulesContents) -> Result<Variables, Diagnostic> {
+    let (variables, mut tables) = (rules.definitions.variables.detached(), BTreeMap::new());
+    for given in &test.given {
+        let error = |message: String| rules.definitions.source.error(given.range.clone(), message);
+        match &given.value {
+            Given::Parameter(name, _) if variables.parameter(name).is_none() => {
+                return Err(error(unknown("parameter", name, variables.parameters().map(|(name, _)| name.as_str()))));
+            }
+            Given::Parameter(name, value) => {
+                variables.set_parameter(name, value.clone()).map_err(|it| error(it.to_string()))?
+            }
+            Given::Row(name, fields) => {
+                let known = variables.tables().map(|(schema, _)| schema.name());
+                let schema = variables.schema(name).ok_or_else(|| error(unknown("table", name, known)))?;
+                let names = || schema.fields.iter().map(|(name, _)| name.as_str());
+                if let Some((field, _)) = fields.iter().find(|(field, _)| names().all(|name| *field != name)) {
+                    return Err(error(unknown("field", field, names())));
+                }
+                let (builder, rows, _) = tables.entry(name).or_insert_with(|| (schema.builder(), 0, error));
+                let value = |name| fields.iter().find(|(field, _)| *field == name).map(|(_, value)| value.clone());
+                *rows += 1;
+                builder
+                    .add(*rows, names().map(|name| value(name).unwrap_or_default()))
+                    .map_err(|it| error(it.to_string()))?;
+            }
+        }
+    }
+    for (builder, _, error) in tables.into_values() {
+        builder.finish().and_then(|table| variables.set_table(table)).map_err(|it| error(it.to_string()))?;
+    }
+    Ok(variables)
 }
 
 /// A slip in an event would let `expect no` pass for the wrong reason.
@@ -87,6 +124,12 @@ fn convert(event: &mut Event, rules: &RulesContents) {
 }
 
 impl Rules {
+    /// These rules with the parameters and tables that one of their tests gives.
+    #[doc(hidden)]
+    pub fn given(&self, test: &TestCase) -> Result<Self, super::RulesError> {
+        if test.given.is_empty() { Ok(self.clone()) } else { Ok(self.with_variables(variables_of(test, &self.0)?)) }
+    }
+
     /// Each `test` block, with the name of its file and its line.
     #[doc(hidden)]
     pub fn tests(&self) -> impl ExactSizeIterator<Item = (&TestCase, &str, usize)> {

@@ -140,10 +140,10 @@ impl Rules {
     #[doc(hidden)]
     #[must_use]
     pub fn detached(&self) -> Self {
-        if self.variables().is_empty() {
-            return self.clone();
-        }
-        let variables = self.variables().detached();
+        if self.variables().is_empty() { self.clone() } else { self.with_variables(self.variables().detached()) }
+    }
+
+    pub(super) fn with_variables(&self, variables: Variables) -> Self {
         let mut contents = self.rewritten(|expr| variables.bind(expr));
         contents.definitions.variables = variables;
         Self(Arc::new(contents))

@@ -13,7 +13,7 @@ mod tree;
 pub(crate) mod words;
 
 pub use diagnostic::{Diagnostic, RulesError, Severity, Source, did_you_mean};
-pub use test_case::{ExpectedMatch, TestCase, written_event};
+pub use test_case::{ExpectedMatch, Given, TestCase, written_event};
 pub use tree::{
     Bias, Body, Declaration, ErrorModel, Expr, ExprKind, FieldDeclaration, FieldType, File, KeyField, Let, Literal,
     Name, Node, Pattern, Shape, ShapeKind, TableDeclaration, Test, Windowing,

@@ -37,6 +37,9 @@ pub struct TestCase {
     /// `from`: what the times that are written as durations count from.
     #[doc(hidden)]
     pub start: Time,
+    /// `given`
+    #[doc(hidden)]
+    pub given: Vec<Node<Given>>,
     /// In time order.
     #[doc(hidden)]
     pub events: Vec<Node<Event>>,
@@ -46,6 +49,15 @@ pub struct TestCase {
     /// `expect`
     #[doc(hidden)]
     pub expected: Vec<Node<ExpectedMatch>>,
+}
+
+/// What a test has in the place of the rules' own parameters and tables.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Given {
+    /// `given users = 3`
+    Parameter(Text, Value),
+    /// `given Limits(card = "c1", daily = 100)`; with no fields, `given no Limits`, which leaves the table empty.
+    Row(Text, Vec<(Text, Value)>),
 }
 
 /// `expect 2 Takeover(user = "ada") at 3m rows (1, 2)`. What it leaves out may be anything.
@@ -78,12 +90,25 @@ impl TestCase {
     /// A test with no events, whose times count from the Unix epoch.
     pub fn new(name: impl Into<Text>) -> Self {
         let name = Node::built(name.into());
-        Self { name, start: Time::default(), events: Vec::new(), wait: None, expected: Vec::new() }
+        Self { name, start: Time::default(), given: Vec::new(), events: Vec::new(), wait: None, expected: Vec::new() }
     }
 
     /// Has the times be written as durations since this one.
     pub fn starting(self, start: Time) -> Self {
         Self { start, ..self }
+    }
+
+    /// Gives a parameter a value.
+    pub fn parameter(mut self, name: impl Into<Text>, value: impl Into<Value>) -> Self {
+        self.given.push(Node::built(Given::Parameter(name.into(), value.into())));
+        self
+    }
+
+    /// Gives a table a row. It then has only those that the test gives.
+    pub fn row<'a>(mut self, table: impl Into<Text>, fields: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let fields = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        self.given.push(Node::built(Given::Row(table.into(), fields)));
+        self
     }
 
     /// Adds an event, after the others of its time.
@@ -185,6 +210,20 @@ pub fn written_event(event: &Event) -> impl Display {
     fmt::from_fn(move |f| write_record(f, event.event_type(), event.fields().filter(is_written)))
 }
 
+impl Display for Given {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Parameter(name, value) => {
+                write!(f, "{} = ", quoted_if(false, name)).and_then(|()| write_literal(f, value))
+            }
+            Self::Row(table, fields) => {
+                f.write_str(if fields.is_empty() { "no " } else { "" })?;
+                write_record(f, Some(table), fields.iter().map(|(name, value)| (name.as_str(), value)))
+            }
+        }
+    }
+}
+
 impl Display for TestCase {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str("test ")?;
@@ -193,6 +232,7 @@ impl Display for TestCase {
         if self.start != Time::default() || self.events.first().is_some_and(|first| first.time() < self.start) {
             writeln!(f, "    from \"{}\"", self.start)?;
         }
+        self.given.iter().try_for_each(|given| writeln!(f, "    given {given}"))?;
         let times: Vec<_> = self.events.iter().map(|event| written_time(event.time(), self.start)).collect();
         let width = times.iter().map(String::len).max().unwrap_or_default();
         for (time, event) in times.iter().zip(&self.events) {

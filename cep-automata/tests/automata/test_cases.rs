@@ -19,6 +19,9 @@ fn a_written_test_is_the_built_one_and_prints_back() {
         .event(at(10).with_type("event"))
         .event(at(-5).with("gap", Span::from_mins(2)).with("ok", true))
         .event(at(10).with_type("B"))
+        .parameter("no", 3)
+        .row("Limits", [("time", Value::from(vec![1, 2]))])
+        .row("Empty", [])
         .wait(Span::from_hours(1))
         .expect(ExpectedMatch::new("P").times(2).with("n", 3).with("x", Value::Missing).at(at(20).time()).rows([1, 3]))
         .expect(ExpectedMatch::new("no").times(0));
@@ -26,6 +29,7 @@ fn a_written_test_is_the_built_one_and_prints_back() {
         "2026-03-02 09:00"     `Log in`(geo.city = "Oslo", `not` = -1.5,)
         20s, 10s               `event`
         "2026-03-02T08:59:55Z" event(gap = 2m, ok = true)
+        given no = 3  given Limits(time = [1, 2])  given no Empty
         10s B  wait 1h
         expect 2 P(n = 3, x is missing) at 20s rows (1, 3)
         expect no `no`
@@ -56,11 +60,18 @@ fn each_mistake_is_named_once() {
         ("0s Login(a = 1 and b = 2)\n expect Pair", "expected `,` or `)`, found `and`"),
         ("0s Login(a = 1, a = 2)  expect Pair", "`a` is given twice"),
         ("0s Login(time = 1)  expect Pair", "`time` is not a field"),
+        ("given mots = 1  expect Pair", "no parameter `mots`; did you mean `most`?"),
+        ("given Cards(crd = 1)  expect Pair", "no field `crd`; did you mean `card`?"),
+        (
+            "given Cards(card = 1)  given Cards(card = 1)  expect Pair",
+            "table `Cards`: rows 1 and 2 have the same key, \"1\"",
+        ),
         ("wait 1m  5m Login  expect Pair", "no event can follow `wait`"),
         ("0s Login  from \"2026-01-01\"\n expect Pair", "`from` must come before any other time"),
         ("expect Pair }  test \"t\" { expect no Pair", "there are two tests called \"t\""),
     ] {
-        let error = Rules::parse(&format!("{RULES}test \"t\" {{ {body} }}")).unwrap_err();
+        let variables = "param most = 5  table Cards { card: int } by card";
+        let error = Rules::parse(&format!("{RULES}{variables}  test \"t\" {{ {body} }}")).unwrap_err();
         assert_eq!(error.diagnostics().iter().map(|it| it.message()).collect::<Vec<_>>(), [message], "{body}");
     }
 }

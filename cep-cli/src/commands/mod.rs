@@ -11,8 +11,10 @@ pub mod inspect;
 pub mod net;
 pub mod run;
 pub mod serve;
+pub mod test;
 pub mod train;
 pub mod verify;
+pub mod why;
 
 use crate::Status;
 
@@ -22,6 +24,8 @@ pub enum Command {
     Inspect(inspect::Args),
     Check(check::Args),
     Run(run::Args),
+    Test(test::Args),
+    Why(why::Args),
     Train(train::Args),
     Forecast(forecast::Args),
     Backtest(backtest::Args),
@@ -40,6 +44,8 @@ impl Command {
             Self::Inspect(args) => inspect::run(args),
             Self::Check(args) => check::run(args),
             Self::Run(args) => run::run(args),
+            Self::Test(args) => test::run(args),
+            Self::Why(args) => why::run(args),
             Self::Train(args) => train::run(args),
             Self::Forecast(args) => forecast::run(args),
             Self::Backtest(args) => backtest::run(args),

@@ -72,6 +72,16 @@ impl FormatArgs {
     }
 }
 
+/// The format of a command whose answer is for people, in a pipe or a CI log too.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ProseFormat {
+    /// Sentences and aligned columns.
+    #[default]
+    Table,
+    /// One JSON object a line.
+    Jsonl,
+}
+
 /// Takes one serialisable struct or map for each result. Call [`finish`](Self::finish) at the end.
 pub struct Results {
     format: OutputFormat,

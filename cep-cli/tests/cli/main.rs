@@ -1,6 +1,7 @@
 //! Runs the `portent` binary as a user would.
 
 mod adapt;
+mod authoring;
 mod check;
 mod checkpoint;
 mod discover;

@@ -3,9 +3,9 @@
 use cep_core::{Event, Schema, Text, Time, Value};
 
 use super::{Parsed, Parser};
-use crate::syntax::{ExpectedMatch, Node, TestCase, lexer::TokenKind};
+use crate::syntax::{ExpectedMatch, Given, Node, TestCase, lexer::TokenKind};
 
-const WORDS: [&str; 3] = ["from", "wait", "expect"];
+const WORDS: [&str; 4] = ["from", "given", "wait", "expect"];
 const LINES: &str = "a test holds events such as `5s Login(user = \"ada\")`, a `wait`, and `expect Pattern`";
 
 impl Parser<'_> {
@@ -54,6 +54,10 @@ impl Parser<'_> {
                 return Err(self.report(word, "`from` must come before any other time", "move it to the top"));
             }
             test.start = self.date()?;
+        } else if self.eat("given") {
+            let start = self.here().start;
+            let given = self.given()?;
+            test.given.push(self.node(start, given));
         } else if self.eat("wait") {
             if test.wait.replace(self.duration()?.value).is_some() {
                 self.report(word, "`wait` is given twice", "time runs on between two events anyway");
@@ -66,7 +70,8 @@ impl Parser<'_> {
             let start = self.here().start;
             let event_type = if self.eat("event") { None } else { Some(self.record_name("a type")?) };
             let typed = event_type.map(|name| (Schema::TYPE.into(), name.into()));
-            let (names, values): (Vec<_>, Vec<_>) = self.record(typed.into_iter().collect())?.into_iter().unzip();
+            let (names, values): (Vec<_>, Vec<_>) =
+                self.record(typed.into_iter().collect(), false)?.into_iter().unzip();
             let event = self.node(start, Event::from_values(Time::default(), &Schema::new(names), values));
             if test.wait.is_some() {
                 self.report(event.range.clone(), "no event can follow `wait`", "give it a later time instead");
@@ -79,6 +84,16 @@ impl Parser<'_> {
         Ok(())
     }
 
+    fn given(&mut self) -> Parsed<Given> {
+        let is_empty = self.spelling(1) != "=" && self.eat("no");
+        let name = self.any_name("a parameter or a table")?.value;
+        if is_empty || self.is_at("(") {
+            return Ok(Given::Row(name, if is_empty { Vec::new() } else { self.record(Vec::new(), true)? }));
+        }
+        self.expect("=", "write `given limit = 3` for a parameter, and `given Limits(card = \"c1\")` for a row")?;
+        Ok(Given::Parameter(name, self.constant()?))
+    }
+
     fn expected_match(&mut self, test: &mut TestCase, has_start: &mut bool) -> Parsed<Node<ExpectedMatch>> {
         let count = match self.peek(0) {
             TokenKind::Numeral(_) => self.whole_number("a number of matches", 0..=u32::MAX)?,
@@ -86,7 +101,7 @@ impl Parser<'_> {
         };
         let start = self.here().start;
         let mut expected = ExpectedMatch::new(self.record_name("a pattern's name")?).times(count);
-        expected.fields = self.record(Vec::new())?;
+        expected.fields = self.record(Vec::new(), false)?;
         let range = self.since(start);
         if self.eat("at") {
             expected.time = Some(self.test_time(test, has_start)?);
@@ -129,11 +144,11 @@ impl Parser<'_> {
     }
 
     /// Adds `(name = value, …)` to some fields, if it comes next.
-    fn record(&mut self, mut fields: Vec<(Text, Value)>) -> Parsed<Vec<(Text, Value)>> {
+    fn record(&mut self, mut fields: Vec<(Text, Value)>, is_row: bool) -> Parsed<Vec<(Text, Value)>> {
         let mut field = |parser: &mut Self| {
             let start = parser.here().start;
             let name = parser.record_name("a field's name")?;
-            if name == "time" {
+            if name == "time" && !is_row {
                 let help = "an event's time stands before it, and a match's after `at`";
                 parser.report(parser.since(start), "`time` is not a field", help);
             } else if fields.iter().any(|(known, _)| *known == name) {

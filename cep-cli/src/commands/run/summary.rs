@@ -38,6 +38,9 @@ impl RunTotals<'_> {
             status = Status::Finding;
         }
         let matches = statistics.iter().fold(0, |sum: u128, figures| sum.saturating_add(figures.matches));
+        if matches == 0 && events > 0 && !statistics.is_empty() {
+            terminal::note("nothing matched; `portent why` says how far each pattern got");
+        }
         let matches =
             matches.try_into().map_or_else(|_| format!("{matches} matches"), |n| counted(n, "match", "matches"));
         let pending = match statistics.iter().map(|figures| figures.pending).sum::<usize>() {

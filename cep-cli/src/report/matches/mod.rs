@@ -56,7 +56,7 @@ pub fn save(path: &Path, title: &str, tally: &Tally, events: u64, statistics: &[
             "<h2>No match</h2>\n<p>{names}</p>\n<p><code>portent why</code> says what each one missed.</p>"
         )?;
     }
-    body += "<p><small>A match is counted at its last event. Times are in UTC.</small></p>\n";
+    body += "<p><small>A match is counted at its end. A window shows only its first and its last event. Times are in UTC.</small></p>\n";
     page::save(path, &format!("Matches: {title}"), &body)
 }
 

@@ -1,0 +1,5 @@
+//! `portent::why` and `portent::testing`.
+
+mod agreement;
+mod answers;
+mod testing;
