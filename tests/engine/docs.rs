@@ -16,6 +16,26 @@ fn files(folder: &str, extension: &str) -> Vec<(String, String)> {
 }
 
 #[test]
+fn every_recipe_passes_its_tests_and_they_reach_all_of_it() {
+    let pages = files("docs", "md")
+        .into_iter()
+        .filter(|(name, _)| name.ends_with("cookbook.md") || name.ends_with("migrating.md"));
+    let mut recipes = 0;
+    for (_, page) in pages {
+        for text in page.split("```cep\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+            let rules = Rules::parse(text).unwrap();
+            assert_eq!(rules.warnings().iter().map(ToString::to_string).collect::<String>(), "");
+            let report = portent::testing::run(&rules);
+            report.assert_passed();
+            assert!(report.unreached.is_empty(), "{report}");
+            recipes += 1;
+        }
+    }
+    // A released manual may be older than the cookbook.
+    assert!(recipes >= 20 || env::var_os("PORTENT_MANUAL").is_some());
+}
+
+#[test]
 fn every_rule_that_we_show_compiles() {
     let mut texts = files("rules", "cep");
     for (name, text) in &texts {
