@@ -4,6 +4,7 @@
 
 mod handwritten;
 mod input;
+mod language;
 mod reports;
 mod why;
 mod windows;
@@ -102,6 +103,9 @@ fn main() {
             as_work_grows(&mut criterion);
             windows::as_windows_grow(&mut criterion);
             why::beside_the_engine(&mut criterion);
+            language::sums(&mut criterion);
+            language::as_windows_hold_more(&mut criterion);
+            language::tables(&mut criterion);
             criterion.final_summary();
         }
     }

@@ -51,7 +51,9 @@ impl RulesArgs {
     pub fn take_from(&mut self, input: &mut InputArgs) -> Result<()> {
         let holds_rules = |path: &Path| path.is_dir() && cep_io::rules_below(path).is_ok_and(|files| !files.is_empty());
         let is_rules = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "cep") || holds_rules(path);
-        let count = input.inputs.iter().take_while(is_rules).count();
+        // Loading says so if the input has come before the rules.
+        let is_swapped = is_named_as_data(&self.rules.to_string_lossy());
+        let count = input.inputs.iter().take_while(|path| !is_swapped && is_rules(path)).count();
         if count > 0 && count == input.inputs.len() {
             return Err(Usage("there are only rules here; give the input after them".into()).into());
         }

@@ -7,7 +7,7 @@ mod targets;
 
 use serde::Serialize;
 
-pub(crate) use self::lists::read_fields;
+pub(crate) use self::flatten::read_fields;
 use self::{
     flatten::flatten,
     lists::Wanted,

@@ -13,7 +13,12 @@ use crate::{ReadError, ReadOptions};
 /// If the file cannot be read, lacks a column, holds a value of another kind than declared, or repeats a key.
 pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table, TableError> {
     let (path, mut rows) = (path.as_ref(), schema.builder());
-    let unreadable = |error: ReadError| schema.error(error.or_in_input(&path.display().to_string()));
+    let unreadable = |error: ReadError| {
+        let message = error.or_in_input(&path.display().to_string()).to_string();
+        // The flags that a reader advises are for events only.
+        schema
+            .error(message.rsplit_once("; ").filter(|(_, advice)| advice.contains(" --")).map_or(&*message, |it| it.0))
+    };
     let in_file = |error: TableError| error.in_file(path);
     let lacking = |name| in_file(schema.error(format_args!("there is no column `{name}`")));
     let fields = schema.fields.iter().map(|(name, kind)| (name.clone(), Some(*kind)));

@@ -107,6 +107,9 @@ pub trait Operator: Any + Debug + Send + Sync {
         self.push((&found.event).into(), 0, outlet)
     }
 
+    /// Learns that matches of another operator, with the fields of `lost`, may be missing from now up to `until`.
+    fn miss(&mut self, _lost: &Event, _until: Time, _outlet: &mut Outlet<'_>) {}
+
     /// Whether so many events need not be admitted, unless its status comes to say that it is full.
     fn has_room_for(&mut self, events: usize, clock: Time) -> bool;
     /// Works out by column what it can of a chunk of a batch.

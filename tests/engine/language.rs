@@ -110,3 +110,62 @@ fn a_throttle_outlasts_its_key_and_counts_what_it_leaves_out() {
     let figures = engine.statistics().remove(0);
     assert_eq!((figures.matches, figures.throttled, figures.live_keys), (2, 1, 0));
 }
+
+#[test]
+fn a_match_that_is_lost_at_a_limit_is_not_taken_for_an_absence() {
+    for first in [
+        "pattern Paid { match Pay+ then Done  by k  within 100s }",
+        "window Paid { of p: Pay  by k  gap 5s  emit all = collect(p.k) }",
+    ] {
+        let text = format!(
+            "{first}  pattern Booked {{ match Paid  by k }}  pattern Unpaid {{ match Order then no Booked for 50s  by k }}"
+        );
+        let settings = builder(&text).limits(Limits::default().max_kept_events(60).set_aside(true));
+        let (mut engine, mut lines) = (settings.clone().build().unwrap(), Vec::new());
+        let paying = std::iter::repeat_n((1, "Pay", 1), 60);
+        let rest = [(2, "Done", 1), (200, "Order", 1), (300, "Done", 3)];
+        for (second, name, key) in [(0, "Order", 1), (0, "Order", 2)].into_iter().chain(paying).chain(rest) {
+            lines.extend(push(&mut engine, &event(second, name).with("k", key)));
+            engine = settings.clone().restore(&engine.snapshot().unwrap()).unwrap();
+        }
+        assert!(lines[0].contains("reached its limit") && lines[1..] == ["Unpaid [2]", "Unpaid [64]"], "{lines:?}");
+    }
+}
+
+#[test]
+fn large_values_in_a_window_or_a_look_back_meet_the_limit_on_memory() {
+    for text in [
+        "window W { of a: A  every 1h  emit all = collect(a.s) }",
+        "pattern P { match A(count(distinct trailing(A, 1h).s) < 0) }",
+    ] {
+        let mut engine = builder(text).limits(Limits::default().max_memory(20 << 20)).build().unwrap();
+        let is_taken = |n: &i64| engine.push_event(&event(1, "A").with("s", format!("{n:010000}")), |_| {}).is_ok();
+        assert!((1000..2500).contains(&(0..3000).take_while(is_taken).count()), "{text}");
+    }
+}
+
+/// Batches of whole numbers take a way of their own.
+#[test]
+fn sums_over_batches_are_those_over_single_events() {
+    let events = Vec::from_iter(crate::workload::events(40_000, 300));
+    for windowing in ["every 3s", "every 700ms length 2s", "every 2s length 1s", "every 30s"] {
+        let settings = builder(&format!(
+            "window W {{ of a: A  by key  {windowing}  emit n = count(a), mean = avg(a.value), last = value }}"
+        ));
+        let [mut by_batch, mut singly] = [(); 2].map(|()| (settings.clone().build().unwrap(), Vec::new()));
+        let show = |output: portent::Output<'_>| format!("{output} {}", line(output.clone()));
+        for (index, batch) in crate::workload::batches(&events).iter().enumerate() {
+            batch
+                .iter()
+                .for_each(|it| singly.0.push_event(&it.to_event(), |output| singly.1.push(show(output))).unwrap());
+            by_batch.0.push_range(batch, 0..batch.len() - 9, |output| by_batch.1.push(show(output))).unwrap();
+            if index % 4 == 3 {
+                by_batch.0 = settings.clone().restore(&by_batch.0.snapshot().unwrap()).unwrap();
+            }
+            for event in batch.iter().skip(batch.len() - 9) {
+                by_batch.0.push_event(&event.to_event(), |output| by_batch.1.push(show(output))).unwrap();
+            }
+        }
+        assert!(singly.1.len() >= 300 && singly.1 == by_batch.1, "{windowing}");
+    }
+}

@@ -193,7 +193,7 @@ fn large(count: i64, key: &str) -> Vec<Event> {
 
 #[test]
 fn large_events_meet_the_limit_on_memory_long_before_any_count() {
-    for body in ["A then B", "A+ then B", "A then no B for 1h", "A(count(recent(A, 1h)) < 0)"] {
+    for body in ["A then B", "A+ then B", "A then no B for 1h", "A(count(recent(A, 1h)) < 0)  within 1h"] {
         let settings =
             builder(&format!("pattern P {{ match {body} }}")).limits(Limits::default().max_memory(20 * MEGABYTE));
         let mut engine = settings.build().unwrap();

@@ -302,6 +302,13 @@ impl Pattern {
         self.windowing.as_ref().is_some_and(Windowing::is_fixed)
     }
 
+    /// How long after its first event a match can be affected by another, if there is a limit.
+    pub fn lifetime(&self) -> Option<Span> {
+        let window = self.time_window().or(self.links().next().is_none().then_some(Span::ZERO))?;
+        let trailing = self.absences.iter().filter(|absence| absence.place == Place::Trailing);
+        Some(window + trailing.filter_map(|absence| absence.duration).max().unwrap_or_default())
+    }
+
     /// Each of its look-backs.
     pub fn look_backs(&self) -> impl Iterator<Item = (&Guard, Reach)> {
         self.slots

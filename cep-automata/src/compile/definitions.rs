@@ -8,7 +8,7 @@ use cep_core::{
 };
 use foldhash::{HashMap, HashSet};
 
-use super::lists::EmittedList;
+use super::list_origin::EmittedList;
 use crate::syntax::{self, Source};
 
 /// A type of event; none stands for `event`.

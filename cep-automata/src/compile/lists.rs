@@ -4,36 +4,15 @@ use std::{ops::Range, sync::Arc};
 
 use cep_core::{Schema, Text, expr::Expr};
 
-use super::resolver::{FieldUse, Resolver, Typed};
+use super::{
+    list_origin::{EmittedList, ListOrigin},
+    resolver::{FieldUse, Resolver, Typed},
+};
 use crate::{
     automaton::{Expectation, Pattern},
     dfa::Minterms,
     numbering::Numbering,
 };
-
-/// What may make a value a list.
-#[derive(Clone, Debug, Default)]
-pub(super) struct ListOrigin {
-    /// The rules show it to be one.
-    pub is_sure: bool,
-    /// It may be one though no input event holds any, as a table's field may.
-    pub is_possible: bool,
-    /// The entries of [`Resolver::uses`] whose fields pass a list on to it.
-    pub uses: Vec<usize>,
-}
-
-impl ListOrigin {
-    pub const SURE: Self = Self { is_sure: true, is_possible: true, uses: Vec::new() };
-}
-
-/// The same for a field of a pattern's matches.
-#[derive(Clone, Debug, Default)]
-pub(super) struct EmittedList {
-    is_sure: bool,
-    is_possible: bool,
-    /// The fields of the input that pass a list on to it, each with the pattern that reads it. They lack a reason.
-    sources: Vec<(Text, Expectation)>,
-}
 
 impl<'a> Resolver<'a> {
     /// What the patterns among a use's types say of its field.

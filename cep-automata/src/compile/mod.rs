@@ -15,6 +15,7 @@ mod form;
 mod glushkov;
 mod keys;
 mod lints;
+mod list_origin;
 mod lists;
 mod operators;
 mod order;

@@ -10,7 +10,7 @@ use cep_core::{
 };
 
 use super::{
-    lists::ListOrigin,
+    list_origin::ListOrigin,
     resolver::{Resolver, Typed},
 };
 use crate::syntax::{self, ExprKind, Name, words};

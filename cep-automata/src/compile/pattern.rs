@@ -11,7 +11,7 @@ use super::{
     form::{Form, Graph},
     glushkov::SizeLimits,
     lints::Origins,
-    lists::EmittedList,
+    list_origin::EmittedList,
     order::Mentions,
     resolver::{ExprContext, Resolver, Typed},
     shape::PatternParts,

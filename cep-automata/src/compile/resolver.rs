@@ -13,7 +13,7 @@ use foldhash::HashSet;
 
 use super::{
     definitions::{Definitions, EventType},
-    lists::ListOrigin,
+    list_origin::ListOrigin,
 };
 use crate::{
     automaton::{Guard, NameId, Over, SlotSource},

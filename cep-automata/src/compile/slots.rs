@@ -10,7 +10,7 @@ use cep_core::{
 
 use super::{
     definitions::EventType,
-    lists::ListOrigin,
+    list_origin::ListOrigin,
     resolver::{ExprContext, Read, Resolver, Typed, joined},
 };
 use crate::{

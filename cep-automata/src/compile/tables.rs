@@ -10,7 +10,7 @@ use cep_core::{
 use super::{
     declarations,
     definitions::{Definitions, LetDefinition},
-    lists::ListOrigin,
+    list_origin::ListOrigin,
     resolver::{Resolver, Typed, joined},
 };
 use crate::syntax::{self, Diagnostic, ExprKind, FieldType, File, Name, TableDeclaration};

@@ -42,7 +42,7 @@ impl Plan {
             u64::from(needed) << index
         };
         let from_history = AbsenceSet(self.pattern.absences.iter().enumerate().map(from_history).sum());
-        let remembered = of_absences(from_history) | bits_of(self.checks.look_backs.iter().flatten());
+        let recalled = of_absences(from_history) | bits_of(self.checks.look_backs.iter().flatten());
         let starts = self.nfa.starts.iter().fold(0, |bits, edge| bits | edge.bit);
         let steps = bits_of(&self.checks.steps);
         let reads_fields =
@@ -63,11 +63,11 @@ impl Plan {
             logged: of_positions(&|nfa_state| has_next || !nfa_state.edges.is_empty()),
             moving: self.nfa.states.iter().fold(0, |bits, nfa_state| bits | nfa_state.listens),
             steps,
-            remembered,
-            waking: starts | remembered | of_absences(self.absences.unlimited),
+            remembered: if self.way == Way::Sliding { 0 } else { recalled },
+            waking: starts | recalled | of_absences(self.absences.unlimited),
             trailing: of_absences(self.absences.trailing),
-            stored: remembered | reads_fields | if self.way.keeps_events() || holds_matches { steps } else { 0 },
-            growing: remembered
+            stored: recalled | reads_fields | if self.way.keeps_events() || holds_matches { steps } else { 0 },
+            growing: recalled
                 | of_absences(self.absences.unlimited)
                 | of_positions(&|nfa_state| holds_matches || !nfa_state.edges.is_empty()),
         }

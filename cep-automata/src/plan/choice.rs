@@ -1,101 +1,11 @@
 //! Picks the cheapest strategy to run a pattern.
 
-use std::fmt;
-
-use cep_core::expr::Expr;
-use serde::{Deserialize, Serialize};
-
-use super::{Analysis, Filing, Joins, Predicates, slots_read, steering_slots};
+use super::{Analysis, Filing, Joins, MAX_RECOUNTED_PREDICATES, Predicates, Settings, Way, slots_read, steering_slots};
 use crate::{
-    automaton::{Aggregate, Guard, Over, Pattern, Place, Report, Selection},
+    automaton::{Aggregate, Guard, Over, Pattern, Place, Report, Selection, SlotSource},
     dfa::{Dfa, Minterms},
 };
-
-/// A strategy for finding matches. All give the same answers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Way {
-    /// One table look-up per event. For `select strict` with conditions that read one event.
-    Dfa,
-    /// Keeps each event once and lists combinations only as they finish. For `select any` with such conditions.
-    Shared,
-    /// The same for any conditions, by a search that remembers its dead ends.
-    Search,
-    /// Follows each partial match. It runs anything.
-    Runs,
-    /// Keeps tallies and no events. For counting, with conditions that read one event.
-    Count,
-    /// Keeps one small record per start. For a short plain sequence under `select next`.
-    Chain,
-    /// Keeps two words per event of the window, and counts from those. For counting under `select any`.
-    Recount,
-    /// Moves the partial matches that have the same future as one, with one log. For loops under `next` or `strict`.
-    Merged,
-    /// Keeps a summary of each stretch between two bounds. For windows.
-    Window,
-}
-
-impl Way {
-    /// Every strategy for patterns, cheapest first.
-    #[doc(hidden)]
-    pub const ALL: [Self; 8] =
-        [Self::Recount, Self::Count, Self::Dfa, Self::Chain, Self::Merged, Self::Shared, Self::Search, Self::Runs];
-
-    /// Whether it can list its matches, and not just count them.
-    #[inline]
-    pub fn keeps_events(self) -> bool {
-        !matches!(self, Self::Count | Self::Recount)
-    }
-}
-
-impl fmt::Display for Way {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Dfa => "dfa",
-            Self::Shared => "shared",
-            Self::Search => "search",
-            Self::Runs => "runs",
-            Self::Count => "count",
-            Self::Chain => "chain",
-            Self::Recount => "recount",
-            Self::Merged => "merged",
-            Self::Window => "window",
-        })
-    }
-}
-
-/// `recount` logs an event's predicates as one byte. Snapshots depend on that.
-pub const MAX_RECOUNTED_PREDICATES: usize = u8::BITS as usize;
-
-/// What a plan depends on besides its pattern.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// Whether matches are counted instead of delivered.
-    pub count_only: bool,
-    /// Whether each must be found even so, since another pattern sees it or it breaks an assumption.
-    pub needs_matches: bool,
-    /// Whether partial matches that time out are delivered.
-    pub expired: bool,
-    /// Taken if it can run the pattern, even where another is cheaper.
-    pub forced_way: Option<Way>,
-    pub dfa_states: usize,
-    /// Whether a field may hold a list.
-    pub has_lists: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            count_only: false,
-            needs_matches: false,
-            expired: false,
-            forced_way: None,
-            dfa_states: 4_096,
-            has_lists: false,
-        }
-    }
-}
+use cep_core::expr::Expr;
 
 pub(super) fn choose(
     pattern: &Pattern,
@@ -107,6 +17,8 @@ pub(super) fn choose(
 ) -> (Way, Option<Dfa>) {
     if pattern.windowing.is_some() {
         return (Way::Window, None);
+    } else if slides(pattern, settings) {
+        return (Way::Sliding, None);
     }
     // Only `Runs` reads each event once, as it is taken.
     let folds_what_changes =
@@ -137,7 +49,7 @@ pub(super) fn choose(
     let longest_match = pattern.longest_match();
     let can_run = |way| match way {
         Way::Runs => true,
-        Way::Window => false,
+        Way::Window | Way::Sliding => false,
         _ if lists_expired || folds_what_changes => false,
         Way::Dfa => fits_bit_sets && only(Selection::Strict) && !is_longest,
         Way::Chain => is_chain,
@@ -182,6 +94,23 @@ pub(super) fn choose(
         _ => Some((way, None)),
     });
     usable.next().unwrap_or((Way::Runs, None))
+}
+
+/// Whether it runs as [`Way::Sliding`], which has registers of its own and so is chosen first.
+pub(super) fn slides(pattern: &Pattern, settings: Settings) -> bool {
+    /// So that each has a predicate.
+    const MOST_LOOK_BACKS: usize = 32;
+    let is_settled = |slot: &SlotSource| match &slot.over {
+        Over::Recent(guard, _) => guard.condition.is_local() && slot.argument.is_local() && !slot.argument.may_change(),
+        _ => true,
+    };
+    settings.forced_way.is_none_or(|way| way == Way::Sliding)
+        && (pattern.positions.len() == 1 && pattern.links().next().is_none())
+        && (pattern.absences.is_empty()
+            && pattern.window.is_none()
+            && matches!(pattern.report, Report::All | Report::Ends))
+        && (1..=MOST_LOOK_BACKS).contains(&pattern.look_backs().count())
+        && pattern.slots.iter().all(is_settled)
 }
 
 /// Whether a search, which tests old events again, would do so against a table or a parameter that has changed since.

@@ -15,6 +15,7 @@ mod registers;
 mod row_predicates;
 mod stages;
 mod strategy;
+mod way;
 mod window;
 
 use std::sync::Arc;
@@ -26,7 +27,6 @@ pub use self::{
     analysis::steering_slots,
     bits::Bits,
     checks::{Check, Checks, Predicates, Projection, Residual},
-    choice::{MAX_RECOUNTED_PREDICATES, Settings, Way},
     filing::Filing,
     joins::Joins,
     lookups::{Join, Lookup, Remainder},
@@ -35,6 +35,7 @@ pub use self::{
     row_predicates::EVERY,
     stages::{MAX_STAGES, Stage, StageComparison},
     strategy::Strategy,
+    way::{MAX_RECOUNTED_PREDICATES, Settings, Way},
     window::{Extent, Horizon, Start},
 };
 use crate::{
@@ -112,7 +113,8 @@ impl Plan {
     pub fn new(pattern: &Arc<Pattern>, settings: Settings) -> Self {
         let settings = Settings { has_lists: settings.has_lists || pattern.compares_lists, ..settings };
         let values = if settings.has_lists { Values::Lists } else { Values::Single };
-        let (registers, mut predicates) = (Registers::new(pattern), Predicates::default());
+        let (registers, mut predicates) =
+            (Registers::new(pattern, choice::slides(pattern, settings)), Predicates::default());
         let checks = Checks::new(pattern, &registers, &mut predicates);
         let Checks { steps, absences, .. } = &checks;
         let analysis = Analysis::new(pattern, steps, absences, &registers, values);
@@ -156,7 +158,7 @@ impl Absences {
             }
             Way::Search => analysis.early_inner,
             // These cross inner absences only on strict links, where there is nothing between.
-            Way::Dfa | Way::Shared | Way::Recount | Way::Window => analysis.placed(Place::Inner),
+            Way::Dfa | Way::Shared | Way::Recount | Way::Window | Way::Sliding => analysis.placed(Place::Inner),
         };
         let late = AbsenceSet((analysis.placed(Place::Leading).0 | analysis.placed(Place::Inner).0) & !early.0);
         Self { early, late, unlimited: analysis.unlimited, trailing: analysis.placed(Place::Trailing) }

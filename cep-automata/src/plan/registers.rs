@@ -38,7 +38,8 @@ pub fn slots_read(pattern: &Pattern, expr: &Expr) -> BTreeSet<usize> {
 }
 
 impl Registers {
-    pub fn new(pattern: &Pattern) -> Self {
+    /// With `holds_look_backs` each of those has a register too, which the strategy fills.
+    pub fn new(pattern: &Pattern, holds_look_backs: bool) -> Self {
         let deciding =
             pattern.steps.iter().map(|step| &step.guard).chain(pattern.absences.iter().map(|absence| &absence.guard));
         let deciding = deciding.map(|guard| &guard.condition).chain(&pattern.having);
@@ -64,6 +65,12 @@ impl Registers {
         (0..pattern.slots.len())
             .filter(|slot| !deciding.contains(slot))
             .for_each(|slot| registers.allocate(pattern, slot, false));
+        for (source, register) in registers.sources.iter_mut().zip(&mut registers.first_register) {
+            if holds_look_backs && register.is_none() {
+                (source.aggregate, *register) = (Aggregate::Latest, Some(registers.initial.len()));
+                registers.initial.push(Value::Missing);
+            }
+        }
         registers
     }
 

@@ -1,5 +1,6 @@
 //! The integration tests of the language and the compiler.
 
+mod builder;
 mod compile;
 mod printer;
 mod syntax;

@@ -36,13 +36,24 @@ impl Sum {
         self.ints + self.floats + self.durations + self.others
     }
 
-    #[inline]
+    /// Takes in so many whole numbers, given their sum.
+    #[inline(always)]
+    pub fn add_wholes(&mut self, count: i64, sum: i128) {
+        self.ints += count;
+        self.whole += sum;
+    }
+
+    #[inline(always)]
     pub fn change(&mut self, reading: &Value, sign: i64) {
         match *reading {
-            Value::Int(number) => {
-                self.ints += sign;
-                self.whole += i128::from(sign) * i128::from(number);
-            }
+            Value::Int(number) => self.add_wholes(sign, i128::from(sign) * i128::from(number)),
+            _ => self.change_by_rest(reading, sign),
+        }
+    }
+
+    #[inline(never)]
+    fn change_by_rest(&mut self, reading: &Value, sign: i64) {
+        match *reading {
             Value::Duration(span) => {
                 self.durations += sign;
                 self.whole += i128::from(sign) * i128::from(span.as_nanos());
@@ -55,16 +66,15 @@ impl Sum {
                     self.add_float(number * sign as f64);
                 }
             }
-            _ => self.change_by_other(reading, sign),
+            _ if let Some(number) = reading.number() => self.change(&number, sign),
+            _ => self.others += sign,
         }
     }
 
-    #[inline(never)]
-    fn change_by_other(&mut self, reading: &Value, sign: i64) {
-        match reading.number() {
-            Some(number) => self.change(&number, sign),
-            None => self.others += sign,
-        }
+    /// The sum, if it is of whole numbers and fits one.
+    #[inline]
+    pub fn whole(&self) -> Option<i64> {
+        self.whole.try_into().ok().filter(|_| self.floats | self.durations | self.others == 0)
     }
 
     /// Takes another's readings in or out.

@@ -46,6 +46,15 @@ impl Summary {
         }
     }
 
+    /// Adds so many whole numbers to a count, a sum or an average, given their sum.
+    pub fn add_wholes(&mut self, count: i64, sum: i128) {
+        match &mut self.0 {
+            Kept::Count(own) => *own += count,
+            Kept::Sum(own) => own.add_wholes(count, sum),
+            _ => {}
+        }
+    }
+
     #[inline(never)]
     fn add_items(&mut self, aggregate: Aggregate, items: &[Value]) {
         for item in items {
@@ -109,7 +118,7 @@ impl Summary {
     }
 }
 
-/// An aggregate over summaries that come and go, at a cost that does not depend on how many it holds.
+/// An aggregate over summaries or readings that come and go, at a cost that does not depend on how many it holds.
 pub struct Total(Parts);
 
 enum Parts {
@@ -142,13 +151,39 @@ impl Total {
         }
     }
 
-    /// The aggregate of the summaries that it holds, which are `held`, in order.
-    pub fn result<'a>(&self, aggregate: Aggregate, held: impl Iterator<Item = &'a Summary>) -> Value {
+    /// Takes in the reading of the event at a place, or with a `sign` of -1 undoes that.
+    #[inline(always)]
+    pub fn change(&mut self, place: u64, reading: &Value, sign: i64) {
+        match (&mut self.0, reading) {
+            (Parts::Added(Summary(Kept::Sum(sum))), Value::Int(_) | Value::Float(_)) => sum.change(reading, sign),
+            (Parts::Added(Summary(Kept::Count(count))), _) => *count += sign * reading.items().len() as i64,
+            _ => self.change_by_items(place, reading.items(), sign),
+        }
+    }
+
+    #[inline(never)]
+    fn change_by_items(&mut self, place: u64, items: &[Value], sign: i64) {
+        match &mut self.0 {
+            Parts::Added(Summary(Kept::Sum(sum))) => items.iter().for_each(|item| sum.change(item, sign)),
+            Parts::Added(Summary(Kept::Moments(moments))) => items.iter().for_each(|item| moments.change(item, sign)),
+            Parts::Added(_) => {}
+            Parts::Listed(accumulator) if sign > 0 => accumulator.add_all(place, items),
+            Parts::Listed(accumulator) => accumulator.evict_all(place, items),
+        }
+    }
+
+    /// The aggregate of the readings that it holds, which are `held`, in order.
+    #[inline]
+    pub fn result<'a>(&self, aggregate: Aggregate, held: impl Iterator<Item = &'a Value>) -> Value {
         match &self.0 {
-            Parts::Added(total) => total.result(aggregate),
-            Parts::Listed(accumulator) => {
-                accumulator.result().unwrap_or_else(|| aggregate.of(held.flat_map(Summary::readings).cloned()))
+            Parts::Added(Summary(Kept::Sum(sum)))
+                if aggregate == Aggregate::Sum
+                    && let Some(whole) = sum.whole() =>
+            {
+                Value::Int(whole)
             }
+            Parts::Added(total) => total.result(aggregate),
+            Parts::Listed(accumulator) => accumulator.result().unwrap_or_else(|| aggregate.of(held.cloned())),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! [`Op::apply`] defines what every operator means. [`Expr::evaluate`] runs it on one event, and
 //! [`Program`] on whole columns, with typed loops for the common operators.
 
+mod access;
 mod derive_need;
 mod display;
 mod functions;
@@ -13,6 +14,7 @@ mod need;
 mod ops;
 mod program;
 mod set;
+pub(crate) mod table;
 mod variables;
 
 use std::{
@@ -20,13 +22,14 @@ use std::{
     sync::Arc,
 };
 
+pub use access::Access;
 pub use display::{NOT_FIELDS, continues_word, quoted_if, write_literal, write_name};
 pub use functions::{Area, Builtin, CallError, Function, Functions, OnLists, Returns, Signature, distance_km};
 pub use kinds::Kinds;
 pub use need::{Need, Probe, equality_key, fold_whole};
 pub use ops::{Arithmetic, Comparison, Op};
 pub use program::{Lanes, OutputId, Program};
-pub use variables::{Access, ParameterError, Variables};
+pub use variables::{ParameterError, Variables};
 
 use crate::{Event, EventRef, Text, Time, Value};
 

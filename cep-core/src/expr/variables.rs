@@ -9,42 +9,12 @@ use std::{
 };
 
 use super::{
-    Expr, Function, Kinds, Need, OnLists, Op, Probe, Returns, Signature,
+    Access, Expr, Function, Kinds, Need, OnLists, Op, Probe, Returns, Signature,
     functions::{Arguments, BoxedFunction, ScalarFunction},
     lane::{Lane, Operand},
+    table::{Table, TableError, TableSchema},
 };
-use crate::{Kind, Table, TableError, TableSchema, Text, Value};
-
-/// What an expression reads of a parameter or a table.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// `users`
-    Parameter(Text),
-    /// `Limits[card].daily`
-    Field(Text, Text),
-    /// `card in Limits`
-    Member(Text),
-    /// `in_network(ip, Offices)`
-    Networks(Text),
-}
-
-impl Access {
-    /// The name of the parameter or the table.
-    pub fn name(&self) -> &Text {
-        let (Self::Parameter(name) | Self::Field(name, _) | Self::Member(name) | Self::Networks(name)) = self;
-        name
-    }
-
-    /// Saved files carry this, so no word here may change. It leaves the value out, so that state outlasts that.
-    pub(super) fn fingerprint(&self) -> String {
-        match self {
-            Self::Parameter(name) => format!("param {name}"),
-            Self::Field(table, field) => format!("{table}[].{field}"),
-            Self::Member(table) => format!("in {table}"),
-            Self::Networks(table) => format!("in_network {table}"),
-        }
-    }
-}
+use crate::{Kind, Text, Value};
 
 /// Why a parameter cannot be set.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

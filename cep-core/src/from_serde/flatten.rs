@@ -11,7 +11,7 @@ use super::{
     lists::{Items, Wanted},
     shapes::DottedName,
 };
-use crate::{ConvertError, Schema, Span, Time, Value};
+use crate::{ConvertError, Schema, Span, Text, Time, Value};
 
 type Done = Result<(), ConvertError>;
 
@@ -447,4 +447,39 @@ impl<W: Target, D: Depth> ser::SerializeMap for Members<'_, W, D> {
     fn end(self) -> Done {
         self.finish()
     }
+}
+
+impl Target for Items {
+    const IS_IN_LIST: bool = true;
+
+    fn wanted(&self) -> &Wanted {
+        &self.wanted
+    }
+
+    fn count(&self, name: &str) -> usize {
+        self.lists.get(name).map_or(0, Vec::len)
+    }
+
+    fn value(&mut self, DottedName { prefix, last }: DottedName<'_>, value: Value) {
+        let name = if last.is_empty() { prefix.into() } else { Text::from([prefix, last].concat()) };
+        if self.wanted.has(&name) {
+            self.lists.entry(name).or_default().push(value);
+        }
+    }
+}
+
+/// The values of some fields of a struct or a map.
+pub(crate) fn read_fields(row: &impl Serialize, names: &[Text]) -> Result<Vec<Value>, ConvertError> {
+    struct Picked<'a>(&'a [Text], Vec<Value>);
+
+    impl Target for Picked<'_> {
+        fn value(&mut self, DottedName { prefix, last }: DottedName<'_>, value: Value) {
+            if let Some(place) = self.0.iter().position(|name| name.strip_prefix(prefix) == Some(last)) {
+                self.1[place] = value;
+            }
+        }
+    }
+
+    let mut picked = Picked(names, vec![Value::Missing; names.len()]);
+    flatten(row, &mut picked, &mut String::new()).map(|()| picked.1)
 }

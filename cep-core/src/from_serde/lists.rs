@@ -2,13 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Serialize;
-
-use super::{
-    flatten::{Target, flatten},
-    shapes::DottedName,
-};
-use crate::{ConvertError, Text, Value};
+use crate::{Text, Value};
 
 /// The fields that are worth making a list for, in order; none stands for all.
 #[derive(Clone, Debug, Default)]
@@ -43,47 +37,12 @@ impl Wanted {
 
 /// The values inside one sequence, by name.
 pub(super) struct Items {
-    lists: BTreeMap<Text, Vec<Value>>,
-    wanted: Wanted,
+    pub lists: BTreeMap<Text, Vec<Value>>,
+    pub wanted: Wanted,
 }
 
 impl Items {
     pub fn into_lists(self) -> impl Iterator<Item = (Text, Value)> {
         self.lists.into_iter().map(|(name, items)| (name, items.into()))
     }
-}
-
-impl Target for Items {
-    const IS_IN_LIST: bool = true;
-
-    fn wanted(&self) -> &Wanted {
-        &self.wanted
-    }
-
-    fn count(&self, name: &str) -> usize {
-        self.lists.get(name).map_or(0, Vec::len)
-    }
-
-    fn value(&mut self, DottedName { prefix, last }: DottedName<'_>, value: Value) {
-        let name = if last.is_empty() { prefix.into() } else { Text::from([prefix, last].concat()) };
-        if self.wanted.has(&name) {
-            self.lists.entry(name).or_default().push(value);
-        }
-    }
-}
-
-/// The values of some fields of a struct or a map.
-pub(crate) fn read_fields(row: &impl Serialize, names: &[Text]) -> Result<Vec<Value>, ConvertError> {
-    struct Picked<'a>(&'a [Text], Vec<Value>);
-
-    impl Target for Picked<'_> {
-        fn value(&mut self, DottedName { prefix, last }: DottedName<'_>, value: Value) {
-            if let Some(place) = self.0.iter().position(|name| name.strip_prefix(prefix) == Some(last)) {
-                self.1[place] = value;
-            }
-        }
-    }
-
-    let mut picked = Picked(names, vec![Value::Missing; names.len()]);
-    flatten(row, &mut picked, &mut String::new()).map(|()| picked.1)
 }

@@ -194,7 +194,11 @@ fn values_of_ever_new_shapes_convert_alike_singly_and_in_batches() {
             leaves("", &json!(shape), &mut fields);
             let time = Time::from_secs(fields.pop().unwrap().1.as_i64().unwrap());
             let event = converter.convert(shape).unwrap();
-            assert_eq!(Vec::from_iter(event.fields().map(|(name, value)| (name.to_owned(), value.clone()))), fields);
+            let singles = event.fields().filter(|(_, value)| !value.is_list());
+            assert_eq!(Vec::from_iter(singles.map(|(name, value)| (name.to_owned(), value.clone()))), fields);
+            if let Shape::Nested { time, .. } = shape {
+                assert_eq!(event.get("b.c").items(), [Value::from(*time), r#"{"d":"x"}"#.into()]);
+            }
             assert_eq!((event.time(), in_batch.time()), (time, time));
             for name in batch.schema().names().iter().chain(event.schema().names()) {
                 assert_eq!(in_batch.get(name), *event.get(name), "{name} of {event}");

@@ -80,6 +80,14 @@ fn json() -> impl Strategy<Value = serde_json::Value> {
     })
 }
 
+fn item(json: &serde_json::Value) -> Value {
+    match json {
+        serde_json::Value::Array(items) => Vec::from_iter(items.iter().map(item)).into(),
+        serde_json::Value::Object(_) => json.to_string().into(),
+        _ => serde_json::from_value(json.clone()).unwrap(),
+    }
+}
+
 /// The fields that are not missing, by `serde_json`.
 fn flatten(name: String, json: &serde_json::Value, fields: &mut BTreeMap<String, Value>) {
     match json {
@@ -87,7 +95,7 @@ fn flatten(name: String, json: &serde_json::Value, fields: &mut BTreeMap<String,
         serde_json::Value::Object(members) => {
             members.iter().for_each(|(key, it)| flatten(format!("{name}.{key}"), it, fields))
         }
-        serde_json::Value::Array(_) => _ = fields.insert(name, json.to_string().into()),
+        serde_json::Value::Array(_) => _ = fields.insert(name, item(json)),
         _ => _ = fields.insert(name, serde_json::from_value(json.clone()).unwrap()),
     }
 }

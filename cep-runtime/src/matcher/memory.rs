@@ -73,6 +73,7 @@ impl Matcher {
     fn confine(&mut self, node: usize, bytes: usize, outlet: &mut Outlet<'_>) {
         let status = self.nodes[node].operator.confine(bytes, self.clock, outlet);
         self.note(node, status);
+        self.feed_matches(outlet);
     }
 }
 

@@ -26,7 +26,7 @@ use self::{
     memory::Budget,
     routes::Routes,
 };
-use crate::{Limits, MatchError, Operator, Sink, Statistics, Status, Validator, sink::Outlet};
+use crate::{Limits, MatchError, Operator, Sink, Statistics, Status, Validator, pattern::Loss, sink::Outlet};
 
 pub(crate) use self::snapshot::SavedNode;
 pub use self::{
@@ -356,6 +356,10 @@ impl Matcher {
             for target in 0..self.routes.all[route].nodes.len() {
                 let index = self.routes.all[route].nodes[target];
                 let node = &mut self.nodes[index];
+                if let Some(&Loss(until)) = found.lineage.as_ref().and_then(|lineage| lineage.downcast_ref()) {
+                    node.operator.miss(event, until, outlet);
+                    continue;
+                }
                 // The input event has been taken by now, so a limit can only be reported.
                 if let Err(error) = node.operator.admit(event.into(), event.time()) {
                     outlet.failure.get_or_insert(error.missed());

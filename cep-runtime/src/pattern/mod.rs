@@ -1,15 +1,21 @@
 //! The operator for an exact pattern. It owns the keys, timers and memory, and leaves the finding of matches to
 //! the cheapest strategy that can run the pattern.
 
+mod blind_spots;
 mod buckets;
+mod cache;
 mod context;
 mod history;
 mod join_index;
 mod operator;
 mod report;
 mod strategies;
+mod tallies;
 mod timers;
 mod waiting;
 
 pub use self::operator::exact_operator;
-pub(crate) use self::operator::{Saved, version_1};
+pub(crate) use self::{
+    blind_spots::Loss,
+    operator::{Saved, version_1},
+};

@@ -11,6 +11,7 @@ use cep_core::{Time, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    blind_spots::{BlindSpots, Loss},
     context::Context,
     timers::{Timer, Timers},
     waiting::{Finished, Pending, Waiting},
@@ -62,6 +63,8 @@ pub(crate) struct Ledger {
     pub shed: u64,
     #[serde(skip)]
     pub throttled: u64,
+    #[serde(skip)]
+    pub blind_spots: Option<Box<BlindSpots>>,
     #[serde(skip)]
     pub limits: Limits,
     /// Whether other patterns see its matches.
@@ -216,6 +219,9 @@ impl<'a> Reporter<'a, '_> {
     /// Takes a number of matches from `start` to `now`, of a pattern whose matches all begin and end alike.
     #[inline]
     pub fn offer_count(&mut self, start: Start, now: &Entry, count: u128) {
+        if self.withholds(start.time, count) {
+            return;
+        }
         if self.context.plan.traits.is_direct { self.count(count) } else { self.judge_count(start, now, count) }
     }
 
@@ -284,6 +290,7 @@ impl<'a> Reporter<'a, '_> {
         let Some(Pending { found, count, .. }) = decided else { return };
         match plan.pattern.report {
             _ if found.start().seq <= self.reports.floor => {}
+            _ if self.withholds(found.start().time, count) => {}
             _ if !plan.way.keeps_events() => self.count(count),
             Report::All | Report::Ends => self.deliver(&found.path, &found.fields),
             Report::Earliest => self.deliver_without_overlap(&found),
@@ -322,9 +329,15 @@ impl<'a> Reporter<'a, '_> {
         }
     }
 
+    /// Whether `throttle` leaves out a match that finishes now, so that its fields are not needed.
+    #[inline]
+    pub fn is_muted(&self) -> bool {
+        self.time < self.reports.muted_until.0
+    }
+
     #[inline]
     fn report(&mut self, path: &[Taken], frame: &[Value]) {
-        if self.context.plan.emitted_names.is_empty() {
+        if self.context.plan.emitted_names.is_empty() || self.is_muted() {
             return self.deliver(path, &[]);
         }
         let mut fields = std::mem::take(&mut self.ledger.fields);
@@ -355,7 +368,7 @@ impl<'a> Reporter<'a, '_> {
     /// Whether each match would just be counted and handed to the sink, so that a strategy may do that itself.
     #[inline]
     pub fn is_transparent(&self) -> bool {
-        self.context.plan.traits.is_transparent && !self.ledger.feeds
+        self.context.plan.traits.is_transparent && !self.ledger.feeds && self.ledger.blind_spots.is_none()
     }
 
     /// For a transparent reporter that delivers: what all the matches at this event share.
@@ -365,7 +378,7 @@ impl<'a> Reporter<'a, '_> {
 
     #[inline]
     fn deliver(&mut self, path: &[Taken], fields: &[Value]) {
-        if self.context.plan.traits.is_reshaped {
+        if self.context.plan.traits.is_reshaped || self.ledger.blind_spots.is_some() {
             return self.reshape_and_deliver(path, fields);
         }
         self.hand_over(self.view(fields), path);
@@ -373,6 +386,10 @@ impl<'a> Reporter<'a, '_> {
 
     #[inline(never)]
     fn reshape_and_deliver(&mut self, path: &[Taken], fields: &[Value]) {
+        let bound = self.context.plan.pattern.windowing.as_ref().and_then(|windowing| windowing.start_of(self.time));
+        if self.withholds(bound.unwrap_or(path[0].time), 1) {
+            return;
+        }
         let (fields, finish) = fields.split_at(self.context.plan.emitted_names.len().min(fields.len()));
         if let Some(throttle) = self.context.plan.pattern.throttle {
             let finish = finish.first().and_then(Value::as_time).unwrap_or(self.time);
@@ -384,6 +401,24 @@ impl<'a> Reporter<'a, '_> {
         }
         let key = self.key_of(path);
         self.hand_over(View { key: &key, ..self.view(fields) }, path);
+    }
+
+    /// Whether so many matches from `start` are left out, since one of another pattern that they depend on may be lost.
+    #[inline]
+    fn withholds(&mut self, start: Time, matches: u128) -> bool {
+        let Some(spots) = &self.ledger.blind_spots else { return false };
+        let is_hidden = spots.hide(self.context.plan, self.table.values(self.key_id), start);
+        self.ledger.shed =
+            self.ledger.shed.saturating_add(if is_hidden { matches.try_into().unwrap_or(u64::MAX) } else { 0 });
+        is_hidden
+    }
+
+    /// Tells the patterns that are built on this one of a match that cannot be worked out.
+    pub fn lack(&mut self) {
+        if self.ledger.feeds {
+            let key = Some(self.table.values(self.key_id));
+            self.outlet.derived.push(Loss(self.time).of(&self.context.plan.pattern, key, self.time));
+        }
     }
 
     /// A number in a computed key stays text if the first event gives it so.

@@ -231,9 +231,22 @@ impl Writer {
 
     fn item(mut self, may_be_named: bool) -> String {
         self.features[Feature::LookBacks as usize] |= self.is_rich && self.chance(40);
-        if self.is_rich && self.chance(45) { self.window() } else { self.pattern(may_be_named) }
+        match self.is_rich.then(|| self.one_of(&["pattern", "window", "pattern", "window", "one step"])) {
+            Some("window") => self.window(),
+            Some("one step") => self.one_step(),
+            _ => self.pattern(may_be_named),
+        }
     }
 
+    fn one_step(mut self) -> String {
+        self.features = Default::default();
+        let test = self.test(false);
+        (self.features[Feature::LookBacks as usize], self.names) = (true, vec!["a"]);
+        let clause = self.one_of(&["", "throttle 2s", "idle 2s", "until v = 0", "report ends"]);
+        let [limit, v] = [self.number(false), self.number(false)];
+        let text = format!("match a: {test}  having v <= {limit}  by k  {clause}  emit v = {v}, j = j");
+        format!("pattern P{} {{ {text} }}\n", self.index).replace("(j = @.j)", "").replace(SOME_STEP, "a")
+    }
     fn window(mut self) -> String {
         (self.features, self.names) = (Default::default(), vec!["a"]);
         let test = self.test(false);

@@ -46,6 +46,11 @@ fn check(
     result.unwrap();
 }
 
+/// The rest need rules that these seldom are, and have a test of their own.
+fn ways_for_sequences() -> impl Iterator<Item = Way> {
+    Way::ALL.into_iter().filter(|&way| way != Way::Sliding)
+}
+
 #[test]
 fn every_way_agrees_with_the_twin_on_short_streams() {
     let ways_that_matched = RefCell::new(Vec::new());
@@ -56,7 +61,7 @@ fn every_way_agrees_with_the_twin_on_short_streams() {
     });
     let ways = ways_that_matched.into_inner();
     assert!(ways.len() > seeded(150).cases as usize / 5, "too few trials have matches to show anything");
-    assert!(Way::ALL.iter().all(|way| ways.concat().contains(way)), "a way never found a match");
+    assert!(ways_for_sequences().all(|way| ways.concat().contains(&way)), "a way never found a match");
 }
 
 /// Only long streams make the matcher sweep its memory and reuse the ids of keys.
@@ -69,16 +74,17 @@ fn every_way_agrees_with_the_twin_on_long_streams() {
         ways.borrow_mut().extend(trial.check(&expected.matches).map_err(TestCaseError::fail)?);
         Ok(())
     });
-    let untried: Vec<_> = Way::ALL.into_iter().filter(|way| !ways.borrow().contains(way)).collect();
+    let untried: Vec<_> = ways_for_sequences().filter(|way| !ways.borrow().contains(way)).collect();
     assert_eq!(untried, []);
 }
 
 #[test]
 fn windows_throttles_and_look_backs_agree_with_the_twin() {
-    let (config, matched) = (seeded(200), Cell::new(0));
+    let (config, matched) = (seeded(200), RefCell::new(Vec::new()));
     let judge = |trial: &Trial<'_>, expected: &Expected| {
-        matched.update(|count| count + u32::from(!expected.matches.is_empty()));
-        trial.check(&expected.matches).map(drop).map_err(TestCaseError::fail)
+        let ways = trial.check(&expected.matches).map_err(TestCaseError::fail)?;
+        matched.borrow_mut().extend((!expected.matches.is_empty()).then_some(ways));
+        Ok(())
     };
     check(
         config.clone(),
@@ -87,7 +93,11 @@ fn windows_throttles_and_look_backs_agree_with_the_twin() {
         5_000,
         judge,
     );
-    assert!(matched.get() > config.cases / 3, "too few trials have matches to show anything");
+    let matched_as = |way| matched.borrow().iter().filter(|ways| ways.contains(&way)).count();
+    assert!(
+        matched_as(Way::Window) > 20 && matched_as(Way::Sliding) > 10,
+        "too few trials have matches to show anything"
+    );
     check(
         Config { cases: config.cases / 12, ..config },
         generate::rich_rules(),

@@ -33,7 +33,7 @@ impl RunTotals<'_> {
         for Statistics { pattern, shed, .. } in statistics.iter().filter(|figures| figures.shed > 0) {
             terminal::warn(format_args!(
                 "pattern {pattern} dropped {shed} partial matches or events at a limit, so matches may be missing; \
-                 under --shed-oldest, or in a pattern built on it, an absence or a count may also have given false ones"
+                 under --shed-oldest an absence or a count may also have given false ones"
             ));
             status = Status::Finding;
         }
@@ -48,6 +48,11 @@ impl RunTotals<'_> {
             pending if is_paused => format!(", {pending} pending"),
             pending => format!(", {pending} pending (--close-at-end decides them)"),
         };
+        let is_open = |figures: &Statistics| figures.way == Some(portent::Way::Window) && figures.partial_matches > 0;
+        let open = match statistics.iter().any(is_open) && !is_paused {
+            true => ", and windows are still open (--close-at-end closes them)",
+            false => "",
+        };
         let throttled = match statistics.iter().map(|figures| figures.throttled).sum::<u64>() {
             0 => String::new(),
             throttled => format!(", {throttled} throttled"),
@@ -55,7 +60,7 @@ impl RunTotals<'_> {
         let since = if is_resumed { " since the first run" } else { "" };
         let events = counted(events, "event", "events");
         terminal::summary(format_args!(
-            "{events} in {:.2} s: {matches}{since}{throttled}{pending}",
+            "{events} in {:.2} s: {matches}{since}{throttled}{pending}{open}",
             elapsed.as_secs_f64()
         ));
         status

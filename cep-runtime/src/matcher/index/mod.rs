@@ -10,10 +10,7 @@ mod tests;
 
 use std::ops::Range;
 
-use cep_automata::{
-    automaton::{Pattern, Place},
-    plan::EVERY,
-};
+use cep_automata::plan::EVERY;
 use cep_core::{
     EventRef, Schema, Span, Text, Time,
     expr::{Need, Probe},
@@ -128,12 +125,6 @@ fn without_long_lists(need: Need<Atom>) -> Need<Atom> {
     }
 }
 
-fn lifetime(pattern: &Pattern) -> Option<Span> {
-    let window = pattern.time_window().or(pattern.links().next().is_none().then_some(Span::ZERO))?;
-    let trailing = pattern.absences.iter().filter(|absence| absence.place == Place::Trailing);
-    Some(window + trailing.filter_map(|absence| absence.duration).max().unwrap_or_default())
-}
-
 impl Index {
     /// An index of some nodes, given by their places.
     pub fn new(nodes: &[Node], indexed: Vec<(usize, Needs)>, clock: Time) -> Self {
@@ -143,7 +134,7 @@ impl Index {
                 let need = need.map(&mut |(field, probe)| atoms.add(field, probe));
                 Gate { need, triggers: 0..0, open_until, tried: 0 }
             });
-            index.entries.push(Entry { node, lifetime: lifetime(nodes[node].pattern()), gates });
+            index.entries.push(Entry { node, lifetime: nodes[node].pattern().lifetime(), gates });
         }
         for gate in index.entries.iter_mut().flat_map(|entry| &mut entry.gates) {
             let (start, mut triggers) = (index.triggers.len(), Vec::new());

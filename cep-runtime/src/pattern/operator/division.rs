@@ -13,6 +13,7 @@ use crate::{
 
 impl<S: Strategy> PatternOperator<S> {
     pub(super) fn drop_other_keys(&mut self, keep: &KeyFilter<'_>, keeps_totals: bool, clock: Time) -> Vec<KeyId> {
+        self.state.settle_tallies();
         let State { table, keys, ledger, .. } = &mut self.state;
         let is_dropped = |&id: &KeyId| table.contains(id) && !keep(&self.plan.pattern.key, table.values(id));
         let dropped: Vec<_> = (0..keys.len() as u32).map(KeyId).filter(is_dropped).collect();
@@ -78,6 +79,7 @@ impl<S: Strategy> State<S> {
         self.ledger.matches = self.ledger.matches.saturating_add(ledger.matches);
         self.ledger.throttled = self.ledger.throttled.saturating_add(ledger.throttled);
         self.ledger.shed = self.ledger.shed.saturating_add(ledger.shed);
+        ledger.blind_spots.into_iter().for_each(|spots| self.ledger.blind_spots.get_or_insert_default().absorb(*spots));
         let events = self.store.absorb(store);
         self.strategy.absorb(strategy, keys.iter_mut().map(|key| &mut key.partials), &events);
         let mut ids = HashMap::default();

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use cep_automata::{automaton::set_bits, plan::EVERY};
-use cep_core::{Batch, EventRef, Time, prefetch};
+use cep_automata::{
+    automaton::set_bits,
+    plan::{EVERY, Way},
+};
+use cep_core::{Batch, EventRef, Time, expr::Expr, prefetch};
 
 use super::{Key, PatternOperator, step::Arrival};
 use crate::{
@@ -129,6 +132,11 @@ impl<S: Strategy> PatternOperator<S> {
             self.state.store.read_numbers(predicate.field);
             self.state.store.read_numbers(predicate.other_field);
         }
+        for slot in pattern.slots.iter().filter(|_| matches!(self.plan.way, Way::Window | Way::Sliding)) {
+            if let Expr::Field(field) = &slot.argument {
+                self.state.store.read_wholes(field.index);
+            }
+        }
         let columns = self.state.store.bindings.columns(binding);
         if self.key_outputs.is_empty() {
             let parts: Vec<_> = pattern.key.iter().map(|field| batch.columns().get(columns[field.index])).collect();
@@ -147,6 +155,10 @@ impl<S: Strategy> PatternOperator<S> {
         mut deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> usize {
+        if self.can_tally() {
+            return self.push_tallied_chunk(batch, range, deadline, outlet);
+        }
+        self.state.settle_tallies();
         if !self.plan.traits.has_follow_up && self.watch.is_none() {
             return self.push_plain_chunk(batch, range, deadline, outlet);
         }
@@ -171,7 +183,7 @@ impl<S: Strategy> PatternOperator<S> {
     }
 
     #[inline]
-    fn must_stop(&self, outlet: &Outlet<'_>) -> bool {
+    pub(super) fn must_stop(&self, outlet: &Outlet<'_>) -> bool {
         self.load.is_full | !outlet.derived.is_empty() | outlet.failure.is_some()
     }
 

@@ -1,6 +1,6 @@
 //! Refuses the events that would take a pattern past a limit, or sheds its oldest state.
 
-use cep_automata::plan::Start;
+use cep_automata::plan::{Start, Way};
 use cep_core::{EventRef, Span, Time};
 
 use super::{
@@ -29,6 +29,7 @@ impl<S: Strategy> PatternOperator<S> {
         limits.set_aside
             && !limits.shed_oldest
             && plan.bits.remembered == 0
+            && plan.way != Way::Sliding
             && plan.absences.unlimited.is_empty()
             && plan.pattern.windowing.is_none()
     }
@@ -129,6 +130,9 @@ impl<S: Strategy> PatternOperator<S> {
                     .flat_map(|waiting| waiting.all())
                     .for_each(|found| add(found.start().time, found.start().seq));
                 key.history.entries().iter().for_each(|entry| add(entry.time, entry.seq));
+                if self.state.strategy.remembered(&key.partials, clock) > 0 {
+                    add(key.last_time, key.seen);
+                }
             }
             let Some(last_shed) = (ages.len() - nine_tenths(ages.len())).checked_sub(1) else {
                 self.load.is_full = false;
@@ -141,6 +145,11 @@ impl<S: Strategy> PatternOperator<S> {
                 self.state.strategy.retain(&self.plan, &mut key.partials, keep);
                 key.reports.waiting.iter_mut().for_each(|waiting| waiting.retain(keep));
                 key.history.retain(keep);
+                if self.state.strategy.remembered(&key.partials, clock) > 0
+                    && !keep(Start { time: key.last_time, seq: key.seen })
+                {
+                    key.partials = Default::default();
+                }
             }
             self.drop_idle_decisions();
             self.sweep(clock);
@@ -153,6 +162,7 @@ impl<S: Strategy> PatternOperator<S> {
             return;
         }
         self.free_a_key(time);
+        self.state.settle_tallies();
         if !self.keys_are_full() {
             return;
         }

@@ -9,6 +9,7 @@ mod set_aside;
 mod single;
 mod step;
 mod sweep;
+mod tallying;
 #[cfg(test)]
 mod tests;
 pub(crate) mod version_1;
@@ -220,6 +221,10 @@ impl<S: Strategy> Operator for PatternOperator<S> {
         self.push_bound(event, candidates, row, outlet).then(|| self.status())
     }
 
+    fn miss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
+        self.note_loss(lost, until, outlet);
+    }
+
     fn has_room_for(&mut self, keys: usize, clock: Time) -> bool {
         self.free_keys_if_due(clock);
         self.state.table.len() + keys < self.limits().get(Limit::Keys)
@@ -276,6 +281,7 @@ impl<S: Strategy> Operator for PatternOperator<S> {
     }
 
     fn forget_after(&mut self, time: Time) -> Time {
+        self.state.settle_tallies();
         let is_later: Vec<_> = self.state.keys.iter().map(|key| key.last_time > time).collect();
         self.state.ledger.timers.retain_keys(|id| !is_later[id.index()]);
         self.suspended.retain(|id, _| !is_later[id.index()]);

@@ -11,9 +11,10 @@ use super::PatternOperator;
 use crate::{
     Limits, Operator, RestoreError,
     pattern::{
+        blind_spots::BlindSpots,
         history::History,
         report::{KeyReports, Ledger},
-        strategies::{Chain, Count, Gated, Merged, Recount, Runs, Search, Shared, Strategy, Windows},
+        strategies::{Chain, Count, Gated, Merged, Recount, Runs, Search, Shared, Sliding, Strategy, Windows},
     },
     state::{keys::KeyTable, store::Store},
     watch::Tracked,
@@ -57,6 +58,7 @@ pub(crate) enum Saved {
     Recount(Box<State<Recount>>),
     Merged(Box<State<Merged>>),
     Window(Box<State<Windows>>),
+    Sliding(Box<State<Sliding>>),
 }
 
 const FORMAT: Format = Format::new("pattern", 2);
@@ -69,6 +71,7 @@ pub(super) struct Additions {
     throttled: u64,
     /// By key id.
     muted_until: Vec<(usize, Time)>,
+    blind_spots: Option<Box<BlindSpots>>,
 }
 
 impl Additions {
@@ -77,6 +80,7 @@ impl Additions {
         Self {
             has_met_lists: plan.settings.has_lists,
             throttled: state.ledger.throttled,
+            blind_spots: state.ledger.blind_spots.clone(),
             muted_until: muted.map(|(id, key)| (id, key.reports.muted_until.0)).collect(),
         }
     }
@@ -88,6 +92,7 @@ impl Additions {
     /// None if they do not fit.
     fn add_to<S: Strategy>(&self, state: &mut State<S>) -> Option<()> {
         state.ledger.throttled = self.throttled;
+        state.ledger.blind_spots.clone_from(&self.blind_spots);
         for &(id, until) in &self.muted_until {
             state.keys.get_mut(id)?.reports.muted_until.0 = until;
         }
@@ -108,6 +113,7 @@ macro_rules! with_state {
             Saved::Recount($state) => $body,
             Saved::Merged($state) => $body,
             Saved::Window($state) => $body,
+            Saved::Sliding($state) => $body,
         }
     };
 }
@@ -158,6 +164,7 @@ impl Saved {
             Self::Recount(_) => Way::Recount,
             Self::Merged(_) => Way::Merged,
             Self::Window(_) => Way::Window,
+            Self::Sliding(_) => Way::Sliding,
         }
     }
 
@@ -176,6 +183,7 @@ impl Saved {
             Way::Recount => Self::Recount(empty(plan)),
             Way::Merged => Self::Merged(empty(plan)),
             Way::Window => Self::Window(empty(plan)),
+            Way::Sliding => Self::Sliding(empty(plan)),
             _ => Self::Runs(empty(plan)),
         }
     }
@@ -197,6 +205,7 @@ impl Saved {
             Self::Recount(state) => PatternOperator::resume(plan, limits, *state, Self::Recount, clock),
             Self::Merged(state) => PatternOperator::resume(plan, limits, *state, Self::Merged, clock),
             Self::Window(state) => PatternOperator::resume(plan, limits, *state, Self::Window, clock),
+            Self::Sliding(state) => PatternOperator::resume(plan, limits, *state, Self::Sliding, clock),
         }
     }
 }

@@ -2,12 +2,17 @@
 
 use std::cmp::Reverse;
 
-use cep_core::Time;
+use cep_core::{Event, Time, Value};
 
 use super::{Key, PatternOperator, State, limits::nine_tenths};
 use crate::{
     KeyId, Limit, SetAside,
-    pattern::{strategies::Strategy, timers::Timer},
+    pattern::{
+        blind_spots::{Loss, last_affected, may_be_misled},
+        buckets::JoinValue,
+        strategies::Strategy,
+        timers::Timer,
+    },
     sink::Outlet,
 };
 
@@ -76,6 +81,7 @@ impl<S: Strategy> PatternOperator<S> {
     pub(super) fn drop_partials(&mut self, id: KeyId) {
         let key = &mut self.state.keys[id.index()];
         let mut lost = key.reports.waiting.take().map_or(0, |waiting| waiting.len());
+        lost += self.state.strategy.readings(&key.partials);
         self.state.strategy.starts(&self.plan, &key.partials, |_| lost += 1);
         self.state.strategy.lose(&self.plan, &mut key.partials);
         self.state.ledger.shed += lost as u64;
@@ -113,11 +119,13 @@ impl<S: Strategy> PatternOperator<S> {
         self.state.strategy.starts(&self.plan, &key.partials, |start| share = share.saturating_add(size(start.seq)));
         let remembered =
             self.plan.counted.iter().fold(key.history.entries().len(), |left, (_, kept)| left.saturating_sub(*kept));
+        let remembered = remembered + self.state.strategy.readings(&key.partials);
         match limit {
             Limit::PartialMatches => share,
             Limit::Memory => {
                 let paths = key.reports.waiting.iter().flat_map(|waiting| waiting.all()).map(|found| found.path.len());
-                (share + paths.sum::<usize>() + remembered + S::readings(&key.partials)) * self.load.item_bytes
+                (share + paths.sum::<usize>() + remembered) * self.load.item_bytes
+                    + self.state.strategy.heap_bytes(&key.partials) * usize::from(share + remembered > 0)
             }
             _ => share.saturating_add(remembered),
         }
@@ -127,5 +135,25 @@ impl<S: Strategy> PatternOperator<S> {
         let pattern = &self.plan.pattern;
         let key = pattern.key.iter().map(|field| field.name.clone()).zip(self.state.table.values(id).iter().cloned());
         outlet.sink.on_set_aside(SetAside { pattern: pattern.name.clone(), key: key.collect(), limit, time });
+        // A window tells of each result that it lacks as that falls due.
+        if self.state.ledger.feeds && pattern.windowing.is_none() {
+            let until = pattern.lifetime().map_or(Time::MAX, |lifetime| time + self.plan.look_back + lifetime);
+            outlet.derived.push(Loss(until).of(pattern, Some(self.state.table.values(id)), time));
+        }
+    }
+
+    pub(super) fn note_loss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
+        let (pattern, ledger) = (&*self.plan.pattern, &mut self.state.ledger);
+        let key: Vec<_> = pattern.key_of(lost.into()).collect();
+        let key = (pattern.computed_key.is_empty() && !key.iter().any(Value::is_missing)).then_some(key);
+        if ledger.feeds {
+            outlet.derived.push(Loss(last_affected(&self.plan, until)).of(pattern, key.as_deref(), lost.time()));
+        }
+        if may_be_misled(pattern, lost) {
+            ledger
+                .blind_spots
+                .get_or_insert_default()
+                .add(key.map(|key| key.into_iter().map(JoinValue).collect()), until);
+        }
     }
 }

@@ -296,6 +296,7 @@ impl<S: Strategy> PatternOperator<S> {
 
     pub(super) fn fire_timer(&mut self, outlet: &mut Outlet<'_>) {
         if self.plan.way == Way::Window {
+            self.state.settle_tallies();
             self.order_closings();
         }
         let Some((deadline, id, timer)) = self.state.ledger.timers.pop() else { return };

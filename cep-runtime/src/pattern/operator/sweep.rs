@@ -108,8 +108,9 @@ impl<S: Strategy> PatternOperator<S> {
         strategy.starts(plan, &key.partials, |start| partials += usize::from(horizon.admits(start)));
         let waiting = key.reports.waiting.as_ref().map_or(0, |waiting| waiting.len());
         let since = if plan.counted.is_empty() { time - plan.look_back } else { Time::MIN };
-        let is_live = partials + waiting > 0 || is_muted || key.tracked.is_some() || key.history.outlasts(since);
-        let remembered = key.history.before(u64::MAX, since).len();
+        let remembered = key.history.before(u64::MAX, since).len() + strategy.remembered(&key.partials, time);
+        let is_live =
+            partials + waiting + remembered > 0 || is_muted || key.tracked.is_some() || key.history.outlasts(since);
         Census { keys: is_live.into(), partials, waiting, remembered }
     }
 
@@ -181,6 +182,7 @@ impl<S: Strategy> PatternOperator<S> {
     pub(super) fn sweep(&mut self, clock: Time) {
         #[cfg(test)]
         super::tests::visit(self.state.keys.len());
+        self.state.settle_tallies();
         let mut events = self.state.store.collect();
         let (mut live, mut finished_events, mut first_bytes) = (Census::default(), 0, self.state.ledger.timers.bytes());
         for id in 0..self.state.keys.len() {
@@ -189,7 +191,10 @@ impl<S: Strategy> PatternOperator<S> {
             strategy.retain(plan, &mut key.partials, |start| horizon.admits(start));
             let before = live.partials + live.waiting;
             strategy.starts(plan, &key.partials, |_| live.partials += 1);
-            first_bytes += if live.partials + live.waiting > before { S::first_bytes(plan) } else { 0 };
+            strategy.forget(&mut key.partials, clock);
+            first_bytes += strategy.heap_bytes(&key.partials);
+            let remembers = strategy.remembered(&key.partials, clock) > 0;
+            first_bytes += if live.partials + live.waiting > before || remembers { S::first_bytes(plan) } else { 0 };
             if !key.history.is_empty() {
                 first_bytes += HISTORY_BYTES;
                 let since = history_needed_since(strategy, plan, &key.partials, horizon, clock);
@@ -207,8 +212,9 @@ impl<S: Strategy> PatternOperator<S> {
                 found.path.iter_mut().for_each(|taken| events.keep(&mut taken.event));
                 (live.waiting, finished_events) = (live.waiting + 1, finished_events + found.path.len());
             }
-            live.keys +=
-                usize::from(live.partials + live.waiting > before || !key.history.is_empty() || key.reports.is_muted());
+            live.keys += usize::from(
+                live.partials + live.waiting > before || remembers || !key.history.is_empty() || key.reports.is_muted(),
+            );
             if id != KeyId::NONE.index() {
                 self.update_listens(KeyId(id as u32));
             }
@@ -216,6 +222,7 @@ impl<S: Strategy> PatternOperator<S> {
         let state = &mut self.state;
         let own = state.strategy.sweep(state.keys.iter_mut().map(|key| &mut key.partials), &mut events);
         let stored = state.store.finish(events, self.chunk.is_pinned);
+        state.ledger.blind_spots.take_if(|spots| !spots.outlast(&self.plan, clock));
         state.ledger.growth = 0;
         self.load.kept_events = stored.max(own + finished_events);
         // A history's indexes take about as much as it does.

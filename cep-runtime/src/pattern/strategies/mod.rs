@@ -11,6 +11,7 @@ mod recount;
 mod runs;
 mod search;
 mod shared;
+mod sliding;
 mod trails;
 mod windows;
 use std::fmt::Debug;
@@ -19,10 +20,15 @@ use cep_automata::{
     automaton::Report,
     plan::{Horizon, Plan, Start},
 };
-use cep_core::Time;
+use cep_core::{Time, Value};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{buckets::JoinValue, context::Context, report::Reporter};
+use super::{
+    buckets::JoinValue,
+    context::Context,
+    report::Reporter,
+    tallies::{Tallies, Tally},
+};
 use crate::state::{
     entry::Entry,
     moves::Moves,
@@ -31,7 +37,7 @@ use crate::state::{
 
 pub(super) use self::{
     chain::Chain, count::Count, dfa::Gated, merged::Merged, recount::Recount, runs::Runs, search::Search,
-    shared::Shared, windows::Windows,
+    shared::Shared, sliding::Sliding, windows::Windows,
 };
 
 /// So few partial matches are quicker to scan than to file.
@@ -87,10 +93,37 @@ pub(crate) trait Strategy:
         *state = Self::State::default();
     }
 
-    /// How many values a key holds apart from its events.
-    fn readings(_state: &Self::State) -> usize {
+    /// Drops what it remembers for look-backs and none reaches from `clock` on.
+    fn forget(&self, _state: &mut Self::State, _clock: Time) {}
+
+    /// How much that would leave.
+    fn remembered(&self, _state: &Self::State, _clock: Time) -> usize {
         0
     }
+
+    /// How many values [`lose`](Self::lose) would drop, apart from those of events.
+    fn readings(&self, _state: &Self::State) -> usize {
+        0
+    }
+
+    /// The bytes of text and lists in the values that it holds apart from events.
+    fn heap_bytes(&self, _state: &Self::State) -> usize {
+        0
+    }
+
+    /// If events may be tallied: the tallies, the field that they sum, and the count of all keys' events.
+    #[inline(always)]
+    fn tallies(&mut self) -> Option<(&mut Tallies, Option<usize>, &mut u64)> {
+        None
+    }
+
+    /// The time before which a key's next events may be tallied.
+    fn tallies_until(_state: &Self::State) -> Time {
+        Time::MIN
+    }
+
+    /// Takes a key's tallied events, of which the last has this position.
+    fn take_tally(_state: &mut Self::State, _tally: &Tally, _seq: u64) {}
 
     /// The [`Timer::Close`](super::timers::Timer::Close) that it set for a key has fired.
     fn close(&mut self, _state: &mut Self::State, _reporter: &mut Reporter<'_, '_>) {}
@@ -119,10 +152,13 @@ pub(crate) trait Strategy:
     }
 
     /// Shows the time of each event that a key refers to, with its position, which may be raised in step with the others.
-    fn renumber(&mut self, state: &mut Self::State, visit: &mut dyn FnMut(Time, &mut u64));
+    /// Only state of format version 1 needs this and [`append`](Self::append), so later strategies do without.
+    fn renumber(&mut self, _state: &mut Self::State, _visit: &mut dyn FnMut(Time, &mut u64)) {}
 
     /// Adds the partial matches of another key, whose events have other positions.
-    fn append(state: &mut Self::State, other: Self::State);
+    fn append(state: &mut Self::State, other: Self::State) {
+        *state = other;
+    }
 
     /// Takes over what the keys of another hold in common, and has their `states` refer to that and to the moved `events`.
     /// Both have just been swept.
@@ -137,6 +173,11 @@ pub(crate) trait Strategy:
 pub(crate) enum Which<'a> {
     All,
     FiledUnder(Option<&'a JoinValue>),
+}
+
+/// What some values take besides themselves.
+fn heap_bytes<'a>(values: impl Iterator<Item = &'a Value>) -> usize {
+    values.map(|value| value.footprint() - size_of::<Value>()).sum()
 }
 
 /// Drops the events of a log that come before the first one from which a match may start.

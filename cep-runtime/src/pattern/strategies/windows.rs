@@ -1,7 +1,7 @@
 //! Runs a window. A key's events are cut into panes wherever a window begins or ends, so each event is summed up once
 //! however many windows hold it, and a window is a run of whole panes. A session is one pane.
 
-use std::{collections::VecDeque, fmt};
+use std::collections::VecDeque;
 
 use cep_automata::{
     automaton::{AbsenceSet, Aggregate, Over, SlotSource, Windowing},
@@ -10,14 +10,19 @@ use cep_automata::{
 use cep_core::{
     Span, Time, Value,
     aggregates::{Summary, Total},
-    expr::Expr,
-    prefetch,
+    prefetch_whole,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Strategy;
 use crate::{
-    pattern::{context::Context, report::Reporter, timers::Timer},
+    pattern::{
+        cache::Cache,
+        context::Context,
+        report::Reporter,
+        tallies::{Tallies, Tally},
+        timers::Timer,
+    },
     state::{
         entry::{Entry, Taken},
         moves::Moves,
@@ -46,24 +51,9 @@ pub struct State {
     has_timer: bool,
     /// Events from before this were dropped at a limit, so the windows that held them give nothing.
     lost_until: Option<Time>,
+    /// Where windows overlap, the totals of the first so many panes.
     #[serde(skip)]
-    totals: Totals,
-}
-
-/// Where windows overlap, a cache: the totals of the first so many panes.
-#[derive(Default)]
-struct Totals(Option<Box<(usize, Vec<Total>)>>);
-
-impl Clone for Totals {
-    fn clone(&self) -> Self {
-        Self::default()
-    }
-}
-
-impl fmt::Debug for Totals {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Totals").finish_non_exhaustive()
-    }
+    totals: Cache<Box<(usize, Vec<Total>)>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,6 +61,9 @@ pub struct Windows {
     arrivals: u64,
     #[serde(skip)]
     summed: Vec<SlotSource>,
+    /// With the field that they sum.
+    #[serde(skip)]
+    tallies: Option<(Tallies, Option<usize>)>,
     #[serde(skip)]
     frame: Vec<Value>,
 }
@@ -98,7 +91,7 @@ impl State {
         }
         self.lost_until.take_if(|until| *until <= time);
         if self.panes.is_empty() {
-            self.totals = Totals::default();
+            self.totals = Cache::default();
         }
     }
 
@@ -107,7 +100,9 @@ impl State {
         let until = self.lost_until.or(self.panes.front().map(|pane| pane.until));
         self.has_timer = until.is_some();
         if let Some(until) = until {
-            let end = if windowing.overlaps() { windowing.end_after(after.max(until - INSTANT)) } else { until };
+            // Any earlier window may have held what was lost.
+            let from = if self.lost_until.is_some() { after } else { after.max(until - INSTANT) };
+            let end = if windowing.overlaps() { windowing.end_after(from) } else { until };
             reporter.set_timer(end - INSTANT, Timer::Close);
         }
     }
@@ -156,9 +151,8 @@ impl Windows {
                 (Over::Bounds, _) => bounds[usize::from(slot.aggregate == Aggregate::Last)].into(),
                 _ if !is_summed(slot) => context.read(&slot.argument, last.event, last.start()),
                 (_, None) => panes[0].summaries[summed].result(slot.aggregate),
-                (_, Some(totals)) => {
-                    totals[summed].result(slot.aggregate, panes.range(..count).map(|pane| &pane.summaries[summed]))
-                }
+                (_, Some(totals)) => totals[summed]
+                    .result(slot.aggregate, panes.range(..count).flat_map(|pane| pane.summaries[summed].readings())),
             });
             summed += usize::from(is_summed(slot));
         }
@@ -171,6 +165,8 @@ impl Strategy for Windows {
 
     fn prepare(&mut self, plan: &Plan) {
         self.summed = plan.pattern.slots.iter().filter(|slot| is_summed(slot)).cloned().collect();
+        let field = Tallies::field_for(&self.summed).filter(|_| plan.pattern.closes_early());
+        self.tallies = field.map(|field| (Tallies::default(), field));
     }
 
     fn first_bytes(plan: &Plan) -> usize {
@@ -179,8 +175,8 @@ impl Strategy for Windows {
 
     #[inline(always)]
     fn take(&mut self, state: &mut State, now: &Entry, _: Horizon, context: Context<'_>) -> bool {
-        let (pattern, step) = (&*context.plan.pattern, &context.plan.checks.steps[0]);
-        let Some(windowing) = pattern.windowing.as_ref().filter(|_| context.passes(step, now, &[])) else {
+        let pattern = &*context.plan.pattern;
+        let Some(windowing) = pattern.windowing.as_ref().filter(|_| now.mask & context.plan.bits.steps != 0) else {
             return false;
         };
         let time = if pattern.follows_window && windowing.is_fixed() { now.time - INSTANT } else { now.time };
@@ -198,38 +194,55 @@ impl Strategy for Windows {
             pane.until = time + gap + INSTANT;
         }
         for (slot, summary) in self.summed.iter().zip(&mut pane.summaries) {
-            match &slot.argument {
-                Expr::Literal(value) => summary.add(slot.aggregate, value),
-                Expr::Field(field) => summary.add(slot.aggregate, &context.store.field(now.event, field.index)),
-                other => summary.add(slot.aggregate, &context.evaluate(other, now.event, now.start(), &[])),
-            }
+            summary.add(slot.aggregate, &context.lend(&slot.argument, now));
         }
         !state.has_timer
     }
 
     fn report(&mut self, state: &mut State, _: &Entry, _: Horizon, reporter: &mut Reporter<'_, '_>) {
         if let Some(windowing) = &reporter.context.plan.pattern.windowing {
-            state.set_timer(windowing, Time::MIN, reporter);
+            state.set_timer(windowing, reporter.time - INSTANT, reporter);
         }
     }
 
     fn close(&mut self, state: &mut State, reporter: &mut Reporter<'_, '_>) {
         let Some(windowing) = &reporter.context.plan.pattern.windowing else { return };
         let (count, end) = (state.closing(reporter.time), reporter.time + INSTANT);
-        if count > 0 && state.lost_until.is_none() {
-            let bounds = match windowing.start_of(end) {
-                Some(start) => {
-                    reporter.time = end;
-                    [start, end]
-                }
-                None => [state.panes[0].first.time, state.panes[count - 1].last.time],
-            };
+        let start = windowing.start_of(end);
+        if start.is_some() {
+            reporter.time = end;
+        }
+        if state.lost_until.is_some() {
+            reporter.lack();
+        } else if count > 0 {
+            let bounds = start
+                .map_or_else(|| [state.panes[0].first.time, state.panes[count - 1].last.time], |start| [start, end]);
             self.offer(state, count, bounds, reporter);
         }
         let next_start =
             (windowing.overlaps() && end < Time::MAX).then(|| windowing.start_of(windowing.end_after(end)));
         state.drop_until(next_start.flatten().unwrap_or(end));
         state.set_timer(windowing, end, reporter);
+    }
+
+    fn heap_bytes(&self, state: &State) -> usize {
+        super::heap_bytes(state.panes.iter().flat_map(|pane| &pane.summaries).flat_map(Summary::readings))
+    }
+
+    #[inline(always)]
+    fn tallies(&mut self) -> Option<(&mut Tallies, Option<usize>, &mut u64)> {
+        self.tallies.as_mut().map(|(tallies, field)| (tallies, *field, &mut self.arrivals))
+    }
+
+    fn tallies_until(state: &State) -> Time {
+        state.panes.back().map_or(Time::MIN, |pane| pane.until)
+    }
+
+    fn take_tally(state: &mut State, &Tally { sum, count, last: (time, arrival, event), .. }: &Tally, seq: u64) {
+        if let Some(pane) = state.panes.back_mut() {
+            (pane.last, pane.arrival) = (Taken { time, seq, event, ..pane.last }, arrival);
+            pane.summaries.iter_mut().for_each(|summary| summary.add_wholes(count as i64, sum));
+        }
     }
 
     fn closing_rank(state: &State, deadline: Time) -> (Time, u64) {
@@ -240,7 +253,8 @@ impl Strategy for Windows {
     #[inline]
     fn prefetch(state: &State) {
         if let Some(pane) = state.panes.back() {
-            prefetch(pane);
+            prefetch_whole(pane);
+            pane.summaries.iter().for_each(prefetch_whole);
         }
     }
 
@@ -266,14 +280,14 @@ impl Strategy for Windows {
         self.retain(plan, state, |_| false);
     }
 
-    fn readings(state: &State) -> usize {
+    fn readings(&self, state: &State) -> usize {
         state.panes.iter().flat_map(|pane| &pane.summaries).map(|summary| summary.readings().len()).sum()
     }
 
     fn sweep<'a>(&mut self, states: impl Iterator<Item = &'a mut State>, events: &mut Collector) -> usize {
         let mut items = 0;
         for state in states {
-            items += Self::readings(state) + state.panes.len().saturating_sub(1) * (1 + self.summed.len());
+            items += self.readings(state) + state.panes.len().saturating_sub(1) * (1 + self.summed.len());
             for pane in &mut state.panes {
                 events.keep(&mut pane.first.event);
                 events.keep(&mut pane.last.event);
@@ -285,13 +299,6 @@ impl Strategy for Windows {
     fn positions(&self, _: &Plan, state: &State, mut visit: impl FnMut(u32, Start)) -> bool {
         state.panes.front().into_iter().for_each(|pane| visit(0, pane.first.start()));
         true
-    }
-
-    /// Only state from a release that had no windows is renumbered or appended.
-    fn renumber(&mut self, _: &mut State, _: &mut dyn FnMut(Time, &mut u64)) {}
-
-    fn append(state: &mut State, other: State) {
-        *state = other;
     }
 
     fn absorb<'a>(&mut self, other: Self, states: impl Iterator<Item = &'a mut State>, events: &Moves) {

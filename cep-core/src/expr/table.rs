@@ -12,7 +12,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use serde::Serialize;
 
-use crate::{Kind, Span, Text, Value, expr::Comparison, from_serde::read_fields, networks::Networks};
+use super::Comparison;
+use crate::{Kind, Span, Text, Value, from_serde::read_fields, networks::Networks};
 
 /// What `table Name { … } by …` declares. `Rules::table` gives one, from which a [`Table`] is made.
 #[derive(Clone, Debug, PartialEq)]
