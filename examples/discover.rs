@@ -4,7 +4,7 @@
 
 use portent::{
     Batch, Engine, Output,
-    discovery::{Attribute, Cut, Discovery},
+    discovery::{Cut, Discovery},
 };
 
 #[derive(serde::Serialize)]
@@ -17,7 +17,7 @@ struct Entry {
 
 /// Each job is evicted once. One in four then returns to the same machine, and fails.
 fn log() -> impl Iterator<Item = Entry> {
-    (0..40).flat_map(|job| {
+    (0..80).flat_map(|job| {
         let (first, returns) = (job % 5, job % 4 == 0);
         let (second, end) = if returns { (first, "fail") } else { (first + 1, "finish") };
         let entries = [("schedule", first), ("evict", first), ("schedule", second), (end, second)];
@@ -27,13 +27,12 @@ fn log() -> impl Iterator<Item = Entry> {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let history = Batch::from_events(log())?;
-    let attributes = [Attribute::new("status").constants_only(), Attribute::new("machine").variables_only()];
-    let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, attributes)?;
+    let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, ["status", "machine"])?;
 
-    let findings = Discovery::new().run(&traces)?;
-    let best = findings.best().ok_or("the failing jobs have nothing in common")?;
-    let rules = best.query().to_rules("AboutToFail")?;
-    println!("# Matches {}.\n{rules}", best.coverage());
+    let explanation = Discovery::new().explain(&traces)?;
+    let coverage = explanation.coverage().ok_or("nothing tells the failing jobs from the others")?;
+    let rules = explanation.to_rules("AboutToFail")?;
+    println!("# Matches {coverage}.\n{rules}");
 
     Engine::builder(&rules).build()?.push_batch(&history, |output| {
         if let Output::Match(found) = output {

@@ -1,8 +1,14 @@
 //! Learns patterns from history in which only the moments of interest are known.
 //!
-//! A [`Cut`] turns events into [`Traces`], a [`Discovery`] searches them, and each of the [`Findings`] holds a
-//! [`Query`] that compiles to rules. The problem and its design space are those of R. Sattler, "Scalable
-//! Discovery of Queries over Event Streams" (VLDB 2022 PhD Workshop).
+//! A [`Cut`] turns events into [`Traces`], and a [`Discovery`] searches them in one of two ways:
+//!
+//! - [`Discovery::explain`] gives an [`Explanation`]: a few short rules that together tell the positive traces from the
+//!   negative ones.
+//! - [`Discovery::run`] gives [`Findings`]: every strictest [`Query`] that enough positive traces match. That problem
+//!   and its design space are those of R. Sattler, "Scalable Discovery of Queries over Event Streams" (VLDB 2022 PhD
+//!   Workshop).
+//!
+//! Both compile to rules.
 //!
 //! ```
 //! use portent::{Batch, Column, Time, discovery::{Cut, Discovery}};
@@ -22,6 +28,7 @@
 //! ```
 
 pub use cep_discovery::{
-    Algorithm, Attribute, Cell, Coverage, Culprit, Cut, Design, Direction, Discovery, DiscoveryError, DiscoveryLimit,
-    DiscoveryProgress, Example, Finding, Findings, Incomplete, Query, Separation, Traces, Traversal,
+    Absences, Algorithm, Attribute, Cell, Coverage, Culprit, Cut, Design, Direction, DiscoveredRule, Discovery,
+    DiscoveryError, DiscoveryLimit, DiscoveryProgress, Example, ExampleTrace, Explanation, Finding, Findings,
+    Incomplete, Query, Separation, Split, Traces, Traversal, round_up,
 };

@@ -6,15 +6,35 @@ use cep_core::{Listener, Span};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{
-    Algorithm, DiscoveryError, DiscoveryProgress, Findings, Incomplete, Traces,
+    Algorithm, DiscoveryError, DiscoveryProgress, Explanation, Findings, Incomplete, Traces,
     budget::Budget,
+    explain::{Scope, explain},
     findings::Assessor,
     matching::TraceIndex,
     search::{Problem, Vocabulary, choose},
-    traces::split,
+    traces::{Ending, split},
 };
 
-/// A search for all the strictest queries that enough positive traces match.
+const QUERY_LENGTH: usize = 4;
+const RULE_LENGTH: usize = 6;
+const EXPLANATION_HOLDOUT: f64 = 0.3;
+
+/// Where the rules of an explanation may have absences.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Absences {
+    /// Anywhere, but not at the end if the negatives close with an outcome of their own, as jobs that do not `fail`
+    /// close with `finish`. Its lack would only repeat the label, so it is an answer only if there is no other.
+    #[default]
+    Auto,
+    /// Anywhere that the [`Cut`](crate::Cut) allows.
+    Anywhere,
+    /// Only before and between steps, so that a match is reported at its last event.
+    NotAtEnd,
+}
+
+/// The settings of a search. [`explain`](Self::explain) finds a few rules that tell the positive traces from the
+/// negative ones, and [`run`](Self::run) finds all the strictest queries that enough positive traces match.
 ///
 /// ```
 /// # use cep_core::{Batch, Column, Time};
@@ -35,11 +55,13 @@ use crate::{
 pub struct Discovery {
     support: f64,
     max_length: Option<usize>,
+    max_rules: usize,
+    absences: Absences,
     window: Option<Span>,
     algorithm: Algorithm,
     threads: usize,
     tighten: bool,
-    holdout: f64,
+    holdout: Option<f64>,
     seed: u64,
     max_memory: usize,
     max_results: usize,
@@ -50,12 +72,14 @@ impl Default for Discovery {
     fn default() -> Self {
         Self {
             support: 1.0,
-            max_length: Some(4),
+            max_length: None,
+            max_rules: 10,
+            absences: Absences::Auto,
             window: None,
             algorithm: Algorithm::Auto,
             threads: 1,
             tighten: false,
-            holdout: 0.0,
+            holdout: None,
             seed: 0,
             max_memory: 1 << 30,
             max_results: 100_000,
@@ -65,20 +89,30 @@ impl Default for Discovery {
 }
 
 impl Discovery {
-    /// A search for queries of up to four events that every positive trace matches, on the calling thread.
+    /// The default settings, with which a search runs on the calling thread.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The share of the positive traces that a query must match. It is read as the decimal that it prints as, so
-    /// 0.28 of 25 traces is 7.
+    /// The share of the positive traces that a query must match; 1 by default. It is read as the decimal that it
+    /// prints as, so 0.28 of 25 traces is 7. An explanation chooses its own.
     pub fn support(self, support: f64) -> Self {
         Self { support, ..self }
     }
 
-    /// The most events in a query, or `None` for no limit.
+    /// The most events in a query or steps in a rule, or `None` for no limit; 4 and 6 by default.
     pub fn max_length(self, max_length: impl Into<Option<usize>>) -> Self {
-        Self { max_length: max_length.into(), ..self }
+        Self { max_length: Some(max_length.into().unwrap_or(usize::MAX)), ..self }
+    }
+
+    /// The most rules in an explanation; 10 by default.
+    pub fn max_rules(self, max_rules: usize) -> Self {
+        Self { max_rules, ..self }
+    }
+
+    /// Where the rules of an explanation may have absences.
+    pub fn absences(self, absences: Absences) -> Self {
+        Self { absences, ..self }
     }
 
     /// The most time from the first event of a match to its last.
@@ -86,7 +120,7 @@ impl Discovery {
         Self { window: Some(window.into()), ..self }
     }
 
-    /// How to search.
+    /// How to search for queries.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm, ..self }
     }
@@ -101,14 +135,15 @@ impl Discovery {
         Self { tighten, ..self }
     }
 
-    /// Keeps this share of the traces out of the search and the ranking, and scores each query on them too.
+    /// Keeps this share of the traces out of the search and the ranking, and scores each query or rule on them too;
+    /// 0 for queries and 0.3 for an explanation by default.
     ///
     /// Whole keys are drawn at random. With fewer than ten labelled keys, the latest traces are taken.
     pub fn holdout(self, holdout: f64) -> Self {
-        Self { holdout, ..self }
+        Self { holdout: Some(holdout), ..self }
     }
 
-    /// Seeds the draw of the held-out keys.
+    /// Seeds the draw of the held-out keys, and of the traces that an explanation is learned from if there are many.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -129,7 +164,39 @@ impl Discovery {
         Self { listener: Listener::new(report), ..self }
     }
 
-    /// Searches, and ranks what it finds. If a limit ends it early, the findings [say so](Findings::incomplete).
+    /// Finds a few short rules that together tell the positive traces from the negative ones, or none if nothing beats
+    /// chance. If a limit ends the search early, the explanation [says so](Explanation::limit).
+    ///
+    /// # Errors
+    ///
+    /// If there are no negative traces, a setting is out of range, or the threads cannot be started.
+    pub fn explain(&self, traces: &Traces) -> Result<Explanation, DiscoveryError> {
+        self.check(traces)?;
+        let threads = self.start_threads()?;
+        if traces.negatives() == 0 {
+            return Err(DiscoveryError::NoTraces("an explanation needs negative ones, and all are positive"));
+        }
+        let mut parts = split(traces, self.holdout.unwrap_or(EXPLANATION_HOLDOUT), self.seed);
+        // The few negatives may all belong to keys that were drawn.
+        if parts.0.negatives.is_empty() {
+            parts = split(traces, 0.0, self.seed);
+        }
+        let (training, held_out) = parts;
+        let scope = Scope {
+            max_steps: self.max_length.unwrap_or(RULE_LENGTH),
+            max_rules: self.max_rules,
+            window: self.window,
+            // A pattern cannot tell where a window before a label begins.
+            has_leading_absences: traces.scope().within.is_none(),
+            has_trailing_absences: traces.scope().ending != Ending::Unmarked && self.absences != Absences::NotAtEnd,
+            seed: self.seed,
+            budget: &Budget::new(self.max_memory, self.max_results, self.listener.clone()),
+            threads: threads.as_ref(),
+        };
+        Ok(explain(traces, &training, &held_out, scope, self.absences == Absences::Auto))
+    }
+
+    /// Finds all the strictest frequent queries, and ranks them. If a limit ends it early, the findings [say so](Findings::incomplete).
     ///
     /// # Errors
     ///
@@ -137,13 +204,13 @@ impl Discovery {
     pub fn run(&self, traces: &Traces) -> Result<Findings, DiscoveryError> {
         self.check(traces)?;
         let threads = self.start_threads()?;
-        let (training, held_out) = split(traces, self.holdout, self.seed);
+        let (training, held_out) = split(traces, self.holdout.unwrap_or(0.0), self.seed);
         let positives = &training.positives;
         let needed = ceiling(self.support, positives.len());
         let (vocabulary, constants, data_tally) = Vocabulary::measure(traces, positives, needed);
         let mut lengths: Vec<usize> = positives.iter().map(|&trace| traces.events(trace).len()).collect();
         lengths.sort_unstable();
-        let max_length = lengths[lengths.len() - needed].min(self.max_length.unwrap_or(usize::MAX));
+        let max_length = lengths[lengths.len() - needed].min(self.max_length.unwrap_or(QUERY_LENGTH));
 
         let budget = Budget::new(self.max_memory, self.max_results, self.listener.clone());
         let (mut algorithm, mut reason) = (self.algorithm, None);
@@ -169,12 +236,14 @@ impl Discovery {
             reason,
             needed,
             tested: budget.tested(),
+            choices: constants.len() + traces.width(),
         })
     }
 
     fn check(&self, traces: &Traces) -> Result<(), DiscoveryError> {
-        let Self { support, holdout, threads, .. } = *self;
-        let window = self.window.unwrap_or_default();
+        let Self { support, threads, .. } = *self;
+        let (window, holdout) = (self.window.unwrap_or_default(), self.holdout.unwrap_or_default());
+        DiscoveryError::check(self.max_rules > 0, "the number of rules", "at least 1", 0)?;
         DiscoveryError::check(support > 0.0 && support <= 1.0, "support", "above 0 and at most 1", support)?;
         DiscoveryError::check(self.max_length != Some(0), "the maximum length", "at least 1", 0)?;
         DiscoveryError::check(window >= Span::ZERO, "the window", "0s or more", window)?;

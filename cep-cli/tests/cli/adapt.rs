@@ -88,7 +88,7 @@ fn a_discovered_pattern_is_trained_forecast_and_adapted() {
     let sandbox = Sandbox::new().with("early.csv", log(0..150)).with("late.csv", log(150..400));
     let discover =
         "discover early.csv --attributes status,machine --trace-by job --cut-after status=\"fail\" --within 1m";
-    let rules = run(&sandbox, &format!("{discover} --top 1 --format cep")).exits(0).stdout;
+    let rules = run(&sandbox, &format!("{discover} --support 1 --top 1 --format cep")).exits(0).stdout;
     assert!([".machine", "select any", "within 1m", "by "].iter().all(|clause| rules.contains(clause)), "{rules}");
 
     let sandbox = sandbox.with("r.cep", rules);

@@ -1,6 +1,6 @@
 //! `portent discover` and its demo.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, process::Command};
 
 use serde_json::json;
 
@@ -40,12 +40,12 @@ fn the_three_cuts_of_figure_one() {
     assert_eq!(by_job[0]["example"], json!({ "key": { "job": "J2" }, "rows": [1, 2] }));
 
     for cut in [&["--cut-after", FAIL][..], &["--before", FAIL, "--window", "6s"]] {
-        let lines = on_jobs("--attributes job,status --keep-label --max-length none", cut).exits(0).lines();
+        let lines = on_jobs("--attributes job,status --keep-label --max-length none --support 1", cut).exits(0).lines();
         assert_eq!(
             lines.iter().map(|line| &line["query"]).collect::<Vec<_>>(),
             [&json!([["$x0", "=S"], ["$x0", "=F"]])]
         );
-        assert_eq!(on_jobs("--attributes job,status", cut).lines()[0]["query"], json!([["_", "=S"]]));
+        assert_eq!(on_jobs("--attributes job,status --support 1", cut).lines()[0]["query"], json!([["_", "=S"]]));
     }
 }
 
@@ -61,7 +61,7 @@ fn every_format_prints() {
 #[test]
 fn run_matches_the_traces_that_were_counted() {
     let sandbox = cluster();
-    let flags = "--attributes host,status --trace-by job --max-length 3 --cut-after";
+    let flags = "--attributes host,status --trace-by job --max-length 3 --support 1 --cut-after";
     let found = discover(&sandbox, "cluster.csv", flags, &[FAIL]).exits(0).lines();
     assert_eq!(found[0]["precision"], 1.0);
     let rules: String = found.iter().map(|line| line["rules"].as_str().unwrap()).collect();
@@ -76,7 +76,7 @@ fn run_matches_the_traces_that_were_counted() {
 #[test]
 fn train_accepts_a_discovered_pattern() {
     let sandbox = cluster();
-    let flags = "--attributes host,status --trace-by job --top 2 --format cep --cut-after";
+    let flags = "--attributes host,status --trace-by job --support 1 --top 2 --format cep --cut-after";
     let rules = discover(&sandbox, "cluster.csv", flags, &[FAIL]).exits(0).stdout;
     let sandbox = sandbox.with("found.cep", rules);
     sandbox.run(&["train", "found.cep", "cluster.csv", "--horizon", "2", "-o", "model"]).exits(0);
@@ -111,11 +111,9 @@ fn mistakes_get_a_way_out() {
 #[test]
 fn the_demo_finds_the_planted_cause() {
     let best = &Sandbox::new().run(&["demo", "discovery"]).exits(0).lines()[0];
-    let events = best["query"].as_array().unwrap();
-    let evicted = events.iter().position(|event| event[0] == "=evict" && event[2] == "[0.8, inf)").unwrap();
-    let is_return = |event: &serde_json::Value| event[0] == "=schedule" && event[1] == events[evicted][1];
-    assert!(events[evicted][1] != "_" && events[evicted..].iter().any(is_return), "{best}");
-    assert!(best["held_out"]["precision"].as_f64().unwrap() > 0.8);
+    let rule = best["rule"].as_str().unwrap();
+    assert!(rule.starts_with(r#"e1: event(status = "evict" and memory >= 0.8) then "#), "{rule}");
+    assert!(rule.ends_with("machine = e1.machine)") && best["held_out"]["precision"].as_f64().unwrap() > 0.8, "{best}");
 }
 
 #[test]
@@ -135,4 +133,116 @@ fn sepsis_patients_are_ranked_against_the_others() {
     assert_eq!(best["negatives"], 940);
     assert_eq!(best["query"][3], json!(["=LacticAcid", "_", "[2.3, inf)"]));
     assert_eq!((&best["support"], &best["false_positives"]), (&json!(35), &json!(114)));
+}
+
+/// Every way to spell five events. A job fails if a `<b>` has no `Ack` after it or it has three tries, and then goes on.
+fn tickets() -> Sandbox {
+    let mut csv = String::from("time,job,type\n");
+    for job in 0..1024 {
+        let mut kinds = Vec::from_iter((0..5).map(|step| ["<b>", "Ack", "Try", "Note"][job >> (2 * step) & 3]));
+        let is_open = kinds.iter().rfind(|kind| ["<b>", "Ack"].contains(kind)) == Some(&"<b>");
+        if is_open || kinds.iter().filter(|&&kind| kind == "Try").count() >= 3 {
+            kinds.extend(["Fail", "Ack"]);
+        }
+        csv.extend(kinds.iter().enumerate().map(|(step, kind)| format!("{},{job},{kind}\n", job * 10 + step)));
+    }
+    Sandbox::new().with("tickets.csv", csv)
+}
+
+fn on_tickets(sandbox: &Sandbox, flags: &[&str]) -> Outcome {
+    discover(sandbox, "tickets.csv", "--trace-by job --cut-after", &[&[r#"type = "Fail""#], flags].concat())
+}
+
+#[test]
+fn rules_that_separate_are_printed_run_and_trained() {
+    let sandbox = tickets();
+    let found = on_tickets(&sandbox, &[]).exits(0).says("held out, precision 100%, recall 100%, MCC 1.000").lines();
+    let rules: Vec<_> = found.iter().map(|line| (line["rule"].as_str().unwrap(), &line["adds"]["support"])).collect();
+    assert_eq!(rules, [(r#"event(type = "<b>") then no Ack"#, &json!(496)), ("Try{3}", &json!(61))]);
+    assert!(on_tickets(&sandbox, &["--format", "table"]).stdout.contains("1.000  Try{3}"));
+    assert!(
+        on_tickets(&sandbox, &["--format", "csv"]).stdout.contains("\nTry{3},106,557,0,1024,61,0,1.0,1.0,1.0,true,")
+    );
+    assert_eq!(on_tickets(&sandbox, &["--top", "1"]).lines().len(), 1);
+
+    let rules = on_tickets(&sandbox, &["--format", "cep"]).exits(0).stdout;
+    assert!(rules.starts_with("# The rules match 557 of 557 positive and 0 of 1024 negative traces;"), "{rules}");
+    let sandbox = sandbox.with("found.cep", rules);
+    let matches = sandbox.run(&["run", "found.cep", "tickets.csv", "--close-at-end"]).exits(0).lines();
+    let jobs: BTreeSet<String> = matches.iter().map(|found| found["key"]["job"].to_string().replace('"', "")).collect();
+    let log = sandbox.read("tickets.csv");
+    assert_eq!(
+        jobs,
+        log.lines().filter_map(|row| Some(row.strip_suffix(",Fail")?.split_once(',')?.1.to_owned())).collect()
+    );
+    sandbox.run(&["train", "found.cep", "tickets.csv", "--horizon", "2", "-o", "model"]).exits(0);
+}
+
+#[test]
+fn the_report_shows_both_kinds_of_trace_as_text() {
+    let sandbox = tickets();
+    on_tickets(&sandbox, &["--report", "why.html", "--name", "<i>"]).exits(0);
+    let page = sandbox.read("why.html");
+    assert_eq!(["A positive trace", "A negative trace"].map(|caption| page.matches(caption).count()), [2, 2]);
+    assert!(page.contains("<td>&lt;b&gt;") && !page.contains("<td><b>") && !page.contains("<i>"));
+    on_tickets(&sandbox, &["--report", "tickets.csv"]).exits(2).says("overwritten");
+    on_tickets(&sandbox, &["--report", "why.html", "--support", "1"]).exits(2).says("--support");
+}
+
+#[test]
+fn both_searches_say_when_nothing_beats_chance() {
+    let rows =
+        (0..300).map(|job| format!("{job},j{job},T{}\n", job % 5) + &format!("{job},j{job},Fail\n").repeat(job % 2));
+    let sandbox = Sandbox::new().with("tickets.csv", format!("time,job,type\n{}", String::from_iter(rows)));
+    assert_eq!(on_tickets(&sandbox, &[]).exits(0).says("better than chance").stdout, "");
+    on_tickets(&sandbox, &["--support", "0.1"]).exits(0).says("better than chance");
+    on_jobs("--trace-by job --cut-after", &[FAIL]).exits(0).says("too few traces");
+    on_tickets(&sandbox, &["--timeout", "0s"]).exits(3).says("--timeout");
+}
+
+#[test]
+fn what_only_queries_have_asks_for_them() {
+    on_tickets(&tickets(), &["--format", "sase"]).exits(0).says("--support 1");
+    on_jobs("--trace-by job", &[]).exits(0).says("no negative traces");
+}
+
+#[test]
+#[ignore = "needs PORTENT_DATA"]
+fn rules_tell_the_labels_of_keys_that_they_never_saw() {
+    let logs = [
+        ("hdfs", "Anomaly", "type", 0.97),
+        ("loans", "Cancelled", "type,amount", 0.88),
+        ("machines", "failure", "type", 0.54),
+    ];
+    for (log, label, attributes, least) in logs {
+        let unpacked = Command::new("gzip").args(["-dc", &data(&format!("labelled/{log}.csv.gz"))]).output().unwrap();
+        let csv = String::from_utf8(unpacked.stdout).unwrap();
+        let (header, rows) = csv.split_once('\n').unwrap();
+        let cell = |row: &str, column: usize| row.split(',').nth(column).unwrap().to_owned();
+        let (unseen, seen): (Vec<&str>, _) =
+            rows.lines().partition(|row| cell(row, 1).parse::<u64>().unwrap() % 10 < 3);
+        let file = |rows: &[&str]| format!("{header}\n{}\n", rows.join("\n"));
+        let (labels, events): (Vec<&str>, Vec<&str>) = unseen.iter().partition(|row| cell(row, 2) == label);
+        let sandbox = Sandbox::new().with("seen.csv", file(&seen)).with("unseen.csv", file(&events));
+
+        let flags = format!("--trace-by key --attributes {attributes} --format cep --cut-after");
+        let rules = discover(&sandbox, "seen.csv", &flags, &[&format!(r#"type = "{label}""#)]).exits(0).stdout;
+        assert!(rules.matches("\npattern ").count() <= 10);
+        let matches =
+            sandbox.with("r.cep", rules).run(&["run", "r.cep", "unseen.csv", "--close-at-end"]).exits(0).lines();
+        let matched: BTreeSet<String> =
+            matches.iter().map(|found| found["key"]["key"].to_string().replace('"', "")).collect();
+        let [all, positives] = [unseen, labels].map(|rows| BTreeSet::from_iter(rows.iter().map(|row| cell(row, 1))));
+        let [n, p, m, hits] = [&all, &positives, &matched, &(&positives & &matched)].map(|keys| keys.len() as f64);
+        let mcc = (n * hits - p * m) / (p * m * (n - p) * (n - m)).sqrt();
+        println!("{log}: MCC {mcc:.3}");
+        assert!(mcc >= least, "{log}: MCC {mcc}");
+    }
+}
+
+#[test]
+fn lists_are_left_out() {
+    let sandbox = Sandbox::new().with("log.jsonl", r#"{"time": 1, "job": 1, "type": "A", "tags": ["x", "y"]}"#);
+    assert_eq!(discover(&sandbox, "log.jsonl", "--trace-by job", &[]).exits(0).lines()[0]["query"], json!([["=A"]]));
+    discover(&sandbox, "log.jsonl", "--trace-by job --attributes tags", &[]).exits(2).says("holds lists");
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use cep_core::Span;
 
-use super::{Coverage, Example, Finding, Query, query::QueryLayout};
+use super::{Coverage, Example, Finding, Layout, Query};
 use crate::{
     Traces,
     budget::{Budget, Searched},
@@ -31,12 +31,8 @@ struct Case {
 
 impl Assessor<'_> {
     pub fn rank(&self, shapes: BTreeSet<QueryGrid>, training: &TraceSubset, held_out: &TraceSubset) -> Vec<Finding> {
-        let layout = Arc::new(QueryLayout::new(self.traces));
-        let blank = |sample: &TraceSubset| Coverage {
-            positives: sample.positives.len(),
-            negatives: sample.negatives.len(),
-            ..Coverage::default()
-        };
+        let layout = Arc::new(Layout::new(self.traces));
+        let blank = |sample: &TraceSubset| Coverage::new((0, 0), sample);
         let open = |shape: QueryGrid| {
             let finding = Finding {
                 query: Query::new(&shape, self.window, &layout, self.traces, self.constants),
@@ -108,9 +104,8 @@ impl Assessor<'_> {
         }
         if let Some(places) = places {
             let events = places.iter().map(|&place| self.traces.events(trial.trace).start + place as usize);
-            let key = self.traces.scope().by.iter().cloned().zip(self.traces.key(trial.trace).iter().cloned());
             finding.example = Example {
-                key: key.collect(),
+                key: self.traces.key(trial.trace),
                 rows: events.clone().map(|event| self.traces.row(event)).collect(),
                 times: events.map(|event| self.traces.times()[event]).collect(),
             };

@@ -1,11 +1,13 @@
-//! How well a query tells positive traces from negative ones.
+//! How well a query or a rule tells positive traces from negative ones.
 
 use std::{cmp::Ordering, fmt};
+
+use crate::{contingency::Counts, traces::TraceSubset};
 
 /// The 95th percentile of the standard normal distribution.
 const Z: f64 = 1.645;
 
-/// The traces that a query matches, out of those that it was tried on.
+/// The traces that a query or a rule matches, out of those that it was tried on.
 ///
 /// It displays as `9 of 10 positive and 2 of 50 negative traces`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +29,10 @@ impl fmt::Display for Coverage {
 }
 
 impl Coverage {
+    pub(crate) fn new((support, false_positives): (usize, usize), among: &TraceSubset) -> Self {
+        Self { support, false_positives, positives: among.positives.len(), negatives: among.negatives.len() }
+    }
+
     /// The number of positive traces matched.
     pub fn support(self) -> usize {
         self.support
@@ -60,6 +66,31 @@ impl Coverage {
     /// How many times likelier a trace is to be positive once it matches.
     pub fn lift(self) -> Option<f64> {
         Some(self.precision()? * (self.positives + self.negatives) as f64 / self.positives as f64)
+    }
+
+    /// The Matthews correlation coefficient: 1 for matching just the positives and 0 for chance; none without both
+    /// kinds of traces.
+    pub fn mcc(self) -> Option<f64> {
+        let (matched, all) = self.counts();
+        (self.positives > 0 && self.negatives > 0).then(|| matched.correlation(all))
+    }
+
+    pub(super) fn evidence(self) -> f64 {
+        let (matched, all) = self.counts();
+        matched.evidence(all)
+    }
+
+    fn counts(self) -> (Counts, Counts) {
+        (Counts::new(self.support, self.false_positives), Counts::new(self.positives, self.negatives))
+    }
+
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            support: self.support + other.support,
+            positives: self.positives + other.positives,
+            false_positives: self.false_positives + other.false_positives,
+            negatives: self.negatives + other.negatives,
+        }
     }
 
     fn matched(self) -> usize {

@@ -1,21 +1,27 @@
-//! What a search returns: ranked queries, and why it stopped if it stopped early.
+//! What a search returns: ranked queries and why it stopped if it stopped early, or an explanation.
 
 mod assess;
 mod coverage;
+mod explanation;
 mod export;
 mod incomplete;
+mod layout;
 mod query;
+mod rule_text;
 
 use cep_core::{Span, Text, Time, Value};
 
 pub(crate) use assess::Assessor;
 pub use coverage::Coverage;
+pub use explanation::{DiscoveredRule, ExampleTrace, Explanation, Split};
 pub use incomplete::{Culprit, Incomplete};
+pub(crate) use layout::Layout;
 pub use query::Query;
+pub(crate) use rule_text::RuleText;
 
-use crate::Algorithm;
+use crate::{Algorithm, Cell, contingency::SIGNIFICANT};
 
-/// The answer to a [`Discovery`](crate::Discovery): the strictest frequent queries, the most precise first, then
+/// The answer to [`Discovery::run`](crate::Discovery::run): the strictest frequent queries, the most precise first, then
 /// by support, then the most detailed.
 #[derive(Clone, Debug)]
 pub struct Findings {
@@ -25,6 +31,8 @@ pub struct Findings {
     pub(crate) reason: Option<String>,
     pub(crate) needed: usize,
     pub(crate) tested: u64,
+    /// How many things a cell could say.
+    pub(crate) choices: usize,
 }
 
 impl Findings {
@@ -51,6 +59,20 @@ impl Findings {
     /// Whether nothing was found.
     pub fn is_empty(&self) -> bool {
         self.ranked.is_empty()
+    }
+
+    /// Whether some query tells the positives from the negatives better than the best of so many would by chance.
+    /// There is no answer without negatives.
+    pub fn beats_chance(&self) -> Option<bool> {
+        let beats_chance = |finding: &Finding| match finding.held_out.filter(|held_out| held_out.negatives > 0) {
+            Some(held_out) => held_out.evidence() > SIGNIFICANT + (self.len() as f64).ln(),
+            // The search fitted each cell to these very traces.
+            None => {
+                let cells = finding.query.cells.iter().filter(|cell| **cell != Cell::Any).count();
+                finding.coverage.evidence() > SIGNIFICANT + cells as f64 * (self.choices as f64).ln()
+            }
+        };
+        (self.best()?.coverage.negatives > 0).then(|| self.iter().any(beats_chance))
     }
 
     /// Why there may be more. The queries that are here are frequent and strictest all the same.

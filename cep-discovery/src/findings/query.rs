@@ -4,25 +4,12 @@ use std::{fmt, sync::Arc};
 
 use cep_core::{Span, Text, expr::write_literal};
 
+use super::Layout;
 use crate::{
     Cell, Traces,
     shape::{GridCell, QueryGrid},
-    traces::{Symbol, TraceBounds},
+    traces::Symbol,
 };
-
-/// What the queries of one search have in common.
-#[derive(Debug)]
-pub(super) struct QueryLayout {
-    pub attributes: Vec<Text>,
-    pub scope: TraceBounds,
-}
-
-impl QueryLayout {
-    pub fn new(traces: &Traces) -> Self {
-        let attributes = (0..traces.width()).map(|attribute| traces.name(attribute).clone()).collect();
-        Self { attributes, scope: traces.scope().clone() }
-    }
-}
 
 /// A sequence of events that a trace must hold in order, with any others between them.
 ///
@@ -31,14 +18,14 @@ impl QueryLayout {
 pub struct Query {
     pub(super) cells: Vec<Cell>,
     pub(super) window: Option<Span>,
-    pub(super) layout: Arc<QueryLayout>,
+    pub(super) layout: Arc<Layout>,
 }
 
 impl Query {
     pub(super) fn new(
         shape: &QueryGrid,
         window: Option<Span>,
-        layout: &Arc<QueryLayout>,
+        layout: &Arc<Layout>,
         traces: &Traces,
         constants: &[Symbol],
     ) -> Self {

@@ -131,6 +131,13 @@ impl<'a> TraceIndex<'a> {
         self.traces.symbol(self.entries[trace].events.start + position, attribute)
     }
 
+    /// Visits every position that holds the same value as this one, if a later one does.
+    #[inline]
+    pub fn for_each_same(&self, trace: usize, position: usize, attribute: usize, visit: impl FnMut(usize)) {
+        let trace = self.trace(trace);
+        trace.same(position, attribute).for_each(trace.len(), trace.arena, visit);
+    }
+
     pub fn times(&self, trace: usize) -> &[Time] {
         &self.traces.times()[self.entries[trace].events.clone()]
     }

@@ -7,11 +7,15 @@
 mod index;
 mod plan;
 mod positions;
+mod rule_index;
+mod rules;
 
 use cep_core::Span;
 
 pub(crate) use index::TraceIndex;
 pub(crate) use plan::CompiledQuery;
+pub(crate) use rule_index::{Place, RuleIndex};
+pub(crate) use rules::RuleMatcher;
 
 use crate::budget::{Budget, Pulse, Searched};
 use index::TraceView;

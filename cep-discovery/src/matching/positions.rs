@@ -1,5 +1,7 @@
 //! Sets of positions in a trace: one word for a short trace, and as many as it takes for a long one.
 
+use crate::bits;
+
 /// The longest trace whose positions fit in a word, with one bit to spare so that no shift overflows.
 pub(super) const SHORT: usize = 63;
 
@@ -28,6 +30,18 @@ impl Stored {
         Self((start as u64) << LENGTH_BITS | (arena.len() - start) as u64)
     }
 
+    /// Ascending.
+    #[inline]
+    pub fn for_each(self, trace_len: usize, arena: &[u64], visit: impl FnMut(usize)) {
+        if trace_len <= SHORT {
+            bits::ones(self.0).for_each(visit);
+        } else if self.slice(arena).len() == trace_len.div_ceil(64) {
+            bits::members(self.slice(arena)).for_each(visit);
+        } else {
+            self.slice(arena).iter().map(|&position| position as usize).for_each(visit);
+        }
+    }
+
     fn slice(self, arena: &[u64]) -> &[u64] {
         &arena[(self.0 >> LENGTH_BITS) as usize..][..(self.0 & ((1 << LENGTH_BITS) - 1)) as usize]
     }
@@ -44,6 +58,8 @@ pub(super) trait Positions: Clone + Default {
     fn keep_below(&mut self, end: usize);
     /// Subtracts.
     fn remove(&mut self, other: &Self);
+    fn discard(&mut self, position: usize);
+    fn retain(&mut self, keep: impl Fn(usize) -> bool);
     fn first_from(&self, from: usize) -> Option<usize>;
     fn last_below(&self, end: usize) -> Option<usize>;
 }
@@ -72,6 +88,16 @@ impl Positions for u64 {
     #[inline]
     fn remove(&mut self, other: &Self) {
         *self &= !other;
+    }
+
+    #[inline]
+    fn discard(&mut self, position: usize) {
+        *self &= !(1 << position);
+    }
+
+    #[inline]
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        *self = bits::ones(*self).fold(0, |kept, position| kept | u64::from(keep(position)) << position);
     }
 
     #[inline]
@@ -126,6 +152,16 @@ impl Positions for Long {
 
     fn remove(&mut self, other: &Self) {
         self.iter_mut().zip(other).for_each(|(word, removed)| *word &= !removed);
+    }
+
+    fn discard(&mut self, position: usize) {
+        self[position / 64].discard(position % 64);
+    }
+
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        for (at, word) in self.iter_mut().enumerate() {
+            Positions::retain(word, |bit| keep(at * 64 + bit));
+        }
     }
 
     fn first_from(&self, from: usize) -> Option<usize> {

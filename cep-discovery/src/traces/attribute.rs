@@ -3,7 +3,10 @@
 use cep_core::{Column, ColumnView, Text, Value};
 use foldhash::{HashMap, HashSet};
 
-use super::{Domain, Symbol};
+use super::{
+    Domain, Symbol,
+    contents::{Contents, exact_number, has_lists},
+};
 use crate::{Cell, DiscoveryError};
 
 /// A field of reals with more distinct values than this is a measurement rather than a code.
@@ -21,10 +24,10 @@ pub(crate) enum AttributeRole {
     Both,
 }
 
-/// A field that queries may speak of. A bare name converts into one.
+/// A field that rules and queries may speak of. A bare name converts into one.
 ///
-/// Queries may compare it with values and between events. A field of reals with more than 16 distinct values gets
-/// four bins, unless told otherwise, and a field with bins is only compared with values.
+/// They may compare it with values and between events, but a field with bins only with values. Unless told otherwise,
+/// rules learn thresholds on a field of numbers, and queries get four bins for one with more than 16 distinct reals.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Attribute {
@@ -47,12 +50,12 @@ impl Attribute {
         Self { name: name.into(), role: AttributeRole::Both, binning: Binning::Auto }
     }
 
-    /// Lets queries say only that it has a given value, as suits a status.
+    /// Lets it be compared only with values, as suits a status.
     pub fn constants_only(self) -> Self {
         Self { role: AttributeRole::Constants, ..self }
     }
 
-    /// Lets queries say only that events agree on it, as suits an id.
+    /// Lets it be compared only between events, as suits an id.
     pub fn variables_only(self) -> Self {
         Self { role: AttributeRole::Variables, ..self }
     }
@@ -67,7 +70,7 @@ impl Attribute {
         Self { binning: Binning::Edges(edges.into_iter().collect()), ..self }
     }
 
-    /// Takes its values as they are, even if they are many different reals.
+    /// Takes its values as codes, with no bins, thresholds or order, even if they are many different reals.
     pub fn exact(self) -> Self {
         Self { binning: Binning::Exact, ..self }
     }
@@ -91,9 +94,18 @@ impl Attribute {
     ) -> Result<InternedAttribute, DiscoveryError> {
         let values = || events.iter().map(|&event| column.get(event));
         let symbol = |index: usize| Symbol::at(first_symbol + index);
+        if has_lists(column) {
+            return Err(self.error("holds lists, which discovery cannot compare; leave it out"));
+        }
+        let contents = Contents::of(&self.name, column);
+        let may_be_numeric = self.binning == Binning::Auto && !contents.is_text;
+        let domain =
+            Domain { name: self.name.clone(), role: self.role, edges: None, numbers: None, may_be_numeric, contents };
         let Some(edges) = self.find_edges(values)? else {
             let (meanings, cells) = intern(column, events, symbol);
-            let domain = Domain { name: self.name.clone(), role: self.role, edges: None };
+            let meanings = meanings.into_iter().map(|value| Cell::Value(contents.spell(value))).collect();
+            // A few numerals such as `"1.10"` are codes.
+            let domain = Domain { may_be_numeric: may_be_numeric && !contents.has_padding, ..domain };
             return Ok(InternedAttribute { domain, meanings, cells });
         };
 
@@ -111,7 +123,13 @@ impl Attribute {
             below: edges.get(bin).copied(),
         };
         let meanings = (0..=edges.len()).map(range).collect();
-        let domain = Domain { name: self.name.clone(), role: AttributeRole::Constants, edges: Some(edges) };
+        let is_exact = |value: Value| value.is_missing() || exact_number(&value).is_some();
+        let domain = Domain {
+            edges: Some(edges),
+            numbers: Some(values().map(|value| value.as_f64().unwrap_or(f64::NAN)).collect()),
+            may_be_numeric: may_be_numeric && values().all(is_exact),
+            ..domain
+        };
         Ok(InternedAttribute { domain, meanings, cells })
     }
 
@@ -147,16 +165,16 @@ impl Attribute {
 }
 
 /// The distinct values of `events`, and the symbol of each event.
-fn intern(column: &Column, events: &[usize], symbol: impl Fn(usize) -> Symbol) -> (Vec<Cell>, Vec<Option<Symbol>>) {
+fn intern(column: &Column, events: &[usize], symbol: impl Fn(usize) -> Symbol) -> (Vec<Value>, Vec<Option<Symbol>>) {
     if let ColumnView::Texts { codes, texts } = column.view() {
         let codes = events.iter().map(|&event| codes[event] as usize);
         let cells = codes.map(|code| (code < texts.len()).then(|| symbol(code))).collect();
-        return (texts.iter().map(|text| Cell::Value(text.clone().into())).collect(), cells);
+        return (texts.iter().map(|text| text.clone().into()).collect(), cells);
     }
     let (mut known, mut meanings) = (HashMap::default(), Vec::new());
     let mut intern = |value: Value| {
         *known.entry(value).or_insert_with_key(|value| {
-            meanings.push(Cell::Value(value.clone()));
+            meanings.push(value.clone());
             symbol(meanings.len() - 1)
         })
     };

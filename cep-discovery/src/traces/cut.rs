@@ -6,7 +6,7 @@ use cep_automata::{Rules, syntax::did_you_mean};
 use cep_core::{Batch, Column, Span, Text, Time, Value, expr::Expr};
 use foldhash::HashMap;
 
-use super::{Attribute, Trace, Traces};
+use super::{Attribute, Trace, Traces, contents::has_lists};
 use crate::DiscoveryError;
 
 /// How history becomes traces. A label is a condition on one event, in the pattern language.
@@ -49,6 +49,19 @@ pub(crate) struct TraceBounds {
     pub left_out: Option<Expr>,
     /// No trace lasts longer.
     pub within: Option<Span>,
+    pub ending: Ending,
+}
+
+/// How a pattern can tell where a trace ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// Its key has no more events.
+    #[default]
+    WithKey,
+    /// It may end at a label, after which the key goes on.
+    AtLabel,
+    /// It cannot, so no rule may end in an absence.
+    Unmarked,
 }
 
 impl Cut {
@@ -92,6 +105,13 @@ impl Cut {
         Self { other_keys_only, ..self }
     }
 
+    /// Every field of `history` but those of the key and those with lists, for use as attributes.
+    pub fn other_fields(&self, history: &Batch) -> Vec<Attribute> {
+        let fields = history.schema().names().iter().zip(history.columns());
+        let fields = fields.filter(|(name, column)| !self.by.contains(name) && !has_lists(column));
+        fields.map(|(name, _)| Attribute::new(name.clone())).collect()
+    }
+
     /// Cuts `history`, which need not be in time order, and keeps the `attributes` of its events.
     ///
     /// # Errors
@@ -115,10 +135,12 @@ impl Cut {
         }
 
         let (mut events, mut traces, mut bare_labels) = (Vec::new(), Vec::new(), 0);
+        let mut goes_on_after_label = false;
         for (key, (_, members)) in keys.iter_mut().enumerate() {
             let stretches = self.stretches(&rule, history, members);
             let has_label = stretches.iter().any(|&(_, is_positive)| is_positive);
             for (stretch, is_positive) in stretches {
+                goes_on_after_label |= is_positive && stretch.end + usize::from(!self.keep_label) < members.len();
                 if stretch.is_empty() {
                     bare_labels += usize::from(is_positive);
                 } else if is_positive || !(has_label && self.other_keys_only) {
@@ -155,7 +177,7 @@ impl Cut {
             rows,
             traces,
             keys: keys.into_iter().map(|(key, _)| key).collect(),
-            scope: self.scope(rule),
+            scope: self.scope(rule, goes_on_after_label),
             bare_labels,
             unkeyed_events,
         })
@@ -243,13 +265,20 @@ impl Cut {
         stretches
     }
 
-    fn scope(&self, rule: CutRule<Expr>) -> TraceBounds {
+    fn scope(&self, rule: CutRule<Expr>, goes_on_after_label: bool) -> TraceBounds {
         let scope = TraceBounds { by: self.by.clone(), ..TraceBounds::default() };
         let left_out = rule.label().filter(|_| !self.keep_label).cloned();
         match rule {
             CutRule::Whole | CutRule::Containing(_) => TraceBounds { left_out, ..scope },
-            CutRule::After(label) => TraceBounds { until: Some(label), left_out, ..scope },
-            CutRule::Before(_, window) => TraceBounds { within: Some(window), ..scope },
+            CutRule::After(label) => {
+                let ending = match (goes_on_after_label, self.keep_label) {
+                    (false, _) => Ending::WithKey,
+                    (true, false) => Ending::AtLabel,
+                    (true, true) => Ending::Unmarked,
+                };
+                TraceBounds { until: Some(label), left_out, ending, ..scope }
+            }
+            CutRule::Before(_, window) => TraceBounds { within: Some(window), ending: Ending::Unmarked, ..scope },
         }
     }
 }

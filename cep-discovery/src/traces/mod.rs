@@ -1,19 +1,23 @@
 //! The sequence database: stretches of history with and without the situation, their values interned.
 
 mod attribute;
+mod contents;
 mod cut;
+mod scales;
 mod split;
 
 use std::{num::NonZeroU32, ops::Range};
 
-use cep_core::{Text, Time, Value};
+use cep_core::{Span, Text, Time, Value};
 
 pub use attribute::Attribute;
 pub(crate) use attribute::AttributeRole;
 pub use cut::Cut;
-pub(crate) use cut::TraceBounds;
+pub(crate) use cut::{Ending, TraceBounds};
+pub(crate) use scales::Scales;
 pub(crate) use split::{TraceSubset, split};
 
+use self::contents::Contents;
 use crate::Cell;
 
 /// A value or a bin of one attribute. No two attributes share one.
@@ -41,13 +45,19 @@ struct Trace {
 #[derive(Clone, Debug)]
 struct Domain {
     name: Text,
+    /// As it was asked for. Bins leave queries only constants.
     role: AttributeRole,
     edges: Option<Vec<f64>>,
+    /// By event, if its symbols are bins: the numbers themselves, with NaN for a missing one.
+    numbers: Option<Vec<f64>>,
+    /// Whether its values, if they are all numbers, are to be taken as amounts.
+    may_be_numeric: bool,
+    contents: Contents,
 }
 
 /// What discovery learns from, as a [`Cut`] makes it.
 ///
-/// The positives hold the situation and decide which queries are frequent. The negatives do not, and rank them.
+/// The positives hold the situation, and the negatives do not.
 #[derive(Clone, Debug)]
 pub struct Traces {
     domains: Vec<Domain>,
@@ -100,7 +110,8 @@ impl Traces {
     }
 
     pub(crate) fn role(&self, attribute: usize) -> AttributeRole {
-        self.domains[attribute].role
+        let domain = &self.domains[attribute];
+        if domain.edges.is_some() { AttributeRole::Constants } else { domain.role }
     }
 
     pub(crate) fn events(&self, trace: usize) -> Range<usize> {
@@ -121,6 +132,21 @@ impl Traces {
         &self.symbols[symbol.index()].1
     }
 
+    /// What the input had in a cell.
+    pub(crate) fn value(&self, event: usize, attribute: usize) -> Value {
+        match (&self.domains[attribute].numbers, self.symbol(event, attribute).map(|symbol| self.meaning(symbol))) {
+            (Some(numbers), _) => numbers[event].into(),
+            (None, Some(Cell::Value(value))) => value.clone(),
+            (None, _) => Value::Missing,
+        }
+    }
+
+    /// The time from first event to last of the trace that lasts longest.
+    pub(crate) fn longest(&self) -> Span {
+        let duration = |trace: &Trace| self.times[trace.events.end - 1] - self.times[trace.events.start];
+        self.traces.iter().map(duration).max().unwrap_or_default()
+    }
+
     #[inline]
     pub(crate) fn times(&self) -> &[Time] {
         &self.times
@@ -130,8 +156,9 @@ impl Traces {
         self.rows[event]
     }
 
-    pub(crate) fn key(&self, trace: usize) -> &[Value] {
-        &self.keys[self.traces[trace].key]
+    /// The key's fields and their values.
+    pub(crate) fn key(&self, trace: usize) -> Vec<(Text, Value)> {
+        self.scope.by.iter().cloned().zip(self.keys[self.traces[trace].key].iter().cloned()).collect()
     }
 
     pub(crate) fn scope(&self) -> &TraceBounds {

@@ -3,6 +3,7 @@
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
 use super::Traces;
+use crate::contingency::Counts;
 
 /// With fewer labelled keys than this, a split by key would be too coarse.
 const FEWEST_KEYS: usize = 10;
@@ -12,6 +13,21 @@ const FEWEST_KEYS: usize = 10;
 pub(crate) struct TraceSubset {
     pub positives: Vec<usize>,
     pub negatives: Vec<usize>,
+}
+
+impl TraceSubset {
+    /// The positives, then the negatives.
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.positives.iter().chain(&self.negatives).copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts::new(self.positives.len(), self.negatives.len())
+    }
 }
 
 /// The traces to learn from, and the `share` held out.

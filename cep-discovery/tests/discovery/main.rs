@@ -3,7 +3,9 @@
 mod answers;
 mod case;
 mod cutting;
+mod explaining;
 mod export;
+mod planted;
 mod twin;
 mod worked;
 

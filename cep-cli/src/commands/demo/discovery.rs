@@ -1,52 +1,43 @@
 //! The discovery demo: a cause of failure is planted in a generated cluster log, and found again.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use portent::{
     Batch, Event, Time,
-    discovery::{Attribute, Cut, Discovery},
+    discovery::{Cut, Discovery},
 };
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 
 use crate::{
     Status,
-    commands::discover::output::{evidence, print_rows},
+    commands::discover::rules::{as_patterns, print_rows},
     results::OutputFormat,
     terminal::{self, counted},
 };
 
 const JOBS: i64 = 2_000;
 const MACHINES: i64 = 12;
-const SHOWN: usize = 5;
 
 pub fn run(args: &super::Args) -> Result<Status> {
     let history = cluster_log();
-    let attributes = [
-        Attribute::new("status").constants_only(),
-        Attribute::new("machine").variables_only(),
-        Attribute::new("memory").edges([0.5, 0.8]),
-    ];
-    let traces = Cut::after(r#"status = "fail""#).by(["job"]).traces(&history, attributes)?;
-    let findings = Discovery::new().support(0.8).holdout(0.3).run(&traces)?;
-    let best = findings.best().context("the demo found no query")?;
+    let cut = Cut::after(r#"status = "fail""#).by(["job"]);
+    let traces = cut.traces(&history, cut.other_fields(&history))?;
+    let explanation = Discovery::new().explain(&traces)?;
 
     let format = args.format.get();
     let tell = |text: String| if format == OutputFormat::Table { terminal::print(text) } else { Ok(()) };
     tell(format!(
         "A generated cluster log: {} of {}, of which {} fail. Nothing in it says why.\n\
-         These are the strictest queries that 80% of the failing jobs match, ranked against the other jobs,\n\
-         and checked on the 30% of all jobs that the search did not see.\n\n",
+         This is what tells the failing jobs from the others, checked on the 30% that the search did not see.\n\n",
         counted(history.len() as u64, "event", "events"),
         counted(JOBS as u64, "job", "jobs"),
         traces.positives(),
     ))?;
-    print_rows(&findings, format, SHOWN, "Failure")?;
+    print_rows(&explanation, format, "Failure")?;
     tell(format!(
-        "\nThe planted cause: a job is evicted while it uses over 80% of memory, then scheduled on the same machine.\n\
-         The best query is a pattern, ready for `portent run` and `portent train`:\n\n# {}\n{}\n\
-         On your own data:\n  portent discover jobs.csv --attributes status,machine,memory --trace-by job \\\n    \
-         --cut-after 'status = \"fail\"' --support 0.8 --holdout 30%",
-        evidence(best),
-        best.query().to_pattern("Failure"),
+        "\nThe planted cause: a job is evicted while it uses 80% of memory or more, and returns to that machine.\n\
+         The answer is a pattern, ready for `portent run` and `portent train`:\n\n{}\n\
+         On your own data:\n  portent discover jobs.csv --trace-by job --cut-after 'status = \"fail\"' --report why.html",
+        as_patterns(&explanation, "Failure"),
     ))?;
     Ok(Status::Done)
 }

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, thread};
 
 use portent::{
     InputField, Rules, Span,
-    discovery::{Algorithm, Attribute, Cut, Discovery},
+    discovery::{Absences, Algorithm, Attribute, Cut, Discovery},
 };
 
 use crate::{Usage, limits::parse_size, terminal};
@@ -12,8 +12,8 @@ use crate::{Usage, limits::parse_size, terminal};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Attributes")]
 pub struct AttributeArgs {
-    /// The fields that queries may speak of.
-    #[arg(long, required = true, value_name = "A,B", value_delimiter = ',')]
+    /// The fields that patterns may speak of [default: all but the key].
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     attributes: Vec<String>,
     /// Attributes that may only be compared with values.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -21,20 +21,30 @@ pub struct AttributeArgs {
     /// Attributes that may only be compared between events, such as ids.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     variables: Vec<String>,
-    /// Put a numeric attribute in N equally full bins [default: 4, for many different reals].
+    /// Put a numeric attribute in N equally full bins [default: learned thresholds; with --support, 4 bins for
+    /// many different reals].
     #[arg(long, value_name = "A=N", value_delimiter = ',', value_parser = parse_bins)]
     bins: Vec<(String, usize)>,
     /// Put a numeric attribute in bins cut at these numbers. May be repeated.
     #[arg(long, value_name = "A=X,Y", value_parser = parse_edges)]
     edges: Vec<(String, Vec<f64>)>,
-    /// Attributes that get no bins.
+    /// Attributes whose numbers are codes, and get no bins or thresholds.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exact: Vec<String>,
 }
 
 impl AttributeArgs {
-    pub fn attributes(&self) -> Result<Vec<Attribute>, Usage> {
-        let mut attributes: Vec<Attribute> = self.attributes.iter().map(Attribute::from).collect();
+    /// The fields that the flags name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let binned = self.bins.iter().map(|(name, _)| name).chain(self.edges.iter().map(|(name, _)| name));
+        let listed = [&self.attributes, &self.constants, &self.variables, &self.exact].into_iter().flatten();
+        listed.chain(binned).map(String::as_str)
+    }
+
+    /// Those of `--attributes`, or else `all`, as the other flags set them up.
+    pub fn attributes(&self, all: Vec<Attribute>) -> Result<Vec<Attribute>, Usage> {
+        let mut attributes =
+            if self.attributes.is_empty() { all } else { self.attributes.iter().map(Attribute::from).collect() };
         let mut done: Vec<(String, &str)> = Vec::new();
         let mut set = |name: &str, flag: &str, what: &'static str, change: &dyn Fn(Attribute) -> Attribute| {
             let Some(attribute) = attributes.iter_mut().find(|attribute| attribute.name() == name) else {
@@ -116,31 +126,45 @@ impl CutArgs {
 #[derive(Clone, Copy)]
 struct MaxLength(Option<usize>);
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum AbsencePlaces {
+    /// Anywhere, but not at the end if the negative traces close with an outcome of their own.
+    Auto,
+    /// Anywhere.
+    Anywhere,
+    /// Only before and between steps.
+    NotAtEnd,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Search")]
 pub struct SearchArgs {
-    /// The share of the positive traces that a query must match.
-    #[arg(long, value_name = "SHARE", default_value = "1.0", value_parser = parse_share)]
-    support: f64,
-    /// The most events in a query.
-    #[arg(long, value_name = "N|none", default_value = "4", value_parser = parse_length)]
-    max_length: MaxLength,
+    /// Instead of a few rules that separate, list all the strictest queries that this share of the positive traces
+    /// match [default: 1 if there are no negative traces].
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    support: Option<f64>,
+    /// The most steps in a rule, or events in a query [default: 6, or 4].
+    #[arg(long, value_name = "N|none", value_parser = parse_length)]
+    max_length: Option<MaxLength>,
+    /// Where rules may say that an event does not come.
+    #[arg(long, value_name = "WHERE", default_value = "auto", conflicts_with = "support")]
+    absences: AbsencePlaces,
     /// The most time from a match's first event to its last.
     #[arg(long, value_name = "DURATION")]
     within: Option<Span>,
     /// Give each query the tightest window that keeps its support.
     #[arg(long)]
     tighten: bool,
-    /// Keep this share of the traces out of the search, and check each query on them.
-    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = parse_share)]
-    holdout: f64,
+    /// Keep this share of the traces out of the search, and check the answer on them [default: 30%; 0 for queries].
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    holdout: Option<f64>,
     /// Seeds the draw of the held-out keys.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// auto, by-length, by-trace, or a list of: bottom-up|top-down, depth-first|breadth-first,
+    /// How to search for queries: auto, by-length, by-trace, or a list of: bottom-up|top-down, depth-first|breadth-first,
     /// types-unified|types-separated, attributes-unified|attributes-separated.
-    #[arg(long, default_value = "auto")]
-    algorithm: Algorithm,
+    #[arg(long)]
+    algorithm: Option<Algorithm>,
     /// How many threads to search on [default: one for each core].
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
@@ -150,23 +174,39 @@ pub struct SearchArgs {
     /// Stop when the search needs more memory than this.
     #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
     max_memory: usize,
-    /// Stop when there are more queries than this.
-    #[arg(long, value_name = "N", default_value_t = 100_000)]
-    max_results: usize,
+    /// Stop when there are more queries than this [default: 100000].
+    #[arg(long, value_name = "N")]
+    max_results: Option<usize>,
 }
 
 impl SearchArgs {
+    /// A flag that was given and has a meaning only for queries.
+    pub fn flag_for_queries(&self) -> Option<&'static str> {
+        let flags = [
+            ("--support", self.support.is_some()),
+            ("--algorithm", self.algorithm.is_some()),
+            ("--tighten", self.tighten),
+            ("--max-results", self.max_results.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     pub fn discovery(&self) -> Discovery {
-        let discovery = Discovery::new()
-            .support(self.support)
-            .max_length(self.max_length.0)
+        let mut discovery = Discovery::new()
+            .absences(match self.absences {
+                AbsencePlaces::Auto => Absences::Auto,
+                AbsencePlaces::Anywhere => Absences::Anywhere,
+                AbsencePlaces::NotAtEnd => Absences::NotAtEnd,
+            })
             .tighten(self.tighten)
-            .holdout(self.holdout)
             .seed(self.seed)
-            .algorithm(self.algorithm)
             .threads(self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get)))
-            .max_memory(self.max_memory)
-            .max_results(self.max_results);
+            .max_memory(self.max_memory);
+        discovery = self.support.into_iter().fold(discovery, Discovery::support);
+        discovery = self.max_length.map(|length| length.0).into_iter().fold(discovery, Discovery::max_length);
+        discovery = self.holdout.into_iter().fold(discovery, Discovery::holdout);
+        discovery = self.algorithm.into_iter().fold(discovery, Discovery::algorithm);
+        discovery = self.max_results.into_iter().fold(discovery, Discovery::max_results);
         self.within.into_iter().fold(discovery, Discovery::within)
     }
 }

@@ -15,8 +15,9 @@ use std::sync::{
 
 use rayon::{Scope, ThreadPool};
 
-use super::{SearchFrame, bits, trail::Trail};
+use super::{SearchFrame, trail::Trail};
 use crate::{
+    bits,
     budget::{Halt, Lease, Searched, lock},
     search::{Problem, judge::Judge},
     shape::QueryGrid,

@@ -3,7 +3,6 @@
 //! A frame fixes a row of events and the items that may be put on them, which makes a query a set of items.
 //! The [`Explorer`] lists a frame's maximal frequent sets without visiting most of the frequent ones.
 
-mod bits;
 mod explorer;
 mod trail;
 
