@@ -6,7 +6,7 @@ use cep_core::expr::distance_km;
 use criterion::{BatchSize, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use portent::{
     Engine, Rules,
-    forecast::{Horizon, Trainer},
+    forecast::{Method, Trainer},
     io::ReadOptions,
 };
 
@@ -26,20 +26,26 @@ fn ferry(criterion: &mut Criterion) {
         bencher.iter(|| black_box(&lons).iter().zip(&lats).filter(is_docked).count());
     });
 
+    let trainer = |method, horizon: &str| Trainer::new(&rules, horizon.parse().unwrap()).method(method);
     let training = [events.select(0..events.len() * 7 / 10)];
-    for (name, horizon) in [("recognise", None), ("forecast_5", Some("5")), ("forecast_10m", Some("10m"))] {
-        let model = horizon.map(|text| Trainer::new(&rules, text.parse().unwrap()).fit_batches(&training).unwrap());
-        let builder = model.into_iter().fold(Engine::builder(&rules), |builder, model| builder.forecast(model));
+    let mut builders = vec![("recognise".to_owned(), Engine::builder(&rules))];
+    for (method, horizon) in [(Method::SuffixTree, "5"), (Method::SuffixTree, "10m"), (Method::Boosted, "5")] {
+        let model = trainer(method, horizon).fit_batches(&training).unwrap();
+        builders.push((format!("{method}_{horizon}"), Engine::builder(&rules).forecast(model)));
+    }
+    for (name, builder) in builders {
         group.bench_function(name, |bencher| {
             let run = |engine: &mut Engine| engine.push_batch(&events, |output| _ = black_box(&output)).unwrap();
             bencher.iter_batched_ref(|| builder.clone().build().unwrap(), run, BatchSize::PerIteration);
         });
     }
 
-    let trainer = Trainer::new(&rules, Horizon::events(5));
-    group.bench_function("train", |bencher| {
-        bencher.iter(|| trainer.fit_batches(std::slice::from_ref(&events)).unwrap())
-    });
+    for method in [Method::SuffixTree, Method::Auto] {
+        let trainer = trainer(method, "5");
+        group.bench_function(format!("train_{method}"), |bencher| {
+            bencher.iter(|| trainer.fit_batches(&training).unwrap())
+        });
+    }
     group.finish();
 }
 

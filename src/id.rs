@@ -9,7 +9,7 @@ use crate::{Match, Output, Value};
 /// Names a match or a forecast. It displays and serialises as 32 hexadecimal digits.
 ///
 /// That of a match follows from its pattern, key, times, rows and fields. That of a forecast follows from its pattern,
-/// key, time and row, so it stays the same if a newer model makes the forecast again.
+/// key, time and row, and its horizon if there are several, so it stays the same if a newer model makes the forecast again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(u128);
 
@@ -87,6 +87,7 @@ impl Output<'_> {
             #[cfg(feature = "forecast")]
             Self::Forecast(forecast) => {
                 let hasher = Hasher::new("forecast", forecast.pattern()).values(forecast.key());
+                let hasher = forecast.named_horizon().into_iter().fold(hasher, Hasher::part);
                 (hasher.part(forecast.time().as_nanos()).part(forecast.row()), Identified::Forecast(forecast))
             }
             _ => return None,

@@ -95,6 +95,21 @@ pub enum AdaptError {
     NoModel,
 }
 
+impl AdaptError {
+    /// Tries the saved states of one pattern, which has one for each horizon, until one is not of another task.
+    #[doc(hidden)]
+    pub fn first_own<T>(attempts: impl Iterator<Item = Result<T, Self>>) -> Option<Result<T, Self>> {
+        let mut foreign = None;
+        for attempt in attempts {
+            match attempt {
+                Err(Self::ForeignState { .. }) => foreign = Some(attempt),
+                own => return Some(own),
+            }
+        }
+        foreign
+    }
+}
+
 impl Default for Adaptation {
     fn default() -> Self {
         Self {

@@ -1,7 +1,7 @@
 //! Ties one forecaster to the adaptation loop.
 
-use cep_core::{Span, Time, envelope::Format};
-use cep_pst::{Forecaster, Task};
+use cep_core::{Span, Time};
+use cep_pst::{Forecaster, Task, version_1::SavedKind};
 
 use crate::{
     AdaptError, Adaptation, Entry, Outcome,
@@ -15,10 +15,10 @@ use crate::{
     },
 };
 
-const FORMAT: Format = Format::new("adapter", 1);
+const FORMAT: SavedKind = SavedKind("adapter");
 
 /// Keeps one forecaster's model fresh: it reports on each period, runs the other parts unless they are
-/// remote, and swaps in their models. Portent's `Engine` has one for each pattern.
+/// remote, and swaps in their models. Portent's `Engine` has one for each model.
 #[derive(Debug)]
 pub struct Adapter {
     task: Task,
@@ -99,14 +99,7 @@ impl Adapter {
     /// Trouble in the loop must not stop the forecasts, so it goes to the log.
     fn failure(&self, time: Time, forecaster: &Forecaster, reason: String) -> Entry {
         let detail = Detail::Training { outcome: Outcome::Failed, settings: *forecaster.model().settings() };
-        Entry {
-            pattern: self.task.pattern().to_owned(),
-            time,
-            version: self.version(),
-            action: Action::Noop,
-            reason,
-            detail,
-        }
+        Entry::new(&self.task, time, self.version(), Action::Noop, reason, detail)
     }
 
     /// The pattern that is forecast.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cep_core::Time;
-use cep_pst::{Score, Settings};
+use cep_pst::{Horizon, Score, Settings, Task, version_1::added};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::policy::Action;
@@ -19,6 +19,7 @@ pub struct Entry {
     pub(crate) action: Action,
     pub(crate) reason: String,
     pub(crate) detail: Detail,
+    pub(crate) horizon: Option<Horizon>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,9 +42,26 @@ pub enum Outcome {
 }
 
 impl Entry {
+    pub(crate) fn new(task: &Task, time: Time, version: u64, action: Action, reason: String, detail: Detail) -> Self {
+        Self {
+            pattern: task.pattern().to_owned(),
+            time,
+            version,
+            action,
+            reason,
+            detail,
+            horizon: Some(task.horizon()),
+        }
+    }
+
     /// The pattern that is forecast.
     pub fn pattern(&self) -> &str {
         &self.pattern
+    }
+
+    /// The horizon at which it is forecast. A line that release 0.1 wrote has none.
+    pub fn horizon(&self) -> Option<Horizon> {
+        self.horizon
     }
 
     /// The end of the period.
@@ -106,6 +124,7 @@ struct JsonEntry<'a> {
     action: Action,
     outcome: Option<Outcome>,
     reason: &'a str,
+    horizon: Option<String>,
 }
 
 /// The binary form, which messages hold.
@@ -118,6 +137,8 @@ struct BinaryEntry {
     action: Action,
     reason: String,
     detail: Detail,
+    #[serde(deserialize_with = "added")]
+    horizon: Option<Horizon>,
 }
 
 impl<'de> Deserialize<'de> for Entry {
@@ -145,6 +166,7 @@ impl Serialize for Entry {
             action: self.action,
             outcome: self.outcome(),
             reason: &self.reason,
+            horizon: self.horizon.map(|horizon| horizon.to_string()),
         }
         .serialize(serializer)
     }

@@ -12,7 +12,7 @@ const CONVERGENCE: (usize, f64) = (10, 0.001);
 /// The paper's range for both `pMin` and `gamma`.
 const SMALL_SHARE: Dimension = Dimension::unchecked(0.0001, 0.01, Scale::Logarithmic);
 
-/// Searches the order, the least frequency, the smoothing and the alphabet's size with a Gaussian process. Each of its
+/// Searches a suffix tree's order, least frequency, smoothing and size of alphabet with a Gaussian process. Each of its
 /// samples gets the best threshold exactly, by one sweep over the sample's forecasts.
 ///
 /// ```

@@ -13,6 +13,7 @@ use portent::{
         policy::{self, Action, Never},
     },
     driver::Checkpoint,
+    forecast::{Model, Score},
 };
 
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
     terminal::{self, counted},
 };
 
-pub use self::comparison::{Period, PolicyComparison, decisions};
+pub use self::comparison::{Decisions, Period, PolicyComparison};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "adaptation")]
@@ -44,7 +45,7 @@ pub struct Args {
     pub decisions: Option<PathBuf>,
 }
 
-fn positive_span(text: &str) -> Result<Span, String> {
+pub fn positive_span(text: &str) -> Result<Span, String> {
     let span = text.parse::<Span>().map_err(|error| error.to_string())?;
     if span > Span::ZERO { Ok(span) } else { Err("it must be above zero".into()) }
 }
@@ -95,15 +96,24 @@ impl Args {
     }
 
     /// Ends a backtest: runs the frozen models over the same periods, and says how the two compare.
-    pub fn conclude(&self, mut log: Log, frozen: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<PolicyComparison>> {
-        let adaptive = log.kept.take().unwrap_or_default();
+    pub fn conclude(
+        &self,
+        mut log: Log,
+        (models, scores): (&[Model], &[Score]),
+        frozen: EngineBuilder,
+        parts: &[Batch; 2],
+    ) -> Result<Vec<PolicyComparison>> {
+        let adaptive = Decisions { log: log.kept.take().unwrap_or_default(), scores: scores.to_vec() };
         log.finish()?;
-        if adaptive.is_empty() {
+        if adaptive.log.is_empty() {
             return Ok(Vec::new());
         }
-        let frozen = decisions(frozen.adapt(starting_after_training(self.adaptation(0).policy(Never), parts)), parts)?;
-        let comparisons = PolicyComparison::of_each_pattern(&frozen, &adaptive);
-        comparisons.iter().for_each(|it| terminal::summary(format_args!("{}: {}", it.pattern, it.verdict())));
+        let frozen =
+            Decisions::of(frozen.adapt(starting_after_training(self.adaptation(0).policy(Never), parts)), parts)?;
+        let comparisons = PolicyComparison::of_each(models, &frozen, &adaptive);
+        for (model, comparison) in models.iter().zip(&comparisons) {
+            terminal::summary(format_args!("{}: {}", crate::scores::name(model, models), comparison.verdict()));
+        }
         Ok(comparisons)
     }
 }

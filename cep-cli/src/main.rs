@@ -1,6 +1,7 @@
 //! The `portent` command: a thin shell over the library.
 
 mod adaptation;
+mod alerting;
 mod commands;
 mod drawing;
 mod driving;

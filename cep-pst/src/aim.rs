@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// assert_eq!("10".parse(), Ok(Horizon::events(10)));
 /// assert_eq!("15m".parse(), Ok(Horizon::time(std::time::Duration::from_secs(900))));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Horizon {
     /// This many of the key's events.
@@ -36,6 +36,13 @@ pub enum Goal {
     Precision(f64),
     /// The best precision with at least this recall.
     Recall(f64),
+    /// The least total cost of the wrong forecasts.
+    Cost {
+        /// That of a negative forecast that a match follows.
+        miss: f64,
+        /// That of a positive forecast that no match follows.
+        false_alarm: f64,
+    },
 }
 
 /// Text that is not a [`Horizon`].
@@ -46,7 +53,7 @@ pub struct ParseHorizonError;
 
 /// Text that is not a [`Goal`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected mcc, f1, precision=X or recall=X, with X above 0 and at most 1")]
+#[error("expected mcc, f1, precision=X or recall=X with X above 0 and at most 1, or cost=MISS:FALSE with both above 0")]
 #[non_exhaustive]
 pub struct ParseGoalError;
 
@@ -97,6 +104,7 @@ impl Goal {
         match self {
             Self::Mcc | Self::F1 => true,
             Self::Precision(share) | Self::Recall(share) => share > 0.0 && share <= 1.0,
+            Self::Cost { miss, false_alarm } => miss > 0.0 && false_alarm > 0.0 && (miss + false_alarm).is_finite(),
         }
     }
 }
@@ -104,11 +112,14 @@ impl Goal {
 impl FromStr for Goal {
     type Err = ParseGoalError;
 
-    /// Reads `mcc`, `f1`, `precision=0.9` or `recall=0.9`.
+    /// Reads `mcc`, `f1`, `precision=0.9`, `recall=0.9` or `cost=10:1`.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let goal = match text.to_ascii_lowercase().split_once('=') {
             Some(("precision", share)) => share.parse().ok().map(Self::Precision),
             Some(("recall", share)) => share.parse().ok().map(Self::Recall),
+            Some(("cost", costs)) => costs.split_once(':').and_then(|(miss, false_alarm)| {
+                Some(Self::Cost { miss: miss.parse().ok()?, false_alarm: false_alarm.parse().ok()? })
+            }),
             None if text.eq_ignore_ascii_case("mcc") => Some(Self::Mcc),
             None if text.eq_ignore_ascii_case("f1") => Some(Self::F1),
             _ => None,
@@ -124,6 +135,7 @@ impl fmt::Display for Goal {
             Self::F1 => f.write_str("f1"),
             Self::Precision(share) => write!(f, "precision={share}"),
             Self::Recall(share) => write!(f, "recall={share}"),
+            Self::Cost { miss, false_alarm } => write!(f, "cost={miss}:{false_alarm}"),
         }
     }
 }

@@ -1,22 +1,32 @@
 //! Feature rows reduced to a byte a feature, so that a tree grows from histograms.
 
-use cep_core::Span;
-
 use crate::{
-    examples::{Examples, LabelledEvent},
-    features::{Feature, MISSING},
+    Task,
+    examples::Examples,
+    features::{Feature, MISSING, labels::LabelRates},
 };
 
 /// The number of values that a byte has. Bin 0 holds missing values.
 pub(crate) const BINS: usize = 256;
 /// About how many events, and how many more that a match follows, are looked at to place the bins.
 const SAMPLE: usize = 4096;
-const DAY: i64 = 86_400;
+
+/// Every feature of every example, with rates in the place of labels.
+pub(crate) struct FeatureTable<'a> {
+    task: &'a Task,
+    examples: &'a Examples,
+    /// By place in the stream, and feature.
+    rows: &'a [f32],
+    /// For each feature that is a label, each example's rate.
+    rates: Vec<Option<Vec<f32>>>,
+}
 
 /// The features worth asking about, for each example.
 #[derive(Debug)]
 pub(crate) struct Binned {
     pub columns: Vec<BinnedFeature>,
+    /// The others, each with why.
+    pub left_out: Vec<(usize, &'static str)>,
     /// By example and column.
     bins: Vec<u8>,
 }
@@ -27,39 +37,71 @@ pub(crate) struct BinnedFeature {
     pub feature: usize,
     /// The least value of bin 2, of bin 3 and so on. A category has none: its bin is one more than its code.
     pub edges: Option<Vec<f32>>,
+    /// Whether it is one of the many that tell how a key has been moving.
+    pub is_dynamic: bool,
+}
+
+impl<'a> FeatureTable<'a> {
+    /// The table, and what a model needs to read the labels of new events.
+    pub fn new(task: &'a Task, examples: &'a Examples, rows: &'a [f32]) -> (Self, Vec<LabelRates>) {
+        let (features, mut labels) = (task.layout().features(), Vec::new());
+        let mut table = Self { task, examples, rows, rates: vec![None; features.len()] };
+        for feature in (0..features.len()).filter(|&feature| features[feature].is_label()) {
+            let (learned, rates) = LabelRates::learn(feature, examples, |example| table.value(example, feature));
+            labels.push(learned);
+            table.rates[feature] = Some(rates);
+        }
+        (table, labels)
+    }
+
+    #[inline]
+    fn value(&self, example: usize, feature: usize) -> f32 {
+        match &self.rates[feature] {
+            Some(rates) => rates[example],
+            None => self.rows[self.examples.all[example].place as usize * self.rates.len() + feature],
+        }
+    }
 }
 
 impl Binned {
-    pub fn new(examples: &Examples, rows: &[f32], features: &[Feature<'_>], states: usize) -> Self {
-        let value = |example: &LabelledEvent, feature: usize| rows[example.place as usize * features.len() + feature];
+    /// Gives each number that `is_wanted` at most so many bins.
+    pub fn new(table: &FeatureTable<'_>, most_bins: usize, is_wanted: impl Fn(Feature<'_>) -> bool) -> Self {
+        let all = &table.examples.all;
         // Half of the bins go where the matches are, however rare those are.
-        let hits: Vec<_> = examples.all.iter().filter(|example| example.is_hit()).collect();
-        let mut sample: Vec<_> = examples.all.iter().step_by(examples.all.len() / SAMPLE + 1).collect();
-        sample.sort_by_key(|example| example.place);
-        let (in_order, span) = (sample.len(), sample.last().map_or(Span::ZERO, |last| last.time - sample[0].time));
+        let hits: Vec<usize> = (0..all.len()).filter(|&example| all[example].is_hit()).collect();
+        let mut sample: Vec<usize> = (0..all.len()).step_by(all.len() / SAMPLE + 1).collect();
+        sample.sort_by_key(|&example| all[example].place);
+        // A few early or late events do not make the data longer.
+        let [early, late] = [1, 9].map(|tenths| all[sample[sample.len() * tenths / 10]].time);
+        let days = (late - early).as_secs_f64() / 0.8 / 86_400.0;
+        let in_order = sample.len();
         sample.extend((0..in_order).filter_map(|index| hits.get(index * hits.len() / in_order)));
 
-        let mut columns = Vec::new();
-        for (feature, &meaning) in features.iter().enumerate() {
-            let values: Vec<f32> = sample.iter().map(|example| value(example, feature)).collect();
-            let first = examples.all.first().map(|example| value(example, feature));
-            if examples.all.iter().all(|example| Some(value(example, feature)) == first)
-                || !has_come_round(meaning, span)
-            {
+        let (mut columns, mut left_out) = (Vec::new(), Vec::new());
+        let layout = table.task.layout();
+        let first_dynamic = layout.width() - layout.dynamics.features(&layout.sources).len();
+        for (feature, meaning) in layout.features().into_iter().enumerate() {
+            if !is_wanted(meaning) || !has_come_round(meaning, days) {
                 continue;
             }
-            if meaning.is_categorical(states) {
-                columns.push(BinnedFeature { feature, edges: None });
-            } else if !only_counts_time(&values[..in_order]) {
-                columns.push(BinnedFeature { feature, edges: Some(edges(values)) });
+            let is_dynamic = feature >= first_dynamic;
+            let values: Vec<f32> = sample.iter().map(|&example| table.value(example, feature)).collect();
+            if (1..all.len()).all(|example| table.value(example, feature) == table.value(0, feature)) {
+                left_out.push((feature, if meaning.is_label() { "has no value that lasts" } else { "never changes" }));
+            } else if meaning.is_categorical(table.task.states()) {
+                columns.push(BinnedFeature { feature, edges: None, is_dynamic });
+            } else if only_counts_time(&values[..in_order]) {
+                left_out.push((feature, "only grows or shrinks with time, so only its changes are used"));
+            } else {
+                columns.push(BinnedFeature { feature, edges: Some(edges(values, most_bins)), is_dynamic });
             }
         }
 
-        let mut bins = Vec::with_capacity(examples.all.len() * columns.len());
-        for example in &examples.all {
-            bins.extend(columns.iter().map(|column| column.bin(value(example, column.feature))));
+        let mut bins = Vec::with_capacity(all.len() * columns.len());
+        for example in 0..all.len() {
+            bins.extend(columns.iter().map(|column| column.bin(table.value(example, column.feature))));
         }
-        Self { columns, bins }
+        Self { columns, left_out, bins }
     }
 
     #[inline]
@@ -88,11 +130,12 @@ impl BinnedFeature {
     }
 }
 
-/// A time of day or a weekday that was seen only once is just a name for a part of the training data.
-fn has_come_round(feature: Feature<'_>, span: Span) -> bool {
+/// A time of day, a weekday or a date that was seen only once is just a name for a part of the training data.
+fn has_come_round(feature: Feature<'_>, days: f64) -> bool {
     match feature {
-        Feature::TimeOfDay => span >= Span::from_secs(2 * DAY),
-        Feature::Weekday => span >= Span::from_secs(21 * DAY),
+        Feature::TimeOfDay => days >= 2.0,
+        Feature::Weekday => days >= 21.0,
+        Feature::DayOfYear => days >= 730.0,
         _ => true,
     }
 }
@@ -107,13 +150,13 @@ fn only_counts_time(in_order: &[f32]) -> bool {
 }
 
 /// A round number between each quantile and the next.
-fn edges(mut values: Vec<f32>) -> Vec<f32> {
+fn edges(mut values: Vec<f32>, bins: usize) -> Vec<f32> {
     values.retain(|&value| value != MISSING);
     values.sort_unstable_by(f32::total_cmp);
     let mut marks = values.clone();
     marks.dedup();
-    if marks.len() >= BINS {
-        marks = (0..BINS - 1).map(|index| values[index * (values.len() - 1) / (BINS - 2)]).collect();
+    if marks.len() >= bins {
+        marks = (0..bins - 1).map(|index| values[index * (values.len() - 1) / (bins - 2)]).collect();
         marks.dedup();
     }
     marks.windows(2).map(|pair| roundest(pair[0], pair[1])).collect()
@@ -140,7 +183,7 @@ mod tests {
         assert_eq!(roundest(0.7312, 0.8127), 0.8);
         assert_eq!(roundest(-73.9712, -73.9689), -73.97);
         assert_eq!(roundest(-0.3, 0.1).to_string(), "0");
-        assert_eq!(edges(vec![2.0, 1.0, MISSING, 3.0, 1.0]), [2.0, 3.0]);
+        assert_eq!(edges(vec![2.0, 1.0, MISSING, 3.0, 1.0], BINS), [2.0, 3.0]);
     }
 
     #[test]

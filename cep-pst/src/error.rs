@@ -97,8 +97,8 @@ pub enum TrainError {
     /// The horizon is not above zero.
     #[error("the horizon must be above zero")]
     EmptyHorizon,
-    /// The goal's precision or recall is out of range.
-    #[error("a required precision or recall must be above 0 and at most 1")]
+    /// The goal's precision, recall or cost is out of range.
+    #[error("a required precision or recall must be above 0 and at most 1, and a cost above 0")]
     Goal,
     /// No event has a field that was named.
     #[error("there is no field `{name}` {purpose}; {}", choice("the events have", known))]

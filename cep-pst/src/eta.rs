@@ -17,6 +17,13 @@ pub struct Eta {
     time: [Span; 2],
 }
 
+/// What a forecast says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outlook {
+    pub probability: f64,
+    pub eta: Eta,
+}
+
 /// How long after an event a match came.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ObservedWait {
@@ -58,7 +65,8 @@ impl fmt::Display for Eta {
 }
 
 /// A duration to a tenth of a unit that suits it.
-pub(crate) fn rough_duration(seconds: f64) -> String {
+#[doc(hidden)]
+pub fn rough_duration(seconds: f64) -> String {
     let units = [(172_800.0, 86_400.0, "d"), (3600.0, 3600.0, "h"), (120.0, 60.0, "m"), (1.0, 1.0, "s")];
     match units.into_iter().find(|(from, ..)| seconds >= *from) {
         Some((_, unit, suffix)) => format!("{}{suffix}", (seconds / unit * 10.0).round() / 10.0),

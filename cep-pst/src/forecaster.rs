@@ -1,6 +1,6 @@
-//! The running state of one pattern's forecasts.
+//! The running state of one model's forecasts.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet, ops::Range};
 
 use cep_automata::Rules;
 use cep_core::Time;
@@ -8,12 +8,16 @@ use cep_runtime::{KeyId, Match, Matcher, Observation};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Forecast, Model, ModelError, Recording, Score, Settings,
-    features::{MISSING, Memory},
-    ledger::{ForecastLedger, OpenForecast},
+    Alerting, Forecast, Model, ModelError, Recording, Score, Settings,
+    alerting::AlertState,
+    features::{Memory, reading::SourceReader, source::hash_of},
+    ledger::{Book, ForecastLedger},
+    predictor::Input,
     recording::Happening,
-    suffix_tree::{ContextId, ROOT},
-    table::ForecastTable,
+    suffix::{ContextId, ROOT},
+    tally::Marks,
+    version_1::added,
+    warm_start::WarmStart,
 };
 
 const KEPT: usize = Settings::MAX_ORDER;
@@ -24,14 +28,29 @@ const KEPT: usize = Settings::MAX_ORDER;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forecaster {
     model: Model,
-    /// Counts swaps. A key whose own differs has a context of an earlier model.
-    #[serde(skip)]
-    generation: u64,
     keys: Vec<KeyState>,
     /// What was settled before the current period, and in it.
     earlier: Score,
-    period: Score,
+    period: Book,
     recording: Option<Recording>,
+    /// The hashes of the keys that have had their warm start. One that ends and comes again starts afresh.
+    #[serde(deserialize_with = "added")]
+    warmed: BTreeSet<u64>,
+    #[serde(skip)]
+    setup: Setup,
+}
+
+/// What is given or rebuilt at each start.
+#[derive(Clone, Debug, Default)]
+struct Setup {
+    /// Counts swaps. A key whose own differs has a context of an earlier model.
+    generation: u64,
+    alerting: Alerting,
+    reader: SourceReader,
+    /// Whether the pattern is forecast at other horizons too.
+    names_horizon: bool,
+    /// That of the latest event, unless it is in the key's ring as the model reads it.
+    row: Vec<f32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,24 +58,51 @@ struct KeyState {
     /// The generation of the model that the context belongs to. It is not saved, since it can be rebuilt.
     #[serde(skip)]
     context: Option<(u64, ContextId)>,
-    /// A ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
+    /// For a model with contexts, a ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
     rows: Vec<f32>,
     minterms: [u32; KEPT],
     held: u8,
     cursor: u8,
-    was_positive: bool,
+    alerts: AlertState,
     memory: Memory,
     ledger: ForecastLedger,
 }
 
 impl KeyState {
+    #[inline]
+    fn is_live(&self) -> bool {
+        self.held > 0 || self.memory.previous_event().is_some()
+    }
+
+    /// Takes the ring's next row for an event, and returns its place.
+    #[inline]
+    fn next_row(&mut self, minterm: u32, width: usize) -> Range<usize> {
+        let slot = usize::from(self.cursor);
+        let place = slot * width..(slot + 1) * width;
+        if self.rows.len() < place.end {
+            self.rows.reserve_exact(place.end - self.rows.len());
+            self.rows.resize(place.end, 0.0);
+        }
+        self.minterms[slot] = minterm;
+        self.cursor = if slot + 1 == KEPT { 0 } else { self.cursor + 1 };
+        self.held = (self.held + 1).min(KEPT as u8);
+        place
+    }
+
     /// Reads the key's last rows under a model that has not seen them.
     #[cold]
-    fn rebuild_context(&mut self, table: &ForecastTable) -> ContextId {
-        self.rows.resize(KEPT * table.width, MISSING);
+    fn rebuild_context(&mut self, model: &Model, width: usize) -> ContextId {
+        if !model.predictor().has_contexts() {
+            (self.rows, self.held, self.cursor) = (Vec::new(), 0, 0);
+        }
         (self.held, self.cursor) = (self.held.min(KEPT as u8), self.cursor % KEPT as u8);
-        let slots = (1..=usize::from(self.held)).rev().map(|back| (usize::from(self.cursor) + KEPT - back) % KEPT);
-        slots.fold(ROOT, |context, slot| table.step(context, self.minterms[slot], &self.rows[slot * table.width..]))
+        let mut context = ROOT;
+        for slot in (1..=usize::from(self.held)).rev().map(|back| (usize::from(self.cursor) + KEPT - back) % KEPT) {
+            let Some(mut row) = self.rows.get(slot * width..(slot + 1) * width).map(<[f32]>::to_vec) else { continue };
+            model.read_labels(&mut row);
+            model.predictor().predict(&mut context, Input { minterm: self.minterms[slot], state: 0, row: &row });
+        }
+        context
     }
 }
 
@@ -65,35 +111,44 @@ impl Forecaster {
     pub fn new(model: Model) -> Self {
         Self {
             model,
-            generation: 0,
             keys: Vec::new(),
             earlier: Score::default(),
-            period: Score::default(),
+            period: Book::default(),
             recording: None,
+            warmed: BTreeSet::new(),
+            setup: Setup::default(),
         }
     }
 
-    /// Has a matcher of these rules report what this forecaster needs. Its sink must pass that on to
-    /// [`observe`](Self::observe), [`on_match`](Self::on_match) and [`on_key_end`](Self::on_key_end).
-    pub fn watch(&self, rules: &Rules, matcher: &mut Matcher) -> Result<(), ModelError> {
-        let task = self.model.task();
+    /// Has a matcher of these rules report what the forecasters of one pattern need. Its sink must pass that on to
+    /// [`observe`](Self::observe), [`on_match`](Self::on_match) and [`on_key_end`](Self::on_key_end) of each.
+    pub fn watch(of_pattern: &mut [Self], rules: &Rules, matcher: &mut Matcher) -> Result<(), ModelError> {
+        let (mut features, names_horizon) = (Vec::new(), of_pattern.len() > 1);
+        for Self { model, setup, .. } in &mut *of_pattern {
+            let task = model.task();
+            task.check(rules)?;
+            // Features may use a `let` that the pattern does not, so they are read under the model's own rules.
+            let own_rules = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.source())?;
+            setup.reader = SourceReader::new(task.layout(), &own_rules, &mut features)?;
+            (setup.names_horizon, setup.row) = (names_horizon, vec![0.0; task.layout().width()]);
+        }
+        let Some(task) = of_pattern.first().map(|first| first.model.task()) else { return Ok(()) };
         let other_rules = || ModelError::OtherRules { pattern: task.pattern().to_owned() };
-        task.check(rules)?;
-        // Features may use a `let` that the pattern does not, so they are read under the model's own rules.
-        let own = cep_automata::Compiler::new().functions(rules.functions().clone()).parse(task.source())?;
-        let features = task.layout().expressions(&own)?;
         // A model of release 0.1 may have learned a smaller alphabet than today's.
         for version_1 in [None, Some(task.definition().fingerprint.as_str())] {
             let progress = matcher.watch_as(task.pattern(), &features, version_1).ok_or_else(other_rules)?;
-            if (progress.layout(), progress.states(), progress.minterms(), progress.dfa().is_some())
-                == (task.definition().numbering, task.states(), task.minterms(), task.transitions().is_some())
-            {
+            if of_pattern.iter().all(|forecaster| forecaster.model.task().is_of(&progress)) {
                 return Ok(());
             }
         }
         let because = "with this model, which was trained on another automaton of it, \
                        under another `max_dfa_states` or by another release; train it again";
         Err(ModelError::unsupported(task.pattern(), because))
+    }
+
+    /// Says how probabilities become alerts from now on.
+    pub fn set_alerting(&mut self, alerting: Alerting) {
+        self.setup.alerting = alerting;
     }
 
     /// The model in use.
@@ -110,7 +165,7 @@ impl Forecaster {
         if model.task() != self.model.task() {
             return Err(ModelError::OtherTask { pattern: model.task().pattern().to_owned() });
         }
-        self.generation += 1;
+        self.setup.generation += 1;
         Ok(std::mem::replace(&mut self.model, model))
     }
 
@@ -118,58 +173,77 @@ impl Forecaster {
     #[inline]
     pub fn observe<'a>(&'a mut self, seen: &Observation<'a>) -> Forecast<'a> {
         let (id, time, state, minterm) = (seen.key_id().index(), seen.time(), seen.progress(), seen.minterm() as u32);
-        if id >= self.keys.len() {
-            self.keys.resize_with(id + 1, KeyState::default);
+        if !self.keys.get(id).is_some_and(KeyState::is_live) {
+            self.start_key(id, seen);
         }
         if seen.matched() {
             self.note_match(id, time);
         }
-        let (task, table, key) = (self.model.task(), self.model.table(), &mut self.keys[id]);
-        let before = match key.context {
-            Some((generation, context)) if generation == self.generation => context,
-            _ => key.rebuild_context(table),
+        let Setup { generation, alerting, ref mut reader, names_horizon, row: ref mut spare } = self.setup;
+        let (task, predictor, key) = (self.model.task(), self.model.predictor(), &mut self.keys[id]);
+        let mut context = match key.context {
+            Some((its_generation, context)) if its_generation == generation => context,
+            _ => key.rebuild_context(&self.model, spare.len()),
         };
 
-        let slot = usize::from(key.cursor);
-        let row = &mut key.rows[slot * table.width..][..table.width];
-        task.layout().extract(seen, &mut key.memory, row);
-        key.minterms[slot] = minterm;
-        key.cursor = if slot + 1 == KEPT { 0 } else { key.cursor + 1 };
-        key.held = (key.held + 1).min(KEPT as u8);
+        let in_ring = predictor.has_contexts().then(|| key.next_row(minterm, spare.len()));
+        let row = in_ring.clone().map_or(&mut spare[..], |place| &mut key.rows[place]);
+        task.layout().extract(reader.read(seen, &mut key.memory), task.pace().unit, &mut key.memory, row);
         if let Some(recording) = &mut self.recording {
             recording.push_event(time, id as u32, minterm, state, row);
         }
+        let row = match in_ring {
+            Some(place) if !self.model.reads_labels() => &key.rows[place],
+            _ => {
+                in_ring.inspect(|place| spare.copy_from_slice(&key.rows[place.clone()]));
+                self.model.read_labels(spare);
+                &spare[..]
+            }
+        };
+        let outlook = predictor.predict(&mut context, Input { minterm, state, row });
+        key.context = Some((generation, context));
 
-        let context = table.step(before, minterm, row);
-        key.context = Some((self.generation, context));
-        let outlook = *table.outlook(state, context);
-        let is_positive = outlook.probability >= self.model.settings().threshold;
-        key.ledger.open(OpenForecast { time, outlook, is_positive }, task.horizon(), &mut self.period);
+        let is_positive = outlook.probability >= alerting.threshold.unwrap_or(self.model.settings().threshold);
+        let is_alert = key.alerts.next(is_positive, time, alerting.cool_down);
+        let marks = Marks { is_alert, is_announced: key.alerts.is_announced, ..Marks::default() };
+        key.ledger.open(time, outlook, is_positive, marks, task, &mut self.period);
         Forecast {
             model: Cow::Borrowed(&self.model),
             key: Cow::Borrowed(seen.key()),
+            features: Cow::Borrowed(row),
             row: seen.row(),
             time,
-            probability: outlook.probability,
+            outlook,
             state,
             context,
             is_positive,
-            was_positive: std::mem::replace(&mut key.was_positive, is_positive),
+            is_alert,
+            names_horizon,
+        }
+    }
+
+    #[inline(never)]
+    fn start_key(&mut self, id: usize, seen: &Observation<'_>) {
+        self.keys.resize_with(self.keys.len().max(id + 1), KeyState::default);
+        let hash = hash_of(seen.key());
+        match self.model.warm_start().memory(self.model.task(), hash, seen.time()) {
+            Some(memory) if self.warmed.insert(hash) => self.keys[id].memory.clone_from(memory),
+            _ => self.keys[id].memory.restart(hash),
         }
     }
 
     /// Takes note of a match of the pattern, which a deadline may have brought between events.
     pub fn on_match(&mut self, found: &Match<'_>) {
         let id = found.key_id().index();
-        if self.keys.get(id).is_some_and(|key| key.held > 0) {
+        if self.keys.get(id).is_some_and(KeyState::is_live) {
             self.note_match(id, found.time());
         }
     }
 
     fn note_match(&mut self, id: usize, time: Time) {
-        let key = &mut self.keys[id];
-        key.ledger.hit(time, self.model.task().horizon(), &mut self.period);
-        key.memory.note_match(time);
+        let (task, key) = (self.model.task(), &mut self.keys[id]);
+        key.ledger.hit(time, task, &mut self.period);
+        key.memory.note_match(time, task.pace().unit);
         if let Some(recording) = &mut self.recording {
             recording.push(time, id as u32, Happening::Match);
         }
@@ -178,9 +252,9 @@ impl Forecaster {
     /// Settles the open forecasts of a key that has ended, and forgets it.
     pub fn on_key_end(&mut self, id: KeyId, time: Time) {
         let Some(key) = self.keys.get_mut(id.index()) else { return };
-        key.ledger.miss(&mut self.period);
-        key.memory.clear();
-        (key.context, key.held, key.was_positive) = (None, 0, false);
+        key.ledger.end(&mut self.period);
+        key.memory.restart(0);
+        (key.context, key.held, key.cursor, key.alerts) = (None, 0, 0, AlertState::default());
         if let Some(recording) = &mut self.recording {
             recording.push(time, id.index() as u32, Happening::KeyEnd);
         }
@@ -197,7 +271,8 @@ impl Forecaster {
     /// Takes over the score and the keys of another share of the pattern, given the old and the new id of each.
     pub fn absorb(&mut self, other: &mut Self, moved: &[(KeyId, KeyId)]) {
         self.earlier.merge(&other.earlier);
-        self.period.merge(&other.period);
+        self.period.score.merge(&other.period.score);
+        self.warmed.append(&mut other.warmed);
         for (old, new) in moved {
             self.keys.resize_with(self.keys.len().max(new.index() + 1), KeyState::default);
             let key = other.keys.get_mut(old.index()).map(std::mem::take).unwrap_or_default();
@@ -207,31 +282,47 @@ impl Forecaster {
 
     /// The score of all forecasts so far. `now` must be no later than the matcher's clock.
     pub fn score(&self, now: Time) -> Score {
-        let mut score = self.earlier.clone();
-        score.merge(&self.period);
-        for key in &self.keys {
-            let mut ledger = key.ledger.clone();
-            ledger.pass_time(now, self.model.task().horizon(), &mut score);
-            score.add_unscored(ledger.len());
-        }
-        score
+        let mut book = Book { score: self.earlier.clone(), outcomes: None };
+        book.score.merge(&self.period.score);
+        self.keys.iter().for_each(|key| key.ledger.clone().abandon(now, self.model.task(), &mut book));
+        book.score
     }
 
     /// The score of the forecasts that were settled since the last call. `now` must be no later than the matcher's clock.
     pub fn take_period(&mut self, now: Time) -> Score {
-        let horizon = self.model.task().horizon();
-        self.keys.iter_mut().for_each(|key| key.ledger.pass_time(now, horizon, &mut self.period));
-        self.earlier.merge(&self.period);
-        std::mem::take(&mut self.period)
+        self.pass_time(now);
+        self.earlier.merge(&self.period.score);
+        std::mem::take(&mut self.period.score)
+    }
+
+    fn pass_time(&mut self, now: Time) {
+        self.keys.iter_mut().for_each(|key| key.ledger.pass_time(now, self.model.task(), &mut self.period));
     }
 
     /// Leaves every forecast so far out of the score, as at the end of a warm-up. A key's next positive forecast is an alert.
     pub fn restart_score(&mut self) {
-        for key in &mut self.keys {
+        for key in self.keys.iter_mut().filter(|key| key.is_live()) {
             key.ledger.forget();
-            key.was_positive = false;
+            key.alerts = AlertState::default();
         }
-        (self.earlier, self.period) = Default::default();
+        (self.earlier, self.period.score) = Default::default();
+        self.period.outcomes.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Starts to keep the outcome of each forecast.
+    pub fn keep_outcomes(&mut self) {
+        self.period.outcomes.get_or_insert_default();
+    }
+
+    /// Whether a match followed each forecast, if that is known at `now`, which must be no later than the matcher's clock.
+    pub fn outcomes(&mut self, now: Time) -> &[Option<bool>] {
+        self.pass_time(now);
+        self.period.outcomes.as_deref().unwrap_or_default()
+    }
+
+    /// What the keys remember, for a model that is trained up to this time.
+    pub(crate) fn into_warm_start(self, end: Time) -> WarmStart {
+        WarmStart::new(self.model.task(), end, self.keys.into_iter().map(|key| key.memory))
     }
 
     /// Starts to keep a [`Recording`], unless it does already.

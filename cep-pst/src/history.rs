@@ -8,7 +8,10 @@ use cep_runtime::{KeyId, Match, Matcher, Observation, Sink};
 
 use crate::{
     Forecaster, Model, ModelError, Recording, Task, TrainError,
+    features::survey::FieldSurvey,
+    pace::PaceSurvey,
     progress::{RECORDING, TrainingProgress, tell},
+    warm_start::WarmStart,
 };
 
 /// The events between two reports of progress.
@@ -55,15 +58,39 @@ impl TrainingHistory<'_> {
     }
 
     /// Sees the events through the very code that will forecast them. The matcher is a new one of these rules.
-    pub fn record(&self, task: &Task, rules: &Rules, mut matcher: Matcher) -> Result<Recording, TrainError> {
+    pub fn record(
+        &self,
+        task: &Task,
+        rules: &Rules,
+        mut matcher: Matcher,
+    ) -> Result<(Recording, WarmStart), TrainError> {
         let mut recorder = Recorder(Forecaster::new(Model::blank(task)));
-        recorder.0.watch(rules, &mut matcher).map_err(|error| match error {
+        Forecaster::watch(std::slice::from_mut(&mut recorder.0), rules, &mut matcher).map_err(|error| match error {
             ModelError::Rules(error) => TrainError::Rules(error),
             _ => TrainError::OtherTask { pattern: task.pattern().to_owned() },
         })?;
         recorder.0.start_recording();
         self.replay(&mut matcher, &mut recorder, RECORDING)?;
-        Ok(recorder.0.take_recording(matcher.clock()))
+        Ok((recorder.0.take_recording(matcher.clock()), recorder.0.into_warm_start(matcher.clock())))
+    }
+}
+
+/// The first look at the events.
+pub(crate) struct Surveyor<'a> {
+    pub fields: FieldSurvey<'a>,
+    pub pace: PaceSurvey,
+}
+
+impl Sink for Surveyor<'_> {
+    fn on_match(&mut self, _: Match<'_>) {}
+
+    fn on_observation(&mut self, observation: &Observation<'_>) {
+        self.fields.note(observation.key_id(), observation.event());
+        self.pace.note_event(observation.key_id(), observation.time());
+    }
+
+    fn on_key_end(&mut self, _pattern: &str, key: KeyId, _: Time) {
+        self.pace.note_end(key);
     }
 }
 

@@ -2,71 +2,183 @@
 
 use std::collections::VecDeque;
 
-use cep_core::Time;
+use cep_core::{Span, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Horizon, Score, eta::ObservedWait, table::Outlook};
+use crate::{
+    Horizon, Score, Task,
+    alerting::AlertState,
+    eta::{ObservedWait, Outlook},
+    examples::Examples,
+    tally::Marks,
+    version_1::added,
+};
 
-/// One forecast for each of the key's latest events, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct ForecastLedger(VecDeque<OpenForecast>);
+pub(crate) struct ForecastLedger {
+    /// One forecast for each of the key's latest events, oldest first.
+    open: VecDeque<OpenForecast>,
+    /// When the key last matched, and the forecasts since.
+    #[serde(deserialize_with = "added")]
+    last_match: Option<(Time, u32)>,
+    /// Whether the key's forecasts so far are all to be left out of the score.
+    #[serde(deserialize_with = "added")]
+    is_warming_up: bool,
+}
 
 /// A forecast as it was issued, so that it outlives its model.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct OpenForecast {
-    pub time: Time,
-    pub outlook: Outlook,
-    pub is_positive: bool,
+struct OpenForecast {
+    time: Time,
+    outlook: Outlook,
+    is_positive: bool,
+    #[serde(deserialize_with = "added")]
+    marks: Marks,
+    /// One more than its place among the book's outcomes, if it has one.
+    #[serde(skip)]
+    number: u32,
+}
+
+/// Where the ledgers of all keys enter what they settle.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Book {
+    pub score: Score,
+    /// Whether a match followed each forecast, if that is wanted.
+    #[serde(skip)]
+    pub outcomes: Option<Vec<Option<bool>>>,
 }
 
 impl OpenForecast {
     #[inline]
-    fn settle(&self, is_hit: bool, score: &mut Score) {
-        score.add(self.outlook.probability, self.is_positive, 1, is_hit.into());
+    fn settle(&self, is_hit: Option<bool>, book: &mut Book) {
+        book.score.add(self.outlook.probability, self.is_positive, self.marks, is_hit);
+        if let Some(outcomes) = &mut book.outcomes
+            && let Some(outcome) = outcomes.get_mut((self.number as usize).wrapping_sub(1))
+        {
+            *outcome = is_hit;
+        }
     }
 }
 
 impl ForecastLedger {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// Adds the forecast of an event, which may pass the horizon of earlier ones.
     #[inline]
-    pub fn open(&mut self, forecast: OpenForecast, horizon: Horizon, score: &mut Score) {
-        match horizon {
-            Horizon::Events(count) if self.0.len() >= count as usize => {
-                self.0.pop_front().inspect(|oldest| oldest.settle(false, score));
-            }
-            _ => self.pass_time(forecast.time, horizon, score),
+    pub fn open(
+        &mut self,
+        time: Time,
+        outlook: Outlook,
+        is_positive: bool,
+        marks: Marks,
+        task: &Task,
+        book: &mut Book,
+    ) {
+        self.pass_time(time, task, book);
+        if matches!(task.horizon(), Horizon::Events(count) if self.open.len() >= count as usize) {
+            self.open.pop_front().inspect(|oldest| oldest.settle(Some(false), book));
         }
-        self.0.push_back(forecast);
+        let follows_match = self.last_match.as_mut().is_some_and(|(matched, forecasts)| {
+            *forecasts = forecasts.saturating_add(1);
+            match task.horizon() {
+                Horizon::Events(count) => *forecasts <= count,
+                Horizon::Time(span) => time - *matched <= span,
+            }
+        });
+        let number = book.outcomes.as_mut().map_or(0, |outcomes| {
+            outcomes.push(None);
+            outcomes.len() as u32
+        });
+        book.score.note_time(time);
+        self.is_warming_up = false;
+        self.open.push_back(OpenForecast {
+            time,
+            outlook,
+            is_positive,
+            marks: Marks { follows_match, ..marks },
+            number,
+        });
     }
 
-    /// Settles the forecasts whose horizon ended before `now`.
+    /// Settles the forecasts whose horizon ended before `now`, or all of them if the key has stopped for good.
     #[inline]
-    pub fn pass_time(&mut self, now: Time, horizon: Horizon, score: &mut Score) {
-        let Horizon::Time(span) = horizon else { return };
-        while let Some(oldest) = self.0.pop_front_if(|oldest| oldest.time + span < now) {
-            oldest.settle(false, score);
+    pub fn pass_time(&mut self, now: Time, task: &Task, book: &mut Book) {
+        if let Horizon::Time(span) = task.horizon() {
+            while let Some(oldest) = self.open.pop_front_if(|oldest| oldest.time + span < now) {
+                oldest.settle(Some(false), book);
+            }
+        } else if task.inferred_idle().is_some_and(|idle| self.open.back().is_some_and(|last| last.time + idle < now)) {
+            self.close(Some(false), book);
         }
     }
 
     /// Settles them all, on a match.
-    pub fn hit(&mut self, time: Time, horizon: Horizon, score: &mut Score) {
-        self.pass_time(time, horizon, score);
-        for (events, forecast) in (1..).zip(self.0.drain(..).rev()) {
-            forecast.settle(true, score);
-            score.add_wait(&forecast.outlook.eta, ObservedWait { events, time: time - forecast.time });
+    pub fn hit(&mut self, time: Time, task: &Task, book: &mut Book) {
+        self.pass_time(time, task, book);
+        let continues_incident = self.last_match.replace((time, 0)).is_some_and(|(matched, forecasts)| {
+            matched == time || (forecasts == 1 && self.open.back().is_some_and(|last| last.time == matched))
+        });
+        if !continues_incident && !self.is_warming_up {
+            let warning = self.open.iter().find(|forecast| forecast.marks.is_announced);
+            book.score.add_incident(warning.map(|warning| time - warning.time));
+        }
+        for (events, forecast) in (1..).zip(self.open.drain(..).rev()) {
+            forecast.settle(Some(true), book);
+            book.score.add_wait(&forecast.outlook.eta, ObservedWait { events, time: time - forecast.time });
         }
     }
 
-    /// Settles them all, at the key's end.
-    pub fn miss(&mut self, score: &mut Score) {
-        self.0.drain(..).for_each(|forecast| forecast.settle(false, score));
+    /// Settles them all as misses, at the key's end.
+    pub fn end(&mut self, book: &mut Book) {
+        self.close(Some(false), book);
+        (self.last_match, self.is_warming_up) = (None, false);
     }
 
-    pub fn forget(&mut self) {
-        self.0.clear();
+    /// Enters those that are still open at `now` as such.
+    pub fn abandon(mut self, now: Time, task: &Task, book: &mut Book) {
+        self.pass_time(now, task, book);
+        self.close(None, book);
     }
+
+    /// Leaves them out of the score, and an incident that only they could have warned of.
+    pub fn forget(&mut self) {
+        self.open.clear();
+        self.is_warming_up = true;
+    }
+
+    fn close(&mut self, is_hit: Option<bool>, book: &mut Book) {
+        self.open.drain(..).for_each(|forecast| forecast.settle(is_hit, book));
+    }
+}
+
+/// Scores forecasts for a recording's examples as a running forecaster would have. Those that have none only warm up.
+pub(crate) fn replay(
+    task: &Task,
+    examples: &Examples,
+    threshold: f64,
+    forecast: impl Fn(usize) -> Option<Outlook>,
+) -> Score {
+    let mut book = Book::default();
+    for life in &examples.lives {
+        let (mut ledger, mut alerts) = (ForecastLedger::default(), AlertState::default());
+        let mut matches = life.matches.iter().peekable();
+        for (earlier, index) in life.range.clone().enumerate() {
+            let (time, outlook) = (examples.all[index].time, forecast(index));
+            if outlook.is_none() {
+                ledger.forget();
+            }
+            while let Some(arrival) = matches.next_if(|arrival| arrival.after <= earlier) {
+                ledger.hit(arrival.time, task, &mut book);
+            }
+            let Some(outlook) = outlook else { continue };
+            let is_positive = outlook.probability >= threshold;
+            let is_alert = alerts.next(is_positive, time, Span::ZERO);
+            let marks = Marks { is_alert, is_announced: alerts.is_announced, ..Marks::default() };
+            ledger.open(time, outlook, is_positive, marks, task, &mut book);
+        }
+        matches.for_each(|arrival| ledger.hit(arrival.time, task, &mut book));
+        if life.has_ended_by(examples.len()) {
+            ledger.end(&mut book);
+        }
+        ledger.abandon(life.known_until, task, &mut book);
+    }
+    book.score
 }

@@ -7,9 +7,13 @@ use cep_core::Listener;
 use crate::TrainError;
 
 /// The parts of a training, with about the shares of its time that they take.
-pub(crate) const SURVEYING: Range<f64> = 0.0..0.1;
-pub(crate) const RECORDING: Range<f64> = 0.1..0.2;
-pub(crate) const SEARCHING: Range<f64> = 0.4..0.9;
+pub(crate) const SURVEYING: Range<f64> = 0.0..0.03;
+pub(crate) const RECORDING: Range<f64> = 0.03..0.08;
+pub(crate) const SEARCHING: Range<f64> = 0.15..0.4;
+pub(crate) const FITTING: Range<f64> = 0.4..0.99;
+
+/// Is told what share of some work is done, and may cancel it.
+pub(crate) type Report<'a> = &'a mut dyn FnMut(f64) -> Result<(), TrainError>;
 
 /// What [`Trainer::on_progress`](crate::Trainer::on_progress) is told.
 #[derive(Clone, Copy, Debug, PartialEq)]

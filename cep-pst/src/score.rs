@@ -1,114 +1,42 @@
-//! How good forecasts were: the confusion matrix, the Brier score, calibration and the coverage of `eta`.
+//! How good forecasts were: as answers, as probabilities, and as the alerts that an operator lives with.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
+use cep_core::{Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Goal,
     eta::{Eta, ObservedWait},
+    tally::{Bin, Confusion, Counts, Marks, Tally, average_precision, ratio},
+    version_1::added,
 };
 
-/// Forecasts are tallied by whole percent of probability.
-const BINS: usize = 100;
+/// Open forecasts are too many to leave out once they are this many, and this share of all or of the positive ones.
+const MANY_OPEN: (f64, f64) = (20.0, 0.05);
 
 /// The record of some forecasts against what then happened. A measure that would divide by zero is `None`.
+///
+/// The counts are of settled forecasts, and so are the measures unless it [counts open ones](Self::counts_open).
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Score {
-    /// Indexed by whether the forecast was positive, then by whether a match came.
-    confusion: [[u64; 2]; 2],
-    unscored: u64,
-    squared_error: f64,
-    /// Matches that came within `eta`, in events and in time.
-    covered: [u64; 2],
-    /// Ten rows of ten, since serde stops at arrays of 32.
-    bins: Box<[[Bin; 10]; 10]>,
-}
-
-/// The forecasts whose probabilities fell in one range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bin {
-    count: u64,
-    hits: u64,
-    probability_sum: f64,
-}
-
-/// A confusion matrix, whose counts may be expectations.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Confusion {
-    pub tp: f64,
-    pub fp: f64,
-    pub tn: f64,
-    pub fn_: f64,
-}
-
-fn ratio(numerator: f64, denominator: f64) -> Option<f64> {
-    (denominator > 0.0).then(|| numerator / denominator)
-}
-
-impl Confusion {
-    fn mcc(self) -> Option<f64> {
-        let Self { tp, fp, tn, fn_ } = self;
-        ratio(tp * tn - fp * fn_, ((tp + fp) * (tp + fn_) * (tn + fp) * (tn + fn_)).sqrt())
-    }
-
-    fn precision(self) -> Option<f64> {
-        ratio(self.tp, self.tp + self.fp)
-    }
-
-    fn recall(self) -> Option<f64> {
-        ratio(self.tp, self.tp + self.fn_)
-    }
-
-    fn f1(self) -> Option<f64> {
-        ratio(2.0 * self.tp, 2.0 * self.tp + self.fp + self.fn_)
-    }
-
-    pub fn value(self, goal: Goal) -> Option<f64> {
-        let subject_to = |gain: f64, had: f64, needed: f64| if had >= needed { gain } else { had - needed };
-        match goal {
-            Goal::Mcc => self.mcc(),
-            Goal::F1 => self.f1(),
-            Goal::Precision(needed) => Some(subject_to(self.recall()?, self.precision().unwrap_or(0.0), needed)),
-            Goal::Recall(needed) => Some(subject_to(self.precision().unwrap_or(0.0), self.recall()?, needed)),
-        }
-    }
-}
-
-impl Bin {
-    /// How many forecasts there were.
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    /// How many of them a match followed.
-    pub fn hits(&self) -> u64 {
-        self.hits
-    }
-
-    /// Their mean probability.
-    pub fn probability(&self) -> Option<f64> {
-        ratio(self.probability_sum, self.count as f64)
-    }
-
-    /// The share of them that a match followed.
-    pub fn frequency(&self) -> Option<f64> {
-        ratio(self.hits as f64, self.count as f64)
-    }
-
-    #[inline]
-    fn merge(&mut self, other: &Self) {
-        self.count = self.count.wrapping_add(other.count);
-        self.hits = self.hits.wrapping_add(other.hits);
-        self.probability_sum += other.probability_sum;
-    }
+    settled: Box<Tally>,
+    /// The forecasts that are still open, as if no match followed them.
+    #[serde(deserialize_with = "added")]
+    open: Option<Box<Tally>>,
+    /// The incidents by how long before each it was warned of; `None` is not at all.
+    #[serde(deserialize_with = "added")]
+    incidents: BTreeMap<Option<Span>, u64>,
+    /// When the first and the last forecast were made.
+    #[serde(deserialize_with = "added")]
+    times: Option<[Time; 2]>,
 }
 
 impl fmt::Debug for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Score").field("tp", &self.tp()).field("fp", &self.fp()).field("tn", &self.tn()))
             .field("fn", &self.fn_())
-            .field("unscored", &self.unscored)
+            .field("unscored", &self.unscored())
             .field("brier", &self.brier())
             .finish_non_exhaustive()
     }
@@ -126,27 +54,27 @@ impl fmt::Display for Score {
 impl Score {
     /// Positive forecasts that a match followed.
     pub fn tp(&self) -> u64 {
-        self.confusion[1][1]
+        self.settled.confusion[1][1]
     }
 
     /// Positive forecasts that no match followed.
     pub fn fp(&self) -> u64 {
-        self.confusion[1][0]
+        self.settled.confusion[1][0]
     }
 
     /// Negative forecasts that no match followed.
     pub fn tn(&self) -> u64 {
-        self.confusion[0][0]
+        self.settled.confusion[0][0]
     }
 
     /// Negative forecasts that a match followed.
     pub fn fn_(&self) -> u64 {
-        self.confusion[0][1]
+        self.settled.confusion[0][1]
     }
 
     /// Forecasts that are still open.
     pub fn unscored(&self) -> u64 {
-        self.unscored
+        self.settled.unscored
     }
 
     /// Forecasts that are known to be right or wrong.
@@ -161,52 +89,122 @@ impl Score {
 
     /// The Matthews correlation coefficient: 1 is perfect, and 0 no better than chance.
     pub fn mcc(&self) -> Option<f64> {
-        self.matrix().mcc()
+        self.worse(|tally| tally.confusion, Confusion::mcc)
     }
 
     /// The share of positive forecasts that a match followed.
     pub fn precision(&self) -> Option<f64> {
-        self.matrix().precision()
+        self.worse(|tally| tally.confusion, Confusion::precision)
     }
 
     /// The share of positive forecasts among those that a match followed.
     pub fn recall(&self) -> Option<f64> {
-        self.matrix().recall()
+        Confusion::from(self.settled.confusion).recall()
     }
 
     /// The harmonic mean of precision and recall.
     pub fn f1(&self) -> Option<f64> {
-        self.matrix().f1()
+        self.worse(|tally| tally.confusion, Confusion::f1)
     }
 
     /// The measure that `goal` maximises. It is negative, by the shortfall, if a required precision or recall is missed.
     pub fn value(&self, goal: Goal) -> Option<f64> {
-        self.matrix().value(goal)
+        self.worse(|tally| tally.confusion, |matrix| matrix.value(goal))
+    }
+
+    /// The average precision (AP) over all thresholds: 1 is perfect, and chance gives the [`rate`](Self::rate).
+    /// Odds within about 4% of each other count as equal.
+    pub fn average_precision(&self) -> Option<f64> {
+        let mut counted = self.settled.clone();
+        self.counted_open().into_iter().for_each(|open| counted.merge(open));
+        average_precision(counted.ranks.iter().rev().map(|&[misses, hits]| [misses as f64 + hits as f64, hits as f64]))
+    }
+
+    /// The share of the settled forecasts that a match followed.
+    pub fn rate(&self) -> Option<f64> {
+        ratio(self.hits() as f64, self.scored() as f64)
+    }
+
+    /// The mean probability of the settled forecasts, which should be near the [`rate`](Self::rate).
+    pub fn mean_probability(&self) -> Option<f64> {
+        Bin::sum(self.percents()).probability()
+    }
+
+    /// The MCC of "the same as before", which is positive if the key has matched within the horizon before.
+    pub fn baseline_mcc(&self) -> Option<f64> {
+        self.worse(|tally| tally.baseline, Confusion::mcc)
+    }
+
+    /// Whether so many forecasts are open that leaving them out would flatter, since a match settles a forecast sooner than
+    /// its absence does. Precision, MCC, F1, AP and the measures of alerts are then the worse of two: with the open forecasts left out,
+    /// and with no match after any of them.
+    pub fn counts_open(&self) -> bool {
+        self.counted_open().is_some()
+    }
+
+    /// The score of the settled forecasts alone.
+    #[must_use]
+    pub fn settled(&self) -> Self {
+        Self { open: None, ..self.clone() }
+    }
+
+    /// The matches, where one that comes straight after another of its key is part of the same incident.
+    pub fn incidents(&self) -> u64 {
+        self.incidents.values().fold(0, |sum, &count| sum.saturating_add(count))
+    }
+
+    /// The incidents for which an alert stood at some forecast within the horizon before them.
+    pub fn incidents_warned(&self) -> u64 {
+        self.incidents() - self.incidents.get(&None).unwrap_or(&0)
+    }
+
+    /// The median time from the first such forecast to its incident, to three digits.
+    pub fn lead_time(&self) -> Option<Span> {
+        let (half, mut so_far) = (self.incidents_warned().div_ceil(2), 0_u64);
+        let mut leads = self.incidents.iter().filter_map(|(&lead, &count)| Some((lead?, count)));
+        let median = leads.find(|&(_, count)| {
+            so_far = so_far.saturating_add(count);
+            so_far >= half
+        });
+        median.map(|(lead, _)| lead)
+    }
+
+    /// The alerts that no match followed within the horizon.
+    pub fn false_alerts(&self) -> u64 {
+        self.settled.alerts[0].saturating_add(self.counted_open().map_or(0, |open| open.alerts[0]))
+    }
+
+    /// Those for each day between the first forecast and the last, over all keys.
+    pub fn false_alerts_per_day(&self) -> Option<f64> {
+        let [first, last] = self.times?;
+        ratio(self.false_alerts() as f64, (last - first).as_secs_f64() / 86_400.0)
+    }
+
+    /// The share of alerts that a match followed within the horizon.
+    pub fn alert_precision(&self) -> Option<f64> {
+        let right = self.settled.alerts[1] as f64;
+        ratio(right, right + self.false_alerts() as f64)
     }
 
     /// The mean squared error of the probabilities.
     pub fn brier(&self) -> Option<f64> {
-        ratio(self.squared_error, self.scored() as f64)
+        ratio(self.settled.squared_error, self.scored() as f64)
     }
 
     /// How much of the Brier score of always forecasting the overall rate of matches is saved: 1 is perfect.
     pub fn brier_skill(&self) -> Option<f64> {
-        let rate = ratio(self.hits() as f64, self.scored() as f64)?;
+        let rate = self.rate()?;
         Some(1.0 - ratio(self.brier()?, rate * (1.0 - rate))?)
     }
 
     /// The forecasts in ten equal ranges of probability, lowest first.
     pub fn deciles(&self) -> [Bin; 10] {
-        self.bins.map(|row| {
-            let mut decile = Bin::default();
-            row.iter().for_each(|bin| decile.merge(bin));
-            decile
-        })
+        self.settled.bins.each_ref().map(Bin::sum)
     }
 
     /// The forecasts in a hundred equal ranges of probability, lowest first.
     pub fn percents(&self) -> &[Bin] {
-        self.bins.as_flattened()
+        self.settled.bins.as_flattened()
     }
 
     /// The mean gap between probability and frequency over the [`deciles`](Self::deciles) that start at `from` or
@@ -214,52 +212,87 @@ impl Score {
     pub fn calibration_error(&self, from: f64) -> Option<f64> {
         let deciles = self.deciles();
         let counted = || deciles.iter().skip((from * 10.0).ceil() as usize);
-        let gaps = counted().map(|bin| (bin.probability_sum - bin.hits as f64).abs()).sum();
-        ratio(gaps, counted().map(|bin| bin.count as f64).sum())
+        ratio(counted().map(|bin| bin.excess().abs()).sum(), Bin::sum(counted()).count() as f64)
     }
 
     /// Of the forecasts that a match followed, the share whose [`Eta::events`] held the wait.
     pub fn eta_coverage_events(&self) -> Option<f64> {
-        ratio(self.covered[0] as f64, self.hits() as f64)
+        ratio(self.settled.covered[0] as f64, self.hits() as f64)
     }
 
     /// Of the forecasts that a match followed, the share whose [`Eta::time`] held the wait.
     pub fn eta_coverage_time(&self) -> Option<f64> {
-        ratio(self.covered[1] as f64, self.hits() as f64)
+        ratio(self.settled.covered[1] as f64, self.hits() as f64)
     }
 
     /// Adds the forecasts of another score.
     pub fn merge(&mut self, other: &Self) {
-        let own = self.confusion.as_flattened_mut().iter_mut().chain(&mut self.covered).chain([&mut self.unscored]);
-        let others = other.confusion.as_flattened().iter().chain(&other.covered).chain([&other.unscored]);
-        own.zip(others).for_each(|(count, more)| *count = count.wrapping_add(*more));
-        self.squared_error += other.squared_error;
-        self.bins.as_flattened_mut().iter_mut().zip(other.percents()).for_each(|(bin, more)| bin.merge(more));
+        self.settled.merge(&other.settled);
+        other.open.iter().for_each(|open| self.open.get_or_insert_default().merge(open));
+        other.incidents.iter().for_each(|(&lead, &count)| self.count_incidents(lead, count));
+        other.times.into_iter().flatten().for_each(|time| self.note_time(time));
     }
 
-    /// Counts `count` alike forecasts, of which a match followed `hits`.
     #[inline]
-    pub(crate) fn add(&mut self, probability: f64, is_positive: bool, count: u64, hits: u64) {
-        let misses = count - hits;
-        let [wrong, right] = &mut self.confusion[usize::from(is_positive)];
-        (*wrong, *right) = (wrong.wrapping_add(misses), right.wrapping_add(hits));
-        self.squared_error += misses as f64 * probability.powi(2) + hits as f64 * (1.0 - probability).powi(2);
-        let bin = ((probability * BINS as f64) as u8 as usize).min(BINS - 1);
-        self.bins.as_flattened_mut()[bin].merge(&Bin { count, hits, probability_sum: probability * count as f64 });
+    pub(crate) fn note_time(&mut self, time: Time) {
+        let [first, last] = self.times.unwrap_or([time; 2]);
+        self.times = Some([first.min(time), last.max(time)]);
+    }
+
+    /// Counts a forecast that has been settled, or else is open.
+    #[inline]
+    pub(crate) fn add(&mut self, probability: f64, is_positive: bool, marks: Marks, is_hit: Option<bool>) {
+        match is_hit {
+            Some(is_hit) => self.settled.add(probability, is_positive, marks, is_hit),
+            None => {
+                self.add_unscored(1);
+                self.open.get_or_insert_default().add(probability, is_positive, marks, false);
+            }
+        }
     }
 
     /// Counts a wait against the interval that was given for it.
     pub(crate) fn add_wait(&mut self, eta: &Eta, wait: ObservedWait) {
         let held = [eta.events().contains(&wait.events), eta.time().contains(&wait.time)];
-        self.covered.iter_mut().zip(held).for_each(|(count, held)| *count = count.wrapping_add(u64::from(held)));
+        (self.settled.covered.iter_mut().zip(held)).for_each(|(count, held)| *count = count.wrapping_add(held.into()));
+    }
+
+    /// Counts an incident, with how long before it was warned of.
+    pub(crate) fn add_incident(&mut self, lead: Option<Span>) {
+        // Three digits keep the tally small.
+        let rounded = |nanos: i64| {
+            let unit = 10_i64.pow(nanos.checked_ilog10().unwrap_or(0).saturating_sub(2));
+            nanos.saturating_add(unit / 2) / unit * unit
+        };
+        self.count_incidents(lead.map(|lead| Span::from_nanos(rounded(lead.as_nanos()))), 1);
     }
 
     pub(crate) fn add_unscored(&mut self, count: usize) {
-        self.unscored = self.unscored.wrapping_add(count as u64);
+        self.settled.unscored = self.settled.unscored.wrapping_add(count as u64);
     }
 
-    fn matrix(&self) -> Confusion {
-        Confusion { tp: self.tp() as f64, fp: self.fp() as f64, tn: self.tn() as f64, fn_: self.fn_() as f64 }
+    fn count_incidents(&mut self, lead: Option<Span>, more: u64) {
+        let count = self.incidents.entry(lead).or_default();
+        *count = count.wrapping_add(more);
+    }
+
+    fn counted_open(&self) -> Option<&Tally> {
+        let are_many = |open: f64, settled: f64| open >= MANY_OPEN.0 && open > MANY_OPEN.1 * (open + settled);
+        self.open.as_deref().filter(|open| {
+            let [open, settled] = [open.confusion, self.settled.confusion].map(Confusion::from);
+            are_many(open.fp, settled.tp + settled.fp) || are_many(open.fp + open.tn, self.scored() as f64)
+        })
+    }
+
+    /// A measure of the settled forecasts, or of them with the open ones if those count and make it worse.
+    fn worse(&self, counts: fn(&Tally) -> Counts, measure: impl Fn(Confusion) -> Option<f64>) -> Option<f64> {
+        let settled = Confusion::from(counts(&self.settled));
+        let with_open = self
+            .counted_open()
+            .map(counts)
+            .map(Confusion::from)
+            .and_then(|open| measure(Confusion { fp: settled.fp + open.fp, tn: settled.tn + open.tn, ..settled }));
+        measure(settled).into_iter().chain(with_open).reduce(f64::min)
     }
 }
 
@@ -271,10 +304,15 @@ mod tests {
         actual.is_some_and(|actual| (actual - expected).abs() < 1e-12)
     }
 
+    /// Adds `count` forecasts, of which a match followed `hits`.
+    fn add(score: &mut Score, probability: f64, count: u64, hits: u64) {
+        (0..count).for_each(|n| score.add(probability, probability > 0.5, Marks::default(), Some(n < hits)));
+    }
+
     fn worked() -> Score {
         let mut score = Score::default();
-        score.add(0.75, true, 10, 6);
-        score.add(0.05, false, 90, 2);
+        add(&mut score, 0.75, 10, 6);
+        add(&mut score, 0.05, 90, 2);
         score
     }
 
@@ -291,6 +329,24 @@ mod tests {
         assert!(close(score.brier_skill(), 1.0 - 0.0465 / (0.08 * 0.92)));
         assert!(close(score.calibration_error(0.0), 0.04));
         assert!(close(score.calibration_error(0.1), 0.15));
+        assert!(close(score.average_precision(), 0.75 * 0.6 + 0.25 * 0.08));
+        assert!(close(score.mean_probability(), 0.12));
+        // Never being positive would cost 8 × 5, and these forecasts cost 2 × 5 + 4.
+        assert!(close(score.value(Goal::Cost { miss: 5.0, false_alarm: 1.0 }), 1.0 - 14.0 / 40.0));
+    }
+
+    #[test]
+    fn many_open_forecasts_count_against_the_score_and_a_few_do_not() {
+        let with_open = |count| {
+            let mut score = worked();
+            (0..count).for_each(|_| score.add(0.75, true, Marks::default(), None));
+            score
+        };
+        let (few, many) = (with_open(5), with_open(50));
+        assert!(!few.counts_open() && close(few.precision(), 0.6));
+        assert!(many.counts_open() && close(many.precision(), 0.1) && close(many.settled().precision(), 0.6));
+        assert!(many.mcc() < few.mcc() && many.average_precision() < few.average_precision());
+        assert_eq!([many.fp(), many.unscored()], [4, 50]);
     }
 
     #[test]
@@ -304,7 +360,7 @@ mod tests {
     fn undefined_measures_are_none() {
         let mut score = Score::default();
         assert_eq!(score.brier(), None);
-        score.add(0.0, false, 10, 0);
+        add(&mut score, 0.0, 10, 0);
         assert_eq!([score.mcc(), score.precision(), score.recall(), score.brier_skill()], [None; 4]);
         assert_eq!(score.to_string(), "MCC none, precision none, recall none");
         assert_eq!(worked().to_string(), "MCC 0.64, precision 0.60, recall 0.75");

@@ -3,20 +3,29 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use cep_automata::{Rules, automaton::Pattern};
-use cep_core::{FieldKind, InputField, Kind, Text, version_1};
+use cep_core::{FieldKind, InputField, Kind, Span, Text, version_1};
 use cep_runtime::Progress;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use crate::{
     Goal, Horizon, ModelError,
     features::{FeatureLayout, FeatureOrigin, SourceKind},
-    waiting::Transitions,
+    pace::Pace,
+    transitions::Transitions,
+    version_1::added,
 };
 
 /// A pattern, a horizon, a goal and the features to learn from. A model and all that replace it share one.
 /// Clones are cheap.
-#[derive(Clone, PartialEq)]
-pub struct Task(Arc<TaskDefinition>);
+#[derive(Clone)]
+pub struct Task(Arc<(TaskDefinition, Pace)>);
+
+/// Two trainings on one stream measure a slightly different pace, and their models can still replace each other.
+impl PartialEq for Task {
+    fn eq(&self, other: &Self) -> bool {
+        self.definition() == other.definition()
+    }
+}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct TaskDefinition {
@@ -47,6 +56,7 @@ impl Task {
         progress: &Progress,
         (horizon, goal): (Horizon, Goal),
         layout: FeatureLayout,
+        pace: Pace,
     ) -> Self {
         let (states, minterms) = (0..progress.states() as u32, 0..progress.minterms());
         let transitions = progress.dfa().map(|dfa| Transitions {
@@ -57,7 +67,7 @@ impl Task {
             is_accepting: states.clone().map(|state| dfa.is_accepting(state)).collect(),
         });
         let describe = |minterm| progress.alphabet().map_or("any event".to_owned(), |all| all.describe(minterm));
-        Self(Arc::new(TaskDefinition {
+        let definition = TaskDefinition {
             source: rules.source().to_owned(),
             pattern: pattern.name.to_string(),
             fingerprint: fingerprint(rules, &pattern.name),
@@ -69,35 +79,43 @@ impl Task {
             minterms: minterms.map(describe).collect(),
             numbering: progress.layout(),
             transitions,
-        }))
+        };
+        Self(Arc::new((definition, pace)))
     }
 
     /// The text of the rules that it was made from, for `Rules::parse`.
     pub fn source(&self) -> &str {
-        &self.0.source
+        &self.definition().source
     }
 
     /// The name of the pattern.
     #[inline]
     pub fn pattern(&self) -> &str {
-        &self.0.pattern
+        &self.definition().pattern
     }
 
     /// How far ahead forecasts look.
     #[inline]
     pub fn horizon(&self) -> Horizon {
-        self.0.horizon
+        self.definition().horizon
     }
 
     /// What training tunes for.
     pub fn goal(&self) -> Goal {
-        self.0.goal
+        self.definition().goal
+    }
+
+    /// The silence after which a key counts as having stopped for good, so that its open forecasts are misses. Training infers
+    /// it where the horizon is in events, many keys stop, and the pattern has no `idle` to say so.
+    #[inline]
+    pub fn inferred_idle(&self) -> Option<Span> {
+        self.pace().inferred_idle
     }
 
     /// Checks that these rules give the pattern the meaning that it had in training.
     #[doc(hidden)]
     pub fn check(&self, rules: &Rules) -> Result<(), ModelError> {
-        let (today, saved) = (fingerprint(rules, self.pattern()), self.0.fingerprint.as_str());
+        let (today, saved) = (fingerprint(rules, self.pattern()), self.definition().fingerprint.as_str());
         if today == saved || version_1::fingerprint(&today, saved).as_str() == saved {
             return Ok(());
         }
@@ -121,7 +139,7 @@ impl Task {
         let fields = fields.into_iter().map(|(name, kind)| {
             let kinds = kind.map(|kind| FieldKind { event_type: None, kind, is_declared: false });
             InputField {
-                is_key: self.0.key.contains(&name),
+                is_key: self.definition().key.contains(&name),
                 is_joined: false,
                 name,
                 kinds: kinds.into_iter().collect(),
@@ -132,30 +150,41 @@ impl Task {
 
     #[inline]
     pub(crate) fn definition(&self) -> &TaskDefinition {
-        &self.0
+        &self.0.0
+    }
+
+    #[inline]
+    pub(crate) fn pace(&self) -> &Pace {
+        &self.0.1
+    }
+
+    /// Whether a matcher numbers the pattern's states and minterms as it did in training.
+    pub(crate) fn is_of(&self, progress: &Progress) -> bool {
+        (progress.layout(), progress.states(), progress.minterms(), progress.dfa().is_some())
+            == (self.definition().numbering, self.states(), self.minterms(), self.transitions().is_some())
     }
 
     #[inline]
     pub(crate) fn layout(&self) -> &FeatureLayout {
-        &self.0.layout
+        &self.definition().layout
     }
 
     pub(crate) fn states(&self) -> usize {
-        self.0.states.len()
+        self.definition().states.len()
     }
 
     pub(crate) fn minterms(&self) -> usize {
-        self.0.minterms.len()
+        self.definition().minterms.len()
     }
 
     pub(crate) fn transitions(&self) -> Option<&Transitions> {
-        self.0.transitions.as_ref()
+        self.definition().transitions.as_ref()
     }
 }
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let TaskDefinition { pattern, horizon, goal, .. } = &*self.0;
+        let TaskDefinition { pattern, horizon, goal, .. } = self.definition();
         (f.debug_struct("Task").field("pattern", pattern).field("horizon", horizon).field("goal", goal))
             .finish_non_exhaustive()
     }
@@ -171,19 +200,24 @@ impl Serialize for Task {
 #[doc(hidden)]
 impl<'de> Deserialize<'de> for Task {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let definition = TaskDefinition::deserialize(deserializer)?;
+        #[derive(Deserialize)]
+        struct Saved(TaskDefinition, #[serde(deserialize_with = "added")] Pace);
+
+        let Saved(definition, pace) = Saved::deserialize(deserializer)?;
         let (states, minterms) = (definition.states.len(), definition.minterms.len());
         let is_whole = |automaton: &Transitions| {
             automaton.is_accepting.len() == states
                 && automaton.next.len() == states * minterms
                 && automaton.next.iter().all(|&state| (state as usize) < states)
         };
-        let is_sound =
-            states * minterms > 0 && !definition.horizon.is_empty() && definition.transitions.iter().all(is_whole);
+        let is_sound = states * minterms > 0
+            && !definition.horizon.is_empty()
+            && definition.transitions.iter().all(is_whole)
+            && definition.layout.dynamics.fits(&definition.layout.sources, minterms);
         if !is_sound {
             return Err(D::Error::custom("its automaton or its horizon makes no sense"));
         }
-        Ok(Self(Arc::new(definition)))
+        Ok(Self(Arc::new((definition, pace))))
     }
 }
 

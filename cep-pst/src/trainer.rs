@@ -8,11 +8,14 @@ use cep_runtime::{Limits, Matcher, Options};
 use serde::Serialize;
 
 use crate::{
-    Features, Goal, Horizon, Model, Recording, Settings, Study, Task, TrainError, TrainingProgress, Tuner,
-    history::TrainingHistory,
-    progress::{SEARCHING, SURVEYING, tell},
-    survey::FieldSurvey,
+    Approach, Features, Goal, Horizon, LeftOut, Method, Model, Recording, Settings, Study, Task, TrainError,
+    TrainingProgress, Tuner,
+    features::survey::FieldSurvey,
+    history::{Surveyor, TrainingHistory},
+    pace::PaceSurvey,
+    progress::{FITTING, SEARCHING, SURVEYING, tell},
     tuner::CoordinateSearch,
+    warm_start::WarmStart,
 };
 
 /// Learns and tunes the [`Model`] of a pattern.
@@ -43,12 +46,21 @@ pub struct Trainer {
     features: Features,
     ignored: Vec<Text>,
     goal: Goal,
+    approach: Approach,
     /// That of the model to be succeeded.
     task: Option<Task>,
     limits: Limits,
     converter: EventConverter,
     choice: Choice,
     listener: Listener<TrainingProgress>,
+}
+
+/// What matching the history has given.
+struct Recorded {
+    task: Task,
+    recording: Recording,
+    warm_start: WarmStart,
+    left_out: Vec<LeftOut>,
 }
 
 /// Where a model's settings come from.
@@ -68,6 +80,7 @@ impl Trainer {
             features: Features::default(),
             ignored: Vec::new(),
             goal: Goal::default(),
+            approach: Approach { method: Method::Auto, seed: 0 },
             task: None,
             limits: Limits::default(),
             converter: EventConverter::new(),
@@ -88,12 +101,22 @@ impl Trainer {
         Self { pattern: Some(name.to_owned()), ..self }
     }
 
-    /// Says what the alphabet is made from.
+    /// Chooses the method, which validation otherwise does.
+    pub fn method(self, method: Method) -> Self {
+        Self { approach: Approach { method, ..self.approach }, ..self }
+    }
+
+    /// Seeds the random choices of boosting.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { approach: Approach { seed, ..self.approach }, ..self }
+    }
+
+    /// Says what to learn from.
     pub fn features(self, features: Features) -> Self {
         Self { features, ..self }
     }
 
-    /// Keeps fields from the alphabet, such as those that will not be known in time.
+    /// Keeps fields from the model, such as those that will not be known in time.
     pub fn ignore(mut self, fields: impl IntoIterator<Item = impl Into<Text>>) -> Self {
         self.ignored.extend(fields.into_iter().map(Into::into));
         self
@@ -119,7 +142,7 @@ impl Trainer {
         Self { converter: self.converter.time_unit(unit), ..self }
     }
 
-    /// Replaces the search for settings, which otherwise tries about twenty, changing one at a time.
+    /// Replaces the search for a suffix tree's settings, which otherwise tries about twenty, changing one at a time.
     pub fn tuner(self, tuner: impl Tuner + 'static) -> Self {
         Self { choice: Choice::Searched(Arc::new(tuner)), ..self }
     }
@@ -129,7 +152,7 @@ impl Trainer {
         Self { choice: Choice::Given(settings), ..self }
     }
 
-    /// Calls `report` as the events are read and after each few settings that are tried. It cancels by breaking.
+    /// Calls `report` as the events are read and after each few settings or trees. It cancels by breaking.
     pub fn on_progress(self, report: impl FnMut(TrainingProgress) -> ControlFlow<()> + Send + 'static) -> Self {
         Self { listener: Listener::new(report), ..self }
     }
@@ -157,8 +180,8 @@ impl Trainer {
     /// If the events or their matches are too few to learn from, the settings do not suit the rules or the events, an event
     /// is refused, or the training is cancelled.
     pub fn fit_batches(&self, history: &[Batch]) -> Result<Model, TrainError> {
-        let (task, recording) = self.record(history)?;
-        let study = Study::new(&task, &recording).or_else(|error| {
+        let Recorded { task, recording, warm_start, left_out } = self.replay(history)?;
+        let study = Study::new(&task, &recording, self.approach).or_else(|error| {
             let history = self.history(history);
             // A field that the events lack is then the likeliest cause.
             if matches!(error, TrainError::TooFewEvents { .. } | TrainError::TooFewMatches { .. }) && history.len() > 0
@@ -167,20 +190,29 @@ impl Trainer {
             }
             Err(error)
         })?;
+        drop(recording);
         tell(&self.listener, &SEARCHING, 0.0)?;
+        let report = &mut |done| tell(&self.listener, &FITTING, done);
         let model = match &self.choice {
+            Choice::Searched(_) if self.approach.method == Method::Boosted => study.fit_best(Vec::new(), report)?,
             Choice::Searched(tuner) => {
-                study.fit_best(tuner.search(&study, &mut |done| tell(&self.listener, &SEARCHING, done))?)
+                study.fit_best(tuner.search(&study, &mut |done| tell(&self.listener, &SEARCHING, done))?, report)?
             }
-            Choice::Given(settings) => study.fit(settings),
+            Choice::Given(settings) => study.fit(settings, report)?,
         };
+        let mut findings = study.findings(&self.chosen_pattern()?.fields);
+        findings.left_out.splice(..0, left_out);
         tell(&self.listener, &(1.0..1.0), 1.0)?;
-        Ok(model)
+        Ok(model.with_context(findings, warm_start))
     }
 
     /// Chooses the features and matches the events, which is all that a [`Study`] needs.
     #[doc(hidden)]
     pub fn record(&self, history: &[Batch]) -> Result<(Task, Recording), TrainError> {
+        self.replay(history).map(|recorded| (recorded.task, recorded.recording))
+    }
+
+    fn replay(&self, history: &[Batch]) -> Result<Recorded, TrainError> {
         let (pattern, history) = (self.chosen_pattern()?, self.history(history));
         let rules = self.rules.subset(&[&pattern.name]);
         if self.horizon.is_empty() {
@@ -190,12 +222,12 @@ impl Trainer {
             return Err(TrainError::Goal);
         }
         let matcher = Matcher::new(&rules, Options::default().limits(self.limits));
-        let task = match &self.task {
-            Some(task) => self.inherit(task, &history)?,
+        let (task, left_out) = match &self.task {
+            Some(task) => (self.inherit(task, &history)?, Vec::new()),
             None => self.survey(pattern, matcher.clone(), &history)?,
         };
-        let recording = history.record(&task, &rules, matcher)?;
-        Ok((task, recording))
+        let (recording, warm_start) = history.record(&task, &rules, matcher)?;
+        Ok(Recorded { task, recording, warm_start, left_out })
     }
 
     fn history<'a>(&'a self, batches: &'a [Batch]) -> TrainingHistory<'a> {
@@ -214,18 +246,20 @@ impl Trainer {
             .ok_or_else(|| TrainError::WhichPattern { asked: self.pattern.clone(), known: known() })
     }
 
-    /// A new task, whose features suit these events.
+    /// A new task, whose features suit these events, and the fields that give none.
     fn survey(
         &self,
         pattern: &Pattern,
         mut matcher: Matcher,
         history: &TrainingHistory<'_>,
-    ) -> Result<Task, TrainError> {
-        let mut survey = FieldSurvey::new(&self.rules, pattern, &self.features)?;
+    ) -> Result<(Task, Vec<LeftOut>), TrainError> {
+        let fields = FieldSurvey::new(&self.rules, pattern, &self.features)?;
+        let mut surveyor = Surveyor { fields, pace: PaceSurvey::default() };
         let automaton = matcher.watch(&pattern.name, &[]).expect("the matcher was made from the pattern's rules");
-        history.replay(&mut matcher, &mut survey, SURVEYING)?;
-        let layout = survey.layout(&history.fields(), &self.ignored)?;
-        Ok(Task::new(&self.rules, pattern, &automaton, (self.horizon, self.goal), layout))
+        history.replay(&mut matcher, &mut surveyor, SURVEYING)?;
+        let (layout, left_out) = surveyor.fields.layout(&automaton, &history.fields(), &self.ignored)?;
+        let pace = surveyor.pace.finish(self.horizon, pattern.idle.is_some(), matcher.clock());
+        Ok((Task::new(&self.rules, pattern, &automaton, (self.horizon, self.goal), layout, pace), left_out))
     }
 
     /// An earlier model's task, unless the other settings or the events are at odds with it.

@@ -19,7 +19,7 @@ pub struct Summary {
     statistics: Vec<Statistics>,
     unseen: Unseen,
     #[cfg(feature = "forecast")]
-    scores: BTreeMap<Text, crate::forecast::Score>,
+    scores: Vec<(Text, crate::forecast::Horizon, crate::forecast::Score)>,
     #[cfg(feature = "adapt")]
     model_versions: BTreeMap<Text, u64>,
 }
@@ -46,8 +46,11 @@ impl Summary {
             #[cfg(feature = "adapt")]
             summary.model_versions.extend(tally.model_versions);
             #[cfg(feature = "forecast")]
-            for (pattern, score) in tally.scores {
-                summary.scores.entry(pattern).or_default().merge(&score);
+            for (pattern, horizon, score) in tally.scores {
+                match summary.scores.iter_mut().find(|(name, own, _)| (name, *own) == (&pattern, horizon)) {
+                    Some((.., sum)) => sum.merge(&score),
+                    None => summary.scores.push((pattern, horizon, score)),
+                }
             }
         }
         statistics.retain(|pattern, _| !totals.lost.contains(pattern));
@@ -91,10 +94,16 @@ impl Summary {
         &self.unseen
     }
 
-    /// How a pattern's forecasts have turned out, if it was forecast.
+    /// How a pattern's forecasts have turned out, if it was forecast; at the first horizon, if it has several.
     #[cfg(feature = "forecast")]
     pub fn score(&self, pattern: &str) -> Option<&crate::forecast::Score> {
-        self.scores.get(pattern)
+        self.scores.iter().find(|(name, ..)| name == pattern).map(|(.., score)| score)
+    }
+
+    /// The same at one horizon.
+    #[cfg(feature = "forecast")]
+    pub fn score_at(&self, pattern: &str, horizon: crate::forecast::Horizon) -> Option<&crate::forecast::Score> {
+        self.scores.iter().find(|(name, own, _)| name == pattern && *own == horizon).map(|(.., score)| score)
     }
 
     /// The [version](crate::Engine::model_version) of a pattern's model, if it has one.

@@ -84,7 +84,8 @@ fn builder(setup: &Setup) -> Result<EngineBuilder, ServeError> {
             let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
             let rules = Rules::parse(setup.models.first().map_or("", |model| model.task().source()));
             rules.map_err(HostError::from).and_then(|rules| Ok(load_tables(&rules.subset(&patterns))?)).map(|rules| {
-                let builder = Engine::builder(&rules).limits(setup.limits);
+                let builder = Engine::builder(&rules).limits(setup.limits).cool_down(setup.cool_down);
+                let builder = setup.threshold.into_iter().fold(builder, EngineBuilder::threshold);
                 setup.models.iter().cloned().fold(builder.adapt(setup.adaptation.clone()), EngineBuilder::forecast)
             })
         }

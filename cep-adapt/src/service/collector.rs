@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cep_core::{Span, Time, envelope::Format};
-use cep_pst::{Model, Recording, Task};
+use cep_core::{Span, Time};
+use cep_pst::{Model, Recording, Task, version_1::SavedKind};
 
 use super::{
     Service,
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{AdaptError, Adaptation};
 
-const FORMAT: Format = Format::new("collector", 1);
+const FORMAT: SavedKind = SavedKind("collector");
 
 /// Keeps one bucket for each recent period, drops the old ones, and publishes a new version of the
 /// dataset as each bucket arrives.

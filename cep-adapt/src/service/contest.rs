@@ -1,7 +1,7 @@
 //! Champion against challenger: a new model must beat the one in use on recent data that neither was fitted on.
 
 use cep_core::{Span, Time};
-use cep_pst::{Goal, Model, Recording, Study, Task, TrainError};
+use cep_pst::{Goal, Model, Recording, Study, TrainError};
 
 use super::message::Dataset;
 use crate::{
@@ -46,7 +46,11 @@ pub(super) struct Contest {
 impl Contest {
     /// Holds out the last period, but no more than half of what came after `champion_fitted_until`:
     /// a challenger that has seen nothing new is the champion over again.
-    pub(super) fn new(task: &Task, dataset: &Dataset, champion_fitted_until: Time) -> Result<Self, WhyChampionStays> {
+    pub(super) fn new(
+        champion: &Model,
+        dataset: &Dataset,
+        champion_fitted_until: Time,
+    ) -> Result<Self, WhyChampionStays> {
         let recording = dataset.assemble();
         let (Some(start), Some(end)) = (recording.start(), dataset.end()) else {
             return Err(WhyChampionStays::kept("there are no events to learn from".to_owned()));
@@ -65,14 +69,14 @@ impl Contest {
                 "too few matches since {cut} to compare models on ({matches})"
             )));
         }
-        let study = Study::new(task, &recording.between(Time::MIN..cut))?;
+        let study = Study::new(champion.task(), &recording.between(Time::MIN..cut), champion.approach())?;
         Ok(Self { recording, cut, study })
     }
 
     /// The model that replaces the champion, and why. It is refitted on the held-out data too, or it would start stale.
     pub(super) fn challenge(&self, champion: &Model, challenger: &Model) -> Result<(Model, String), WhyChampionStays> {
         let (task, cut) = (champion.task(), self.cut);
-        let [old, new] = [champion, challenger].map(|model| model.score(&self.recording, cut));
+        let [old, new] = [champion, challenger].map(|model| model.score(&self.recording, cut).settled());
         let Some((old_value, new_value)) = measure(&old, task.goal()).zip(measure(&new, task.goal())) else {
             return Err(WhyChampionStays::kept(format!("since {cut}, {}", why_unmeasured(&old))));
         };
@@ -88,7 +92,8 @@ impl Contest {
             reason.push_str(", with a better Brier score");
         }
         if new_value > old_value || wins_tie {
-            let winner = Study::new(task, &self.recording)?.refit(challenger.settings());
+            let winner = Study::new(task, &self.recording, champion.approach())?;
+            let winner = winner.refit(challenger.settings(), &mut |_| Ok(()))?;
             Ok((winner.with_samples(challenger.samples().to_vec()), reason))
         } else {
             Err(WhyChampionStays::kept(reason))

@@ -1,7 +1,7 @@
 //! The Controller: it leads the factory through a retraining, or the three phases of an optimisation.
 
-use cep_core::{Time, envelope::Format};
-use cep_pst::{Model, Sample, Settings, Task};
+use cep_core::Time;
+use cep_pst::{Method, Model, Sample, Settings, Task, version_1::SavedKind};
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{AdaptError, Adaptation, BayesianTuner, optimise::generator, policy::Action, tuner::SettingsSearch};
 
-const FORMAT: Format = Format::new("controller", 1);
+const FORMAT: SavedKind = SavedKind("controller");
 
 /// Runs one job at a time, and is the optimiser: it initialises a search with some of the last one's
 /// samples, steps it until the budget is spent or it converges, and finalises it. Instructions that
@@ -21,6 +21,8 @@ pub struct Controller {
     task: Task,
     tuner: BayesianTuner,
     retained_share: f64,
+    /// Whether a new model may be a suffix tree. Boosted trees alone have no settings to search.
+    searches: bool,
     state: ControllerState,
 }
 
@@ -51,7 +53,14 @@ impl Controller {
     pub fn new(adaptation: &Adaptation, model: &Model) -> Self {
         let (settings, samples) = (*model.settings(), model.samples().to_vec());
         let state = ControllerState { settings, samples, instructed: Time::MIN, waiting: Action::Noop, job: None };
-        Self { task: model.task().clone(), tuner: adaptation.tuner, retained_share: adaptation.retained_share, state }
+        let searches = model.approach().method != Method::Boosted;
+        Self {
+            task: model.task().clone(),
+            tuner: adaptation.tuner,
+            retained_share: adaptation.retained_share,
+            searches,
+            state,
+        }
     }
 
     fn start_waiting_job(&mut self) {
@@ -82,7 +91,9 @@ impl Controller {
             (Reply::Scores(_), None) => return,
             (Reply::Done(settings), _) => return self.state.settings = *settings,
         };
-        let command = if let Some(batch) = search.ask() {
+        let command = if self.searches
+            && let Some(batch) = search.ask()
+        {
             FactoryCommand::Step(batch)
         } else {
             self.state.samples.clone_from(&search.samples);

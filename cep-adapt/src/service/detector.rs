@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cep_core::{Time, envelope::Format};
-use cep_pst::{Model, Score, Task};
+use cep_core::Time;
+use cep_pst::{Model, Score, Task, version_1::SavedKind};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -17,7 +17,7 @@ use crate::{
     policy::{Action, Decision, MAX_PERIODS, Past, Policy},
 };
 
-const FORMAT: Format = Format::new("detector", 1);
+const FORMAT: SavedKind = SavedKind("detector");
 
 /// Keeps the history of scores, puts each new one to the [`Policy`], and logs the decision.
 #[derive(Clone, Debug)]
@@ -66,9 +66,8 @@ impl Service for ChangeDetector {
         let Some(&MessageBody::Report { start, version, ref score }) = report else { return Vec::new() };
         self.history.until = Some(time);
         let decision = self.decide(score);
-        let (pattern, action, reason) = (message.pattern().to_owned(), decision.action(), decision.reason().to_owned());
-        let entry =
-            Entry { pattern, time, version, action, reason, detail: Detail::Period { start, score: score.clone() } };
+        let (action, detail) = (decision.action(), Detail::Period { start, score: score.clone() });
+        let entry = Entry::new(&self.task, time, version, action, decision.reason().to_owned(), detail);
         let instruction = (action != Action::Noop).then_some(MessageBody::Instruction(action));
         [MessageBody::Log(entry)]
             .into_iter()

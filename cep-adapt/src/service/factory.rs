@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use cep_core::{Time, envelope::Format};
-use cep_pst::{Model, Task};
+use cep_core::Time;
+use cep_pst::{Model, Task, TrainError, version_1::SavedKind};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{AdaptError, Adaptation, BayesianTuner, Entry, Outcome, log::Detail, policy::Action};
 
-const FORMAT: Format = Format::new("factory", 1);
+const FORMAT: SavedKind = SavedKind("factory");
 
 /// Carries out the controller's commands. One dataset is locked for the whole of an optimisation. A new
 /// model is published only if it beats the current one on recent data that neither was fitted on.
@@ -78,7 +78,7 @@ impl ModelFactory {
         };
         let contest = match self.contest.take() {
             Some(contest) => contest,
-            None => Arc::new(Contest::new(&self.task, dataset, self.state.fitted_until)?),
+            None => Arc::new(Contest::new(&self.state.champion, dataset, self.state.fitted_until)?),
         };
         Ok(Arc::clone(self.contest.insert(contest)))
     }
@@ -96,10 +96,11 @@ impl ModelFactory {
                 return Reply::Scores(self.tuner.evaluate(&contest.study, batch));
             }
             (Ok(contest), FactoryCommand::Finalise(samples)) => {
-                self.challenge(&contest, &contest.study.fit_best(samples.clone()))
+                self.challenge(&contest, contest.study.fit_best(samples.clone(), &mut |_| Ok(())))
             }
             (Ok(contest), FactoryCommand::Retrain { settings, samples }) => {
-                self.challenge(&contest, &contest.study.refit(settings).with_samples(samples.clone()))
+                let challenger = contest.study.refit(settings, &mut |_| Ok(()));
+                self.challenge(&contest, challenger.map(|model| model.with_samples(samples.clone())))
             }
             (Err(refusal), _) => Err(refusal),
         };
@@ -120,23 +121,20 @@ impl ModelFactory {
             reason.push_str(&format!(" (dataset {version}{limit})"));
         }
         let action = if matches!(command, FactoryCommand::Retrain { .. }) { Action::Retrain } else { Action::Optimise };
-        let (pattern, version, settings) =
-            (self.task.pattern().to_owned(), self.state.version, *self.state.champion.settings());
-        said.push(MessageBody::Log(Entry {
-            pattern,
-            time: job,
-            version,
-            action,
-            reason,
-            detail: Detail::Training { outcome, settings },
-        }));
+        let settings = *self.state.champion.settings();
+        let detail = Detail::Training { outcome, settings };
+        said.push(MessageBody::Log(Entry::new(&self.task, job, self.state.version, action, reason, detail)));
         Reply::Done(settings)
     }
 
     /// Makes the challenger the champion if it wins, and says why.
-    fn challenge(&mut self, contest: &Contest, challenger: &Model) -> Result<String, WhyChampionStays> {
+    fn challenge(
+        &mut self,
+        contest: &Contest,
+        challenger: Result<Model, TrainError>,
+    ) -> Result<String, WhyChampionStays> {
         let state = &mut self.state;
-        let (model, reason) = contest.challenge(&state.champion, challenger)?;
+        let (model, reason) = contest.challenge(&state.champion, &challenger?)?;
         state.champion = model;
         state.version = state.version.saturating_add(1);
         state.fitted_until = state.locked.as_ref().and_then(|(_, dataset)| dataset.end()).unwrap_or(state.fitted_until);

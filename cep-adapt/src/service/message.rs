@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use cep_core::{Time, envelope::Format};
-use cep_pst::{Model, Recording, Sample, Score, Settings, Task};
+use cep_core::Time;
+use cep_pst::{
+    Horizon, Model, Recording, Sample, Score, Settings, Task,
+    version_1::{SavedKind, added},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{AdaptError, Entry, policy::Action};
 
-const FORMAT: Format = Format::new("message", 1);
+const FORMAT: SavedKind = SavedKind("message");
 
 /// A kind of message, and the queue that carries it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +70,8 @@ pub struct Message {
     /// The end of the period that led to it. It orders messages and tells repeats, with no counter to lose in a crash.
     pub(super) time: Time,
     pub(super) body: MessageBody,
+    #[serde(deserialize_with = "added")]
+    horizon: Option<Horizon>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,12 +146,13 @@ impl Dataset {
 
 impl Message {
     pub(super) fn new(task: &Task, time: Time, body: MessageBody) -> Self {
-        Self { pattern: task.pattern().to_owned(), time, body }
+        Self { pattern: task.pattern().to_owned(), time, body, horizon: Some(task.horizon()) }
     }
 
     /// What it says, if it is about this task.
     pub(super) fn body_for(&self, task: &Task) -> Option<&MessageBody> {
-        (self.pattern == task.pattern()).then_some(&self.body)
+        (self.pattern == task.pattern() && self.horizon.is_none_or(|horizon| horizon == task.horizon()))
+            .then_some(&self.body)
     }
 
     /// The pattern that it is about.

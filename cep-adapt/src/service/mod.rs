@@ -8,7 +8,7 @@
 //! | [`Controller`] | instructions, scores | commands |
 //! | [`ModelFactory`] | datasets, commands | scores, models, log |
 //!
-//! Each part serves one pattern and ignores the messages of others. A transport must keep the order
+//! Each part serves one pattern at one horizon, and ignores the messages of others. A transport must keep the order
 //! within a channel and deliver each message at least once; channels may overtake each other. To restart
 //! safely, publish a part's answers, then save its snapshot, then acknowledge the message.
 //!
@@ -44,8 +44,7 @@ pub(crate) mod local;
 mod message;
 pub(crate) mod reporter;
 
-use cep_core::envelope::Format;
-use cep_pst::Task;
+use cep_pst::{Task, version_1::SavedKind};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use collector::Collector;
@@ -85,11 +84,11 @@ pub trait Service: std::fmt::Debug + Send {
 }
 
 /// Saves a part's state together with the task that it belongs to.
-pub(crate) fn seal(format: Format, task: &Task, state: &impl Serialize) -> Result<Vec<u8>, AdaptError> {
+pub(crate) fn seal(format: SavedKind, task: &Task, state: &impl Serialize) -> Result<Vec<u8>, AdaptError> {
     Ok(format.seal(&(task, state))?)
 }
 
-pub(crate) fn open<State: DeserializeOwned>(format: Format, task: &Task, saved: &[u8]) -> Result<State, AdaptError> {
+pub(crate) fn open<State: DeserializeOwned>(format: SavedKind, task: &Task, saved: &[u8]) -> Result<State, AdaptError> {
     let (its_task, state): (Task, State) = format.open(saved)?;
     if its_task == *task { Ok(state) } else { Err(AdaptError::ForeignState { pattern: task.pattern().to_owned() }) }
 }

@@ -19,6 +19,7 @@ use super::{
     resolver::{ExprContext, Resolver},
     uses::{self, InputUse},
 };
+use crate::automaton::{Over, SlotSource};
 use crate::{
     automaton::Pattern,
     plan::Strategy,
@@ -153,14 +154,31 @@ impl Rules {
     /// Compiles an expression about one event, which may use these rules' `let`s and functions.
     #[doc(hidden)]
     pub fn expression(&self, text: &str) -> Result<Expr, RulesError> {
+        Ok(self.resolve(text, Some("this expression"))?.0)
+    }
+
+    /// The same for one that may read other events, with what its slots stand for.
+    #[doc(hidden)]
+    pub fn expression_with_slots(&self, text: &str) -> Result<(Expr, Vec<SlotSource>), RulesError> {
+        self.resolve(text, None)
+    }
+
+    fn resolve(&self, text: &str, one_event: Option<&'static str>) -> Result<(Expr, Vec<SlotSource>), RulesError> {
         let source = Source::new("<expression>", text);
         let mut resolver = Resolver::new(&self.0.definitions, &source);
         // With no subject, any field will do: the input may have more than the rules declare.
-        resolver.setting = ExprContext { one_event: Some("this expression"), ..ExprContext::default() };
+        resolver.setting = ExprContext { one_event, ..ExprContext::default() };
         let typed = resolver.value(&source.parse_expression_for(self.functions())?);
         resolver.diagnostics.retain(|diagnostic| diagnostic.severity() == Severity::Error);
         if resolver.diagnostics.is_empty() {
-            Ok(super::found_by_name(&typed.expr))
+            let mut slots = resolver.slots.items;
+            for slot in &mut slots {
+                slot.argument = super::found_by_name(&slot.argument);
+                if let Over::Recent(guard, _) = &mut slot.over {
+                    guard.condition = super::found_by_name(&guard.condition);
+                }
+            }
+            Ok((super::found_by_name(&typed.expr), slots))
         } else {
             Err(RulesError::new(resolver.diagnostics))
         }

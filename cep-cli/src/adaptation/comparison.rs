@@ -1,29 +1,39 @@
 //! A frozen model beside an adaptive one, period by period.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use portent::{
     Batch, EngineBuilder, Output, Time,
     adapt::{Entry, Outcome, measure, policy::Action},
-    forecast::Goal,
+    forecast::{Goal, Model, Score},
 };
 
 use crate::{replay::replay, terminal::counted};
 
-/// Backtests an adapting engine, for its decision log alone.
-pub fn decisions(builder: EngineBuilder, parts: &[Batch; 2]) -> Result<Vec<Entry>> {
-    let mut log = Vec::new();
-    replay(builder.build()?, parts, |output| {
-        if let Output::Adaptation(entry) = output {
-            log.push(*entry);
-        }
-    })?;
-    Ok(log)
+/// What came of backtesting an adapting engine.
+pub struct Decisions {
+    pub log: Vec<Entry>,
+    /// Of all the forecasts of each model and its successors.
+    pub scores: Vec<Score>,
+}
+
+impl Decisions {
+    pub fn of(builder: EngineBuilder, parts: &[Batch; 2]) -> Result<Self> {
+        let mut log = Vec::new();
+        let scores = replay(builder.build()?, parts, |output| {
+            if let Output::Adaptation(entry) = output {
+                log.push(*entry);
+            }
+        })?;
+        Ok(Self { log, scores })
+    }
 }
 
 pub struct PolicyComparison {
-    pub pattern: String,
+    /// The frozen model's MCC and the adaptive one's. They are of all forecasts together: a mean of the periods' would
+    /// weigh one with three matches like one with three hundred.
+    pooled: Option<(f64, f64)>,
     pub periods: Vec<Period>,
 }
 
@@ -38,15 +48,16 @@ pub struct Period {
 }
 
 impl PolicyComparison {
-    /// Pairs up the logs of two runs over the same periods.
-    pub fn of_each_pattern(frozen: &[Entry], adaptive: &[Entry]) -> Vec<Self> {
-        let patterns: BTreeSet<&str> = adaptive.iter().map(Entry::pattern).collect();
-        patterns.into_iter().map(|pattern| Self::new(pattern, frozen, adaptive)).collect()
+    /// Pairs up two runs of these models over the same periods.
+    pub fn of_each(models: &[Model], frozen: &Decisions, adaptive: &Decisions) -> Vec<Self> {
+        let scores = frozen.scores.iter().zip(&adaptive.scores);
+        let pooled = scores.map(|(frozen, adaptive)| measure(frozen, Goal::Mcc).zip(measure(adaptive, Goal::Mcc)));
+        models.iter().zip(pooled).map(|(model, pooled)| Self::new(model, pooled, &frozen.log, &adaptive.log)).collect()
     }
 
-    fn new(pattern: &str, frozen: &[Entry], adaptive: &[Entry]) -> Self {
-        let mcc = |entry: &Entry| measure(entry.period()?.1, Goal::Mcc);
-        let is_its = |entry: &&Entry| entry.pattern() == pattern;
+    fn new(model: &Model, pooled: Option<(f64, f64)>, frozen: &[Entry], adaptive: &[Entry]) -> Self {
+        let (task, mcc) = (model.task(), |entry: &Entry| measure(entry.period()?.1, Goal::Mcc));
+        let is_its = |entry: &&Entry| (entry.pattern(), entry.horizon()) == (task.pattern(), Some(task.horizon()));
         let frozen: BTreeMap<Time, Option<f64>> =
             frozen.iter().filter(is_its).map(|entry| (entry.time(), mcc(entry))).collect();
         let mut periods: Vec<Period> = Vec::new();
@@ -60,18 +71,16 @@ impl PolicyComparison {
                 period.reason = format!("{}; {}", period.reason, entry.reason());
             }
         }
-        Self { pattern: pattern.to_owned(), periods }
+        Self { pooled, periods }
     }
 
-    /// The two means, in words.
+    /// The two scores, in words.
     pub fn verdict(&self) -> String {
-        let (frozen, adaptive): (Vec<f64>, Vec<f64>) = self.periods.iter().filter_map(|period| period.mcc).unzip();
-        if frozen.is_empty() {
-            return "no period had both matches and quiet spells to score; try a longer --period".into();
-        }
-        let periods = counted(frozen.len() as u64, "period", "periods");
-        let [frozen, adaptive] = [frozen, adaptive].map(|scores| scores.iter().sum::<f64>() / scores.len() as f64);
-        format!("mean MCC over {periods} is {adaptive:.3} adaptive, {frozen:.3} frozen")
+        let Some((frozen, adaptive)) = self.pooled else {
+            return "the test data lacks either matches or quiet spells, so there is no MCC to compare".into();
+        };
+        let periods = counted(self.periods.len() as u64, "period", "periods");
+        format!("MCC of all forecasts, over {periods}, is {adaptive:.3} adaptive, {frozen:.3} frozen")
     }
 }
 

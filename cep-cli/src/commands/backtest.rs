@@ -1,33 +1,38 @@
 //! `portent backtest`.
 
-use std::{path::PathBuf, str::FromStr};
+mod part;
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::Result;
 use portent::{
-    Batch, Engine, EngineBuilder, Output, Rules, Span,
+    Engine, EngineBuilder, Output, Rules, Span,
     driver::Checkpoint,
     forecast::{Model, Score},
     io::ReadOptions,
 };
 
 use super::{
-    forecast::{Printer, rules_of},
+    forecast::{Extras, Printer, rules_of},
     train::TrainingArgs,
 };
 use crate::{
     Status, adaptation,
+    alerting::AlertArgs,
     files::check_folder_of,
     input::InputArgs,
     limits::{LimitArgs, finding_at_limit},
-    replay::replay,
+    replay::{outcomes, replay},
     report::{self, Timelines},
-    results::{FormatArgs, OutputFormat, Results},
-    scores::{measures, settings_in_words},
+    results::{FormatArgs, OutputFormat},
+    scores::{self, measures, settings_in_words},
     terminal::{self, counted},
 };
 
-const TABLE_COLUMNS: [&str; 10] =
-    ["pattern", "mcc", "precision", "recall", "brier", "tp", "fp", "tn", "fn", "unscored"];
+pub use self::part::TrainingPart;
+
+/// The rest would not fit a terminal.
+const TABLE_COLUMNS: [&str; 9] = ["mcc", "ap", "precision", "recall", "tp", "fp", "tn", "fn", "unscored"];
 
 /// Train on the first part of the input, forecast the rest, and score that.
 #[derive(clap::Args)]
@@ -39,10 +44,10 @@ pub struct Args {
     rules: crate::rules::RulesArgs,
     #[command(flatten)]
     input: InputArgs,
-    /// The part to train on: a share of the events (70%), or a time from the first (73d).
+    /// The part to train on: a share of the events (70%), a time from the first (73d), or all before a date (2024-03-01).
     #[arg(long, value_name = "PART", default_value = "70%")]
     train: TrainingPart,
-    /// Write each scored forecast there, as JSON Lines.
+    /// Write each forecast there with its outcome: as CSV if the name says so, else as JSON Lines.
     #[arg(long, value_name = "FILE")]
     forecasts: Option<PathBuf>,
     /// Also write a page with charts.
@@ -53,48 +58,11 @@ pub struct Args {
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
+    alerting: AlertArgs,
+    #[command(flatten)]
     adaptation: adaptation::Args,
     #[command(flatten)]
     limits: LimitArgs,
-}
-
-/// The first part of an input.
-#[derive(Clone, Copy)]
-pub enum TrainingPart {
-    Percent(f64),
-    First(Span),
-}
-
-impl FromStr for TrainingPart {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let part = match text.strip_suffix('%') {
-            Some(number) => number.parse().ok().filter(|&share| share > 0.0 && share < 100.0).map(Self::Percent),
-            None if let Ok(share) = text.parse::<f64>() => {
-                (share > 0.0 && share < 1.0).then_some(Self::Percent(100.0 * share))
-            }
-            None => text.parse().ok().filter(|&span| span > Span::ZERO).map(Self::First),
-        };
-        part.ok_or("expected a share between 0% and 100% such as 70%, or a duration such as 73d")
-    }
-}
-
-impl TrainingPart {
-    /// The events to train on, and the rest, which is not empty.
-    pub fn split(self, events: &Batch) -> Result<[Batch; 2]> {
-        let (Some(&first), Some(&last)) = (events.times().first(), events.times().last()) else {
-            bail!("the input has no events, so there is nothing to train on");
-        };
-        let cut = match self {
-            Self::Percent(share) => (events.len() as f64 * share / 100.0) as usize,
-            Self::First(span) => events.times().partition_point(|&time| time < first + span),
-        };
-        if cut == events.len() {
-            bail!("--train leaves nothing to forecast: the input runs from {first} to {last}; give a shorter part");
-        }
-        Ok([events.select(0..cut), events.select(cut..events.len())])
-    }
 }
 
 /// The builder of an engine that forecasts with these models.
@@ -105,13 +73,12 @@ pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
 /// Prints one line for each model.
 pub fn print_scores(models: &[Model], scores: &[Score], format: FormatArgs) -> Result<()> {
     let mut results = format.results();
+    let horizon = Extras::of(models).horizon.then_some("horizon");
     for (model, score) in models.iter().zip(scores) {
-        let mut line = measures(model, score, format.get());
-        line["eta_coverage_events"] = score.eta_coverage_events().into();
-        line["eta_coverage_time"] = score.eta_coverage_time().into();
-        // The rest would not fit a terminal.
-        if let (OutputFormat::Table, Some(keys)) = (format.get(), line.as_object_mut()) {
-            keys.retain(|key, _| TABLE_COLUMNS.contains(&key.as_str()));
+        let mut line = measures(model, score, format.get(), true);
+        if format.get() == OutputFormat::Table {
+            let keys = ["pattern"].into_iter().chain(horizon).chain(TABLE_COLUMNS);
+            line = keys.map(|key| (key, line[key].clone())).collect();
         }
         results.write(&line)?;
     }
@@ -131,16 +98,23 @@ fn backtest(mut args: Args) -> Result<Status> {
     let files = [&args.forecasts, &args.report];
     files.into_iter().flatten().try_for_each(|file| check_folder_of(file))?;
     let rules = args.training.rules(&args.rules.load()?);
-    let parts = args.train.split(&args.input.open_for(&rules, ReadOptions::new())?.read_all()?)?;
+    let events = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
+    let parts = args.train.split(&events, args.input.time_zone.as_deref())?;
+    drop(events);
     let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
 
-    let file = args.forecasts.as_deref().map(|path| Results::create(path, OutputFormat::Jsonl)).transpose()?;
-    let mut printer = file.map(|file| Printer::new(file, OutputFormat::Jsonl, false));
-    let mut timelines = Timelines::default();
-    let (frozen, mut log) = (
-        builder(&rules, &models).limits(args.limits.get()),
-        args.adaptation.log(&args.input.kafka, &Checkpoint::default())?.keeping(),
-    );
+    let frozen = args.alerting.apply(builder(&rules, &models).limits(args.limits.get()));
+    let (mut printer, mut to_come) = (None, Vec::new());
+    if let Some(path) = &args.forecasts {
+        let (format, extras) = (OutputFormat::for_file(path), Extras { outcome: true, ..Extras::of(&models) });
+        let file =
+            extras.results(format, &rules).into_place(path, "output", &Checkpoint::default(), &args.input.kafka)?;
+        printer = Some(Printer::new(file, format, extras));
+        // Outcomes are known only later, and do not depend on the model. Finding them first spares holding every forecast back.
+        to_come.extend(outcomes(frozen.clone().build()?, &parts)?.into_iter().map(Vec::into_iter));
+    }
+    let mut timelines = Timelines::new(&models);
+    let mut log = args.adaptation.log(&args.input.kafka, &Checkpoint::default())?.keeping();
     let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
     let scores = replay(engine, &parts, |output| {
         log.note(&output);
@@ -148,13 +122,15 @@ fn backtest(mut args: Args) -> Result<Status> {
             timelines.note(&output);
         }
         if let (Output::Forecast(forecast), Some(printer)) = (&output, &mut printer) {
-            printer.write(forecast, None);
+            let outcome = scores::place_of(forecast, &models).and_then(|model| to_come[model].next()).flatten();
+            printer.write(forecast, None, outcome);
         }
     })?;
     // The scores come first, so that a file that cannot be written does not cost them.
     let printed = print_scores(&models, &scores, args.format);
     printer.map_or(Ok(()), Printer::finish)?;
-    let comparisons = args.adaptation.conclude(log, frozen, &parts)?;
+    models.iter().zip(&scores).for_each(|(model, score)| scores::tell(&scores::name(model, &models), score));
+    let comparisons = args.adaptation.conclude(log, (&models, &scores), frozen, &parts)?;
     if let Some(path) = &args.report {
         report::save(
             path,
@@ -162,6 +138,7 @@ fn backtest(mut args: Args) -> Result<Status> {
                 rules: &rules,
                 models: &models,
                 scores: &scores,
+                threshold: args.alerting.threshold,
                 parts: &parts,
                 timelines: &timelines,
                 comparisons: &comparisons,

@@ -13,14 +13,15 @@ use crate::{
     input::InputArgs,
     limits::{LimitArgs, finding_at_limit},
     results::{FormatArgs, OutputFormat},
-    scores::{measures, settings_in_words},
+    scores::{against_baselines, alerts_in_words, measures, open_in_words, settings_in_words},
     terminal::{self, counted},
 };
 
 pub use self::flags::{TrainingArgs, fit_showing_progress};
 
-/// The learned conditions that a terminal shows.
-const SHOWN_CONDITIONS: usize = 6;
+/// The features and the learned conditions that a terminal shows.
+const SHOWN_FEATURES: usize = 8;
+const SHOWN_CONDITIONS: usize = 4;
 
 /// Learn to forecast a pattern's matches, and save the model.
 #[derive(clap::Args)]
@@ -44,7 +45,15 @@ pub struct Args {
 fn in_words(model: &Model) -> Result<String> {
     let (task, score) = (model.task(), model.validation());
     let mut text = format!("{} within {}: {}\n", task.pattern(), task.horizon(), settings_in_words(model));
-    writeln!(text, "In validation: {score}")?;
+    writeln!(text, "In validation: {score}\n  {}\n  {}", against_baselines(score), alerts_in_words(score))?;
+    open_in_words(score).map_or(Ok(()), |open| writeln!(text, "  {open}"))?;
+    let importance = model.importance();
+    if !importance.is_empty() {
+        writeln!(text, "\nThe features that matter most:")?;
+        for (feature, share) in importance.iter().take(SHOWN_FEATURES) {
+            writeln!(text, "  {:4.0}%  {feature}", share * 100.0)?;
+        }
+    }
     let conditions = model.conditions();
     if conditions.len() > 1 {
         writeln!(text, "\nThe conditions that best announce matches (--format jsonl lists all):\n  match  events")?;
@@ -75,7 +84,7 @@ fn train(mut args: Args) -> Result<Status> {
 
     let (format, mut results) = (args.format.get(), args.format.results());
     for model in &models {
-        let mut line = measures(model, model.validation(), format);
+        let mut line = measures(model, model.validation(), format, false);
         match format {
             OutputFormat::Table => terminal::print(in_words(model)?)?,
             OutputFormat::Jsonl => {
@@ -83,6 +92,9 @@ fn train(mut args: Args) -> Result<Status> {
                 line["conditions"] = conditions
                     .map(|leaf| json!({ "condition": leaf.to_string(), "events": leaf.events(), "rate": leaf.rate() }))
                     .collect();
+                let importance = model.importance().into_iter();
+                line["features"] =
+                    importance.map(|(feature, share)| json!({ "feature": feature, "share": share })).collect();
                 results.write(&line)?;
             }
             _ => results.write(&line)?,

@@ -38,7 +38,7 @@ pub struct InputArgs {
     time_format: Option<String>,
     /// The zone of times that carry none, such as Europe/Paris [default: UTC].
     #[arg(long, value_name = "TZ", help_heading = "Input", allow_hyphen_values = true)]
-    time_zone: Option<String>,
+    pub time_zone: Option<String>,
     /// The year of the first row, for dates that have none.
     #[arg(long, help_heading = "Input", value_parser = clap::value_parser!(i16).range(1678..=2261))]
     year: Option<i16>,

@@ -13,20 +13,21 @@ use anyhow::Result;
 use cep_automata::dfa::Dfa;
 use portent::{
     Batch, Rules,
-    forecast::{LearnedCondition, Model, Score},
+    forecast::{LearnedCondition, Method, Model, Score, rough_duration},
 };
 
 use crate::{
     adaptation::PolicyComparison,
     drawing,
     markup::escape,
-    scores::{figure, settings_in_words},
+    scores::{self, figure, settings_in_words},
     terminal::counted,
 };
 
 pub use self::timelines::Timelines;
 
 const SHOWN_KEYS: usize = 3;
+const SHOWN_FEATURES: usize = 12;
 /// The rest are folded away.
 const SHOWN_CONDITIONS: usize = 8;
 /// A larger DFA is harder to read than the position automaton.
@@ -38,24 +39,32 @@ pub struct Backtest<'a> {
     pub models: &'a [Model],
     /// One for each model.
     pub scores: &'a [Score],
+    /// In the place of the models' own.
+    pub threshold: Option<f64>,
     /// The events that were trained on, and those that were forecast.
     pub parts: &'a [Batch; 2],
-    pub timelines: &'a Timelines,
-    /// One for each pattern that was adapted.
+    pub timelines: &'a Timelines<'a>,
+    /// One for each model, if they were adapted.
     pub comparisons: &'a [PolicyComparison],
 }
 
 pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
-    let names: Vec<_> = backtest.models.iter().map(|model| model.task().pattern()).collect();
+    let names: Vec<_> = backtest.models.iter().map(|model| scores::name(model, backtest.models)).collect();
     let mut page = String::new();
-    for (model, score) in backtest.models.iter().zip(backtest.scores) {
+    for (place, (model, score)) in backtest.models.iter().zip(backtest.scores).enumerate() {
         let pattern = model.task().pattern();
         write_scores(&mut page, backtest, model, score)?;
-        if let Some(comparison) = backtest.comparisons.iter().find(|comparison| comparison.pattern == pattern) {
+        if let Some(comparison) = backtest.comparisons.get(place) {
             writeln!(page, "<h2>Adaptation</h2>\n{}", adaptation::section(comparison)?)?;
         }
-        write_timelines(&mut page, backtest.timelines, model)?;
+        write_timelines(
+            &mut page,
+            backtest.timelines,
+            place,
+            backtest.threshold.unwrap_or(model.settings().threshold()),
+        )?;
         write_quality(&mut page, score)?;
+        write_features(&mut page, model)?;
         write_conditions(&mut page, model)?;
         write_pattern(&mut page, backtest.rules, pattern)?;
     }
@@ -71,6 +80,7 @@ fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score
     writeln!(page, "<p>Trained on {trained}.<br>Tested on the next {tested}.</p>")?;
     let measures = [
         ("MCC", score.mcc()),
+        ("average precision", score.average_precision()),
         ("precision", score.precision()),
         ("recall", score.recall()),
         ("Brier skill", score.brier_skill()),
@@ -83,20 +93,37 @@ fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score
         page,
         "<p>Positive forecasts: {tp} right, {fp} wrong. Negative: {tn} right, {fn_} wrong. Still open: {open}."
     )?;
-    Ok(writeln!(page, "<br>The model: {}.</p>", settings_in_words(model))?)
+    writeln!(
+        page,
+        "<br>{}.<br>The model: {}.</p>",
+        escape(&scores::against_baselines(score)),
+        settings_in_words(model)
+    )?;
+    scores::open_in_words(score).map_or(Ok(()), |open| writeln!(page, "<p><b>{open}.</b></p>"))?;
+
+    let or_none = |figure: Option<String>| figure.unwrap_or_else(|| "none".to_owned());
+    let measures = [
+        ("incidents warned of", format!("{} of {}", score.incidents_warned(), score.incidents())),
+        ("median lead time", or_none(score.lead_time().map(|lead| rough_duration(lead.as_secs_f64())))),
+        ("false alerts a day", or_none(score.false_alerts_per_day().map(scores::digits))),
+        ("of alerts came true", or_none(score.alert_precision().map(|share| format!("{:.0}%", 100.0 * share)))),
+    ];
+    page.push_str("<h2>Alerts</h2>\n<p>An alert is the forecast with which a key turns positive.</p>\n");
+    page.push_str(&page::measures(measures));
+    Ok(())
 }
 
-fn write_timelines(page: &mut String, timelines: &Timelines, model: &Model) -> Result<()> {
+fn write_timelines(page: &mut String, timelines: &Timelines<'_>, model: usize, threshold: f64) -> Result<()> {
     page.push_str(
         "<h2>Probability over time</h2>\n<p>The keys with most matches, each in its busiest stretch. Orange lines are \
          matches, dots are positive forecasts, and the dashed line is the threshold. Times are UTC.</p>\n",
     );
-    let mut keys: Vec<_> = timelines.of(model.task().pattern()).collect();
+    let mut keys: Vec<_> = timelines.of(model).collect();
     keys.sort_by_key(|(_, timeline)| std::cmp::Reverse((timeline.matches.len(), timeline.points.len())));
     for (key, timeline) in keys.into_iter().take(SHOWN_KEYS) {
         let (key, matches) = (if key.is_empty() { "All events" } else { key }, timeline.matches.len() as u64);
         writeln!(page, "<h3>{}: {} in all</h3>", escape(key), counted(matches, "match", "matches"))?;
-        page.push_str(&charts::timeline(timeline, model.settings().threshold())?);
+        page.push_str(&charts::timeline(timeline, threshold)?);
     }
     Ok(())
 }
@@ -113,12 +140,32 @@ fn write_quality(page: &mut String, score: &Score) -> Result<()> {
     )?)
 }
 
+fn write_features(page: &mut String, model: &Model) -> Result<()> {
+    let importance = model.importance();
+    let Some(&(_, greatest)) = importance.first() else { return Ok(()) };
+    page.push_str(
+        "<h2>The features that matter</h2>\n<p>By their share of what all gained in training.</p>\n<table>\n",
+    );
+    for (feature, share) in importance.iter().take(SHOWN_FEATURES) {
+        let bar = format!("<div class=\"bar\" style=\"width:{:.0}px\"></div>", 160.0 * share / greatest);
+        writeln!(page, "<tr><td class=\"number\">{:.0}%<td width=\"170\">{bar}<td>{}", 100.0 * share, escape(feature))?;
+    }
+    page.push_str("</table>\n");
+    for column in model.giveaways() {
+        writeln!(page, "<p><b>{} alone all but gives the answer away.</b> Is it known in time?</p>", escape(column))?;
+    }
+    model.left_out().iter().try_for_each(|it| Ok(writeln!(page, "<p>Left out: {}.</p>", escape(&it.to_string()))?))
+}
+
 fn write_conditions(page: &mut String, model: &Model) -> Result<()> {
     page.push_str("<h2>Learned conditions</h2>\n");
     let conditions = model.conditions();
     if conditions.len() == 1 {
-        page.push_str("<p>None: the forecasts rest on the pattern's own conditions.</p>\n");
+        page.push_str("<p>None tells events with a match to come from the others.</p>\n");
         return Ok(());
+    }
+    if model.method() == Method::Boosted {
+        page.push_str("<p>A simple picture of the training data. The boosted trees draw finer distinctions.</p>\n");
     }
     page.push_str(
         "<p>Each event satisfies exactly one row. Those that best announced matches in training are first.</p>\n",

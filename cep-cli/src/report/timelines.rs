@@ -2,11 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use portent::{Output, Time, Value, forecast::Eta};
+use portent::{
+    Output, Time, Value,
+    forecast::{Eta, Model},
+};
 
-/// The timelines of every pattern, by pattern and key.
-#[derive(Default)]
-pub struct Timelines(BTreeMap<String, BTreeMap<String, Timeline>>);
+use crate::scores::place_of;
+
+/// The timelines of some models, by model and key.
+pub struct Timelines<'a> {
+    models: &'a [Model],
+    all: Vec<BTreeMap<String, Timeline>>,
+}
 
 #[derive(Default)]
 pub struct Timeline {
@@ -24,37 +31,43 @@ pub struct ForecastPoint {
     pub eta: Eta,
 }
 
-impl Timelines {
+impl<'a> Timelines<'a> {
+    pub fn new(models: &'a [Model]) -> Self {
+        Self { models, all: models.iter().map(|_| BTreeMap::new()).collect() }
+    }
+
     pub fn note(&mut self, output: &Output<'_>) {
         match output {
-            Output::Forecast(forecast) => {
-                self.timeline(forecast.pattern(), forecast.key()).points.push(ForecastPoint {
+            Output::Forecast(forecast) if let Some(model) = place_of(forecast, self.models) => {
+                self.all[model].entry(in_words(forecast.key())).or_default().points.push(ForecastPoint {
                     time: forecast.time(),
                     probability: forecast.probability(),
                     is_positive: forecast.is_positive(),
                     eta: forecast.eta(),
-                })
+                });
             }
             Output::Match(found) => {
-                let timeline = self.timeline(found.pattern(), found.key());
-                let entry = (found.time(), timeline.points.len());
-                if timeline.matches.last() != Some(&entry) {
-                    timeline.matches.push(entry);
+                let models = self.models.iter().zip(&mut self.all);
+                for (_, timelines) in models.filter(|(model, _)| model.task().pattern() == found.pattern()) {
+                    let timeline = timelines.entry(in_words(found.key())).or_default();
+                    let entry = (found.time(), timeline.points.len());
+                    if timeline.matches.last() != Some(&entry) {
+                        timeline.matches.push(entry);
+                    }
                 }
             }
             _ => {}
         }
     }
 
-    fn timeline<'a>(&mut self, pattern: &str, key: impl Iterator<Item = (&'a str, &'a Value)>) -> &mut Timeline {
-        let key: Vec<_> = key.map(|(name, value)| format!("{name} {value}")).collect();
-        self.0.entry(pattern.to_owned()).or_default().entry(key.join(", ")).or_default()
+    /// The timelines of the model in this place, each with its key in words.
+    pub fn of(&self, model: usize) -> impl Iterator<Item = (&str, &Timeline)> {
+        self.all[model].iter().map(|(key, timeline)| (key.as_str(), timeline))
     }
+}
 
-    /// A pattern's timelines, each with its key in words.
-    pub fn of(&self, pattern: &str) -> impl Iterator<Item = (&str, &Timeline)> {
-        self.0.get(pattern).into_iter().flatten().map(|(key, timeline)| (key.as_str(), timeline))
-    }
+fn in_words<'a>(key: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
+    key.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ")
 }
 
 impl Timeline {

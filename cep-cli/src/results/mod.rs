@@ -115,11 +115,6 @@ impl Results {
         }
     }
 
-    /// Writes to a new file.
-    pub fn create(path: &Path, format: OutputFormat) -> Result<Self> {
-        Self::stdout(format).into_file(path, "", &Checkpoint::default())
-    }
-
     /// Sends the results to a file, going on with the one that had this role in the checkpoint.
     fn into_file(mut self, path: &Path, role: &str, checkpoint: &Checkpoint) -> Result<Self> {
         let columns =
@@ -317,7 +312,9 @@ mod tests {
     #[test]
     fn a_row_is_looked_at_once_for_new_columns() {
         let folder = tempfile::tempdir().unwrap();
-        let mut results = Results::create(&folder.path().join("out.csv"), OutputFormat::Csv).unwrap();
+        let mut results = Results::stdout(OutputFormat::Csv)
+            .into_file(&folder.path().join("out.csv"), "", &Checkpoint::default())
+            .unwrap();
         (0..3000).for_each(|row| results.write(&serde_json::json!({ "row": row, "fields": {} })).unwrap());
         results.finish().unwrap();
         assert!((3000..3010).contains(&ASKED.get()), "{}", ASKED.get());

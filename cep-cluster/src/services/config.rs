@@ -53,6 +53,10 @@ pub struct Setup {
     pub rejects: Topic,
     /// Whether only the forecasts with which a key turns positive are published.
     pub only_alerts: bool,
+    /// In the place of the models' own.
+    pub threshold: Option<f64>,
+    /// The least time between two alerts of a key.
+    pub cool_down: Span,
     /// How often the engine saves.
     pub checkpoint_every: Duration,
     /// How the models are kept fresh.
@@ -107,6 +111,8 @@ struct Output {
     forecasts: Option<String>,
     rejects: Option<String>,
     alerts: bool,
+    threshold: Option<f64>,
+    cool_down: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]
@@ -250,6 +256,9 @@ impl File {
             (None, Some(_)) => Vec::new(),
             _ => return Err("give either `model`, which carries its rules, or `rules`".into()),
         };
+        if self.output.threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold)) {
+            return Err("`threshold` must be a probability from 0 to 1".into());
+        }
         let adaptation = self.adaptation.adaptation()?;
         models.iter().try_for_each(|model| adaptation.check(model))?;
 
@@ -265,6 +274,8 @@ impl File {
             forecasts: output(self.output.forecasts, "forecasts")?,
             rejects: output(self.output.rejects, "rejects")?,
             only_alerts: self.output.alerts,
+            threshold: self.output.threshold,
+            cool_down: duration("cool_down", self.output.cool_down)?.unwrap_or_default().into(),
             checkpoint_every: duration("checkpoint_every", self.checkpoint_every)?.unwrap_or(DEFAULT_CHECKPOINT),
             adaptation,
             input,

@@ -49,9 +49,9 @@ pub fn help(role: Role, setup: &Setup, monitor: &Monitor, should_stop: &dyn Fn()
     let (mut parts, mut reads, mut writes) = (Vec::new(), &[][..], &[][..]);
     for (model, mut part) in setup.models.iter().filter_map(|model| Some((model, part(role, setup, model)?))) {
         let pattern = model.task().pattern();
-        if let Some((_, state)) = saved.parts.iter().find(|(name, _)| name == pattern) {
-            part.restore(state).map_err(|error| store.unfit(error))?;
-        }
+        let states = saved.parts.iter().filter(|(name, _)| name == pattern);
+        let restored = cep_adapt::AdaptError::first_own(states.map(|(_, state)| part.restore(state)));
+        restored.transpose().map_err(|error| store.unfit(error))?;
         (reads, writes) = (part.reads(), part.writes());
         parts.push((pattern, part));
     }

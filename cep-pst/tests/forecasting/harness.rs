@@ -54,8 +54,8 @@ pub struct Log {
 impl Run {
     pub fn new(model: &Model) -> Self {
         let rules = Rules::parse(model.task().source()).unwrap();
-        let (mut matcher, forecaster) = (Matcher::new(&rules, Options::default()), Forecaster::new(model.clone()));
-        forecaster.watch(&rules, &mut matcher).unwrap();
+        let (mut matcher, mut forecaster) = (Matcher::new(&rules, Options::default()), Forecaster::new(model.clone()));
+        Forecaster::watch(std::slice::from_mut(&mut forecaster), &rules, &mut matcher).unwrap();
         Self { matcher, log: Log { forecaster, steps: Vec::new() } }
     }
 

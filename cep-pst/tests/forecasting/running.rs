@@ -2,7 +2,7 @@
 
 use cep_automata::Rules;
 use cep_core::{Column, Time};
-use cep_pst::{Features, Horizon, Recording, Score, Settings, Study, Trainer};
+use cep_pst::{Approach, Features, Horizon, Recording, Score, Settings, Study, Trainer};
 
 use crate::harness::{FULL, Run, Step, series, tanks, trainer};
 
@@ -131,7 +131,8 @@ fn recordings_cut_by_time_join_up_again() {
     assert_eq!(joined, whole);
 
     // Forecasts that look past a cut are not taken for misses.
-    let model = Study::new(&task, &whole).unwrap().fit(&Settings::default());
+    let model =
+        Study::new(&task, &whole, Approach::default()).unwrap().fit(&Settings::default(), &mut |_| Ok(())).unwrap();
     let mut part = whole.between(cuts[0]..cuts[1]);
     let once = model.score(&part, Time::MIN);
     assert!(once.unscored() > 0);

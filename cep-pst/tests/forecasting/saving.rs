@@ -7,7 +7,7 @@ use cep_core::{
     Event, Time,
     envelope::{Format, reseal},
 };
-use cep_pst::{Forecaster, Model};
+use cep_pst::{Forecaster, Method, Model, ModelError};
 use cep_runtime::{Limits, Matcher, Options};
 
 use crate::harness::{FULL, Run, tanks, trainer};
@@ -23,6 +23,10 @@ fn fixture() -> &'static [u8] {
         fs::read(path).unwrap()
     });
     &BYTES
+}
+
+fn watch(model: &Model, rules: &Rules, options: Options) -> Result<(), ModelError> {
+    Forecaster::watch(&mut [Forecaster::new(model.clone())], rules, &mut Matcher::new(rules, options))
 }
 
 fn lines(model: &Model) -> Vec<String> {
@@ -44,7 +48,7 @@ fn a_model_whose_rules_look_reluctant_keeps_their_meaning() {
     let model = Model::from_bytes(include_bytes!("fixtures/model-v1-reluctant.bin")).unwrap();
     let rules = Rules::parse("pattern P { match A then (B+)? then (C{1,2})? then D  select strict }").unwrap();
     for rules in [Rules::parse(model.task().source()).unwrap(), rules] {
-        Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).unwrap();
+        watch(&model, &rules, Options::default()).unwrap();
     }
 }
 
@@ -86,7 +90,7 @@ fn a_polygon_of_release_1_fits_a_corner_midway_but_no_other_area() {
         let area = format!("POLYGON ((170 -10, {corners}, 170 10, 170 -10))");
         let rules = format!("pattern P {{ match A(in_polygon(lon, lat, {area:?})) then B  select strict }}");
         let rules = Rules::parse(&rules).unwrap();
-        Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).is_ok()
+        watch(&model, &rules, Options::default()).is_ok()
     };
     assert!(fits("0.0 -10,-170 -10, -170 10, 0 10") && !fits("190 -10, 190 10"));
 }
@@ -135,9 +139,7 @@ fn damage_is_refused_or_harmless() {
         reseal(&mut damaged);
         let Ok(model) = Model::from_bytes(&damaged) else { continue };
         assert!(model.fields().len() < 3 * model.conditions().len());
-        if Forecaster::new(model.clone()).watch(&rules, &mut Matcher::new(&rules, Options::default())).is_ok()
-            && model.task().source() == FULL
-        {
+        if watch(&model, &rules, Options::default()).is_ok() && model.task().source() == FULL {
             let mut run = Run::new(&model);
             run.push(&stream, 0..40);
             assert!(run.forecasts().all(|f| (0.0..=1.0).contains(&f.probability())));
@@ -148,15 +150,12 @@ fn damage_is_refused_or_harmless() {
 
 #[test]
 fn a_model_refuses_a_changed_pattern_but_not_a_changed_layout() {
-    let forecaster = Forecaster::new(Model::from_bytes(fixture()).unwrap());
-    let watch = |text: &str| {
-        let rules = Rules::parse(text).unwrap();
-        forecaster.watch(&rules, &mut Matcher::new(&rules, Options::default()))
-    };
-    watch(&format!("# Tanks.\npattern Other {{ match Drain }}\n{}", FULL.replace("  ", "\n"))).unwrap();
-    assert!(watch(&FULL.replace("90", "80")).unwrap_err().to_string().contains("train it again"));
+    let model = Model::from_bytes(fixture()).unwrap();
+    let under = |text: &str| watch(&model, &Rules::parse(text).unwrap(), Options::default());
+    under(&format!("# Tanks.\npattern Other {{ match Drain }}\n{}", FULL.replace("  ", "\n"))).unwrap();
+    assert!(under(&FULL.replace("90", "80")).unwrap_err().to_string().contains("train it again"));
 
     let (rules, without_dfa) = (Rules::parse(FULL).unwrap(), Limits::default().max_dfa_states(0));
-    let refusal = forecaster.watch(&rules, &mut Matcher::new(&rules, Options::default().limits(without_dfa)));
+    let refusal = watch(&model, &rules, Options::default().limits(without_dfa));
     assert!(refusal.unwrap_err().to_string().contains("another automaton"));
 }

@@ -37,7 +37,7 @@ impl EngineBuilder {
 }
 
 impl Engine {
-    /// The version of a pattern's model, if it has one. It counts from 1, and only adaptation raises it.
+    /// The version of a pattern's model, or of its first, if it has one. It counts from 1, and only adaptation raises it.
     pub fn model_version(&self, pattern: &str) -> Option<u64> {
         let own = self.pipeline.observers.all.last().and_then(|last| (&**last as &dyn Any).downcast_ref::<Adapting>());
         let adapter = own.and_then(|own| own.adapters.iter().find(|adapter| adapter.pattern() == pattern));
@@ -74,11 +74,11 @@ pub(super) fn observer(
     let saved = setup.saved.iter().find(|(name, _)| name == NAME);
     let saved: Vec<(String, Vec<u8>)> = saved.map(|(_, bytes)| FORMAT.open(bytes)).transpose()?.unwrap_or_default();
     let adapters = forecasters.iter_mut().map(|forecaster| {
-        match saved.iter().find(|(pattern, _)| pattern == forecaster.model().task().pattern()) {
-            // A forecaster that is not recording has started afresh, and so must its adapter.
-            Some((_, state)) if forecaster.is_recording() => Adapter::restore(adaptation, forecaster, state),
-            _ => Adapter::new(adaptation, forecaster),
-        }
+        // A forecaster that is not recording has started afresh, and so must its adapter.
+        let (task, is_recording) = (forecaster.model().task().clone(), forecaster.is_recording());
+        let states = saved.iter().filter(|(pattern, _)| is_recording && pattern == task.pattern());
+        let restored = AdaptError::first_own(states.map(|(_, state)| Adapter::restore(adaptation, forecaster, state)));
+        restored.unwrap_or_else(|| Adapter::new(adaptation, forecaster))
     });
     Ok(Box::new(Adapting { adapters: adapters.collect::<Result<_, _>>().map_err(Error::Adapt)? }))
 }

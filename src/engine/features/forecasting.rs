@@ -1,19 +1,19 @@
-//! Routes what the matcher observes to each pattern's forecaster.
+//! Routes what the matcher observes to each pattern's forecasters.
 
 use std::any::Any;
 
-use cep_core::envelope::Format;
-use cep_pst::{Forecaster, Model, ModelError, Score};
+use cep_pst::{Alerting, Forecaster, Model, ModelError, Score, version_1::SavedKind};
 use cep_runtime::{KeyId, Observation};
 
 use super::Setup;
-use crate::{Engine, EngineBuilder, Error, Match, Output, Rules, Time, engine::observer::Observer};
+use crate::{Engine, EngineBuilder, Error, Match, Output, Rules, Span, Time, engine::observer::Observer};
 
 const NAME: &str = "forecast";
-const FORMAT: Format = Format::new("forecasters", 1);
+const FORMAT: SavedKind = SavedKind("forecasters");
 
 #[derive(Debug)]
 struct Forecasting {
+    /// Those of one pattern stand together.
     forecasters: Vec<Forecaster>,
 }
 
@@ -28,18 +28,34 @@ pub(super) fn among_mut(observers: &mut [Box<dyn Observer>]) -> &mut [Forecaster
 }
 
 #[inline]
-fn of<'a>(forecasters: &'a mut [Forecaster], pattern: &str) -> Option<&'a mut Forecaster> {
-    forecasters.iter_mut().find(|forecaster| forecaster.model().task().pattern() == pattern)
+fn of<'a>(forecasters: &'a mut [Forecaster], pattern: &str) -> impl Iterator<Item = &'a mut Forecaster> {
+    forecasters.iter_mut().filter(move |forecaster| forecaster.model().task().pattern() == pattern)
 }
 
 impl EngineBuilder {
-    /// Forecasts a model's pattern: each event that it sees yields an [`Output::Forecast`]. Call it once for each pattern.
+    /// Forecasts a model's pattern: each event that it sees yields an [`Output::Forecast`]. Call it once for each pattern
+    /// and horizon.
     ///
     /// A restored engine goes on with the model in its snapshot, which may be a successor of this one, as long as both
     /// are of the same [task](crate::forecast::Task); [`Engine::swap_model`] replaces it.
     pub fn forecast(mut self, model: Model) -> Self {
-        self.features.models.retain(|other| other.task().pattern() != model.task().pattern());
-        self.features.models.push(model);
+        let (models, task) = (&mut self.features.models, model.task());
+        models.retain(|other| (other.task().pattern(), other.task().horizon()) != (task.pattern(), task.horizon()));
+        let last_of_pattern = models.iter().rposition(|other| other.task().pattern() == task.pattern());
+        models.insert(last_of_pattern.map_or(models.len(), |last| last + 1), model);
+        self
+    }
+
+    /// Makes a forecast positive from this probability on, whatever threshold its model has.
+    pub fn threshold(mut self, probability: f64) -> Self {
+        self.features.alerting.threshold = Some(probability);
+        self
+    }
+
+    /// Lets a key [alert](crate::forecast::Forecast::is_alert) at most once in this time. If it has turned positive again
+    /// meanwhile and still is, the alert comes with its first forecast after that.
+    pub fn cool_down(mut self, span: impl Into<Span>) -> Self {
+        self.features.alerting.cool_down = span.into();
         self
     }
 }
@@ -58,16 +74,34 @@ impl Engine {
     /// If the pattern is not being forecast, or the model is of another task.
     /// [`Trainer::for_task`](crate::forecast::Trainer::for_task) trains one of the same.
     pub fn swap_model(&mut self, model: Model) -> Result<Model, Error> {
-        let pattern = model.task().pattern();
-        let forecaster = of(among_mut(&mut self.pipeline.observers.all), pattern);
+        let (pattern, horizon) = (model.task().pattern(), model.task().horizon());
+        let forecasters = of(among_mut(&mut self.pipeline.observers.all), pattern);
+        let forecaster = forecasters.max_by_key(|forecaster| forecaster.model().task().horizon() == horizon);
         let forecaster = forecaster.ok_or_else(|| ModelError::not_forecast(pattern));
         forecaster.and_then(|forecaster| forecaster.swap(model)).map_err(Error::Forecast)
     }
 
-    /// How a pattern's forecasts have turned out so far, if it is being forecast.
+    /// How a pattern's forecasts have turned out so far, if it is being forecast; at the first horizon, if it has several.
     pub fn score(&self, pattern: &str) -> Option<Score> {
         let forecaster = among(&self.pipeline.observers.all).iter().find(|it| it.model().task().pattern() == pattern);
         Some(forecaster?.score(self.pipeline.matcher.clock()))
+    }
+
+    /// The score of each of the [`models`](Self::models).
+    pub fn scores(&self) -> impl Iterator<Item = Score> {
+        among(&self.pipeline.observers.all).iter().map(|forecaster| forecaster.score(self.pipeline.matcher.clock()))
+    }
+
+    /// Starts to keep the [outcome](Self::outcomes) of every forecast, which takes a byte each. Snapshots do not hold them.
+    pub fn keep_outcomes(&mut self) {
+        among_mut(&mut self.pipeline.observers.all).iter_mut().for_each(Forecaster::keep_outcomes);
+    }
+
+    /// For each of the [`models`](Self::models), whether a match followed each of its forecasts within the horizon; `None` while
+    /// that is open. They are in order, since [`keep_outcomes`](Self::keep_outcomes) or [`restart_scores`](Self::restart_scores).
+    pub fn outcomes(&mut self) -> impl Iterator<Item = &[Option<bool>]> {
+        let now = self.pipeline.matcher.clock();
+        among_mut(&mut self.pipeline.observers.all).iter_mut().map(move |forecaster| forecaster.outcomes(now))
     }
 
     /// Leaves every forecast so far out of the scores, as at the end of a warm-up.
@@ -86,7 +120,11 @@ fn check_certain(rules: &Rules, pattern: &str) -> Result<(), Error> {
 }
 
 /// None if there are no models.
-pub(super) fn observer(models: Vec<Model>, setup: &mut Setup<'_>) -> Result<Option<Box<dyn Observer>>, Error> {
+pub(super) fn observer(
+    models: Vec<Model>,
+    alerting: Alerting,
+    setup: &mut Setup<'_>,
+) -> Result<Option<Box<dyn Observer>>, Error> {
     let saved = setup.saved.iter().find(|(name, _)| name == NAME);
     let mut saved: Vec<Forecaster> = saved.map(|(_, bytes)| FORMAT.open(bytes)).transpose()?.unwrap_or_default();
     let is_kept = |pattern: &str| setup.restored.is_some_and(|changes| changes.kept.iter().any(|name| name == pattern));
@@ -100,9 +138,12 @@ pub(super) fn observer(models: Vec<Model>, setup: &mut Setup<'_>) -> Result<Opti
         check_certain(setup.rules, pattern)?;
         let earlier = saved.iter().position(|it| is_kept(pattern) && it.model().task() == model.task());
         let forecaster = earlier.map_or_else(|| Forecaster::new(model), |index| saved.swap_remove(index));
-        let forecaster = if setup.is_set_back { Forecaster::new(forecaster.model().clone()) } else { forecaster };
-        forecaster.watch(setup.rules, setup.matcher).map_err(Error::Forecast)?;
+        let mut forecaster = if setup.is_set_back { Forecaster::new(forecaster.model().clone()) } else { forecaster };
+        forecaster.set_alerting(alerting);
         forecasters.push(forecaster);
+    }
+    for of_pattern in forecasters.chunk_by_mut(|a, b| a.model().task().pattern() == b.model().task().pattern()) {
+        Forecaster::watch(of_pattern, setup.rules, setup.matcher).map_err(Error::Forecast)?;
     }
     Ok((!forecasters.is_empty()).then(|| Box::new(Forecasting { forecasters }) as _))
 }
@@ -114,25 +155,20 @@ impl Observer for Forecasting {
 
     fn on_observation(&mut self, observation: &Observation<'_>, deliver: &mut dyn FnMut(Output<'_>)) {
         // Only patterns with a forecaster are watched, so with one there is no name to compare.
-        let forecaster = match &mut self.forecasters[..] {
-            [only] => Some(only),
-            several => of(several, observation.pattern()),
-        };
-        if let Some(forecaster) = forecaster {
-            deliver(Output::Forecast(forecaster.observe(observation)));
+        let is_alone = self.forecasters.len() == 1;
+        for forecaster in &mut self.forecasters {
+            if is_alone || forecaster.model().task().pattern() == observation.pattern() {
+                deliver(Output::Forecast(forecaster.observe(observation)));
+            }
         }
     }
 
     fn on_match(&mut self, found: &Match<'_>) {
-        if let Some(forecaster) = of(&mut self.forecasters, found.pattern()) {
-            forecaster.on_match(found);
-        }
+        of(&mut self.forecasters, found.pattern()).for_each(|forecaster| forecaster.on_match(found));
     }
 
     fn on_key_end(&mut self, pattern: &str, key: KeyId, time: Time) {
-        if let Some(forecaster) = of(&mut self.forecasters, pattern) {
-            forecaster.on_key_end(key, time);
-        }
+        of(&mut self.forecasters, pattern).for_each(|forecaster| forecaster.on_key_end(key, time));
     }
 
     /// A pattern that is being forecast may not be changed, dropped or made uncertain.
@@ -149,18 +185,17 @@ impl Observer for Forecasting {
 
     #[cfg(feature = "cluster")]
     fn drop_keys(&mut self, pattern: &str, ids: &[KeyId], keeps_totals: bool) {
-        if let Some(forecaster) = of(&mut self.forecasters, pattern) {
-            forecaster.drop_keys(ids, keeps_totals);
-        }
+        of(&mut self.forecasters, pattern).for_each(|forecaster| forecaster.drop_keys(ids, keeps_totals));
     }
 
     #[cfg(feature = "cluster")]
     fn absorb(&mut self, pattern: &str, other: &mut dyn Any, moved: Option<&[(KeyId, KeyId)]>) {
-        let other = other.downcast_mut::<Self>().and_then(|other| of(&mut other.forecasters, pattern));
-        match (of(&mut self.forecasters, pattern).zip(other), moved) {
-            (Some((own, other)), Some(moved)) => own.absorb(other, moved),
-            (Some((own, other)), None) => std::mem::swap(own, other),
-            (None, _) => {}
+        let Some(other) = other.downcast_mut::<Self>() else { return };
+        for (own, other) in of(&mut self.forecasters, pattern).zip(of(&mut other.forecasters, pattern)) {
+            match moved {
+                Some(moved) => own.absorb(other, moved),
+                None => std::mem::swap(own, other),
+            }
         }
     }
 }

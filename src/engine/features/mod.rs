@@ -21,6 +21,8 @@ pub(super) const OBSERVERS: [(&str, bool); 2] =
 pub(super) struct Features {
     #[cfg(feature = "forecast")]
     models: Vec<cep_pst::Model>,
+    #[cfg(feature = "forecast")]
+    alerting: cep_pst::Alerting,
     #[cfg(feature = "adapt")]
     adaptation: Option<cep_adapt::Adaptation>,
     #[cfg(feature = "uncertain")]
@@ -67,7 +69,7 @@ impl Features {
     pub fn observers(&mut self, mut setup: Setup<'_>) -> Result<Vec<Box<dyn Observer>>, Error> {
         let mut all = Vec::new();
         #[cfg(feature = "forecast")]
-        all.extend(forecasting::observer(std::mem::take(&mut self.models), &mut setup)?);
+        all.extend(forecasting::observer(std::mem::take(&mut self.models), self.alerting, &mut setup)?);
         #[cfg(feature = "adapt")]
         if let Some(adaptation) = self.adaptation.take() {
             let observer = adapting::observer(&adaptation, &mut all, &setup)?;
@@ -88,13 +90,16 @@ impl Features {
         self.models.retain(|model| patterns.iter().any(|name| name == model.task().pattern()));
     }
 
-    /// The settings that change what the operators find.
+    /// The settings that change what the operators find, and which forecasts are alerts.
     #[cfg(feature = "cluster")]
     pub fn describe(&self) -> String {
-        cfg_select! {
-            feature = "uncertain" => format!("{:?}", self.uncertainty),
-            _ => String::new(),
-        }
+        let settings: &[&dyn std::fmt::Debug] = &[
+            #[cfg(feature = "uncertain")]
+            &self.uncertainty,
+            #[cfg(feature = "forecast")]
+            &self.alerting,
+        ];
+        format!("{settings:?}")
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Tally {
     pub unseen: Option<Unseen>,
     pub clock: Time,
     #[cfg(feature = "forecast")]
-    pub scores: Vec<(Text, crate::forecast::Score)>,
+    pub scores: Vec<(Text, crate::forecast::Horizon, crate::forecast::Score)>,
     #[cfg(feature = "adapt")]
     pub model_versions: Vec<(Text, u64)>,
 }
@@ -223,8 +223,8 @@ impl Evaluator for Share {
             unseen: self.sees_input.then(|| engine.unseen()),
             clock: engine.watermark(),
             #[cfg(feature = "forecast")]
-            scores: (engine.models().map(|model| model.task().pattern()))
-                .filter_map(|pattern| Some((pattern.into(), engine.score(pattern)?)))
+            scores: (engine.models().zip(engine.scores()))
+                .map(|(model, score)| (model.task().pattern().into(), model.task().horizon(), score))
                 .collect(),
             #[cfg(feature = "adapt")]
             model_versions: (engine.models().map(|model| model.task().pattern()))

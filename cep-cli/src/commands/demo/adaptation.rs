@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::{
     Status,
-    adaptation::{PolicyComparison, decisions, tuner},
+    adaptation::{Decisions, PolicyComparison, tuner},
     commands::backtest::TrainingPart,
     results::OutputFormat,
     terminal,
@@ -52,11 +52,11 @@ pub fn run(args: &super::Args) -> Result<Status> {
     let rules = Rules::parse(RULES)?;
     let week = Span::from_secs(HOURS_IN_WEEK * 3600);
     let history = Span::from_secs(TRAINING_WEEKS * HOURS_IN_WEEK * 3600);
-    let parts = TrainingPart::First(history).split(&readings())?;
+    let parts = TrainingPart::First(history).split(&readings(), None)?;
     let model = Trainer::new(&rules, Horizon::events(5)).tuner(tuner(0)).fit_batches(&parts[..1])?;
 
     let adaptation = Adaptation::new().period(week).window(history).start_at(START + history).tuner(tuner(0));
-    let log = |adaptation| decisions(Engine::builder(&rules).forecast(model.clone()).adapt(adaptation), &parts);
+    let log = |adaptation| Decisions::of(Engine::builder(&rules).forecast(model.clone()).adapt(adaptation), &parts);
     let (frozen, adaptive) = (log(adaptation.clone().policy(Never))?, log(adaptation)?);
 
     if args.format.get() == OutputFormat::Table {
@@ -67,7 +67,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
              Each week's MCC, with the first model frozen and with --adapt:\n"
         ))?;
     }
-    let comparisons = PolicyComparison::of_each_pattern(&frozen, &adaptive);
+    let comparisons = PolicyComparison::of_each(&[model], &frozen, &adaptive);
     let mut results = args.format.results();
     for (week, period) in (TRAINING_WEEKS + 1..).zip(comparisons.iter().flat_map(|comparison| &comparison.periods)) {
         let rounded = |mcc: f64| (mcc * 100.0).round() / 100.0;

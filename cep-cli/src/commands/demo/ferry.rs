@@ -5,7 +5,7 @@ use std::{fmt::Write, time::Instant};
 use anyhow::Result;
 use portent::{
     Rules, Time,
-    forecast::{Features, Horizon, Model, Score, Trainer},
+    forecast::{Features, Horizon, Score, Trainer},
     io::ReadOptions,
 };
 
@@ -30,11 +30,11 @@ const SHOWN_ARRIVALS: usize = 6;
 pub fn run(args: &super::Args) -> Result<Status> {
     let rules = Rules::parse(RULES)?;
     let events = ReadOptions::new().open_bytes("ais_demo.csv.gz", POSITIONS)?.read_all()?;
-    let parts = TrainingPart::Percent(70.0).split(&events)?;
+    let parts = TrainingPart::Percent(70.0).split(&events, None)?;
 
     let trainer = Trainer::new(&rules, Horizon::events(HORIZON)).tuner(crate::adaptation::tuner(0));
     let (models, training_time) = timed(|| Ok([fit_showing_progress(&trainer, &parts[..1])?]))?;
-    let mut timelines = Timelines::default();
+    let mut timelines = Timelines::new(&models);
     let scores = replay(builder(&rules, &models).build()?, &parts, |output| timelines.note(&output))?;
 
     if args.format.format.is_some_and(|format| format != OutputFormat::Table) {
@@ -54,7 +54,7 @@ pub fn run(args: &super::Args) -> Result<Status> {
              {}\n{}\n\
              Training took {training_time:.1} s. Matching and forecasting ran at {:.1} million events a second{}.",
             indented_rules(),
-            arrivals(&timelines, &models[0])?,
+            arrivals(&timelines)?,
             comparison(&scores[0], &plain_scores[0])?,
             events.len() as f64 / running_time / 1e6,
             if cfg!(debug_assertions) { ", built without --release" } else { "" },
@@ -65,11 +65,19 @@ pub fn run(args: &super::Args) -> Result<Status> {
             let (models, scores, timelines) = (&models, &scores, &timelines);
             report::save(
                 path,
-                &report::Backtest { rules: &rules, models, scores, parts: &parts, timelines, comparisons: &[] },
+                &report::Backtest {
+                    rules: &rules,
+                    models,
+                    scores,
+                    threshold: None,
+                    parts: &parts,
+                    timelines,
+                    comparisons: &[],
+                },
             )?;
             terminal::summary(format_args!("wrote {}", path.display()));
         }
-        None => terminal::summary("for charts and the learned conditions: portent demo --report ferry.html"),
+        None => terminal::summary("for charts and the features that matter: portent demo --report ferry.html"),
     }
     Ok(Status::Done)
 }
@@ -86,9 +94,9 @@ fn indented_rules() -> String {
 }
 
 /// The last arrivals, each with the warning that came before it.
-fn arrivals(timelines: &Timelines, model: &Model) -> Result<String> {
+fn arrivals(timelines: &Timelines<'_>) -> Result<String> {
     let mut all = Vec::new();
-    for (key, timeline) in timelines.of(model.task().pattern()) {
+    for (key, timeline) in timelines.of(0) {
         all.extend(timeline.matches.iter().map(|&(time, before)| (time, key, timeline.warning(before))));
     }
     all.sort_by_key(|&(time, key, _)| (time, key));
@@ -111,7 +119,7 @@ fn arrivals(timelines: &Timelines, model: &Model) -> Result<String> {
 
 fn comparison(learned: &Score, plain: &Score) -> Result<String> {
     let mut text = format!("  {:42}MCC   precision  recall\n", "Every forecast, scored");
-    for (name, score) in [("with learned conditions", learned), ("with the pattern's own (--features none)", plain)] {
+    for (name, score) in [("with learned features", learned), ("with the pattern's own (--features none)", plain)] {
         let [mcc, precision, recall] = [score.mcc(), score.precision(), score.recall()].map(figure);
         writeln!(text, "  {name:42}{mcc:6}{precision:11}{recall}")?;
     }

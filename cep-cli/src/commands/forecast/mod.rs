@@ -10,23 +10,24 @@ use anyhow::{Context, Result, anyhow, bail};
 use portent::{
     Engine, EngineBuilder, EnvelopeError, Output, Rules, Text,
     driver::{Checkpoint, Driver, HostError, Sink},
-    forecast::{Model, ModelError},
+    forecast::{Model, ModelError, Score},
     io::ReadOptions,
 };
 
 use crate::{
     Status, adaptation,
+    alerting::AlertArgs,
     driving::{DrivingArgs, Run},
     input::{Input, InputArgs},
     kafka,
     limits::{LimitArgs, SetAsideKeys, finding_at_limit},
     results::FormatArgs,
-    scores::figure,
+    scores::{self, figure},
     terminal::{self, counted},
     workers::WorkerArgs,
 };
 
-pub use self::printer::Printer;
+pub use self::printer::{Extras, Printer};
 
 /// Give the chance of a coming match after each event.
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub struct Args {
     /// Print only the forecasts with which a key turns positive.
     #[arg(long)]
     alerts: bool,
-    /// Add what each forecast rests on: the state, the context and the learned conditions.
+    /// Add what each forecast rests on: the state, and the features that moved it most.
     #[arg(long)]
     explain: bool,
     /// The seed of the searches for settings under --adapt.
@@ -50,6 +51,8 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     format: FormatArgs,
+    #[command(flatten)]
+    alerting: AlertArgs,
     #[command(flatten)]
     adaptation: adaptation::Args,
     #[command(flatten)]
@@ -80,13 +83,14 @@ struct ForecastOutlets {
 }
 
 impl ForecastOutlets {
-    fn open(args: &Args, rules: &Rules, saved: &Checkpoint) -> Result<Self> {
+    fn open(ForecastJob { args, models, rules }: &ForecastJob<'_>, saved: &Checkpoint) -> Result<Self> {
         let (format, kafka) = (args.format.for_output(args.output.as_deref()), &args.input.kafka);
-        let mut results = printer::for_forecasts(format, rules, args.has_ids(), args.explain);
+        let extras = Extras { id: args.has_ids(), explanation: args.explain, ..Extras::of(models) };
+        let mut results = extras.results(format, rules);
         if let Some(path) = &args.output {
             results = results.into_place(path, "output", saved, kafka)?;
         }
-        let (printer, log) = (Printer::new(results, format, args.explain), args.adaptation.log(kafka, saved)?);
+        let (printer, log) = (Printer::new(results, format, extras), args.adaptation.log(kafka, saved)?);
         Ok(Self {
             printer,
             log,
@@ -109,7 +113,7 @@ impl Sink for ForecastOutlets {
         if let Output::Forecast(forecast) = &output {
             self.count(forecast.is_alert());
             if forecast.is_alert() || !self.only_alerts {
-                self.printer.write(forecast, self.has_ids.then(|| output.id()).flatten());
+                self.printer.write(forecast, self.has_ids.then(|| output.id()).flatten(), None);
             }
         } else if let Output::SetAside(key) = &output {
             self.set_aside.tell(&key.pattern, &key.to_string());
@@ -179,7 +183,7 @@ impl ForecastJob<'_> {
         let (args, mut run) = (self.args, self.args.driving.start(&self.args.input)?);
         let engine = run.engine(builder)?;
         let mut input = self.open_input(&args.input.resumed_by(&engine), &mut run)?;
-        let mut outlets = ForecastOutlets::open(args, &self.rules, &run.checkpoint)?;
+        let mut outlets = ForecastOutlets::open(self, &run.checkpoint)?;
         let swap_models = |engine: &mut Engine| {
             load(&args.model)?.into_iter().try_for_each(|model| engine.swap_model(model).map(drop))?;
             Ok(None)
@@ -187,10 +191,10 @@ impl ForecastJob<'_> {
         let mut driver = run.drive(Driver::new(engine), &mut input, &mut outlets, swap_models)?;
         let engine = &*driver.engine();
         terminal::warn_of_keys(&engine.unseen());
-        self.conclude(&input, outlets, |pattern| engine.score(pattern)?.mcc())
+        self.conclude(&input, outlets, engine.scores().collect())
     }
 
-    fn conclude(&self, input: &Input, outlets: ForecastOutlets, mcc: impl Fn(&str) -> Option<f64>) -> Result<Status> {
+    fn conclude(&self, input: &Input, outlets: ForecastOutlets, scores: Vec<Score>) -> Result<Status> {
         let ForecastOutlets { printer, log, forecasts, alerts, set_aside, .. } = outlets;
         printer.finish()?;
         log.finish()?;
@@ -198,12 +202,14 @@ impl ForecastJob<'_> {
             check_fields(&self.rules, &self.models, &Vec::from_iter(input.fields.clone()))
                 .unwrap_or_else(terminal::warn);
         }
-        let patterns = self.models.iter().map(|model| model.task().pattern());
+        let mcc = |(model, score): (&Model, &Score)| {
+            format!("{} MCC {}", scores::name(model, &self.models), figure(score.mcc()))
+        };
         terminal::summary(format_args!(
             "{}, {}; {}",
             counted(forecasts, "forecast", "forecasts"),
             counted(alerts, "alert", "alerts"),
-            patterns.map(|pattern| format!("{pattern} MCC {}", figure(mcc(pattern)))).collect::<Vec<_>>().join(", "),
+            self.models.iter().zip(&scores).map(mcc).collect::<Vec<_>>().join(", "),
         ));
         Ok(if set_aside.is_empty() { Status::Done } else { Status::Finding })
     }
@@ -232,7 +238,7 @@ pub fn run(args: Args) -> Result<Status> {
     let rules = args.values.apply(&rules_of(&rules, &models))?;
 
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
-    let builder = args.adaptation.forecast(builder, args.seed, args.driving.is_live(&args.input));
+    let builder = args.adaptation.forecast(args.alerting.apply(builder), args.seed, args.driving.is_live(&args.input));
     let builder = models.iter().cloned().fold(builder, |builder, model| builder.forecast(model));
     let job = ForecastJob { args: &args, models, rules };
     match is_spread {

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use portent::{Id, Rules, forecast::Forecast};
+use portent::{
+    Id, Rules,
+    forecast::{Forecast, Model},
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -13,8 +16,17 @@ use crate::results::{OutputFormat, Results};
 pub struct Printer {
     pub results: Results,
     format: OutputFormat,
-    explains: bool,
+    extras: Extras,
     outcome: Result<()>,
+}
+
+/// What a line has beside the usual.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extras {
+    pub horizon: bool,
+    pub id: bool,
+    pub explanation: bool,
+    pub outcome: bool,
 }
 
 /// A forecast with what the flags add to it.
@@ -26,11 +38,14 @@ pub struct ForecastRow<'a> {
     forecast: &'a Forecast<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<String>,
+    /// Null while it is open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Option<bool>>,
 }
 
 impl<'a> ForecastRow<'a> {
     pub fn new(forecast: &'a Forecast<'a>, id: Option<Id>, explains: bool) -> Self {
-        Self { id, forecast, explanation: explains.then(|| forecast.explain()) }
+        Self { id, forecast, explanation: explains.then(|| forecast.explain()), outcome: None }
     }
 
     /// What a table shows in the place of the intervals.
@@ -39,41 +54,54 @@ impl<'a> ForecastRow<'a> {
     }
 }
 
-/// A writer whose CSV has a column for each `by` field, and a number in each cell of the `eta`.
-pub fn for_forecasts(format: OutputFormat, rules: &Rules, has_ids: bool, explains: bool) -> Results {
-    const OWN: [&str; 7] = ["pattern", "row", "time", "probability", "positive", "id", "explanation"];
-    let mut results = Results::stdout(format);
-    if format != OutputFormat::Csv {
-        return results;
+impl Extras {
+    /// Those that the models themselves call for.
+    pub fn of(models: &[Model]) -> Self {
+        let horizon = models.windows(2).any(|pair| pair[0].task().horizon() != pair[1].task().horizon());
+        Self { horizon, ..Self::default() }
     }
-    results.column("pattern", &["pattern"]);
-    let keys =
-        BTreeSet::from_iter(rules.patterns().iter().flat_map(|pattern| &pattern.key).map(|field| field.name.as_str()));
-    for name in keys {
-        let is_taken = OWN.contains(&name) || name.starts_with("eta_");
-        results.column(&if is_taken { format!("key.{name}") } else { name.to_owned() }, &["key", name]);
+
+    /// A writer whose CSV has a column for each `by` field, and a number in each cell of the `eta`.
+    pub fn results(self, format: OutputFormat, rules: &Rules) -> Results {
+        const OWN: [&str; 7] = ["pattern", "row", "time", "probability", "positive", "id", "explanation"];
+        let mut results = Results::stdout(format);
+        if format != OutputFormat::Csv {
+            return results;
+        }
+        results.column("pattern", &["pattern"]);
+        if self.horizon {
+            results.column("horizon", &["horizon"]);
+        }
+        let keys = BTreeSet::from_iter(
+            rules.patterns().iter().flat_map(|pattern| &pattern.key).map(|field| field.name.as_str()),
+        );
+        for name in keys {
+            let is_taken = OWN.contains(&name)
+                || name.starts_with("eta_")
+                || (self.horizon && name == "horizon")
+                || (self.outcome && name == "outcome");
+            results.column(&if is_taken { format!("key.{name}") } else { name.to_owned() }, &["key", name]);
+        }
+        OWN[1..5].iter().for_each(|name| results.column(name, &[name]));
+        for unit in ["events", "seconds"] {
+            results.column(&format!("eta_{unit}_from"), &["eta", unit, "0"]);
+            results.column(&format!("eta_{unit}_to"), &["eta", unit, "1"]);
+        }
+        let last = [("id", self.id), ("explanation", self.explanation), ("outcome", self.outcome)];
+        last.into_iter().filter(|&(_, is_shown)| is_shown).for_each(|(name, _)| results.column(name, &[name]));
+        results
     }
-    OWN[1..5].iter().for_each(|name| results.column(name, &[name]));
-    for unit in ["events", "seconds"] {
-        results.column(&format!("eta_{unit}_from"), &["eta", unit, "0"]);
-        results.column(&format!("eta_{unit}_to"), &["eta", unit, "1"]);
-    }
-    OWN[5..]
-        .iter()
-        .zip([has_ids, explains])
-        .filter(|(_, is_shown)| *is_shown)
-        .for_each(|(name, _)| results.column(name, &[name]));
-    results
 }
 
 impl Printer {
-    pub fn new(results: Results, format: OutputFormat, explains: bool) -> Self {
-        Self { results, format, explains, outcome: Ok(()) }
+    pub fn new(results: Results, format: OutputFormat, extras: Extras) -> Self {
+        Self { results, format, extras, outcome: Ok(()) }
     }
 
-    pub fn write(&mut self, forecast: &Forecast<'_>, id: Option<Id>) {
+    pub fn write(&mut self, forecast: &Forecast<'_>, id: Option<Id>, came_true: Option<bool>) {
         if self.outcome.is_ok() {
-            self.outcome = self.try_write(&ForecastRow::new(forecast, id, self.explains));
+            let line = ForecastRow::new(forecast, id, self.extras.explanation);
+            self.outcome = self.try_write(&ForecastRow { outcome: self.extras.outcome.then_some(came_true), ..line });
         }
     }
 

@@ -51,10 +51,12 @@ pub fn run(forecast: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status
     let mut run = args.driving.start(&args.input)?;
     let engine = run.engine(builder.clone())?;
     let mut input = forecast.open_input(&args.input.resumed_by(&engine), &mut run)?;
-    let mut outlets = ForecastOutlets::open(args, &forecast.rules, &run.checkpoint)?;
+    let mut outlets = ForecastOutlets::open(forecast, &run.checkpoint)?;
     let summary = job.lead((run, Driver::new(engine)), &mut input, &mut outlets, write)?;
     terminal::warn_of_keys(summary.unseen());
-    forecast.conclude(&input, outlets, |pattern| summary.score(pattern)?.mcc())
+    let tasks = forecast.models.iter().map(|model| model.task());
+    let scores = tasks.map(|task| summary.score_at(task.pattern(), task.horizon()).cloned().unwrap_or_default());
+    forecast.conclude(&input, outlets, scores.collect())
 }
 
 fn write(outlets: &mut ForecastOutlets, sent: SentOutput) -> Result<()> {

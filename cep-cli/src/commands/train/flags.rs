@@ -1,14 +1,18 @@
 //! The flags of every command that trains, and the training itself.
 
-use std::ops::ControlFlow;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 use anyhow::Result;
 use portent::{
     Batch, Limits, MatchError, Rules,
-    forecast::{Features, Goal, Horizon, Model, TrainError, Trainer},
+    forecast::{Features, Goal, Horizon, Method, Model, TrainError, Trainer},
 };
 
-use crate::{limits::LimitReached, scores::figure, terminal};
+use crate::{
+    limits::LimitReached,
+    scores::{self, figure},
+    terminal,
+};
 
 /// A model whose MCC in validation is below this gets a warning.
 const USEFUL_MCC: f64 = 0.1;
@@ -17,22 +21,25 @@ const STEPS: u64 = 1000;
 
 #[derive(clap::Args)]
 pub struct TrainingArgs {
-    /// How far ahead to look: a number of the key's events (10), or a duration (15m).
-    #[arg(long, value_name = "H")]
-    horizon: Horizon,
+    /// How far ahead to look: a number of the key's events (10), or a duration (15m). Several (5m,1h) get a model each.
+    #[arg(long, value_name = "H", value_delimiter = ',', required = true)]
+    horizon: Vec<Horizon>,
+    /// How to forecast. `auto` takes what does better in validation, and the suffix tree where it is as good.
+    #[arg(long, value_name = "auto|suffix-tree|boosted", default_value = "auto", help_heading = "Training")]
+    method: Method,
     /// Forecast only this pattern [default: each one].
     #[arg(long, value_name = "NAME", help_heading = "Training")]
     pattern: Option<String>,
     /// Columns not to learn from, such as those that will not be known in time.
     #[arg(long, value_name = "COLS", value_delimiter = ',', help_heading = "Training")]
     ignore: Vec<String>,
-    /// What to learn from: everything, the pattern's conditions alone, or these expressions too.
+    /// What to learn from: everything (auto), the pattern's conditions alone (none), these expressions too, or auto and these.
     #[arg(long, value_name = "auto|none|EXPR,…", default_value = "auto", value_parser = features, help_heading = "Training")]
     features: Features,
-    /// What to tune for: mcc, f1, or a required precision=0.9 or recall=0.9.
+    /// What to tune for: mcc, f1, a required precision=0.9 or recall=0.9, or the least cost=MISS:FALSE.
     #[arg(long, value_name = "GOAL", default_value = "mcc", help_heading = "Training")]
     tune_for: Goal,
-    /// The seed of the search for settings.
+    /// The seed of the search for settings, and of boosting.
     #[arg(long, default_value_t = 0, help_heading = "Training")]
     pub seed: u64,
 }
@@ -55,11 +62,12 @@ fn features(text: &str) -> Result<Features, String> {
         }
         c == ',' && depth == 0 && quote.is_none()
     };
-    let expressions: Vec<String> = text.split(is_separator).map(|part| part.trim().to_owned()).collect();
+    let mut expressions: Vec<String> = text.split(is_separator).map(|part| part.trim().to_owned()).collect();
     if expressions.iter().any(String::is_empty) {
         return Err("expected auto, none, or expressions with commas between them".into());
     }
-    Ok(Features::Picked(expressions))
+    let has_auto = expressions.extract_if(.., |text| text == "auto").count() > 0;
+    Ok(if has_auto { Features::AutoAnd(expressions) } else { Features::Picked(expressions) })
 }
 
 impl TrainingArgs {
@@ -75,19 +83,27 @@ impl TrainingArgs {
         rules.as_read()
     }
 
-    /// A model for each pattern. One of several that the data cannot support is left out, with a warning.
+    /// A model for each pattern and horizon. One of several that the data cannot support is left out, with a warning.
     pub fn fit(&self, rules: &Rules, limits: Limits, history: &[Batch]) -> Result<Vec<Model>> {
-        let trainer = Trainer::new(rules, self.horizon)
-            .features(self.features.clone())
-            .ignore(self.ignore.iter().map(String::as_str))
-            .goal(self.tune_for)
-            .limits(limits)
-            .tuner(crate::adaptation::tuner(self.seed));
-        let trainers: Vec<Trainer> = match (&self.pattern, rules.patterns()) {
-            (Some(name), _) => vec![trainer.pattern(name)],
-            (None, []) => vec![trainer],
-            (None, all) => all.iter().map(|pattern| trainer.clone().pattern(&pattern.name)).collect(),
+        let names: Vec<Option<&str>> = match (&self.pattern, rules.patterns()) {
+            (Some(name), _) => vec![Some(name)],
+            (None, []) => vec![None],
+            (None, all) => all.iter().map(|pattern| Some(pattern.name.as_str())).collect(),
         };
+        let is_first = |&(index, horizon): &(usize, &Horizon)| !self.horizon[..index].contains(horizon);
+        let mut trainers = Vec::new();
+        for name in names {
+            trainers.extend(self.horizon.iter().enumerate().filter(is_first).map(|(_, &horizon)| {
+                (name.into_iter().fold(Trainer::new(rules, horizon), Trainer::pattern))
+                    .method(self.method)
+                    .features(self.features.clone())
+                    .ignore(self.ignore.iter().map(String::as_str))
+                    .goal(self.tune_for)
+                    .limits(limits)
+                    .seed(self.seed)
+                    .tuner(crate::adaptation::tuner(self.seed))
+            }));
+        }
         let mut models = Vec::new();
         for (index, trainer) in trainers.iter().enumerate() {
             match fit_showing_progress(trainer, history) {
@@ -103,7 +119,11 @@ impl TrainingArgs {
                 Err(error) => return Err(error.into()),
             }
         }
-        models.iter().for_each(warn_if_weak);
+        let mut told = BTreeSet::new();
+        for model in &models {
+            tell_of_input(model, &mut told);
+            warn_if_weak(model, &scores::name(model, &models));
+        }
         Ok(models)
     }
 }
@@ -123,20 +143,47 @@ fn lacks_data(error: &TrainError) -> bool {
     matches!(error, TooFewEvents { .. } | TooFewMatches { .. } | HorizonTooShort { .. } | HorizonTooLong { .. })
 }
 
-fn warn_if_weak(model: &Model) {
-    let (task, score) = (model.task(), model.validation());
-    if !score.mcc().is_some_and(|mcc| mcc >= USEFUL_MCC) {
+/// Says what training found out about the events, unless it has been `told` already.
+fn tell_of_input(model: &Model, told: &mut BTreeSet<String>) {
+    let mut once = |tell: fn(String), message: String| {
+        if told.insert(message.clone()) {
+            tell(message);
+        }
+    };
+    let pattern = model.task().pattern();
+    if !model.left_out().is_empty() {
+        let columns: Vec<String> = model.left_out().iter().map(ToString::to_string).collect();
+        once(terminal::note, format!("left out: {}", columns.join("; ")));
+    }
+    if let Some(idle) = model.task().inferred_idle() {
+        let message = format!(
+            "keys of `{pattern}` stop for good, so one that is silent for {idle} counts as having no match to come; \
+             write `idle {idle}` in the pattern to say so, and to free its memory"
+        );
+        once(terminal::note, message);
+    }
+    for column in model.giveaways() {
+        let message = format!(
+            "`{column}` alone all but gives away whether `{pattern}` will match; \
+             if it is filled in only afterwards, train with --ignore {column}"
+        );
+        once(terminal::warn, message);
+    }
+}
+
+fn warn_if_weak(model: &Model, name: &str) {
+    let score = model.validation();
+    if !score.settled().mcc().is_some_and(|mcc| mcc >= USEFUL_MCC) && !model.falls_short() {
         terminal::warn(format_args!(
-            "forecasts of `{}` were hardly better than chance in validation (MCC {}); \
+            "forecasts of `{name}` were hardly better than chance in validation (MCC {}); \
              try another horizon, more data, or columns that say more",
-            task.pattern(),
-            figure(score.mcc()),
+            figure(score.settled().mcc()),
         ));
-    } else if score.value(task.goal()).is_some_and(|value| value < 0.0) {
+    } else if model.falls_short() {
         terminal::warn(format_args!(
-            "no threshold gave `{}` {} in validation; the nearest gave precision {} and recall {}",
-            task.pattern(),
-            task.goal(),
+            "{} cannot be met for `{name}` with the margin that its number of matches calls for; \
+             the nearest threshold gave precision {} and recall {} in validation",
+            model.task().goal(),
             figure(score.precision()),
             figure(score.recall()),
         ));

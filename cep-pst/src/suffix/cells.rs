@@ -1,6 +1,6 @@
 //! The rows of a forecast table: the pairs of state and context that have a forecast of their own.
 
-use crate::suffix_tree::{ContextId, Contexts};
+use super::contexts::{ContextId, Contexts};
 
 /// An index into [`StateContextPairs`].
 pub(crate) type CellId = u32;

@@ -2,10 +2,18 @@
 
 use std::ops::{Add, Range, Sub};
 
-use crate::{
-    binning::{BINS, Binned, BinnedFeature},
+use super::{
+    Summary,
     tree::{FeatureTest, LeafId, LeafSplit, MISSING_BIT, Tree},
 };
+use crate::{
+    binning::{BINS, Binned, BinnedFeature},
+    examples::Outcome,
+};
+
+/// A split on a trend or a rate counts for this share of its gain. Those are so many that one often wins by luck, and
+/// a plain feature reads better.
+const WORTH_OF_DYNAMICS: f64 = 0.4;
 
 /// A tree at its largest, with where each example falls.
 #[derive(Debug)]
@@ -73,14 +81,30 @@ impl HitCount {
     }
 }
 
-/// Grows a tree on the examples whose outcome is given.
-pub(crate) fn grow(binned: &Binned, outcomes: &[Option<bool>], limits: GrowthLimits) -> Grown {
+impl Grown {
+    /// The tree as it was with at most this many leaves, and the examples in each.
+    pub fn summary(&self, outcomes: &[Outcome], leaves: usize) -> Summary {
+        let (tree, holders) = self.tree.pruned(leaves);
+        let mut evidence = vec![HitCount::default(); tree.leaves()];
+        for (outcome, &leaf) in outcomes.iter().zip(&self.leaves) {
+            let ([count, hits], sum) = (outcome.counts(), &mut evidence[usize::from(holders[usize::from(leaf)])]);
+            *sum = *sum + HitCount { count, hits };
+        }
+        Summary { tree, evidence: evidence.iter().map(|sum| [sum.count.round() as u64, sum.hits as u64]).collect() }
+    }
+}
+
+/// Grows a tree on the examples, each by the weight of its outcome.
+pub(crate) fn grow(binned: &Binned, outcomes: &[Outcome], limits: GrowthLimits) -> Grown {
     let histogram_of = |examples: &[u32]| {
         let mut histogram = vec![[HitCount::default(); BINS]; binned.columns.len()];
         for &example in examples {
-            let Some(is_hit) = outcomes[example as usize] else { continue };
+            let [count, hits] = outcomes[example as usize].counts();
+            if count == 0.0 {
+                continue;
+            }
             for (tallies, &bin) in histogram.iter_mut().zip(binned.row(example as usize)) {
-                tallies[usize::from(bin)] = tallies[usize::from(bin)] + HitCount { count: 1.0, hits: is_hit.into() };
+                tallies[usize::from(bin)] = tallies[usize::from(bin)] + HitCount { count, hits };
             }
         }
         histogram
@@ -137,10 +161,11 @@ fn best_division(binned: &Binned, histogram: &Histogram, limits: GrowthLimits) -
         return None;
     }
     for (column, (feature, tallies)) in binned.columns.iter().zip(histogram).enumerate() {
+        let worth = if feature.is_dynamic { WORTH_OF_DYNAMICS } else { 1.0 };
         for_each_test(feature, tallies, total, |test, passed| {
             let failed = total - passed;
             if passed.count.min(failed.count) >= limits.least_examples {
-                let gain = passed.purity() + failed.purity() - unsplit;
+                let gain = (passed.purity() + failed.purity() - unsplit) * worth;
                 if gain > to_beat {
                     (best, to_beat) =
                         (Some(Division { gain, column, test, saw_missing: tallies[0].count > 0.0 }), gain);

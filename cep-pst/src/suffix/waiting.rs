@@ -3,25 +3,16 @@
 //! The chance that a match first ends `n` events after a pair is the sum, over symbols, of the symbol's
 //! probability times the chance for `n - 1` at the pair that it leads to. No path is dropped.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{
+use super::{
     cells::{CellId, StateContextPairs},
-    suffix_tree::{ROOT, SuffixTree, SymbolIndex},
+    contexts::{ROOT, SuffixTree, SymbolIndex},
 };
+use crate::transitions::Transitions;
 
 /// The most transitions that the recursion holds, and the most probabilities that it returns.
 const MAX_ENTRIES: usize = 1 << 24;
 /// The most multiplications that it does.
 const MAX_WORK: usize = 1 << 28;
-
-/// The transitions of a deterministic streaming automaton.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Transitions {
-    /// By state and minterm.
-    pub next: Vec<u32>,
-    pub is_accepting: Vec<bool>,
-}
 
 /// For each cell, the chance that a match first ends at the next event, the one after, and so on up to a horizon.
 #[derive(Debug)]
@@ -90,7 +81,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::suffix_tree::{ContextId, Growth};
+    use crate::suffix::contexts::{ContextId, Growth};
 
     /// Walks every path, finding each context afresh as the longest one that ends the history.
     fn enumerate(

@@ -1,17 +1,9 @@
-//! Makes probabilities match frequencies, and picks the threshold.
+//! Makes probabilities match frequencies.
 
-use crate::{Goal, score::Confusion};
+use crate::threshold::ProbabilityGroup;
 
 /// No probability is nearer than this to 0 or 1 when it is turned into odds.
 const EPSILON: f64 = 1e-5;
-
-/// Forecasts that share a probability.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct ProbabilityGroup {
-    pub probability: f64,
-    pub count: f64,
-    pub hits: f64,
-}
 
 /// The rising function that best fits frequencies to probabilities, by pooling adjacent violators.
 /// It runs straight between the pools' centres, so that it keeps the order of what it is given.
@@ -25,12 +17,6 @@ pub(crate) struct Scaling([f64; 3]);
 
 fn logistic(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
-}
-
-impl std::ops::AddAssign for ProbabilityGroup {
-    fn add_assign(&mut self, other: Self) {
-        (self.count, self.hits) = (self.count + other.count, self.hits + other.hits);
-    }
 }
 
 impl Isotonic {
@@ -120,37 +106,6 @@ fn solve([a, b, c]: [[f64; 3]; 3], right: [f64; 3]) -> [f64; 3] {
     [cross(b, c), cross(c, a), cross(a, b)].map(|row| dot(row, right) / dot(a, cross(b, c)))
 }
 
-/// The threshold that serves a goal best.
-pub(crate) fn best_threshold(groups: &[ProbabilityGroup], goal: Goal) -> f64 {
-    let mut groups = groups.to_vec();
-    groups.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-    // MCC and F1 are flat near their best, where real hits would let noise choose; expected hits do not.
-    // A requirement, though, must hold for the real ones.
-    let hits =
-        |group: &ProbabilityGroup| if goal.is_requirement() { group.hits } else { group.probability * group.count };
-    let misses = |group: &ProbabilityGroup| group.count - hits(group);
-
-    let mut matrix =
-        Confusion { fn_: groups.iter().map(hits).sum(), tn: groups.iter().map(misses).sum(), ..Confusion::default() };
-    let mut best = (f64::NEG_INFINITY, 0.5);
-    for (index, group) in groups.iter().enumerate() {
-        let Confusion { tp, fp, tn, fn_ } = matrix;
-        let (hits, misses) = (hits(group), misses(group));
-        matrix = Confusion { tp: tp + hits, fp: fp + misses, tn: tn - misses, fn_: fn_ - hits };
-        let next = groups.get(index + 1).map(|next| next.probability);
-        if next.is_none() {
-            (matrix.tn, matrix.fn_) = (0.0, 0.0);
-        }
-        match matrix.value(goal) {
-            Some(value) if value > best.0 && next != Some(group.probability) => {
-                best = (value, group.probability.midpoint(next.unwrap_or(0.0)));
-            }
-            _ => {}
-        }
-    }
-    best.1
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -174,15 +129,5 @@ mod tests {
     fn scaling_undoes_overconfidence() {
         let scaling = Scaling::fit(&groups(&[(0.01, 11_000, 1000), (0.5, 1000, 500), (0.99, 11_000, 10_000)]), 1.0);
         assert!((scaling.apply(0.99) - 10.0 / 11.0).abs() < 1e-3);
-    }
-
-    #[test]
-    fn each_goal_gets_its_own_threshold() {
-        let groups = groups(&[(0.9, 100, 90), (0.6, 100, 60), (0.2, 100, 20), (0.0, 1000, 0)]);
-        let threshold = |goal| (best_threshold(&groups, goal) * 100.0).round();
-        assert_eq!(threshold(Goal::Mcc), 40.0);
-        assert_eq!(threshold(Goal::F1), 40.0);
-        assert_eq!(threshold(Goal::Precision(0.85)), 75.0);
-        assert_eq!(threshold(Goal::Recall(0.95)), 10.0);
     }
 }

@@ -2,15 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Eta, Task,
+use super::{
+    Leaves,
     calibration::Scaling,
     cells::CellId,
-    eta::Bins,
-    examples::Examples,
+    contexts::{ContextId, Contexts, SymbolIndex},
     fitting::{Fit, UNSEEN},
-    suffix_tree::{ContextId, Contexts, SymbolIndex},
     tree::{LeafId, Tree},
+    words,
+};
+use crate::{
+    Eta, Task,
+    eta::{Bins, Outlook},
+    examples::Examples,
+    predictor::{Input, Predictor},
 };
 
 /// A cell's own waits outweigh what it backs off to once it has seen this many.
@@ -19,12 +24,12 @@ const WAITS_TO_TRUST: f64 = 10.0;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ForecastTable {
     /// The length of a feature row.
-    pub width: usize,
-    pub tree: Tree,
+    width: usize,
+    tree: Tree,
     /// By minterm and leaf.
     symbols: Vec<SymbolIndex>,
     /// The minterm and the leaf of each symbol.
-    pub alphabet: Vec<(u32, LeafId)>,
+    alphabet: Vec<(u32, LeafId)>,
     pub contexts: Contexts,
     /// By state and context.
     directory: Vec<CellId>,
@@ -32,14 +37,7 @@ pub(crate) struct ForecastTable {
     /// Whether the exact recursion filled it.
     pub is_exact: bool,
     /// For each leaf, the training events that fell in it and those of them that a match followed.
-    pub evidence: Vec<[u64; 2]>,
-}
-
-/// The forecast of a cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Outlook {
-    pub probability: f64,
-    pub eta: Eta,
+    evidence: Vec<[u64; 2]>,
 }
 
 /// A row of weights for each cell.
@@ -76,26 +74,40 @@ impl ForecastTable {
             evidence: vec![[0; 2]],
         }
     }
+}
 
-    /// The context after an event.
-    #[inline]
-    pub fn step(&self, context: ContextId, minterm: u32, row: &[f32]) -> ContextId {
+impl Predictor for ForecastTable {
+    fn has_contexts(&self) -> bool {
+        true
+    }
+
+    fn predict(&self, context: &mut ContextId, Input { minterm, state, row }: Input<'_>) -> Outlook {
         let pair = minterm as usize * self.tree.leaves() + usize::from(self.tree.leaf(row));
-        self.contexts.next(context, self.symbols.get(pair).copied().unwrap_or(UNSEEN))
+        *context = self.contexts.next(*context, self.symbols.get(pair).copied().unwrap_or(UNSEEN));
+        let cell = self.directory.get(state as usize * self.contexts.len() + usize::from(*context));
+        self.outlooks[cell.map_or(0, |&cell| cell as usize)]
     }
 
-    #[inline]
-    pub fn outlook(&self, state: u32, context: ContextId) -> &Outlook {
-        let cell = self.directory.get(state as usize * self.contexts.len() + usize::from(context));
-        &self.outlooks[cell.map_or(0, |&cell| cell as usize)]
+    fn gains(&self) -> Vec<(usize, f64)> {
+        self.leaves().gains()
     }
 
-    /// Whether every index that a saved table holds is in range.
-    pub fn fits(&self, task: &Task) -> bool {
+    fn contributions(&self, row: &[f32]) -> Vec<(usize, f64)> {
+        self.leaves().contributions(row)
+    }
+
+    fn describe(&self, task: &Task, context: ContextId) -> Vec<String> {
+        words::context(task, &self.tree, self.contexts.spell(context).map(|symbol| self.alphabet[usize::from(symbol)]))
+    }
+
+    fn leaves(&self) -> Leaves<'_> {
+        Leaves { tree: &self.tree, evidence: &self.evidence }
+    }
+
+    fn fits(&self, task: &Task) -> bool {
         let (leaves, width) = (self.tree.leaves(), task.layout().width());
         self.width == width
-            && self.tree.splits().iter().all(|split| (split.feature as usize) < width)
-            && self.evidence.len() == leaves
+            && self.leaves().fits(width)
             && self.alphabet.len() == self.contexts.symbols()
             && (self.alphabet.iter())
                 .all(|&(minterm, leaf)| (minterm as usize) < task.minterms() && usize::from(leaf) < leaves)

@@ -1,14 +1,17 @@
 //! Fits the suffix tree and each cell's chance of a match to the first part of a recording.
 
-use crate::{
-    Horizon, Settings, Task,
-    calibration::{Isotonic, ProbabilityGroup},
+use super::{
+    calibration::Isotonic,
     cells::{CellId, StateContextPairs},
-    examples::{Examples, LabelledEvent},
+    contexts::{Growth, MAX_SYMBOLS, ROOT, SuffixTree, SymbolIndex},
     growing::Grown,
-    suffix_tree::{Growth, MAX_SYMBOLS, ROOT, SuffixTree, SymbolIndex},
     tree::{LeafId, Tree},
     waiting::WaitingTimes,
+};
+use crate::{
+    Horizon, Settings, Task,
+    examples::{Examples, Outcome},
+    threshold::ProbabilityGroup,
 };
 
 /// Stands for a pair of minterm and leaf that training never saw. It leads to the empty context.
@@ -23,6 +26,8 @@ const WEIGHT_OF_STATE: f64 = 0.1;
 #[derive(Debug)]
 pub(crate) struct Prefix {
     pub events: u32,
+    /// What was known of each example after them.
+    pub outcomes: Vec<Outcome>,
     pub grown: Grown,
     /// How many forecasts one match makes right, on average. So many examples are worth about one independent one.
     pub run: f64,
@@ -79,7 +84,7 @@ impl Fit {
         };
 
         let mut fit = Self { tree, alphabet, suffix_tree, cells, cell_of, waits, probabilities: Vec::new() };
-        let observed = fit.tally(examples, |example| example.is_settled_by(prefix.events));
+        let observed = fit.tally(&prefix.outcomes, 0..examples.all.len());
         fit.probabilities = match &fit.waits {
             Some(waits) => calibrated(waits, observed, prefix.run),
             None => fit.backed_off(observed, prefix.run),
@@ -88,11 +93,11 @@ impl Fit {
     }
 
     /// The outcomes of the chosen examples, by cell.
-    pub fn tally(&self, examples: &Examples, is_chosen: impl Fn(&LabelledEvent) -> bool) -> Vec<ProbabilityGroup> {
+    pub fn tally(&self, outcomes: &[Outcome], chosen: impl IntoIterator<Item = usize>) -> Vec<ProbabilityGroup> {
         let mut groups = vec![ProbabilityGroup::default(); self.cells.len()];
-        for (example, &cell) in examples.all.iter().zip(&self.cell_of).filter(|(example, _)| is_chosen(example)) {
-            groups[cell as usize].count += 1.0;
-            groups[cell as usize].hits += f64::from(example.is_hit());
+        for example in chosen {
+            let [count, hits] = outcomes[example].counts();
+            groups[self.cell_of[example] as usize] += ProbabilityGroup { count, hits, probability: 0.0 };
         }
         groups
     }

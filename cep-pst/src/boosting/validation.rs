@@ -1,0 +1,93 @@
+//! Chooses the number of trees by cross-validation, and fits them to everything.
+
+use std::ops::Range;
+
+use super::{
+    BoostedHazards,
+    hazards::{Chance, Etas},
+    learner::Learner,
+    splitting::Column,
+};
+use crate::{Settings, TrainError, examples::Outcome, progress::Report, suffix::Summary, training_set::TrainingSet};
+
+/// The recording is cut into so many stretches, each of which is forecast by trees fitted to the others.
+const FOLDS: u32 = 4;
+/// No more trees are tried after so many that have not helped.
+const PATIENCE: usize = 30;
+/// The trees between two reports of progress, and the share of all the work that the folds are.
+const TREES_IN_REPORT: usize = 16;
+const SHARE_OF_FOLDS: f64 = 0.8;
+
+pub(crate) struct CrossValidation {
+    seed: u64,
+    trees: usize,
+    /// For each example, by trees that had not seen its fold.
+    chances: Vec<Chance>,
+}
+
+fn columns(set: &TrainingSet) -> Vec<Column<'_>> {
+    set.coarse.as_ref().map_or(Vec::new(), |binned| Column::all(binned, set.outcomes.len()))
+}
+
+/// What may be learned from beside a fold. An earlier example is censored where the fold starts.
+fn outcomes_without(set: &TrainingSet, fold: &Range<u32>) -> Vec<Outcome> {
+    let mut outcomes = set.examples.outcomes(fold.start);
+    for ((outcome, whole), example) in outcomes.iter_mut().zip(&set.outcomes).zip(&set.examples.all) {
+        if example.place >= fold.end {
+            *outcome = *whole;
+        }
+    }
+    outcomes
+}
+
+impl CrossValidation {
+    /// Validates so many trees, or else the number that has the least Brier score.
+    pub fn new(set: &TrainingSet, seed: u64, given: Option<usize>, report: Report<'_>) -> Result<Self, TrainError> {
+        let (columns, size) = (columns(set), set.examples.len().div_ceil(FOLDS));
+        let outcomes: Vec<_> =
+            (0..FOLDS).map(|fold| outcomes_without(set, &(fold * size..(fold + 1) * size))).collect();
+        let quarters = set.task.horizon().quarters();
+        let learner = |(outcomes, fold): (_, u64)| Learner::new(&columns, outcomes, quarters, seed ^ fold << 56);
+        let mut learners: Vec<Learner<'_>> = outcomes.iter().map(Vec::as_slice).zip(1..).map(learner).collect();
+        let folds: Vec<u8> = set.examples.all.iter().map(|example| (example.place / size) as u8).collect();
+
+        let (mut best, mut least_error) = (Self { seed, trees: 0, chances: Vec::new() }, f64::INFINITY);
+        let most = given.map_or(Settings::MAX_TREES, |trees| trees.min(Settings::MAX_TREES));
+        for trees in 1..=most {
+            learners.iter_mut().for_each(Learner::add_tree);
+            let held_out = |(example, &fold): (usize, &u8)| Chance::of(learners[usize::from(fold)].odds[example]);
+            let chances: Vec<Chance> = folds.iter().enumerate().map(held_out).collect();
+            let errors = chances.iter().zip(&set.outcomes).map(|(chance, outcome)| {
+                f64::from(outcome.weight * (chance.probability - f32::from(outcome.hit.is_some())).powi(2))
+            });
+            let error: f64 = errors.sum();
+            if error < least_error || given.is_some() || trees == 1 {
+                (best, least_error) = (Self { seed, trees, chances }, error);
+            } else if trees >= best.trees + PATIENCE {
+                break;
+            }
+            if trees % TREES_IN_REPORT == 0 {
+                report(SHARE_OF_FOLDS * trees as f64 / most as f64)?;
+            }
+        }
+        Ok(best)
+    }
+
+    pub fn probability(&self, example: usize) -> f64 {
+        self.chances[example].probability.into()
+    }
+
+    pub fn fit(&self, set: &TrainingSet, summary: Summary, report: Report<'_>) -> Result<BoostedHazards, TrainError> {
+        let columns = columns(set);
+        let mut learner = Learner::new(&columns, &set.outcomes, set.task.horizon().quarters(), self.seed);
+        for trees in 1..=self.trees {
+            learner.add_tree();
+            if trees % TREES_IN_REPORT == 0 {
+                report(SHARE_OF_FOLDS + (1.0 - SHARE_OF_FOLDS) * trees as f64 / self.trees as f64)?;
+            }
+        }
+        let hits = self.chances.iter().zip(&set.examples.all).filter_map(|(&chance, it)| Some((chance, it.wait?)));
+        let ensemble = learner.trees.try_into().expect("the learner keeps to the ensemble's limits");
+        Ok(BoostedHazards { prior: learner.prior, ensemble, etas: Etas::new(hits.collect()), summary })
+    }
+}
