@@ -25,9 +25,9 @@ impl WarmStart {
         memories.sort_by_key(|memory| std::cmp::Reverse(memory.previous_event()));
         let (width, mut size) = (task.layout().width().max(1), 0);
         memories.retain(|memory| {
- size += width + memory.readings();
- size <= MAX_FEATURES
- });
+            size += width + memory.readings();
+            size <= MAX_FEATURES
+        });
         Self { end, memories: memories.into_iter().map(|memory| (memory.key_hash(), memory)).collect() }
     }
 

@@ -42,7 +42,8 @@ fn a_backtest_adapts_logs_and_reports() {
     let (sandbox, backtest) = (sandbox(), "backtest r.cep all.csv --horizon 3 --train 800s");
     let frozen = mcc(run(&sandbox, backtest));
     let adapting = format!("{backtest} --adapt --period 200s --decisions log.jsonl --report r.html");
-    let adaptive = mcc(run(&sandbox, &adapting).says("adapted over 10 periods").says("mean MCC over 10 periods"));
+    let adaptive =
+        mcc(run(&sandbox, &adapting).says("adapted over 10 periods").says("MCC of all forecasts, over 10 periods"));
     assert!(adaptive > frozen + 0.2, "{adaptive} against {frozen}");
     assert_eq!(mcc(run(&sandbox, &format!("{backtest} --adapt --policy never"))), frozen);
 

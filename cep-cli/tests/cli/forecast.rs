@@ -67,6 +67,50 @@ fn a_backtest_scores_just_the_later_part_and_reports_it_safely() {
 }
 
 #[test]
+fn several_horizons_are_trained_forecast_adapted_and_scored_apart() {
+    let sandbox = sandbox();
+    let command = "backtest r.cep tanks.csv --horizon 3,2s --train 1970-01-01T00:11:40 --forecasts f.csv --report r.html --adapt --period 100s";
+    let lines = sandbox
+        .run(&words(command))
+        .exits(0)
+        .says("Full within 2s: warned of 16 of 16 incidents, typically 2s ahead")
+        .lines();
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(|it| json!([it["horizon"], it["tp"], it["ap"]]))),
+        [json!(["3 events", 48, 1.0]), json!(["2s", 16, 1.0])]
+    );
+    let table = sandbox.read("f.csv");
+    let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split(',').collect()).collect();
+    assert_eq!((rows.len(), rows[0][1], rows[0][6], rows[0][11]), (601, "horizon", "positive", "outcome"));
+    assert!(rows[1..590].iter().all(|row| row[6] == row[11]) && rows[600][11].is_empty(), "{table}");
+    assert_eq!(sandbox.read("r.html").matches("<h2>Adaptation</h2>").count(), 2);
+
+    sandbox.run(&words("train r.cep tanks.csv --horizon 3,2s --method boosted -o m")).exits(0);
+    let sandbox = sandbox.with("start.csv", tanks(450));
+    for input in ["start.csv", "tanks.csv"] {
+        sandbox
+            .run(&words(&format!("forecast m {input} --adapt --period 200s --checkpoint state -o out.jsonl")))
+            .exits(0);
+    }
+    let whole =
+        sandbox.run(&words("forecast m tanks.csv --adapt --period 200s")).exits(0).says("Full within 2s MCC 1.00");
+    assert_eq!((sandbox.read("out.jsonl"), &whole.lines()[1]["horizon"]), (whole.stdout.clone(), &json!("2s")));
+}
+
+#[test]
+fn a_threshold_and_a_cool_down_change_the_alerts() {
+    let sandbox = sandbox();
+    sandbox.run(&words("train r.cep tanks.csv --horizon 3 -o m")).exits(0).says("`valve` alone all but gives away");
+    let alerts =
+        |flags: &str| sandbox.run(&words(&format!("forecast m tanks.csv --alerts {flags}"))).exits(0).lines().len();
+    assert_eq!(["--cool-down 40s", "--cool-down 1m", "--threshold 0", "--threshold 1"].map(alerts), [50, 26, 2, 0]);
+    sandbox.run(&words("forecast m tanks.csv --threshold 50")).exits(2).says("from 0 to 1");
+    let command = "train r.cep tanks.csv --horizon 3 -o m --tune-for";
+    assert_eq!(sandbox.run(&words(&format!("{command} cost=4:1"))).exits(0).lines()[0]["threshold"], 0.2);
+    sandbox.run(&words(&format!("{command} precision=0.99"))).exits(0).says("precision=0.99 cannot be met");
+}
+
+#[test]
 fn an_undefined_mcc_is_none() {
     let quiet: String = (1000..1500).map(|time| format!("{time},b,0,false\n")).collect();
     let sandbox = sandbox().with("quiet.csv", tanks(1000) + &quiet);
@@ -108,6 +152,7 @@ fn mistakes_say_what_to_do() {
         ("train r.cep tanks.csv --horizon 0 -o x", 2, "above zero"),
         ("backtest r.cep tanks.csv --horizon 3 --train 100%", 2, "between 0% and 100%"),
         ("backtest r.cep tanks.csv --horizon 3 --train 7d", 1, "nothing to forecast"),
+        ("backtest r.cep tanks.csv --horizon 3 --train 1969-12-01", 1, "nothing to train on"),
         ("backtest r.cep empty.csv --horizon 3", 1, "no events"),
         ("train r.cep tanks.csv --horizon 3 -o x --max-keys 1", 3, "live keys"),
         ("backtest r.cep more.csv --horizon 3 --max-keys 2", 3, "row 1001: "),
@@ -131,7 +176,7 @@ fn the_demo_forecasts_ferries_five_events_ahead() {
     let text = sandbox.run(&words("demo --report r.html")).exits(0).stdout;
     let mcc =
         |label: &str| text.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
-    assert!(mcc("with learned conditions") >= Some(0.8) && mcc("(--features none)").unwrap() < 0.3, "{text}");
+    assert!(mcc("with learned features") >= Some(0.8) && mcc("(--features none)").unwrap() < 0.3, "{text}");
     assert!(sandbox.read("r.html").contains("distance_km(lon, lat"));
 }
 
@@ -167,16 +212,40 @@ fn ferries_ten_minutes_ahead() {
     ferry_forecasts_are_calibrated("10m", 0.77);
 }
 
+/// Each task has LightGBM's scores, with generic lag, rolling and count features.
 #[test]
 #[ignore = "needs PORTENT_DATA"]
-fn arrivals_at_brest() {
-    backtest("rules/brest.cep", &data("streams/brest_vessel.csv.gz"), "10", 0.82);
+fn eleven_tasks_are_forecast_as_well_as_by_lightgbm() {
+    let (mut mcc, mut ap) = (0.0, 0.0);
+    for task in include_str!("fixtures/forecasting.jsonl").lines() {
+        let task: Value = serde_json::from_str(task).unwrap();
+        let [name, rules, input, horizon] = ["name", "rules", "data", "horizon"].map(|key| task[key].as_str().unwrap());
+        let line = &Sandbox::new()
+            .with("r.cep", rules)
+            .run(&["backtest", "r.cep", &data(input), "--horizon", horizon])
+            .exits(0)
+            .lines()[0];
+        let measure = |key: &str| line[key].as_f64().unwrap();
+        println!("{name}: MCC {:.3}, AP {:.3}", measure("mcc"), measure("ap"));
+        assert!(measure("ap") >= task["lightgbm"]["ap"].as_f64().unwrap() - 0.02, "{name}: {line}");
+        assert!(name != "incidents" || (measure("mean_probability") / measure("rate") - 1.0).abs() <= 0.25, "{line}");
+        (mcc, ap) = (mcc + measure("mcc") / 11.0, ap + measure("ap") / 11.0);
+    }
+    assert!(mcc >= 0.7 && ap >= 0.79, "{mcc} {ap}");
 }
 
 #[test]
 #[ignore = "needs PORTENT_DATA"]
-fn rush_hours_for_bikes() {
-    backtest("rules/bikes.cep", &data("streams/bikeshare_hourly.csv"), "6", 0.82);
+fn fines_that_are_never_settled_do_not_flatter() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match `Send for Credit Collection`  by case }");
+    let command = ["backtest", "r.cep", &data("streams/fines.csv.gz"), "--horizon", "5", "--forecasts", "f"];
+    let line = &sandbox.run(&command).exits(0).says("write `idle 550d`").says("still open").lines()[0];
+    let forecasts: Vec<Value> = sandbox.read("f").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let positives: Vec<&Value> = forecasts.iter().filter(|it| it["positive"] == true).collect();
+    let came_true = positives.iter().filter(|it| it["outcome"] == true).count() as f64 / positives.len() as f64;
+    assert!(
+        positives.len() < forecasts.len() * 3 / 4 && (line["precision"].as_f64().unwrap() - came_true).abs() < 1e-9
+    );
 }
 
 #[test]

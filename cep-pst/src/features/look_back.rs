@@ -55,7 +55,11 @@ impl Formula {
                     parts.extend([guard.to_expr(), slot.argument]);
                     look_backs.push(LookBack { aggregate: slot.aggregate, reach });
                 }
-                _ => return Ok(Err("reads a match's events; use a look-back, such as `last(recent(event, 1 event).x)`")),
+                _ => {
+                    return Ok(Err(
+                        "reads a match's events; use a look-back, such as `last(recent(event, 1 event).x)`",
+                    ));
+                }
             }
         }
         let rest = expr.rewritten(&mut |part| {

@@ -72,8 +72,8 @@ impl Memory {
 
     /// The events that its look-backs hold.
     pub fn readings(&self) -> usize {
- self.look_backs.iter().flatten().map(Readings::len).sum()
- }
+        self.look_backs.iter().flatten().map(Readings::len).sum()
+    }
 
     pub fn previous_event(&self) -> Option<Time> {
         self.previous_event
@@ -175,9 +175,8 @@ fn unusual_number_features(number: f64, known: &mut Option<[f64; 2]>, features: 
 fn other_feature(kind: &SourceKind, reading: Reading<'_>, source: usize, known: &mut Option<[f64; 2]>) -> f32 {
     let code = match kind {
         // A value that is none of the categories gets the code after the last.
-        SourceKind::Category(all) => {
-            category(&reading.value(source)).map_or(f64::NAN, |name| all.binary_search(&name).unwrap_or(all.len()) as f64)
-        }
+        SourceKind::Category(all) => category(&reading.value(source))
+            .map_or(f64::NAN, |name| all.binary_search(&name).unwrap_or(all.len()) as f64),
         SourceKind::Label => label_of(&reading.value(source)).map_or(f64::NAN, f64::from),
         SourceKind::Predicate => f64::from(reading.number(source) == 1.0),
         SourceKind::Flag | SourceKind::Number => reading.number(source).clamp(0.0, 1.0),

@@ -162,8 +162,8 @@ impl<'a> FieldSurvey<'a> {
         for Candidate { formula, readings, contents, .. } in &mut self.expressions {
             if contents.values.len() <= MAX_CATEGORIES || contents.kinds.contains(&Kind::Text) {
                 readings.resize_with(readings.len().max(key.index() + 1), Vec::new);
- let part = |part: usize| formula.parts[part].evaluate(&event);
- contents.note(formula.evaluate(&mut readings[key.index()], event.time(), part));
+                let part = |part: usize| formula.parts[part].evaluate(&event);
+                contents.note(formula.evaluate(&mut readings[key.index()], event.time(), part));
             }
         }
     }
@@ -287,7 +287,9 @@ fn computed_parts(rules: &Rules, pattern: &Pattern) -> Vec<String> {
 fn fields_of(exprs: &[Expr]) -> Vec<Text> {
     let mut names = BTreeSet::new();
     for expr in exprs {
-        expr.walk(&mut |part| names.extend(if let Expr::Field(field) = part { Some(field.name.clone()) } else { None }));
+        expr.walk(&mut |part| {
+            names.extend(if let Expr::Field(field) = part { Some(field.name.clone()) } else { None })
+        });
     }
     names.into_iter().collect()
 }

@@ -2,11 +2,13 @@
 
 use cep_automata::Rules;
 use cep_core::{Batch, Event, Time, Value};
-use cep_pst::{Forecast, Forecaster, Model, Trainer};
+use cep_pst::{Forecast, Forecaster, Method, Model, Trainer};
 use cep_runtime::{KeyId, Match, Matcher, Observation, Options, Sink};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 pub const FULL: &str = "pattern Full { match event(level < 90) then event(level >= 90)  by tank  select strict }";
+
+pub const METHODS: [Method; 2] = [Method::SuffixTree, Method::Boosted];
 
 pub fn random(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
@@ -30,8 +32,9 @@ pub fn tanks(events: usize, seed: u64) -> Batch {
     (0..events).map(event).collect::<Vec<_>>().iter().collect()
 }
 
+/// Of a suffix tree.
 pub fn trainer(rules: &str, horizon: &str) -> Trainer {
-    Trainer::new(&Rules::parse(rules).unwrap(), horizon.parse().unwrap())
+    Trainer::new(&Rules::parse(rules).unwrap(), horizon.parse().unwrap()).method(Method::SuffixTree)
 }
 
 /// What a key did, in order.

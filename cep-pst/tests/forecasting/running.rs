@@ -2,9 +2,9 @@
 
 use cep_automata::Rules;
 use cep_core::{Column, Time};
-use cep_pst::{Approach, Features, Horizon, Recording, Score, Settings, Study, Trainer};
+use cep_pst::{Approach, Features, Horizon, Method, Recording, Score, Settings, Study, Trainer};
 
-use crate::harness::{FULL, Run, Step, series, tanks, trainer};
+use crate::harness::{FULL, METHODS, Run, Step, series, tanks, trainer};
 
 /// One pattern for each kind of clause, with the least MCC that its forecasts must reach.
 const PATTERNS: [(&str, f64); 10] = [
@@ -55,9 +55,9 @@ fn counts_slow(run: &Run, horizon: Horizon) -> [u64; 5] {
 fn every_kind_of_pattern_is_forecast_and_scored_by_the_definition() {
     let (history, stream) = ([tanks(6000, 1)], tanks(3000, 2));
     for (rules, least_mcc) in PATTERNS {
-        for horizon in ["4", "80s"] {
+        for (horizon, method) in ["4", "80s"].into_iter().flat_map(|horizon| METHODS.map(|method| (horizon, method))) {
             let name = if rules == FULL { "Full" } else { "P" };
-            let model = trainer(rules, horizon).pattern(name).fit_batches(&history).unwrap();
+            let model = trainer(rules, horizon).pattern(name).method(method).fit_batches(&history).unwrap();
             let mut run = Run::new(&model);
             run.log.forecaster.start_recording();
             run.push(&stream, 0..stream.len());
@@ -68,6 +68,13 @@ fn every_kind_of_pattern_is_forecast_and_scored_by_the_definition() {
             assert_eq!(counts(&live), counts(&offline), "{rules} at {horizon}");
             assert_eq!(live.eta_coverage_time(), offline.eta_coverage_time(), "{rules} at {horizon}");
             assert_eq!(live.eta_coverage_events(), offline.eta_coverage_events(), "{rules} at {horizon}");
+            let of_alerts = |it: &Score| (it.incidents(), it.incidents_warned(), it.lead_time(), it.alert_precision());
+            assert_eq!(of_alerts(&live), of_alerts(&offline), "{rules} at {horizon}");
+            assert!(
+                live.eta_coverage_time() > Some(0.65),
+                "{rules} at {horizon} by {method}: {:?}",
+                live.eta_coverage_time()
+            );
             // In time, the random gaps between events blur the outcome.
             let least_mcc = if horizon == "4" { least_mcc } else { least_mcc * 0.75 };
             assert!(live.mcc() > Some(least_mcc), "{rules} at {horizon}: {:?}", live.mcc());
@@ -78,8 +85,8 @@ fn every_kind_of_pattern_is_forecast_and_scored_by_the_definition() {
 #[test]
 fn cutting_the_input_changes_no_earlier_forecast() {
     let (history, stream) = ([tanks(3000, 1)], tanks(600, 2));
-    for (rules, _) in &PATTERNS[1..] {
-        let model = trainer(rules, "1m").pattern("P").fit_batches(&history).unwrap();
+    for ((rules, _), method) in PATTERNS[1..].iter().zip(METHODS.into_iter().cycle()) {
+        let model = trainer(rules, "1m").pattern("P").method(method).fit_batches(&history).unwrap();
         let lines = |events: usize| {
             let mut run = Run::new(&model);
             run.push(&stream.select(0..events), 0..events);
@@ -115,6 +122,20 @@ fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
         assert_eq!(swapped.lines()[cut..], all_along.lines()[cut..]);
         assert_eq!(counts(&swapped.log.forecaster.score(Time::MIN)), counts_slow(&swapped, Horizon::events(4)));
     }
+
+    // Boosted trees have no context, and a suffix tree after them has its own back within its order.
+    let boosted = Trainer::for_task(&Rules::parse(FULL).unwrap(), old.task())
+        .method(Method::Boosted)
+        .fit_batches(&later)
+        .unwrap();
+    let (mut mixed, mut only_boosted) = (Run::new(&old), Run::new(&boosted));
+    only_boosted.push(&stream, 0..500);
+    for (model, events) in [(&old, 0..100), (&boosted, 100..300), (&new, 300..500)] {
+        mixed.log.forecaster.swap(model.clone()).unwrap();
+        mixed.push(&stream, events);
+    }
+    assert_eq!(mixed.lines()[100..300], only_boosted.lines()[100..300]);
+    assert_eq!(mixed.lines()[350..], all_along.lines()[350..]);
 
     for other in [trainer(FULL, "5").fit_batches(&[stream]), trainer(FULL, "4").settings(settings).fit_batches(&later)]
     {

@@ -7,18 +7,24 @@ use cep_core::{
     Event, Time,
     envelope::{Format, reseal},
 };
-use cep_pst::{Forecaster, Method, Model, ModelError};
+use cep_pst::{Features, Forecaster, Method, Model, ModelError};
 use cep_runtime::{Limits, Matcher, Options};
 
-use crate::harness::{FULL, Run, tanks, trainer};
+use crate::harness::{FULL, METHODS, Run, tanks, trainer};
 
-/// A model as format version 1 wrote it. With `PORTENT_WRITE_FIXTURES` set, it is written first if it is missing.
-fn fixture() -> &'static [u8] {
+const VERSION_1: &[u8] = include_bytes!("fixtures/model-v1.bin");
+
+fn with_look_back(horizon: &str, method: Method) -> Model {
+    let features = Features::AutoAnd(vec!["max(recent(Fill, 1m).level)".into()]);
+    trainer(FULL, horizon).method(method).features(features).fit_batches(&[tanks(2000, 1)]).unwrap()
+}
+
+/// A suffix tree and boosted trees in format version 2. With `PORTENT_WRITE_FIXTURES` set, the file is written first if it is missing.
+fn version_2() -> &'static [u8] {
     static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/forecasting/fixtures/model-v1.bin");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/forecasting/fixtures/model-v2.bin");
         if std::env::var_os("PORTENT_WRITE_FIXTURES").is_some() && !path.exists() {
-            let model = trainer(FULL, "4").fit_batches(&[tanks(2000, 1)]).unwrap();
-            fs::write(&path, model.to_bytes().unwrap()).unwrap();
+            fs::write(&path, Model::all_to_bytes(&METHODS.map(|method| with_look_back("4", method))).unwrap()).unwrap();
         }
         fs::read(path).unwrap()
     });
@@ -37,9 +43,10 @@ fn lines(model: &Model) -> Vec<String> {
 
 #[test]
 fn a_model_forecasts_the_same_after_saving() {
-    let model = trainer(FULL, "4").fit_batches(&[tanks(2000, 1)]).unwrap();
-    assert_eq!(lines(&model), lines(&Model::from_bytes(&model.to_bytes().unwrap()).unwrap()));
-    assert_eq!(lines(&model), lines(&serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap()));
+    for model in METHODS.map(|method| with_look_back("4", method)) {
+        assert_eq!(lines(&model), lines(&Model::from_bytes(&model.to_bytes().unwrap()).unwrap()));
+        assert_eq!(lines(&model), lines(&serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap()));
+    }
 }
 
 #[test]
@@ -95,15 +102,28 @@ fn a_polygon_of_release_1_fits_a_corner_midway_but_no_other_area() {
     assert!(fits("0.0 -10,-170 -10, -170 10, 0 10") && !fits("190 -10, 190 10"));
 }
 
-#[test]
-fn a_file_of_format_1_still_forecasts() {
-    // No random generator, whose values may change with its version.
+/// It uses no random generator, whose values may change with its version.
+fn on_even_tanks(model: &Model) -> Run {
     let event = |n: i64| {
         let event = Event::new(Time::from_secs(5 * n)).with_type(if n / 2 % 25 == 0 { "Drain" } else { "Fill" });
         event.with("tank", n % 2).with("level", (n / 2 % 25 * 4) as f64).with("noise", 0.5).with("shift", "late")
     };
-    let mut run = Run::new(&Model::from_bytes(fixture()).unwrap());
+    let mut run = Run::new(model);
     run.push(&(0..500).map(event).collect::<Vec<_>>().iter().collect(), 0..500);
+    run
+}
+
+#[test]
+fn a_file_of_format_2_still_forecasts() {
+    let models = Model::all_from_bytes(version_2()).unwrap();
+    assert_eq!(Vec::from_iter(models.iter().map(Model::method)), METHODS);
+    let scores = models.iter().map(|model| on_even_tanks(model).log.forecaster.score(Time::MAX));
+    assert_eq!(Vec::from_iter(scores.map(|it| format!("{it}, Brier {:.4}", it.brier().unwrap()))), ["", ""]);
+}
+
+#[test]
+fn a_file_of_format_1_still_forecasts() {
+    let run = on_even_tanks(&Model::from_bytes(VERSION_1).unwrap());
     let score = run.log.forecaster.score(run.matcher.clock());
     let alert = run.forecasts().find(|forecast| forecast.is_alert()).unwrap();
     assert!(alert.get("level").is_missing() && alert.get("tank").as_i64() == Some(0));
@@ -116,29 +136,42 @@ fn a_file_of_format_1_still_forecasts() {
 #[test]
 fn a_saved_forecaster_goes_on_as_if_it_had_not_stopped() {
     const STATE: Format = Format::new("state", 1);
-    let (model, stream) = (trainer(FULL, "1m").fit_batches(&[tanks(2000, 1)]).unwrap(), tanks(300, 2));
-    let (mut whole, mut resumed) = (Run::new(&model), Run::new(&model));
-    whole.push(&stream, 0..300);
-    resumed.push(&stream, 0..111);
-    resumed.log.forecaster = STATE.open(&STATE.seal(&resumed.log.forecaster).unwrap()).unwrap();
-    resumed.push(&stream, 111..300);
-    assert_eq!(whole.lines(), resumed.lines());
-    assert_eq!(whole.log.forecaster.score(whole.matcher.clock()), resumed.log.forecaster.score(whole.matcher.clock()));
+    for (model, stream) in METHODS.map(|method| (with_look_back("1m", method), tanks(300, 2))) {
+        let (mut whole, mut resumed) = (Run::new(&model), Run::new(&model));
+        whole.push(&stream, 0..300);
+        resumed.push(&stream, 0..111);
+        resumed.log.forecaster = STATE.open(&STATE.seal(&resumed.log.forecaster).unwrap()).unwrap();
+        let rules = Rules::parse(FULL).unwrap();
+        Forecaster::watch(std::slice::from_mut(&mut resumed.log.forecaster), &rules, &mut resumed.matcher).unwrap();
+        resumed.push(&stream, 111..300);
+        assert_eq!(whole.lines(), resumed.lines());
+        assert_eq!(
+            whole.log.forecaster.score(whole.matcher.clock()),
+            resumed.log.forecaster.score(whole.matcher.clock())
+        );
+    }
 }
 
 #[test]
 fn damage_is_refused_or_harmless() {
-    let bytes = fixture();
+    damage(VERSION_1, 3);
+    for model in Model::all_from_bytes(version_2()).unwrap() {
+        let bytes = model.to_bytes().unwrap();
+        damage(&bytes, bytes.len() / 700);
+    }
+}
+
+fn damage(bytes: &[u8], step: usize) {
     let (rules, stream) = (Rules::parse(FULL).unwrap(), tanks(40, 2));
     assert!(Model::from_bytes(&bytes[..bytes.len() / 2]).unwrap_err().to_string().contains("truncated"));
-    for (index, change) in (32..bytes.len() - 4).step_by(3).zip([1, 0x7f].into_iter().cycle()) {
+    for (index, change) in (32..bytes.len() - 4).step_by(step).zip([1, 0x7f].into_iter().cycle()) {
         let mut damaged = bytes.to_vec();
         damaged[index] ^= change;
         assert!(Model::from_bytes(&damaged).is_err());
         // Behind a mended checksum, the contents must speak for themselves.
         reseal(&mut damaged);
         let Ok(model) = Model::from_bytes(&damaged) else { continue };
-        assert!(model.fields().len() < 3 * model.conditions().len());
+        assert!(!model.conditions().is_empty() && model.fields().len() <= 3 * model.importance().len());
         if watch(&model, &rules, Options::default()).is_ok() && model.task().source() == FULL {
             let mut run = Run::new(&model);
             run.push(&stream, 0..40);
@@ -150,7 +183,7 @@ fn damage_is_refused_or_harmless() {
 
 #[test]
 fn a_model_refuses_a_changed_pattern_but_not_a_changed_layout() {
-    let model = Model::from_bytes(fixture()).unwrap();
+    let model = Model::from_bytes(VERSION_1).unwrap();
     let under = |text: &str| watch(&model, &Rules::parse(text).unwrap(), Options::default());
     under(&format!("# Tanks.\npattern Other {{ match Drain }}\n{}", FULL.replace("  ", "\n"))).unwrap();
     assert!(under(&FULL.replace("90", "80")).unwrap_err().to_string().contains("train it again"));

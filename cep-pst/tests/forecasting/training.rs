@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, sync::mpsc};
 
 use cep_automata::Rules;
 use cep_core::{Batch, Column, Span, TimeUnit};
-use cep_pst::{Features, Goal, Settings, TrainError, Trainer};
+use cep_pst::{Features, Goal, Method, Settings, TrainError, Trainer};
 use rand::RngExt;
 
 use crate::harness::{FULL, Run, random, series, tanks, trainer};
@@ -128,7 +128,7 @@ fn progress_rises_to_one_and_can_cancel_at_any_point() {
     let history = [tanks(600, 1)];
     let stopping_at = |last: usize| {
         let ((sender, shares), mut calls) = (mpsc::channel(), 0);
-        let trainer = trainer(FULL, "4").on_progress(move |progress| {
+        let trainer = trainer(FULL, "4").method(Method::Auto).on_progress(move |progress| {
             sender.send(progress.share()).unwrap();
             calls += 1;
             if calls == last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
