@@ -49,7 +49,7 @@ struct Setup {
     reader: SourceReader,
     /// Whether the pattern is forecast at other horizons too.
     names_horizon: bool,
-    /// That of the latest event, unless it is in the key's ring as the model reads it.
+    /// The latest event's, with rates in the place of labels.
     row: Vec<f32>,
 }
 
@@ -58,7 +58,8 @@ struct KeyState {
     /// The generation of the model that the context belongs to. It is not saved, since it can be rebuilt.
     #[serde(skip)]
     context: Option<(u64, ContextId)>,
-    /// For a model with contexts, a ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
+    /// A ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
+    /// Boosted trees need only the last, but a suffix tree may be swapped in.
     rows: Vec<f32>,
     minterms: [u32; KEPT],
     held: u8,
@@ -71,7 +72,7 @@ struct KeyState {
 impl KeyState {
     #[inline]
     fn is_live(&self) -> bool {
-        self.held > 0 || self.memory.previous_event().is_some()
+        self.held > 0
     }
 
     /// Takes the ring's next row for an event, and returns its place.
@@ -92,9 +93,6 @@ impl KeyState {
     /// Reads the key's last rows under a model that has not seen them.
     #[cold]
     fn rebuild_context(&mut self, model: &Model, width: usize) -> ContextId {
-        if !model.predictor().has_contexts() {
-            (self.rows, self.held, self.cursor) = (Vec::new(), 0, 0);
-        }
         (self.held, self.cursor) = (self.held.min(KEPT as u8), self.cursor % KEPT as u8);
         let mut context = ROOT;
         for slot in (1..=usize::from(self.held)).rev().map(|back| (usize::from(self.cursor) + KEPT - back) % KEPT) {
@@ -186,20 +184,17 @@ impl Forecaster {
             _ => key.rebuild_context(&self.model, spare.len()),
         };
 
-        let in_ring = predictor.has_contexts().then(|| key.next_row(minterm, spare.len()));
-        let row = in_ring.clone().map_or(&mut spare[..], |place| &mut key.rows[place]);
+        let place = key.next_row(minterm, spare.len());
+        let mut row = &mut key.rows[place];
         task.layout().extract(reader.read(seen, &mut key.memory), task.pace().unit, &mut key.memory, row);
         if let Some(recording) = &mut self.recording {
             recording.push_event(time, id as u32, minterm, state, row);
         }
-        let row = match in_ring {
-            Some(place) if !self.model.reads_labels() => &key.rows[place],
-            _ => {
-                in_ring.inspect(|place| spare.copy_from_slice(&key.rows[place.clone()]));
-                self.model.read_labels(spare);
-                &spare[..]
-            }
-        };
+        if self.model.reads_labels() {
+            spare.copy_from_slice(row);
+            self.model.read_labels(spare);
+            row = spare;
+        }
         let outlook = predictor.predict(&mut context, Input { minterm, state, row });
         key.context = Some((generation, context));
 

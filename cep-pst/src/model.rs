@@ -212,7 +212,6 @@ impl Model {
         for life in &examples.lives {
             let mut context = ROOT;
             outlooks.extend(examples.all[life.range.clone()].iter().map(|example| {
-                (example.time >= from || self.predictor().has_contexts()).then_some(())?;
                 row.copy_from_slice(&recording.rows()[example.place as usize * width..][..width]);
                 self.read_labels(&mut row);
                 let input = Input { minterm: example.minterm, state: example.progress, row: &row };

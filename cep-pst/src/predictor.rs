@@ -18,12 +18,7 @@ pub(crate) struct Input<'a> {
 
 /// Turns events into chances of a match.
 pub(crate) trait Predictor {
-    /// Whether a forecast depends on the rows of the key's last events too, which its context then stands for.
-    fn has_contexts(&self) -> bool {
-        false
-    }
-
-    /// Moves a key's context on by an event, and forecasts from there.
+    /// Forecasts after an event. The context stands for the key's last events, if the method asks about those.
     fn predict(&self, context: &mut ContextId, input: Input<'_>) -> Outlook;
 
     /// Each feature that it asks about, with what that gained in training. A feature may come several times.

@@ -52,8 +52,10 @@ impl TrainingSet {
         if hits < LEAST_MATCHES {
             return Err(TrainError::HorizonTooShort { pattern: pattern(), horizon });
         }
-        let misses = examples.all.iter().zip(&outcomes).filter(|(it, outcome)| !it.is_hit() && outcome.weight > 0.0);
-        if misses.count() < LEAST_MATCHES {
+        // The last few forecasts are always open, so open ones stand in for settled misses only if they are many.
+        let misses = examples.all.iter().filter(|example| example.settled().is_some()).count() - hits;
+        let with_open = outcomes.iter().map(|outcome| f64::from(outcome.weight)).sum::<f64>() - hits as f64;
+        if misses < LEAST_MATCHES && with_open < (hits as f64 / 4.0).max(LEAST_MATCHES as f64) {
             return Err(TrainError::HorizonTooLong { pattern: pattern(), horizon });
         }
 

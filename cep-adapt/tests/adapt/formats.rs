@@ -1,6 +1,6 @@
-//! What format version 1 wrote is still understood: messages, the services' states, and an adapting engine's snapshot.
+//! What each format version wrote is still understood: messages, the services' states, and an adapting engine's snapshot.
 //!
-//! With `PORTENT_WRITE_FIXTURES` set, the files that are missing are written first. Those of a release are never rewritten.
+//! With `PORTENT_WRITE_FIXTURES` set, the newest version's files that are missing are written first. Those of a release are never rewritten.
 
 use std::{collections::VecDeque, fs, ops::Range, path::PathBuf, sync::LazyLock};
 
@@ -11,7 +11,7 @@ use cep_adapt::{
 };
 use portent::{
     Batch, Engine, EngineBuilder, Event, Rules, Span, Time,
-    forecast::{Features, Horizon, Model, Trainer},
+    forecast::{Features, Horizon, Method, Model, Trainer},
 };
 
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
 };
 
 const RULES: &str = "pattern Full { match event(level = 1) then event(level = 2)  by tank  select strict }";
+const VERSIONS: [u32; 2] = [1, 2];
 const PERIOD: i64 = 100;
 const STATES: [&str; 4] = ["collector", "detector", "controller", "factory"];
 /// The engine is saved here, in its fourth period and between the two events of a match.
@@ -56,18 +57,20 @@ fn is_at_cut(earlier: &[Message], next: &Message) -> bool {
     next.channel() == Channel::Commands && earlier.iter().filter(|it| it.channel() == Channel::Commands).count() == 2
 }
 
-fn path(name: &str) -> PathBuf {
-    PathBuf::from(format!("{}/tests/adapt/fixtures/{name}-v1.bin", env!("CARGO_MANIFEST_DIR")))
+fn path(name: &str, version: u32) -> PathBuf {
+    PathBuf::from(format!("{}/tests/adapt/fixtures/{name}-v{version}.bin", env!("CARGO_MANIFEST_DIR")))
 }
 
 fn write_fixtures() {
     let write = |name: &str, bytes: Vec<u8>| {
-        if !path(name).exists() {
-            fs::write(path(name), bytes).unwrap();
+        let path = path(name, VERSIONS[VERSIONS.len() - 1]);
+        if !path.exists() {
+            fs::write(path, bytes).unwrap();
         }
     };
     let features = Features::Picked(vec!["valve".into(), "pump".into()]);
-    let trainer = Trainer::new(&Rules::parse(RULES).unwrap(), Horizon::events(3)).features(features);
+    let trainer =
+        Trainer::new(&Rules::parse(RULES).unwrap(), Horizon::events(3)).features(features).method(Method::Boosted);
     let model = trainer.fit_batches(&[tank(-300..0)]).unwrap();
     write("model", model.to_bytes().unwrap());
 
@@ -95,20 +98,20 @@ fn write_fixtures() {
     write("messages", framed.collect::<Vec<Vec<u8>>>().concat());
 }
 
-fn fixture(name: &str) -> Vec<u8> {
+fn fixture(name: &str, version: u32) -> Vec<u8> {
     static WRITTEN: LazyLock<Option<()>> =
         LazyLock::new(|| std::env::var_os("PORTENT_WRITE_FIXTURES").map(|_| write_fixtures()));
     LazyLock::force(&WRITTEN);
-    fs::read(path(name)).unwrap()
+    fs::read(path(name, version)).unwrap()
 }
 
-fn model() -> Model {
-    Model::from_bytes(&fixture("model")).unwrap()
+fn model(version: u32) -> Model {
+    Model::from_bytes(&fixture("model", version)).unwrap()
 }
 
 /// Every message of four periods, in which there is one optimisation and one retraining. Each comes after its length.
-fn transcript() -> Vec<Message> {
-    let (bytes, mut messages) = (fixture("messages"), Vec::new());
+fn transcript(version: u32) -> Vec<Message> {
+    let (bytes, mut messages) = (fixture("messages", version), Vec::new());
     let mut rest = &bytes[..];
     while let Some((length, after)) = rest.split_first_chunk() {
         let message;
@@ -134,57 +137,65 @@ fn counts_after(engine: &mut Engine, start: i64) -> [u64; 3] {
 }
 
 #[test]
-fn messages_of_format_1_get_the_answers_that_they_got() {
-    let (model, transcript) = (model(), transcript());
-    assert!(Channel::ALL.iter().all(|&channel| transcript.iter().any(|message| message.channel() == channel)));
-    assert_eq!(trainings(transcript.iter().filter_map(Message::entry)), TRAININGS);
+fn messages_of_each_format_get_the_answers_that_they_got() {
+    for version in VERSIONS {
+        let (model, transcript) = (model(version), transcript(version));
+        assert!(Channel::ALL.iter().all(|&channel| transcript.iter().any(|message| message.channel() == channel)));
+        assert_eq!(trainings(transcript.iter().filter_map(Message::entry)), TRAININGS);
 
-    let mut services = services(&adaptation(), &model);
-    let answered: Vec<Message> = transcript.iter().flat_map(|message| answers(&mut services, message)).collect();
-    let outline = |messages: &[Message]| {
-        let of_services = messages.iter().filter(|it| ![Channel::Buckets, Channel::Reports].contains(&it.channel()));
-        let line = |it: &Message| (it.channel(), it.time(), it.entry().map(|it| (it.action(), it.outcome())));
-        of_services.map(line).collect::<Vec<_>>()
-    };
-    assert_eq!(outline(&answered), outline(&transcript));
+        let mut services = services(&adaptation(), &model);
+        let answered: Vec<Message> = transcript.iter().flat_map(|message| answers(&mut services, message)).collect();
+        let outline = |messages: &[Message]| {
+            let of_services =
+                messages.iter().filter(|it| ![Channel::Buckets, Channel::Reports].contains(&it.channel()));
+            let line = |it: &Message| (it.channel(), it.time(), it.entry().map(|it| (it.action(), it.outcome())));
+            of_services.map(line).collect::<Vec<_>>()
+        };
+        assert_eq!(outline(&answered), outline(&transcript));
 
-    let [mut frozen, mut engine] = [(); 2].map(|()| builder(&model, adaptation().remote()).build().unwrap());
-    transcript.iter().for_each(|message| engine.receive_message(message).unwrap());
-    assert!(engine.model_version("Full") >= Some(2));
-    assert_eq!(counts_after(&mut engine, 400), [0, 60, 0]);
-    assert_ne!(counts_after(&mut frozen, 400), [0, 60, 0]);
-}
-
-#[test]
-fn services_saved_in_format_1_finish_their_optimisation_and_go_on() {
-    let (transcript, mut services) = (transcript(), services(&adaptation(), &model()));
-    STATES.iter().zip(&mut services).for_each(|(name, service)| service.restore(&fixture(name)).unwrap());
-    let cut = (0..transcript.len()).find(|&index| is_at_cut(&transcript[..index], &transcript[index])).unwrap();
-    let of_engine = transcript[cut..].iter().filter(|it| [Channel::Buckets, Channel::Reports].contains(&it.channel()));
-
-    let mut log = Vec::new();
-    for first in [&transcript[cut]].into_iter().chain(of_engine) {
-        let mut queue = VecDeque::from([first.clone()]);
-        while let Some(message) = queue.pop_front() {
-            log.extend(message.entry().cloned());
-            queue.extend(answers(&mut services, &message));
-        }
+        let [mut frozen, mut engine] = [(); 2].map(|()| builder(&model, adaptation().remote()).build().unwrap());
+        transcript.iter().for_each(|message| engine.receive_message(message).unwrap());
+        assert!(engine.model_version("Full") >= Some(2));
+        assert_eq!(counts_after(&mut engine, 400), [0, 60, 0]);
+        assert_ne!(counts_after(&mut frozen, 400), [0, 60, 0]);
     }
-    assert_eq!(trainings(&log), TRAININGS);
-    assert_eq!((log[0].outcome(), log[0].model_version()), (Some(Outcome::Deployed), 2));
 }
 
 #[test]
-fn an_engine_saved_in_format_1_keeps_its_successor_model_its_period_and_its_window() {
-    let mut engine = builder(&model(), adaptation()).restore(&fixture("snapshot")).unwrap();
-    assert_eq!(engine.model_version("Full"), Some(2));
-    let mut run = Run::default();
-    run.push(&mut engine, &tank(CUT..410));
-    assert_eq!(run.matches[0], [CUT as u64, CUT as u64 + 1]);
+fn services_saved_in_each_format_finish_their_optimisation_and_go_on() {
+    for version in VERSIONS {
+        let (transcript, mut services) = (transcript(version), services(&adaptation(), &model(version)));
+        STATES.iter().zip(&mut services).for_each(|(name, service)| service.restore(&fixture(name, version)).unwrap());
+        let cut = (0..transcript.len()).find(|&index| is_at_cut(&transcript[..index], &transcript[index])).unwrap();
+        let of_engine =
+            transcript[cut..].iter().filter(|it| [Channel::Buckets, Channel::Reports].contains(&it.channel()));
 
-    // The period's forecasts were made on both sides of the cut.
-    let (start, score) = run.log[0].period().unwrap();
-    assert_eq!((start, score.fp(), score.tp(), score.fn_()), (Time::from_secs(300), 0, 30, 0));
-    assert_eq!(trainings(&run.log), TRAININGS[1..]);
-    assert_eq!(counts_after(&mut engine, 410), [0, 60, 0]);
+        let mut log = Vec::new();
+        for first in [&transcript[cut]].into_iter().chain(of_engine) {
+            let mut queue = VecDeque::from([first.clone()]);
+            while let Some(message) = queue.pop_front() {
+                log.extend(message.entry().cloned());
+                queue.extend(answers(&mut services, &message));
+            }
+        }
+        assert_eq!(trainings(&log), TRAININGS);
+        assert_eq!((log[0].outcome(), log[0].model_version()), (Some(Outcome::Deployed), 2));
+    }
+}
+
+#[test]
+fn an_engine_saved_in_each_format_keeps_its_successor_model_its_period_and_its_window() {
+    for version in VERSIONS {
+        let mut engine = builder(&model(version), adaptation()).restore(&fixture("snapshot", version)).unwrap();
+        assert_eq!(engine.model_version("Full"), Some(2));
+        let mut run = Run::default();
+        run.push(&mut engine, &tank(CUT..410));
+        assert_eq!(run.matches[0], [CUT as u64, CUT as u64 + 1]);
+
+        // The period's forecasts were made on both sides of the cut.
+        let (start, score) = run.log[0].period().unwrap();
+        assert_eq!((start, score.fp(), score.tp(), score.fn_()), (Time::from_secs(300), 0, 30, 0));
+        assert_eq!(trainings(&run.log), TRAININGS[1..]);
+        assert_eq!(counts_after(&mut engine, 410), [0, 60, 0]);
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every node of a level asks the same question, so a leaf's number is one bit for each level. For each range of a
 //! feature's values, a table holds the bits that it sets in every tree. An event's leaves are the bitwise or of one such row
-//! for each feature, which the processor does for many trees at a time (as in Lucchese and others' QuickScorer, 2015).
+//! for each feature, which the processor does for many trees at a time.
 
 use std::collections::BTreeMap;
 
@@ -119,7 +119,7 @@ impl Ensemble {
         add(add(sums[0], sums[1]), add(sums[2], sums[3]))
     }
 
-    /// For each question, how far its answer moves the mean log-odds of the training events that had come the same way (Saabas).
+    /// For each question, how far its answer moves the mean log-odds of the training events that had come the same way.
     pub fn contributions(&self, row: &[f32]) -> Vec<(usize, f64)> {
         let mean = |leaves: &[(Quarters, u32)]| {
             let weighed = leaves.iter().map(|(steps, events)| (steps[0], f64::from(*events) + 1e-3));

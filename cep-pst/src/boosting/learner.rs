@@ -104,7 +104,7 @@ impl<'a> Learner<'a> {
         self.trees.push(ObliviousTree { leaves: values[..1 << questions.len()].to_vec(), questions });
     }
 
-    /// Draws examples with a chance that follows their slope, and weighs each by its inverse (Ibragimov and Gusev, 2019).
+    /// Draws examples with a chance that follows their slope, and weighs each by its inverse.
     fn sample(&mut self) -> Sample {
         let size = |slope: &Slope| slope.gradient.abs() + slope.curvature;
         // Chances stop at 1, so the scale that gives enough examples is found in a few rounds, on some of them.

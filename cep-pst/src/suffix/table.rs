@@ -77,10 +77,6 @@ impl ForecastTable {
 }
 
 impl Predictor for ForecastTable {
-    fn has_contexts(&self) -> bool {
-        true
-    }
-
     fn predict(&self, context: &mut ContextId, Input { minterm, state, row }: Input<'_>) -> Outlook {
         let pair = minterm as usize * self.tree.leaves() + usize::from(self.tree.leaf(row));
         *context = self.contexts.next(*context, self.symbols.get(pair).copied().unwrap_or(UNSEEN));

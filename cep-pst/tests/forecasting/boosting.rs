@@ -15,7 +15,7 @@ fn sensors(events: i64, seed: u64) -> (Batch, Vec<f64>) {
         let readings: [f64; 6] = std::array::from_fn(|_| random.random());
         let event = Event::new(Time::from_secs(second)).with("fault", random.random_bool(chances[chances.len() - 1]));
         chances.push(1.0 / (1.0 + (14.0 - 4.0 * readings.iter().sum::<f64>()).exp()));
-        (0..).zip(readings).fold(event, |event, (n, reading)| event.with(format!("s{n}"), reading))
+        (0..).zip(readings).fold(event, |event, (n, reading)| event.with(&format!("s{n}"), reading))
     };
     ((0..events).map(event).collect::<Vec<_>>().iter().collect(), chances.split_off(1))
 }
@@ -46,18 +46,18 @@ fn validation_takes_boosting_where_it_is_better_and_else_the_suffix_tree() {
 
 #[test]
 fn a_forecast_names_the_features_that_moved_it_with_their_values() {
-    let history = series((0..1000).map(|n| n * n / 7 % 20));
+    let history = [sensors(3000, 1).0];
     for method in METHODS {
-        let trainer = trainer("pattern P { match event(x = 9) then event  select strict }", "1").method(method);
-        let model =
-            trainer.features(Features::Picked(vec!["x".into()])).fit_batches(std::slice::from_ref(&history)).unwrap();
-        let run = run(&model, &history);
-        let explanation = run.forecasts().find(|forecast| forecast.is_alert()).unwrap().explain();
-        let moved = explanation.lines().find(|line| line.starts_with("odds ×")).unwrap_or_default();
-        assert!(
-            [": x = 9", ": (x = 9) for 1 event", ": state = 1"].iter().any(|it| moved.ends_with(it)),
-            "{explanation}"
-        );
+        let model = trainer(FAULT, "1").method(method).fit_batches(&history).unwrap();
+        let run = run(&model, &history[0]);
+        let likeliest = run.forecasts().max_by(|a, b| a.probability().total_cmp(&b.probability())).unwrap();
+        let explanation = likeliest.explain();
+        let is_named = |name: String| {
+            let reading = history[0].column(&name).unwrap().get(likeliest.row() as usize - 1).to_number();
+            let ending = format!(": {name} = {}", reading as f32);
+            reading > 0.5 && explanation.lines().any(|line| line.starts_with("odds ×") && line.ends_with(&ending))
+        };
+        assert!((0..6).any(|n| is_named(format!("s{n}"))), "{explanation}");
     }
 }
 

@@ -42,13 +42,14 @@ fn at_opening(rules: &str, method: Method, events: &Batch) -> (f64, Score, Optio
 
 #[test]
 fn misses_that_settle_late_do_not_raise_the_forecasts() {
-    // Of the settled forecasts, half are hits.
+    // Of the cases that are settled, half have escalated.
     let (events, rules) =
         (cases(4000, true), "pattern P { match Escalate  by case  until type in (\"Close\", \"Escalate\")  idle 7d }");
     for method in METHODS {
         let (mean, score, idle) = at_opening(rules, method, &events);
         assert!((mean - 0.2).abs() < 0.04 && idle.is_none(), "{method}: {mean}");
-        assert!(score.counts_open() && score.rate() > Some(0.35) && score.average_precision() < Some(0.35), "{method}");
+        let [counted, settled] = [&score, &score.settled()].map(|it| it.average_precision().unwrap());
+        assert!(score.counts_open() && counted < 0.35 && settled > counted + 0.1, "{method}: {counted} {settled}");
     }
 }
 

@@ -123,7 +123,7 @@ fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
         assert_eq!(counts(&swapped.log.forecaster.score(Time::MIN)), counts_slow(&swapped, Horizon::events(4)));
     }
 
-    // Boosted trees have no context, and a suffix tree after them has its own back within its order.
+    // It is the same from one method to the other.
     let boosted = Trainer::for_task(&Rules::parse(FULL).unwrap(), old.task())
         .method(Method::Boosted)
         .fit_batches(&later)
@@ -135,7 +135,7 @@ fn after_a_swap_forecasts_are_those_of_the_new_model_and_none_is_lost() {
         mixed.push(&stream, events);
     }
     assert_eq!(mixed.lines()[100..300], only_boosted.lines()[100..300]);
-    assert_eq!(mixed.lines()[350..], all_along.lines()[350..]);
+    assert_eq!(mixed.lines()[300..], all_along.lines()[300..]);
 
     for other in [trainer(FULL, "5").fit_batches(&[stream]), trainer(FULL, "4").settings(settings).fit_batches(&later)]
     {

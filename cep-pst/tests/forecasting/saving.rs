@@ -118,7 +118,10 @@ fn a_file_of_format_2_still_forecasts() {
     let models = Model::all_from_bytes(version_2()).unwrap();
     assert_eq!(Vec::from_iter(models.iter().map(Model::method)), METHODS);
     let scores = models.iter().map(|model| on_even_tanks(model).log.forecaster.score(Time::MAX));
-    assert_eq!(Vec::from_iter(scores.map(|it| format!("{it}, Brier {:.4}", it.brier().unwrap()))), ["", ""]);
+    assert_eq!(
+        Vec::from_iter(scores.map(|it| format!("{it}, Brier {:.4}", it.brier().unwrap()))),
+        ["MCC 0.85, precision 1.00, recall 0.75, Brier 0.0285", "MCC 0.87, precision 0.80, recall 1.00, Brier 0.0223"]
+    );
 }
 
 #[test]

@@ -216,28 +216,30 @@ fn a_resumed_job_keeps_the_delay_and_the_rows_and_closes_after_saving() {
 #[cfg(feature = "forecast")]
 #[test]
 fn forecasts_and_their_scores_go_on() {
+    use portent::forecast::{Horizon, Method, Score, Trainer};
+
     let rules = "pattern Full { match A then B then C  by u  select strict  idle 3s }
         pattern Other { match A then A  by v  select strict  until type = \"C\" }";
     for seed in 0..6 {
         let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let (history, mut builder) = (Batch::from_iter(&layered_events(random, 600)), builder(rules));
         let rules = builder.clone().build().unwrap().rules().clone();
-        for pattern in ["Full", "Other"] {
-            let trainer =
-                portent::forecast::Trainer::new(&rules, portent::forecast::Horizon::events(3)).pattern(pattern);
+        for (pattern, events, method) in
+            [("Full", 3, Method::SuffixTree), ("Other", 3, Method::Boosted), ("Full", 5, Method::Boosted)]
+        {
+            let trainer = Trainer::new(&rules, Horizon::events(events)).pattern(pattern).method(method);
             builder = builder.forecast(trainer.fit_batches(std::slice::from_ref(&history)).unwrap());
         }
         let batches = in_batches(&layered_events(random, 240), 30);
         let (engine, found) = check("", &builder, &batches, random);
         let mut unbroken = builder.build().unwrap();
         batches.iter().for_each(|batch| unbroken.push_batch(batch, |_| {}).unwrap());
-        for pattern in ["Full", "Other"] {
-            let [found, expected] = [&engine, &unbroken].map(|engine| {
-                let score = engine.score(pattern).unwrap();
-                (score.tp(), score.fp(), score.tn(), score.fn_(), format!("{:.9}", score.brier().unwrap()))
-            });
-            assert_eq!(found, expected);
-        }
+        let figures = |score: Score| {
+            let counts =
+                [score.tp(), score.fp(), score.tn(), score.fn_(), score.incidents_warned(), score.false_alerts()];
+            (counts, score.average_precision(), format!("{:.9}", score.brier().unwrap()))
+        };
+        assert_eq!(Vec::from_iter(engine.scores().map(figures)), Vec::from_iter(unbroken.scores().map(figures)));
         assert!(found > 400);
     }
 }
