@@ -11,7 +11,7 @@ use cep_adapt::{
 };
 use portent::{
     Batch, Engine, EngineBuilder, Event, Rules, Span, Time,
-    forecast::{Features, Horizon, Method, Model, Trainer},
+    forecast::{Features, Horizon, Model, Trainer},
 };
 
 use crate::{
@@ -69,8 +69,7 @@ fn write_fixtures() {
         }
     };
     let features = Features::Picked(vec!["valve".into(), "pump".into()]);
-    let trainer =
-        Trainer::new(&Rules::parse(RULES).unwrap(), Horizon::events(3)).features(features).method(Method::Boosted);
+    let trainer = Trainer::new(&Rules::parse(RULES).unwrap(), Horizon::events(3)).features(features);
     let model = trainer.fit_batches(&[tank(-300..0)]).unwrap();
     write("model", model.to_bytes().unwrap());
 

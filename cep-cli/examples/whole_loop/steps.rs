@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use portent::{
     Batch, Engine, EngineBuilder, Output, Rules, Span, Time,
-    adapt::Adaptation,
+    adapt::{Adaptation, measure},
     discovery::{Attribute, Cut, Discovery},
-    forecast::{Horizon, Model, Trainer},
+    forecast::{Goal, Horizon, Model, Trainer},
     verify::{Intake, Question, Verifier},
 };
 
@@ -133,7 +133,7 @@ fn scores(rules: &Rules, model: &Model, adaptation: Option<Adaptation>, live: &[
         let readings = live.iter().filter(|reading| (week(from)..week(to)).contains(&reading.time));
         engine.restart_scores();
         engine.push_batch(&Batch::from_events(readings)?, |_| {})?;
-        engine.score(PATTERN).and_then(|score| score.mcc()).context("there was nothing to forecast")
+        engine.score(PATTERN).and_then(|score| measure(&score, Goal::Mcc)).context("there was nothing to forecast")
     };
     let before = mcc_of(HISTORY_WEEKS, REBUILT_IN_WEEK)?;
     mcc_of(REBUILT_IN_WEEK, WEEKS - 4)?;

@@ -15,7 +15,7 @@ use crate::{
 const MAX_GROUPS: usize = 32;
 const LEAST_WAITS: usize = 40;
 /// A group's own waits outweigh those of all groups once it has seen this many.
-const WAITS_TO_TRUST: f64 = 4.0;
+const WAITS_TO_TRUST: f64 = 1.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BoostedHazards {

@@ -62,12 +62,7 @@ impl Formula {
                 }
             }
         }
-        let rest = expr.rewritten(&mut |part| {
-            part.is_local().then(|| {
-                parts.push(part.clone());
-                Expr::Slot(Slot { label: "".into(), index: parts.len() - 1 - look_backs.len() })
-            })
-        });
+        let rest = hoist(&expr, &mut parts, look_backs.len());
         Ok(if rest.may_change() { Err("passes a look-back to a table") } else { Ok(Self { parts, look_backs, rest }) })
     }
 
@@ -85,6 +80,20 @@ impl Formula {
         }
         slots.extend((2 * self.look_backs.len()..self.parts.len()).map(part));
         self.rest.evaluate(&Slots(&slots))
+    }
+}
+
+/// Moves each largest piece that reads one event to the parts, and leaves a slot for it.
+fn hoist(expr: &Expr, parts: &mut Vec<Expr>, look_backs: usize) -> Expr {
+    match expr {
+        _ if expr.is_local() => {
+            parts.push(expr.clone());
+            Expr::Slot(Slot { label: "".into(), index: parts.len() - 1 - look_backs })
+        }
+        Expr::Apply(op, operands) => {
+            Expr::Apply(op.clone(), operands.iter().map(|it| hoist(it, parts, look_backs)).collect())
+        }
+        look_back => look_back.clone(),
     }
 }
 
