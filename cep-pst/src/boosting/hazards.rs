@@ -13,9 +13,9 @@ use crate::{
 
 /// The most groups of forecasts that have an `eta` of their own, and the fewest waits that each is measured on.
 const MAX_GROUPS: usize = 32;
-const LEAST_WAITS: usize = 40;
+const LEAST_WAITS: usize = 80;
 /// A group's own waits outweigh those of all groups once it has seen this many.
-const WAITS_TO_TRUST: f64 = 1.0;
+const WAITS_TO_TRUST: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BoostedHazards {
@@ -52,7 +52,7 @@ impl Chance {
 }
 
 impl Etas {
-    /// Measures the intervals on forecasts that a match followed. They were made in validation, so the intervals hold on new data too.
+    /// Measures the intervals on forecasts that a match followed.
     pub fn new(mut hits: Vec<(Chance, ObservedWait)>) -> Self {
         hits.sort_by(|a, b| a.0.lateness.total_cmp(&b.0.lateness));
         let units: [fn(&ObservedWait) -> i64; 2] = [|wait| wait.events.into(), |wait| wait.time.as_nanos()];

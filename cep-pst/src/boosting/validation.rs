@@ -86,7 +86,9 @@ impl CrossValidation {
                 report(SHARE_OF_FOLDS + (1.0 - SHARE_OF_FOLDS) * trees as f64 / self.trees as f64)?;
             }
         }
-        let hits = self.chances.iter().zip(&set.examples.all).filter_map(|(&chance, it)| Some((chance, it.wait?)));
+        // The folds' trees saw less data, and time a match worse than these will; these time their own data better. The truth lies between.
+        let chances = self.chances.iter().copied().chain(learner.odds.iter().map(|&odds| Chance::of(odds)));
+        let hits = chances.zip(set.examples.all.iter().cycle()).filter_map(|(chance, it)| Some((chance, it.wait?)));
         let ensemble = learner.trees.try_into().expect("the learner keeps to the ensemble's limits");
         Ok(BoostedHazards { prior: learner.prior, ensemble, etas: Etas::new(hits.collect()), summary })
     }
