@@ -14,6 +14,9 @@ use crate::{Settings, TrainError, examples::Outcome, progress::Report, suffix::S
 const FOLDS: u32 = 4;
 /// No more trees are tried after so many that have not helped.
 const PATIENCE: usize = 30;
+/// Drift must outweigh so many independent forecasts. The final trees have seen the last fold, and take up the rest themselves.
+const DOUBT_OF_DRIFT: f64 = 10.0;
+const SHARE_OF_DRIFT: f64 = 0.5;
 /// The trees between two reports of progress, and the share of all the work that the folds are.
 const TREES_IN_REPORT: usize = 16;
 const SHARE_OF_FOLDS: f64 = 0.8;
@@ -77,6 +80,17 @@ impl CrossValidation {
         self.chances[example].probability.into()
     }
 
+    /// How far to move the log-odds for drift. Only the last fold was forecast from its past alone, as all new events will be,
+    /// so what it was off by on average is likely to come again.
+    fn drift(&self, set: &TrainingSet) -> f32 {
+        let start = (FOLDS - 1) * set.examples.len().div_ceil(FOLDS);
+        let latest =
+            set.groups(|example| (set.examples.all[example].place >= start).then(|| self.probability(example)));
+        let excess: f64 = latest.iter().map(|it| it.hits - it.count * it.probability).sum();
+        let variance: f64 = latest.iter().map(|it| it.count * it.probability * (1.0 - it.probability)).sum();
+        (SHARE_OF_DRIFT * (excess / (variance + DOUBT_OF_DRIFT * set.run)).clamp(-1.0, 1.0)) as f32
+    }
+
     pub fn fit(&self, set: &TrainingSet, summary: Summary, report: Report<'_>) -> Result<BoostedHazards, TrainError> {
         let columns = columns(set);
         let mut learner = Learner::new(&columns, &set.outcomes, set.task.horizon().quarters(), self.seed);
@@ -90,6 +104,7 @@ impl CrossValidation {
         let chances = self.chances.iter().copied().chain(learner.odds.iter().map(|&odds| Chance::of(odds)));
         let hits = chances.zip(set.examples.all.iter().cycle()).filter_map(|(chance, it)| Some((chance, it.wait?)));
         let ensemble = learner.trees.try_into().expect("the learner keeps to the ensemble's limits");
-        Ok(BoostedHazards { prior: learner.prior, ensemble, etas: Etas::new(hits.collect()), summary })
+        let prior = super::ensemble::add(learner.prior, [self.drift(set); _]);
+        Ok(BoostedHazards { prior, ensemble, etas: Etas::new(hits.collect()), summary })
     }
 }
