@@ -72,6 +72,7 @@ pub fn measures(model: &Model, score: &Score, format: OutputFormat, covers_eta: 
         ("baseline_mcc", shown(score.baseline_mcc())),
         ("incidents", json!(score.incidents())),
         ("incidents_warned", json!(score.incidents_warned())),
+        ("incidents_unscored", json!(score.incidents_unscored())),
         ("lead_seconds", shown(score.lead_time().map(|lead| lead.as_secs_f64()))),
         ("false_alerts", json!(score.false_alerts())),
         ("false_alerts_per_day", shown(score.false_alerts_per_day())),
@@ -108,12 +109,13 @@ pub fn digits(number: f64) -> String {
 
 /// The measures beside those of forecasts that take no skill.
 pub fn against_baselines(score: &Score) -> String {
+    let counted = score.scored() + if score.counts_open() { score.unscored() } else { 0 };
     format!(
         "MCC {} against {} for \"the same as before\"; AP {} against {} for chance",
         figure(score.mcc()),
         figure(Some(score.baseline_mcc().unwrap_or(0.0))),
         figure(score.average_precision()),
-        score.rate().map_or("none".to_owned(), digits),
+        digits(score.hits() as f64 / counted.max(1) as f64),
     )
 }
 
@@ -123,7 +125,15 @@ pub fn alerts_in_words(score: &Score) -> String {
         .lead_time()
         .map_or(String::new(), |lead| format!(", typically {} ahead", rough_duration(lead.as_secs_f64())));
     let incidents = counted(score.incidents(), "incident", "incidents");
-    let warned = format!("warned of {} of {incidents}{lead}", indicatif::HumanCount(score.incidents_warned()));
+    let unscored = match score.incidents_unscored() {
+        0 => String::new(),
+        count => format!(" ({} more followed only forecasts that are not scored)", indicatif::HumanCount(count)),
+    };
+    let warned = format!(
+        "warned of {} of {incidents}{unscored}{lead}, with {}% of forecasts positive",
+        indicatif::HumanCount(score.incidents_warned()),
+        digits(100.0 * (score.tp() + score.fp()) as f64 / score.scored().max(1) as f64),
+    );
     let Some(right) = score.alert_precision() else { return warned };
     let daily = score.false_alerts_per_day().filter(|&daily| daily > 0.0);
     format!(

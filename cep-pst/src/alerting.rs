@@ -19,7 +19,7 @@ pub(crate) struct AlertState {
     /// Whether the key's present run of positive forecasts has had its alert.
     pub is_announced: bool,
     #[serde(deserialize_with = "added")]
-    last_alert: Option<Time>,
+    pub last_alert: Option<Time>,
 }
 
 impl AlertState {

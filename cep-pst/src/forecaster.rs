@@ -1,6 +1,10 @@
 //! The running state of one model's forecasts.
 
-use std::{borrow::Cow, collections::BTreeSet, ops::Range};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use cep_automata::Rules;
 use cep_core::Time;
@@ -36,6 +40,9 @@ pub struct Forecaster {
     /// The hashes of the keys that have had their warm start. One that ends and comes again starts afresh.
     #[serde(deserialize_with = "added")]
     warmed: BTreeSet<u64>,
+    /// The last alert of each key that has ended within its cool-down, by its hash.
+    #[serde(deserialize_with = "added")]
+    cooling: BTreeMap<u64, Time>,
     #[serde(skip)]
     setup: Setup,
 }
@@ -47,6 +54,8 @@ struct Setup {
     generation: u64,
     alerting: Alerting,
     reader: SourceReader,
+    /// The keys that were still cooling when the others were last dropped.
+    still_cooling: usize,
     /// Whether the pattern is forecast at other horizons too.
     names_horizon: bool,
     /// The latest event's, with rates in the place of labels.
@@ -114,6 +123,7 @@ impl Forecaster {
             period: Book::default(),
             recording: None,
             warmed: BTreeSet::new(),
+            cooling: BTreeMap::new(),
             setup: Setup::default(),
         }
     }
@@ -177,7 +187,7 @@ impl Forecaster {
         if seen.matched() {
             self.note_match(id, time);
         }
-        let Setup { generation, alerting, ref mut reader, names_horizon, row: ref mut spare } = self.setup;
+        let Setup { generation, alerting, ref mut reader, names_horizon, row: ref mut spare, .. } = self.setup;
         let (task, predictor, key) = (self.model.task(), self.model.predictor(), &mut self.keys[id]);
         let mut context = match key.context {
             Some((its_generation, context)) if its_generation == generation => context,
@@ -221,6 +231,7 @@ impl Forecaster {
     fn start_key(&mut self, id: usize, seen: &Observation<'_>) {
         self.keys.resize_with(self.keys.len().max(id + 1), KeyState::default);
         let hash = hash_of(seen.key());
+        self.keys[id].alerts.last_alert = self.cooling.remove(&hash);
         match self.model.warm_start().memory(self.model.task(), hash, seen.time()) {
             Some(memory) if self.warmed.insert(hash) => self.keys[id].memory.clone_from(memory),
             _ => self.keys[id].memory.restart(hash),
@@ -248,6 +259,12 @@ impl Forecaster {
     pub fn on_key_end(&mut self, id: KeyId, time: Time) {
         let Some(key) = self.keys.get_mut(id.index()) else { return };
         key.ledger.end(&mut self.period);
+        let is_cooling = |alert: &Time| time - *alert < self.setup.alerting.cool_down;
+        self.cooling.extend(key.alerts.last_alert.filter(is_cooling).map(|alert| (key.memory.key_hash(), alert)));
+        if self.cooling.len() > 2 * self.setup.still_cooling {
+            self.cooling.retain(|_, alert| is_cooling(alert));
+            self.setup.still_cooling = self.cooling.len();
+        }
         key.memory.restart(0);
         (key.context, key.held, key.cursor, key.alerts) = (None, 0, 0, AlertState::default());
         if let Some(recording) = &mut self.recording {
@@ -268,6 +285,9 @@ impl Forecaster {
         self.earlier.merge(&other.earlier);
         self.period.score.merge(&other.period.score);
         self.warmed.append(&mut other.warmed);
+        for (&hash, &alert) in &other.cooling {
+            self.cooling.entry(hash).and_modify(|own| *own = alert.max(*own)).or_insert(alert);
+        }
         for (old, new) in moved {
             self.keys.resize_with(self.keys.len().max(new.index() + 1), KeyState::default);
             let key = other.keys.get_mut(old.index()).map(std::mem::take).unwrap_or_default();
@@ -300,7 +320,7 @@ impl Forecaster {
             key.ledger.forget();
             key.alerts = AlertState::default();
         }
-        (self.earlier, self.period.score) = Default::default();
+        (self.earlier, self.period.score, self.cooling) = Default::default();
         self.period.outcomes.iter_mut().for_each(Vec::clear);
     }
 

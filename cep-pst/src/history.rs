@@ -86,7 +86,7 @@ impl Sink for Surveyor<'_> {
 
     fn on_observation(&mut self, observation: &Observation<'_>) {
         self.fields.note(observation.key_id(), observation.event());
-        self.pace.note_event(observation.key_id(), observation.time());
+        self.pace.note_event(observation.key_id(), observation.time(), observation.matched());
     }
 
     fn on_key_end(&mut self, _pattern: &str, key: KeyId, _: Time) {

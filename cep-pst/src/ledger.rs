@@ -113,16 +113,30 @@ impl ForecastLedger {
     /// Settles them all, on a match.
     pub fn hit(&mut self, time: Time, task: &Task, book: &mut Book) {
         self.pass_time(time, task, book);
-        let continues_incident = self.last_match.replace((time, 0)).is_some_and(|(matched, forecasts)| {
-            matched == time || (forecasts == 1 && self.open.back().is_some_and(|last| last.time == matched))
-        });
-        if !continues_incident && !self.is_warming_up {
+        if self.starts_incident(time, task) {
             let warning = self.open.iter().find(|forecast| forecast.marks.is_announced);
-            book.score.add_incident(warning.map(|warning| time - warning.time));
+            if self.is_warming_up {
+                book.score.add_unscored_incident();
+            } else {
+                book.score.add_incident(warning.map(|warning| time - warning.time));
+            }
         }
+        self.last_match = Some((time, 0));
         for (events, forecast) in (1..).zip(self.open.drain(..).rev()) {
             forecast.settle(Some(true), book);
             book.score.add_wait(&forecast.outlook.eta, ObservedWait { events, time: time - forecast.time });
+        }
+    }
+
+    /// Whether a match is an incident of its own: not one of several that end together, nor at the event after the last and soon after it.
+    fn starts_incident(&self, time: Time, task: &Task) -> bool {
+        match self.last_match {
+            Some((matched, 0)) => time > matched,
+            Some((matched, 1)) => {
+                self.open.back().is_none_or(|last| last.time > matched)
+                    || (time - matched).as_secs_f64() > task.pace().unit
+            }
+            _ => true,
         }
     }
 
@@ -162,13 +176,13 @@ pub(crate) fn replay(
         let mut matches = life.matches.iter().peekable();
         for (earlier, index) in life.range.clone().enumerate() {
             let (time, outlook) = (examples.all[index].time, forecast(index));
-            if outlook.is_none() {
-                ledger.forget();
-            }
             while let Some(arrival) = matches.next_if(|arrival| arrival.after <= earlier) {
-                ledger.hit(arrival.time, task, &mut book);
+                outlook.inspect(|_| ledger.hit(arrival.time, task, &mut book));
             }
-            let Some(outlook) = outlook else { continue };
+            let Some(outlook) = outlook else {
+                ledger.forget();
+                continue;
+            };
             let is_positive = outlook.probability >= threshold;
             let is_alert = alerts.next(is_positive, time, Span::ZERO);
             let marks = Marks { is_alert, is_announced: alerts.is_announced, ..Marks::default() };

@@ -15,7 +15,7 @@ const ROUND_SPANS: [(i64, &[i64]); 4] = [
 ];
 /// A silence means that a key has stopped if at most this share of the keys that were silent so long came back,
 const RETURNING: f64 = 0.1;
-/// and at most this share of all gaps are longer.
+/// and at most this share of all gaps are longer, and of all matches come soon after a longer one.
 const LONGER_GAPS: f64 = 0.01;
 /// Keys that have stopped are worth an `idle` once they are so many, and leave this share of all forecasts open.
 const LEAST_STOPPED: (usize, f64) = (10, 0.01);
@@ -37,21 +37,40 @@ impl Default for Pace {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct PaceSurvey {
-    /// Each live key's last event, and how many it has had.
-    keys: Vec<Option<(Time, usize)>>,
+    horizon: Horizon,
+    keys: Vec<Option<LiveKey>>,
     gaps: Vec<Span>,
+    /// For each match, the longest silence of its key shortly before.
+    gaps_before_matches: Vec<Span>,
     events: usize,
 }
 
+#[derive(Clone, Copy)]
+struct LiveKey {
+    last: Time,
+    events: usize,
+    /// A gap that none since has exceeded, and the key's events after which it is beyond the horizon.
+    long_gap: (Span, usize),
+}
+
 impl PaceSurvey {
-    pub fn note_event(&mut self, key: KeyId, time: Time) {
+    pub fn new(horizon: Horizon) -> Self {
+        Self { horizon, keys: Vec::new(), gaps: Vec::new(), gaps_before_matches: Vec::new(), events: 0 }
+    }
+
+    pub fn note_event(&mut self, key: KeyId, time: Time, is_match: bool) {
         self.keys.resize(self.keys.len().max(key.index() + 1), None);
-        let earlier = self.keys[key.index()];
-        self.gaps.extend(earlier.map(|(last, _)| time - last));
-        self.keys[key.index()] = Some((time, earlier.map_or(1, |(_, count)| count + 1)));
-        self.events += 1;
+        let key = self.keys[key.index()].get_or_insert(LiveKey { last: time, events: 0, long_gap: (Span::ZERO, 0) });
+        let gap = time - std::mem::replace(&mut key.last, time);
+        self.gaps.extend((key.events > 0).then_some(gap));
+        if let Horizon::Events(count) = self.horizon
+            && (gap >= key.long_gap.0 || key.events >= key.long_gap.1)
+        {
+            key.long_gap = (gap, key.events + count as usize);
+        }
+        self.gaps_before_matches.extend(is_match.then_some(key.long_gap.0));
+        (key.events, self.events) = (key.events + 1, self.events + 1);
     }
 
     pub fn note_end(&mut self, key: KeyId) {
@@ -59,11 +78,11 @@ impl PaceSurvey {
     }
 
     /// `has_idle` says whether the pattern has one, and `end` is the time of the last event.
-    pub fn finish(mut self, horizon: Horizon, has_idle: bool, end: Time) -> Pace {
+    pub fn finish(mut self, has_idle: bool, end: Time) -> Pace {
         self.gaps.sort_unstable();
         let positive = &self.gaps[self.gaps.partition_point(|&gap| gap <= Span::ZERO)..];
         let longest_gap = positive.last().copied().unwrap_or(Span::ZERO);
-        match horizon {
+        match self.horizon {
             Horizon::Time(span) => Pace { unit: span.as_secs_f64(), inferred_idle: None, longest_gap },
             Horizon::Events(count) => {
                 let median = positive.get(positive.len() / 2).map_or(1.0, |gap| gap.as_secs_f64());
@@ -79,11 +98,12 @@ impl PaceSurvey {
         let spans = ROUND_SPANS.iter().flat_map(|(unit, counts)| counts.iter().map(move |n| Span::from_secs(n * unit)));
         spans.into_iter().find(|&idle| {
             let returned = (self.gaps.len() - self.gaps.partition_point(|&gap| gap <= idle)) as f64;
-            let silent = self.keys.iter().flatten().filter(|&&(last, _)| end - last > idle);
-            let (stopped, open) =
-                silent.fold((0, 0), |(keys, open), &(_, events)| (keys + 1, open + events.min(horizon)));
+            let silent = self.keys.iter().flatten().filter(|key| end - key.last > idle);
+            let (stopped, open) = silent.fold((0, 0), |(keys, open), key| (keys + 1, open + key.events.min(horizon)));
             returned <= LONGER_GAPS * self.gaps.len() as f64
                 && returned <= RETURNING * (returned + stopped as f64)
+                && self.gaps_before_matches.iter().filter(|&&gap| gap > idle).count() as f64
+                    <= LONGER_GAPS * self.gaps_before_matches.len() as f64
                 && stopped >= LEAST_STOPPED.0
                 && open as f64 >= LEAST_STOPPED.1 * self.events as f64
         })

@@ -27,6 +27,8 @@ pub struct Score {
     /// The incidents by how long before each it was warned of; `None` is not at all.
     #[serde(deserialize_with = "added")]
     incidents: BTreeMap<Option<Span>, u64>,
+    #[serde(deserialize_with = "added")]
+    incidents_unscored: u64,
     /// When the first and the last forecast were made.
     #[serde(deserialize_with = "added")]
     times: Option<[Time; 2]>,
@@ -153,6 +155,11 @@ impl Score {
         self.incidents.values().fold(0, |sum, &count| sum.saturating_add(count))
     }
 
+    /// The incidents that are not among those, as their key had no event since a warm-up, whose forecasts do not count.
+    pub fn incidents_unscored(&self) -> u64 {
+        self.incidents_unscored
+    }
+
     /// The incidents for which an alert stood at some forecast within the horizon before them.
     pub fn incidents_warned(&self) -> u64 {
         self.incidents() - self.incidents.get(&None).unwrap_or(&0)
@@ -230,6 +237,7 @@ impl Score {
         self.settled.merge(&other.settled);
         other.open.iter().for_each(|open| self.open.get_or_insert_default().merge(open));
         other.incidents.iter().for_each(|(&lead, &count)| self.count_incidents(lead, count));
+        self.incidents_unscored = self.incidents_unscored.wrapping_add(other.incidents_unscored);
         other.times.into_iter().flatten().for_each(|time| self.note_time(time));
     }
 
@@ -265,6 +273,10 @@ impl Score {
             nanos.saturating_add(unit / 2) / unit * unit
         };
         self.count_incidents(lead.map(|lead| Span::from_nanos(rounded(lead.as_nanos()))), 1);
+    }
+
+    pub(crate) fn add_unscored_incident(&mut self) {
+        self.incidents_unscored = self.incidents_unscored.wrapping_add(1);
     }
 
     pub(crate) fn add_unscored(&mut self, count: usize) {

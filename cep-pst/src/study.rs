@@ -18,6 +18,8 @@ use crate::{
 
 /// A suffix tree is as good as boosting if its average precision in validation is at most this much lower.
 const AS_GOOD: f64 = 0.005;
+/// And this much in the last fold, where alone both forecast from the past. Its few matches say less.
+const AS_GOOD_OF_LATE: f64 = 0.02;
 
 /// Labelled examples, on which settings are quick to try.
 #[derive(Debug)]
@@ -82,11 +84,17 @@ impl Study {
 
     fn better_of_both(&self, settings: &Settings, report: Report<'_>) -> Result<Model, TrainError> {
         let evaluation = self.suffix.evaluate(&self.set, settings);
-        let to_beat = self.set.average_precision(|example| evaluation.probability(example)) + AS_GOOD;
-        if to_beat < 1.0 {
+        let of_tree = self.set.average_precision(|example| evaluation.probability(example));
+        if of_tree + AS_GOOD < 1.0 {
             let folds = CrossValidation::new(&self.set, self.approach.seed, None, report)?;
-            let on_same_examples = |example| evaluation.probability(example).map(|_| folds.probability(example));
-            if self.set.average_precision(on_same_examples) > to_beat {
+            let lead_from = |start: u32| {
+                let of_tree = |example: usize| {
+                    evaluation.probability(example).filter(|_| self.set.examples.all[example].place >= start)
+                };
+                self.set.average_precision(|example| of_tree(example).map(|_| folds.probability(example)))
+                    - self.set.average_precision(of_tree)
+            };
+            if lead_from(0) > AS_GOOD || lead_from(boosting::start_of_last_fold(&self.set)) > AS_GOOD_OF_LATE {
                 return self.boosted(settings, &folds, Tuning::OfValidation, report);
             }
         }

@@ -254,11 +254,11 @@ impl Trainer {
         history: &TrainingHistory<'_>,
     ) -> Result<(Task, Vec<LeftOut>), TrainError> {
         let fields = FieldSurvey::new(&self.rules, pattern, &self.features)?;
-        let mut surveyor = Surveyor { fields, pace: PaceSurvey::default() };
+        let mut surveyor = Surveyor { fields, pace: PaceSurvey::new(self.horizon) };
         let automaton = matcher.watch(&pattern.name, &[]).expect("the matcher was made from the pattern's rules");
         history.replay(&mut matcher, &mut surveyor, SURVEYING)?;
         let (layout, left_out) = surveyor.fields.layout(&automaton, &history.fields(), &self.ignored)?;
-        let pace = surveyor.pace.finish(self.horizon, pattern.idle.is_some(), matcher.clock());
+        let pace = surveyor.pace.finish(pattern.idle.is_some(), matcher.clock());
         Ok((Task::new(&self.rules, pattern, &automaton, (self.horizon, self.goal), layout, pace), left_out))
     }
 

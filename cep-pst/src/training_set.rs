@@ -92,11 +92,11 @@ impl TrainingSet {
     pub fn findings(&self, read: &[cep_core::Text]) -> Findings {
         let mut findings = Findings::default();
         for (feature, meaning) in self.task.layout().features().into_iter().enumerate() {
-            let Feature::Value(source) = meaning else { continue };
+            let Some(source) = meaning.source() else { continue };
             let FeatureOrigin::Field(name) = &source.origin else { continue };
             if let Some(&(_, reason)) = self.fine.left_out.iter().find(|&&(other, _)| other == feature) {
-                let is_key = self.task.definition().key.contains(name);
-                findings.left_out.extend((!is_key).then(|| LeftOut::new(name, reason)));
+                let is_news = matches!(meaning, Feature::Value(_)) && !self.task.definition().key.contains(name);
+                findings.left_out.extend(is_news.then(|| LeftOut::new(name, reason)));
             } else if !read.contains(name)
                 && let Some(column) = self.fine.columns.iter().position(|column| column.feature == feature)
                 && self.best_mcc_of(column) >= GIVEAWAY_MCC
@@ -104,6 +104,7 @@ impl TrainingSet {
                 findings.giveaways.push(name.to_string());
             }
         }
+        findings.giveaways.sort_unstable();
         findings.giveaways.dedup();
         findings
     }

@@ -14,6 +14,9 @@ const ENOUGH_MATCHES: usize = 20;
 /// With fewer matches than this to judge on, the champion stays.
 const FEWEST_MATCHES: usize = 3;
 
+/// A challenger that has next to none of the champion's history must lead by this, over the root of the matches that it is judged on.
+const LEAD_OF_NEWCOMER: f64 = 2.0;
+
 /// Why the champion stays.
 pub(super) struct WhyChampionStays {
     pub(super) outcome: Outcome,
@@ -40,6 +43,8 @@ impl From<TrainError> for WhyChampionStays {
 pub(super) struct Contest {
     recording: Recording,
     cut: Time,
+    /// Those after it.
+    matches: usize,
     pub(super) study: Study,
 }
 
@@ -70,7 +75,7 @@ impl Contest {
             )));
         }
         let study = Study::new(champion.task(), &recording.between(Time::MIN..cut), champion.approach())?;
-        Ok(Self { recording, cut, study })
+        Ok(Self { recording, cut, matches, study })
     }
 
     /// The model that replaces the champion, and why. It is refitted on the held-out data too, or it would start stale.
@@ -91,7 +96,15 @@ impl Contest {
         if wins_tie {
             reason.push_str(", with a better Brier score");
         }
-        if new_value > old_value || wins_tie {
+        // A short window, as at the start, holds one time of day or one mood, and what fits that may fit nothing else.
+        let length = self.recording.end().zip(self.recording.start()).map_or(Span::ZERO, |(end, start)| end - start);
+        let lacking = (1.0 - 2.0 * length.as_secs_f64() / champion.history().as_secs_f64()).max(0.0);
+        let needed = lacking * LEAD_OF_NEWCOMER / (self.matches as f64).sqrt();
+        if new_value <= 0.0 && task.goal() == Goal::Mcc {
+            Err(WhyChampionStays::kept(format!("{reason}, and no better than chance")))
+        } else if needed > 0.0 && new_value < old_value + needed {
+            Err(WhyChampionStays::kept(format!("{reason}, and on so little data it must lead by {needed:.3}")))
+        } else if new_value > old_value || wins_tie {
             let winner = Study::new(task, &self.recording, champion.approach())?;
             let winner = winner.refit(challenger.settings(), &mut |_| Ok(()))?;
             Ok((winner.with_samples(challenger.samples().to_vec()), reason))

@@ -6,4 +6,8 @@ mod learner;
 mod splitting;
 mod validation;
 
-pub(crate) use self::{hazards::BoostedHazards, splitting::BINS, validation::CrossValidation};
+pub(crate) use self::{
+    hazards::BoostedHazards,
+    splitting::BINS,
+    validation::{CrossValidation, start_of_last_fold},
+};

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{
     BoostedHazards,
+    ensemble::add,
     hazards::{Chance, Etas},
     learner::Learner,
     splitting::Column,
@@ -30,6 +31,10 @@ pub(crate) struct CrossValidation {
 
 fn columns(set: &TrainingSet) -> Vec<Column<'_>> {
     set.coarse.as_ref().map_or(Vec::new(), |binned| Column::all(binned, set.outcomes.len()))
+}
+
+pub(crate) fn start_of_last_fold(set: &TrainingSet) -> u32 {
+    (FOLDS - 1) * set.examples.len().div_ceil(FOLDS)
 }
 
 /// What may be learned from beside a fold. An earlier example is censored where the fold starts.
@@ -83,7 +88,7 @@ impl CrossValidation {
     /// How far to move the log-odds for drift. Only the last fold was forecast from its past alone, as all new events will be,
     /// so what it was off by on average is likely to come again.
     fn drift(&self, set: &TrainingSet) -> f32 {
-        let start = (FOLDS - 1) * set.examples.len().div_ceil(FOLDS);
+        let start = start_of_last_fold(set);
         let latest =
             set.groups(|example| (set.examples.all[example].place >= start).then(|| self.probability(example)));
         let excess: f64 = latest.iter().map(|it| it.hits - it.count * it.probability).sum();
@@ -104,7 +109,7 @@ impl CrossValidation {
         let chances = self.chances.iter().copied().chain(learner.odds.iter().map(|&odds| Chance::of(odds)));
         let hits = chances.zip(set.examples.all.iter().cycle()).filter_map(|(chance, it)| Some((chance, it.wait?)));
         let ensemble = learner.trees.try_into().expect("the learner keeps to the ensemble's limits");
-        let prior = super::ensemble::add(learner.prior, [self.drift(set); _]);
+        let prior = add(learner.prior, [self.drift(set); _]);
         Ok(BoostedHazards { prior, ensemble, etas: Etas::new(hits.collect()), summary })
     }
 }

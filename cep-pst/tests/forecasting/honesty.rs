@@ -65,6 +65,33 @@ fn keys_that_stop_for_good_are_noticed() {
 }
 
 #[test]
+fn no_idle_is_inferred_that_would_cut_matches_off() {
+    // The few cases that come back are just those that match.
+    let steps = (0..3000).flat_map(|case| {
+        let back = (case % 50 == 0).then_some((case + 200 + case % 700, case, "Back"));
+        (0..4).map(move |minute| (case + minute, case, "Work")).chain(back)
+    });
+    let mut steps: Vec<_> = steps.collect();
+    steps.sort_unstable();
+    let events: Vec<_> = (steps.into_iter())
+        .map(|(minute, case, name)| Event::new(Time::from_secs(60 * minute)).with_type(name).with("case", case))
+        .collect();
+    let model = trainer("pattern P { match Back  by case }", "2").fit_batches(&[events.iter().collect()]).unwrap();
+    assert_eq!(model.task().inferred_idle(), Some(Span::from_days(1)));
+}
+
+#[test]
+fn a_cool_down_outlasts_the_end_of_its_key() {
+    let stream = series([0, 1, 2].repeat(100));
+    let model =
+        trainer("pattern P { match event(x = 2)  until x = 2 }", "1").fit_batches(std::slice::from_ref(&stream));
+    let mut run = Run::new(&model.unwrap());
+    run.log.forecaster.set_alerting(Alerting { threshold: None, cool_down: Span::from_secs(100) });
+    run.push(&stream, 0..300);
+    assert_eq!(Vec::from_iter(run.forecasts().filter(|it| it.is_alert()).map(|it| it.row())), [2, 104, 206]);
+}
+
+#[test]
 fn alerts_are_scored_as_an_operator_sees_them() {
     // `x` is 1 for the two events before a match, which is 2.
     let training = series([0, 0, 0, 0, 1, 1, 2].repeat(40));
@@ -104,14 +131,15 @@ fn columns_that_are_left_out_or_too_good_are_named() {
     assert_eq!(run.log.steps.iter().filter(|(_, step)| matches!(step, Step::Forecast(_))).count(), 3000);
     let outcomes = run.log.forecaster.outcomes(run.matcher.clock());
     let leak: Column = outcomes.iter().map(|&it| f64::from(it == Some(true)) + random.random::<f64>()).collect();
+    let late: Column = outcomes.iter().map(|&it| (it == Some(true)).then(|| random.random::<f64>())).collect();
     let history = (history.with_column("audit", leak))
+        .and_then(|it| it.with_column("late", late))
         .and_then(|it| it.with_column("id", Column::from_iter((0..3000).map(|n| format!("e{n}")))))
         .and_then(|it| it.with_column("serial", Column::from_iter(0..3000_i64)))
         .and_then(|it| it.with_column("site", Column::from_iter(["north"; 3000])));
 
     let model = trainer(FULL, "4").fit_batches(&[history.unwrap()]).unwrap();
-    assert_eq!(model.giveaways(), ["audit"]);
-    assert_eq!(model.importance()[0].0, "audit");
+    assert_eq!(model.giveaways(), ["audit", "late"]);
     assert_eq!(
         Vec::from_iter(model.left_out().iter().map(ToString::to_string)),
         [

@@ -202,6 +202,10 @@ impl ForecastJob<'_> {
             check_fields(&self.rules, &self.models, &Vec::from_iter(input.fields.clone()))
                 .unwrap_or_else(terminal::warn);
         }
+        for (model, score) in self.models.iter().zip(&scores) {
+            let name = scores::name(model, &self.models);
+            scores::open_in_words(score).inspect(|open| terminal::note(format_args!("{name}: {open}")));
+        }
         let mcc = |(model, score): (&Model, &Score)| {
             format!("{} MCC {}", scores::name(model, &self.models), figure(score.mcc()))
         };

@@ -165,7 +165,7 @@ fn tell_of_input(model: &Model, told: &mut BTreeSet<String>) {
     for column in model.giveaways() {
         let message = format!(
             "`{column}` alone all but gives away whether `{pattern}` will match; \
-             if it is filled in only afterwards, train with --ignore {column}"
+             if it is filled in only afterwards, train with --ignore '{column}'"
         );
         once(terminal::warn, message);
     }
@@ -173,16 +173,22 @@ fn tell_of_input(model: &Model, told: &mut BTreeSet<String>) {
 
 fn warn_if_weak(model: &Model, name: &str) {
     let score = model.validation();
-    if !score.settled().mcc().is_some_and(|mcc| mcc >= USEFUL_MCC) && !model.falls_short() {
+    let settled = score.settled();
+    // A goal may put the threshold where every answer is the same, so the ranking counts too.
+    let ranks_well = settled
+        .average_precision()
+        .zip(settled.rate())
+        .is_some_and(|(ap, rate)| ap - rate > rate.min(1.0 - rate) / 2.0);
+    if !settled.mcc().is_some_and(|mcc| mcc >= USEFUL_MCC) && !ranks_well && !model.falls_short() {
         terminal::warn(format_args!(
             "forecasts of `{name}` were hardly better than chance in validation (MCC {}); \
              try another horizon, more data, or columns that say more",
-            figure(score.settled().mcc()),
+            figure(settled.mcc()),
         ));
     } else if model.falls_short() {
         terminal::warn(format_args!(
-            "{} cannot be met for `{name}` with the margin that its number of matches calls for; \
-             the nearest threshold gave precision {} and recall {} in validation",
+            "{} cannot be met for `{name}` with confidence: the best threshold gave precision {} and recall {} in validation, \
+             and with so few matches new data may well give less",
             model.task().goal(),
             figure(score.precision()),
             figure(score.recall()),
