@@ -105,8 +105,22 @@ impl Bins {
 
     /// The shortest run of bins that holds [`MASS`] of a distribution over them; of equals, the one that holds most.
     pub fn shortest_interval(&self, distribution: &[f64]) -> [i64; 2] {
+        self.shortest_holding(MASS, distribution).0
+    }
+
+    /// The same from counts of waits. Whole numbers make it hold far more than it must, so a shorter one is taken if that
+    /// comes nearer, and falls short by less than the counts' standard error.
+    pub fn measured_interval(&self, counts: &[f64]) -> [i64; 2] {
+        let all: f64 = counts.iter().sum();
+        let error = (MASS * (1.0 - MASS) / all).sqrt();
+        let [longer, shorter] = [MASS, MASS - error].map(|share| self.shortest_holding(share, counts));
+        if MASS * all - shorter.1 < longer.1 - MASS * all { shorter.0 } else { longer.0 }
+    }
+
+    /// The run, and what it holds.
+    fn shortest_holding(&self, share: f64, distribution: &[f64]) -> ([i64; 2], f64) {
         // Rounding must not reject a run that holds exactly enough.
-        let needed = (MASS - 1e-9) * distribution.iter().sum::<f64>();
+        let needed = (share - 1e-9) * distribution.iter().sum::<f64>();
         let mut best = ([self.0[0][0], self.0[self.len() - 1][1]], 0.0);
         let (mut first, mut held) = (0, 0.0);
         for (last, mass) in distribution.iter().enumerate() {
@@ -121,7 +135,7 @@ impl Bins {
                 best = (interval, held);
             }
         }
-        best.0
+        best
     }
 }
 

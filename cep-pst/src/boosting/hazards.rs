@@ -13,9 +13,9 @@ use crate::{
 
 /// The most groups of forecasts that have an `eta` of their own, and the fewest waits that each is measured on.
 const MAX_GROUPS: usize = 32;
-const LEAST_WAITS: usize = 80;
+const LEAST_WAITS: usize = 40;
 /// A group's own waits outweigh those of all groups once it has seen this many.
-const WAITS_TO_TRUST: f64 = 2.0;
+const WAITS_TO_TRUST: f64 = 1.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BoostedHazards {
@@ -74,7 +74,7 @@ impl Etas {
             (group, rest) = rest.split_at(if rest.len() - cut < size / 2 { rest.len() } else { cut });
             let [events, time] = [0, 1].map(|unit| {
                 let own = histogram(group, unit).into_iter().zip(&overall[unit]);
-                bins[unit].shortest_interval(&own.map(|(own, all)| own + share * all).collect::<Vec<_>>())
+                bins[unit].measured_interval(&own.map(|(own, all)| own + share * all).collect::<Vec<_>>())
             });
             etas.push((first.lateness, Eta::new(events, time)));
         }

@@ -89,8 +89,12 @@ impl CrossValidation {
     /// so what it was off by on average is likely to come again.
     fn drift(&self, set: &TrainingSet) -> f32 {
         let start = start_of_last_fold(set);
-        let latest =
+        let mut latest =
             set.groups(|example| (set.examples.all[example].place >= start).then(|| self.probability(example)));
+        // An open forecast may still come true, so it is less of a miss the likelier that was.
+        for open in latest.iter_mut().filter(|group| group.count < 1.0) {
+            open.count *= (1.0 - open.probability) / (1.0 - open.probability * open.count);
+        }
         let excess: f64 = latest.iter().map(|it| it.hits - it.count * it.probability).sum();
         let variance: f64 = latest.iter().map(|it| it.count * it.probability * (1.0 - it.probability)).sum();
         (SHARE_OF_DRIFT * (excess / (variance + DOUBT_OF_DRIFT * set.run)).clamp(-1.0, 1.0)) as f32
@@ -105,9 +109,7 @@ impl CrossValidation {
                 report(SHARE_OF_FOLDS + (1.0 - SHARE_OF_FOLDS) * trees as f64 / self.trees as f64)?;
             }
         }
-        // The folds' trees saw less data, and time a match worse than these will; these time their own data better. The truth lies between.
-        let chances = self.chances.iter().copied().chain(learner.odds.iter().map(|&odds| Chance::of(odds)));
-        let hits = chances.zip(set.examples.all.iter().cycle()).filter_map(|(chance, it)| Some((chance, it.wait?)));
+        let hits = self.chances.iter().zip(&set.examples.all).filter_map(|(&chance, it)| Some((chance, it.wait?)));
         let ensemble = learner.trees.try_into().expect("the learner keeps to the ensemble's limits");
         let prior = add(learner.prior, [self.drift(set); _]);
         Ok(BoostedHazards { prior, ensemble, etas: Etas::new(hits.collect()), summary })

@@ -120,7 +120,7 @@ fn a_file_of_format_2_still_forecasts() {
     let scores = models.iter().map(|model| on_even_tanks(model).log.forecaster.score(Time::MAX));
     assert_eq!(
         Vec::from_iter(scores.map(|it| format!("{it}, Brier {:.4}", it.brier().unwrap()))),
-        ["MCC 0.85, precision 1.00, recall 0.75, Brier 0.0285", "MCC 0.87, precision 0.80, recall 1.00, Brier 0.0223"]
+        ["MCC 0.85, precision 1.00, recall 0.75, Brier 0.0285", "MCC 0.96, precision 0.93, recall 1.00, Brier 0.0226"]
     );
 }
 
