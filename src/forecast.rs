@@ -6,7 +6,7 @@
 //!
 //! - **A suffix tree.** A decision tree sorts each event into a leaf, a prediction suffix tree learns which leaf follows
 //!   which, and each pair of automaton state and context gets the distribution of the wait for a match.
-//! - **Boosted hazards.** Up to 160 small trees give the hazard of a match in each quarter of the horizon.
+//! - **Boosted hazards.** Many small trees give the hazard of a match in each quarter of the horizon.
 //!
 //! Start at [`Trainer`], and give its [`Model`] to [`EngineBuilder::forecast`](crate::EngineBuilder::forecast).
 

@@ -20,6 +20,21 @@ fn on_jobs(words: &str, more: &[&str]) -> Outcome {
     discover(&Sandbox::new().with("jobs.csv", JOBS), "jobs.csv", words, more)
 }
 
+#[test]
+fn a_rule_that_ends_in_an_absence_can_be_trained() {
+    let rows = |key: usize| {
+        let types = if key.is_multiple_of(2) { ["A", "X", "Fail"] } else { ["A", "X", "B"] };
+        (key * 10..).zip(types).map(move |(time, name)| format!("{time},k{key},{name}\n"))
+    };
+    let sandbox =
+        Sandbox::new().with("in.csv", format!("time,key,type\n{}", (0..60).flat_map(rows).collect::<String>()));
+    let flags = "--trace-by key --absences anywhere --format cep";
+    let rules = discover(&sandbox, "in.csv", flags, &["--cut-after", "type = \"Fail\""]).exits(0).stdout;
+    assert!(rules.contains("no B"), "{rules}");
+    let trained = sandbox.with("r.cep", rules).run(&["train", "r.cep", "in.csv", "--horizon", "9s", "-o", "m"]);
+    assert_eq!(trained.exits(0).lines()[0]["recall"], 1.0);
+}
+
 /// Jobs of six events on three hosts. The even ones are evicted from a host, return to it and fail.
 fn cluster() -> Sandbox {
     let mut csv = String::from("time,job,host,status\n");

@@ -14,7 +14,7 @@ use crate::{
     Cell, Traces,
     round::round_up,
     rule::{Condition, Rule, Test},
-    traces::{Ending, Symbol},
+    traces::Symbol,
 };
 
 /// A rule in the terms of the data. It displays on one line, without what only repeats the cut.
@@ -58,7 +58,7 @@ impl RuleText {
         let (Rule { steps, window, wait, .. }, scope) = (&self.rule, &self.layout.scope);
         let whole_trace = round_up(self.layout.longest).max(Span::from_secs(1));
         // A waiting absence outlives `until`, so the label that ends the trace must also be able to end the match.
-        let closing = scope.until.as_ref().filter(|_| scope.ending == Ending::AtLabel && self.rule.ends_in_absence());
+        let closing = scope.until.as_ref().filter(|_| scope.left_out.is_some() && self.rule.ends_in_absence());
         // Taking the first event that fits loses no match, unless something later depends on the choice.
         let has_choice = (1..steps.len()).any(|step| self.rule.is_choice(step));
         let having = window.filter(|_| closing.is_some());

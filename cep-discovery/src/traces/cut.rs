@@ -55,11 +55,9 @@ pub(crate) struct TraceBounds {
 /// How a pattern can tell where a trace ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Ending {
-    /// Its key has no more events.
+    /// Its key has no more events, or a label comes that is not part of it.
     #[default]
-    WithKey,
-    /// It may end at a label, after which the key goes on.
-    AtLabel,
+    Marked,
     /// It cannot, so no rule may end in an absence.
     Unmarked,
 }
@@ -271,11 +269,7 @@ impl Cut {
         match rule {
             CutRule::Whole | CutRule::Containing(_) => TraceBounds { left_out, ..scope },
             CutRule::After(label) => {
-                let ending = match (goes_on_after_label, self.keep_label) {
-                    (false, _) => Ending::WithKey,
-                    (true, false) => Ending::AtLabel,
-                    (true, true) => Ending::Unmarked,
-                };
+                let ending = if goes_on_after_label && self.keep_label { Ending::Unmarked } else { Ending::Marked };
                 TraceBounds { until: Some(label), left_out, ending, ..scope }
             }
             CutRule::Before(_, window) => TraceBounds { within: Some(window), ending: Ending::Unmarked, ..scope },

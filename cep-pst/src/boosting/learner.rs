@@ -8,7 +8,7 @@ use super::{
 };
 use crate::examples::{Outcome, QUARTERS};
 
-/// The share of a Newton step that a tree takes, and the longest such step in log-odds.
+/// The greatest share of a Newton step that a tree takes, and the longest such step in log-odds.
 const LEARNING_RATE: f64 = 0.12;
 const LONGEST_STEP: f64 = 3.5;
 /// A quarter's own part of a leaf has this many times the penalty of the part that all share.
@@ -26,6 +26,8 @@ const NEVER: f32 = -40.0;
 pub(super) struct Learner<'a> {
     columns: &'a [Column<'a>],
     outcomes: &'a [Outcome],
+    /// The share of a Newton step that a tree takes.
+    pub rate: f64,
     pub prior: Quarters,
     pub trees: Vec<ObliviousTree>,
     /// Of each example's hazards. A tree multiplies them, so there is no exponential to take for an example.
@@ -67,6 +69,7 @@ impl<'a> Learner<'a> {
         Self {
             columns,
             outcomes,
+            rate: LEARNING_RATE,
             prior,
             trees: Vec::new(),
             odds: vec![odds; outcomes.len()],
@@ -176,7 +179,7 @@ impl<'a> Learner<'a> {
             let shared = -gradients.iter().sum::<f64>() / (curvatures.iter().sum::<f64>() + penalty);
             let steps = std::array::from_fn(|n| {
                 let own = -(gradients[n] + curvatures[n] * shared) / (curvatures[n] + PENALTY_OF_QUARTER * penalty);
-                let step = LEARNING_RATE * (shared + own).clamp(-LONGEST_STEP, LONGEST_STEP);
+                let step = self.rate * (shared + own).clamp(-LONGEST_STEP, LONGEST_STEP);
                 if self.prior[n] == NEVER { 0.0 } else { step as f32 }
             });
             (steps, counts[leaf])

@@ -1,4 +1,4 @@
-//! Chooses the number of trees by cross-validation, and fits them to everything.
+//! Chooses how far to boost by cross-validation, and fits the final trees to everything.
 
 use std::ops::Range;
 
@@ -25,6 +25,8 @@ const SHARE_OF_FOLDS: f64 = 0.8;
 pub(crate) struct CrossValidation {
     seed: u64,
     trees: usize,
+    /// The trees of the final fit. If they are more, they go as far in shorter steps, so that their random choices average out.
+    final_trees: usize,
     /// For each example, by trees that had not seen its fold.
     chances: Vec<Chance>,
 }
@@ -59,8 +61,9 @@ impl CrossValidation {
         let mut learners: Vec<Learner<'_>> = outcomes.iter().map(Vec::as_slice).zip(1..).map(learner).collect();
         let folds: Vec<u8> = set.examples.all.iter().map(|example| (example.place / size) as u8).collect();
 
-        let (mut best, mut least_error) = (Self { seed, trees: 0, chances: Vec::new() }, f64::INFINITY);
         let most = given.map_or(Settings::MAX_TREES, |trees| trees.min(Settings::MAX_TREES));
+        let (mut best, mut least_error) =
+            (Self { seed, trees: 0, final_trees: most, chances: Vec::new() }, f64::INFINITY);
         for trees in 1..=most {
             learners.iter_mut().for_each(Learner::add_tree);
             let held_out = |(example, &fold): (usize, &u8)| Chance::of(learners[usize::from(fold)].odds[example]);
@@ -70,7 +73,7 @@ impl CrossValidation {
             });
             let error: f64 = errors.sum();
             if error < least_error || given.is_some() || trees == 1 {
-                (best, least_error) = (Self { seed, trees, chances }, error);
+                (best, least_error) = (Self { trees, chances, ..best }, error);
             } else if trees >= best.trees + PATIENCE {
                 break;
             }
@@ -103,10 +106,11 @@ impl CrossValidation {
     pub fn fit(&self, set: &TrainingSet, summary: Summary, report: Report<'_>) -> Result<BoostedHazards, TrainError> {
         let columns = columns(set);
         let mut learner = Learner::new(&columns, &set.outcomes, set.task.horizon().quarters(), self.seed);
-        for trees in 1..=self.trees {
+        learner.rate *= self.trees as f64 / self.final_trees as f64;
+        for trees in 1..=self.final_trees {
             learner.add_tree();
             if trees % TREES_IN_REPORT == 0 {
-                report(SHARE_OF_FOLDS + (1.0 - SHARE_OF_FOLDS) * trees as f64 / self.trees as f64)?;
+                report(SHARE_OF_FOLDS + (1.0 - SHARE_OF_FOLDS) * trees as f64 / self.final_trees as f64)?;
             }
         }
         let hits = self.chances.iter().zip(&set.examples.all).filter_map(|(&chance, it)| Some((chance, it.wait?)));
