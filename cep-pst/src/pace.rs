@@ -11,12 +11,17 @@ const ROUND_SPANS: [(i64, &[i64]); 4] = [
     (1, &[1, 2, 5, 10, 20, 30]),
     (60, &[1, 2, 5, 10, 20, 30]),
     (3600, &[1, 2, 3, 6, 12]),
-    (86_400, &[1, 2, 3, 5, 7, 10, 14, 20, 30, 45, 60, 90, 120, 180, 270, 365, 450, 550, 730, 1100, 1500, 2200, 3650]),
+    (
+        86_400,
+        &[1, 2, 3, 5, 7, 10, 14, 20, 30, 45, 60, 90, 120, 180, 270, 365, 450, 550, 640, 730, 1100, 1500, 2200, 3650],
+    ),
 ];
 /// A silence means that a key has stopped if at most this share of the keys that were silent so long came back,
 const RETURNING: f64 = 0.1;
-/// and at most this share of all gaps are longer, and of all matches come soon after a longer one.
+/// and at most this share of all gaps are longer,
 const LONGER_GAPS: f64 = 0.01;
+/// and at most this share of all matches come soon after a longer one.
+const LATER_MATCHES: f64 = 0.03;
 /// Keys that have stopped are worth an `idle` once they are so many, and leave this share of all forecasts open.
 const LEAST_STOPPED: (usize, f64) = (10, 0.01);
 
@@ -103,7 +108,7 @@ impl PaceSurvey {
             returned <= LONGER_GAPS * self.gaps.len() as f64
                 && returned <= RETURNING * (returned + stopped as f64)
                 && self.gaps_before_matches.iter().filter(|&&gap| gap > idle).count() as f64
-                    <= LONGER_GAPS * self.gaps_before_matches.len() as f64
+                    <= LATER_MATCHES * self.gaps_before_matches.len() as f64
                 && stopped >= LEAST_STOPPED.0
                 && open as f64 >= LEAST_STOPPED.1 * self.events as f64
         })

@@ -60,13 +60,13 @@ pub fn timeline(timeline: &Timeline, threshold: f64) -> Result<String> {
     let (Some(first), Some(last)) = (points.first(), points.last()) else { return Ok(String::new()) };
     let (start, end) = (first.time, last.time);
     chart((920, 190), (TimeAxis::new(start, end), ""), "probability", |chart| {
-        let matches = timeline.matches.iter().map(|&(time, _)| time).filter(|time| (start..=end).contains(time));
-        chart.draw_series(matches.map(|x| PathElement::new([(x, 0.0), (x, 1.02)], ORANGE.mix(0.6).stroke_width(2))))?;
         chart.draw_series(DashedLineSeries::new([(start, threshold), (end, threshold)], 5, 4, GREY.into()))?;
         // A forecast stands until the next is made. A slope between them would show risk that nobody was told of.
         let place = |point: &ForecastPoint| (point.time, point.probability);
         let steps = points.windows(2).flat_map(|pair| [(pair[1].time, pair[0].probability), place(&pair[1])]);
         chart.draw_series(LineSeries::new([place(first)].into_iter().chain(steps), BLUE))?;
+        let matches = timeline.matches.iter().map(|&(time, _)| time).filter(|time| (start..=end).contains(time));
+        chart.draw_series(matches.map(|x| PathElement::new([(x, 0.0), (x, 1.02)], ORANGE.stroke_width(2))))?;
         let positives = points.iter().filter(|point| point.is_positive);
         chart.draw_series(positives.map(|point| Circle::new(place(point), 2, BLUE.filled())))?;
         Ok(())
