@@ -138,8 +138,10 @@ fn the_matching_suite_gives_the_same_matches() {
     }
 
     let mut cases = 0;
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cep-runtime/tests/cases")).unwrap() {
-        for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
+    // The language's cases have files and flags, so the command's tests run those on workers.
+    for suite in ["flink", "named", "random"] {
+        let path = format!("{}/cep-runtime/tests/cases/matching-{suite}.jsonl", env!("CARGO_MANIFEST_DIR"));
+        for line in std::fs::read_to_string(path).unwrap().lines() {
             let case: Case = serde_json::from_str(line).unwrap();
             let event = |fields: &BTreeMap<String, Value>| {
                 let time = TimeUnit::Seconds.time_f64(fields["time"].as_f64().unwrap()).unwrap();
