@@ -216,7 +216,14 @@ impl Broker {
     /// How many messages the commits of Portent's group say have been read.
     pub fn committed(&self, topic: &str) -> i64 {
         let (consumer, list) = self.consumer(topic);
-        let offsets = consumer.committed_offsets(list, TIMEOUT).unwrap();
+        // A broker that has just started has no coordinator for the group yet.
+        let deadline = std::time::Instant::now() + TIMEOUT;
+        let offsets = loop {
+            match consumer.committed_offsets(list.clone(), TIMEOUT) {
+                Err(_) if std::time::Instant::now() < deadline => std::thread::sleep(Duration::from_millis(100)),
+                answer => break answer.unwrap(),
+            }
+        };
         offsets.elements().iter().filter_map(|it| it.offset().to_raw()).filter(|&offset| offset > 0).sum()
     }
 }
