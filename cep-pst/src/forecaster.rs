@@ -1,10 +1,6 @@
 //! The running state of one model's forecasts.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use cep_automata::Rules;
 use cep_core::Time;
@@ -12,19 +8,17 @@ use cep_runtime::{KeyId, Match, Matcher, Observation};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Alerting, Forecast, Model, ModelError, Recording, Score, Settings,
-    alerting::AlertState,
+    Alerting, Forecast, Model, ModelError, Recording, Score,
+    alerting::{AlertState, Cooling},
     features::{Memory, reading::SourceReader, source::hash_of},
     ledger::{Book, ForecastLedger},
     predictor::Input,
+    recent_rows::RecentRows,
     recording::Happening,
-    suffix::{ContextId, ROOT},
-    tally::Marks,
+    suffix::ContextId,
     version_1::added,
     warm_start::WarmStart,
 };
-
-const KEPT: usize = Settings::MAX_ORDER;
 
 /// Turns what a [`Matcher`] observes of one pattern into forecasts, and scores them as outcomes become known.
 ///
@@ -40,9 +34,8 @@ pub struct Forecaster {
     /// The hashes of the keys that have had their warm start. One that ends and comes again starts afresh.
     #[serde(deserialize_with = "added")]
     warmed: BTreeSet<u64>,
-    /// The last alert of each key that has ended within its cool-down, by its hash.
     #[serde(deserialize_with = "added")]
-    cooling: BTreeMap<u64, Time>,
+    cooling: Cooling,
     #[serde(skip)]
     setup: Setup,
 }
@@ -54,8 +47,6 @@ struct Setup {
     generation: u64,
     alerting: Alerting,
     reader: SourceReader,
-    /// The keys that were still cooling when the others were last dropped.
-    still_cooling: usize,
     /// Whether the pattern is forecast at other horizons too.
     names_horizon: bool,
     /// The latest event's, with rates in the place of labels.
@@ -67,12 +58,7 @@ struct KeyState {
     /// The generation of the model that the context belongs to. It is not saved, since it can be rebuilt.
     #[serde(skip)]
     context: Option<(u64, ContextId)>,
-    /// A ring of the last events' feature rows, of which `held` are filled and the next goes to `cursor`.
-    /// Boosted trees need only the last, but a suffix tree may be swapped in.
-    rows: Vec<f32>,
-    minterms: [u32; KEPT],
-    held: u8,
-    cursor: u8,
+    rows: RecentRows,
     alerts: AlertState,
     memory: Memory,
     ledger: ForecastLedger,
@@ -81,35 +67,7 @@ struct KeyState {
 impl KeyState {
     #[inline]
     fn is_live(&self) -> bool {
-        self.held > 0
-    }
-
-    /// Takes the ring's next row for an event, and returns its place.
-    #[inline]
-    fn next_row(&mut self, minterm: u32, width: usize) -> Range<usize> {
-        let slot = usize::from(self.cursor);
-        let place = slot * width..(slot + 1) * width;
-        if self.rows.len() < place.end {
-            self.rows.reserve_exact(place.end - self.rows.len());
-            self.rows.resize(place.end, 0.0);
-        }
-        self.minterms[slot] = minterm;
-        self.cursor = if slot + 1 == KEPT { 0 } else { self.cursor + 1 };
-        self.held = (self.held + 1).min(KEPT as u8);
-        place
-    }
-
-    /// Reads the key's last rows under a model that has not seen them.
-    #[cold]
-    fn rebuild_context(&mut self, model: &Model, width: usize) -> ContextId {
-        (self.held, self.cursor) = (self.held.min(KEPT as u8), self.cursor % KEPT as u8);
-        let mut context = ROOT;
-        for slot in (1..=usize::from(self.held)).rev().map(|back| (usize::from(self.cursor) + KEPT - back) % KEPT) {
-            let Some(mut row) = self.rows.get(slot * width..(slot + 1) * width).map(<[f32]>::to_vec) else { continue };
-            model.read_labels(&mut row);
-            model.predictor().predict(&mut context, Input { minterm: self.minterms[slot], state: 0, row: &row });
-        }
-        context
+        !self.rows.is_empty()
     }
 }
 
@@ -123,7 +81,7 @@ impl Forecaster {
             period: Book::default(),
             recording: None,
             warmed: BTreeSet::new(),
-            cooling: BTreeMap::new(),
+            cooling: Cooling::default(),
             setup: Setup::default(),
         }
     }
@@ -140,6 +98,7 @@ impl Forecaster {
             setup.reader = SourceReader::new(task.layout(), &own_rules, &mut features)?;
             (setup.names_horizon, setup.row) = (names_horizon, vec![0.0; task.layout().width()]);
         }
+        let features = Vec::from_iter(features.iter().map(|feature| rules.variables().bind(feature)));
         let Some(task) = of_pattern.first().map(|first| first.model.task()) else { return Ok(()) };
         let other_rules = || ModelError::OtherRules { pattern: task.pattern().to_owned() };
         // A model of release 0.1 may have learned a smaller alphabet than today's.
@@ -191,11 +150,10 @@ impl Forecaster {
         let (task, predictor, key) = (self.model.task(), self.model.predictor(), &mut self.keys[id]);
         let mut context = match key.context {
             Some((its_generation, context)) if its_generation == generation => context,
-            _ => key.rebuild_context(&self.model, spare.len()),
+            _ => key.rows.context(&self.model, spare.len()),
         };
 
-        let place = key.next_row(minterm, spare.len());
-        let mut row = &mut key.rows[place];
+        let mut row = key.rows.next(minterm, spare.len());
         task.layout().extract(reader.read(seen, &mut key.memory), task.pace().unit, &mut key.memory, row);
         if let Some(recording) = &mut self.recording {
             recording.push_event(time, id as u32, minterm, state, row);
@@ -209,8 +167,7 @@ impl Forecaster {
         key.context = Some((generation, context));
 
         let is_positive = outlook.probability >= alerting.threshold.unwrap_or(self.model.settings().threshold);
-        let is_alert = key.alerts.next(is_positive, time, alerting.cool_down);
-        let marks = Marks { is_alert, is_announced: key.alerts.is_announced, ..Marks::default() };
+        let marks = key.alerts.next(is_positive, time, alerting.cool_down);
         key.ledger.open(time, outlook, is_positive, marks, task, &mut self.period);
         Forecast {
             model: Cow::Borrowed(&self.model),
@@ -222,7 +179,7 @@ impl Forecaster {
             state,
             context,
             is_positive,
-            is_alert,
+            is_alert: marks.is_alert,
             names_horizon,
         }
     }
@@ -231,7 +188,7 @@ impl Forecaster {
     fn start_key(&mut self, id: usize, seen: &Observation<'_>) {
         self.keys.resize_with(self.keys.len().max(id + 1), KeyState::default);
         let hash = hash_of(seen.key());
-        self.keys[id].alerts.last_alert = self.cooling.remove(&hash);
+        self.keys[id].alerts = self.cooling.start_key(hash);
         match self.model.warm_start().memory(self.model.task(), hash, seen.time()) {
             Some(memory) if self.warmed.insert(hash) => self.keys[id].memory.clone_from(memory),
             _ => self.keys[id].memory.restart(hash),
@@ -259,14 +216,15 @@ impl Forecaster {
     pub fn on_key_end(&mut self, id: KeyId, time: Time) {
         let Some(key) = self.keys.get_mut(id.index()) else { return };
         key.ledger.end(&mut self.period);
-        let is_cooling = |alert: &Time| time - *alert < self.setup.alerting.cool_down;
-        self.cooling.extend(key.alerts.last_alert.filter(is_cooling).map(|alert| (key.memory.key_hash(), alert)));
-        if self.cooling.len() > 2 * self.setup.still_cooling {
-            self.cooling.retain(|_, alert| is_cooling(alert));
-            self.setup.still_cooling = self.cooling.len();
-        }
+        self.cooling.end_key(
+            key.memory.key_hash(),
+            std::mem::take(&mut key.alerts),
+            time,
+            self.setup.alerting.cool_down,
+        );
         key.memory.restart(0);
-        (key.context, key.held, key.cursor, key.alerts) = (None, 0, 0, AlertState::default());
+        key.rows.clear();
+        key.context = None;
         if let Some(recording) = &mut self.recording {
             recording.push(time, id.index() as u32, Happening::KeyEnd);
         }
@@ -285,9 +243,7 @@ impl Forecaster {
         self.earlier.merge(&other.earlier);
         self.period.score.merge(&other.period.score);
         self.warmed.append(&mut other.warmed);
-        for (&hash, &alert) in &other.cooling {
-            self.cooling.entry(hash).and_modify(|own| *own = alert.max(*own)).or_insert(alert);
-        }
+        self.cooling.absorb(&other.cooling);
         for (old, new) in moved {
             self.keys.resize_with(self.keys.len().max(new.index() + 1), KeyState::default);
             let key = other.keys.get_mut(old.index()).map(std::mem::take).unwrap_or_default();

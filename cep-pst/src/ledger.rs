@@ -184,8 +184,7 @@ pub(crate) fn replay(
                 continue;
             };
             let is_positive = outlook.probability >= threshold;
-            let is_alert = alerts.next(is_positive, time, Span::ZERO);
-            let marks = Marks { is_alert, is_announced: alerts.is_announced, ..Marks::default() };
+            let marks = alerts.next(is_positive, time, Span::ZERO);
             ledger.open(time, outlook, is_positive, marks, task, &mut book);
         }
         matches.for_each(|arrival| ledger.hit(arrival.time, task, &mut book));

@@ -20,6 +20,7 @@ mod model;
 mod pace;
 mod predictor;
 mod progress;
+mod recent_rows;
 mod recording;
 mod score;
 mod settings;

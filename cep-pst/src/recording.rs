@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cep_core::Time;
+use cep_core::{Span, Time};
 use serde::{Deserialize, Serialize};
 
 /// A stretch of a stream as one pattern's forecaster sees it: each event's raw features and place in the
@@ -69,6 +69,11 @@ impl Recording {
     /// The time up to which it knows the stream.
     pub fn end(&self) -> Option<Time> {
         self.end.max(self.entries.last().map(|entry| entry.time))
+    }
+
+    /// The time from its start to its end.
+    pub fn length(&self) -> Span {
+        self.end().zip(self.start()).map_or(Span::ZERO, |(end, start)| end - start)
     }
 
     /// About how much memory it takes.

@@ -115,7 +115,8 @@ impl Settings {
         self.leaves
     }
 
-    /// The number of boosted trees, up to 160. With none, the model is a suffix tree; with any, only the threshold matters besides.
+    /// The number of boosted trees, up to 160. With none, the model is a suffix tree; with any, only the threshold matters besides,
+    /// and validation chooses the length of their steps.
     pub fn trees(&self) -> usize {
         self.trees
     }

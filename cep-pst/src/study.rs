@@ -42,8 +42,7 @@ impl Study {
     pub fn new(task: &Task, recording: &Recording, approach: Approach) -> Result<Self, TrainError> {
         let may_boost = approach.method != Method::SuffixTree;
         let set = TrainingSet::new(task, recording, may_boost.then_some(boosting::BINS))?;
-        let history = recording.end().zip(recording.start()).map_or(Span::ZERO, |(end, start)| end - start);
-        Ok(Self { suffix: SuffixStudy::new(&set), set, approach, history })
+        Ok(Self { suffix: SuffixStudy::new(&set), set, approach, history: recording.length() })
     }
 
     /// The number of leaves beyond which more make no difference. It is 1 if there is no alphabet to learn.
@@ -86,7 +85,7 @@ impl Study {
         let evaluation = self.suffix.evaluate(&self.set, settings);
         let of_tree = self.set.average_precision(|example| evaluation.probability(example));
         if of_tree + AS_GOOD < 1.0 {
-            let folds = CrossValidation::new(&self.set, self.approach.seed, None, report)?;
+            let folds = CrossValidation::new(&self.set, self.approach.seed, Settings::MAX_TREES, report)?;
             let lead_from = |start: u32| {
                 let of_tree = |example: usize| {
                     evaluation.probability(example).filter(|_| self.set.examples.all[example].place >= start)
@@ -105,7 +104,8 @@ impl Study {
         if self.approach.method == Method::SuffixTree || (self.approach.method == Method::Auto && settings.trees == 0) {
             return Ok(self.suffix_tree(settings, &self.suffix.evaluate(&self.set, settings), tuning));
         }
-        let trees = (tuning == Tuning::OfSettings && settings.trees > 0).then_some(settings.trees);
+        let given = (tuning == Tuning::OfSettings && settings.trees > 0).then_some(settings.trees);
+        let trees = given.map_or(Settings::MAX_TREES, |trees| trees.min(Settings::MAX_TREES));
         self.boosted(settings, &CrossValidation::new(&self.set, self.approach.seed, trees, report)?, tuning, report)
     }
 
@@ -118,7 +118,7 @@ impl Study {
     fn boosted(
         &self,
         settings: &Settings,
-        folds: &CrossValidation,
+        folds: &CrossValidation<'_>,
         tuning: Tuning,
         report: Report<'_>,
     ) -> Result<Model, TrainError> {

@@ -97,8 +97,7 @@ impl Contest {
             reason.push_str(", with a better Brier score");
         }
         // A short window, as at the start, holds one time of day or one mood, and what fits that may fit nothing else.
-        let length = self.recording.end().zip(self.recording.start()).map_or(Span::ZERO, |(end, start)| end - start);
-        let lacking = (1.0 - 2.0 * length.as_secs_f64() / champion.history().as_secs_f64()).max(0.0);
+        let lacking = (1.0 - 2.0 * self.recording.length().as_secs_f64() / champion.history().as_secs_f64()).max(0.0);
         let needed = lacking * LEAD_OF_NEWCOMER / (self.matches as f64).sqrt();
         if new_value <= 0.0 && task.goal() == Goal::Mcc {
             Err(WhyChampionStays::kept(format!("{reason}, and no better than chance")))

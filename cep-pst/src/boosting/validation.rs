@@ -9,7 +9,7 @@ use super::{
     learner::Learner,
     splitting::Column,
 };
-use crate::{Settings, TrainError, examples::Outcome, progress::Report, suffix::Summary, training_set::TrainingSet};
+use crate::{TrainError, examples::Outcome, progress::Report, suffix::Summary, training_set::TrainingSet};
 
 /// The recording is cut into so many stretches, each of which is forecast by trees fitted to the others.
 const FOLDS: u32 = 4;
@@ -22,17 +22,14 @@ const SHARE_OF_DRIFT: f64 = 0.5;
 const TREES_IN_REPORT: usize = 16;
 const SHARE_OF_FOLDS: f64 = 0.8;
 
-pub(crate) struct CrossValidation {
+pub(crate) struct CrossValidation<'a> {
+    columns: Vec<Column<'a>>,
     seed: u64,
     trees: usize,
     /// The trees of the final fit. If they are more, they go as far in shorter steps, so that their random choices average out.
     final_trees: usize,
     /// For each example, by trees that had not seen its fold.
     chances: Vec<Chance>,
-}
-
-fn columns(set: &TrainingSet) -> Vec<Column<'_>> {
-    set.coarse.as_ref().map_or(Vec::new(), |binned| Column::all(binned, set.outcomes.len()))
 }
 
 pub(crate) fn start_of_last_fold(set: &TrainingSet) -> u32 {
@@ -50,10 +47,11 @@ fn outcomes_without(set: &TrainingSet, fold: &Range<u32>) -> Vec<Outcome> {
     outcomes
 }
 
-impl CrossValidation {
-    /// Validates so many trees, or else the number that has the least Brier score.
-    pub fn new(set: &TrainingSet, seed: u64, given: Option<usize>, report: Report<'_>) -> Result<Self, TrainError> {
-        let (columns, size) = (columns(set), set.examples.len().div_ceil(FOLDS));
+impl<'a> CrossValidation<'a> {
+    /// Finds the number of trees, up to `most`, that has the least Brier score.
+    pub fn new(set: &'a TrainingSet, seed: u64, most: usize, report: Report<'_>) -> Result<Self, TrainError> {
+        let columns = set.coarse.as_ref().map_or(Vec::new(), |binned| Column::all(binned, set.outcomes.len()));
+        let size = set.examples.len().div_ceil(FOLDS);
         let outcomes: Vec<_> =
             (0..FOLDS).map(|fold| outcomes_without(set, &(fold * size..(fold + 1) * size))).collect();
         let quarters = set.task.horizon().quarters();
@@ -61,9 +59,7 @@ impl CrossValidation {
         let mut learners: Vec<Learner<'_>> = outcomes.iter().map(Vec::as_slice).zip(1..).map(learner).collect();
         let folds: Vec<u8> = set.examples.all.iter().map(|example| (example.place / size) as u8).collect();
 
-        let most = given.map_or(Settings::MAX_TREES, |trees| trees.min(Settings::MAX_TREES));
-        let (mut best, mut least_error) =
-            (Self { seed, trees: 0, final_trees: most, chances: Vec::new() }, f64::INFINITY);
+        let (mut best, mut least_error) = ((0, Vec::new()), f64::INFINITY);
         for trees in 1..=most {
             learners.iter_mut().for_each(Learner::add_tree);
             let held_out = |(example, &fold): (usize, &u8)| Chance::of(learners[usize::from(fold)].odds[example]);
@@ -72,16 +68,18 @@ impl CrossValidation {
                 f64::from(outcome.weight * (chance.probability - f32::from(outcome.hit.is_some())).powi(2))
             });
             let error: f64 = errors.sum();
-            if error < least_error || given.is_some() || trees == 1 {
-                (best, least_error) = (Self { trees, chances, ..best }, error);
-            } else if trees >= best.trees + PATIENCE {
+            if error < least_error || trees == 1 {
+                (best, least_error) = ((trees, chances), error);
+            } else if trees >= best.0 + PATIENCE {
                 break;
             }
             if trees % TREES_IN_REPORT == 0 {
                 report(SHARE_OF_FOLDS * trees as f64 / most as f64)?;
             }
         }
-        Ok(best)
+        drop(learners);
+        let (trees, chances) = best;
+        Ok(Self { columns, seed, trees, final_trees: most, chances })
     }
 
     pub fn probability(&self, example: usize) -> f64 {
@@ -104,8 +102,7 @@ impl CrossValidation {
     }
 
     pub fn fit(&self, set: &TrainingSet, summary: Summary, report: Report<'_>) -> Result<BoostedHazards, TrainError> {
-        let columns = columns(set);
-        let mut learner = Learner::new(&columns, &set.outcomes, set.task.horizon().quarters(), self.seed);
+        let mut learner = Learner::new(&self.columns, &set.outcomes, set.task.horizon().quarters(), self.seed);
         learner.rate *= self.trees as f64 / self.final_trees as f64;
         for trees in 1..=self.final_trees {
             learner.add_tree();

@@ -73,6 +73,15 @@ fn given_settings_fix_the_trees_and_a_seed_fixes_the_model() {
 }
 
 #[test]
+fn a_models_own_settings_fit_it_again() {
+    let history = [tanks(1500, 1)];
+    let boosting = || trainer(FULL, "4").method(Method::Boosted);
+    let first = boosting().fit_batches(&history).unwrap();
+    let again = boosting().settings(*first.settings()).fit_batches(&history).unwrap();
+    assert_eq!(run(&first, &history[0]).lines(), run(&again, &history[0]).lines());
+}
+
+#[test]
 fn a_column_with_hundreds_of_values_is_learned_from() {
     let stream = |seed| {
         let (mut random, mut is_doomed) = (random(seed), false);
