@@ -12,7 +12,10 @@ pub fn rules_below(folder: &Path) -> Result<Vec<PathBuf>, ReadError> {
     for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
     {
         let path = entry.map_err(|error| ReadError::new(ErrorKind::Io, error))?.into_path();
-        files.extend((path.extension().is_some_and(|ending| ending == "cep") && !path.is_dir()).then_some(path));
+        files.extend(
+            (path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cep")) && !path.is_dir())
+                .then_some(path),
+        );
     }
     Ok(files)
 }

@@ -27,9 +27,11 @@ pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table,
     if let Some((name, _)) = header.and_then(|header| schema.fields.iter().find(|(name, _)| !header.contains(name))) {
         return Err(lacking(name));
     }
-    // A file with nothing in it has most likely been cut short, unless it is JSON, which has no header.
-    let is_json = path.extension().is_some_and(|ending| ending.to_string_lossy().contains("json"));
-    let mut unseen = (header.is_none() && !is_json).then_some(0);
+    // A download that fails leaves such a file, which must not empty a table.
+    if header.is_none() && is_blank(path) {
+        return Err(in_file(schema.error("the file is empty; for a table with no rows, write its header or `[]`")));
+    }
+    let mut unseen = None;
     while let Some(batch) = reader.next_batch().map_err(unreadable)? {
         let columns: Vec<_> = schema.fields.iter().map(|(name, _)| batch.column(name)).collect();
         unseen = columns[..schema.key_width].iter().position(Option::is_none);
@@ -39,4 +41,9 @@ pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table,
         }
     }
     unseen.map_or_else(|| rows.finish().map_err(in_file), |key| Err(lacking(&schema.fields[key].0)))
+}
+
+fn is_blank(path: &Path) -> bool {
+    let is_short = path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1024);
+    is_short && crate::read_text(path).is_ok_and(|text| text.trim().is_empty())
 }

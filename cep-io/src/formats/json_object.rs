@@ -173,7 +173,11 @@ impl Flattener {
         for index in 0.. {
             let is_wanted = self.members[parent].wants_items && index < limits::COLUMNS;
             let item = if is_wanted { self.child(parent, format!("\"{index}\"").as_bytes())? } else { IGNORED };
-            at = skip_space(json, self.value(json, at, item, depth)?);
+            let end = self.value(json, at, item, depth)?;
+            if let (b'{', Some(place)) = (json[at], self.members[item].place) {
+                self.flat.set(place, CellSpan::new(at, end, CellForm::Text));
+            }
+            at = skip_space(json, end);
             match json.get(at)? {
                 b',' => at = skip_space(json, at + 1),
                 _ => break,

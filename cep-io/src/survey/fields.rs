@@ -149,7 +149,8 @@ fn reading(
             Some((_, reader)) if evidence.order().is_none() && !matches!(reader.notation, Notation::Count { .. }) => {
                 reader.notation.clone()
             }
-            _ => notation::inferred(source, evidence)?,
+            Some(_) => notation::inferred(source, evidence)?,
+            None => notation::of_untimed(source, evidence)?,
         };
         Ok::<_, ReadError>(CellReading::Times(Box::new(plan.time_reader(notation, source))))
     };

@@ -215,8 +215,10 @@ impl ReadPlan {
             })
         };
         let is_open = matches!(self.format, InputFormat::Json(_)) && self.options.records.is_none();
-        let Some((name, _)) = self.names.iter().zip(&self.columns).find(|(_, column)| is_open && holds_events(column))
-        else {
+        let asked = WantedFields::only(self.options.fields.iter().map(|field| field.name.as_str()));
+        let is_unread = |name: &str| !asked.admits(name) && !asked.reaches_into(name);
+        let mut columns = self.names.iter().zip(&self.columns);
+        let Some((name, _)) = columns.find(|(name, column)| is_open && is_unread(name) && holds_events(column)) else {
             return Ok(());
         };
         let reason = format!(

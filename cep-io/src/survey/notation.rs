@@ -83,6 +83,17 @@ pub fn check_options(name: &str, notation: &Notation, has_clock: bool, options: 
     Err(ReadError::new(ErrorKind::Options, reason).in_column(name))
 }
 
+/// How a column of times is written in an input, such as a table, that has no time of its own to go by.
+pub fn of_untimed(name: &str, column: &Evidence) -> Result<Notation, ReadError> {
+    match column.examples.first() {
+        Some(first) if column.is_mostly(column.numbers) && SPREADSHEET_DAYS.contains(&column.typical()) => {
+            let reason = format!("{} may be a spreadsheet's day number; save it as a date", quoted(&first.text));
+            Err(ReadError::new(ErrorKind::Ambiguous, reason).on_line(first.line).in_column(name))
+        }
+        _ => inferred(name, column),
+    }
+}
+
 /// How a column of times is written, by its contents alone.
 pub fn inferred(name: &str, column: &Evidence) -> Result<Notation, ReadError> {
     if column.is_mostly(column.numbers) && column.dates < column.filled {
