@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use cep_automata::{automaton::Pattern, syntax::did_you_mean};
+use cep_automata::{
+    automaton::{Pattern, Windowing},
+    syntax::did_you_mean,
+};
 
 use super::conditions::is_slip;
 use crate::{Error, Rules, Span, Text, Time, Value};
@@ -65,7 +68,7 @@ impl Question {
         Self { at: Some(time.into()), ..self }
     }
 
-    /// How far to each side is near. By default it is the pattern's time window, and at least five minutes.
+    /// How far to each side is near. By default it is the length of the pattern's window, and at least five minutes.
     pub fn around(self, span: impl Into<Span>) -> Self {
         Self { around: Some(span.into()), ..self }
     }
@@ -115,7 +118,12 @@ impl Question {
                 Error::Question(format!("`{}` has no `by` field {wanted}; it has {}", pattern.name, listed(names())))
             })
         });
-        let around = self.around.unwrap_or(pattern.time_window().unwrap_or_default().max(Span::from_mins(5)));
+        let length = match pattern.windowing {
+            None => pattern.time_window().unwrap_or_default(),
+            Some(Windowing::Every { length, .. } | Windowing::Sessions(length)) => length,
+            Some(Windowing::Days(_)) => Span::from_days(1),
+        };
+        let around = self.around.unwrap_or(length.max(Span::from_mins(5)));
         Ok(Focus { key: key.collect::<Result<_, _>>()?, period: self.at.map(|at| at - around..=at + around) })
     }
 }

@@ -239,7 +239,7 @@ fn wording(pattern: &Pattern) -> Wording {
             .filter(|field| !key.contains(field) || pattern.computed(field).is_some())
             .cloned()
             .collect(),
-        key,
+        key: key.iter().map(|name| pattern.computed(name).map_or(name.clone(), |it| written(it).into())).collect(),
         within: match pattern.window {
             Some(Window::Time(span)) => format!("within {span}"),
             Some(Window::Events(count)) => format!("within {count} events"),

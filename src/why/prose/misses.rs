@@ -6,7 +6,7 @@ use cep_automata::syntax::written_event;
 
 use super::phrases::{PART_WIDTH, Table, awaited, brief, lasting, quoted, rows};
 use crate::{
-    Event, Schema,
+    Event, Schema, Span,
     why::explanation::{Ending, Explanation, FalsePart, Miss, StepEvent, Trail},
 };
 
@@ -132,12 +132,12 @@ impl Explanation {
                 format!("`{}` allows no overlap, and chose {}.", words.report, rows(rival))
             }
             Ending::Throttle { rows: kept, after } => {
-                format!(
-                    "It matched, but `{}` held it back: {} had matched {} before.",
-                    words.throttle,
-                    rows(kept),
-                    lasting(*after)
-                )
+                let when = if *after == Span::ZERO {
+                    "at the same time".into()
+                } else {
+                    format!("{} before", lasting(*after))
+                };
+                format!("It matched, but `{}` held it back: {} had matched {when}.", words.throttle, rows(kept))
             }
         };
         vec![sentence]

@@ -104,6 +104,16 @@ impl Explanation {
                 vec![format!("no match of {name}came; ask why of that pattern.")]
             }
             StepCounts { events: 0, .. } => vec![format!("no {name}event came.")],
+            StepCounts { taken: 1.., .. }
+                if self.wording.is_window && self.attempts() == 0 && self.period.is_none() =>
+            {
+                vec!["its events fell between the windows, whose `length` is less than their `every`.".into()]
+            }
+            StepCounts { is_pattern: true, .. }
+                if self.matches == 0 && self.outcomes.iter().any(|it| it.nearest.awaited.contains(&number)) =>
+            {
+                vec![format!("if more matches of {name}should have come, ask why of that pattern.")]
+            }
             StepCounts { taken: 1.., .. } => Vec::new(),
             _ if !never.is_empty() => never.into_iter().map(never_true).collect(),
             StepCounts { accepted: 0, parts, .. } if parts.iter().all(|part| part.held > 0) => {
