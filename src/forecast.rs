@@ -15,3 +15,17 @@ pub use cep_pst::{
     ParseHorizonError, ParseMethodError, Sample, Score, Settings, Task, TrainError, Trainer, TrainingProgress, Tuner,
     rough_duration,
 };
+
+use crate::{Compiler, Rules, RulesError};
+
+/// The rules that the models of one file carry: their patterns, and those that they are built on. A table's `from` is
+/// taken to be beside that file.
+///
+/// # Errors
+///
+/// If the rules call a host's function.
+pub fn rules_of(models: &[Model], file: &std::path::Path) -> Result<Rules, RulesError> {
+    let source = models.first().map_or("", |model| model.task().source());
+    let rules = Compiler::new().file_name(&file.display().to_string()).parse(source)?;
+    Ok(rules.subset(&Vec::from_iter(models.iter().map(|model| model.task().pattern()))))
+}

@@ -15,12 +15,14 @@
 //! # Ok::<(), portent::io::ReadError>(())
 //! ```
 
+use std::path::PathBuf;
+
 pub use cep_io::{
     DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, ReadProgress, Reader, Reject, SaveError,
     StoreError, read_table, save,
 };
 
-use crate::{Rules, TableError};
+use crate::{Error, Rules, TableError};
 
 /// These rules, with each table that has a `from` and no rows yet read from its file.
 ///
@@ -42,4 +44,21 @@ pub fn load_tables(rules: &Rules) -> Result<Rules, TableError> {
     let unread = rules.tables().filter(|(_, rows)| rows.is_none());
     let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file()?)));
     files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(read_table(schema, file)?))
+}
+
+/// These rules with parameters as a person writes them, and with tables read from other files than their own.
+#[doc(hidden)]
+pub fn with_values(
+    rules: &Rules,
+    parameters: &[(String, String)],
+    tables: &[(String, PathBuf)],
+) -> Result<Rules, Error> {
+    let mut rules = rules.clone();
+    for (name, value) in parameters {
+        rules = rules.with_written_parameter(name, value)?;
+    }
+    for (name, file) in tables {
+        rules = rules.with_table(read_table(rules.table(name)?, file)?)?;
+    }
+    Ok(rules)
 }

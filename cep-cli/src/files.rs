@@ -8,11 +8,11 @@ use crate::{Usage, kafka};
 
 /// Refuses to write to a file that is read, or to write two things to one.
 pub fn check_distinct<'a>(
-    read: impl IntoIterator<Item = &'a Path>,
+    read: impl IntoIterator<Item: AsRef<Path>>,
     written: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
     let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let mut taken: Vec<_> = read.into_iter().map(place).collect();
+    let mut taken: Vec<_> = read.into_iter().map(|path| place(path.as_ref())).collect();
     for path in written.into_iter().filter(|path| path.is_file() || !path.exists()) {
         if taken.contains(&place(path)) {
             let message = match kafka::is_topic(path) {
@@ -36,7 +36,7 @@ pub fn drawing(name: &str) -> Result<PathBuf, &'static str> {
 }
 
 /// Refuses a file that could not be saved, before a long training rather than after it.
-pub fn check_folder_of(file: &Path) -> Result<()> {
+fn check_folder_of(file: &Path) -> Result<()> {
     match file.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
         Some(folder) => bail!("cannot save {}: there is no folder {}; make it first", file.display(), folder.display()),
         None => Ok(()),

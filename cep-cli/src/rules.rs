@@ -1,6 +1,9 @@
 //! Loads rules files, with their tables and parameters.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, bail};
 use portent::{Compiler, Rules, io};
@@ -28,16 +31,16 @@ pub struct MoreRules {
 #[derive(clap::Args, Default)]
 pub struct ValueArgs {
     /// Read a table's rows from this file, instead of the one after its `from`.
-    #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment, help_heading = HEADING)]
-    tables: Vec<(String, String)>,
+    #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment::<PathBuf>, help_heading = HEADING)]
+    tables: Vec<(String, PathBuf)>,
     /// Give a `param` this value.
-    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment, help_heading = HEADING)]
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = HEADING)]
     parameters: Vec<(String, String)>,
 }
 
 const HEADING: &str = "Tables and parameters";
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+fn assignment<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected a name, then `=`")
 }
 
@@ -50,7 +53,9 @@ impl RulesArgs {
     /// Takes the rules files and folders that have been taken for the first inputs.
     pub fn take_from(&mut self, input: &mut InputArgs) -> Result<()> {
         let holds_rules = |path: &Path| path.is_dir() && cep_io::rules_below(path).is_ok_and(|files| !files.is_empty());
-        let is_rules = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "cep") || holds_rules(path);
+        let is_rules = |path: &&PathBuf| {
+            path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cep")) || holds_rules(path)
+        };
         // Loading says so if the input has come before the rules.
         let is_swapped = is_named_as_data(&self.rules.to_string_lossy());
         let count = input.inputs.iter().take_while(|path| !is_swapped && is_rules(path)).count();
@@ -65,12 +70,14 @@ impl RulesArgs {
         self.more.append(more_rules);
     }
 
-    /// Every file that it names, none of which a command may write to.
-    pub fn files(&self) -> Vec<PathBuf> {
+    /// Every file that it or its rules name, none of which a command may write to.
+    pub fn files(&self, rules: &Rules) -> Vec<PathBuf> {
         let below = |path: &PathBuf| {
             if path.is_dir() { cep_io::rules_below(path).unwrap_or_default() } else { vec![path.clone()] }
         };
-        self.paths().into_iter().flat_map(below).chain(self.values.tables.iter().map(|(_, file)| file.into())).collect()
+        let networks =
+            rules.patterns().iter().filter_map(|it| Some(folder_of(self.path()).join(it.network.as_deref()?)));
+        self.paths().into_iter().flat_map(below).chain(networks).chain(self.values.files(rules)).collect()
     }
 
     fn paths(&self) -> Vec<&PathBuf> {
@@ -99,6 +106,12 @@ impl RulesArgs {
 }
 
 impl ValueArgs {
+    /// The files of the tables.
+    pub fn files(&self, rules: &Rules) -> Vec<PathBuf> {
+        let own = rules.tables().filter_map(|(schema, _)| Some(schema.file()?.to_owned()));
+        own.chain(self.tables.iter().map(|(_, file)| file.clone())).collect()
+    }
+
     /// The rules with these values, and with the tables that name their own files.
     pub fn apply(&self, rules: &Rules) -> Result<Rules> {
         let rules = self.apply_given(rules)?;
@@ -114,14 +127,12 @@ impl ValueArgs {
     }
 
     fn apply_flags(&self, rules: &Rules) -> Result<Rules> {
-        let mut rules = rules.clone();
-        for (name, value) in &self.parameters {
-            rules = rules.with_written_parameter(name, value)?;
+        let (mut names, mut seen) =
+            (self.parameters.iter().map(|it| &it.0).chain(self.tables.iter().map(|it| &it.0)), HashSet::new());
+        if let Some(name) = names.find(|&name| !seen.insert(name)) {
+            return Err(Usage(format!("`{name}` is given twice")).into());
         }
-        for (name, file) in &self.tables {
-            rules = rules.with_table(io::read_table(rules.table(name)?, file)?)?;
-        }
-        Ok(rules)
+        Ok(io::with_values(rules, &self.parameters, &self.tables)?)
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Monitor {
     /// By pattern.
     pub matches: IntCounterVec,
     /// By pattern.
+    pub throttled: IntCounterVec,
+    /// By pattern.
     pub forecasts: IntCounterVec,
     /// By pattern.
     pub partial_matches: GaugeVec,
@@ -74,6 +76,7 @@ impl Monitor {
             rejects: counter("rejects_total", &[], "Rows and messages that were rejected.")?,
             event_time: gauge("event_time_seconds", &[], "The engine's clock, since 1970.")?,
             matches: counter("matches_total", pattern, "Matches found.")?,
+            throttled: counter("throttled_total", pattern, "Matches that a throttle held back.")?,
             forecasts: counter("forecasts_total", pattern, "Forecasts made.")?,
             partial_matches: gauge("partial_matches", pattern, "Partial matches held.")?,
             mcc: gauge("mcc", pattern, "The MCC of all the forecasts that have been settled.")?,

@@ -68,7 +68,7 @@ impl Task {
         });
         let describe = |minterm| progress.alphabet().map_or("any event".to_owned(), |all| all.describe(minterm));
         let definition = TaskDefinition {
-            source: rules.source().to_owned(),
+            source: rules.source_with_values(),
             pattern: pattern.name.to_string(),
             fingerprint: fingerprint(rules, &pattern.name),
             key: pattern.key.iter().map(|field| field.name.clone()).collect(),
@@ -83,7 +83,7 @@ impl Task {
         Self(Arc::new((definition, pace)))
     }
 
-    /// The text of the rules that it was made from, for `Rules::parse`.
+    /// The text of the rules that it was made from, for `Rules::parse`. Each parameter has the value that it had in training.
     pub fn source(&self) -> &str {
         &self.definition().source
     }

@@ -19,7 +19,7 @@ mod watch;
 pub use self::{
     error::{MatchError, Refusal, RestoreError, SetAside},
     limits::{Limit, Limits},
-    matcher::{Changes, Matcher, MatcherState, Operators, Unseen},
+    matcher::{Changes, Feed, Matcher, MatcherState, Operators, Unseen},
     matches::{Match, TakenEvent},
     operator::{KeyFilter, MovedKeys, Operator, Status, TimerOrder, Validator, Wiring},
     options::Options,

@@ -90,6 +90,10 @@ impl Workers {
         self
     }
 
+    pub(crate) fn is_one_process(&self) -> bool {
+        self.layout.addresses.len() <= 1
+    }
+
     /// Runs the engines that `builder` describes over an input, to its end.
     ///
     /// `keep` is called on the workers, and makes of each output what the host wants of it, if anything. That travels in

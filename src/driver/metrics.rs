@@ -149,12 +149,14 @@ mod shown {
             }
             for figures in statistics {
                 let label = &[figures.pattern.as_str()];
-                let (matches, total) = (monitor.matches.with_label_values(label), figures.matches.try_into());
-                let total: u64 = total.unwrap_or(u64::MAX);
-                if total < matches.get() {
-                    matches.reset();
+                let matches = figures.matches.try_into().unwrap_or(u64::MAX);
+                for (counters, total) in [(&monitor.matches, matches), (&monitor.throttled, figures.throttled)] {
+                    let counter = counters.with_label_values(label);
+                    if total < counter.get() {
+                        counter.reset();
+                    }
+                    counter.inc_by(total - counter.get());
                 }
-                matches.inc_by(total - matches.get());
                 monitor.partial_matches.with_label_values(label).set(figures.partial_matches as f64);
             }
             if self.census.1 == Duration::MAX {

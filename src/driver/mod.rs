@@ -170,7 +170,11 @@ impl<'a> Driver<'a> {
     /// results since the last save will come again.
     pub fn run(&mut self, source: &mut impl Source, sink: &mut impl Sink) -> Result<Ending, DriverError> {
         let fed = self.save(false, source, sink).and_then(|()| self.feed(source, sink));
-        fed.and_then(|()| self.save(true, source, sink)).inspect_err(|error| self.rewind(error, source, sink))?;
+        fed.and_then(|()| self.save(true, source, sink)).inspect_err(|error| {
+            if !source.is_replayable() && matches!(error, DriverError::Sink(_)) {
+                self.rewind(source, sink);
+            }
+        })?;
         let ending = if self.stop.load(Relaxed) { Ending::Stopped } else { Ending::Exhausted };
         let closes = self.closes && ending == Ending::Exhausted;
         if closes || !self.checkpoint.is_kept() {

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::atomic::Ordering::Relaxed};
 
 use super::{Driver, DriverError, HostError, Sink, Source};
-use crate::{Batch, Changes, Error, MatchError, Text};
+use crate::{Batch, Changes, Error, MatchError, Table, Text};
 
 impl Driver<'_> {
     /// Deals with an error of the engine, unless it must end the run.
@@ -65,13 +65,11 @@ impl Driver<'_> {
         error
     }
 
-    /// After the sink has failed, has the next run match again what such a source gave since the last save.
-    pub(super) fn rewind(&mut self, error: &DriverError, source: &mut impl Source, sink: &mut impl Sink) {
-        if !source.is_replayable() && matches!(error, DriverError::Sink(_)) {
-            source.abandon();
-            if let Err(second) = self.checkpoint.rewind(source.position()) {
-                sink.warn(&format!("what was read could not be saved: {second}"));
-            }
+    /// Has the next run match again what such a source gave since the last save.
+    pub(super) fn rewind(&mut self, source: &mut impl Source, sink: &mut impl Sink) {
+        source.abandon();
+        if let Err(second) = self.checkpoint.rewind(source.position()) {
+            sink.warn(&format!("what was read could not be saved: {second}"));
         }
     }
 
@@ -84,7 +82,9 @@ impl Driver<'_> {
                 let lists = [("changed, and afresh", changed), ("new", added), ("gone", removed)];
                 let lists = lists.iter().filter(|(_, names)| !names.is_empty());
                 let lists: String = lists.map(|(what, names)| format!("; {what}: {}", names.join(", "))).collect();
-                sink.note(&format!("reloaded the rules: {} kept{lists}", kept.len()));
+                let size = |rows: Table| format!("; rows of {}: {}", rows.name(), rows.len());
+                let tables: String = self.engine.rules().tables().filter_map(|(_, rows)| rows.map(size)).collect();
+                sink.note(&format!("reloaded the rules: {} kept{lists}{tables}", kept.len()));
             }
             Ok(None) => sink.note("reloaded"),
             Err(error) => sink.warn(&format!("could not reload, so all goes on as it was: {error}")),

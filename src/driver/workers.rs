@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Driver, DriverError, HostError, Sink, Source};
 use crate::{
-    Batch, EngineBuilder, Event, EventSource, Output, Time,
+    Batch, EngineBuilder, Event, EventSource, Output, Rules, Time,
     cluster::{ClusterError, JobHost, JobInput, Next, Summary, Workers},
 };
 
@@ -18,7 +18,7 @@ impl Driver<'_> {
     /// Does what [`run`](Self::run) does, on workers, as process 0 if there are several. `builder` must have the settings
     /// of its engine. `keep` is as for [`Workers::run`], and `write` gives each thing that it keeps to the sink.
     ///
-    /// Rules are not reloaded.
+    /// A reload takes only the tables and parameters of the new rules, and nothing if there are several processes.
     ///
     /// # Errors
     ///
@@ -41,17 +41,28 @@ impl Driver<'_> {
         // The workers have the state from here on.
         self.engine = builder.clone().build().map_err(|error| ClusterError::Setup(error.to_string()))?;
 
+        let builder = builder.clone().with_rules(&builder.rules().detached());
+        let rules = workers.is_one_process().then(|| builder.rules().clone());
         let (untaken, stop) = (self.checkpoint.take_untaken(), Arc::clone(&self.stop));
-        let mut feed = Feed { source, untaken, stop, has_ended: false };
-        let mut host = Host { driver: &mut self, sink, write, has_news: false, has_saved_last: false };
-        let summary = workers.run_for(builder, &mut feed, keep, &mut host);
-        let is_lost = !host.has_saved_last && !source.is_replayable() && self.checkpoint.is_kept();
-        if summary.is_err() && is_lost {
-            sink.warn(
-                "the workers could not save what was read since the last checkpoint, and it cannot be read again",
-            );
+        let unsaved = (self.checkpoint.is_kept() && !source.is_replayable()).then(Vec::new);
+        let mut feed = Feed { source, untaken, unsaved, stop, has_ended: false };
+        let mut host = Host { driver: &mut self, sink, write, rules, has_news: false, has_saved_last: false };
+        let summary = workers.run_for(&builder, &mut feed, keep, &mut host);
+        if let Some(unsaved) = feed.unsaved.filter(|_| summary.is_err() && !host.has_saved_last) {
+            // What was salvaged is among the events that are held.
+            self.checkpoint.take_untaken();
+            unsaved.into_iter().chain(feed.untaken).for_each(|batch| self.checkpoint.hold(batch));
+            self.rewind(source, sink);
         }
         summary.and_then(|summary| self.confirm(source, sink).map(|()| summary).map_err(failure))
+    }
+
+    fn reload_values(&mut self, running: Option<&Rules>) -> Result<(), HostError> {
+        let running = running.ok_or("a job of several processes must be stopped and started again")?;
+        let Some((_, load)) = &mut self.reload else { return Ok(()) };
+        let rules = load(&mut self.engine)?.unwrap_or_else(|| self.engine.rules().clone());
+        running.variables().follow(rules.variables());
+        Ok(())
     }
 }
 
@@ -59,6 +70,8 @@ impl Driver<'_> {
 struct Feed<'a, S> {
     source: &'a mut S,
     untaken: Option<Batch>,
+    /// If it cannot be read again: what it has given since the checkpoint was last told.
+    unsaved: Option<Vec<Batch>>,
     stop: Arc<AtomicBool>,
     has_ended: bool,
 }
@@ -71,6 +84,9 @@ impl<S: Source> EventSource for Feed<'_, S> {
             self.source.stop();
         }
         let batch = self.untaken.take().map_or_else(|| self.source.next_batch(), |batch| Ok(Some(batch)));
+        if let (Some(unsaved), Ok(Some(batch))) = (&mut self.unsaved, &batch) {
+            unsaved.push(batch.clone());
+        }
         self.has_ended = matches!(batch, Ok(None));
         batch.map_err(Into::into)
     }
@@ -106,6 +122,8 @@ struct Host<'a, 'd, K, W> {
     driver: &'a mut Driver<'d>,
     sink: &'a mut K,
     write: W,
+    /// Those that the workers take their values from, if all are in this process.
+    rules: Option<Rules>,
     /// Whether results have come since it was last asked what to do.
     has_news: bool,
     has_saved_last: bool,
@@ -120,11 +138,16 @@ impl<S: Source, K: Sink, T, W: FnMut(&mut K, T) -> Result<(), HostError>> JobHos
         self.sink.flush()
     }
 
-    fn next(&mut self, Feed { source, has_ended, .. }: &mut Feed<'_, S>, events: usize) -> Result<Next, HostError> {
-        let Driver { checkpoint, stop, reload, metrics, .. } = &mut *self.driver;
-        if reload.as_ref().is_some_and(|(flag, _)| flag.swap(false, Relaxed)) {
-            self.sink.warn("workers cannot reload, so the old rules go on; to change them, stop and start again");
+    fn next(&mut self, feed: &mut Feed<'_, S>, events: usize) -> Result<Next, HostError> {
+        if self.driver.reload.as_ref().is_some_and(|(flag, _)| flag.swap(false, Relaxed)) {
+            match self.driver.reload_values(self.rules.as_ref()) {
+                Ok(()) => self.sink.note("reloaded the tables and parameters; patterns do not change on workers"),
+                Err(error) => self.sink.warn(&format!("could not reload, so all goes on as it was: {error}")),
+            }
         }
+        let (Driver { checkpoint, stop, metrics, .. }, Feed { source, unsaved, has_ended, .. }) =
+            (&mut *self.driver, feed);
+        unsaved.iter_mut().flat_map(std::mem::take).for_each(|batch| checkpoint.hold(batch));
         let wants_census = metrics.count_events(events, source.backlog());
         Ok(if stop.load(Relaxed) && (*has_ended || source.is_replayable()) {
             Next::Stop
@@ -145,6 +168,7 @@ impl<S: Source, K: Sink, T, W: FnMut(&mut K, T) -> Result<(), HostError>> JobHos
     fn save(&mut self, feed: &mut Feed<'_, S>, snapshot: Vec<u8>, is_last: bool) -> Result<(), HostError> {
         self.driver.confirm(feed.source, self.sink)?;
         self.driver.store(snapshot, is_last, feed.source, self.sink)?;
+        feed.unsaved.iter_mut().for_each(Vec::clear);
         self.has_saved_last = is_last;
         Ok(())
     }

@@ -143,7 +143,6 @@ impl EngineBuilder {
             is_set_back,
         };
         let observers = features.observers(setup)?;
-        matcher.rebind_features(|feature| rules.variables().bind(feature));
         for (name, is_built) in OBSERVERS.into_iter().filter(|(name, _)| saved.iter().any(|(saved, _)| saved == name)) {
             if !is_built {
                 return Err(Error::MissingFeature { feature: name, needed_by: "this snapshot needs" });

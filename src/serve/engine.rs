@@ -1,7 +1,6 @@
 //! The engine's service: events in; matches, forecasts and reports out; new models in.
 
 use std::{
-    path::Path,
     sync::{Arc, Mutex, PoisonError, atomic::AtomicBool},
     time::Duration,
 };
@@ -16,8 +15,8 @@ use cep_io::{
 use crate::{
     Batch, Compiler, Engine, EngineBuilder, Event, EventSource, Output, Rules, Span,
     driver::{Checkpoint, Driver, DriverError, HostError, Sink, Source},
-    io::load_tables,
-    io::{Position, ReadError},
+    forecast::rules_of,
+    io::{Position, ReadError, load_tables, with_values},
 };
 
 /// What the checkpoint knows the offset in the topic of models by.
@@ -55,7 +54,7 @@ pub(super) fn serve(
     });
     let mut topics = Topics { matches: open(&setup.matches)?, rejects, learning: learning.transpose()?, monitor };
     tracing::info!(resumed = checkpoint.snapshot().is_some(), input = %setup.input, "started");
-    let load = |_: &mut Engine| Ok(Some(rules_in(setup.rules.as_deref().ok_or("a model's rules cannot change")?)?));
+    let load = |_: &mut Engine| load_rules(setup).map(Some);
     let mut driver = Driver::new(engine).checkpoint(checkpoint).monitor(monitor).stop_on(stop).reload_on(reload, load);
     driver.run(&mut Logged(reader), &mut topics).map(drop).map_err(failure)
 }
@@ -70,27 +69,32 @@ fn failure(error: DriverError) -> ServeError {
     }
 }
 
-fn rules_in(path: &Path) -> Result<Rules, HostError> {
-    let files = cep_io::read_rules(&[path])?;
-    let rules = load_tables(&Compiler::new().parse_files(files.iter().map(|(name, text)| (&**name, &**text)))?)?;
+fn load_rules(setup: &Setup) -> Result<Rules, HostError> {
+    let rules = if setup.models.is_empty() {
+        let files = cep_io::read_rules(&[&setup.source])?;
+        Compiler::new().parse_files(files.iter().map(|(name, text)| (&**name, &**text)))?
+    } else {
+        rules_of(&setup.models, &setup.source)?
+    };
     rules.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(rules)
+    let rules = load_tables(&with_values(&rules, &setup.parameters, &setup.tables)?)?;
+    match rules.tables().find(|(schema, rows)| rows.is_none() && rules.reads(schema.name())) {
+        Some((schema, _)) => {
+            Err(format!("table `{}` has no `from`; name its file under [tables]", schema.name()).into())
+        }
+        None => Ok(rules.clone()),
+    }
 }
 
 fn builder(setup: &Setup) -> Result<EngineBuilder, ServeError> {
-    let builder = match &setup.rules {
-        Some(path) => rules_in(path).map(|rules| Engine::builder(&rules).limits(setup.limits.set_aside(true))),
-        None => {
-            let patterns: Vec<&str> = setup.models.iter().map(|model| model.task().pattern()).collect();
-            let rules = Rules::parse(setup.models.first().map_or("", |model| model.task().source()));
-            rules.map_err(HostError::from).and_then(|rules| Ok(load_tables(&rules.subset(&patterns))?)).map(|rules| {
-                let builder = Engine::builder(&rules).limits(setup.limits).cool_down(setup.cool_down);
-                let builder = setup.threshold.into_iter().fold(builder, EngineBuilder::threshold);
-                setup.models.iter().cloned().fold(builder.adapt(setup.adaptation.clone()), EngineBuilder::forecast)
-            })
-        }
+    let builder = Engine::builder(&load_rules(setup).map_err(|error| ServeError::Config(error.to_string()))?);
+    let builder = if setup.models.is_empty() {
+        builder.limits(setup.limits.set_aside(true))
+    } else {
+        let builder = builder.limits(setup.limits).cool_down(setup.cool_down).adapt(setup.adaptation.clone());
+        let builder = setup.threshold.into_iter().fold(builder, EngineBuilder::threshold);
+        setup.models.iter().cloned().fold(builder, EngineBuilder::forecast)
     };
-    let builder = builder.map_err(|error| ServeError::Config(error.to_string()))?;
     Ok(setup
         .max_delay
         .into_iter()

@@ -41,7 +41,7 @@ pub fn run(config: &Config, roles: &[Role], stop: &AtomicBool) -> Result<(), Ser
     run_reloading(config, roles, stop, &Arc::default())
 }
 
-/// The same, and whenever `reload` is set, an engine that runs plain rules clears it and reads them again.
+/// The same, and whenever `reload` is set, the engine clears it and reads its tables again, and its rules if it has no model.
 pub fn run_reloading(
     config: &Config,
     roles: &[Role],
@@ -58,12 +58,12 @@ pub fn run_reloading(
     }
 
     let (setup, Some(&first)) = (config.setup(), roles.first()) else { return Ok(()) };
-    let roles = match setup.rules {
-        Some(_) if roles.contains(&Role::Engine) => &[Role::Engine],
-        Some(_) => {
+    let roles = match setup.models[..] {
+        [] if roles.contains(&Role::Engine) => &[Role::Engine],
+        [] => {
             return Err(ServeError::Config(format!("the {first} needs a `model`; plain rules need only the engine")));
         }
-        None => roles,
+        _ => roles,
     };
     let monitor = Monitor::bind(setup.metrics_address(first), &Vec::from_iter(roles.iter().map(|role| role.name())));
     let unbound = |error| ServeError::Config(format!("{error}; choose an address under [metrics]"));

@@ -10,7 +10,7 @@ use cep_core::{
 use super::{Rules, rules::RulesContents};
 use crate::{
     automaton::Pattern,
-    syntax::{self, ExprKind, did_you_mean},
+    syntax::{self, ExprKind, Source, did_you_mean},
 };
 
 /// "no `table` declares it; did you mean `Limits`?"
@@ -65,6 +65,21 @@ impl Rules {
             true => ParameterError::new(name, "it is a `let`, which is fixed; declare it with `param`".to_owned()),
             false => ParameterError::new(name, undeclared("param", name, self.parameters().map(|(name, _)| name))),
         })
+    }
+
+    /// The [`source`](Self::source), in which each parameter is declared with its present value.
+    #[doc(hidden)]
+    pub fn source_with_values(&self) -> String {
+        if self.parameters().next().is_none() {
+            return self.source().to_owned();
+        }
+        let (mut file, ..) = Source::new(Source::UNNAMED, self.source()).parse_leniently(self.functions());
+        for parameter in &mut file.parameters {
+            if let Some(value) = self.variables().parameter(&parameter.name.value) {
+                parameter.value = syntax::build::literal(value);
+            }
+        }
+        file.to_string()
     }
 
     /// The declaration of each table with its rows, if it has been given any, by name.

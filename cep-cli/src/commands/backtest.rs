@@ -13,13 +13,12 @@ use portent::{
 };
 
 use super::{
-    forecast::{Extras, Printer, rules_of},
+    forecast::{Extras, Printer},
     train::TrainingArgs,
 };
 use crate::{
     Status, adaptation,
     alerting::AlertArgs,
-    files::check_folder_of,
     input::InputArgs,
     limits::{LimitArgs, finding_at_limit},
     replay::{outcomes, replay},
@@ -67,7 +66,8 @@ pub struct Args {
 
 /// The builder of an engine that forecasts with these models.
 pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
-    models.iter().cloned().fold(Engine::builder(&rules_of(rules, models)).max_jump(Span::MAX), EngineBuilder::forecast)
+    let rules = rules.subset(&Vec::from_iter(models.iter().map(|model| model.task().pattern())));
+    models.iter().cloned().fold(Engine::builder(&rules).max_jump(Span::MAX), EngineBuilder::forecast)
 }
 
 /// Prints one line for each model.
@@ -91,13 +91,10 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn backtest(mut args: Args) -> Result<Status> {
     args.rules.take_from(&mut args.input)?;
-    args.input.check_distinct(
-        &Vec::from_iter(args.rules.files().iter().map(PathBuf::as_path)),
-        &[&args.forecasts, &args.report, &args.adaptation.decisions],
-    )?;
-    let files = [&args.forecasts, &args.report];
-    files.into_iter().flatten().try_for_each(|file| check_folder_of(file))?;
-    let rules = args.training.rules(&args.rules.load()?);
+    let rules = args.rules.load()?;
+    let written = [&args.forecasts, &args.report, &args.adaptation.decisions];
+    args.input.check_distinct(&args.rules.files(&rules), &written)?;
+    let rules = args.training.rules(&rules);
     let events = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
     let parts = args.train.split(&events, args.input.time_zone.as_deref())?;
     drop(events);

@@ -49,8 +49,8 @@ struct CheckRow<'a> {
 
 pub fn run(mut args: Args) -> anyhow::Result<Status> {
     args.rules.take(&mut args.more_rules);
-    crate::files::check_distinct(args.rules.files().iter().map(PathBuf::as_path), args.draw.as_deref())?;
     let rules = args.rules.load_leniently()?;
+    crate::files::check_distinct(args.rules.files(&rules), args.draw.as_deref())?;
     // Uncertain rules have mistakes that show only once their networks are read.
     crate::uncertainty::configure(portent::Engine::builder(&rules), &Default::default(), &rules, args.rules.path())?
         .build()?;

@@ -44,8 +44,8 @@ struct TestRow<'a> {
 
 pub fn run(mut args: Args) -> Result<Status> {
     args.rules.take(&mut args.more_rules);
-    files::check_distinct(args.rules.files().iter().map(PathBuf::as_path), args.junit.as_deref())?;
     let rules = args.rules.load_for_tests()?;
+    files::check_distinct(args.rules.files(&rules), args.junit.as_deref())?;
     let settings = uncertainty::configure(Engine::builder(&rules), &Default::default(), &rules, args.rules.path())?;
     let mut report = testing::run_with(settings, |name| args.filter.as_ref().is_none_or(|part| name.contains(part)));
     match &args.filter {

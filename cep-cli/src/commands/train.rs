@@ -9,7 +9,7 @@ use portent::{forecast::Model, io::ReadOptions};
 use serde_json::json;
 
 use crate::{
-    Status, files,
+    Status,
     input::InputArgs,
     limits::{LimitArgs, finding_at_limit},
     results::{FormatArgs, OutputFormat},
@@ -71,12 +71,9 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn train(mut args: Args) -> Result<Status> {
     args.rules.take_from(&mut args.input)?;
-    args.input.check_distinct(
-        &Vec::from_iter(args.rules.files().iter().map(PathBuf::as_path)),
-        &[&Some(args.output.clone())],
-    )?;
-    files::check_folder_of(&args.output)?;
-    let rules = args.training.rules(&args.rules.load()?);
+    let rules = args.rules.load()?;
+    args.input.check_distinct(&args.rules.files(&rules), &[&Some(args.output.clone())])?;
+    let rules = args.training.rules(&rules);
     let history = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
     let events = counted(history.len() as u64, "event", "events");
     let models = args.training.fit(&rules, args.limits.get(), &[history])?;

@@ -102,11 +102,8 @@ enum Consume {
 
 pub fn run(mut args: Args) -> anyhow::Result<Status> {
     args.rules.take(&mut args.more_rules);
-    crate::files::check_distinct(
-        args.rules.files().iter().map(PathBuf::as_path),
-        args.pnml.iter().chain(&args.draw).map(PathBuf::as_path),
-    )?;
     let rules = args.rules.load_leniently()?;
+    crate::files::check_distinct(args.rules.files(&rules), args.pnml.iter().chain(&args.draw).map(PathBuf::as_path))?;
     anyhow::ensure!(
         rules.pattern_names().len() > 0,
         "{} has no pattern to verify; write one",

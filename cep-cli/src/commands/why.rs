@@ -1,7 +1,5 @@
 //! `portent why`: says why a pattern did not match.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, anyhow};
 use portent::{
     Engine, Span, Time, TimeUnit,
@@ -71,8 +69,8 @@ impl Args {
 
 pub fn run(mut args: Args) -> Result<Status> {
     args.rules.take_from(&mut args.input)?;
-    args.input.check_distinct(&args.rules.files().iter().map(PathBuf::as_path).collect::<Vec<_>>(), &[])?;
     let rules = args.rules.load()?;
+    args.input.check_distinct(&args.rules.files(&rules), &[])?;
     let settings = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let explainer = Explainer::new(settings, &args.question()).map_err(|error| match error {
         portent::Error::Question(message) => Usage(message.replace("name one of", "give --pattern one of")).into(),

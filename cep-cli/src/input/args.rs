@@ -1,11 +1,6 @@
 //! The flags that say how to read events, which every command shares.
 
-use std::{
-    collections::BTreeSet,
-    ops::ControlFlow,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, ops::ControlFlow, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
@@ -171,10 +166,10 @@ impl InputArgs {
     }
 
     /// Refuses to write over an input, or to write two things to one file.
-    pub fn check_distinct(&self, others: &[&Path], outputs: &[&Option<PathBuf>]) -> Result<()> {
+    pub fn check_distinct(&self, others: &[PathBuf], outputs: &[&Option<PathBuf>]) -> Result<()> {
         let writes_topic = outputs.iter().copied().chain([&self.rejects]).flatten().any(|path| kafka::is_topic(path));
         self.kafka.check(self.is_topic(), writes_topic)?;
-        let read = self.inputs.iter().map(PathBuf::as_path).chain(others.iter().copied());
+        let read = self.inputs.iter().chain(others);
         files::check_distinct(read, outputs.iter().copied().chain([&self.rejects]).flatten().map(PathBuf::as_path))
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use cep_io::pieces::{Pieces, Remarks};
 use portent::{
-    EngineBuilder, Output, Span,
+    EngineBuilder, Output, Rules, Span,
     cluster::{ClusterError, HostError, JobInput, Summary, Workers},
     driver::{Driver, Sink},
     io::ReadOptions,
@@ -46,15 +46,16 @@ impl WorkerArgs {
 }
 
 impl<T: Serialize + DeserializeOwned, R: Fn(Output<'_>) -> Option<T> + Send + Sync + 'static> Job<'_, R> {
-    /// Runs it as process 0. `write` gets what the workers have rendered.
+    /// Runs it as process 0. `write` gets what the workers have rendered, and `load` is called on SIGHUP.
     pub fn lead<K: Sink>(
         self,
         (run, driver): (Run, Driver<'_>),
         input: &mut Input,
         sink: &mut K,
         mut write: impl FnMut(&mut K, T) -> Result<()>,
+        load: impl Fn() -> Result<Rules>,
     ) -> Result<Summary> {
-        let (is_kept, driver) = (run.checkpoint.is_kept(), run.equip(driver, |_| Ok(None)));
+        let (is_kept, driver) = (run.checkpoint.is_kept(), run.equip(driver, |_| load().map(Some)));
         let write = |sink: &mut K, sent| Ok(write(sink, sent)?);
         let summary = driver.run_on((self.workers, self.builder), input, sink, self.render, write).map_err(failure)?;
         if summary.is_stopped() && is_kept {

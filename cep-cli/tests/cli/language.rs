@@ -99,7 +99,8 @@ fn a_table_that_cannot_be_read_is_named_with_the_cause() {
         ("card,top\nc,1\nd,2\nc,3\n", "rows 1 and 3 have the same key, \"c\""),
         ("card,top\nc,high\n", "line 2, column `top`"),
         ("card,limit\nc,1\n", "there is no column `top`"),
-        ("", "there is no column `card`"),
+        ("", "the file is empty"),
+        (" \n", "the file is empty"),
         ("{\"id\": 1}\n", "there is no column `card`"),
         ("{\"card\": \"c\", \"top\": 1}\n{\"card\": \"d\", \"to", "line 2"),
     ] {
@@ -109,6 +110,10 @@ fn a_table_that_cannot_be_read_is_named_with_the_cause() {
             .exits(1)
             .says("table `Limits`: other")
             .says(cause);
+    }
+    for (text, status) in [("", 1), ("[]", 0)] {
+        fs::write(sandbox.path("t.jsonl"), text).unwrap();
+        sandbox.finish("run r.cep in.jsonl --table Limits=t.jsonl").exits(status);
     }
     sandbox.run(&["run", "r.cep", "in.jsonl", "--table", "Limit=other"]).exits(1).says("did you mean `Limits`?");
     sandbox.run(&["run", "r.cep", "in.jsonl", "--set", "extra=lots"]).exits(1).says("it holds a whole number");
@@ -207,4 +212,46 @@ fn windows_throttles_lists_and_tables_can_be_forecast() {
         let forecasts = sandbox.run(&["forecast", "model", "in"]).exits(0).lines();
         assert!(forecasts.len() > 800 && forecasts.iter().any(|it| it["probability"].as_f64() > Some(0.5)));
     }
+}
+
+#[test]
+fn a_model_keeps_the_parameters_that_it_was_trained_with() {
+    let row = |time: u32| format!("{time},{},{}\n", time % 10, ["a \\ b", "c"][time as usize / 300]);
+    let rules = r#"param level = 2.0  param site = "c"  param gap = 1h
+        pattern P { match a: event(load > level and place = site) then event(time - a.time < gap)  select strict }"#;
+    let sandbox = Sandbox::new()
+        .with("r.cep", rules)
+        .with("in", format!("time,load,place\n{}", String::from_iter((0..600).map(row))));
+    let values = ["--set", "level=8", "--set", "site=a \\ b", "--set", "gap=90s"];
+    sandbox.run(&[&["train", "r.cep", "in", "--horizon", "2", "-o", "model"], &values[..]].concat()).exits(0);
+    let forecasts = |flags: &[&str]| sandbox.run(&[&["forecast", "model", "in"], flags].concat()).exits(0).stdout;
+    assert_eq!(forecasts(&[]), forecasts(&values));
+    assert_ne!(forecasts(&[]), forecasts(&["--set", "level=2"]));
+}
+
+#[test]
+fn a_feature_reads_the_same_table_and_parameter_as_its_pattern() {
+    let rows = String::from_iter((0..200).map(|time| format!("{time},a,{}\n", time % 10)));
+    let scores = |condition: &str, flags: &[&str]| {
+        let rules = format!(
+            "table T {{ k: text, m: int }} by k from \"t.csv\"  param p = 99  pattern P {{ match event({condition})  by k }}"
+        );
+        let sandbox =
+            Sandbox::new().with("r.cep", rules).with("t.csv", "k,m\na,3\n").with("in", format!("time,k,x\n{rows}"));
+        let scores = sandbox.run(&[&["backtest", "r.cep", "in", "--horizon", "1"], flags].concat()).exits(0).lines();
+        ["tp", "fp", "tn", "fn"].map(|count| scores[0][count].clone())
+    };
+    assert_eq!(scores("x > coalesce(T[k].m, 7)", &[]), scores("x > 3", &[]));
+    assert_eq!(scores("x > p", &["--set", "p=3", "--features", "auto,x-p"]), scores("x > 3", &[]));
+}
+
+#[test]
+fn no_output_is_written_over_a_table() {
+    let sandbox = Sandbox::new().with("r.cep", OVER).with("limits.csv", "card,top\nc,10\n").with("in", buys(0..2));
+    for command in ["run r.cep in -o", "run r.cep in --rejects", "train r.cep in --horizon 1 -o", "check r.cep --draw"]
+    {
+        sandbox.finish(&format!("{command} limits.csv")).exits(2).says("would be overwritten");
+    }
+    assert_eq!(sandbox.read("limits.csv"), "card,top\nc,10\n");
+    sandbox.finish("run r.cep in --set extra=1 --set extra=2").exits(2).says("`extra` is given twice");
 }

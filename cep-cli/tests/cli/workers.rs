@@ -49,6 +49,24 @@ fn workers_and_processes_print_what_one_thread_does() {
 }
 
 #[test]
+fn a_match_that_is_lost_at_a_limit_is_no_absence_for_another_key() {
+    let rules = "pattern Paid { match a: Charge then Settle(n = a.n)  by card  within 1h  emit shop = a.shop }
+        pattern Unpaid { match Order then no Paid for 100s  by shop }";
+    let rows = |kind, second| String::from_iter((0..60).map(|n| format!("{second},{kind},c,s{n},{n}\n")));
+    let input = ["time,type,card,shop,n\n", &rows("Order", 0), &rows("Charge", 1), &rows("Settle", 2)].concat();
+    let sandbox = Sandbox::new().with("r.cep", rules).with("in.csv", input);
+    let count = |flags: &str, pattern: &str| {
+        let found = sandbox.finish(&format!("run r.cep in.csv --close-at-end{flags}")).lines();
+        found.iter().filter(|found| found["pattern"] == pattern).count()
+    };
+    assert_eq!((count("", "Paid"), count("", "Unpaid")), (60, 0));
+    for flags in [" --max-partial-matches 50", " --max-partial-matches 50 --workers 3"] {
+        assert!(count(flags, "Paid") < 60, "{flags}");
+        assert_eq!(count(flags, "Unpaid"), 0, "{flags}");
+    }
+}
+
+#[test]
 fn workers_give_the_same_forecasts() {
     let row = |n: usize| format!("{n},t{},{}\n", n % 7, (n / 7 + n % 7) % 20);
     let sandbox = (Sandbox::new()

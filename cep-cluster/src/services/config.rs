@@ -31,8 +31,12 @@ pub struct Config(Setup);
 pub struct Setup {
     /// The first model of each pattern.
     pub models: Vec<Model>,
-    /// In the place of models, a file of rules that are only matched.
-    pub rules: Option<PathBuf>,
+    /// The file of those, or with no models, of rules that are only matched.
+    pub source: PathBuf,
+    /// Values for parameters, as a person writes them.
+    pub parameters: Vec<(String, String)>,
+    /// Files for tables.
+    pub tables: Vec<(String, PathBuf)>,
     /// The folder of the services' checkpoints.
     state: PathBuf,
     /// The events.
@@ -75,6 +79,10 @@ struct File {
     state: PathBuf,
     checkpoint_every: Option<Span>,
     input: Input,
+    #[serde(default)]
+    parameters: toml::Table,
+    #[serde(default)]
+    tables: BTreeMap<String, PathBuf>,
     #[serde(default)]
     output: Output,
     #[serde(default)]
@@ -190,16 +198,22 @@ fn duration(key: &str, span: Option<Span>) -> Result<Option<Duration>, Mistake> 
 fn with_settings(topic: Topic, prefix: &str, table: &toml::Table) -> Result<Topic, Mistake> {
     table.iter().try_fold(topic, |topic, (key, value)| {
         let key = format!("{prefix}{key}");
-        let value = match value {
-            toml::Value::Table(nested) => return with_settings(topic, &format!("{key}."), nested),
-            toml::Value::String(text) => text.clone(),
-            toml::Value::Integer(number) => number.to_string(),
-            toml::Value::Float(number) => number.to_string(),
-            toml::Value::Boolean(truth) => truth.to_string(),
-            _ => return Err(format!("the Kafka setting `{key}` must be text, a number, true or false").into()),
-        };
-        Ok(topic.set_unless_secret(&key, &value)?)
+        match value {
+            toml::Value::Table(nested) => with_settings(topic, &format!("{key}."), nested),
+            _ => Ok(topic.set_unless_secret(&key, &written("Kafka setting", &key, value)?)?),
+        }
     })
+}
+
+/// A value as on the command line.
+fn written(noun: &str, key: &str, value: &toml::Value) -> Result<String, Mistake> {
+    match value {
+        toml::Value::String(text) => Ok(text.clone()),
+        toml::Value::Integer(number) => Ok(number.to_string()),
+        toml::Value::Float(number) => Ok(number.to_string()),
+        toml::Value::Boolean(truth) => Ok(truth.to_string()),
+        _ => Err(format!("the {noun} `{key}` must be text, a number, true or false").into()),
+    }
 }
 
 impl Input {
@@ -248,12 +262,12 @@ impl File {
             |name: Option<String>, default| input.sibling(&name.unwrap_or_else(|| format!("{prefix}.{default}")));
         let max_delay = duration("max_delay", self.input.max_delay)?.map(Span::from);
 
-        let models = match (self.model.map(|model| folder.join(model)), &self.rules) {
+        let (models, source) = match (self.model.map(|model| folder.join(model)), self.rules) {
             (Some(path), None) => {
                 let read = || -> Result<_, Mistake> { Ok(Model::all_from_bytes(&std::fs::read(&path)?)?) };
-                read().map_err(|error| format!("cannot read the model {}: {error}", path.display()))?
+                (read().map_err(|error| format!("cannot read the model {}: {error}", path.display()))?, path)
             }
-            (None, Some(_)) => Vec::new(),
+            (None, Some(rules)) => (Vec::new(), folder.join(rules)),
             _ => return Err("give either `model`, which carries its rules, or `rules`".into()),
         };
         if self.output.threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold)) {
@@ -262,13 +276,16 @@ impl File {
         let adaptation = self.adaptation.adaptation()?;
         models.iter().try_for_each(|model| adaptation.check(model))?;
 
+        let parameter = |(name, value): (&String, _)| Ok((name.clone(), written("parameter", name, value)?));
         let setup = Setup {
             models,
             state: folder.join(self.state),
             read_options: self.input.read_options().max_delay(max_delay.unwrap_or_default()),
             max_delay,
             max_jump: self.input.max_jump,
-            rules: self.rules.map(|rules| folder.join(rules)),
+            source,
+            parameters: self.parameters.iter().map(parameter).collect::<Result<_, Mistake>>()?,
+            tables: self.tables.into_iter().map(|(name, file)| (name, folder.join(file))).collect(),
             limits: self.limits.limits(),
             matches: output(self.output.matches, "matches")?,
             forecasts: output(self.output.forecasts, "forecasts")?,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cep_automata::Rules;
 use cep_core::{Batch, Event, Schema, Span, Text, Time};
-use cep_runtime::{KeyFilter, Match, MatchError, TimerOrder};
+use cep_runtime::{Feed, KeyFilter, Match, MatchError, TimerOrder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{ClusterError, HostError, Moment, ending::Ending};
@@ -93,14 +93,20 @@ pub struct SavedStage<'a> {
 
 /// Runs some patterns over events that are in time order. It tells the outbox of each fault.
 pub trait Evaluator {
+    /// Takes up the tables and parameters that the job has now.
+    fn start_round(&mut self);
+
     /// Takes input events, which have rows, unless it has failed.
     fn push(&mut self, batch: &Batch, range: Range<usize>, outbox: &mut Outbox);
 
     /// Whether a fault has left it no pattern that can go on.
     fn has_failed(&self) -> bool;
 
-    /// Takes a match that another evaluator found at a moment.
-    fn push_match(&mut self, event: Event, moment: Moment, outbox: &mut Outbox);
+    /// Takes what another evaluator found at a moment.
+    fn push_feed(&mut self, feed: Feed, moment: Moment, outbox: &mut Outbox);
+
+    /// If it feeds others: the losses at a limit since the last call.
+    fn take_losses(&mut self) -> Vec<Feed>;
 
     /// Decides every deadline before `time`.
     fn advance_to(&mut self, time: Time, outbox: &mut Outbox);
@@ -155,7 +161,7 @@ pub struct Origin {
 #[derive(Debug, Default)]
 pub struct Outbox {
     pub(super) records: EncodedResults,
-    pub(super) fed: Vec<Event>,
+    pub(super) fed: Vec<Feed>,
     pub(super) faults: Vec<(Ending, Fault)>,
     /// That of the matches that are fed to other patterns.
     schema: Option<Schema>,
@@ -186,7 +192,7 @@ impl Outbox {
     /// Sends a match to the patterns that are built on it.
     pub fn feed(&mut self, found: &Match<'_>) {
         let schema = self.schema.get_or_insert_with(|| found.to_event().schema().clone());
-        self.fed.push(found.to_event_of(schema));
+        self.fed.push(Feed::Match(found.to_event_of(schema)));
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cep_core::{Batch, Event, Time};
 use cep_io::pieces::{Extent, Remarks};
+use cep_runtime::Feed;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, Fault, causal_timestamp::CausalTimestamp, job::EncodedResults};
@@ -22,7 +23,7 @@ pub(super) enum ParcelBody {
     /// A worker's share of a round's events.
     Events { stage: usize, shares: Vec<EventShare> },
     /// Matches for a pattern that is built on them.
-    Matches { stage: usize, events: Vec<(CausalTimestamp, Event)> },
+    Matches { stage: usize, events: Vec<(CausalTimestamp, Feed)> },
     /// What an evaluator has found.
     Findings(Box<StageResults>),
     /// What came up while a piece was read.

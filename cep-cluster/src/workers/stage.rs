@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cep_core::{Event, Time};
-use cep_runtime::TimerOrder;
+use cep_core::Time;
+use cep_runtime::{Feed, TimerOrder};
 
 use super::{
     Ending, Evaluator, Fault, Moment, Outbox, Round,
@@ -17,7 +17,7 @@ use super::{
 #[derive(Default)]
 pub(super) struct StageInput {
     pub shares: Vec<EventShare>,
-    pub matches: Vec<(CausalTimestamp, Event)>,
+    pub matches: Vec<(CausalTimestamp, Feed)>,
 }
 
 pub(super) struct StageRunner {
@@ -33,7 +33,7 @@ struct Feeder {
     /// By number, what set each timer that has not fired.
     causes: BTreeMap<u64, CausalTimestamp>,
     timers_set: u64,
-    timestamped: Vec<(CausalTimestamp, Event)>,
+    timestamped: Vec<(CausalTimestamp, Feed)>,
 }
 
 impl StageRunner {
@@ -54,6 +54,7 @@ impl StageRunner {
         parcels: &mut Vec<Parcel>,
     ) {
         if !self.evaluator.has_failed() {
+            self.evaluator.start_round();
             self.take(round, input);
             self.tick(tick);
         }
@@ -62,8 +63,12 @@ impl StageRunner {
         for &fed in &plan.stages[stage].feeds {
             let mut parts = BTreeMap::<usize, Vec<_>>::new();
             for found in &timestamped {
-                let to = worker_of_event(&found.1, &plan.stages[fed], peers);
-                parts.entry(to).or_default().push(found.clone());
+                let (first, count) = match &found.1 {
+                    Feed::Match(event) => (worker_of_event(event, &plan.stages[fed], peers), 1),
+                    // The lost matches could have gone to any key.
+                    Feed::Loss(..) => (0, plan.stages[fed].workers(peers)),
+                };
+                (first..first + count).for_each(|to| parts.entry(to).or_default().push(found.clone()));
             }
             parcels.extend(parts.into_iter().map(|(to, events)| ParcelBody::Matches { stage: fed, events }.to(to)));
         }
@@ -116,9 +121,9 @@ impl StageRunner {
         }
     }
 
-    fn take_match(&mut self, (timestamp, event): (CausalTimestamp, Event)) {
-        self.ring_alarms_before(event.time());
-        self.evaluator.push_match(event, timestamp.moment(), &mut self.outbox);
+    fn take_match(&mut self, (timestamp, feed): (CausalTimestamp, Feed)) {
+        self.ring_alarms_before(feed.time());
+        self.evaluator.push_feed(feed, timestamp.moment(), &mut self.outbox);
         self.account_for(|| timestamp);
     }
 
@@ -128,6 +133,7 @@ impl StageRunner {
         {
             let cause = feeder.causes.remove(&number).unwrap_or_default();
             self.evaluator.fire_next_timer(&mut self.outbox);
+            self.outbox.fed.splice(..0, self.evaluator.take_losses());
             feeder
                 .timestamp_matches(&mut self.outbox, &CausalTimestamp::of_alarm(deadline, feeder.rank, &cause, number));
             // A timer that another has set leads to no match of a feeder, so it needs no cause.
@@ -138,6 +144,7 @@ impl StageRunner {
     /// Notes that the matches and timers since the last call follow from one event.
     fn account_for(&mut self, timestamp: impl FnOnce() -> CausalTimestamp) {
         let Some(feeder) = &mut self.feeder else { return };
+        self.outbox.fed.splice(..0, self.evaluator.take_losses());
         let timers = feeder.timers_set..self.evaluator.timers_set();
         if !timers.is_empty() || !self.outbox.fed.is_empty() {
             let timestamp = timestamp();

@@ -147,6 +147,12 @@ impl Variables {
         }
     }
 
+    /// Takes the present value of each namesake among others, if it fits.
+    pub fn follow(&self, others: &Self) {
+        others.parameters().for_each(|(name, value)| _ = self.set_parameter(name, value));
+        others.tables().filter_map(|(_, rows)| rows).for_each(|rows| _ = self.set_table(rows));
+    }
+
     /// A copy whose values can be replaced without touching these.
     #[must_use]
     pub fn detached(&self) -> Self {

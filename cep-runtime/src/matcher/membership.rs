@@ -100,6 +100,7 @@ impl Matcher {
             clock: Time::MIN,
             events: 0,
             skipped_rows: 0,
+            losses: None,
         };
         matcher.set_operators(operators);
         matcher

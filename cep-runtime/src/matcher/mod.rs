@@ -33,6 +33,7 @@ pub use self::{
     membership::{Changes, Operators},
     routes::Unseen,
     snapshot::MatcherState,
+    stepping::Feed,
 };
 
 /// Recognises a set of patterns.
@@ -83,6 +84,8 @@ pub struct Matcher {
     events: u64,
     /// How many rows have been used up by events that were not taken.
     skipped_rows: u64,
+    /// Kept only for patterns that run elsewhere.
+    losses: Option<Vec<Feed>>,
 }
 
 #[derive(Clone, Debug)]
@@ -349,6 +352,11 @@ impl Matcher {
             stack.extend(outlet.derived.drain(..).rev());
             let Some(found) = stack.pop() else { break };
             let event = &found.event;
+            if let Some(&Loss(until)) = found.lineage.as_ref().and_then(|lineage| lineage.downcast_ref()) {
+                self.feed_loss(event, until, outlet);
+                self.losses.iter_mut().for_each(|kept| kept.push(Feed::Loss(event.clone(), until)));
+                continue;
+            }
             if event.values().iter().any(Value::is_list) {
                 self.notice_lists(event.into());
             }
@@ -356,10 +364,6 @@ impl Matcher {
             for target in 0..self.routes.all[route].nodes.len() {
                 let index = self.routes.all[route].nodes[target];
                 let node = &mut self.nodes[index];
-                if let Some(&Loss(until)) = found.lineage.as_ref().and_then(|lineage| lineage.downcast_ref()) {
-                    node.operator.miss(event, until, outlet);
-                    continue;
-                }
                 // The input event has been taken by now, so a limit can only be reported.
                 if let Err(error) = node.operator.admit(event.into(), event.time()) {
                     outlet.failure.get_or_insert(error.missed());
@@ -368,6 +372,15 @@ impl Matcher {
                 node.derived_events += 1;
                 let status = node.operator.push_match(&found, outlet);
                 self.note(index, status);
+            }
+        }
+    }
+
+    fn feed_loss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
+        for &index in &self.routes.all[self.routes.find(lost.event_type())].nodes {
+            let node = &mut self.nodes[index];
+            if node.pattern().inputs.iter().any(|input| lost.event_type() == Some(input)) {
+                node.operator.miss(lost, until, outlet);
             }
         }
     }

@@ -3,9 +3,27 @@
 use std::ops::Range;
 
 use cep_core::{Batch, ColumnView, Event, EventRef, Time};
+use serde::{Deserialize, Serialize};
 
 use super::Matcher;
 use crate::{MatchError, Sink, sink::Outlet};
+
+/// What a pattern tells those that are built on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Feed {
+    /// A match, as the event that stands for it.
+    Match(Event),
+    /// Matches with this event's fields may be missing, from its time up to this one.
+    Loss(Event, Time),
+}
+
+impl Feed {
+    /// When it is told.
+    pub fn time(&self) -> Time {
+        let (Self::Match(event) | Self::Loss(event, _)) = self;
+        event.time()
+    }
+}
 
 impl Matcher {
     /// The first event in a range of a batch that [`check`](Self::check) refuses.
@@ -35,13 +53,21 @@ impl Matcher {
         others.any(|(index, node)| route.nodes.contains(&index) || node.may_need_all_events())
     }
 
-    /// Takes a match of a pattern that runs elsewhere, as the event that stands for it.
-    pub fn push_match(&mut self, event: Event, sink: &mut dyn Sink) -> Result<(), MatchError> {
+    /// Takes what a pattern that runs elsewhere tells.
+    pub fn push_feed(&mut self, feed: Feed, sink: &mut dyn Sink) -> Result<(), MatchError> {
         let mut outlet = Outlet::new(sink);
-        self.pass_time(event.time(), &mut outlet);
-        outlet.derived.push(event.into());
+        self.pass_time(feed.time(), &mut outlet);
+        match feed {
+            Feed::Match(event) => outlet.derived.push(event.into()),
+            Feed::Loss(event, until) => self.feed_loss(&event, until, &mut outlet),
+        }
         self.feed_matches(&mut outlet);
         outlet.take_failure()
+    }
+
+    /// Its patterns' losses since the last call. None are kept before the first.
+    pub fn take_losses(&mut self) -> Vec<Feed> {
+        std::mem::take(self.losses.get_or_insert_default())
     }
 
     /// How many timers its first pattern has set. They are numbered from zero.

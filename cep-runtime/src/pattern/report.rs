@@ -415,10 +415,8 @@ impl<'a> Reporter<'a, '_> {
 
     /// Tells the patterns that are built on this one of a match that cannot be worked out.
     pub fn lack(&mut self) {
-        if self.ledger.feeds {
-            let key = Some(self.table.values(self.key_id));
-            self.outlet.derived.push(Loss(self.time).of(&self.context.plan.pattern, key, self.time));
-        }
+        let key = Some(self.table.values(self.key_id));
+        self.outlet.derived.push(Loss(self.time).of(&self.context.plan.pattern, key, self.time));
     }
 
     /// A number in a computed key stays text if the first event gives it so.

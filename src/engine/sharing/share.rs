@@ -4,12 +4,12 @@ use std::{ops::Range, sync::Arc};
 
 use cep_cluster::workers::{Assignment, Ending, Evaluator, Fault, Moment, Origin, Outbox};
 use cep_core::{TextMap, envelope::Format};
-use cep_runtime::{Matcher, Operators};
+use cep_runtime::{Feed, Matcher, Operators};
 use serde::{Deserialize, Serialize};
 
 use super::{Keep, SharedJob, fault, undividable};
 use crate::{
-    Batch, Engine, Error, Event, Match, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen,
+    Batch, Engine, Error, Match, MatchError, Output, Rules, Span, Statistics, Text, Time, Unseen,
     engine::pipeline::Pipeline,
 };
 
@@ -30,6 +30,8 @@ pub(crate) struct Tally {
 
 pub(super) struct Share {
     engine: Engine,
+    /// The job's, whose values its host may replace.
+    rules: Rules,
     judge: Arc<Matcher>,
     sees_input: bool,
     /// Whether its patterns are all that its rules have. If not, it has one.
@@ -120,11 +122,15 @@ impl Share {
                 observers.all.iter_mut().for_each(|observer| observer.drop_keys(&pattern, &ids, keeps_totals));
             }
         }
+        if feeds {
+            matcher.take_losses();
+        }
         let sees_input = own.iter().any(|pattern| pattern.sees_input);
         let mut places = TextMap::default();
         patterns.iter().zip(0..).for_each(|(name, place)| places.insert(name, place));
         let forwarding = Forwarding { keep: Arc::clone(&job.keep), feeds, lists_matches, places };
-        Ok(Self { engine, judge: Arc::clone(&job.judge), sees_input, is_whole, has_failed: false, forwarding })
+        let (rules, judge) = (job.builder.rules.clone(), Arc::clone(&job.judge));
+        Ok(Self { engine, rules, judge, sees_input, is_whole, has_failed: false, forwarding })
     }
 
     /// Goes on without a pattern that is at a limit, in case the host does. Once it has failed it takes no more input
@@ -145,6 +151,10 @@ impl Share {
 }
 
 impl Evaluator for Share {
+    fn start_round(&mut self) {
+        self.engine.rules.variables().follow(self.rules.variables());
+    }
+
     fn push(&mut self, batch: &Batch, mut range: Range<usize>, outbox: &mut Outbox) {
         while !self.has_failed {
             let (start, first_row) = (range.start, self.engine.pipeline.matcher.next_row());
@@ -172,15 +182,19 @@ impl Evaluator for Share {
         self.has_failed
     }
 
-    fn push_match(&mut self, event: Event, moment: Moment, outbox: &mut Outbox) {
+    fn push_feed(&mut self, feed: Feed, moment: Moment, outbox: &mut Outbox) {
         // Deadlines come first, so that what they lead to is not put down to the match.
-        self.advance_to(event.time(), outbox);
+        self.advance_to(feed.time(), outbox);
         let Pipeline { matcher, observers, .. } = &mut self.engine.pipeline;
         let pushed =
-            matcher.push_match(event, &mut observers.sink(&mut self.forwarding.to(outbox, |_| Some(moment.row))));
+            matcher.push_feed(feed, &mut observers.sink(&mut self.forwarding.to(outbox, |_| Some(moment.row))));
         if let Err(error) = pushed {
             self.fail(Ending::After(moment), Error::limit(error), outbox);
         }
+    }
+
+    fn take_losses(&mut self) -> Vec<Feed> {
+        self.engine.pipeline.matcher.take_losses()
     }
 
     fn advance_to(&mut self, time: Time, outbox: &mut Outbox) {

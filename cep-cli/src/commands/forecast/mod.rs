@@ -66,6 +66,11 @@ pub struct Args {
 }
 
 impl Args {
+    fn rules(&self, models: &[Model]) -> Result<Rules> {
+        let rules = portent::forecast::rules_of(models, &self.model).with_context(|| self.model.display().to_string());
+        self.values.apply(&rules?)
+    }
+
     /// Kafka delivers at least once, so forecasts from it or for it say which they are.
     fn has_ids(&self) -> bool {
         self.input.is_topic() || self.output.as_deref().is_some_and(kafka::is_topic)
@@ -139,11 +144,6 @@ impl Sink for ForecastOutlets {
     }
 }
 
-/// The rules of just these models' patterns, and of those that they are built on.
-pub fn rules_of(all: &Rules, models: &[Model]) -> Rules {
-    all.subset(&models.iter().map(|model| model.task().pattern()).collect::<Vec<_>>())
-}
-
 /// Checks that an input with these fields has all that the rules and the learned conditions read.
 fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()> {
     rules.check_fields(present)?;
@@ -184,11 +184,14 @@ impl ForecastJob<'_> {
         let engine = run.engine(builder)?;
         let mut input = self.open_input(&args.input.resumed_by(&engine), &mut run)?;
         let mut outlets = ForecastOutlets::open(self, &run.checkpoint)?;
-        let swap_models = |engine: &mut Engine| {
-            load(&args.model)?.into_iter().try_for_each(|model| engine.swap_model(model).map(drop))?;
+        let reload = |engine: &mut Engine| {
+            let models = load(&args.model)?;
+            let rules = args.rules(&models)?;
+            models.into_iter().try_for_each(|model| engine.swap_model(model).map(drop))?;
+            rules.tables().filter_map(|(_, rows)| rows).try_for_each(|rows| engine.set_table(rows).map(drop))?;
             Ok(None)
         };
-        let mut driver = run.drive(Driver::new(engine), &mut input, &mut outlets, swap_models)?;
+        let mut driver = run.drive(Driver::new(engine), &mut input, &mut outlets, reload)?;
         let engine = &*driver.engine();
         terminal::warn_of_keys(&engine.unseen());
         self.conclude(&input, outlets, engine.scores().collect())
@@ -232,14 +235,12 @@ fn load(path: &Path) -> Result<Vec<Model>> {
 
 pub fn run(args: Args) -> Result<Status> {
     let is_spread = args.workers.are_wanted()?;
-    let read: Vec<_> = [&args.model].into_iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
+    let models = load(&args.model)?;
+    let rules = args.rules(&models)?;
+    let read =
+        [vec![args.model.clone()], Vec::from_iter(args.workers.hosts.clone()), args.values.files(&rules)].concat();
     args.input.check_distinct(&read, &[&args.output, &args.adaptation.decisions, &args.driving.checkpoint])?;
     args.driving.check_output(args.output.as_deref(), args.format.format)?;
-    let named = || args.model.display().to_string();
-    let models = load(&args.model)?;
-    // A table's `from` is looked for beside the model.
-    let rules = portent::Compiler::new().file_name(&named()).parse(models[0].task().source()).with_context(named)?;
-    let rules = args.values.apply(&rules_of(&rules, &models))?;
 
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = args.adaptation.forecast(args.alerting.apply(builder), args.seed, args.driving.is_live(&args.input));

@@ -52,7 +52,8 @@ pub fn run(forecast: &ForecastJob<'_>, builder: &EngineBuilder) -> Result<Status
     let engine = run.engine(builder.clone())?;
     let mut input = forecast.open_input(&args.input.resumed_by(&engine), &mut run)?;
     let mut outlets = ForecastOutlets::open(forecast, &run.checkpoint)?;
-    let summary = job.lead((run, Driver::new(engine)), &mut input, &mut outlets, write)?;
+    let summary =
+        job.lead((run, Driver::new(engine)), &mut input, &mut outlets, write, || args.rules(&forecast.models))?;
     terminal::warn_of_keys(summary.unseen());
     let tasks = forecast.models.iter().map(|model| model.task());
     let scores = tasks.map(|task| summary.score_at(task.pattern(), task.horizon()).cloned().unwrap_or_default());

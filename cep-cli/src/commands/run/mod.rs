@@ -98,11 +98,10 @@ pub fn run(mut args: Args) -> Result<Status> {
     args.rules.take_from(&mut args.input)?;
     let started = Instant::now();
     let is_spread = args.workers.are_wanted()?;
-    let rules_files = args.rules.files();
-    let read: Vec<_> = rules_files.iter().chain(&args.workers.hosts).map(PathBuf::as_path).collect();
+    let rules = args.load_rules()?;
+    let read = Vec::from_iter(args.rules.files(&rules).into_iter().chain(args.workers.hosts.clone()));
     args.input.check_distinct(&read, &[&args.output, &args.expired, &args.report, &args.driving.checkpoint])?;
     args.driving.check_output(args.output.as_deref(), args.format.format)?;
-    let rules = args.load_rules()?;
     let builder = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
     let builder = builder.count_only(args.count).expired(args.expired.is_some());
     let builder = uncertainty::configure(builder, &args.uncertainty, &rules, args.rules.path())?;

@@ -55,7 +55,9 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     let mut outlets = RunOutlets::open(args, rules, &run.checkpoint)?;
     let (is_resumed, is_paused) = (engine.restored().is_some(), run.checkpoint.is_kept() && !args.close_at_end);
     let summary =
-        job.lead((run, Driver::new(engine).close_at_end(args.close_at_end)), &mut input, &mut outlets, write)?;
+        job.lead((run, Driver::new(engine).close_at_end(args.close_at_end)), &mut input, &mut outlets, write, || {
+            args.load_rules()
+        })?;
     drop(input);
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
     let is_whole = outlets.set_aside.is_empty() && summary.lost_patterns().is_empty();

@@ -28,11 +28,12 @@ pub fn save(path: &Path, title: &str, tally: &Tally, events: u64, statistics: &[
     let mut patterns: Vec<_> = tally.patterns.iter().collect();
     patterns.sort_by_key(|(name, tally)| (Reverse(tally.all.total), *name));
     let silent: Vec<_> = statistics.iter().filter(|it| !tally.patterns.contains_key(it.pattern.as_str())).collect();
+    let open = |it: &Statistics| it.pending + if it.way == Some(portent::Way::Window) { it.partial_matches } else { 0 };
     body += &page::measures([
         ("events", HumanCount(events).to_string()),
         ("matches", HumanCount(tally.all.total).to_string()),
         ("patterns matched", format!("{} of {}", patterns.len(), patterns.len() + silent.len())),
-        ("pending at the end", HumanCount(statistics.iter().map(|it| it.pending as u64).sum()).to_string()),
+        ("undecided at the end", HumanCount(statistics.iter().map(open).sum::<usize>() as u64).to_string()),
     ]);
     if let (Some((first, _)), Some((last, _))) = (tally.all.bars().next(), tally.all.bars().next_back()) {
         let (axis, level) = (TimeAxis::new(first, last + tally.all.width()), tally.all.level);

@@ -146,6 +146,33 @@ fn the_engine_runs_plain_rules_and_reloads_them() {
     assert!(broker.values("p.matches").iter().map(|found| &found["pattern"]).eq(["Pair", "Hot"].iter()));
 }
 
+#[cfg(unix)]
+#[test]
+fn the_engine_of_a_model_takes_tables_parameters_and_a_threshold() {
+    let broker = Broker::mock(1);
+    let more = "[input]\ntopic = 'events'\n[output]\nalerts = true\nthreshold = 0.0
+        [tables]\nMarks = 'today.csv'\n[parameters]\nextra = 10";
+    let rules = "table Marks { k: int, mark: int } by k  param extra = 0
+        pattern Full { match event(full = Marks[0].mark + extra)  throttle 2s }";
+    let sandbox = adapt::sandbox().with("s.toml", config(&broker, more)).with("r.cep", rules);
+    let sandbox = sandbox.with("then.csv", "k,mark\n0,1\n").with("today.csv", "k,mark\n0,2\n");
+    sandbox.finish("train r.cep early.csv --horizon 3 --table Marks=then.csv -o m").exits(0);
+    broker.create("events", 1);
+    broker.send("events", messages("time,full,valve,pump\n1,1,false,false\n2,12,false,false\n3,12,false,false"));
+    let mut engine = sandbox.start("serve engine --config s.toml");
+    engine.until(|engine| engine.metric("throttled_total") == 1.0);
+
+    std::fs::write(sandbox.path("today.csv"), "k,mark\n0,3\n").unwrap();
+    engine.signal("-HUP");
+    engine.until(|engine| engine.stderr().contains("1 kept"));
+    broker.send("events", messages("time,full,valve,pump\n10,12,false,false\n20,13,false,false"));
+    engine.until(|engine| engine.metric("events_total") == 5.0);
+    engine.stop("-TERM").exits(0);
+    let rows = |topic| Vec::from_iter(broker.values(topic).iter().map(|result| result["end"].clone()));
+    assert_eq!(rows("p.matches"), ["1970-01-01T00:00:02Z", "1970-01-01T00:00:20Z"]);
+    assert_eq!(broker.values("p.forecasts").len(), 1);
+}
+
 #[test]
 fn the_engine_stops_at_a_limit_of_its_settings() {
     let (broker, more) = (Broker::mock(1), "[input]\ntopic = 'events'\n[limits]\nmax_keys = 1");

@@ -161,8 +161,38 @@ fn a_followed_file_shows_metrics_and_a_hangup_is_answered() {
         ["events_total 8", "matches_total{pattern=\"P\"} 3", "partial_matches{pattern=\"P\"} 2", "time_seconds 12"];
     run.until(|_| lines.iter().all(|line| metrics().contains(line)));
     run.signal("-HUP");
-    run.until(|run| run.stderr().contains("workers cannot reload"));
+    run.until(|run| run.stderr().contains("patterns do not change on workers"));
     sandbox.append("in", &rows("B", 13..14));
     run.until(|_| sandbox.results("out").len() >= 4);
     run.stop("-TERM").exits(0);
+}
+
+#[test]
+fn a_hangup_gives_every_worker_the_new_table() {
+    let rules =
+        "table Open { type: text } by type from 't.csv'  pattern P { match event(type in Open)  by k  emit n = n }";
+    let sandbox = Sandbox::new().with("r.cep", rules.replace('\'', "\"")).with("t.csv", "type\nA\n");
+    let sandbox = sandbox.with("in", [HEADER, &rows("B", 0..10), &rows("A", 10..20)].concat());
+    let mut run = sandbox.start("run r.cep in --follow -o out --workers 3");
+    run.until(|_| sandbox.results("out").len() == 10);
+    std::fs::write(sandbox.path("t.csv"), "type\nB\n").unwrap();
+    run.signal("-HUP");
+    run.until(|run| run.stderr().contains("reloaded the tables"));
+    sandbox.append("in", &[rows("A", 20..30), rows("B", 30..40)].concat());
+    run.until(|_| sandbox.results("out").len() == 20);
+    run.stop("-TERM").exits(0);
+    assert_eq!(sandbox.numbers("out"), Vec::from_iter((10..20).chain(30..40)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_output_loses_nothing_of_a_pipe() {
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match A  by k  emit n = n }");
+    let pipe = |range, output| {
+        let command = ["run", "r.cep", "-", "--checkpoint", "s", "--workers", "2", "-o", output];
+        sandbox.pipe(&[HEADER, &rows("A", range)].concat(), &command)
+    };
+    pipe(0..500, "/dev/full").exits(1).says("/dev/full");
+    pipe(500..502, "out").exits(0);
+    assert_eq!(sandbox.numbers("out"), Vec::from_iter(0..502));
 }

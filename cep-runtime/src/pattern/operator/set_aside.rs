@@ -136,7 +136,7 @@ impl<S: Strategy> PatternOperator<S> {
         let key = pattern.key.iter().map(|field| field.name.clone()).zip(self.state.table.values(id).iter().cloned());
         outlet.sink.on_set_aside(SetAside { pattern: pattern.name.clone(), key: key.collect(), limit, time });
         // A window tells of each result that it lacks as that falls due.
-        if self.state.ledger.feeds && pattern.windowing.is_none() {
+        if pattern.windowing.is_none() {
             let until = pattern.lifetime().map_or(Time::MAX, |lifetime| time + self.plan.look_back + lifetime);
             outlet.derived.push(Loss(until).of(pattern, Some(self.state.table.values(id)), time));
         }
@@ -146,9 +146,7 @@ impl<S: Strategy> PatternOperator<S> {
         let (pattern, ledger) = (&*self.plan.pattern, &mut self.state.ledger);
         let key: Vec<_> = pattern.key_of(lost.into()).collect();
         let key = (pattern.computed_key.is_empty() && !key.iter().any(Value::is_missing)).then_some(key);
-        if ledger.feeds {
-            outlet.derived.push(Loss(last_affected(&self.plan, until)).of(pattern, key.as_deref(), lost.time()));
-        }
+        outlet.derived.push(Loss(last_affected(&self.plan, until)).of(pattern, key.as_deref(), lost.time()));
         if may_be_misled(pattern, lost) {
             ledger
                 .blind_spots
