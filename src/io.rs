@@ -21,6 +21,8 @@ pub use cep_io::{
     DecimalMark, Description, ErrorKind, Position, ReadError, ReadOptions, ReadProgress, Reader, Reject, SaveError,
     StoreError, read_table, save,
 };
+#[cfg(feature = "parquet")]
+pub use cep_io::{Frame, table_of_frame};
 
 use crate::{Error, Rules, TableError};
 

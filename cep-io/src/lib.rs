@@ -40,6 +40,8 @@ mod words;
 pub use bytes::read_text;
 pub use cells::DecimalMark;
 pub use error::{ErrorKind, ReadError};
+#[cfg(feature = "parquet")]
+pub use formats::Frame;
 #[cfg(feature = "metrics")]
 pub use monitor::Monitor;
 pub use options::ReadOptions;
@@ -52,3 +54,5 @@ pub use save::{SaveError, save};
 pub use store::{Store, StoreError};
 pub use survey::Description;
 pub use table::read_table;
+#[cfg(feature = "parquet")]
+pub use table::table_of_frame;

@@ -1,10 +1,10 @@
-//! Reads the rows of a table from a file.
+//! Reads the rows of a table from a file or a frame.
 
 use std::path::Path;
 
 use cep_core::{EventSource, Table, TableError, TableSchema};
 
-use crate::{ReadError, ReadOptions};
+use crate::{ReadError, ReadOptions, Reader};
 
 /// Reads a table from a file in any format that events may have. It needs no time.
 ///
@@ -12,7 +12,25 @@ use crate::{ReadError, ReadOptions};
 ///
 /// If the file cannot be read, lacks a column, holds a value of another kind than declared, or repeats a key.
 pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table, TableError> {
-    let (path, mut rows) = (path.as_ref(), schema.builder());
+    read(schema, path.as_ref(), |options| options.open([&path]))
+}
+
+/// Reads a table from a frame.
+///
+/// # Errors
+///
+/// As [`read_table`].
+#[cfg(feature = "parquet")]
+pub fn table_of_frame(schema: &TableSchema, frame: &crate::Frame) -> Result<Table, TableError> {
+    read(schema, Path::new(crate::Frame::NAME), |options| options.open_frame(frame))
+}
+
+fn read(
+    schema: &TableSchema,
+    path: &Path,
+    open: impl FnOnce(ReadOptions) -> Result<Reader, ReadError>,
+) -> Result<Table, TableError> {
+    let mut rows = schema.builder();
     let unreadable = |error: ReadError| {
         let message = error.or_in_input(&path.display().to_string()).to_string();
         // The flags that a reader advises are for events only.
@@ -22,7 +40,7 @@ pub fn read_table(schema: &TableSchema, path: impl AsRef<Path>) -> Result<Table,
     let in_file = |error: TableError| error.in_file(path);
     let lacking = |name| in_file(schema.error(format_args!("there is no column `{name}`")));
     let fields = schema.fields.iter().map(|(name, kind)| (name.clone(), Some(*kind)));
-    let mut reader = ReadOptions::new().fields(fields).time_column("none").open([path]).map_err(unreadable)?;
+    let mut reader = open(ReadOptions::new().fields(fields).time_column("none")).map_err(unreadable)?;
     let header = reader.header().filter(|header| !header.is_empty());
     if let Some((name, _)) = header.and_then(|header| schema.fields.iter().find(|(name, _)| !header.contains(name))) {
         return Err(lacking(name));

@@ -275,6 +275,12 @@ impl Pattern {
     /// The field in which a match brings its own events to the patterns that take it.
     pub const CARRIED: &str = "\0events";
 
+    /// The name of a step; for one without, its type or `event`.
+    pub fn step_name(&self, step: StepId) -> &str {
+        let step = &self.steps[step];
+        step.name.map(|name| &self.names[name]).or(step.guard.event_type.as_ref()).map_or("event", Text::as_str)
+    }
+
     /// The schema of the events that its matches become, if they have these fields.
     pub fn match_schema(&self, emitted: &[Text]) -> Schema {
         let key = self.key.iter().map(|field| &field.name);

@@ -9,7 +9,7 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{ArrowError, Field};
 
-use crate::{Batch, Column, Kind, Span, Time, Value, exact_float};
+use crate::{Batch, Column, ColumnView, Kind, Span, Text, Time, Value, exact_float};
 
 /// The events as a table: `time`, in nanoseconds of UTC, and then each field.
 ///
@@ -27,13 +27,17 @@ pub fn record_batch(events: &Batch) -> Result<RecordBatch, ArrowError> {
     let times = TimestampNanosecondArray::from_iter_values(events.times().iter().map(|time| time.as_nanos()));
     let times: ArrayRef = Arc::new(times.with_timezone_utc());
     let fields = events.schema().names().iter().zip(events.columns());
-    let fields = fields.map(|(name, column)| (name.as_str(), array(column), true));
+    let fields = fields.map(|(name, column)| (name.as_str(), array_of(column), true));
     RecordBatch::try_from_iter_with_nullable([("time", times, false)].into_iter().chain(fields))
 }
 
-fn array(column: &Column) -> ArrayRef {
+/// The values of a column, typed as [`record_batch`] says.
+pub fn array_of(column: &Column) -> ArrayRef {
+    if let ColumnView::Ints(numbers) = column.view() {
+        return Arc::new(Int64Array::from(numbers.to_vec()));
+    }
     if let Some(values) = column.as_values().filter(|values| values.iter().any(Value::is_list)) {
-        let items = array(&values.iter().flat_map(Value::items).cloned().collect());
+        let items = array_of(&values.iter().flat_map(Value::items).cloned().collect());
         let field = Field::new_list_field(items.data_type().clone(), true).into();
         let offsets = OffsetBuffer::from_lengths(values.iter().map(|value| value.items().len()));
         let present = values.iter().map(|value| !value.is_missing()).collect();
@@ -54,6 +58,10 @@ fn array(column: &Column) -> ArrayRef {
         Some(Kind::Time) => {
             let times: TimestampNanosecondArray = values.map(|value| value.as_time().map(Time::as_nanos)).collect();
             Arc::new(times.with_timezone_utc())
+        }
+        Some(Kind::Text) if let ColumnView::Texts { codes, texts } = column.view() => {
+            let texts = codes.iter().map(|&code| texts.get(code as usize).map(Text::as_str));
+            Arc::new(texts.collect::<StringArray>())
         }
         _ if present().all(is_float) => Arc::new(values.map(|value| value.as_f64()).collect::<Float64Array>()),
         _ => Arc::new(values.map(|value| (!value.is_missing()).then(|| value.to_string())).collect::<StringArray>()),

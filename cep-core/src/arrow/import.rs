@@ -78,15 +78,21 @@ pub fn leaves(table: &RecordBatch) -> Vec<Leaf<'_>> {
     all
 }
 
+/// The part of some items that these offsets span, and the offsets into that. A slice of an array keeps all the items.
+fn spanned<O: OffsetSizeTrait>(items: &dyn Array, offsets: &[O]) -> (ArrayRef, Vec<usize>) {
+    let (first, end) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+    (items.slice(first, end - first), offsets.iter().map(|offset| offset.as_usize() - first).collect())
+}
+
 /// The items of an array of lists, and where those of each row begin.
-fn list_parts(array: &dyn Array) -> Option<(&ArrayRef, Vec<usize>)> {
-    fn of<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> (&ArrayRef, Vec<usize>) {
-        (list.values(), list.offsets().iter().map(|offset| offset.as_usize()).collect())
+fn list_parts(array: &dyn Array) -> Option<(ArrayRef, Vec<usize>)> {
+    fn of<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> (ArrayRef, Vec<usize>) {
+        spanned(list.values(), list.offsets())
     }
 
-    let fixed = array.as_fixed_size_list_opt();
-    let fixed =
-        fixed.map(|list| (list.values(), (0..=array.len()).map(|row| row * list.value_length() as usize).collect()));
+    let fixed = array
+        .as_fixed_size_list_opt()
+        .map(|list| (list.values().clone(), (0..=array.len()).map(|row| row * list.value_length() as usize).collect()));
     array.as_list_opt::<i32>().map(of).or_else(|| array.as_list_opt::<i64>().map(of)).or(fixed)
 }
 
@@ -99,7 +105,7 @@ impl Leaf<'_> {
     fn column_in(&self, array: &dyn Array, path: &[usize]) -> Option<Column> {
         let unless_null = |(row, value): (usize, Value)| array.is_valid(row).then_some(value);
         if let Some((items, offsets)) = list_parts(array) {
-            let items = self.column_in(items, path)?;
+            let items = self.column_in(&items, path)?;
             let lists =
                 offsets.windows(2).map(|ends| Value::List((ends[0]..ends[1]).map(|at| items.get(at)).collect()));
             return Some(lists.enumerate().map(unless_null).collect());
@@ -180,20 +186,27 @@ fn texts<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Column {
 
 fn dictionary(array: &dyn Array) -> Option<Column> {
     let (keys, values) = (array.as_any_dictionary().keys(), array.as_any_dictionary().values());
-    let (mut result, mut first_rows) = (Column::new(), vec![0_u32; values.len()]);
+    // A dictionary may be far longer than the rows that use it, so only the entries that they use are read.
+    let entry = |key: usize| match values.data_type() {
+        _ if values.is_null(key) => Some(Value::Missing),
+        DataType::Utf8 => Some(values.as_string::<i32>().value(key).into()),
+        DataType::LargeUtf8 => Some(values.as_string::<i64>().value(key).into()),
+        DataType::Utf8View => Some(values.as_string_view().value(key).into()),
+        _ => Some(column(&values.slice(key, 1))?.get(0)),
+    };
     if values.is_empty() {
         return column(values).map(|_| Column::missing(array.len()));
     }
-    // A dictionary may be far longer than the rows that use it.
-    let (strings, nulls) = (values.as_string_opt::<i32>().filter(|strings| strings.null_count() == 0), keys.nulls());
-    let others = if strings.is_some() { Column::new() } else { column(values)? };
+    // For some keys, one more than a row that has it. Keys that share a slot only cost a look-up.
+    let mut known = vec![(0, 0_u32); values.len().min(4 * array.len()).next_power_of_two()];
+    let (mut result, nulls, mask) = (Column::new(), keys.nulls(), known.len() - 1);
     for (row, key) in array.as_any_dictionary().normalized_keys().into_iter().enumerate() {
-        match (first_rows[key].checked_sub(1), strings) {
+        match known[key & mask] {
             _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => result.push_missing(),
-            (Some(first), _) => result.repeat(first as usize),
-            (None, _) => {
-                first_rows[key] = row as u32 + 1;
-                result.push(strings.map_or_else(|| others.get(key), |strings| strings.value(key).into()));
+            (held, after @ 1..) if held == key => result.repeat(after as usize - 1),
+            _ => {
+                known[key & mask] = (key, row as u32 + 1);
+                result.push(entry(key)?);
             }
         }
     }
@@ -277,14 +290,13 @@ fn json(array: &dyn Array) -> Option<Vec<String>> {
     let join = |(open, close), items: &[String], offsets: Vec<usize>| {
         offsets.windows(2).map(|ends| format!("{open}{}{close}", items[ends[0]..ends[1]].join(","))).collect::<Vec<_>>()
     };
-    let narrow = |offsets: &[i32]| offsets.iter().map(|&offset| offset as usize).collect();
     let mut rows = match array.data_type() {
-        _ if let Some((items, offsets)) = list_parts(array) => join(('[', ']'), &json(items)?, offsets),
+        _ if let Some((items, offsets)) = list_parts(array) => join(('[', ']'), &json(&items)?, offsets),
         DataType::Map(..) => {
             let map = array.as_map();
-            let entries =
-                json(map.keys())?.into_iter().zip(json(map.values())?).map(|(key, value)| format!("{key}:{value}"));
-            join(('{', '}'), &entries.collect::<Vec<_>>(), narrow(map.offsets()))
+            let [(keys, offsets), (values, _)] = [map.keys(), map.values()].map(|part| spanned(part, map.offsets()));
+            let entries = json(&keys)?.into_iter().zip(json(&values)?).map(|(key, value)| format!("{key}:{value}"));
+            join(('{', '}'), &entries.collect::<Vec<_>>(), offsets)
         }
         DataType::Struct(fields) => {
             let members: Vec<_> =

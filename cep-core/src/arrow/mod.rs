@@ -7,6 +7,6 @@ pub use arrow_array::{self as array, RecordBatch};
 pub use arrow_schema::ArrowError;
 
 pub use self::{
-    export::record_batch,
+    export::{array_of, record_batch},
     import::{Leaf, batch, leaves},
 };

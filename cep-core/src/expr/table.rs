@@ -250,6 +250,11 @@ impl Table {
         rows.index.find(rows.hash(key)?, |&row| rows.has_key(row, key)).map(|&row| rows.row(row))
     }
 
+    /// The values of each row, in that order.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Value]> {
+        (0..self.len() as u32).map(|row| self.0.row(row))
+    }
+
     pub(crate) fn key_width(&self) -> usize {
         self.0.schema.key_width
     }

@@ -7,7 +7,8 @@ use crate::{ParseTimeError, Span, Time, TimeUnit};
 
 impl TimeUnit {
     /// Reads a time, or a number of units. With no unit, that goes by magnitude.
-    pub(crate) fn time_of(unit: Option<Self>, value: &Value) -> Result<Time, ParseTimeError> {
+    #[doc(hidden)]
+    pub fn time_of(unit: Option<Self>, value: &Value) -> Result<Time, ParseTimeError> {
         let unit = |number| unit.unwrap_or(Self::by_magnitude(number));
         let time = match *value {
             Value::Int(count) => unit(count as f64).time(count),

@@ -86,6 +86,9 @@ enum InputLocation {
     },
     Memory(Arc<[u8]>),
     Pipe(Option<Pipe>),
+    /// It has columns, and no bytes.
+    #[cfg(feature = "parquet")]
+    Frame(crate::Frame),
 }
 
 impl InputOrigin {
@@ -147,6 +150,16 @@ impl InputOrigin {
         Self { place, ..Self::in_memory(name, Vec::new(), encoding) }
     }
 
+    #[cfg(feature = "parquet")]
+    pub fn of_frame(frame: &crate::Frame) -> Self {
+        Self { place: InputLocation::Frame(frame.clone()), ..Self::in_memory(crate::Frame::NAME, Vec::new(), None) }
+    }
+
+    #[cfg(feature = "parquet")]
+    pub fn frame(&self) -> Option<&crate::Frame> {
+        if let InputLocation::Frame(frame) = &self.place { Some(frame) } else { None }
+    }
+
     /// The file that holds it, if one does.
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
@@ -194,6 +207,8 @@ impl InputOrigin {
             InputLocation::Followed { file, head, .. } => self.headed(Opened::new(file).take(*head)),
             InputLocation::Memory(bytes) => unpack(Box::new(Cursor::new(bytes.clone())), self.encoding),
             InputLocation::Pipe(pipe) => Ok(Box::new(Cursor::new(pipe.as_ref().map_or(&[][..], Pipe::head).to_vec()))),
+            #[cfg(feature = "parquet")]
+            InputLocation::Frame(_) => Ok(Box::new(io::empty())),
         }
     }
 

@@ -4,6 +4,8 @@ mod block;
 mod delimited;
 mod dialect;
 mod flat;
+#[cfg(feature = "parquet")]
+mod frame;
 mod json;
 mod json_frames;
 mod json_lists;
@@ -12,6 +14,8 @@ mod json_shape;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod split;
+#[cfg(feature = "parquet")]
+mod typed;
 mod xes;
 
 use std::{
@@ -27,9 +31,9 @@ use encoding_rs::Encoding;
 
 pub use self::block::Block;
 pub use self::json_frames::Framing;
-#[cfg(feature = "parquet")]
-pub use self::parquet::guarded;
 use self::{delimited::Delimited, dialect::Dialect, flat::FlatRecord, json::Json, xes::Xes};
+#[cfg(feature = "parquet")]
+pub use self::{frame::Frame, parquet::guarded};
 use crate::{
     ErrorKind, ReadError, ReadOptions,
     bytes::{ByteStream, ByteWindow, InputOrigin},
@@ -152,11 +156,17 @@ pub enum InputFormat {
     Xes,
     #[cfg(feature = "parquet")]
     Parquet(parquet::ParquetSource),
+    #[cfg(feature = "parquet")]
+    Frame(frame::FrameSource),
 }
 
 impl InputFormat {
     /// Tells the format from the first bytes. Says what it passes over in `notes`.
     pub fn of(origin: &InputOrigin, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Self, ReadError> {
+        #[cfg(feature = "parquet")]
+        if let Some(frame) = origin.frame() {
+            return frame::FrameSource::new(frame, options, notes).map(Self::Frame);
+        }
         let (mut stream, mut head) = (origin.preview()?, Vec::new());
         let mut is_whole = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)? < HEAD_BYTES;
         if is_parquet(&head) {
@@ -224,6 +234,8 @@ impl InputFormat {
         match self {
             #[cfg(feature = "parquet")]
             Self::Parquet(source) => Some(&source.columns),
+            #[cfg(feature = "parquet")]
+            Self::Frame(source) => Some(&source.columns),
             _ => None,
         }
     }
@@ -244,7 +256,9 @@ impl InputFormat {
             }
             Self::Xes => Box::new(Xes::new(ByteWindow::new(stream), flat())),
             #[cfg(feature = "parquet")]
-            Self::Parquet(source) => Box::new(parquet::Parquet::open(source, keep, options.batch_size)?),
+            Self::Parquet(source) => Box::new(source.records(keep, options.batch_size)?),
+            #[cfg(feature = "parquet")]
+            Self::Frame(source) => Box::new(source.records(keep, options)),
         })
     }
 }
@@ -304,6 +318,8 @@ impl fmt::Display for InputFormat {
             Self::Xes => "XES",
             #[cfg(feature = "parquet")]
             Self::Parquet(_) => "Parquet",
+            #[cfg(feature = "parquet")]
+            Self::Frame(_) => "Arrow",
         })
     }
 }

@@ -176,7 +176,7 @@ impl InputPart {
 
     fn open(&mut self, journal: &mut Journal) -> Result<PartState, ReadError> {
         let options = &self.plan.options;
-        let is_streamed = options.max_delay.is_some() || self.origin.is_live() || self.plan.time.is_none();
+        let is_streamed = options.max_delay.is_some() || self.origin.is_live() || self.plan.is_plainly_sorted();
         let scan =
             (!is_streamed).then(|| self.scan.map_or_else(|| Scan::of(&self.plan, self.origin.preview()?, true), Ok));
         // A file that is out of order is no log, and a line that came later still could be late.

@@ -258,6 +258,21 @@ impl ReadPlan {
         Ok(falls > 1)
     }
 
+    /// Whether the rows are known to be in order without reading their times.
+    pub fn is_plainly_sorted(&self) -> bool {
+        match (&self.time, &self.format) {
+            (None, _) => true,
+            // A zone, a format or a second column could give the times another order than the numbers have.
+            #[cfg(feature = "parquet")]
+            (Some((time, reader)), InputFormat::Frame(frame)) => {
+                let is_plain = !reader.is_local && time.clock.is_none() && self.options.time_format.is_none();
+                let is_count = matches!(reader.notation, Notation::Count { .. });
+                is_plain && frame.rises(&self.names[time.main], is_count)
+            }
+            _ => false,
+        }
+    }
+
     pub fn time_reader(&self, notation: Notation, column: &str) -> TimeReader {
         TimeReader { is_local: self.is_local(column), ..TimeReader::new(notation, self.calendar.clone()) }
     }

@@ -3,11 +3,12 @@
 //! Such a match brings its events along in a field that no rule can name. So they are saved, sent to other workers,
 //! counted towards the limits and freed just as it is.
 
-use cep_automata::automaton::Pattern;
-use cep_core::{Event, Schema, Text, Value, envelope::Format};
+use cep_automata::automaton::{Pattern, StepId};
+use cep_core::{Event, Schema, Text, Time, Value, envelope::Format};
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
-use super::Match;
+use super::{Match, View};
+use crate::state::entry::Taken;
 
 const FORMAT: Format = Format::new("events", 1);
 /// Deeper layers are left out, which bounds the recursion over them.
@@ -31,14 +32,21 @@ impl Match<'_> {
     pub fn taken(&self) -> Vec<TakenEvent> {
         let (pattern, mut all) = (self.view().pattern, Vec::new());
         for ((step, _), event) in self.taken_in_place().zip(self.events()) {
-            let step = &pattern.steps[step];
-            let name = step.name.map(|name| &pattern.names[name]).or(step.guard.event_type.as_ref());
             let (event, beneath) = unpack(event);
-            all.push(TakenEvent { depth: 0, step: name.cloned().unwrap_or_else(|| "event".into()), event });
+            all.push(TakenEvent { depth: 0, step: pattern.step_name(step).into(), event });
             let kept = beneath.into_iter().filter(|taken| taken.depth < MAX_DEPTH);
             all.extend(kept.map(|taken| TakenEvent { depth: taken.depth + 1, ..taken }));
         }
         all
+    }
+
+    /// The step, the row and the time of each event, at no cost. None if its pattern is built on others.
+    #[doc(hidden)]
+    #[inline]
+    pub fn input_events(&self) -> Option<impl Iterator<Item = (StepId, u64, Time)>> {
+        let View { pattern, store, .. } = self.view();
+        let each = move |taken: &Taken| (taken.step as usize, store.row(taken.event).unwrap_or_default(), taken.time);
+        pattern.inputs.is_empty().then(|| self.path().iter().map(each))
     }
 
     /// [Those](Self::taken) as `portent run --events` prints them: a map from each step's name to the list of its events.
