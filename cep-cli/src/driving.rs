@@ -111,13 +111,7 @@ impl Run {
     /// Builds the engine, or restores it and says which patterns start afresh.
     pub fn engine(&self, builder: EngineBuilder) -> Result<Engine> {
         let engine = self.checkpoint.engine(builder)?;
-        if let Some(Changes { changed, added, removed, .. }) = engine.restored() {
-            changed
-                .iter()
-                .for_each(|name| terminal::warn(format_args!("pattern {name} has changed, and starts afresh")));
-            added.iter().for_each(|name| terminal::note(format_args!("pattern {name} is new, and starts here")));
-            removed.iter().for_each(|name| terminal::warn(format_args!("pattern {name} is gone, with its state")));
-        }
+        tell_of_changes(&engine);
         Ok(engine)
     }
 
@@ -149,6 +143,15 @@ impl Run {
         let load = move |engine: &mut Engine| load(engine).map_err(|error| HostError::from(format!("{error:#}")));
         let driver = driver.checkpoint(self.checkpoint).stop_on(&self.stop).reload_on(&self.reload, load);
         self.monitor.iter().fold(driver, Driver::monitor)
+    }
+}
+
+/// Says which patterns of a restored engine start afresh.
+pub fn tell_of_changes(engine: &Engine) {
+    if let Some(Changes { changed, added, removed, .. }) = engine.restored() {
+        changed.iter().for_each(|name| terminal::warn(format_args!("pattern {name} has changed, and starts afresh")));
+        added.iter().for_each(|name| terminal::note(format_args!("pattern {name} is new, and starts here")));
+        removed.iter().for_each(|name| terminal::warn(format_args!("pattern {name} is gone, with its state")));
     }
 }
 

@@ -10,7 +10,7 @@ use portent::{
     forecast::Score,
 };
 
-use crate::{driving::failure, terminal};
+use crate::{driving::failure, terminal, watcher};
 
 /// Events go to the engine so many at a time, so that progress shows.
 const STEP: usize = 4096;
@@ -52,7 +52,7 @@ fn drive(
     mut deliver: impl FnMut(Output<'_>),
 ) -> Result<Driver<'static>> {
     let bar = terminal::progress("forecasting", Some((training.len() + test.len()) as u64));
-    let mut driver = Driver::new(engine);
+    let mut driver = Driver::new(engine).stop_on(&watcher::stop());
     driver.feed(&mut Steps { events: training, next: 0, bar: &bar }, &mut |_: Output<'_>| {}).map_err(failure)?;
     driver.engine().restart_scores();
     driver.run(&mut Steps { events: test, next: 0, bar: &bar }, &mut deliver).map_err(failure)?;

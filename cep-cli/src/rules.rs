@@ -17,6 +17,9 @@ pub struct RulesArgs {
     rules: PathBuf,
     #[arg(skip)]
     more: Vec<PathBuf>,
+    /// What the files hold, if they have been compiled already.
+    #[arg(skip)]
+    pub compiled: Option<Rules>,
     #[command(flatten)]
     values: ValueArgs,
 }
@@ -84,21 +87,25 @@ impl RulesArgs {
         [&self.rules].into_iter().chain(&self.more).collect()
     }
 
+    fn compile(&self) -> Result<Rules> {
+        self.compiled.clone().map_or_else(|| compile(&cep_io::read_rules(&self.paths())?), Ok)
+    }
+
     /// Compiles the rules, prints their warnings and reads their tables.
     pub fn load(&self) -> Result<Rules> {
-        self.values.apply(&compile(&self.paths())?)
+        self.values.apply(&self.compile()?)
     }
 
     /// The same for a command that needs no rows. A table that is given none is empty.
     pub fn load_leniently(&self) -> Result<Rules> {
-        let rules = self.values.apply_given(&compile(&self.paths())?)?;
+        let rules = self.values.apply_given(&self.compile()?)?;
         let mut unread = rules.tables().filter(|(_, rows)| rows.is_none()).map(|(schema, _)| schema);
         Ok(unread.try_fold(rules.clone(), |rules, schema| rules.with_table(schema.rows([(); 0])?))?)
     }
 
     /// The same for tests, which may give the rows themselves. A table whose file is not there is left without any.
     pub fn load_for_tests(&self) -> Result<Rules> {
-        let rules = self.values.apply_flags(&compile(&self.paths())?)?;
+        let rules = self.values.apply_flags(&self.compile()?)?;
         let unread = rules.tables().filter(|(_, rows)| rows.is_none());
         let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file().filter(|file| file.exists())?)));
         Ok(files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(io::read_table(schema, file)?))?)
@@ -138,7 +145,7 @@ impl ValueArgs {
 
 /// Compiles a rules file or a folder of them, and prints the warnings.
 pub fn load(path: &Path) -> Result<Rules> {
-    ValueArgs::default().apply_given(&compile(&[path])?)
+    ValueArgs::default().apply_given(&compile(&cep_io::read_rules(&[path])?)?)
 }
 
 /// Where the networks of a rules file or folder are.
@@ -146,8 +153,8 @@ pub fn folder_of(rules: &Path) -> &Path {
     if rules.is_dir() { rules } else { rules.parent().unwrap_or(Path::new("")) }
 }
 
-fn compile(paths: &[impl AsRef<Path>]) -> Result<Rules> {
-    let files = cep_io::read_rules(paths)?;
+/// Compiles files, of which each has a name and a text, and prints the warnings.
+pub fn compile(files: &[(String, String)]) -> Result<Rules> {
     let (name, text) = &files[0];
     let rules = match Compiler::new().parse_files(files.iter().map(|(name, text)| (&**name, &**text))) {
         Ok(rules) => rules,

@@ -16,6 +16,8 @@ use cep_core::steers_terminal;
 use console::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
+use crate::{Remark, Watcher};
+
 /// How long a job runs before it shows progress.
 const PATIENCE: Duration = Duration::from_millis(400);
 
@@ -46,7 +48,10 @@ pub fn error(message: impl Display) {
 
 /// Prints the closing line of a command.
 pub fn summary(message: impl Display) {
-    to_stderr(harmless_lines(message));
+    match Watcher::current() {
+        Some(watcher) => watcher.keep(Remark::Summary(harmless_lines(message))),
+        None => to_stderr(harmless_lines(message)),
+    }
 }
 
 /// Prints prose on standard output. Unlike `println!`, it returns an error on a closed pipe.
@@ -75,7 +80,11 @@ fn labelled(label: &str, style: Style, message: impl Display) {
     let text = harmless_lines(message);
     // Diagnostics of rules bring their own label.
     let text = text.strip_prefix(label).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(&text);
-    to_stderr(format_args!("{}: {text}", style.bold().for_stderr().apply_to(label)));
+    match Watcher::current() {
+        Some(watcher) if label == "note" => watcher.keep(Remark::Note(text.into())),
+        Some(watcher) => watcher.keep(Remark::Warning(text.into())),
+        None => to_stderr(format_args!("{}: {text}", style.bold().for_stderr().apply_to(label))),
+    }
 }
 
 fn to_stderr(line: impl Display) {
@@ -96,7 +105,9 @@ pub fn progress(label: impl Into<Cow<'static, str>>, length: Option<u64>) -> Pro
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
     let bar = bar.with_style(style).with_prefix(label).with_finish(ProgressFinish::AndClear);
-    if !BARS.is_hidden() {
+    if let Some(watcher) = Watcher::current() {
+        watcher.follow(&bar);
+    } else if !BARS.is_hidden() {
         let later = bar.downgrade();
         thread::spawn(move || {
             thread::sleep(PATIENCE);

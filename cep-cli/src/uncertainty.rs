@@ -22,7 +22,7 @@ pub struct Args {
     samples: Option<u32>,
     /// The seed of those samples.
     #[arg(long, default_value_t = 0, help_heading = "Uncertain rules")]
-    seed: u64,
+    pub seed: u64,
     /// The most possible partial matches that one key may hold [default: 100000].
     #[arg(long, value_name = "N", help_heading = "Uncertain rules")]
     max_alternatives: Option<usize>,

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use portent::{
-    Engine, EngineBuilder, Output, Rules, Span,
+    Batch, Engine, EngineBuilder, Output, Rules, Span,
     driver::Checkpoint,
-    forecast::{Model, Score},
+    forecast::{Forecast, Model, Score},
     io::ReadOptions,
 };
 
@@ -22,7 +22,7 @@ use crate::{
     input::InputArgs,
     limits::{LimitArgs, finding_at_limit},
     replay::{outcomes, replay},
-    report::{self, Timelines},
+    report::{self, Timelines, page::Page},
     results::{FormatArgs, OutputFormat},
     scores::{self, measures, settings_in_words},
     terminal::{self, counted},
@@ -40,9 +40,9 @@ const TABLE_COLUMNS: [&str; 9] = ["mcc", "ap", "precision", "recall", "tp", "fp"
 )]
 pub struct Args {
     #[command(flatten)]
-    rules: crate::rules::RulesArgs,
+    pub rules: crate::rules::RulesArgs,
     #[command(flatten)]
-    input: InputArgs,
+    pub input: InputArgs,
     /// The part to train on: a share of the events (70%), a time from the first (73d), or all before a date (2024-03-01).
     #[arg(long, value_name = "PART", default_value = "70%")]
     train: TrainingPart,
@@ -91,61 +91,88 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn backtest(mut args: Args) -> Result<Status> {
     args.rules.take_from(&mut args.input)?;
-    let rules = args.rules.load()?;
-    let written = [&args.forecasts, &args.report, &args.adaptation.decisions];
-    args.input.check_distinct(&args.rules.files(&rules), &written)?;
-    let rules = args.training.rules(&rules);
-    let events = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
-    let parts = args.train.split(&events, args.input.time_zone.as_deref())?;
-    drop(events);
-    let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
+    let trial = Trial::train(&args)?;
 
-    let frozen = args.alerting.apply(builder(&rules, &models).limits(args.limits.get()));
-    let (mut printer, mut to_come) = (None, Vec::new());
+    let mut printer = None;
     if let Some(path) = &args.forecasts {
-        let (format, extras) = (OutputFormat::for_file(path), Extras { outcome: true, ..Extras::of(&models) });
-        let file =
-            extras.results(format, &rules).into_place(path, "output", &Checkpoint::default(), &args.input.kafka)?;
+        let (format, extras) = (OutputFormat::for_file(path), Extras { outcome: true, ..Extras::of(&trial.models) });
+        let results = extras.results(format, &trial.rules);
+        let file = results.into_place(path, "output", &Checkpoint::default(), &args.input.kafka)?;
         printer = Some(Printer::new(file, format, extras));
-        // Outcomes are known only later, and do not depend on the model. Finding them first spares holding every forecast back.
-        to_come.extend(outcomes(frozen.clone().build()?, &parts)?.into_iter().map(Vec::into_iter));
     }
-    let mut timelines = Timelines::new(&models);
-    let mut log = args.adaptation.log(&args.input.kafka, &Checkpoint::default())?.keeping();
-    let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, &parts).build()?;
-    let scores = replay(engine, &parts, |output| {
-        log.note(&output);
-        if args.report.is_some() {
-            timelines.note(&output);
-        }
-        if let (Output::Forecast(forecast), Some(printer)) = (&output, &mut printer) {
-            let outcome = scores::place_of(forecast, &models).and_then(|model| to_come[model].next()).flatten();
-            printer.write(forecast, None, outcome);
-        }
-    })?;
+    let write =
+        printer.as_mut().map(|printer| |forecast: &Forecast<'_>, outcome| printer.write(forecast, None, outcome));
+    let mut printed = Ok(());
     // The scores come first, so that a file that cannot be written does not cost them.
-    let printed = print_scores(&models, &scores, args.format);
+    let print = |scores: &[Score]| printed = print_scores(&trial.models, scores, args.format);
+    let page = trial.test(args.report.is_some(), write, print)?;
     printer.map_or(Ok(()), Printer::finish)?;
-    models.iter().zip(&scores).for_each(|(model, score)| scores::tell(&scores::name(model, &models), score));
-    let comparisons = args.adaptation.conclude(log, (&models, &scores), frozen, &parts)?;
-    if let Some(path) = &args.report {
-        report::save(
-            path,
-            &report::Backtest {
-                rules: &rules,
-                models: &models,
-                scores: &scores,
-                threshold: args.alerting.threshold,
-                parts: &parts,
-                timelines: &timelines,
-                comparisons: &comparisons,
-            },
-        )?;
-    }
+    page.zip(args.report.as_ref()).map_or(Ok(()), |(page, path)| page.save(path))?;
     printed?;
-
-    let [trained, tested] = parts.each_ref().map(|part| counted(part.len() as u64, "event", "events"));
-    let settings = if let [only] = &models[..] { format!(": {}", settings_in_words(only)) } else { String::new() };
-    terminal::summary(format_args!("trained on {trained}, forecast {tested}{settings}"));
+    trial.summarise();
     Ok(Status::Done)
+}
+
+/// Models that have been trained on the first part of an input.
+pub struct Trial<'a> {
+    args: &'a Args,
+    pub rules: Rules,
+    pub models: Vec<Model>,
+    parts: [Batch; 2],
+}
+
+impl<'a> Trial<'a> {
+    pub fn train(args: &'a Args) -> Result<Self> {
+        let rules = args.rules.load()?;
+        let written = [&args.forecasts, &args.report, &args.adaptation.decisions];
+        args.input.check_distinct(&args.rules.files(&rules), &written)?;
+        let rules = args.training.rules(&rules);
+        let events = args.input.open_for(&rules, ReadOptions::new())?.read_all()?;
+        let parts = args.train.split(&events, args.input.time_zone.as_deref())?;
+        drop(events);
+        let models = args.training.fit(&rules, args.limits.get(), &parts[..1])?;
+        Ok(Self { args, rules, models, parts })
+    }
+
+    /// Forecasts the second part. Hands over each forecast with its outcome, and then the scores. Gives the report if it `draws`.
+    pub fn test(
+        &self,
+        draws: bool,
+        mut on_forecast: Option<impl FnMut(&Forecast<'_>, Option<bool>)>,
+        on_scores: impl FnOnce(&[Score]),
+    ) -> Result<Option<Page>> {
+        let Self { args, rules, models, parts } = self;
+        let frozen = args.alerting.apply(builder(rules, models).limits(args.limits.get()));
+        let mut to_come = Vec::new();
+        if on_forecast.is_some() {
+            // Outcomes are known only later, and do not depend on the model. Finding them first spares holding every forecast back.
+            to_come.extend(outcomes(frozen.clone().build()?, parts)?.into_iter().map(Vec::into_iter));
+        }
+        let mut timelines = Timelines::new(models);
+        let mut log = args.adaptation.log(&args.input.kafka, &Checkpoint::default())?.keeping();
+        let engine = args.adaptation.backtest(frozen.clone(), args.training.seed, parts).build()?;
+        let scores = &replay(engine, parts, |output| {
+            log.note(&output);
+            if draws {
+                timelines.note(&output);
+            }
+            if let (Output::Forecast(forecast), Some(deliver)) = (&output, &mut on_forecast) {
+                deliver(forecast, scores::place_of(forecast, models).and_then(|model| to_come[model].next()).flatten());
+            }
+        })?;
+        on_scores(scores);
+        models.iter().zip(scores).for_each(|(model, score)| scores::tell(&scores::name(model, models), score));
+        let comparisons = &args.adaptation.conclude(log, (models, scores), frozen, parts)?;
+        let (threshold, timelines) = (args.alerting.threshold, &timelines);
+        let backtest = report::Backtest { rules, models, scores, threshold, parts, timelines, comparisons };
+        draws.then(|| report::page(&backtest)).transpose()
+    }
+
+    /// Prints the closing line.
+    pub fn summarise(&self) {
+        let [trained, tested] = self.parts.each_ref().map(|part| counted(part.len() as u64, "event", "events"));
+        let settings =
+            if let [only] = &self.models[..] { format!(": {}", settings_in_words(only)) } else { String::new() };
+        terminal::summary(format_args!("trained on {trained}, forecast {tested}{settings}"));
+    }
 }

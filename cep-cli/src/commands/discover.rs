@@ -2,8 +2,8 @@
 
 mod flags;
 mod output;
-mod queries;
-mod report;
+pub mod queries;
+pub mod report;
 pub mod rules;
 
 use std::{
@@ -15,7 +15,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use portent::{
     Span,
-    discovery::{Discovery, DiscoveryError, Traces},
+    discovery::{Discovery, DiscoveryError, Explanation, Findings, Traces},
     io::ReadOptions,
 };
 
@@ -27,6 +27,7 @@ use crate::{
     Status, Usage,
     input::InputArgs,
     terminal::{self, counted},
+    watcher,
 };
 
 /// The field that tells the traces of an XES log apart.
@@ -40,7 +41,7 @@ const CASE_FIELD: &str = "case:concept:name";
     portent discover log.xes --attributes type --support 0.8 --format cep > found.cep")]
 pub struct Args {
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
     #[command(flatten)]
     attributes: AttributeArgs,
     #[command(flatten)]
@@ -48,14 +49,29 @@ pub struct Args {
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
-    input: InputArgs,
+    pub input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    discover(&args).map_err(blame)
+    discover(&args, |found| match found {
+        Found::Rules(explanation, remarks) => rules::print(explanation, remarks, &args.output),
+        Found::Queries(findings) => queries::print(findings, &args.output),
+    })
 }
 
-fn discover(args: &Args) -> Result<Status> {
+/// The answer of one of the two searches.
+pub enum Found<'a> {
+    /// With what their reader must know besides.
+    Rules(&'a Explanation, &'a [String]),
+    Queries(&'a Findings),
+}
+
+/// Searches, and gives the answer to `show` before it says how that went.
+pub fn discover(args: &Args, show: impl FnOnce(Found<'_>) -> Result<()>) -> Result<Status> {
+    search(args, show).map_err(blame)
+}
+
+fn search(args: &Args, show: impl FnOnce(Found<'_>) -> Result<()>) -> Result<Status> {
     args.input.check_distinct(&[], &[&args.output.report])?;
     // Asking for fields by name keeps a column such as `activity` under that name, as it does for `run`.
     let named = args.attributes.names().map(|name| (name, None));
@@ -70,7 +86,7 @@ fn discover(args: &Args) -> Result<Status> {
     let why_queries = match flag {
         Some(flag) => format!("{flag} asks for all the strictest frequent queries"),
         None if traces.negatives() == 0 => "there are no negative traces to tell the positives from".to_owned(),
-        None => return rules::run(watched(&args.search), &traces, &args.output),
+        None => return rules::run(watched(&args.search), &traces, &args.output, show),
     };
     if args.output.report.is_some() {
         return Err(Usage(format!("--report shows rules that separate, but {why_queries}")).into());
@@ -78,7 +94,7 @@ fn discover(args: &Args) -> Result<Status> {
     if args.search.flag_for_queries() != Some("--support") {
         terminal::note(format_args!("{why_queries}, so this is the search of --support 1"));
     }
-    queries::run(watched(&args.search), &traces, &args.output)
+    queries::run(watched(&args.search), &traces, &args.output, show)
 }
 
 /// Tells what cutting left out.
@@ -96,7 +112,7 @@ fn describe(traces: &Traces) {
 /// The search, with its progress on show and an eye on the clock.
 fn watched(args: &SearchArgs) -> Discovery {
     let (bar, started) = (terminal::progress("searching", None), Instant::now());
-    let timeout = args.timeout.map_or(Duration::MAX, Span::to_duration);
+    let (timeout, goes_on) = (args.timeout.map_or(Duration::MAX, Span::to_duration), watcher::goes_on());
     args.discovery().on_progress(move |progress| {
         let found =
             if progress.found > 0 { format!("{} found, ", HumanCount(progress.found as u64)) } else { String::new() };
@@ -105,7 +121,7 @@ fn watched(args: &SearchArgs) -> Discovery {
             HumanCount(progress.tested),
             HumanBytes(progress.memory as u64)
         ));
-        if started.elapsed() < timeout { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if started.elapsed() < timeout { goes_on() } else { ControlFlow::Break(()) }
     })
 }
 

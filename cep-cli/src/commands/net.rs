@@ -128,8 +128,9 @@ pub fn flag(limit: SearchLimit) -> &'static str {
 
 /// Shows a search's progress on a bar.
 pub fn show(bar: ProgressBar) -> impl FnMut(SearchProgress) -> ControlFlow<()> {
+    let goes_on = crate::watcher::goes_on();
     move |progress| {
         bar.set_message(format!("{} states, {}", HumanCount(progress.states), HumanBytes(progress.memory as u64)));
-        ControlFlow::Continue(())
+        goes_on()
     }
 }

@@ -21,7 +21,7 @@ use crate::{
 #[command(after_help = "Examples:\n  portent test rules.cep\n  portent test rules.cep --junit results.xml")]
 pub struct Args {
     #[command(flatten)]
-    rules: RulesArgs,
+    pub rules: RulesArgs,
     #[command(flatten)]
     more_rules: MoreRules,
     /// Run only the tests whose names hold this text.
@@ -42,8 +42,13 @@ struct TestRow<'a> {
     test: &'a TestResult,
 }
 
-pub fn run(mut args: Args) -> Result<Status> {
-    args.rules.take(&mut args.more_rules);
+/// A row for each test.
+pub fn rows(report: &Report) -> impl Iterator<Item = impl Serialize> {
+    report.tests.iter().map(|test| TestRow { passed: test.has_passed(), test })
+}
+
+/// Runs the tests that are asked for.
+pub fn test(args: &Args) -> Result<Report> {
     let rules = args.rules.load_for_tests()?;
     files::check_distinct(args.rules.files(&rules), args.junit.as_deref())?;
     let settings = uncertainty::configure(Engine::builder(&rules), &Default::default(), &rules, args.rules.path())?;
@@ -57,6 +62,12 @@ pub fn run(mut args: Args) -> Result<Status> {
         }
         None => {}
     }
+    Ok(report)
+}
+
+pub fn run(mut args: Args) -> Result<Status> {
+    args.rules.take(&mut args.more_rules);
+    let report = test(&args)?;
     let status = if report.failures().next().is_none() { Status::Done } else { Status::Finding };
     match print(&args, &report) {
         // A failure must not pass for a success because `head` has stopped reading.
@@ -75,7 +86,7 @@ fn print(args: &Args, report: &Report) -> Result<()> {
         return Ok(terminal::print_report(report)?);
     }
     let mut results = Results::stdout(OutputFormat::Jsonl);
-    report.tests.iter().try_for_each(|test| results.write(&TestRow { passed: test.has_passed(), test }))?;
+    rows(report).try_for_each(|row| results.write(&row))?;
     results.write(&serde_json::json!({ "unreached": report.unreached }))?;
     results.finish()
 }

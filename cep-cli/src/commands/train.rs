@@ -6,7 +6,7 @@ use std::{fmt::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use portent::{forecast::Model, io::ReadOptions};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Status,
@@ -42,7 +42,8 @@ pub struct Args {
     limits: LimitArgs,
 }
 
-fn in_words(model: &Model) -> Result<String> {
+/// How a model did in validation, and what it goes by.
+pub fn in_words(model: &Model) -> Result<String> {
     let (task, score) = (model.task(), model.validation());
     let mut text = format!("{} within {}: {}\n", task.pattern(), task.horizon(), settings_in_words(model));
     writeln!(text, "In validation: {score}\n  {}\n  {}", against_baselines(score), alerts_in_words(score))?;
@@ -65,6 +66,18 @@ fn in_words(model: &Model) -> Result<String> {
     Ok(text)
 }
 
+/// The same in full, as JSON.
+pub fn record(model: &Model) -> Value {
+    let mut line = measures(model, model.validation(), OutputFormat::Jsonl, false);
+    let conditions = model.conditions().into_iter();
+    line["conditions"] = conditions
+        .map(|leaf| json!({ "condition": leaf.to_string(), "events": leaf.events(), "rate": leaf.rate() }))
+        .collect();
+    let importance = model.importance().into_iter();
+    line["features"] = importance.map(|(feature, share)| json!({ "feature": feature, "share": share })).collect();
+    line
+}
+
 pub fn run(args: Args) -> Result<Status> {
     train(args).or_else(finding_at_limit)
 }
@@ -81,20 +94,10 @@ fn train(mut args: Args) -> Result<Status> {
 
     let (format, mut results) = (args.format.get(), args.format.results());
     for model in &models {
-        let mut line = measures(model, model.validation(), format, false);
         match format {
             OutputFormat::Table => terminal::print(in_words(model)?)?,
-            OutputFormat::Jsonl => {
-                let conditions = model.conditions().into_iter();
-                line["conditions"] = conditions
-                    .map(|leaf| json!({ "condition": leaf.to_string(), "events": leaf.events(), "rate": leaf.rate() }))
-                    .collect();
-                let importance = model.importance().into_iter();
-                line["features"] =
-                    importance.map(|(feature, share)| json!({ "feature": feature, "share": share })).collect();
-                results.write(&line)?;
-            }
-            _ => results.write(&line)?,
+            OutputFormat::Jsonl => results.write(&record(model))?,
+            _ => results.write(&measures(model, model.validation(), format, false))?,
         }
     }
     results.finish()?;

@@ -34,7 +34,7 @@ const SMALLER: &str = "a coarser --tick, a rounder --lateness or fewer --keys";
 )]
 pub struct Args {
     #[command(flatten)]
-    rules: crate::rules::RulesArgs,
+    pub rules: crate::rules::RulesArgs,
     #[command(flatten)]
     more_rules: crate::rules::MoreRules,
     /// Ask only about this pattern.
@@ -102,6 +102,19 @@ enum Consume {
 
 pub fn run(mut args: Args) -> anyhow::Result<Status> {
     args.rules.take(&mut args.more_rules);
+    let (mut results, mut gap) = (args.format.results(), "");
+    // The next may take a while, so each is printed at once. A timeline would not fit in a table's cell.
+    let status = verify(&args, |answer| {
+        if args.format.get() == OutputFormat::Table {
+            return Ok(terminal::print(format_args!("{}{answer}", std::mem::replace(&mut gap, "\n")))?);
+        }
+        results.write(answer).and_then(|()| results.flush())
+    })?;
+    results.finish().map(|()| status)
+}
+
+/// Asks each question, and gives its answer to `show`. It prints no result itself, since Python calls it too.
+pub fn verify(args: &Args, mut show: impl FnMut(&Answer) -> anyhow::Result<()>) -> anyhow::Result<Status> {
     let rules = args.rules.load_leniently()?;
     crate::files::check_distinct(args.rules.files(&rules), args.pnml.iter().chain(&args.draw).map(PathBuf::as_path))?;
     anyhow::ensure!(
@@ -111,22 +124,15 @@ pub fn run(mut args: Args) -> anyhow::Result<Status> {
     );
     let patterns: Vec<&str> =
         args.pattern.as_deref().map_or_else(|| rules.pattern_names().collect(), |name| vec![name]);
-    let (verifier, mut answers, mut results) = (args.verifier(&rules), Vec::new(), args.format.results());
+    let (verifier, mut answers) = (args.verifier(&rules), Vec::new());
     for pattern in patterns {
         for question in verifier.questions() {
             let bar = terminal::progress(format!("{}: is a {question} possible?", terminal::harmless(pattern)), None);
             let answer = verifier.clone().on_progress(net::show(bar)).ask(pattern, question).map_err(blame)?;
-            // The next may take a while, so each is printed at once. A timeline would not fit in a table's cell.
-            if args.format.get() == OutputFormat::Table {
-                terminal::print(format_args!("{}{answer}", if answers.is_empty() { "" } else { "\n" }))?;
-            } else {
-                results.write(&answer)?;
-                results.flush()?;
-            }
+            show(&answer)?;
             answers.push(answer);
         }
     }
-    results.finish()?;
     advise(&answers);
     for (number, answer) in (1..).zip(&answers).filter(|_| args.pnml.is_some() || args.draw.is_some()) {
         let building = verifier.clone().on_progress(net::show(terminal::progress("building the net", None)));

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use portent::{
     Engine, Span, Time, TimeUnit,
     io::ReadOptions,
-    why::{Explainer, Question},
+    why::{Explainer, Explanation, Question},
 };
 
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
     portent why rules.cep events.csv --pattern Takeover --key user=ada --at 2026-03-02T09:03")]
 pub struct Args {
     #[command(flatten)]
-    rules: RulesArgs,
+    pub rules: RulesArgs,
     /// The pattern to explain; give it again for more [default: all, up to 20].
     #[arg(long, value_name = "NAME")]
     pattern: Vec<String>,
@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: ProseFormat,
     #[command(flatten)]
-    input: InputArgs,
+    pub input: InputArgs,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -67,8 +67,8 @@ impl Args {
     }
 }
 
-pub fn run(mut args: Args) -> Result<Status> {
-    args.rules.take_from(&mut args.input)?;
+/// Reads the input, and explains each pattern that is asked about.
+pub fn explain(args: &Args) -> Result<Vec<Explanation>> {
     let rules = args.rules.load()?;
     args.input.check_distinct(&args.rules.files(&rules), &[])?;
     let settings = args.input.delay(Engine::builder(&rules).limits(args.limits.get().set_aside(true)));
@@ -77,14 +77,23 @@ pub fn run(mut args: Args) -> Result<Status> {
         other => anyhow::Error::from(other),
     })?;
     let mut input = args.input.open_for(&rules, ReadOptions::new().fields(rules.fields()))?;
-    let explainer = match explainer.read(&mut input) {
-        Ok(explainer) => explainer,
-        Err(error) => return finding_at_limit(driving::failure(error)),
-    };
+    let explainer = explainer.read(&mut input).map_err(driving::failure)?;
     drop(input);
-    let explanations = if args.close_at_end { explainer.close() } else { explainer.finish() }?;
+    Ok(if args.close_at_end { explainer.close() } else { explainer.finish() }?)
+}
+
+pub fn in_words(explanations: &[Explanation]) -> String {
+    explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n\n")
+}
+
+pub fn run(mut args: Args) -> Result<Status> {
+    args.rules.take_from(&mut args.input)?;
+    let explanations = match explain(&args) {
+        Ok(explanations) => explanations,
+        Err(error) => return finding_at_limit(error),
+    };
     if args.format == ProseFormat::Table {
-        terminal::print_report(explanations.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n\n"))?;
+        terminal::print_report(in_words(&explanations))?;
     } else {
         let mut results = Results::stdout(OutputFormat::Jsonl);
         explanations.iter().try_for_each(|explanation| results.write(explanation))?;

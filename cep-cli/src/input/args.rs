@@ -1,6 +1,6 @@
 //! The flags that say how to read events, which every command shares.
 
-use std::{collections::BTreeSet, ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
@@ -14,7 +14,7 @@ use super::Input;
 use crate::{
     Usage, files,
     kafka::{self, KafkaArgs},
-    terminal,
+    terminal, watcher,
 };
 
 #[derive(Clone, clap::Args)]
@@ -22,6 +22,10 @@ pub struct InputArgs {
     /// Files of events (CSV, TSV, JSON or XES, gzipped or not; Parquet files or folders), - for standard input, or kafka://BROKERS/TOPIC.
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
+    /// In the place of the files.
+    #[cfg(feature = "embedded")]
+    #[arg(skip)]
+    pub frame: Option<portent::io::Frame>,
     /// The time column, a date and a time (or hour) column, or `none` [default: found by name and content].
     #[arg(long, value_name = "COL[,COL]", help_heading = "Input")]
     time: Option<String>,
@@ -101,7 +105,7 @@ pub fn delay(text: &str) -> Result<Span> {
     Some(text.parse()?).filter(|&delay| delay >= Span::ZERO).ok_or_else(|| anyhow!("a delay cannot be negative"))
 }
 
-fn jump(text: &str) -> Result<Span> {
+pub fn jump(text: &str) -> Result<Span> {
     if text == "none" { Ok(Span::MAX) } else { delay(text) }
 }
 
@@ -196,9 +200,14 @@ impl InputArgs {
             None => options,
         };
         let progress = terminal::progress("reading", Some(1));
-        let bar = progress.downgrade();
-        let options = options.on_progress(move |progress| show_progress(bar.upgrade(), progress));
+        let (bar, goes_on) = (progress.downgrade(), watcher::goes_on());
+        let options = options.on_progress(move |progress| {
+            show_progress(bar.upgrade(), progress);
+            goes_on()
+        });
         let reader = match &self.inputs[..] {
+            #[cfg(feature = "embedded")]
+            _ if let Some(frame) = &self.frame => options.open_frame(frame)?,
             files if !self.is_topic() => options.open(files)?,
             [topic] => self.kafka.reader(topic, &options, must_end)?,
             _ => return Err(Usage("a topic must be the only INPUT".into()).into()),
@@ -215,7 +224,7 @@ impl InputArgs {
     }
 }
 
-fn show_progress(bar: Option<ProgressBar>, ReadProgress { input, read, size, .. }: ReadProgress) -> ControlFlow<()> {
+fn show_progress(bar: Option<ProgressBar>, ReadProgress { input, read, size, .. }: ReadProgress) {
     if let Some(bar) = bar {
         if read < bar.position() {
             bar.reset();
@@ -224,5 +233,4 @@ fn show_progress(bar: Option<ProgressBar>, ReadProgress { input, read, size, .. 
         bar.set_position(read);
         bar.set_message(terminal::harmless(&input).into_owned());
     }
-    ControlFlow::Continue(())
 }

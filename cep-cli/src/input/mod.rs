@@ -20,6 +20,8 @@ use portent::{
 use self::rejects::{Rejects, lock};
 use crate::terminal;
 
+#[cfg(feature = "embedded")]
+pub use self::args::jump;
 pub use self::args::{InputArgs, delay};
 
 /// Notes past this many are only counted, as when a thousand files each have the same.

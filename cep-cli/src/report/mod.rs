@@ -7,7 +7,7 @@ pub mod matches;
 pub mod page;
 mod timelines;
 
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
 
 use anyhow::Result;
 use cep_automata::dfa::Dfa;
@@ -24,6 +24,7 @@ use crate::{
     terminal::counted,
 };
 
+use self::page::Page;
 pub use self::timelines::Timelines;
 
 const SHOWN_KEYS: usize = 3;
@@ -48,12 +49,16 @@ pub struct Backtest<'a> {
     pub comparisons: &'a [PolicyComparison],
 }
 
-pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
+pub fn page(backtest: &Backtest<'_>) -> Result<Page> {
     let names: Vec<_> = backtest.models.iter().map(|model| scores::name(model, backtest.models)).collect();
-    let mut page = String::new();
+    let [trained, tested] = backtest.parts.each_ref().map(|part| match part.times() {
+        [first, .., last] => format!("{} ({first} to {last})", counted(part.len() as u64, "event", "events")),
+        _ => "one event".to_owned(),
+    });
+    let (mut page, parts) = (String::new(), format!("Trained on {trained}.<br>Tested on the next {tested}."));
     for (place, (model, score)) in backtest.models.iter().zip(backtest.scores).enumerate() {
         let pattern = model.task().pattern();
-        write_scores(&mut page, backtest, model, score)?;
+        write_scores(&mut page, &parts, model, score)?;
         if let Some(comparison) = backtest.comparisons.get(place) {
             writeln!(page, "<h2>Adaptation</h2>\n{}", adaptation::section(comparison)?)?;
         }
@@ -68,16 +73,24 @@ pub fn save(path: &Path, backtest: &Backtest<'_>) -> Result<()> {
         write_conditions(&mut page, model)?;
         write_pattern(&mut page, backtest.rules, pattern)?;
     }
-    page::save(path, &format!("Forecasts of {}", names.join(", ")), &page)
+    Ok(Page { title: format!("Forecasts of {}", names.join(", ")), body: page })
 }
 
-fn write_scores(page: &mut String, backtest: &Backtest<'_>, model: &Model, score: &Score) -> Result<()> {
-    let [trained, tested] = backtest.parts.each_ref().map(|part| match part.times() {
-        [first, .., last] => format!("{} ({first} to {last})", counted(part.len() as u64, "event", "events")),
-        _ => "one event".to_owned(),
-    });
+/// What training alone has shown of some models.
+#[cfg(feature = "embedded")]
+pub fn of_models(models: &[Model]) -> Result<Page> {
+    let mut page = String::new();
+    for model in models {
+        write_scores(&mut page, "These scores are from validation.", model, model.validation())?;
+        write_features(&mut page, model)?;
+        write_conditions(&mut page, model)?;
+    }
+    Ok(Page { title: "Models".into(), body: page })
+}
+
+fn write_scores(page: &mut String, source: &str, model: &Model, score: &Score) -> Result<()> {
     writeln!(page, "<h1>{} within {}</h1>", escape(model.task().pattern()), model.task().horizon())?;
-    writeln!(page, "<p>Trained on {trained}.<br>Tested on the next {tested}.</p>")?;
+    writeln!(page, "<p>{source}</p>")?;
     let measures = [
         ("MCC", score.mcc()),
         ("average precision", score.average_precision()),

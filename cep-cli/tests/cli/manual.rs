@@ -94,8 +94,8 @@ pub fn play(page: &str) -> usize {
                     }
                 }
             }
-            // Other tests compile the first two, and the third is for diagrams.
-            ("rust" | "cep" | "text", None) => continue,
+            // Other tests run the first three, and the last is for diagrams.
+            ("rust" | "cep" | "python" | "text", None) => continue,
             _ => panic!("no test runs this `{language}` block:\n{text}"),
         }
         blocks += 1;

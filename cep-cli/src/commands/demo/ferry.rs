@@ -63,18 +63,17 @@ pub fn run(args: &super::Args) -> Result<Status> {
     match &args.report {
         Some(path) => {
             let (models, scores, timelines) = (&models, &scores, &timelines);
-            report::save(
-                path,
-                &report::Backtest {
-                    rules: &rules,
-                    models,
-                    scores,
-                    threshold: None,
-                    parts: &parts,
-                    timelines,
-                    comparisons: &[],
-                },
-            )?;
+            let (rules, parts) = (&rules, &parts);
+            report::page(&report::Backtest {
+                rules,
+                models,
+                scores,
+                threshold: None,
+                parts,
+                timelines,
+                comparisons: &[],
+            })?
+            .save(path)?;
             terminal::summary(format_args!("wrote {}", path.display()));
         }
         None => terminal::summary("for charts and the features that matter: portent demo --report ferry.html"),

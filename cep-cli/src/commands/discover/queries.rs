@@ -7,7 +7,10 @@ use indicatif::HumanCount;
 use portent::discovery::{Discovery, Finding, Findings, Incomplete, Traces, round_up};
 use serde_json::{Map, Value, json};
 
-use super::output::{OutputArgs, Style, counts, limit_in_words, percent};
+use super::{
+    Found,
+    output::{OutputArgs, Style, counts, limit_in_words, percent},
+};
 use crate::{
     Status,
     results::{OutputFormat, Results},
@@ -18,7 +21,12 @@ use crate::{
 const TABLE_ROWS: usize = 20;
 const NAME: &str = "Query";
 
-pub fn run(discovery: Discovery, traces: &Traces, output: &OutputArgs) -> Result<Status> {
+pub(super) fn run(
+    discovery: Discovery,
+    traces: &Traces,
+    output: &OutputArgs,
+    show: impl FnOnce(Found<'_>) -> Result<()>,
+) -> Result<Status> {
     for (name, edges) in traces.bins() {
         let edges: Vec<String> = edges.iter().map(f64::to_string).collect();
         terminal::note(format_args!("`{name}` is in bins cut at {} (--bins, --edges, --exact)", edges.join(", ")));
@@ -31,12 +39,9 @@ pub fn run(discovery: Discovery, traces: &Traces, output: &OutputArgs) -> Result
     if let Some(reason) = findings.reason() {
         terminal::note(format_args!("searched {}: {reason}", findings.algorithm()));
     }
-    let shown = match output.rows() {
-        Some(format) => print_rows(&findings, format, output)?,
-        None => print_text(&findings, output)?,
-    };
+    show(Found::Queries(&findings))?;
 
-    let found = findings.len();
+    let (found, shown) = (findings.len(), best(&findings, output).count());
     if let Some(incomplete) = findings.incomplete() {
         terminal::warn(explain(incomplete));
     } else if found == 0 {
@@ -73,36 +78,35 @@ fn explain(incomplete: &Incomplete) -> String {
     )
 }
 
-/// Prints the best queries as patterns or as SASE, and says how many that were.
-fn print_text(findings: &Findings, output: &OutputArgs) -> Result<usize> {
-    let shown = findings.len().min(output.top.unwrap_or(usize::MAX));
-    let is_sase = output.format == Some(Style::Sase);
-    if !is_sase && findings.incomplete().is_some() {
-        terminal::print("# Incomplete: the search hit a limit, so there may be more.")?;
-    }
-    for (rank, finding) in (1..).zip(findings.iter().take(shown)) {
-        let text = if is_sase {
-            finding.query().to_sase()
-        } else {
-            format!("# {}\n{}", evidence(finding), finding.query().to_pattern(&format!("{}{rank}", output.name(NAME))))
-        };
-        terminal::print(format_args!("{}{text}", if rank > 1 { "\n" } else { "" }))?;
-    }
-    Ok(shown)
+/// The queries to show, each with the name of its pattern.
+pub fn best<'a>(findings: &'a Findings, output: &'a OutputArgs) -> impl Iterator<Item = (String, &'a Finding)> {
+    let top = output.top.unwrap_or(if output.rows() == Some(OutputFormat::Table) { TABLE_ROWS } else { usize::MAX });
+    (1..).map(|rank: usize| format!("{}{rank}", output.name(NAME))).zip(findings.iter().take(top))
 }
 
-/// Prints the best queries one a row, and says how many that were.
-fn print_rows(findings: &Findings, format: OutputFormat, output: &OutputArgs) -> Result<usize> {
-    let top = output.top.unwrap_or(if format == OutputFormat::Table { TABLE_ROWS } else { usize::MAX });
-    let (mut results, shown) = (Results::stdout(format), findings.len().min(top));
-    for (rank, finding) in (1..).zip(findings.iter().take(shown)) {
+/// A rules file, with the evidence in comments.
+pub fn as_patterns(findings: &Findings, output: &OutputArgs) -> String {
+    let warning = findings.incomplete().map_or("", |_| "# Incomplete: the search hit a limit, so there may be more.\n");
+    let patterns =
+        best(findings, output).map(|(name, it)| format!("# {}\n{}", evidence(it), it.query().to_pattern(&name)));
+    warning.to_owned() + &patterns.collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn print(findings: &Findings, output: &OutputArgs) -> Result<()> {
+    let Some(format) = output.rows() else {
+        let sase =
+            || best(findings, output).map(|(_, it)| it.query().to_sase().trim_end().to_owned()).collect::<Vec<_>>();
+        let text = if output.format == Some(Style::Sase) { sase().join("\n\n") } else { as_patterns(findings, output) };
+        return Ok((!text.is_empty()).then_some(text).map_or(Ok(()), terminal::print)?);
+    };
+    let mut results = Results::stdout(format);
+    for (rank, (name, finding)) in (1..).zip(best(findings, output)) {
         results.write(&match format {
             OutputFormat::Table => table_row(finding, rank),
-            _ => record(finding, &format!("{}{rank}", output.name(NAME)), findings.incomplete().is_none(), format),
+            _ => record(finding, &name, findings.incomplete().is_none(), format),
         })?;
     }
-    results.finish()?;
-    Ok(shown)
+    results.finish()
 }
 
 /// One sentence on how well a query does.
@@ -112,7 +116,7 @@ fn evidence(finding: &Finding) -> String {
     format!("Matches {}{held_out}{verdict}.", finding.coverage())
 }
 
-fn record(finding: &Finding, name: &str, is_complete: bool, format: OutputFormat) -> Value {
+pub fn record(finding: &Finding, name: &str, is_complete: bool, format: OutputFormat) -> Value {
     let (query, example) = (finding.query(), finding.example());
     let cells: Vec<Vec<String>> = query.events().map(|event| event.iter().map(ToString::to_string).collect()).collect();
     let mut record = Map::new();

@@ -1,6 +1,6 @@
 //! The page that shows each discovered rule with a trace that it matches and one that it just misses.
 
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
 
 use anyhow::Result;
 use portent::{
@@ -9,26 +9,20 @@ use portent::{
 };
 
 use super::output::{judged, measures};
-use crate::{markup::escape, report::page, terminal::counted};
+use crate::{
+    markup::escape,
+    report::page::{self, Page},
+    terminal::counted,
+};
 
 /// A longer trace shows only its ends and the events next to those of the match.
 const WHOLE_TRACE: usize = 30;
 const NEIGHBOURS: usize = 3;
 const SHOWN_FIELDS: usize = 6;
-const STYLE: &str = "<style>\n\
-    .trace { overflow-x: auto; flex-basis: auto; min-width: min(420px, 100%); }\n\
-    .trace figcaption { min-height: 4.5em; contain: inline-size; }\n\
-    .trace table { font-size: 13px; }\n\
-    .trace td, .trace th { padding: 0.1em 0.5em; white-space: nowrap; }\n\
-    .trace .number { width: 4em; }\n\
-    .positive .taken { background: #fde3d3; font-weight: 600; }\n\
-    .negative .taken { background: #dcebf8; font-weight: 600; }\n\
-    .skipped { color: #6b7681; text-align: center; }\n\
-    </style>\n";
 
-pub fn save(path: &Path, explanation: &Explanation, name: &str, remarks: &[String]) -> Result<()> {
+pub fn page(explanation: &Explanation, name: &str, remarks: &[String]) -> Result<Page> {
     let title = "What tells the positive traces from the rest";
-    let mut page = format!("{STYLE}<h1>{title}</h1>\n");
+    let mut page = format!("<h1>{title}</h1>\n");
     if let Some(split) = explanation.coverage() {
         let (coverage, source) = judged(split);
         writeln!(
@@ -47,7 +41,7 @@ pub fn save(path: &Path, explanation: &Explanation, name: &str, remarks: &[Strin
     for (rank, rule) in (1..).zip(explanation.rules()) {
         write_rule(&mut page, rule, rank, &format!("{name}{rank}"))?;
     }
-    page::save(path, title, &page)
+    Ok(Page { title: title.into(), body: page })
 }
 
 fn write_overview(page: &mut String, explanation: &Explanation, name: &str) -> Result<()> {

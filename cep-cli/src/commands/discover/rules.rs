@@ -8,6 +8,7 @@ use portent::discovery::{Coverage, DiscoveredRule, Discovery, ExampleTrace, Expl
 use serde_json::{Map, Value, json};
 
 use super::{
+    Found,
     output::{OutputArgs, counts, judged, limit_in_words, measures},
     report,
 };
@@ -17,6 +18,7 @@ use crate::{
     terminal::{self, counted},
 };
 
+pub const NAME: &str = "Rule";
 /// With fewer traces of a class than this, even a true rule is hard to tell from luck.
 const FEW_TRACES: usize = 20;
 
@@ -36,18 +38,16 @@ const CSV_COLUMNS: [&str; 12] = [
     "rules",
 ];
 
-pub(super) fn run(discovery: Discovery, traces: &Traces, output: &OutputArgs) -> Result<Status> {
+pub(super) fn run(
+    discovery: Discovery,
+    traces: &Traces,
+    output: &OutputArgs,
+    show: impl FnOnce(Found<'_>) -> Result<()>,
+) -> Result<Status> {
     let started = Instant::now();
     let explanation = output.top.into_iter().fold(discovery, Discovery::max_rules).explain(traces)?;
-    let (seconds, name) = (started.elapsed().as_secs_f64(), output.name("Rule"));
-    let remarks = remarks(&explanation, traces);
-    if let Some(path) = &output.report {
-        report::save(path, &explanation, name, &remarks)?;
-    }
-    match output.rows() {
-        Some(format) => print_rows(&explanation, format, name)?,
-        None => terminal::print(as_patterns(&explanation, name))?,
-    }
+    let (seconds, remarks) = (started.elapsed().as_secs_f64(), remarks(&explanation, traces));
+    show(Found::Rules(&explanation, &remarks))?;
 
     let is_wanting = explanation.limit().is_some() || explanation.rules().is_empty();
     remarks.iter().for_each(if is_wanting { terminal::warn } else { terminal::note });
@@ -60,6 +60,17 @@ pub(super) fn run(discovery: Discovery, traces: &Traces, output: &OutputArgs) ->
         explanation.coverage().map(|split| format!("; {}", scores(split))).unwrap_or_default(),
     ));
     Ok(if explanation.limit().is_some() { Status::Finding } else { Status::Done })
+}
+
+pub(super) fn print(explanation: &Explanation, remarks: &[String], output: &OutputArgs) -> Result<()> {
+    let name = output.name(NAME);
+    if let Some(path) = &output.report {
+        report::page(explanation, name, remarks)?.save(path)?;
+    }
+    match output.rows() {
+        Some(format) => print_rows(explanation, format, name),
+        None => Ok(terminal::print(as_patterns(explanation, name))?),
+    }
 }
 
 /// What a reader of the rules must know besides.
@@ -140,7 +151,7 @@ fn table_row(rule: &DiscoveredRule, rank: usize) -> Value {
     })
 }
 
-fn record(rule: &DiscoveredRule, name: &str, is_complete: bool) -> Value {
+pub fn record(rule: &DiscoveredRule, name: &str, is_complete: bool) -> Value {
     let scored = |coverage: Coverage| {
         let mut figures = counts(coverage);
         figures.extend([("recall".to_owned(), coverage.recall().into()), ("mcc".to_owned(), coverage.mcc().into())]);

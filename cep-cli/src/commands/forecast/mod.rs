@@ -145,7 +145,7 @@ impl Sink for ForecastOutlets {
 }
 
 /// Checks that an input with these fields has all that the rules and the learned conditions read.
-fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()> {
+pub fn check_fields(rules: &Rules, models: &[Model], present: &[Text]) -> Result<()> {
     rules.check_fields(present)?;
     for model in models {
         let absent: Vec<_> =
@@ -222,7 +222,7 @@ impl ForecastJob<'_> {
     }
 }
 
-fn load(path: &Path) -> Result<Vec<Model>> {
+pub fn load(path: &Path) -> Result<Vec<Model>> {
     let (name, advice) = (path.display(), "`portent train RULES INPUT --horizon H -o MODEL` makes one");
     let bytes = std::fs::read(path).map_err(|error| anyhow!("cannot read the model {name}: {error}; {advice}"))?;
     Model::all_from_bytes(&bytes).map_err(|error| match error {

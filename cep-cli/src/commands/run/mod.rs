@@ -3,7 +3,7 @@
 mod outlets;
 #[cfg(feature = "cluster")]
 mod spread;
-mod summary;
+pub mod summary;
 
 use std::{path::PathBuf, time::Instant};
 

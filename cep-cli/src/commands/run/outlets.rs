@@ -113,13 +113,8 @@ impl RunOutlets {
         self.expired.into_iter().chain([self.matches]).try_for_each(Results::finish)?;
         let Some((path, tally)) = args.report.as_ref().zip(self.tally) else { return Ok(()) };
         let inputs: Vec<_> = args.input.inputs.iter().map(|input| input.display().to_string()).collect();
-        matches::save(
-            path,
-            &format!("{} on {}", args.rules.path().display(), inputs.join(", ")),
-            &tally,
-            events,
-            statistics,
-        )
+        let title = format!("{} on {}", args.rules.path().display(), inputs.join(", "));
+        matches::page(&title, &tally, events, statistics)?.save(path)
     }
 }
 

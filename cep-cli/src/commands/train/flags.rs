@@ -1,6 +1,6 @@
 //! The flags of every command that trains, and the training itself.
 
-use std::{collections::BTreeSet, ops::ControlFlow};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use portent::{
@@ -11,7 +11,7 @@ use portent::{
 use crate::{
     limits::LimitReached,
     scores::{self, figure},
-    terminal,
+    terminal, watcher,
 };
 
 /// A model whose MCC in validation is below this gets a warning.
@@ -130,10 +130,10 @@ impl TrainingArgs {
 
 /// Trains, with a bar on a terminal.
 pub fn fit_showing_progress(trainer: &Trainer, history: &[Batch]) -> Result<Model, TrainError> {
-    let bar = terminal::progress("training", Some(STEPS));
+    let (bar, goes_on) = (terminal::progress("training", Some(STEPS)), watcher::goes_on());
     let trainer = trainer.clone().on_progress(move |progress| {
         bar.set_position((progress.share() * STEPS as f64) as u64);
-        ControlFlow::Continue(())
+        goes_on()
     });
     trainer.fit_batches(history)
 }

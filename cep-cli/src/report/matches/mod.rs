@@ -3,15 +3,20 @@
 mod pictures;
 mod tally;
 
-use std::{cmp::Reverse, fmt::Write, path::Path};
+use std::{cmp::Reverse, fmt::Write};
 
 use anyhow::Result;
 use indicatif::HumanCount;
 use portent::Statistics;
 
 use self::tally::PatternTally;
+#[cfg(feature = "embedded")]
+pub use self::tally::in_words;
 pub use self::tally::{Example, Tally};
-use super::{axes::TimeAxis, page};
+use super::{
+    axes::TimeAxis,
+    page::{self, Page},
+};
 use crate::{markup::escape, terminal::counted};
 
 /// The patterns with the most matches get a section each, and so many a lane in the overview.
@@ -23,7 +28,7 @@ const SHOWN_NAMES: usize = 100;
 const OPEN_EVENTS: usize = 8;
 
 /// `title` says what ran on what.
-pub fn save(path: &Path, title: &str, tally: &Tally, events: u64, statistics: &[Statistics]) -> Result<()> {
+pub fn page(title: &str, tally: &Tally, events: u64, statistics: &[Statistics]) -> Result<Page> {
     let mut body = format!("<h1>Matches</h1>\n<p>{}</p>\n", escape(title));
     let mut patterns: Vec<_> = tally.patterns.iter().collect();
     patterns.sort_by_key(|(name, tally)| (Reverse(tally.all.total), *name));
@@ -58,7 +63,7 @@ pub fn save(path: &Path, title: &str, tally: &Tally, events: u64, statistics: &[
         )?;
     }
     body += "<p><small>A match is counted at its end. A window shows only its first and its last event. Times are in UTC.</small></p>\n";
-    page::save(path, &format!("Matches: {title}"), &body)
+    Ok(Page { title: format!("Matches: {title}"), body })
 }
 
 fn listed(names: impl ExactSizeIterator<Item = String>) -> String {

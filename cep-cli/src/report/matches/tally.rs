@@ -62,7 +62,7 @@ impl Histogram {
 }
 
 /// A match in words, as a worker can send it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Example {
     pub pattern: String,
     pub key: String,
@@ -72,7 +72,7 @@ pub struct Example {
     pub left_out: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ExampleEvent {
     /// Its step, after those of the matches above it.
     pub steps: Vec<String>,
@@ -82,7 +82,7 @@ pub struct ExampleEvent {
     pub text: String,
 }
 
-fn in_words<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
+pub fn in_words<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
     let fields: Vec<_> = fields.collect();
     cut(fmt::from_fn(|f| write_fields(f, fields.iter().copied())).to_string().trim_start())
 }
@@ -138,7 +138,7 @@ impl Tally {
         self.count(&example.pattern.clone(), example.key.clone(), example.end, || example);
     }
 
-    fn count(&mut self, pattern: &str, key: String, end: Time, example: impl FnOnce() -> Example) {
+    pub fn count(&mut self, pattern: &str, key: String, end: Time, example: impl FnOnce() -> Example) {
         let tally = self.patterns.entry(pattern.into()).or_default();
         let of_key = tally.keys.entry(key).or_default();
         self.keys += usize::from(of_key.total == 0);
@@ -175,17 +175,9 @@ mod tests {
     #[test]
     fn a_busy_key_outlasts_many_quiet_ones() {
         let mut tally = Tally::new();
-        let example = || Example {
-            pattern: "P".into(),
-            key: String::new(),
-            end: Time::MIN,
-            fields: String::new(),
-            events: Vec::new(),
-            left_out: 0,
-        };
         for second in 0..120_000 {
             let key = if second % 100 == 0 { "busy".into() } else { second.to_string() };
-            tally.count("P", key, Time::from_secs(second), example);
+            tally.count("P", key, Time::from_secs(second), Example::default);
         }
         let pattern = &tally.patterns["P"];
         assert!(pattern.has_lost_keys && pattern.keys.len() <= MAX_KEYS && pattern.keys["busy"].total == 1200);

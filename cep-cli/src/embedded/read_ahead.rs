@@ -1,0 +1,72 @@
+//! Reads an input on another thread, while the engine works on what has been read.
+
+use std::{
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        mpsc::{Receiver, sync_channel},
+    },
+    thread,
+};
+
+use anyhow::Result;
+use portent::{
+    Batch, Event, EventSource,
+    driver::{Driver, HostError, Sink, Source},
+};
+
+use crate::{Watcher, driving::failure, input::Input};
+
+/// So many batches wait at most.
+const AHEAD: usize = 16;
+
+struct ReadAhead<'a, 'i> {
+    input: &'a Mutex<&'i mut Input>,
+    batches: Receiver<Result<Batch>>,
+}
+
+fn lock<T>(input: &Mutex<T>) -> MutexGuard<'_, T> {
+    input.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl EventSource for ReadAhead<'_, '_> {
+    type Error = anyhow::Error;
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.batches.recv().ok().transpose()
+    }
+}
+
+impl Source for ReadAhead<'_, '_> {
+    fn reject(&mut self, event: &Event, reason: &str) -> Result<(), HostError> {
+        lock(self.input).reject(event, reason)
+    }
+
+    fn place_of(&self, event: &Event) -> String {
+        lock(self.input).place_of(event)
+    }
+}
+
+/// Runs a driver to the end of an input. Gives the number of the last row that was an event.
+pub fn drive(driver: &mut Driver<'_>, input: &mut Input, sink: &mut impl Sink) -> Result<u64> {
+    let (input, watcher) = (&Mutex::new(input), Watcher::current().unwrap_or_default());
+    let (sender, batches) = sync_channel(AHEAD);
+    let read = move || {
+        let mut last_row = 0;
+        // In a closure, so that the input is not locked while a batch waits to be sent.
+        let next = || lock(input).next_batch().transpose();
+        while let Some(batch) = next() {
+            let (rows, has_failed) = (batch.iter().flat_map(Batch::iter).filter_map(|it| it.row()), batch.is_err());
+            last_row = rows.fold(last_row, u64::max);
+            if sender.send(batch).is_err() || has_failed {
+                break;
+            }
+        }
+        last_row
+    };
+    thread::scope(|scope| {
+        let reader = scope.spawn(|| watcher.watch(read));
+        let ended = driver.run(&mut ReadAhead { input, batches }, sink);
+        let last_row = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        ended.map(|_| last_row).map_err(failure)
+    })
+}
