@@ -54,7 +54,7 @@ def test_the_labels_of_a_pandas_index_are_not_learned_from(machines: pl.DataFram
 
 
 def test_a_backtest_scores_its_own_forecasts(machines: pl.DataFrame) -> None:
-    result = portent.backtest(OVERHEATS, machines, horizon=3, train=0.5, method="boosted", adapt=True, period="1h")
+    result = portent.backtest(OVERHEATS, machines, horizon=3, train=0.5, method="boosted", adapt=True, period="2h")
     forecasts, [score] = pl.DataFrame(result.forecasts), result.records
     assert len(forecasts) == 800 and score["mcc"] > 0.7
     assert len(forecasts.filter("positive", "outcome")) == score["tp"] == result["tp"][0]
@@ -68,5 +68,7 @@ def test_what_cannot_be_learned_or_forecast_says_why(forecaster: portent.Forecas
         portent.Forecaster(OVERHEATS, 3).predict_proba(machines)
     with pytest.raises(portent.TrainingError, match="saw 5 events"):
         portent.Forecaster(OVERHEATS, 3).fit(machines.head(5))
+    with pytest.raises(portent.OptionError, match="no pattern `Cold`"):
+        portent.Forecaster(OVERHEATS, 3, pattern="Cold").fit(machines)
     with pytest.raises(portent.RulesError, match="heat"):
         forecaster.predict_proba(machines.drop("heat"))

@@ -31,6 +31,11 @@ def test_discovered_rules_run(jobs: pl.DataFrame) -> None:
     assert "A positive trace" in found._repr_html_()
 
 
+def test_a_mistake_in_a_label_is_underlined(jobs: pl.DataFrame) -> None:
+    with pytest.raises(portent.RulesError, match=r"\^"):
+        portent.discover(jobs, trace_by="job", label="status = = 3")
+
+
 def test_queries_are_the_commands(jobs: pl.DataFrame, tmp_path: Path) -> None:
     jobs.write_csv(tmp_path / "jobs.csv")
     found = portent.discover(jobs, trace_by="job", attributes=["status"], support=0.3)

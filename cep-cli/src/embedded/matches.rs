@@ -43,9 +43,7 @@ struct Matched {
     pattern: Arc<Pattern>,
     /// For each of its steps, the place of its name.
     steps: Vec<u32>,
-    count: u64,
-    /// Its first match, its second, its fourth and so on.
-    examples: Vec<Example>,
+    first: Example,
 }
 
 /// The input events beneath all the matches.
@@ -108,25 +106,27 @@ impl Matches {
     }
 
     #[inline]
-    fn place_of(&mut self, name: &str) -> Option<u32> {
+    fn place_of(&mut self, found: &Match<'_>) -> Option<u32> {
+        let name = found.pattern();
         let last = self.pattern.last().filter(|&&last| self.patterns[last as usize].pattern.name == name);
-        last.or_else(|| self.places.get(name)).copied().or_else(|| self.meet(name))
+        last.or_else(|| self.places.get(name)).copied().or_else(|| self.meet(found))
     }
 
     #[cold]
-    fn meet(&mut self, name: &str) -> Option<u32> {
+    fn meet(&mut self, found: &Match<'_>) -> Option<u32> {
+        let name = found.pattern();
         let pattern =
             self.rules.pattern(name).or_else(|| self.rules.assumptions().iter().find(|it| it.name == name))?;
         let steps = (0..pattern.steps.len()).map(|step| self.events.place_of(pattern.step_name(step).into())).collect();
         let place = self.patterns.len() as u32;
         self.places.insert(name.into(), place);
-        self.patterns.push(Matched { pattern: Arc::clone(pattern), steps, count: 0, examples: Vec::new() });
+        self.patterns.push(Matched { pattern: Arc::clone(pattern), steps, first: Example::of(found) });
         Some(place)
     }
 
     #[inline]
     pub(super) fn add(&mut self, found: &Match<'_>) {
-        let (Some(place), row) = (self.place_of(found.pattern()), self.pattern.len()) else { return };
+        let (Some(place), row) = (self.place_of(found), self.pattern.len()) else { return };
         self.pattern.push(place);
         self.keys.set(row, found.key());
         self.start.push(found.start());
@@ -134,7 +134,7 @@ impl Matches {
         self.fields.set(row, found.fields());
         self.probability.iter_mut().for_each(|all| all.push([found.probability(), found.standard_error()]));
 
-        let (matched, events) = (&mut self.patterns[place as usize], &mut self.events);
+        let (matched, events) = (&self.patterns[place as usize], &mut self.events);
         match found.input_events().filter(|_| events.fields.is_none()) {
             Some(taken) => taken.for_each(|(step, row, time)| {
                 events.step.push(matched.steps[step]);
@@ -144,10 +144,6 @@ impl Matches {
             None => events.add_all(&found.taken()),
         }
         self.events_until.push(events.row.len());
-        matched.count += 1;
-        if matched.count.is_power_of_two() {
-            matched.examples.push(Example::of(found));
-        }
     }
 
     fn matched(&self) -> impl Iterator<Item = &Matched> {
@@ -204,16 +200,15 @@ impl Matches {
             .finish()
     }
 
-    /// The report of `run --report`.
+    /// The report of `run --report`, with one example for each pattern.
     pub(super) fn page(&self, title: &str, events: u64, statistics: &[Statistics]) -> Result<Page> {
         let mut tally = Tally::new();
         for (row, (Matched { pattern, .. }, &end)) in self.matched().zip(&self.end).enumerate() {
             let key = Vec::from_iter(pattern.key.iter().map(|by| (by.name.as_str(), self.keys.get(row, &by.name))));
             tally.count(&pattern.name, in_words(key.iter().map(|(name, value)| (*name, value))), end, Example::default);
         }
-        for Matched { pattern, examples, .. } in &self.patterns {
-            let shown = examples[..1].iter().chain(examples[1..].iter().rev().take(2));
-            tally.patterns.entry(pattern.name.to_string()).or_default().examples = shown.cloned().collect();
+        for Matched { pattern, first, .. } in &self.patterns {
+            tally.patterns.entry(pattern.name.to_string()).or_default().examples = vec![first.clone()];
         }
         matches::page(title, &tally, events, statistics)
     }

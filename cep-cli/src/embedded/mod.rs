@@ -16,7 +16,9 @@ mod stream;
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::Result;
-use portent::{RulesError, TableError, forecast::TrainError, io::Frame};
+use portent::{
+    Error, MatchError, ParameterError, RulesError, discovery::DiscoveryError, forecast::TrainError, io::Frame,
+};
 
 pub use self::{
     collecting::{Collected, run},
@@ -82,19 +84,23 @@ pub enum Fault<'a> {
 impl<'a> Fault<'a> {
     /// That of the outermost cause which tells.
     pub fn of(error: &'a anyhow::Error) -> Self {
-        use portent::{Error, MatchError, ParameterError};
+        error.chain().find_map(Self::of_cause).unwrap_or(Self::Input)
+    }
 
-        let known = error.chain().find_map(|cause| match cause.downcast_ref::<Error>() {
-            Some(Error::Rules(mistakes)) => Some(Self::Rules(mistakes)),
-            Some(Error::Limit(_)) => Some(Self::Limit),
-            Some(Error::Refused(it)) if matches!(it.cause(), MatchError::Limit { .. }) => Some(Self::Limit),
-            Some(Error::Parameter(_) | Error::Question(_) | Error::Adapt(_)) => Some(Self::Usage),
-            _ if cause.is::<Usage>() || cause.is::<ParameterError>() => Some(Self::Usage),
-            _ if cause.is::<LimitReached>() => Some(Self::Limit),
-            _ if cause.is::<TrainError>() => Some(Self::Training),
-            _ if cause.is::<TableError>() => Some(Self::Input),
-            _ => cause.downcast_ref().map(Self::Rules),
-        });
-        known.unwrap_or(Self::Input)
+    fn of_cause(cause: &'a (dyn std::error::Error + 'static)) -> Option<Self> {
+        use TrainError::{Feature, NoField, WhichPattern};
+
+        Some(match cause.downcast_ref() {
+            Some(Error::Rules(mistakes)) => Self::Rules(mistakes),
+            Some(Error::Limit(_)) => Self::Limit,
+            Some(Error::Refused(it)) if matches!(it.cause(), MatchError::Limit { .. }) => Self::Limit,
+            Some(Error::Parameter(_) | Error::Question(_) | Error::Adapt(_)) => Self::Usage,
+            _ if let Some(DiscoveryError::Label(mistakes)) = cause.downcast_ref() => Self::Rules(mistakes),
+            _ if let Some(WhichPattern { .. } | NoField { .. } | Feature { .. }) = cause.downcast_ref() => Self::Usage,
+            _ if cause.is::<Usage>() || cause.is::<ParameterError>() => Self::Usage,
+            _ if cause.is::<LimitReached>() => Self::Limit,
+            _ if cause.is::<TrainError>() => Self::Training,
+            _ => Self::Rules(cause.downcast_ref()?),
+        })
     }
 }

@@ -162,6 +162,7 @@ impl Models {
 
     fn drive(&self, mut args: ForecastArgs, events: &Events, deliver: impl FnMut(&Forecast<'_>)) -> Result<u64> {
         args.input.frame = events.frame();
+        args.input.check_distinct(&[], &[&args.adaptation.decisions])?;
         let (rules, builder) = self.builder()?;
         let builder = args.alerting.apply(args.input.delay(builder.limits(args.limits.get().set_aside(true))));
         let mut driver =

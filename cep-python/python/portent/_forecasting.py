@@ -48,7 +48,9 @@ class Forecaster:
 
     @classmethod
     def _of(cls, models: _native.Models, options: _options.Training) -> Forecaster:
-        forecaster = cls(Rules._of(models.rules()), [horizon for _, horizon in models.tasks()], **options)
+        # "3 events" is written as its number.
+        horizons = [horizon.split()[0] for _, horizon in models.tasks()]
+        forecaster = cls(Rules._of(models.rules()), horizons, **options)
         forecaster._models = models
         return forecaster
 

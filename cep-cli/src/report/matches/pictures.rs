@@ -26,7 +26,12 @@ struct Canvas<'a> {
 impl<'a> Canvas<'a> {
     fn new(axis: &'a TimeAxis, height: f64) -> Self {
         let mut canvas = Self { axis, height, shapes: String::new() };
-        let mut day = String::new();
+        // A date at each of the first two ticks would overlap, so then the first goes without.
+        let dates = Vec::from_iter(axis.ticks().into_iter().take(2).map(|tick| axis.label(tick)));
+        let mut day = match Vec::from_iter(dates.iter().filter_map(|label| label.split_once(' ')))[..] {
+            [(first, _), (second, _)] if first != second => first.to_owned(),
+            _ => String::new(),
+        };
         for tick in axis.ticks() {
             let (x, label) = (canvas.x(tick), axis.label(tick));
             _ = write!(canvas.shapes, r##"<path d="M{x:.1} 0V{}" stroke="#dde2e7"/>"##, height + 4.0);
