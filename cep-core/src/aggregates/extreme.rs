@@ -1,15 +1,20 @@
 //! `min` and `max`. Of equal readings, such as `2` and `2.0`, both give the first.
 
-use std::{cmp::Ordering, collections::BTreeMap};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, VecDeque},
+};
 
 use crate::{Kind, Value};
 
-use super::{Accumulator, Aggregate, Position};
+use super::{Accumulator, Aggregate, Number, Position};
 
+#[inline(always)]
 fn is_max(aggregate: Aggregate) -> bool {
     matches!(aggregate, Aggregate::Max | Aggregate::MaxText)
 }
 
+#[inline(always)]
 fn orders_text(aggregate: Aggregate) -> bool {
     matches!(aggregate, Aggregate::MinText | Aggregate::MaxText)
 }
@@ -29,6 +34,18 @@ pub(super) fn fold(aggregate: Aggregate, best: &mut Value, reading: Value) {
     }
 }
 
+/// Whether a number beats another of its own kind; none if the two are anything else.
+#[inline(always)]
+pub(super) fn beats(aggregate: Aggregate, number: Number, other: &Value) -> Option<bool> {
+    match (aggregate, number, other) {
+        (Aggregate::Max, Number::Int(own), &Value::Int(other)) => Some(own > other),
+        (Aggregate::Min, Number::Int(own), &Value::Int(other)) => Some(own < other),
+        (Aggregate::Max, Number::Float(own), &Value::Float(other)) => Some(own > other),
+        (Aggregate::Min, Number::Float(own), &Value::Float(other)) => Some(own < other),
+        _ => None,
+    }
+}
+
 /// Kept off the path of plain numbers.
 #[inline(never)]
 fn fold_text(aggregate: Aggregate, wanted: Ordering, best: &mut Value, reading: Value) {
@@ -44,6 +61,16 @@ struct Rank {
     kind: Option<Kind>,
     value: Value,
     tie_break: Position,
+}
+
+impl Rank {
+    fn new(aggregate: Aggregate, position: Position, reading: &Value) -> Self {
+        let (kind, value) = match orders_text(aggregate) {
+            true => reading.spelling().map_or((None, Value::Missing), |text| (Some(Kind::Text), (*text).into())),
+            false => (reading.number().map_or(reading.kind(), |_| Some(Kind::Float)), as_number(reading.clone())),
+        };
+        Self { kind, value, tie_break: if is_max(aggregate) { !position } else { position } }
+    }
 }
 
 impl Ord for Rank {
@@ -79,23 +106,15 @@ impl Extreme {
     pub fn new(aggregate: Aggregate) -> Self {
         Self { aggregate, readings: BTreeMap::new() }
     }
-
-    fn rank(&self, position: Position, reading: &Value) -> Rank {
-        let (kind, value) = match orders_text(self.aggregate) {
-            true => reading.spelling().map_or((None, Value::Missing), |text| (Some(Kind::Text), (*text).into())),
-            false => (reading.number().map_or(reading.kind(), |_| Some(Kind::Float)), as_number(reading.clone())),
-        };
-        Rank { kind, value, tie_break: if is_max(self.aggregate) { !position } else { position } }
-    }
 }
 
 impl Accumulator for Extreme {
     fn add(&mut self, position: Position, reading: Value) {
-        self.readings.insert(self.rank(position, &reading), reading);
+        self.readings.insert(Rank::new(self.aggregate, position, &reading), reading);
     }
 
     fn evict(&mut self, position: Position, reading: Value) {
-        self.readings.remove(&self.rank(position, &reading));
+        self.readings.remove(&Rank::new(self.aggregate, position, &reading));
     }
 
     fn result(&self) -> Option<Value> {
@@ -105,5 +124,65 @@ impl Accumulator for Extreme {
             fold(self.aggregate, &mut best, if is_max(self.aggregate) { most.1 } else { least.1 }.clone());
         }
         Some(best)
+    }
+}
+
+/// The extreme of readings that leave in the order in which they came, in constant time on average.
+pub(super) struct Peaks {
+    aggregate: Aggregate,
+    /// The readings that no later one beats, each with the place of its event.
+    peaks: VecDeque<(u64, Value)>,
+    /// The last place with a reading that the next could not be ranked against.
+    unranked: Option<u64>,
+}
+
+impl Peaks {
+    pub fn new(aggregate: Aggregate) -> Self {
+        Self { aggregate, peaks: VecDeque::new(), unranked: None }
+    }
+
+    #[inline(always)]
+    pub fn add_number(&mut self, place: u64, number: Number) {
+        while let Some((_, last)) = self.peaks.back() {
+            match beats(self.aggregate, number, last) {
+                // It is a number, which there is no need to drop.
+                Some(true) => std::mem::forget(self.peaks.pop_back()),
+                Some(false) => break,
+                None => return self.add(place, &number.into()),
+            }
+        }
+        self.peaks.push_back((place, number.into()));
+    }
+
+    #[inline(never)]
+    pub fn add(&mut self, place: u64, reading: &Value) {
+        let (own, wanted) = (
+            Rank::new(self.aggregate, 1, reading),
+            if is_max(self.aggregate) { Ordering::Greater } else { Ordering::Less },
+        );
+        while let Some((last_place, last)) = self.peaks.back() {
+            let other = Rank::new(self.aggregate, 0, last);
+            if own.kind.is_none() || own.kind != other.kind {
+                self.unranked = Some(*last_place);
+                break;
+            } else if own.cmp(&other) != wanted {
+                break;
+            }
+            self.peaks.pop_back();
+        }
+        self.peaks.push_back((place, reading.clone()));
+    }
+
+    /// Drops the readings of the oldest event.
+    #[inline(always)]
+    pub fn evict(&mut self, place: u64) {
+        while self.peaks.pop_front_if(|(own, _)| *own == place).is_some() {}
+    }
+
+    /// The reading that beats the others. None if they are of several kinds, so that only going through them can tell.
+    #[inline(always)]
+    pub fn best(&self) -> Option<&Value> {
+        let Some((place, reading)) = self.peaks.front() else { return Some(&Value::Missing) };
+        (self.unranked < Some(*place)).then_some(reading)
     }
 }

@@ -10,6 +10,7 @@ mod count;
 mod distinct;
 mod ends;
 mod extreme;
+mod number;
 mod percentile;
 mod stddev;
 mod sum;
@@ -22,6 +23,7 @@ use self::{
     stddev::Moments, sum::Sum,
 };
 pub use self::{
+    number::Number,
     percentile::Fraction,
     summary::{Summary, Total},
 };

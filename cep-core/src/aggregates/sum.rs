@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Span, Value, expr::Arithmetic};
 
-use super::{Accumulator, Position};
+use super::{Accumulator, Number, Position};
 
 #[inline]
 pub(super) fn fold(sum: &mut Value, reading: Value) {
@@ -15,16 +15,20 @@ pub(super) fn fold(sum: &mut Value, reading: Value) {
     };
 }
 
+/// Floats are added in base 2³², to digits that have room for 2⁴⁰ readings, so nothing is carried until the result is
+/// wanted. What whole numbers touch comes first, and then what floats do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub(super) struct Sum {
     /// Of the whole numbers and the durations' nanoseconds.
     whole: i128,
-    /// Of the finite floats, in base 2³²: each place with its digit, unless that is zero.
-    /// Digits have room for 2⁴⁰ readings, so nothing is carried until the result is wanted.
-    digits: Vec<(i32, i128)>,
-    /// How many readings there are of each sort.
     ints: i64,
+    /// Each place but `place` with its digit, unless that is zero.
+    other_digits: Vec<(i32, i128)>,
     floats: i64,
+    /// The place that was changed last, and its digit. One place takes all floats from 0.00025 to a million.
+    place: i32,
+    digit: i128,
     durations: i64,
     others: i64,
     /// How many of the floats are infinite: the positive ones, and the negative.
@@ -36,29 +40,14 @@ impl Sum {
         self.ints + self.floats + self.durations + self.others
     }
 
-    /// Takes in so many whole numbers, given their sum.
     #[inline(always)]
-    pub fn add_wholes(&mut self, count: i64, sum: i128) {
-        self.ints += count;
-        self.whole += sum;
-    }
-
-    #[inline(always)]
-    pub fn change(&mut self, reading: &Value, sign: i64) {
-        match *reading {
-            Value::Int(number) => self.add_wholes(sign, i128::from(sign) * i128::from(number)),
-            _ => self.change_by_rest(reading, sign),
-        }
-    }
-
-    #[inline(never)]
-    fn change_by_rest(&mut self, reading: &Value, sign: i64) {
-        match *reading {
-            Value::Duration(span) => {
-                self.durations += sign;
-                self.whole += i128::from(sign) * i128::from(span.as_nanos());
+    pub fn change_by(&mut self, number: Number, sign: i64) {
+        match number {
+            Number::Int(number) => {
+                self.ints += sign;
+                self.whole += i128::from(sign) * i128::from(number);
             }
-            Value::Float(number) => {
+            Number::Float(number) => {
                 self.floats += sign;
                 if number.is_infinite() {
                     self.infinities[usize::from(number < 0.0)] += sign;
@@ -66,21 +55,40 @@ impl Sum {
                     self.add_float(number * sign as f64);
                 }
             }
-            _ if let Some(number) = reading.number() => self.change(&number, sign),
+        }
+    }
+
+    #[inline]
+    pub fn change(&mut self, reading: &Value, sign: i64) {
+        match *reading {
+            _ if let Some(number) = Number::of(reading) => self.change_by(number, sign),
+            Value::Duration(span) => {
+                self.durations += sign;
+                self.whole += i128::from(sign) * i128::from(span.as_nanos());
+            }
+            _ if let Some(number) = reading.number().as_ref().and_then(Number::of) => self.change_by(number, sign),
             _ => self.others += sign,
         }
     }
 
-    /// The sum, if it is of whole numbers and fits one.
-    #[inline]
-    pub fn whole(&self) -> Option<i64> {
-        self.whole.try_into().ok().filter(|_| self.floats | self.durations | self.others == 0)
+    /// The sum, if it is a number that is quick to find.
+    #[inline(always)]
+    pub fn number(&self) -> Option<Number> {
+        match (self.floats, self.durations | self.others | self.infinities[0] | self.infinities[1]) {
+            (0, 0) => self.whole.try_into().ok().map(Number::Int),
+            (_, 0) => Some(Number::Float(self.rounded())),
+            _ => None,
+        }
+    }
+
+    fn digits(&self) -> impl Iterator<Item = (i32, i128)> {
+        self.other_digits.iter().copied().chain((self.digit != 0).then_some((self.place, self.digit)))
     }
 
     /// Takes another's readings in or out.
     pub fn merge(&mut self, other: &Self, sign: i64) {
         self.whole += i128::from(sign) * other.whole;
-        other.digits.iter().for_each(|&(place, digit)| self.add_digit(place, i128::from(sign) * digit));
+        other.digits().for_each(|(place, digit)| self.add_digit(place, i128::from(sign) * digit));
         self.ints += sign * other.ints;
         self.floats += sign * other.floats;
         self.durations += sign * other.durations;
@@ -97,48 +105,55 @@ impl Sum {
         let counts = [self.ints, self.floats, self.durations, self.others].into_iter().chain(self.infinities);
         counts.into_iter().all(Self::is_plausible)
             && self.whole.unsigned_abs() < 1 << 100
-            && self.digits.iter().all(|(place, digit)| (-34..=30).contains(place) && digit.unsigned_abs() < 1 << 120)
+            && (-34..=30).contains(&self.place)
+            && self.digits().all(|(place, digit)| (-34..=30).contains(&place) && digit.unsigned_abs() < 1 << 120)
     }
 
     /// Adds a finite number to the total, without counting it as a reading.
-    #[inline]
+    #[inline(always)]
     pub fn add_float(&mut self, number: f64) {
         // The number is ±mantissa × 2^exponent.
         let biased = (number.abs().to_bits() >> 52) as i32;
-        let mantissa = i128::from(number.to_bits() & ((1 << 52) - 1)) | i128::from(biased != 0) << 52;
+        let mantissa = (number.to_bits() & ((1 << 52) - 1)) as i64 | i64::from(biased != 0) << 52;
         let exponent = biased.max(1) - 1075;
-        let (place, size) = (exponent.div_euclid(32), mantissa << exponent.rem_euclid(32));
-        self.add_digit(place, if number < 0.0 { -size } else { size });
+        let scale = (number.to_bits() as i64 >> 63 | 1) << exponent.rem_euclid(32);
+        self.add_digit(exponent.div_euclid(32), i128::from(mantissa) * i128::from(scale));
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_digit(&mut self, place: i32, change: i128) {
-        match self.digits.iter().position(|(known, _)| *known == place) {
-            Some(index) => {
-                self.digits[index].1 = self.digits[index].1.wrapping_add(change);
-                if self.digits[index].1 == 0 {
-                    self.digits.swap_remove(index);
-                }
-            }
-            None => self.digits.extend((change != 0).then_some((place, change))),
+        if place != self.place && change != 0 {
+            self.move_to(place);
         }
+        self.digit = self.digit.wrapping_add(change);
+    }
+
+    #[cold]
+    fn move_to(&mut self, place: i32) {
+        let known = self.other_digits.iter().position(|(known, _)| *known == place);
+        let digit = known.map_or(0, |index| self.other_digits.swap_remove(index).1);
+        if self.digit != 0 {
+            self.other_digits.push((self.place, self.digit));
+        }
+        (self.place, self.digit) = (place, digit);
     }
 
     /// The float nearest to the sum.
     #[inline]
     pub fn rounded(&self) -> f64 {
-        match self.digits[..] {
-            [(place, only)] if self.whole == 0 => scaled(only, place),
-            _ => self.rounded_from_several(),
+        if self.other_digits.is_empty() && self.whole == 0 {
+            scaled(self.digit, self.place)
+        } else {
+            self.rounded_from_several()
         }
     }
 
     fn rounded_from_several(&self) -> f64 {
         let digit = |place: i32| {
-            let of_floats = self.digits.iter().find(|(known, _)| *known == place).map_or(0, |(_, digit)| *digit);
+            let of_floats = self.digits().find(|(known, _)| *known == place).map_or(0, |(_, digit)| digit);
             of_floats + if place == 0 { self.whole } else { 0 }
         };
-        let (lowest, mut place) = self.digits.iter().fold((0, 0), |(low, high), &(at, _)| (at.min(low), at.max(high)));
+        let (lowest, mut place) = self.digits().fold((0, 0), |(low, high), (at, _)| (at.min(low), at.max(high)));
         let mut leading = digit(place);
         while place > lowest && leading.unsigned_abs() < 1 << 94 {
             place -= 1;

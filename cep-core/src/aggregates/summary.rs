@@ -3,7 +3,10 @@
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Accumulator, Aggregate, Moments, Sum};
+use super::{
+    Accumulator, Aggregate, Moments, Number, Sum,
+    extreme::{self, Peaks},
+};
 use crate::{Value, expr::Arithmetic};
 
 /// What an aggregate needs to know of some readings. Only `collect`, percentiles and distinct counts need the values.
@@ -36,28 +39,40 @@ impl Summary {
         })
     }
 
-    /// Adds an event's reading.
+    /// Forgets its readings.
     #[inline]
-    pub fn add(&mut self, aggregate: Aggregate, reading: &Value) {
-        match (&mut self.0, reading.items()) {
-            (Kept::Count(count), items) => *count += items.len() as i64,
-            (Kept::Sum(sum), [only]) => sum.change(only, 1),
-            (_, items) => self.add_items(aggregate, items),
-        }
-    }
-
-    /// Adds so many whole numbers to a count, a sum or an average, given their sum.
-    pub fn add_wholes(&mut self, count: i64, sum: i128) {
+    pub fn clear(&mut self) {
         match &mut self.0 {
-            Kept::Count(own) => *own += count,
-            Kept::Sum(own) => own.add_wholes(count, sum),
-            _ => {}
+            Kept::Count(count) => *count = 0,
+            Kept::Sum(sum) => *sum = Sum::default(),
+            Kept::Moments(moments) => **moments = Moments::default(),
+            Kept::One(one) => *one = Value::Missing,
+            Kept::All(all) => *all = Vec::new(),
+            Kept::Distinct(all, seen) => (*all, **seen) = Default::default(),
         }
     }
 
+    /// The same as [`add`](Self::add), but quicker.
+    #[inline(always)]
+    pub fn add_number(&mut self, aggregate: impl Fn() -> Aggregate, number: Number) {
+        match &mut self.0 {
+            Kept::Sum(sum) => sum.change_by(number, 1),
+            Kept::Count(count) => *count += 1,
+            Kept::One(best) if extreme::beats(aggregate(), number, best) == Some(false) => {}
+            _ => self.add_other_number(aggregate(), number),
+        }
+    }
+
+    /// It is not rare, but the hint keeps the others' loop in registers.
+    #[cold]
+    fn add_other_number(&mut self, aggregate: Aggregate, number: Number) {
+        self.add(aggregate, &number.into());
+    }
+
+    /// Adds an event's reading.
     #[inline(never)]
-    fn add_items(&mut self, aggregate: Aggregate, items: &[Value]) {
-        for item in items {
+    pub fn add(&mut self, aggregate: Aggregate, reading: &Value) {
+        for item in reading.items() {
             match &mut self.0 {
                 Kept::Count(count) => *count += 1,
                 Kept::Sum(sum) => sum.change(item, 1),
@@ -75,6 +90,7 @@ impl Summary {
     }
 
     /// The readings that it holds whole.
+    #[inline]
     pub fn readings(&self) -> &[Value] {
         match &self.0 {
             Kept::One(one) => one.items(),
@@ -83,10 +99,21 @@ impl Summary {
         }
     }
 
+    /// Its [result](Self::result), if that is a number that is quick to find.
+    #[inline(always)]
+    fn number(&self, aggregate: Aggregate) -> Option<Number> {
+        match &self.0 {
+            Kept::Sum(sum) if matches!(aggregate, Aggregate::Sum) => sum.number(),
+            Kept::Count(count) => Some(Number::Int(*count)),
+            Kept::One(one) => Number::of(one),
+            _ => None,
+        }
+    }
+
     /// The aggregate of its readings.
     pub fn result(&self, aggregate: Aggregate) -> Value {
         match &self.0 {
-            Kept::Count(count) => Value::Int(*count),
+            _ if let Some(number) = self.number(aggregate) => number.into(),
             Kept::Sum(sum) if aggregate == Aggregate::Avg => {
                 Arithmetic::Divide.apply(&sum.result().into(), &sum.count().into())
             }
@@ -118,72 +145,90 @@ impl Summary {
     }
 }
 
-/// An aggregate over summaries or readings that come and go, at a cost that does not depend on how many it holds.
+/// An aggregate over summaries or readings that leave in the order in which they came, at a cost that does not depend
+/// on how many it holds.
 pub struct Total(Parts);
 
 enum Parts {
     Added(Summary),
+    Peaks(Peaks),
     Listed(Box<dyn Accumulator>),
 }
 
 impl Total {
     /// Of no summaries.
     pub fn new(aggregate: Aggregate) -> Self {
-        Self(match Summary::new(aggregate) {
-            additive @ Summary(Kept::Count(_) | Kept::Sum(_) | Kept::Moments(_)) => Parts::Added(additive),
+        Self(match aggregate {
+            Aggregate::Count | Aggregate::Sum | Aggregate::Avg | Aggregate::Stddev => {
+                Parts::Added(Summary::new(aggregate))
+            }
+            Aggregate::Min | Aggregate::Max | Aggregate::MinText | Aggregate::MaxText => {
+                Parts::Peaks(Peaks::new(aggregate))
+            }
             _ => Parts::Listed(aggregate.accumulator()),
         })
     }
 
-    /// Takes in the summary at a place.
-    pub fn add(&mut self, place: u64, summary: &Summary) {
+    /// Takes in the summary at a place, or with a `sign` of -1 undoes that.
+    pub fn merge(&mut self, place: u64, summary: &Summary, sign: i64) {
         match &mut self.0 {
-            Parts::Added(total) => total.merge(summary, 1),
-            Parts::Listed(accumulator) => accumulator.add_all(place, summary.readings()),
+            Parts::Added(total) => total.merge(summary, sign),
+            _ => self.change_by_items(place, summary.readings(), sign),
         }
     }
 
-    /// Undoes the `add` with the same arguments.
-    pub fn evict(&mut self, place: u64, summary: &Summary) {
-        match &mut self.0 {
-            Parts::Added(total) => total.merge(summary, -1),
-            Parts::Listed(accumulator) => accumulator.evict_all(place, summary.readings()),
-        }
-    }
-
-    /// Takes in the reading of the event at a place, or with a `sign` of -1 undoes that.
+    /// The same for the reading of the event at a place.
     #[inline(always)]
     pub fn change(&mut self, place: u64, reading: &Value, sign: i64) {
-        match (&mut self.0, reading) {
-            (Parts::Added(Summary(Kept::Sum(sum))), Value::Int(_) | Value::Float(_)) => sum.change(reading, sign),
-            (Parts::Added(Summary(Kept::Count(count))), _) => *count += sign * reading.items().len() as i64,
-            _ => self.change_by_items(place, reading.items(), sign),
+        match Number::of(reading) {
+            Some(number) => self.change_by(place, number, sign),
+            None => self.change_by_items(place, reading.items(), sign),
+        }
+    }
+
+    /// The same for a reading that is a number.
+    #[inline(always)]
+    pub fn change_by(&mut self, place: u64, number: Number, sign: i64) {
+        match &mut self.0 {
+            Parts::Added(Summary(Kept::Sum(sum))) => sum.change_by(number, sign),
+            Parts::Peaks(peaks) if sign > 0 => peaks.add_number(place, number),
+            Parts::Peaks(peaks) => peaks.evict(place),
+            _ => self.change_by_items(place, &[number.into()], sign),
         }
     }
 
     #[inline(never)]
     fn change_by_items(&mut self, place: u64, items: &[Value], sign: i64) {
         match &mut self.0 {
+            Parts::Added(Summary(Kept::Count(count))) => *count += sign * items.len() as i64,
             Parts::Added(Summary(Kept::Sum(sum))) => items.iter().for_each(|item| sum.change(item, sign)),
             Parts::Added(Summary(Kept::Moments(moments))) => items.iter().for_each(|item| moments.change(item, sign)),
             Parts::Added(_) => {}
+            Parts::Peaks(peaks) if sign > 0 => items.iter().for_each(|item| peaks.add(place, item)),
+            Parts::Peaks(peaks) => peaks.evict(place),
             Parts::Listed(accumulator) if sign > 0 => accumulator.add_all(place, items),
             Parts::Listed(accumulator) => accumulator.evict_all(place, items),
         }
     }
 
-    /// The aggregate of the readings that it holds, which are `held`, in order.
-    #[inline]
-    pub fn result<'a>(&self, aggregate: Aggregate, held: impl Iterator<Item = &'a Value>) -> Value {
+    /// Its [result](Self::result), if that is a number that is quick to find.
+    #[inline(always)]
+    pub fn number(&self, aggregate: Aggregate) -> Option<Number> {
         match &self.0 {
-            Parts::Added(Summary(Kept::Sum(sum)))
-                if aggregate == Aggregate::Sum
-                    && let Some(whole) = sum.whole() =>
-            {
-                Value::Int(whole)
-            }
-            Parts::Added(total) => total.result(aggregate),
-            Parts::Listed(accumulator) => accumulator.result().unwrap_or_else(|| aggregate.of(held.cloned())),
+            Parts::Added(total) => total.number(aggregate),
+            Parts::Peaks(peaks) => Number::of(peaks.best()?),
+            Parts::Listed(_) => None,
         }
+    }
+
+    /// The aggregate of the readings that it holds, which are `held`, in order.
+    #[inline(never)]
+    pub fn result<'a>(&self, aggregate: Aggregate, held: impl Iterator<Item = &'a Value>) -> Value {
+        let known = match &self.0 {
+            Parts::Added(total) => return total.result(aggregate),
+            Parts::Peaks(peaks) => peaks.best().map(|best| aggregate.of(std::iter::once(best.clone()))),
+            Parts::Listed(accumulator) => accumulator.result(),
+        };
+        known.unwrap_or_else(|| aggregate.of(held.cloned()))
     }
 }

@@ -9,7 +9,7 @@ use super::{
     lane::{Lane, Operand, TRUE},
     set,
 };
-use crate::{Batch, Column, Kind, Text, Value};
+use crate::{Batch, Column, Kind, Text, Value, aggregates::Number};
 
 /// Expressions compiled to run over columns.
 ///
@@ -131,6 +131,18 @@ impl Lanes {
                     *mask |= bit * u8::from(other.value(offset).as_bool() == Some(true));
                 }
             }
+        }
+    }
+
+    /// Writes a result to a cell for each event, as far as it is a number.
+    #[inline]
+    pub fn write_numbers<'a>(&self, id: OutputId, batch: &Batch, cells: impl Iterator<Item = &'a mut Option<Number>>) {
+        match self.operand(id, batch) {
+            Operand::Constant(value) => cells.for_each(|cell| *cell = Number::of(value)),
+            Operand::Ints(values) => cells.zip(values).for_each(|(cell, &value)| *cell = Some(Number::Int(value))),
+            Operand::Floats(values) => cells.zip(values).for_each(|(cell, &x)| *cell = Number::of(&Value::Float(x))),
+            Operand::Texts(..) | Operand::Times(_) | Operand::Truths(_) => cells.for_each(|cell| *cell = None),
+            other => cells.enumerate().for_each(|(offset, cell)| *cell = Number::of(&other.value(offset))),
         }
     }
 

@@ -2,8 +2,6 @@
 
 mod recall;
 
-use std::borrow::Cow;
-
 use cep_automata::{
     automaton::{AbsenceSet, Aggregate},
     plan::{Check, Edge, Plan, Residual, Start},
@@ -94,19 +92,6 @@ impl Context<'_> {
         match expr {
             Expr::Field(field) => self.store.field(event, field.index).into_owned(),
             _ => self.evaluate(expr, event, at, &[]),
-        }
-    }
-
-    /// The same for the current event, which is quickest if it is a number in a column that has been read.
-    #[inline(always)]
-    pub fn lend<'v>(&'v self, expr: &'v Expr, now: &Entry) -> Cow<'v, Value> {
-        match expr {
-            Expr::Field(field) => match self.store.whole_at_hand(now.event, field.index) {
-                Some(number) => Cow::Owned(Value::Int(number)),
-                None => self.store.field(now.event, field.index),
-            },
-            Expr::Literal(value) => Cow::Borrowed(value),
-            _ => Cow::Owned(self.evaluate(expr, now.event, now.start(), &[])),
         }
     }
 

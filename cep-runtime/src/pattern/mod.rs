@@ -10,7 +10,6 @@ mod join_index;
 mod operator;
 mod report;
 mod strategies;
-mod tallies;
 mod timers;
 mod waiting;
 

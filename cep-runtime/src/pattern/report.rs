@@ -278,6 +278,7 @@ impl<'a> Reporter<'a, '_> {
         self.ledger.failure.is_some()
     }
 
+    #[inline]
     pub fn set_timer(&mut self, deadline: Time, timer: Timer) {
         self.reports.timers = self.reports.timers.saturating_add(1);
         self.ledger.timers.set(deadline, self.key_id, timer);
@@ -386,7 +387,8 @@ impl<'a> Reporter<'a, '_> {
 
     #[inline(never)]
     fn reshape_and_deliver(&mut self, path: &[Taken], fields: &[Value]) {
-        let bound = self.context.plan.pattern.windowing.as_ref().and_then(|windowing| windowing.start_of(self.time));
+        let windowing = self.context.plan.pattern.windowing.as_ref().filter(|_| self.ledger.blind_spots.is_some());
+        let bound = windowing.and_then(|windowing| windowing.start_of(self.time));
         if self.withholds(bound.unwrap_or(path[0].time), 1) {
             return;
         }

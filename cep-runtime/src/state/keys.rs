@@ -198,6 +198,11 @@ impl KeyTable {
         }
     }
 
+    /// Must be called before [`resolve`](Self::resolve), unless that is given the same columns as the last time.
+    pub fn forget_codes(&mut self) {
+        self.index.of_code.clear();
+    }
+
     /// Finds or adds the key of each event in a range of the columns of its parts.
     pub fn resolve(&mut self, columns: &[Option<&Column>], range: Range<usize>, ids: &mut Vec<KeyId>) {
         let slowly = |table: &mut Self, index| {
@@ -209,9 +214,14 @@ impl KeyTable {
         match only {
             _ if columns.is_empty() => ids.resize(range.len(), slowly(self, range.start)),
             Some(ColumnView::Ints(numbers)) => {
-                let (numbers, small) = (&numbers[range.clone()], &self.index.small);
-                ids.extend(numbers.iter().map(|&number| {
-                    usize::try_from(number).ok().and_then(|number| small.get(number).copied()).unwrap_or(KeyId::NONE)
+                let (numbers, Index { small, numbers: large, .. }) = (&numbers[range.clone()], &self.index);
+                let limit = SPARSEST_TABLE * self.len();
+                ids.extend(numbers.iter().map(|number| {
+                    let known = match usize::try_from(*number) {
+                        Ok(number) if number < limit => small.get(number),
+                        _ => large.get(number),
+                    };
+                    known.copied().unwrap_or(KeyId::NONE)
                 }));
                 if ids.iter().fold(false, |any, &id| any | (id == KeyId::NONE)) {
                     for ((id, &number), index) in
@@ -224,14 +234,15 @@ impl KeyTable {
             }
             Some(ColumnView::Texts { codes, texts }) if texts.len() <= 8 * range.len() => {
                 let mut of_code = std::mem::take(&mut self.index.of_code);
-                of_code.clear();
                 of_code.resize(texts.len(), KeyId::NONE);
-                ids.extend(range.map(|index| match of_code.get_mut(codes[index] as usize) {
-                    Some(unknown @ &mut KeyId::NONE) => {
-                        *unknown = slowly(self, index);
-                        *unknown
+                ids.extend(codes[range.clone()].iter().zip(range).map(|(&code, index)| {
+                    let Some(id) = of_code.get_mut(code as usize) else { return KeyId::NONE };
+                    if *id == KeyId::NONE {
+                        *id = self
+                            .known_text(&texts[code as usize].clone().into())
+                            .unwrap_or_else(|| slowly(self, index));
                     }
-                    known => known.map_or(KeyId::NONE, |id| *id),
+                    *id
                 }));
                 self.index.of_code = of_code;
             }
@@ -248,6 +259,7 @@ impl KeyTable {
     }
 
     pub fn remove(&mut self, id: KeyId) {
+        self.forget_codes();
         let Index { numbers, small, others, hasher, free, .. } = &mut self.index;
         let key = &mut self.values[id.index() * self.width..][..self.width];
         if let Some(number) = as_number(key) {
@@ -267,6 +279,7 @@ impl KeyTable {
 
     /// Frees every key that `keep` turns down.
     pub fn retain(&mut self, mut keep: impl FnMut(KeyId) -> bool) {
+        self.forget_codes();
         self.index.numbers.clear();
         self.index.small.clear();
         self.index.others.clear();

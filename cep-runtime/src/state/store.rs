@@ -67,9 +67,6 @@ pub(crate) struct Store {
     /// By field, the newest segment's values as [`number`](Self::number) gives them, where they were asked for.
     #[serde(skip)]
     numbers: Vec<Vec<f64>>,
-    /// The same for columns of whole numbers that are aggregated.
-    #[serde(skip)]
-    wholes: Vec<Vec<i64>>,
     /// The id of the first of those.
     #[serde(skip)]
     first_numbered: EventId,
@@ -154,7 +151,6 @@ impl Store {
             copies: OnceLock::new(),
         });
         self.numbers.iter_mut().for_each(Vec::clear);
-        self.wholes.iter_mut().for_each(Vec::clear);
         self.first_numbered = self.id_in_segment(0);
     }
 
@@ -170,25 +166,9 @@ impl Store {
         }
     }
 
-    /// Reads a field of the whole newest segment, if it is a column of whole numbers.
-    pub fn read_wholes(&mut self, field: usize) {
-        self.wholes.resize_with(self.wholes.len().max(field + 1), Vec::new);
-        let Some(segment) = self.segments.last().filter(|_| self.wholes[field].is_empty()) else { return };
-        let column = segment.batch.columns().get(self.bindings.columns(segment.binding)[field]);
-        if let Some(ColumnView::Ints(values)) = column.map(|column| column.view()) {
-            self.wholes[field].extend_from_slice(&values[segment.start..][..segment.len]);
-        }
-    }
-
-    /// The newest segment's values of a field that has been [read](Self::read_wholes); else none.
-    pub fn wholes(&self, field: usize) -> &[i64] {
-        self.wholes.get(field).map_or(&[], Vec::as_slice)
-    }
-
-    /// One of those.
-    #[inline(always)]
-    pub fn whole_at_hand(&self, id: EventId, field: usize) -> Option<i64> {
-        self.wholes.get(field)?.get(id.wrapping_sub(self.first_numbered) as usize).copied()
+    /// Whether the newest segment is of this very batch.
+    pub fn is_reading(&self, batch: &Batch) -> bool {
+        self.segments.last().is_some_and(|segment| std::ptr::eq(segment.batch.times(), batch.times()))
     }
 
     /// The id of an event of the newest segment.
@@ -313,7 +293,6 @@ impl Store {
         self.first_numbered = IN_BATCH;
         if !keeps_segment {
             self.numbers.clear();
-            self.wholes.clear();
         }
         marks.list_free(&mut self.free);
         self.events.len() - self.free.len()

@@ -13,7 +13,6 @@ use crate::{
 
 impl<S: Strategy> PatternOperator<S> {
     pub(super) fn drop_other_keys(&mut self, keep: &KeyFilter<'_>, keeps_totals: bool, clock: Time) -> Vec<KeyId> {
-        self.state.settle_tallies();
         let State { table, keys, ledger, .. } = &mut self.state;
         let is_dropped = |&id: &KeyId| table.contains(id) && !keep(&self.plan.pattern.key, table.values(id));
         let dropped: Vec<_> = (0..keys.len() as u32).map(KeyId).filter(is_dropped).collect();

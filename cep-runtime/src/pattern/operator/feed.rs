@@ -2,11 +2,8 @@
 
 use std::ops::Range;
 
-use cep_automata::{
-    automaton::set_bits,
-    plan::{EVERY, Way},
-};
-use cep_core::{Batch, EventRef, Time, expr::Expr, prefetch};
+use cep_automata::{automaton::set_bits, plan::EVERY};
+use cep_core::{Batch, EventRef, Time, prefetch};
 
 use super::{Key, PatternOperator, step::Arrival};
 use crate::{
@@ -127,15 +124,13 @@ impl<S: Strategy> PatternOperator<S> {
             chunk.lanes.append_numbers(output, batch, &mut chunk.numbers);
         }
         let binding = self.state.store.bindings.bind(batch.schema(), &pattern.fields);
+        if !self.key_outputs.is_empty() || !self.state.store.is_reading(batch) {
+            self.state.table.forget_codes();
+        }
         self.state.store.add_segment(batch, range.clone(), first_row, binding);
         for predicate in self.plan.stages.iter().filter_map(|stage| stage.comparison) {
             self.state.store.read_numbers(predicate.field);
             self.state.store.read_numbers(predicate.other_field);
-        }
-        for slot in pattern.slots.iter().filter(|_| matches!(self.plan.way, Way::Window | Way::Sliding)) {
-            if let Expr::Field(field) = &slot.argument {
-                self.state.store.read_wholes(field.index);
-            }
         }
         let columns = self.state.store.bindings.columns(binding);
         if self.key_outputs.is_empty() {
@@ -146,6 +141,15 @@ impl<S: Strategy> PatternOperator<S> {
             self.state.table.resolve(&Vec::from_iter(parts.iter().map(Some)), 0..range.len(), &mut chunk.ids);
         }
         self.add_key_slots();
+        if S::AGGREGATES && self.is_plain() {
+            self.read_arguments(batch);
+        }
+    }
+
+    /// Whether it needs only its strategy, with no history and no watcher.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        !self.plan.traits.has_follow_up && self.watch.is_none()
     }
 
     pub(super) fn push_chunk(
@@ -155,11 +159,7 @@ impl<S: Strategy> PatternOperator<S> {
         mut deadline: Time,
         outlet: &mut Outlet<'_>,
     ) -> usize {
-        if self.can_tally() {
-            return self.push_tallied_chunk(batch, range, deadline, outlet);
-        }
-        self.state.settle_tallies();
-        if !self.plan.traits.has_follow_up && self.watch.is_none() {
+        if self.is_plain() {
             return self.push_plain_chunk(batch, range, deadline, outlet);
         }
         for (index, &time) in range.clone().zip(&batch.times()[range.clone()]) {
@@ -187,7 +187,7 @@ impl<S: Strategy> PatternOperator<S> {
         self.load.is_full | !outlet.derived.is_empty() | outlet.failure.is_some()
     }
 
-    /// The same for a pattern that needs only its strategy, with no history and no watcher.
+    /// The same for a pattern that [is plain](Self::is_plain).
     fn push_plain_chunk(
         &mut self,
         batch: &Batch,
@@ -199,7 +199,10 @@ impl<S: Strategy> PatternOperator<S> {
         let end = if deadline == Time::MAX { times.len() } else { times.partition_point(|&time| time <= deadline) };
         let mut cursor = Cursor { block: 0, upcoming: 0, scanned: range.start - start };
         self.chunk.is_marked.resize(self.listens.len(), 0);
-        while let Some((offset, now, reports)) = self.take_quietly(&times[..end], &mut cursor) {
+        while let Some((offset, now, reports)) = match S::AGGREGATES {
+            true => self.aggregate_quietly(&times[..end], &mut cursor.scanned),
+            false => self.take_quietly(&times[..end], &mut cursor),
+        } {
             let id = self.chunk.ids[offset];
             if reports {
                 outlet.row = self.chunk.first_row + offset as u64;

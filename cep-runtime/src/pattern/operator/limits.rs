@@ -162,7 +162,6 @@ impl<S: Strategy> PatternOperator<S> {
             return;
         }
         self.free_a_key(time);
-        self.state.settle_tallies();
         if !self.keys_are_full() {
             return;
         }

@@ -1,5 +1,6 @@
 //! Runs one pattern: its keys, its timers and its memory, around one strategy for finding matches.
 
+mod aggregating;
 mod division;
 mod feed;
 mod limits;
@@ -9,7 +10,6 @@ mod set_aside;
 mod single;
 mod step;
 mod sweep;
-mod tallying;
 #[cfg(test)]
 mod tests;
 pub(crate) mod version_1;
@@ -22,6 +22,7 @@ use cep_automata::{
 };
 use cep_core::{
     Batch, Event, EventRef, Time,
+    aggregates::Number,
     envelope::{EnvelopeError, Part},
     expr::{Expr, Lanes, OutputId, Program},
     prefetch_whole,
@@ -57,6 +58,8 @@ struct PatternOperator<S: Strategy> {
     predicate_outputs: Vec<OutputId>,
     /// Those of the parts of a computed key.
     key_outputs: Vec<OutputId>,
+    /// And those of the strategy's arguments.
+    argument_outputs: Vec<OutputId>,
     chunk: Chunk,
     load: sweep::Load,
     /// The limit on its memory just now, which is less than the whole while it is confined.
@@ -84,6 +87,8 @@ struct Chunk {
     is_marked: Vec<u8>,
     /// The watched features, one after the other.
     numbers: Vec<f64>,
+    /// The strategy's arguments, event by event.
+    arguments: Vec<Option<Number>>,
 }
 
 impl<S: Strategy> PatternOperator<S> {
@@ -100,8 +105,10 @@ impl<S: Strategy> PatternOperator<S> {
         state.table.retain(|_| true);
         state.ledger.limits = limits;
         let resuming = state.ledger.timers.iter().filter(|(.., timer)| matches!(timer, Timer::Resume));
+        let mut resuming: Vec<_> = resuming.map(|(deadline, id, _)| (id, deadline)).collect();
+        resuming.sort_unstable();
         let mut operator = Self {
-            suspended: resuming.map(|(deadline, id, _)| (id, deadline)).collect(),
+            suspended: resuming.into_iter().collect(),
             allowance: limits.get(Limit::Memory),
             peers: 1,
             plan: Arc::new(plan),
@@ -113,6 +120,7 @@ impl<S: Strategy> PatternOperator<S> {
             program: Program::default(),
             predicate_outputs: Vec::new(),
             key_outputs: Vec::new(),
+            argument_outputs: Vec::new(),
             ordered_deadline: None,
             chunk: Chunk::default(),
             load: sweep::Load::default(),
@@ -236,6 +244,7 @@ impl<S: Strategy> Operator for PatternOperator<S> {
             self.predicate_outputs =
                 self.plan.predicates.conditions().iter().map(|predicate| self.program.add(predicate)).collect();
             self.key_outputs = self.plan.pattern.computed_key.iter().map(|part| self.program.add(part)).collect();
+            self.compile_arguments();
         }
         self.prepare_chunk(batch, chunk, first_row);
     }
@@ -281,7 +290,6 @@ impl<S: Strategy> Operator for PatternOperator<S> {
     }
 
     fn forget_after(&mut self, time: Time) -> Time {
-        self.state.settle_tallies();
         let is_later: Vec<_> = self.state.keys.iter().map(|key| key.last_time > time).collect();
         self.state.ledger.timers.retain_keys(|id| !is_later[id.index()]);
         self.suspended.retain(|id, _| !is_later[id.index()]);

@@ -80,7 +80,6 @@ impl<S: Strategy> PatternOperator<S> {
         (binding, mask, id): (u32, u64, KeyId),
         outlet: &mut Outlet<'_>,
     ) {
-        self.state.settle_tallies();
         let (time, is_stored) = (event.time(), mask & self.plan.bits.stored != 0);
         let stored = if is_stored { self.state.store.insert(event, row, binding) } else { u32::MAX };
         self.step(Arrival { event, time, row, stored, id, mask, offset: None }, outlet);

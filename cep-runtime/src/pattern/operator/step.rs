@@ -4,7 +4,7 @@ use cep_automata::{
     automaton::Report,
     plan::{EVERY, Horizon, Plan, Start, Way},
 };
-use cep_core::{EventRef, Span, Time};
+use cep_core::{EventRef, Span, Time, prefetch_whole};
 
 use super::{Key, PatternOperator, State};
 use crate::{
@@ -296,8 +296,10 @@ impl<S: Strategy> PatternOperator<S> {
 
     pub(super) fn fire_timer(&mut self, outlet: &mut Outlet<'_>) {
         if self.plan.way == Way::Window {
-            self.state.settle_tallies();
             self.order_closings();
+            let upcoming = |others| Some(&self.state.keys[self.state.ledger.timers.upcoming(others)?.index()]);
+            upcoming(8).into_iter().for_each(prefetch_whole);
+            upcoming(4).into_iter().for_each(|key| S::prefetch(&key.partials));
         }
         let Some((deadline, id, timer)) = self.state.ledger.timers.pop() else { return };
         let just_after = deadline + Span::from_nanos(1);

@@ -182,7 +182,6 @@ impl<S: Strategy> PatternOperator<S> {
     pub(super) fn sweep(&mut self, clock: Time) {
         #[cfg(test)]
         super::tests::visit(self.state.keys.len());
-        self.state.settle_tallies();
         let mut events = self.state.store.collect();
         let (mut live, mut finished_events, mut first_bytes) = (Census::default(), 0, self.state.ledger.timers.bytes());
         for id in 0..self.state.keys.len() {

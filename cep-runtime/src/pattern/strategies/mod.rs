@@ -6,29 +6,26 @@ mod chain;
 mod count;
 mod dfa;
 mod merged;
+mod panes;
 mod paths;
 mod recount;
 mod runs;
 mod search;
 mod shared;
 mod sliding;
+mod thresholds;
 mod trails;
 mod windows;
 use std::fmt::Debug;
 
 use cep_automata::{
-    automaton::Report,
+    automaton::{Aggregate, Report, SlotSource},
     plan::{Horizon, Plan, Start},
 };
-use cep_core::{Time, Value};
+use cep_core::{Time, Value, aggregates::Number, expr::Expr, prefetch};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    buckets::JoinValue,
-    context::Context,
-    report::Reporter,
-    tallies::{Tallies, Tally},
-};
+use super::{buckets::JoinValue, context::Context, report::Reporter};
 use crate::state::{
     entry::Entry,
     moves::Moves,
@@ -51,6 +48,10 @@ pub(crate) trait Strategy:
     /// One key's partial matches.
     type State: Clone + Debug + Default + Send + Sync + Serialize + DeserializeOwned;
 
+    /// Whether it only aggregates, and so listens to the same events whatever a key holds. Chunks then come to
+    /// [`take_numbers`](Self::take_numbers).
+    const AGGREGATES: bool = false;
+
     /// Works out whatever is not saved in a snapshot.
     fn prepare(&mut self, _plan: &Plan) {}
 
@@ -60,6 +61,22 @@ pub(crate) trait Strategy:
     /// Takes a key's next event, and says whether to call [`report`](Self::report), which is much slower to set up.
     /// Partial matches from before `horizon` are over. The pattern operator counts one item of growth for the event.
     fn take(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, context: Context<'_>) -> bool;
+
+    /// What one that only aggregates reads of each event.
+    fn arguments(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::empty()
+    }
+
+    /// The same as [`take`](Self::take), given each of the event's arguments if it is known to be a number.
+    fn take_numbers<'a>(
+        &mut self,
+        _: &mut Self::State,
+        _now: Entry,
+        _: &[Option<Number>],
+        _: impl Fn() -> Context<'a>,
+    ) -> bool {
+        false
+    }
 
     /// How many matches the event has finished, if [`report`](Self::report) would do nothing but count them.
     #[inline]
@@ -75,6 +92,10 @@ pub(crate) trait Strategy:
     /// Starts loading the part of a key's state that its next event will touch.
     #[inline]
     fn prefetch(_state: &Self::State) {}
+
+    /// The same for what that part points to, once it has been loaded.
+    #[inline]
+    fn prefetch_further(_state: &Self::State) {}
 
     /// Offers the matches that the event has finished, and does whatever else it left to do.
     fn report(&mut self, state: &mut Self::State, now: &Entry, horizon: Horizon, reporter: &mut Reporter<'_, '_>);
@@ -111,26 +132,12 @@ pub(crate) trait Strategy:
         0
     }
 
-    /// If events may be tallied: the tallies, the field that they sum, and the count of all keys' events.
-    #[inline(always)]
-    fn tallies(&mut self) -> Option<(&mut Tallies, Option<usize>, &mut u64)> {
-        None
-    }
-
-    /// The time before which a key's next events may be tallied.
-    fn tallies_until(_state: &Self::State) -> Time {
-        Time::MIN
-    }
-
-    /// Takes a key's tallied events, of which the last has this position.
-    fn take_tally(_state: &mut Self::State, _tally: &Tally, _seq: u64) {}
-
     /// The [`Timer::Close`](super::timers::Timer::Close) that it set for a key has fired.
     fn close(&mut self, _state: &mut Self::State, _reporter: &mut Reporter<'_, '_>) {}
 
     /// Orders the keys whose such timers have one deadline.
-    fn closing_rank(_state: &Self::State, _deadline: Time) -> (Time, u64) {
-        Default::default()
+    fn closing_rank(_state: &Self::State, _deadline: Time) -> i128 {
+        0
     }
 
     /// Shows the collector every reference to an event, frees its own unused memory, and says how many items it still holds.
@@ -173,6 +180,25 @@ pub(crate) trait Strategy:
 pub(crate) enum Which<'a> {
     All,
     FiledUnder(Option<&'a JoinValue>),
+}
+
+/// Whether a slot counts events, and reads nothing of them.
+fn counts_events(slot: &SlotSource) -> bool {
+    slot.aggregate == Aggregate::Count && slot.argument == Expr::TRUE
+}
+
+/// What a slot reads of each event. Any value will do for a count, and a number is the quickest.
+fn argument_of(slot: &SlotSource) -> Expr {
+    if counts_events(slot) { Expr::Literal(1.into()) } else { slot.argument.clone() }
+}
+
+/// Starts loading a short list of aggregates. A loop over all its cache lines would cost more than it saves.
+#[inline(always)]
+fn prefetch_ends<T>(aggregates: &[T]) {
+    let all = aggregates.as_ptr_range();
+    prefetch(all.start);
+    prefetch(all.start.wrapping_byte_add(63));
+    prefetch(all.end.wrapping_byte_sub(16));
 }
 
 /// What some values take besides themselves.
