@@ -1,11 +1,6 @@
-//! Windows, look-backs and tables, beside hand-written loops and as they hold more.
+//! Windows and look-backs as they hold more, and tables.
 
-use std::{
-    cell::LazyCell,
-    collections::{HashMap, VecDeque},
-    hint::black_box,
-    net::Ipv4Addr,
-};
+use std::{cell::LazyCell, collections::HashMap, net::Ipv4Addr};
 
 use criterion::{Criterion, Throughput};
 use portent::{Batch, Column, Engine, Rules, Table};
@@ -14,53 +9,8 @@ use crate::{
     MILLION, group,
     handwritten::{E, h},
     per_event,
-    workload::{BATCH, batch, batches, events, feed, recognise},
+    workload::{BATCH, batch, events, feed},
 };
-
-/// How many of the minutes of each key sum to more than 3,500.
-fn tumbling(events: &[E]) -> u64 {
-    let (mut found, mut sums, mut end) = (0, vec![0_u64; 1000], 0);
-    for event in events {
-        if event.ts >= end {
-            found += sums.iter_mut().map(std::mem::take).filter(|&sum| sum > 3500).count() as u64;
-            end = event.ts - event.ts % 60_000 + 60_000;
-        }
-        sums[event.key as usize] += u64::from(event.v);
-    }
-    found
-}
-
-/// At how many events the last minute of their key sums to more than 4,000.
-fn sliding(events: &[E]) -> u64 {
-    let (mut found, mut keys) = (0, vec![(0_u64, VecDeque::<(u64, u8)>::new()); 1000]);
-    for event in events {
-        let (sum, held) = &mut keys[event.key as usize];
-        held.push_back((event.ts, event.v));
-        *sum += u64::from(event.v);
-        while let Some((_, old)) = held.pop_front_if(|(time, _)| event.ts - *time > 60_000) {
-            *sum -= u64::from(old);
-        }
-        found += u64::from(*sum > 4000);
-    }
-    found
-}
-
-pub fn sums(criterion: &mut Criterion) {
-    type Case = (&'static str, &'static str, fn(&[E]) -> u64);
-    let cases: [Case; 2] = [
-        ("tumbling sum", "window W { of e: event  by key  every 1m  having sum(e.value) > 3500 }", tumbling),
-        ("sliding sum", "pattern P { match event(sum(trailing(event, 1m).value) > 4000)  by key }", sliding),
-    ];
-    let events: Vec<E> = events(MILLION, 1000).collect();
-    let batches = batches(&events);
-    for (name, rules, by_hand) in cases {
-        let (rules, mut group) = (Rules::parse(rules).unwrap(), group(criterion, &format!("language/{name}")));
-        let expected = LazyCell::new(|| by_hand(&events));
-        group.bench_function("handwritten", |bencher| bencher.iter(|| by_hand(black_box(&events))));
-        group
-            .bench_function("batches", |bencher| bencher.iter(|| assert_eq!(recognise(&rules, &batches).n, *expected)));
-    }
-}
 
 /// Events of one key come one a millisecond, and `~` is the length of the window.
 pub fn as_windows_hold_more(criterion: &mut Criterion) {
@@ -92,6 +42,16 @@ struct Row {
     top: u32,
 }
 
+/// The rows in no order, since sorted networks are quicker to index.
+#[cfg(feature = "io")]
+fn as_csv(rows: &[Row]) -> tempfile::NamedTempFile {
+    let mut lines = Vec::from_iter((0..).zip(rows).map(|(n, Row { name, top })| (h(1, n), format!("{name},{top}\n"))));
+    lines.sort_unstable();
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    std::fs::write(&file, lines.iter().fold("name,top\n".to_owned(), |text, (_, line)| text + line)).unwrap();
+    file
+}
+
 /// A table of a million rows, and as many events, half of which find a row.
 pub fn tables(criterion: &mut Criterion) {
     type Case = (&'static str, &'static str, fn(u32) -> String, &'static str);
@@ -105,6 +65,8 @@ pub fn tables(criterion: &mut Criterion) {
         let rows =
             LazyCell::new(|| Vec::from_iter((0..MILLION as u32).map(|n| Row { name: spell(2 * n) + ending, top: 98 })));
         let load = || rules.table("T").unwrap().rows(&*rows).unwrap();
+        #[cfg(feature = "io")]
+        let csv = LazyCell::new(|| as_csv(&rows));
         let table: LazyCell<Table, _> = LazyCell::new(load);
         let engine = || Engine::builder(&rules.with_table(table.clone()).unwrap()).build().unwrap();
         let name_of = |event: &E| spell((h(1, event.ts) % (2 * MILLION)) as u32);
@@ -115,6 +77,15 @@ pub fn tables(criterion: &mut Criterion) {
             LazyCell::new(|| Vec::from_iter(events(MILLION, 1)).chunks(BATCH).map(named).collect());
 
         group.bench_function("loading", |bencher| bencher.iter_with_large_drop(load));
+        #[cfg(feature = "io")]
+        group.bench_function("loading from CSV", |bencher| {
+            let file = LazyCell::force(&csv).path();
+            bencher.iter_with_large_drop(|| {
+                let table = portent::io::read_table(rules.table("T").unwrap(), file).unwrap();
+                assert_eq!(table.len() as u64, MILLION);
+                rules.with_table(table).unwrap()
+            });
+        });
         group.bench_function("HashMap", |bencher| {
             let map: HashMap<_, _> = (0..MILLION as u32).map(|n| (spell(2 * n), 98)).collect();
             bencher.iter(|| names.iter().filter_map(|name| map.get(name)).sum::<u32>());

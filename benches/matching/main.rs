@@ -6,6 +6,7 @@ mod handwritten;
 mod input;
 mod language;
 mod reports;
+mod sums;
 mod why;
 mod windows;
 mod workload;
@@ -103,7 +104,7 @@ fn main() {
             as_work_grows(&mut criterion);
             windows::as_windows_grow(&mut criterion);
             why::beside_the_engine(&mut criterion);
-            language::sums(&mut criterion);
+            sums::beside_handwritten(&mut criterion);
             language::as_windows_hold_more(&mut criterion);
             language::tables(&mut criterion);
             criterion.final_summary();
