@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, error::Error};
 
-use cep_automata::{Rules, plan::Way, syntax};
+use cep_automata::{Rules, plan::Way};
 use cep_core::{Event, TimeUnit, Value};
 use cep_io::{ReadOptions, read_table};
 use cep_runtime::{Matcher, Options};
@@ -10,7 +10,7 @@ use proptest::{prelude::*, sample::Index};
 
 use crate::{
     drive::{Trial, compare},
-    twin::{self, Answer},
+    twin::{self, Answer, Given},
 };
 
 #[derive(serde::Deserialize)]
@@ -45,18 +45,30 @@ impl Case {
         Self::all().into_iter().filter_map(|mut case| case.matches.take().map(|matches| (case, matches))).collect()
     }
 
+    /// Each `NAME=VALUE` that follows a flag.
+    fn flagged(&self, flag: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.flags.windows(2).filter(move |pair| pair[0] == flag).filter_map(|pair| pair[1].split_once('='))
+    }
+
+    fn table_files(&self, rules: &Rules) -> BTreeMap<String, Option<String>> {
+        let declared = rules.tables().map(|(table, _)| (table.name(), table.file().and_then(|file| file.to_str())));
+        let all = declared.chain(self.flagged("--table").map(|(name, file)| (name, Some(file))));
+        all.map(|(name, file)| (name.to_owned(), file.map(str::to_owned))).collect()
+    }
+
+    fn for_the_twin(&self, rules: &Rules) -> Given {
+        let mut given = Given::parse(&self.rules);
+        self.flagged("--set").for_each(|(name, value)| given.set(name, value));
+        self.table_files(rules).into_iter().for_each(|(name, file)| given.fill(&name, &self.files[&file.unwrap()]));
+        given
+    }
+
     fn load(&self) -> Result<(Rules, Vec<Event>), Box<dyn Error>> {
         let mut rules = Rules::parse(&self.rules)?;
-        let mut files: BTreeMap<_, _> =
-            rules.tables().map(|(table, _)| (table.name().to_owned(), table.file().map(ToOwned::to_owned))).collect();
-        for pair in self.flags.windows(2) {
-            match (&*pair[0], pair[1].split_once('=')) {
-                ("--set", Some((name, value))) => rules = rules.with_written_parameter(name, value)?,
-                ("--table", Some((name, file))) => _ = files.insert(name.into(), Some(file.into())),
-                _ => {}
-            }
+        for (name, value) in self.flagged("--set") {
+            rules = rules.with_written_parameter(name, value)?;
         }
-        for (name, file) in files {
+        for (name, file) in self.table_files(&rules) {
             let folder = tempfile::tempdir()?;
             self.files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
             rules = rules.with_table(read_table(rules.table(&name)?, folder.path().join(file.ok_or("no rows")?))?)?;
@@ -88,15 +100,13 @@ impl Case {
 }
 
 #[test]
-fn the_twin_gives_every_worked_answer_that_needs_no_table_or_setting() {
+fn the_twin_gives_every_worked_answer() {
     let mut failures = Vec::new();
     for (case, matches) in Case::with_answers() {
-        if case.files.is_empty() && case.flags.iter().all(|flag| flag != "--set") {
-            let loaded = case.load().unwrap();
-            let (file, end) = (syntax::parse(&case.rules).unwrap(), case.trial(&loaded).end());
-            let answers = twin::run(&file, &loaded.1, end, u64::MAX).unwrap().matches;
-            failures.extend(compare(&answers, &matches).err().map(|it| format!("{}\n{}{it}", case.name, case.rules)));
-        }
+        let loaded = case.load().unwrap();
+        let answers = twin::run(&case.for_the_twin(&loaded.0), &loaded.1, case.trial(&loaded).end(), u64::MAX);
+        let difference = compare(&answers.unwrap().matches, &matches).err();
+        failures.extend(difference.map(|it| format!("{}\n{}{it}", case.name, case.rules)));
     }
     assert!(failures.is_empty(), "{} cases fail:\n{}", failures.len(), failures.join("\n\n"));
 }

@@ -49,11 +49,15 @@ impl Trial<'_> {
         let styles =
             [Singly, Clocked, Batches(1), Batches(3), Batches(length.max(1)), Ranges(length / 3 + 1), Watched(7)];
         // Restoring plans each pattern anew, which takes longer than all the matching.
-        let between_snapshots = if length <= 8 { 1 } else { length / 2 - 1 };
+        let between_snapshots = if length <= 8 { length.div_ceil(4).max(1) } else { length / 2 - 1 };
         let count_of = |name: &str| expected.iter().filter(|answer| answer.pattern == name).count() as u128;
         let counts: Vec<_> = self.rules.patterns().iter().map(|pattern| count_of(&pattern.name)).collect();
         let (mut first_order, mut tried) = (None, Vec::new());
-        for (way, count_only) in Way::ALL.into_iter().flat_map(|way| [(way, false), (way, true)]) {
+        // Planning takes most of the time. A way that keeps events counts as it delivers, so those take turns at it.
+        let turn = Way::ALL[(length + self.rules.source().len()) % Way::ALL.len()];
+        let counting = Way::ALL.into_iter().filter(|&way| !way.keeps_events() || way == turn);
+        let delivering = Way::ALL.into_iter().filter(|way| way.keeps_events());
+        for (way, count_only) in delivering.map(|way| (way, false)).chain(counting.map(|way| (way, true))) {
             let options = Options::default().force_way(way).count_only(count_only);
             // A pattern that cannot run this way falls back, maybe to one that has been tried.
             let fresh = Matcher::new(self.rules, options.clone());
@@ -183,7 +187,7 @@ impl Trial<'_> {
                 for events in self.events.chunks(size) {
                     events.iter().try_for_each(|event| matcher.push(event.into(), sink))?;
                     let state = SNAPSHOT.open(&SNAPSHOT.seal(&matcher.snapshot().unwrap())?)?;
-                    matcher = Matcher::new(self.rules, options.clone());
+                    matcher = fresh.clone();
                     matcher.load(state)?;
                 }
             }

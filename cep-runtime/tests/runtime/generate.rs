@@ -17,17 +17,24 @@ pub fn rules() -> impl Strategy<Value = String> {
     rules_of(5, false)
 }
 
-/// The same with windows, throttles, computed keys, and all the look-backs and aggregates.
+/// The same with windows, throttles, computed keys, a parameter, [a table](TOPS), and all the look-backs and aggregates.
 pub fn rich_rules() -> impl Strategy<Value = String> {
     rules_of(1, true)
 }
 
+/// The rows of the table `Tops`.
+pub const TOPS: &str = "j,top\n1,3.5\n2,0\n";
+
 fn rules_of(share_of_single: u32, is_rich: bool) -> impl Strategy<Value = String> {
     let tape = || vec(any::<u8>(), 120);
     prop_oneof![share_of_single => vec(tape(), 1), 1 => vec(tape(), 2..=3)].prop_map(move |tapes| {
+        let high = match tapes[0][119] % 3 {
+            _ if !is_rich => "let high = v > 2",
+            0 => "param two = 2\ntable Tops { j: int, top: float } by j\nlet high = v > coalesce(Tops[j].top, two)",
+            _ => "param two = 2\nlet high = v > two",
+        };
         let count = tapes.len();
         let write = |(index, tape)| Writer { is_rich, ..Writer::new(tape, index) }.item(index + 1 < count);
-        let high = if is_rich { "param two = 2\nlet high = v > two" } else { "let high = v > 2" };
         format!("{high}\n{}", tapes.into_iter().enumerate().map(write).collect::<String>())
     })
 }

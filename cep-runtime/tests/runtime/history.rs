@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use cep_automata::{Compiler, Rules, syntax};
+use cep_automata::{Compiler, Rules};
 use cep_core::{Event, Span, Time, Value, expr::Functions};
 use cep_runtime::{Match, Matcher, Options};
 use proptest::{collection::vec, prelude::*, sample::select};
@@ -72,7 +72,7 @@ const AGGREGATES: &str = "n = count(~), c = count(~.v), d = count(distinct ~.v),
 fn check_against_twin(body: &str, events: &[Event]) -> Result<(), TestCaseError> {
     let text = format!("pattern P {{ match {body} }}");
     let trial = Trial { rules: &Rules::parse(&text)?, events, closes: false };
-    let expected = twin::run(&syntax::parse(&text)?, events, trial.end(), u64::MAX).unwrap();
+    let expected = twin::run(&twin::Given::parse(&text), events, trial.end(), u64::MAX).unwrap();
     trial.check(&expected.matches).map(drop).map_err(|difference| TestCaseError::fail(format!("{text}: {difference}")))
 }
 
@@ -133,6 +133,21 @@ proptest! {
         let sum = |end: usize| numbers[end.saturating_sub(12)..end].iter().sum::<i128>() as f64 * unit;
         let expected: Vec<_> = (0..numbers.len()).map(|end| vec![Value::from(sum(end))]).collect();
         prop_assert_eq!(emitted(&rules, &events), expected);
+    }
+
+    /// A look-back that reads a step does not slide, and so few events are scanned.
+    #[test]
+    fn a_sliding_extreme_of_odd_values_is_that_of_a_scan(
+        (declaration, values) in odd_values(),
+        picks in vec((any::<prop::sample::Index>(), 1..5_usize), 30),
+    ) {
+        let picks = picks.into_iter().flat_map(|(pick, times)| std::iter::repeat_n(pick.get(&values), times));
+        let events = stream(picks, |event, v| event.with("type", "A").with("v", v.clone()));
+        let run = |events_of: &str| {
+            let text = format!("{declaration} pattern P {{ match a: A emit low = min(~.v), high = max(~.v) }}");
+            format!("{:?}", emitted(&Rules::parse(&text.replace('~', events_of)).unwrap(), &events))
+        };
+        prop_assert_eq!(run("trailing(A, 5s)"), run("trailing(A(time <= a.time), 5s)"));
     }
 
     /// A condition that no index can answer makes the same look-back scan.

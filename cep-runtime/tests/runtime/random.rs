@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use cep_automata::{Rules, plan::Way, syntax};
+use cep_automata::{Rules, plan::Way};
 use cep_core::Event;
 use cep_runtime::{Matcher, Options};
 use proptest::{
@@ -13,7 +13,7 @@ use proptest::{
 use crate::{
     drive::Trial,
     generate, seeded,
-    twin::{self, Expected},
+    twin::{self, Expected, Given},
 };
 
 /// Judges so many trials. Those that the compiler refuses, that take the twin more than `effort` steps, or that
@@ -29,11 +29,16 @@ fn check(
     let config =
         Config { max_shrink_iters: 20_000, max_shrink_time: 4_000, max_global_rejects: 30 * config.cases, ..config };
     let result = TestRunner::new(config).run(&trials, |(mut events, text, closes)| {
-        let rules = Rules::parse(&text).map_err(|_| TestCaseError::reject("the compiler refuses the rules"))?;
+        let mut rules = Rules::parse(&text).map_err(|_| TestCaseError::reject("the compiler refuses the rules"))?;
+        let mut given = Given::parse(&text);
+        if let Ok(schema) = rules.table("Tops") {
+            given.fill("Tops", generate::TOPS);
+            rules = rules.with_table(schema.rows(&given.rows["Tops"])?)?;
+        }
         let matcher = Matcher::new(&rules, Options::default());
         events.retain(|event| !event.get("v").is_list() || matcher.check(event.into()).is_ok());
         let trial = Trial { rules: &rules, events: &events, closes };
-        let expected = twin::run(&syntax::parse(&text)?, &events, trial.end(), effort);
+        let expected = twin::run(&given, &events, trial.end(), effort);
         judge(&trial, &expected.ok_or_else(|| TestCaseError::reject("too much for the twin"))?)
     });
     if let Err(TestError::Fail(difference, (events, text, closes))) = &result {

@@ -54,8 +54,20 @@ impl<'a> Scope<'a> {
             ExprKind::Prev(field) => self.taken.last().map_or(Value::Missing, |taken| self.read(taken.at, field)),
             ExprKind::Aggregate(aggregate, argument) => sum_up(*aggregate, self.readings(argument)),
             ExprKind::Call(name, arguments) => {
-                let arguments = values(arguments).into_iter().map(expr::Expr::Literal).collect();
+                // A table of networks stands for its keys.
+                let keys =
+                    |argument| self.key.given.keys(&Expr::to_string(argument)).filter(|_| name.value == "in_network");
+                let arguments = arguments.iter().flat_map(|it| keys(it).unwrap_or_else(|| vec![self.value(it)]));
+                let arguments = arguments.map(expr::Expr::Literal).collect();
                 Functions::new().call(name, arguments).expect("a built-in function").evaluate(self.event())
+            }
+            ExprKind::Lookup { table, key, field } => {
+                self.key.given.row(table, &values(key)).and_then(|row| row.get(field[0].as_str())).cloned().into()
+            }
+            ExprKind::InTable(operand, table) => {
+                let (operand, is_key) =
+                    (self.value(operand), |item| self.key.given.row(table, std::slice::from_ref(item)).is_some());
+                operand.kind().map(|_| operand.items().iter().any(is_key)).into()
             }
             ExprKind::Not(operand) => apply(Op::Not, &[self.value(operand)]),
             ExprKind::Negate(operand) => apply(Op::Negate, &[self.value(operand)]),
@@ -101,14 +113,8 @@ impl<'a> Scope<'a> {
             (Some([_, end]), ["window", "end"]) => return end.into(),
             _ => {}
         }
-        match self
-            .key
-            .file
-            .lets
-            .iter()
-            .chain(&self.key.file.parameters)
-            .find(|definition| std::slice::from_ref(&definition.name) == path)
-        {
+        let file = &self.key.given.file;
+        match file.lets.iter().chain(&file.parameters).find(|it| std::slice::from_ref(&it.name) == path) {
             Some(definition) => self.value(&definition.value),
             None => self.read(self.at, path),
         }

@@ -5,6 +5,7 @@
 
 mod evaluate;
 mod expiry;
+mod given;
 mod search;
 mod walk;
 mod windows;
@@ -13,6 +14,7 @@ use std::{cell::Cell, cmp::Reverse, collections::BTreeMap};
 use cep_automata::syntax::{Body, File, KeyField, Pattern, Report, Shape, ShapeKind};
 use cep_core::{Event, Time, Value};
 use evaluate::Scope;
+pub use given::Given;
 use search::{Found, Key};
 
 /// A match, as the tests compare them.
@@ -52,8 +54,8 @@ pub struct Expected {
 }
 
 /// Every result, once time has reached `now`; none if finding them takes more than `effort` steps.
-pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expected> {
-    let effort = Cell::new(effort);
+pub fn run(given: &Given, input: &[Event], now: Time, effort: u64) -> Option<Expected> {
+    let (file, effort) = (&given.file, Cell::new(effort));
     let input = input.iter().enumerate().map(|(index, event)| Placed {
         event: event.clone().with_row(index as u64 + 1),
         moment: (event.time(), vec![index + 1]),
@@ -69,8 +71,8 @@ pub fn run(file: &File, input: &[Event], now: Time, effort: u64) -> Option<Expec
             None => sees_input,
         };
         let (mut matches, mut expired) = (Vec::new(), Vec::new());
-        for (values, events) in split_into_keys(file, &pattern.body, stream.iter().filter(sees)) {
-            let key = Key::new(file, &pattern.body, rank, events, now, &effort);
+        for (values, events) in split_into_keys(given, &pattern.body, stream.iter().filter(sees)) {
+            let key = Key::new(given, &pattern.body, rank, events, now, &effort);
             let all =
                 if pattern.body.windowing.is_some() { key.windows() } else { report(&pattern.body, key.matches()?) };
             for found in throttle(&pattern.body, all) {
@@ -153,13 +155,13 @@ fn types_named(body: &Body) -> Vec<Option<String>> {
 
 /// Each key's values, with its events.
 fn split_into_keys<'a>(
-    file: &File,
+    given: &Given,
     body: &Body,
     stream: impl Iterator<Item = &'a Placed>,
 ) -> Vec<(Vec<Value>, Vec<Placed>)> {
     let (mut keys, effort) = (Vec::<(Vec<Value>, Vec<Placed>)>::new(), Cell::new(0));
     for placed in stream {
-        let alone = Key::new(file, body, 0, vec![placed.clone()], Time::MIN, &effort);
+        let alone = Key::new(given, body, 0, vec![placed.clone()], Time::MIN, &effort);
         let value_of = |field: &KeyField| match &field.value {
             Some(computed) => Scope::new(&alone, &[], 0).value(computed),
             None => placed.event.get(&field.name).clone(),

@@ -5,18 +5,18 @@ use std::{
     collections::BTreeMap,
 };
 
-use cep_automata::syntax::{Body, File, Report, Selection, Shape, ShapeKind, Window};
+use cep_automata::syntax::{Body, Report, Selection, Shape, ShapeKind, Window};
 use cep_core::{Span, Time};
 
 use super::{
-    AFTER_ALL, Moment, Placed,
+    AFTER_ALL, Given, Moment, Placed,
     evaluate::Scope,
     walk::{Move, Walk},
 };
 
 /// A pattern and all the events of one key.
 pub struct Key<'a> {
-    pub file: &'a File,
+    pub given: &'a Given,
     pub body: &'a Body,
     pub events: Vec<Placed>,
     /// For each event, the first one since the key last ended.
@@ -60,14 +60,14 @@ impl Found<'_> {
 
 impl<'a> Key<'a> {
     pub fn new(
-        file: &'a File,
+        given: &'a Given,
         body: &'a Body,
         rank: usize,
         events: Vec<Placed>,
         now: Time,
         effort: &'a Cell<u64>,
     ) -> Self {
-        let mut key = Self { file, body, rank, events, born: vec![0], now, effort, expired: RefCell::default() };
+        let mut key = Self { given, body, rank, events, born: vec![0], now, effort, expired: RefCell::default() };
         for at in 1..key.events.len() {
             let before = Scope::new(&key, &[], at - 1);
             let has_ended = body.until.as_ref().is_some_and(|until| before.holds(until))

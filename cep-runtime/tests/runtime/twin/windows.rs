@@ -35,7 +35,7 @@ impl<'a> Key<'a> {
                 closed.map(|(run, bounds)| found(run, bounds, bounds[1] + gap, AFTER_ALL)).collect()
             }
             Windowing::Every { hop, length, zone } => {
-                let named = self.file.patterns.iter().find(|it| Some(&it.name) == test.event_type.as_ref());
+                let named = self.given.file.patterns.iter().find(|it| Some(&it.name) == test.event_type.as_ref());
                 let named = named.and_then(|it| it.body.windowing.as_ref()).map(|it| &it.value);
                 let counted =
                     |at| self.time(at) - Span::from_nanos(matches!(named, Some(Windowing::Every { .. })).into());
