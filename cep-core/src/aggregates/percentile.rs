@@ -31,7 +31,11 @@ impl Fraction {
 }
 
 fn between(low: f64, high: Option<f64>, share: f64) -> f64 {
-    high.filter(|&high| share > 0.0 && high != low).map_or(low, |high| low + (high - low) * share)
+    match high.filter(|&high| share > 0.0 && high != low) {
+        Some(high) if (high - low).is_finite() => low + (high - low) * share,
+        Some(high) => low * (1.0 - share) + high * share,
+        None => low,
+    }
 }
 
 pub(super) fn of(fraction: Fraction, readings: impl Iterator<Item = Value>) -> Value {
@@ -90,4 +94,9 @@ impl Accumulator for Percentile {
         let result = self.low.last().map(|low| between(amount(low), self.high.first().map(amount), share));
         Some(result.map_or(Value::Missing, |amount| self.units.value(amount)))
     }
+}
+
+#[test]
+fn readings_may_be_further_apart_than_a_float_holds() {
+    assert_eq!(of(Fraction::HALF, [1e308.into(), (-1e308).into()].into_iter()).as_f64(), Some(0.0));
 }

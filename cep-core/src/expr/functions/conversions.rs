@@ -29,12 +29,19 @@ pub const CONCAT: Definition = Definition {
 
 fn to_int(arguments: Arguments<'_>) -> Option<Value> {
     let second = Span::from_secs(1).as_nanos();
-    Some(Value::Int(match arguments.numeric(0) {
+    Some(Value::Int(match arguments.get(0) {
         Value::Int(whole) => whole,
+        Value::Text(text) if let Some(whole) = whole_part(&text) => whole,
         Value::Time(time) => time.as_nanos() / second,
         Value::Duration(span) => span.as_nanos() / second,
         other => Value::from(other.to_number().trunc()).as_i64()?,
     }))
+}
+
+/// That of a decimal number with no exponent. As a float, it might be rounded up to the next.
+fn whole_part(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn to_text(value: Value) -> Option<Text> {
@@ -57,6 +64,8 @@ fn nothing_is_rounded_on_the_way() {
     use super::tests::check;
 
     check("to_int", &["9007199254740993".into()], 9_007_199_254_740_993_i64);
+    check("to_int", &["-9007199254740993.5".into()], -9_007_199_254_740_993_i64);
+    check("to_int", &["0.99999999999999999999".into()], 0);
     check("to_int", &[Span::from_millis(-1500).into()], -1);
     check("to_int", &[2_f64.powi(63).into()], Value::Missing);
     check("concat", &["1.0".into(), 1.0.into(), Span::from_millis(1500).into()], "1.011.5");
