@@ -18,8 +18,14 @@ impl Parser<'_> {
     pub(super) fn file(&mut self) -> File {
         let mut file = File::default();
         while !self.is_at_end() {
+            let first = self.here();
             if self.item(&mut file).is_err() {
                 self.skip_until(|_| false);
+            } else if let (next @ 1.., name) = self.source.file_at(self.since(first.start).end.saturating_sub(1))
+                && next > first.start
+            {
+                let help = "each file must hold whole items; is a `}` missing here?";
+                self.report(first, format!("this does not end in its own file, but in {name}"), help);
             }
         }
         file

@@ -51,6 +51,20 @@ error: no field `sped`; did you mean `speed`?
 }
 
 #[test]
+fn an_item_ends_in_the_file_that_it_begins_in() {
+    for (first, second) in [("pattern Z { match B", "}"), ("pattern Z { match B(x > n) }  let n = 1", "+ 2")] {
+        let error = Compiler::new().parse_files([("a.cep", first), ("b.cep", second)]).unwrap_err();
+        assert_eq!(error.diagnostics()[0].message(), "this does not end in its own file, but in b.cep");
+    }
+}
+
+#[test]
+fn a_field_that_starts_with_a_type_is_pointed_to_back_quotes() {
+    let error = Rules::parse("pattern P { match process(process.name = \"a\") }").unwrap_err();
+    assert!(error.diagnostics()[0].help().unwrap().ends_with("use back-quotes: `process.name`"), "{error}");
+}
+
+#[test]
 fn names() {
     refused("match fails: A then B(x = «fail».x)", "no step `fail`; did you mean `fails`?");
     refused("match Login then B(x = «Login».x)", "`Login` is a type, not the name of a step");
