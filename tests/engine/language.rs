@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use portent::{Compiler, Engine, Error, Event, Functions, Limits, Rules, Time, Value};
+use portent::{Column, Compiler, Engine, Error, Event, Functions, Limits, Rules, Time, Value};
 use serde_json::json;
 
 use crate::{builder, event, line};
@@ -57,6 +57,25 @@ fn engines_do_not_share_their_tables_and_new_rules_keep_them() {
     assert!(changed.set_table(only(2)).unwrap().unwrap().get(&[1.into()]).is_some());
     assert_eq!(changed.set_rules(&Rules::parse(text).unwrap()).unwrap().kept, ["P"]);
     assert_eq!([&mut changed, &mut other].map(|engine| push(engine, &event(0, "A").with("id", 2)).len()), [1, 0]);
+}
+
+#[test]
+fn a_table_may_hold_no_list_where_the_rules_take_none() {
+    let load = |patterns: &str| {
+        let rules = Rules::parse(&format!("table L {{ k: text, ports: int }} by k  {patterns}")).unwrap();
+        let rows = [json!({ "k": "a", "ports": 1 }), json!({ "k": "b", "ports": [1, 2] })];
+        rules.table("L").unwrap().rows(rows).map_err(|error| error.to_string())
+    };
+    for patterns in [
+        "pattern P { match A  emit v = L[k].ports + 1 }",
+        "pattern P { match A  by z = L[k].ports }",
+        "pattern P { match A  emit p = L[k].ports }  pattern Q { match a: P then P(abs(a.p) > 1) }",
+    ] {
+        assert!(load(patterns).unwrap_err().starts_with("table `L`: row 2: `ports` holds a list"), "{patterns}");
+    }
+    let table = load("pattern P { match A(port = L[k].ports)  emit n = length(L[k].ports) }").unwrap();
+    let stricter = "table L { k: text, ports: int } by k  pattern P { match A(abs(L[k].ports) > 1) }";
+    assert!(Rules::parse(stricter).unwrap().with_table(table).is_err());
 }
 
 #[test]
@@ -144,17 +163,32 @@ fn large_values_in_a_window_or_a_look_back_meet_the_limit_on_memory() {
     }
 }
 
-/// Batches of whole numbers take a way of their own.
+/// Numbers are read from a batch by column, and its texts are looked up once for all its chunks.
 #[test]
-fn sums_over_batches_are_those_over_single_events() {
-    let events = Vec::from_iter(crate::workload::events(40_000, 300));
-    for windowing in ["every 3s", "every 700ms length 2s", "every 2s length 1s", "every 30s"] {
-        let settings = builder(&format!(
-            "window W {{ of a: A  by key  {windowing}  emit n = count(a), mean = avg(a.value), last = value }}"
-        ));
+fn aggregates_over_batches_are_those_over_single_events() {
+    let with_columns = |events: &[crate::handwritten::E]| {
+        let column = |value: fn(u32, u8) -> Value| Column::from_iter(events.iter().map(|it| value(it.key, it.v)));
+        let price = column(|_, v| (v != 7).then(|| 1.3_f64.powi(i32::from(v) - 40)).into());
+        let mixed = column(|_, v| [Value::Missing, 3.into(), 3.0.into(), "2.5".into()][usize::from(v % 4)].clone());
+        let columns = [("name", column(|key, _| format!("n{key}").into())), ("price", price), ("mixed", mixed)];
+        columns.into_iter().fold(crate::workload::batch(events), |all, (name, it)| all.with_column(name, it).unwrap())
+    };
+    let batches = Vec::from_iter(Vec::from_iter(crate::workload::events(15_000, 300)).chunks(2500).map(with_columns));
+    let fields = "n = count(~), mean = avg(~.value), total = sum(~.price), top = max(~.price), low = min(~.mixed), \
+        product = sum(~.value * 2), root = max(sqrt(~.value)), last = value";
+    for (rule, events) in [
+        ("window W { of a: A  by name  every 3s", "a"),
+        ("window W { of a: A  by key  every 700ms length 2s", "a"),
+        ("window W { of a: A  by key  every 2s length 1s", "a"),
+        ("window W { of a: A  by name  gap 2s  having sum(a.price) > 1", "a"),
+        ("pattern P { match A(sum(~.price) > 9000)  by name", "trailing(A, 3s)"),
+        ("pattern P { match B  by key  having 90 < max(~.value)", "recent(A, 3 events)"),
+    ] {
+        let rule = format!("{rule}  emit {fields} }}").replace('~', events);
+        let settings = builder(&rule);
         let [mut by_batch, mut singly] = [(); 2].map(|()| (settings.clone().build().unwrap(), Vec::new()));
         let show = |output: portent::Output<'_>| format!("{output} {}", line(output.clone()));
-        for (index, batch) in crate::workload::batches(&events).iter().enumerate() {
+        for (index, batch) in batches.iter().enumerate() {
             batch
                 .iter()
                 .for_each(|it| singly.0.push_event(&it.to_event(), |output| singly.1.push(show(output))).unwrap());
@@ -166,6 +200,6 @@ fn sums_over_batches_are_those_over_single_events() {
                 by_batch.0.push_event(&event.to_event(), |output| by_batch.1.push(show(output))).unwrap();
             }
         }
-        assert!(singly.1.len() >= 300 && singly.1 == by_batch.1, "{windowing}");
+        assert!(singly.1.len() >= 300 && singly.1 == by_batch.1, "{rule}");
     }
 }

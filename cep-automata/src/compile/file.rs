@@ -206,6 +206,9 @@ impl<'a> FileCompiler<'a> {
         self.used_lets.extend(resolver.used_lets);
         self.used_tables.extend(resolver.used_tables);
         self.diagnostics.extend(resolver.diagnostics);
+        for (table, field) in resolver.single_cells {
+            self.definitions.variables.expect_single(&table, field);
+        }
         let event_type = Some(name.value.clone());
         if !is_assumption && !self.definitions.fields.contains_key(&event_type) {
             self.definitions.add_fields(event_type, compiled.match_fields);

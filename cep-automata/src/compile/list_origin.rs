@@ -13,10 +13,12 @@ pub(super) struct ListOrigin {
     pub is_possible: bool,
     /// The entries of [`Resolver::uses`] whose fields pass a list on to it.
     pub uses: Vec<usize>,
+    /// And the fields of tables that do, each after its table.
+    pub cells: Vec<(Text, Text)>,
 }
 
 impl ListOrigin {
-    pub const SURE: Self = Self { is_sure: true, is_possible: true, uses: Vec::new() };
+    pub const SURE: Self = Self { is_sure: true, is_possible: true, uses: Vec::new(), cells: Vec::new() };
 }
 
 /// The same for a field of a pattern's matches.
@@ -26,4 +28,5 @@ pub(super) struct EmittedList {
     pub is_possible: bool,
     /// The fields of the input that pass a list on to it, each with the pattern that reads it. They lack a reason.
     pub sources: Vec<(Text, Expectation)>,
+    pub cells: Vec<(Text, Text)>,
 }

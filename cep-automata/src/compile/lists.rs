@@ -33,12 +33,17 @@ impl<'a> Resolver<'a> {
     pub fn list_origin(&self, index: usize) -> ListOrigin {
         let used = &self.uses[index];
         let is_sure = !used.types.contains(&None) && self.emitted_lists(used).any(|list| list.is_sure);
-        ListOrigin { is_sure, is_possible: self.emitted_lists(used).any(|list| list.is_possible), uses: vec![index] }
+        let is_possible = self.emitted_lists(used).any(|list| list.is_possible);
+        let mut cells: Vec<_> = self.emitted_lists(used).flat_map(|list| &list.cells).cloned().collect();
+        cells.sort_unstable();
+        cells.dedup();
+        ListOrigin { is_sure, is_possible, uses: vec![index], cells }
     }
 
     /// Notes that a value goes to something, written at `range`, that takes no list.
     pub fn require_single(&mut self, typed: &mut Typed, taker: &str, range: &Range<usize>) {
-        let ListOrigin { is_sure, uses, .. } = std::mem::take(&mut typed.list);
+        let ListOrigin { is_sure, uses, cells, .. } = std::mem::take(&mut typed.list);
+        self.single_cells.extend(cells);
         if is_sure {
             self.refuse(
                 range,
@@ -118,7 +123,12 @@ impl<'a> Resolver<'a> {
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
         }
-        EmittedList { is_sure: typed.list.is_sure, is_possible: typed.list.is_possible, sources }
+        EmittedList {
+            is_sure: typed.list.is_sure,
+            is_possible: typed.list.is_possible,
+            sources,
+            cells: typed.list.cells.clone(),
+        }
     }
 }
 

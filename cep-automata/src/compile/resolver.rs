@@ -108,6 +108,8 @@ pub(super) struct Resolver<'a> {
     pub types: Numbering<EventType>,
     pub used_lets: HashSet<Text>,
     pub used_tables: Vec<Access>,
+    /// The fields of tables that may be no lists, each after its table.
+    pub single_cells: Vec<(Text, Text)>,
     pub is_window: bool,
     /// Whether some comparison so far may be of a list that no input event holds.
     pub compares_lists: bool,
@@ -131,6 +133,7 @@ impl<'a> Resolver<'a> {
             types: Numbering::default(),
             used_lets: HashSet::default(),
             used_tables: Vec::new(),
+            single_cells: Vec::new(),
             is_window: false,
             compares_lists: false,
             parts: 0,
@@ -280,7 +283,8 @@ impl<'a> Resolver<'a> {
         if let Some(close) = did_you_mean(head, self.names.iter().map(|(name, _)| name.as_str())) {
             self.refuse(&head.range, format!("{no_step}; did you mean `{close}`?"), help);
         } else if self.step_types.contains(&Some(head.value.clone())) {
-            let help = format!("name the step, as in `a: {}`, and write that name before the dot", head.value);
+            let help =
+                format!("name the step, as in `a: {}`, and write that name before the dot; or, {help}", head.value);
             self.refuse(&head.range, format!("`{}` is a type, not the name of a step", head.value), help);
         } else {
             if head.chars().count() == 1 && self.setting.aggregate.is_none() {

@@ -71,6 +71,7 @@ impl Definitions {
             key_width: table.key.len().min(fields.len()),
             fields,
             holds_networks: false,
+            single_fields: Vec::new(),
             file: table.file.as_ref().map(|file| beside.join(file.as_str())),
         }
     }
@@ -130,9 +131,10 @@ impl<'a> Resolver<'a> {
             let help = format!("`{}` has {}", table.value, super::listed(&names, "no fields"));
             self.refuse(range, super::unknown("field", &field, names), help);
         }
+        let cells = vec![(table.value.clone(), field.as_str().into())];
         let typed = self
             .variable(Access::Field(table.value.clone(), field.into()), values.into_iter().map(|it| it.expr).collect());
-        Typed { list: ListOrigin { is_possible: true, ..ListOrigin::default() }, ..typed }
+        Typed { list: ListOrigin { is_possible: true, cells, ..ListOrigin::default() }, ..typed }
     }
 
     /// `card in Limits`

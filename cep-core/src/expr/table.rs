@@ -30,6 +30,9 @@ pub struct TableSchema {
     /// Whether the rules take its keys for networks.
     #[doc(hidden)]
     pub holds_networks: bool,
+    /// The fields that the rules use where no list can stand.
+    #[doc(hidden)]
+    pub single_fields: Vec<Text>,
     /// What `from` names, beside the rules.
     #[doc(hidden)]
     pub file: Option<PathBuf>,
@@ -86,7 +89,12 @@ impl TableSchema {
     /// Starts a table with no rows.
     #[doc(hidden)]
     pub fn builder(&self) -> TableBuilder {
-        TableBuilder { schema: self.clone(), cells: Vec::new(), numbers: Vec::new() }
+        TableBuilder {
+            schema: self.clone(),
+            cells: Vec::new(),
+            numbers: Vec::new(),
+            lists: vec![None; self.fields.len()],
+        }
     }
 
     #[doc(hidden)]
@@ -102,6 +110,7 @@ pub struct TableBuilder {
     cells: Vec<Value>,
     /// What messages call each row.
     numbers: Vec<u64>,
+    lists: Vec<Option<u64>>,
 }
 
 /// A value as its declared kind, unless it is of another.
@@ -140,17 +149,26 @@ impl TableBuilder {
             self.cells.truncate(start);
         } else {
             self.numbers.push(number);
+            for (first, _) in self.lists.iter_mut().zip(&self.cells[start..]).filter(|(_, cell)| cell.is_list()) {
+                first.get_or_insert(number);
+            }
         }
         Ok(())
     }
 
     /// Indexes the rows.
     pub fn finish(self) -> Result<Table, TableError> {
-        let Self { schema, cells, numbers } = self;
+        let Self { schema, cells, numbers, lists } = self;
         let count = u32::try_from(numbers.len()).map_err(|_| schema.error("it has more than 4 billion rows"))?;
         let mut index = HashTable::with_capacity(numbers.len());
-        let rows =
-            Rows { schema, cells, index: HashTable::new(), hasher: RandomState::default(), networks: OnceLock::new() };
+        let rows = Rows {
+            schema,
+            cells,
+            lists,
+            index: HashTable::new(),
+            hasher: RandomState::default(),
+            networks: OnceLock::new(),
+        };
         for row in 0..count {
             let (key, hash_of) = (rows.key(row), |&row: &u32| rows.hash(rows.key(row)).unwrap_or(0));
             let hash = hash_of(&row);
@@ -174,6 +192,8 @@ struct Rows {
     schema: TableSchema,
     /// Row by row.
     cells: Vec<Value>,
+    /// For each field, the first row in which it is a list.
+    lists: Vec<Option<u64>>,
     index: HashTable<u32>,
     hasher: RandomState,
     /// Its keys as networks, or why one is none.
@@ -280,6 +300,12 @@ impl Table {
     pub(crate) fn check_fits(&self, schema: &TableSchema) -> Result<(), TableError> {
         if (&self.0.schema.fields, self.0.schema.key_width) != (&schema.fields, schema.key_width) {
             return Err(schema.error("these rows were made for another declaration of it"));
+        }
+        for ((name, _), row) in schema.fields.iter().zip(&self.0.lists) {
+            if let Some(row) = row.filter(|_| schema.single_fields.contains(name)) {
+                let why = "but the rules use it in a key, in arithmetic or in a function that takes no list";
+                return Err(schema.error(format_args!("row {row}: `{name}` holds a list, {why}")));
+            }
         }
         schema.holds_networks.then(|| self.networks()).transpose().map(drop).map_err(|cause| schema.error(cause))
     }

@@ -85,6 +85,15 @@ impl Variables {
         self.tables.get_mut(table).into_iter().for_each(|(schema, _)| schema.holds_networks = true);
     }
 
+    /// Notes that a table's field is used where no list can stand.
+    pub fn expect_single(&mut self, table: &str, field: Text) {
+        if let Some((schema, _)) =
+            self.tables.get_mut(table).filter(|(schema, _)| !schema.single_fields.contains(&field))
+        {
+            schema.single_fields.push(field);
+        }
+    }
+
     /// Each parameter with its value, by name.
     pub fn parameters(&self) -> impl Iterator<Item = (&Text, Value)> {
         self.parameters.iter().map(|(name, (declared, cell))| (name, cell.get_or(declared)))
