@@ -3,6 +3,7 @@
 //! The two take turns, and the fastest run of each counts. An argument picks the cases whose names hold it.
 
 use std::{
+    f64::consts::TAU,
     fs::{self, File},
     path::Path,
     process::{Command, Stdio},
@@ -11,7 +12,7 @@ use std::{
 
 const POSITIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/ais_demo.csv.gz");
 const EVENTS: f64 = 76_222.0;
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 
 const EXACT: &str = "event { vessel: text, lon: float, lat: float, speed: float }";
 /// Ten metres each way, and half a knot.
@@ -43,6 +44,16 @@ const SHAPES: [(&str, &str); 5] = [
 ];
 const RISING: &str = "a: event then b: event(speed > a.speed) then event(speed > b.speed) report ends";
 
+/// A ragged polygon of 300 corners around the berth, about 110 metres from it.
+fn coast() -> String {
+    let corner = |index: u32| {
+        let turns = f64::from(index % 300);
+        let ((north, east), radius) = ((turns * TAU / 300.0).sin_cos(), 0.001 * (1.0 + 0.1 * turns.sin()));
+        format!("{:.6} {:.6}", -73.9766 + 1.3 * radius * east, 40.7044 + radius * north)
+    };
+    format!(r#"in_polygon(lon, lat, "POLYGON(({}))")"#, Vec::from_iter((0..=300).map(corner)).join(", "))
+}
+
 fn seconds(folder: &Path, rules: &str) -> f64 {
     fs::write(folder.join("rules.cep"), rules).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_portent"));
@@ -55,7 +66,8 @@ fn seconds(folder: &Path, rules: &str) -> f64 {
 
 fn main() {
     let (folder, wanted) = (tempfile::tempdir().unwrap(), std::env::args().skip(1).find(|it| !it.starts_with('-')));
-    let fenced = FENCES.into_iter().flat_map(|(place, fence)| {
+    let coast = coast();
+    let fenced = FENCES.into_iter().chain([("berth coast", coast.as_str())]).flat_map(|(place, fence)| {
         SHAPES.map(|(name, shape)| (format!("{place}: {name}"), shape.replace("inside", fence)))
     });
     let rising =

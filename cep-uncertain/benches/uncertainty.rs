@@ -16,12 +16,12 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 const FIELDS: [&str; 5] = ["v", "w", "x", "y", "z"];
 
-fn stream(len: i64) -> Batch {
+fn stream(len: i64, highest: f64) -> Batch {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let batch = Batch::new((0..len).map(|index| Time::from_millis(10 * index)).collect())
         .with_column("type", (0..len).map(|_| if random.random_bool(0.1) { "A" } else { "B" }).collect::<Column>())
         .and_then(|batch| batch.with_column("sensor", (0..len).map(|index| index % 100).collect::<Column>()));
-    let mut readings = || (0..len).map(|_| random.random_range(0.0..100.0)).collect::<Vec<f64>>();
+    let mut readings = || (0..len).map(|_| random.random_range(0.0..highest)).collect::<Vec<f64>>();
     FIELDS.iter().fold(batch.unwrap(), |batch, field| batch.with_column(field, readings()).unwrap())
 }
 
@@ -53,12 +53,20 @@ fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, Wal
 
 /// Measures a pattern with each number of uncertain fields.
 fn measure(criterion: &mut Criterion, name: &str, body: &str, len: i64, counts: &[usize]) {
-    let (batch, mut group) = (stream(len), group(criterion, name));
-    group.throughput(Throughput::Elements(len as u64));
+    measure_on(criterion, name, body, &stream(len, 100.0), counts);
+}
+
+fn measure_on(criterion: &mut Criterion, name: &str, body: &str, batch: &Batch, counts: &[usize]) {
+    let mut group = group(criterion, name);
+    group.throughput(Throughput::Elements(batch.len() as u64));
     for &count in counts {
         let rules = rules(body, count);
-        group.bench_function(format!("{count} uncertain"), |bencher| bencher.iter(|| count_matches(&rules, &batch)));
+        group.bench_function(format!("{count} uncertain"), |bencher| bencher.iter(|| count_matches(&rules, batch)));
     }
+}
+
+fn rising(window: u32) -> String {
+    format!("a: B then b: B(v > a.v) then B(v > b.v) by sensor within {window}s report ends")
 }
 
 fn patterns(criterion: &mut Criterion) {
@@ -75,8 +83,11 @@ fn patterns(criterion: &mut Criterion) {
         measure("negation", format!("no B(v > 98) for {window}s then A by sensor"), 30_000);
         measure("aggregation", format!("A(avg(recent(B, {window}s).v) > 55) by sensor"), 30_000);
         measure("alarm", format!("B(v > 95){{3,}} by sensor within {window}s report ends"), 20_000);
-        let rising = "a: B then b: B(v > a.v) then B(v > b.v)";
-        measure("rising", format!("{rising} by sensor within {window}s report ends"), 10_000);
+        measure("rising", rising(window), 10_000);
+    }
+    // Readings from 0 to 3 leave every comparison in doubt.
+    for window in [5, 20] {
+        measure_on(criterion, &format!("rising-in-doubt/{window}s"), &rising(window), &stream(5000, 3.0), &[0, 1]);
     }
 }
 

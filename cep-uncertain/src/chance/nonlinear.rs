@@ -59,6 +59,12 @@ impl Term {
         self.ends_of_distance().is_some_and(|ends| ends.iter().any(is_continuous)) && self.is_of_a_position()
     }
 
+    /// Whether it calls `distance_km` or `in_polygon`, or is computed from such a call.
+    pub(super) fn reads_a_position(&self) -> bool {
+        let Some(Operation::Call(call)) = self.operation() else { return false };
+        self.is_of_a_position() || call.operands.iter().any(Self::reads_a_position)
+    }
+
     /// Whether it is `distance_km` or `in_polygon` of numbers, which is never missing.
     pub(super) fn is_of_a_position(&self) -> bool {
         let Some(Operation::Call(Call { op: Op::Call(function), operands })) = self.operation() else { return false };

@@ -43,11 +43,7 @@ impl Bounds {
                 Builtin::Pow if !first.meets(0.0, 0.0) => monotone(first)?,
                 Builtin::Pow if operand(1)?.low % 2.0 == 0.0 => monotone(first.abs())?,
                 Builtin::DistanceKm => distance([first, operand(1)?], [operand(2)?, operand(3)?]),
-                Builtin::InPolygon => {
-                    let (area, window) = (function.area()?, [first, operand(1)?]);
-                    let is_clear = Outline::misses(area, window);
-                    Self::of_truth(is_clear.then(|| area.contains(window[0].centre(), window[1].centre())))
-                }
+                Builtin::InPolygon => Self::of_truth(Outline::holds(function.area()?, [first, operand(1)?])),
                 _ => return None,
             },
             _ => return None,

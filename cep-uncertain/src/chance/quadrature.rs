@@ -21,6 +21,16 @@ const NODES: [(f64, f64, f64); 8] = [
 const TOLERANCE: f64 = 1e-6;
 const MAX_PANELS: usize = 200;
 
+/// The integral of a function that is known to be smooth enough for the rule alone.
+#[inline]
+pub(super) fn kronrod(low: f64, high: f64, function: impl Fn(f64) -> f64) -> f64 {
+    let (middle, radius) = (low.midpoint(high), (high - low) / 2.0);
+    let pair = |&(node, weight, _): &(f64, f64, f64)| {
+        weight * (function(middle - node * radius) + function(middle + node * radius))
+    };
+    radius * (NODES[0].1 * function(middle) + NODES[1..].iter().map(pair).sum::<f64>())
+}
+
 struct Panel {
     low: f64,
     high: f64,

@@ -134,6 +134,8 @@ pub(super) struct Uses<'a> {
     pub operands: Vec<&'a Form>,
     /// The regions, each with its term, whose forms are among those.
     pub regions: Vec<(&'a Node, &'a Term)>,
+    /// The other terms that are tested.
+    pub tests: Vec<&'a Term>,
     /// Parts without this variable are left out.
     only: Option<u64>,
     seen: HashSet<u64>,
@@ -156,7 +158,10 @@ impl<'a> Uses<'a> {
             Shape::All(members) | Shape::Tally { members, .. } => {
                 members.iter().for_each(|member| self.formula(member))
             }
-            Shape::Test(term) => self.term(term),
+            Shape::Test(term) => {
+                self.tests.push(term);
+                self.term(term);
+            }
             Shape::Region(term, _) => {
                 self.regions.push((node, term));
                 self.term(term);

@@ -16,7 +16,9 @@ use super::{
     form::Form,
     formula::{Node, Shape, are_independent},
     law::Law,
-    mix, quadrature,
+    mix,
+    normal::normal_tails,
+    quadrature,
     rewrite::{Change, Rewriter, Uses},
     turning::by_turning_points,
 };
@@ -205,7 +207,9 @@ impl Exact {
     }
 
     fn integrate(&mut self, formula: &Formula, uses: &Uses<'_>) -> Option<Chance> {
-        if self.dimensions == MAX_DIMENSIONS {
+        // Each point would leave a region, whose own integral is one too many.
+        let is_too_wide = |test: &&Term| test.ids().len() > MAX_DIMENSIONS + 1 && test.reads_a_position();
+        if self.dimensions == MAX_DIMENSIONS || uses.tests.iter().any(is_too_wide) {
             return None;
         }
         self.dimensions += 1;
@@ -232,13 +236,15 @@ impl Exact {
                 rays.iter().try_fold(Chance::CERTAIN, |product, ray| Some(product.and(ray.chance(value)?)))
             });
         }
-        // What one point costs tells whether the rest are worth starting on.
-        let (before, mut points) = (self.work, 0);
+        // The first point gets only its share of the budget, and so soon tells whether the rest are worth starting on.
+        let left = BUDGET.saturating_sub(self.work);
+        let mut for_the_rest = left - left / count.max(1);
         quadrature::expectation(&pivot.law, range, cuts, |value| {
-            let chance = self.rewritten(formula, Change::Pin(pivot.id, value))?;
-            points += 1;
-            let expected = (self.work - before).saturating_mul(if points == 1 { count } else { 1 });
-            (expected <= BUDGET.saturating_sub(before)).then_some(chance)
+            let held_back = std::mem::take(&mut for_the_rest);
+            self.work += held_back;
+            let chance = self.rewritten(formula, Change::Pin(pivot.id, value)).filter(|_| self.work <= BUDGET);
+            self.work -= held_back;
+            chance
         })
     }
 }
@@ -297,17 +303,22 @@ fn bends(pivot: &Variable, uses: &Uses<'_>) -> Vec<f64> {
 struct Ray<'a> {
     weight: f64,
     rest: Form,
+    /// One over the standard deviation of the rest, if that is normal.
+    precision: Option<f64>,
     formula: &'a Formula,
     low: f64,
     high: f64,
 }
 
 impl Ray<'_> {
+    #[inline]
     fn chance(&self, pivot: f64) -> Option<Chance> {
         let (low, high) = (self.low - self.weight * pivot, self.high - self.weight * pivot);
-        let is_inside = low < 0.0 && 0.0 < high;
-        let mass =
-            if self.rest.0.is_empty() { Chance::CERTAIN.negated_if(!is_inside) } else { self.rest.mass(low, high)? };
+        let mass = match self.precision {
+            Some(precision) if low == f64::NEG_INFINITY => normal_tails(high * precision),
+            _ if self.rest.0.is_empty() => Chance::CERTAIN.negated_if(!(low < 0.0 && 0.0 < high)),
+            _ => self.rest.mass(low, high)?,
+        };
         Some(mass.negated_if(self.formula.is_negated()))
     }
 }
@@ -318,7 +329,16 @@ fn rays(formula: &Formula, pivot: u64) -> Option<Vec<Ray<'_>>> {
     let ray = |formula| {
         let Shape::Band(band) = &Formula::node(formula)?.shape else { return None };
         let (weight, rest) = (band.form.weight_of(pivot), band.form.without(pivot));
-        (rest.0.len() < 2 || rest.is_normal()).then_some(Ray { weight, rest, formula, low: band.low, high: band.high })
+        let deviation = rest.moments().filter(|(_, deviation)| rest.is_normal() && *deviation > 0.0);
+        let precision = deviation.map(|(_, deviation)| deviation.recip());
+        (rest.0.len() < 2 || rest.is_normal()).then_some(Ray {
+            weight,
+            rest,
+            precision,
+            formula,
+            low: band.low,
+            high: band.high,
+        })
     };
     let rays = formula.conjuncts().iter().map(ray).collect::<Option<Vec<_>>>()?;
     (rays.iter().map(|ray| ray.rest.0.len()).sum::<usize>() + 1 == formula.ids().len()).then_some(rays)

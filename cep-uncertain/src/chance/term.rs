@@ -105,7 +105,9 @@ impl From<Operation> for Compound {
                 operands.iter().fold(text_fingerprint(name_of(op)), |print, term| {
                     ids.extend(term.ids());
                     depth = depth.max(term.depth());
-                    mix(print, term.fingerprint())
+                    // A polygon is long, and this fingerprint need not be the same on another machine.
+                    let of_text = term.known().and_then(Value::as_str).map(|text| FixedState::default().hash_one(text));
+                    mix(print, of_text.unwrap_or_else(|| term.fingerprint()))
                 })
             }
             Operation::Gather(gather, members) => members.iter().fold(gather.fingerprint(), |print, (counts, term)| {

@@ -1,6 +1,8 @@
 //! Moves one key on by one event: the meaning of `select`, absences and windows, in every world at once.
 
-use cep_automata::automaton::{AbsenceSet, Link, Place, Report, Selection, Window};
+use std::num::NonZeroU64;
+
+use cep_automata::automaton::{AbsenceSet, Link, Place, Report, Selection, StepId, Window};
 use cep_core::Time;
 use smallvec::SmallVec;
 
@@ -21,7 +23,8 @@ use crate::{
 /// A key that holds so many tangled lineages samples them without first trying to solve them.
 const CROWD: usize = 6;
 
-type Tested = SmallVec<[Formula; 16]>;
+/// The conditions that ways have put to the event, each with its step and the future of the way that asked.
+type Tested = SmallVec<[(Formula, StepId, Option<NonZeroU64>); 16]>;
 
 /// One event, as one pattern sees it.
 pub(super) struct Transition<'a> {
@@ -154,8 +157,24 @@ impl Transition<'_> {
         key.pending = pending;
     }
 
-    /// Lets a waiting way take the event, and pass over it. Ways share the conditions that they have `tested`, and
-    /// so what is worked out about those.
+    /// That a step takes the event after a way. Where lineages may be sampled, ways share the conditions that they have
+    /// `tested`, and so what is worked out about those.
+    fn accepts(&self, way: &Alternative, step: StepId, key: &Key, tested: &mut Tested) -> Formula {
+        let test = || self.scope(key, &way.candidate.path).passes(step, &self.passes[step]);
+        if self.plan.sampler.is_none() || self.passes[step].is_false() {
+            return test();
+        } else if let Some((known, ..)) = tested.iter().find(|it| it.2.is_some() && (it.1, it.2) == (step, way.future))
+        {
+            return known.clone();
+        }
+        let own = test();
+        let known = tested.iter().map(|(known, ..)| known).find(|known| known.fingerprint() == own.fingerprint());
+        let accepts = known.cloned().unwrap_or(own);
+        tested.push((accepts.clone(), step, way.future));
+        accepts
+    }
+
+    /// Lets a waiting way take the event, and pass over it.
     fn offer(
         &self,
         way: &mut Alternative,
@@ -169,14 +188,9 @@ impl Transition<'_> {
         let links = &pattern.positions[way.position].links;
         for link in links.iter().filter(|link| link.selection == way.selection || way.selection == Selection::Next) {
             let step = pattern.positions[link.to].step;
-            let mut accepts = self.scope(key, &way.candidate.path).passes(step, &self.passes[step]);
+            let accepts = self.accepts(way, step, key, tested);
             if accepts.is_false() {
                 continue;
-            } else if self.plan.sampler.is_some() && !accepts.is_true() {
-                match tested.iter().find(|known| known.fingerprint() == accepts.fingerprint()) {
-                    Some(known) => accepts = known.clone(),
-                    None => tested.push(accepts.clone()),
-                }
             }
             if way.selection == Selection::Next {
                 let is_open = if link.selection == Selection::Strict { way.is_adjacent.clone() } else { Formula::True };

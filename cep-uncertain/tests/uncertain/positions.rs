@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use cep_core::expr::distance_km;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::support::{Run, above, assert_close, event, exact_chance};
 
@@ -93,6 +94,43 @@ fn a_polygon_has_the_chance_of_its_parts() {
     }
 }
 
+/// With `confidence 0`, the chance is integrated instead.
+#[test]
+fn the_closed_form_for_a_polygon_agrees_with_the_integral() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    for case in 0..400 {
+        // Rings go either way round, and may cross themselves and each other. On a grid they touch, too.
+        let (size, grid) = ([1.0, 4.0, 25.0][case % 3], if case % 5 == 0 { 1.0 } else { 1e-3 });
+        let mut ring = |scale: f64| {
+            let (count, turn) = (random.random_range(3..12), [2.0, -2.0, 2.0, 4.0][random.random_range(0..4)] * PI);
+            let centre = [(); 2].map(|()| size * random.random_range(-0.6..0.6));
+            let corner = |index| {
+                let (sine, cosine) = (turn * f64::from(index) / f64::from(count)).sin_cos();
+                let radius = scale * size * random.random_range(0.5..1.5);
+                let [x, y] =
+                    [centre[0] + radius * cosine, centre[1] + radius * sine].map(|it| (it / grid).round() * grid);
+                format!("{x} {y}")
+            };
+            let corners: Vec<_> = (0..count).map(corner).collect();
+            format!("({}, {})", corners.join(", "), corners[0])
+        };
+        let area = match case % 4 {
+            0 => format!("MULTIPOLYGON(({}), ({}))", ring(1.0), ring(0.2)),
+            1 => format!("POLYGON({}, {})", ring(1.0), ring(0.2)),
+            _ => format!("POLYGON({})", ring(1.0)),
+        };
+        let [closed, integrated] = ["0.001", "0"].map(|confidence| {
+            let text = format!(
+                r#"event T {{ x: float error normal(0, 1.5), y: float error normal(0.2, 0.8) }}
+                   pattern P {{ match T(in_polygon(x, y, "{area}"))  confidence {confidence} }}"#
+            );
+            exact_chance(&text, &[event(0, "T").with("x", 0.0).with("y", 0.2)])
+        });
+        let is_unreported = closed == 0.0 && integrated < 0.001;
+        assert!(is_unreported || (closed - integrated).abs() < 1e-6, "{closed}, not {integrated}, for {area}");
+    }
+}
+
 #[test]
 fn any_errors_will_do() {
     let square = r#"in_polygon(lon, lat, "POLYGON((0 0, 1 0, 1 1, 0 1, 0 0))")"#;
@@ -127,6 +165,18 @@ fn two_uncertain_positions_are_as_far_apart_as_their_difference() {
     for bias in ["", "bias normal(0, 0.001) by type"] {
         assert_close(exact_chance(&text(bias), &stream), rice(4.0 / 2_f64.sqrt(), 5.0 / 2_f64.sqrt()), 1e-4);
     }
+}
+
+#[test]
+fn with_other_errors_they_are_sampled() {
+    let text = format!(
+        "event T {{ lon: float error uniform(0, {SD}), lat: float error uniform(0, {SD}) }}
+         pattern P {{ match a: T then T(distance_km(lon, lat, a.lon, a.lat) < 0.005) }}"
+    );
+    let found = Run::new(&text).over(&vec![event(0, "T").with("lon", 0.0).with("lat", 0.0); 2]).remove(0);
+    // That two points of a square are within half its side of each other.
+    let truth = PI / 4.0 - 1.0 / 3.0 + 1.0 / 32.0;
+    assert!((found.probability().unwrap() - truth).abs() < 3.0 * found.standard_error().unwrap(), "{found:?}");
 }
 
 #[test]

@@ -2,9 +2,11 @@
 //!
 //! At one latitude a region is a few intervals of longitude, whose chance has a closed form. That leaves one
 //! integral, over latitude, which is cut wherever the boundary has a corner or sweeps quickly past the position.
+//! Normal errors mostly allow a quicker way.
 
 mod disc;
 mod outline;
+mod shadows;
 
 use std::f64::consts::PI;
 
@@ -146,10 +148,16 @@ impl Containment {
         if low >= high {
             return Some(Chance::IMPOSSIBLE);
         }
-        if let (Region::Disc(disc), Law::Normal, Law::Normal) = (&self.region, lon.law, lat.law)
-            && let Some(chance) = (score == FAR_SCORE).then(|| around(disc, [&lon, &lat], (low, high))).flatten()
-        {
-            return Some(chance);
+        let axes = [&lon, &lat];
+        let quickly = match &self.region {
+            _ if score != FAR_SCORE || !axes.iter().all(|it| matches!(it.law, Law::Normal)) => None,
+            Region::Disc(disc) => around(disc, axes, (low, high)),
+            Region::Outline(outline) => {
+                shadows::chance(&outline.mapped(|axis, x| (x - axes[axis].centre) / axes[axis].scale.abs()))
+            }
+        };
+        if quickly.is_some() {
+            return quickly;
         }
         let mut cuts = self.cuts(LAT, Some(&lon));
         cuts.extend(lat.landmarks());

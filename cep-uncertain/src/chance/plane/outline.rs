@@ -9,7 +9,7 @@ use crate::chance::{Bounds, Linear};
 /// How far a longitude may stray before it might reach a polygon by going twice round the globe.
 const MAX_STRAY: f64 = 100.0;
 
-type Edge = [[f64; 2]; 2];
+pub(super) type Edge = [[f64; 2]; 2];
 
 pub(in crate::chance) struct Outline {
     /// Those that a line through the window may cross, each with the number of its polygon.
@@ -37,9 +37,11 @@ fn each_edge(area: &Area, lon: Bounds, centre: f64, mut visit: impl FnMut(usize,
 }
 
 impl Outline {
-    /// Whether the boundary surely stays out of a window.
-    pub fn misses(area: &Area, [lon, lat]: [Bounds; 2]) -> bool {
+    /// Whether a window lies in an area, if the boundary surely stays out of it.
+    pub fn holds(area: &Area, [lon, lat]: [Bounds; 2]) -> Option<bool> {
+        let mut is_near = false;
         let misses = |_, [from, to]: Edge| {
+            is_near = true;
             let is_beside = || {
                 let (east, north) = (to[LON] - from[LON], to[LAT] - from[LAT]);
                 let across = east * (lat.centre() - from[LAT]) - north * (lon.centre() - from[LON]);
@@ -47,7 +49,8 @@ impl Outline {
             };
             (!lat.meets(from[LAT], to[LAT]) || !lon.meets(from[LON], to[LON]) || is_beside()).then_some(())
         };
-        each_edge(area, lon, lon.centre(), misses).is_some()
+        each_edge(area, lon, lon.centre(), misses)?;
+        Some(is_near && area.contains(lon.centre(), lat.centre()))
     }
 
     /// For a position whose errors have normal scores of at most this size.
@@ -63,6 +66,12 @@ impl Outline {
             Some(())
         })?;
         Some(Self { edges, window })
+    }
+
+    /// Its edges, with each coordinate changed by a function of its axis and its value.
+    pub(super) fn mapped(&self, change: impl Fn(usize, f64) -> f64) -> Vec<(usize, Edge)> {
+        let moved = |[lon, lat]: [f64; 2]| [change(LON, lon), change(LAT, lat)];
+        self.edges.iter().map(|(polygon, edge)| (*polygon, edge.map(moved))).collect()
     }
 
     pub(super) fn extent(&self, axis: usize) -> Bounds {
