@@ -23,7 +23,7 @@ pub use self::{
     matches::{Match, TakenEvent},
     operator::{KeyFilter, MovedKeys, Operator, Status, TimerOrder, Validator, Wiring},
     options::Options,
-    pattern::exact_operator,
+    pattern::{BlindSpots, Loss, exact_operator},
     sink::{Derived, Outlet, Sink},
     state::keys::KeyId,
     statistics::Statistics,

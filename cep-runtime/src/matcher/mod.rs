@@ -377,10 +377,11 @@ impl Matcher {
     }
 
     fn feed_loss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
-        for &index in &self.routes.all[self.routes.find(lost.event_type())].nodes {
+        for index in self.routes.all[self.routes.find(lost.event_type())].nodes.clone() {
             let node = &mut self.nodes[index];
             if node.pattern().inputs.iter().any(|input| lost.event_type() == Some(input)) {
                 node.operator.miss(lost, until, outlet);
+                self.note(index, self.nodes[index].operator.status());
             }
         }
     }

@@ -13,8 +13,8 @@ mod strategies;
 mod timers;
 mod waiting;
 
-pub use self::operator::exact_operator;
-pub(crate) use self::{
-    blind_spots::Loss,
-    operator::{Saved, version_1},
+pub(crate) use self::operator::{Saved, version_1};
+pub use self::{
+    blind_spots::{BlindSpots, Loss},
+    operator::exact_operator,
 };

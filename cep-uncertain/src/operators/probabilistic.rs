@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use cep_automata::automaton::Pattern;
 use cep_core::{
-    Batch, EventRef, Time,
+    Batch, Event, EventRef, Time,
     envelope::{EnvelopeError, Format, Part},
 };
 use cep_runtime::{
@@ -23,6 +23,8 @@ use crate::{
 };
 
 const FORMAT: Format = Format::new("lineage", 2);
+/// A part that a snapshot has only if there are any.
+const BLIND_SPOTS: Format = Format::new("blind spots", 1);
 /// What a partial match, or its hold on an event, takes besides the event.
 const ITEM_BYTES: usize = 256;
 
@@ -156,6 +158,7 @@ impl Probabilistic {
                 let open =
                     || old.map_or_else(|| FORMAT.among(parts).ok()?, |old| version_1::open_state(&old, &symbolic.plan));
                 **symbolic = symbolic.with_state(shared::session(&world.functions, open)?)?;
+                symbolic.losses.spots = BLIND_SPOTS.among(parts).ok()?;
             }
         }
         Some(evaluator)
@@ -239,6 +242,12 @@ impl Operator for Probabilistic {
         self.status()
     }
 
+    fn miss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
+        if let Evaluator::Symbolic { symbolic, .. } = &mut self.evaluator {
+            outlet.derived.extend(symbolic.miss(lost, until));
+        }
+    }
+
     fn has_room_for(&mut self, events: usize, _: Time) -> bool {
         !matches!(&self.evaluator, Evaluator::Pair(pair) if pair.waiting.room() < events)
     }
@@ -308,7 +317,11 @@ impl Operator for Probabilistic {
                 shared::session(&self.weights.world.functions, || FORMAT.to_part(&symbolic.state))
             }
         };
-        Ok(vec![self.weights.save()?, state?])
+        let spots = match &self.evaluator {
+            Evaluator::Symbolic { symbolic, .. } => symbolic.losses.spots.as_ref().map(|it| BLIND_SPOTS.to_part(it)),
+            Evaluator::Pair(_) => None,
+        };
+        [self.weights.save(), state].into_iter().chain(spots).collect()
     }
 
     fn restore(&self, parts: &[Part], _: Time) -> Result<Option<Box<dyn Operator>>, RestoreError> {

@@ -8,7 +8,7 @@ use cep_core::{
     envelope::{EnvelopeError, Part},
 };
 use cep_runtime::{
-    Derived, Match, MatchError, Operator, Options, Outlet, RestoreError, Sink, Statistics, Status, Wiring,
+    Derived, Loss, Match, MatchError, Operator, Options, Outlet, RestoreError, Sink, Statistics, Status, Wiring,
     exact_operator,
 };
 
@@ -126,6 +126,11 @@ impl Operator for Weighed {
 
     fn push_event(&mut self, event: &Event, mask: Option<u64>, row: u64, outlet: &mut Outlet<'_>) -> Option<Status> {
         self.run(outlet, |candidates, outlet| candidates.push_event(event, mask, row, outlet))
+    }
+
+    fn miss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
+        self.run(outlet, |candidates, outlet| candidates.miss(lost, until, outlet));
+        outlet.derived.extend(self.plan().filter(|_| self.feeds).map(|plan| Loss::passed_on(plan, lost, until)));
     }
 
     fn has_room_for(&mut self, events: usize, clock: Time) -> bool {

@@ -7,6 +7,7 @@
 mod advance;
 mod key;
 mod lineage;
+mod losses;
 mod merge;
 mod plan;
 mod report;

@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use cep_core::{EventRef, Time, Value};
-use cep_runtime::{Limit, Limits, MatchError};
+use cep_core::{Event, EventRef, Time, Value};
+use cep_runtime::{Derived, Limit, Limits, Loss, MatchError};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use super::{
     LineagePlan, Output,
     advance::Transition,
     key::{Alternative, Candidate, Key},
+    losses::Losses,
     plan::SCREENED_CHECKS,
     scope::Scope,
 };
@@ -32,6 +33,7 @@ pub(super) const CLEARING: u64 = u64::MAX;
 pub(crate) struct Symbolic {
     pub plan: Arc<LineagePlan>,
     pub state: State,
+    pub losses: Losses,
     limits: Limits,
     pub(super) slots: HashMap<Vec<Value>, usize>,
     totals: Load,
@@ -78,7 +80,7 @@ impl Symbolic {
         state.keys.iter().for_each(|key| totals.change(Load::default(), Load::of(key)));
         let live = state.keys.iter().enumerate().filter(|(_, key)| !key.is_empty());
         let slots = live.map(|(slot, key)| (key.values.clone(), slot)).collect();
-        Self { plan, state, limits, slots, totals, scratch: Default::default() }
+        Self { plan, state, losses: Losses::default(), limits, slots, totals, scratch: Default::default() }
     }
 
     /// This runner with a saved state, unless that cannot be one of its own.
@@ -136,6 +138,23 @@ impl Symbolic {
         });
     }
 
+    /// Learns that matches like `lost` may be missing up to `until`. Gives what the patterns built on this one must know.
+    pub fn miss(&mut self, lost: &Event, until: Time) -> Option<Derived> {
+        if self.losses.note(&self.plan.pattern, lost, until) && self.totals.alternatives + self.totals.pending > 0 {
+            let mut slots: Vec<_> = match Loss::key_in(&self.plan.pattern, lost) {
+                Some(key) => self.slots.get(&key).copied().into_iter().collect(),
+                None => self.slots.values().copied().collect(),
+            };
+            slots.sort_unstable();
+            for slot in slots {
+                let key = &self.state.keys[slot];
+                self.state.shed += (key.alternatives.len() + key.pending.len()) as u64;
+                self.update(slot, lost.time(), |key, _| (key.alternatives, key.pending) = Default::default());
+            }
+        }
+        self.plan.thresholds.feeds.then(|| self.losses.passed_on(&self.plan.pattern, lost, until))
+    }
+
     /// The error for a limit that it has passed.
     pub fn excess(&self) -> Option<MatchError> {
         let Load { alternatives, pending, events } = self.totals;
@@ -174,6 +193,12 @@ impl Symbolic {
                     _ => scope.passes_locally(check),
                 }
             }));
+            if self.losses.hide(&plan.pattern, &values, seen.event.time()) {
+                // The key has no partial match, so only a start could take the event.
+                let mut starts = plan.pattern.starts.iter().map(|link| plan.pattern.positions[link.to].step);
+                self.state.shed += u64::from(starts.any(|step| !passes[step].is_false()));
+                passes[..plan.pattern.steps.len()].fill(Formula::False);
+            }
             let slot = self.slots.get(&values).copied();
             if slot.is_some() || !passes.iter().all(Formula::is_false) {
                 let slot = slot.unwrap_or_else(|| self.vacant_slot(&values));

@@ -7,6 +7,7 @@ mod coverage;
 mod definition;
 mod fields;
 mod generator;
+mod losses;
 mod networks;
 mod pairs;
 mod positions;

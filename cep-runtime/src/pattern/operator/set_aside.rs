@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 
-use cep_core::{Event, Time, Value};
+use cep_core::{Event, Time};
 
 use super::{Key, PatternOperator, State, limits::nine_tenths};
 use crate::{
     KeyId, Limit, SetAside,
     pattern::{
-        blind_spots::{Loss, last_affected, may_be_misled},
-        buckets::JoinValue,
+        blind_spots::{BlindSpots, Loss},
         strategies::Strategy,
         timers::Timer,
     },
@@ -143,15 +142,7 @@ impl<S: Strategy> PatternOperator<S> {
     }
 
     pub(super) fn note_loss(&mut self, lost: &Event, until: Time, outlet: &mut Outlet<'_>) {
-        let (pattern, ledger) = (&*self.plan.pattern, &mut self.state.ledger);
-        let key: Vec<_> = pattern.key_of(lost.into()).collect();
-        let key = (pattern.computed_key.is_empty() && !key.iter().any(Value::is_missing)).then_some(key);
-        outlet.derived.push(Loss(last_affected(&self.plan, until)).of(pattern, key.as_deref(), lost.time()));
-        if may_be_misled(pattern, lost) {
-            ledger
-                .blind_spots
-                .get_or_insert_default()
-                .add(key.map(|key| key.into_iter().map(JoinValue).collect()), until);
-        }
+        outlet.derived.push(Loss::passed_on(&self.plan, lost, until));
+        BlindSpots::note(&mut self.state.ledger.blind_spots, &self.plan.pattern, lost, until);
     }
 }
