@@ -10,6 +10,7 @@ pub mod dfa;
 mod numbering;
 #[expect(missing_docs, reason = "only the runtime reads a plan, and what is not plain has a comment")]
 pub mod plan;
+pub mod probabilities;
 pub mod syntax;
 
 pub use compile::*;

@@ -18,7 +18,6 @@ mod planner;
 mod readings;
 mod refusals;
 mod settings;
-mod sums;
 mod symbolic;
 mod validator;
 pub mod version_1;

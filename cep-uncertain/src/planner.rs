@@ -79,9 +79,7 @@ pub fn operators(rules: &Rules, settings: &Uncertainty, options: &Options) -> Re
         }
         all.push(exact_operator(assumption, options, true));
     }
-    // The probabilities of a field's values stand in for the field.
-    let is_needed = |name: &Text| !world.readings.0.iter().any(|declared| declared.has_classes(name));
-    let fields = rules.fields().into_iter().map(|field| field.name).filter(is_needed).collect();
+    let fields = rules.fields().into_iter().map(|field| field.name).collect();
     Ok(Operators { all, fields, validator: ReadingValidator::of(&world.readings) })
 }
 

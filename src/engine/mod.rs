@@ -331,10 +331,9 @@ impl Engine {
     /// The types and fields that the rules name and no event has had, which often means a misspelling,
     /// and the types whose events all lack a `by` field.
     pub fn unseen(&self) -> Unseen {
-        let mut unseen = self.pipeline.matcher.unseen();
-        unseen
-            .types
-            .retain(|name| !self.rules.declarations().iter().flat_map(|it| it.true_types()).any(|it| it == name));
+        let (mut unseen, declarations) = (self.pipeline.matcher.unseen(), self.rules.declarations());
+        unseen.types.retain(|name| !declarations.iter().flat_map(|it| it.listed_types()).any(|it| it == name));
+        unseen.fields.retain(|name| !declarations.iter().any(|it| it.lists_values_of(name)));
         unseen
     }
 }

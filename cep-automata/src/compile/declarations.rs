@@ -1,7 +1,7 @@
 //! `event Temp { km: float error uniform(-1, 1) }`
 
 use cep_core::{
-    Kind, Schema, Text, Value,
+    Kind, Schema, Text,
     expr::{Expr, Kinds},
 };
 
@@ -53,6 +53,8 @@ pub struct DeclaredField {
     pub biases: Vec<(ErrorModel, Vec<Text>)>,
     /// The values that it may truly have, each with its probability. Both read only the event itself.
     pub classes: Vec<(Expr, Expr)>,
+    /// The same after `likeliest of`. Patterns then read the likeliest in the place of the field.
+    pub(super) likeliest: Vec<(Expr, Expr)>,
 }
 
 /// The distribution of a reading minus the true value.
@@ -75,8 +77,8 @@ impl DeclaredField {
 impl Declaration {
     /// The types that `type: text one of (…)` gives its events.
     pub fn true_types(&self) -> impl Iterator<Item = &Text> {
-        let classes = self.fields.iter().filter(|field| field.name == Schema::TYPE).flat_map(|field| &field.classes);
-        classes.filter_map(|(value, _)| if let Expr::Literal(Value::Text(name)) = value { Some(name) } else { None })
+        let is_in_doubt = self.fields.iter().any(|field| field.name == Schema::TYPE && field.is_uncertain());
+        self.listed_types().filter(move |_| is_in_doubt)
     }
 
     pub(super) fn kind_of(&self, name: &str) -> Option<Kind> {
@@ -124,9 +126,11 @@ impl Resolver<'_> {
             }
             let error = field.error.as_ref().map(|error| self.error_model(error));
             let biases = field.biases.iter().map(|bias| self.bias(bias, written)).collect();
-            let classes = self.classes(field);
-            if fixed_kind.is_none() || !classes.is_empty() {
-                fields.push(DeclaredField { name: name.value.clone(), kind, is_probability, error, biases, classes });
+            let (name, cases) = (name.value.clone(), self.classes(field, written));
+            if fixed_kind.is_none() || !cases.is_empty() {
+                let (classes, likeliest) =
+                    if field.takes_likeliest { (Vec::new(), cases) } else { (cases, Vec::new()) };
+                fields.push(DeclaredField { name, kind, is_probability, error, biases, classes, likeliest });
             }
         }
         Declaration { event_type: event_type(written), fields }
@@ -142,34 +146,6 @@ impl Resolver<'_> {
             self.use_field(key, &[event_type(owner)], &key.range);
         }
         (self.error_model(&bias.error), bias.by.iter().map(|key| key.value.clone()).collect())
-    }
-
-    fn classes(&mut self, field: &FieldDeclaration) -> Vec<(Expr, Expr)> {
-        let Some(classes) = &field.classes else { return Vec::new() };
-        let has_error = field.error.is_some() || !field.biases.is_empty();
-        if has_error || field.field_type.value == FieldType::Probability || field.name.value == "time" {
-            self.refuse(&classes.range, "`one of` is not for a `probability`, the time, or a field with an error", "");
-        }
-        let mut resolve = |written: &syntax::Expr, kinds, needs| {
-            let mut typed = self.value(written);
-            self.require(&mut typed, kinds, needs, &written.range, &written.range);
-            super::found_by_name(&typed.expr)
-        };
-        let resolved = classes.iter().map(|(value, chance)| {
-            let value = resolve(value, Kinds::of(kind(field)), "a value of this field must be");
-            (value, resolve(chance, Kinds::NUMBER, "a probability must be"))
-        });
-        let resolved: Vec<_> = resolved.collect();
-        for ((written, _), (value, _)) in classes.iter().zip(&resolved).filter(|_| field.name.value == Schema::TYPE) {
-            match value {
-                Expr::Literal(Value::Text(name)) if self.definitions.patterns.contains(name) => {
-                    self.refuse(&written.range, format!("`{name}` is a pattern, so no input event has that type"), "");
-                }
-                Expr::Literal(_) => {}
-                _ => self.refuse(&written.range, "a type must be fixed text in double quotes", ""),
-            }
-        }
-        resolved
     }
 
     fn error_model(&mut self, error: &Node<syntax::ErrorModel>) -> ErrorModel {

@@ -32,6 +32,8 @@ pub(super) struct Definitions {
     /// What each of those fields can hold in any type.
     pub kinds: HashMap<Text, Kinds>,
     pub declared_types: BTreeSet<Text>,
+    /// The declarations in which some field lists its values.
+    pub classified: Vec<super::Declaration>,
     /// Whether `event { … }` and the other declarations cover every event that the file speaks of.
     pub declares_all: bool,
 }

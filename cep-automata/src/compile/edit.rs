@@ -74,8 +74,8 @@ impl Rules {
         Ok(self.subset(&patterns))
     }
 
-    /// These rules on the readings as given: with no `error`, `bias`, `one of`, `probability`, `confidence` or `network`.
-    /// Forecasts are made under these.
+    /// These rules on the readings as given: with no `error`, `bias`, `probability`, `confidence` or `network`, and
+    /// `likeliest of` in the place of `one of`. Forecasts are made under these.
     ///
     /// ```
     /// # use cep_automata::Rules;
@@ -89,7 +89,7 @@ impl Rules {
             let mut file = self.parsed(self.source())?;
             for field in file.declarations.iter_mut().flat_map(|declaration| &mut declaration.value.fields) {
                 field.field_type.value = FieldType::Plain(super::declarations::kind(field));
-                (field.error, field.biases, field.classes) = Default::default();
+                (field.error, field.biases, field.takes_likeliest) = (None, Vec::new(), field.classes.is_some());
             }
             file.patterns.iter_mut().for_each(|it| (it.body.confidence, it.body.network) = (None, None));
             file.tests.clear();

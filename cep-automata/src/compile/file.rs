@@ -193,6 +193,8 @@ impl<'a> FileCompiler<'a> {
         self.input_uses.extend(resolver.input_uses(&self.declarations, &[]).into_iter().map(|used| (None, used)));
         self.used_lets.extend(resolver.used_lets);
         self.diagnostics.extend(resolver.diagnostics);
+        let classified = self.declarations.iter().filter(|it| it.fields.iter().any(|field| !field.cases().is_empty()));
+        self.definitions.classified = classified.cloned().collect();
     }
 
     fn pattern(&mut self, name: &Name, body: &Body, is_assumption: bool) -> Arc<Pattern> {

@@ -58,7 +58,9 @@ impl Resolver<'_> {
             key.computed.push(typed.expr);
             key.kinds.push((name.clone(), typed.kinds));
         }
-        if body.by.iter().all(|field| field.value.is_none()) {
+        if body.by.iter().all(|field| field.value.is_none())
+            && key.computed.iter().all(|it| matches!(it, Expr::Field(_)))
+        {
             key.computed.clear();
         }
         key
@@ -80,7 +82,11 @@ impl Resolver<'_> {
                 kinds = kinds | typed.kinds;
             }
         }
-        Typed::new(Expr::Field(self.field(name)), if kinds == Kinds::NONE { Kinds::ANY } else { kinds })
+        let as_read = Expr::Field(self.field(name));
+        Typed::new(
+            self.likeliest_or(as_read, name, types, range),
+            if kinds == Kinds::NONE { Kinds::ANY } else { kinds },
+        )
     }
 
     /// A field in a computed key, where it is missing in the declared types that lack it.

@@ -4,6 +4,7 @@
 //! `glushkov` links them, and `pattern` adds the other clauses.
 
 mod absences;
+mod classes;
 mod complement;
 mod declarations;
 mod definitions;

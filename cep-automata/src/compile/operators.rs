@@ -121,6 +121,10 @@ impl Resolver<'_> {
     fn comparison(&mut self, left: &syntax::Expr, op: Comparison, right: &syntax::Expr, range: &Range<usize>) -> Typed {
         let (mut left, mut right) = (self.value(left), self.value(right));
         let sides = [&left, &right];
+        if op.is_equality() {
+            self.lint_class(&left, &right.expr, range);
+            self.lint_class(&right, &left.expr, range);
+        }
         self.compares_lists |= sides.iter().any(|side| side.list.is_possible);
         let has_text = |test: fn(&Value) -> bool| {
             sides.iter().any(|side| matches!(&side.expr, Expr::Literal(text @ Value::Text(_)) if test(text)))
@@ -158,6 +162,7 @@ impl Resolver<'_> {
         let (mut kinds, mut equalities) = (Kinds::NONE, Vec::new());
         for option in options {
             let typed = self.value(option);
+            self.lint_class(&subject, &typed.expr, &option.range);
             self.compares_lists |= subject.list.is_possible || typed.list.is_possible;
             let is_comparable = self.comparable(subject.kinds, typed.kinds, &option.range);
             kinds = kinds | if is_comparable { typed.kinds } else { Kinds::ANY };

@@ -217,7 +217,8 @@ impl<'a> Resolver<'a> {
         }
         let setting = ExprContext { subject: vec![event_type.clone()], aggregate: None, ..self.setting.clone() };
         let condition = self.within(setting, |this| test.condition.as_ref().map(|it| this.condition(it)));
-        Guard { event_type, condition: condition.unwrap_or(Expr::TRUE) }
+        let guard = Guard { event_type, condition: condition.unwrap_or(Expr::TRUE) };
+        test.event_type.iter().fold(guard, |guard, name| self.on_likeliest_type(guard, &name.range))
     }
 
     /// Resolves a name that stands alone, or several joined by dots.
@@ -301,8 +302,8 @@ impl<'a> Resolver<'a> {
             return Typed::new(Expr::Time, Kinds::TIME);
         }
         let Some(index) = self.use_field(name, types, range) else { return Typed::broken() };
-        let FieldUse { field, kinds, .. } = &self.uses[index];
-        Typed { uses: vec![index], list: self.list_origin(index), ..Typed::new(Expr::Field(field.clone()), *kinds) }
+        let value = self.likeliest_or(Expr::Field(self.uses[index].field.clone()), name, types, range);
+        Typed { uses: vec![index], list: self.list_origin(index), ..Typed::new(value, self.uses[index].kinds) }
     }
 
     /// Adds to [`Self::uses`], unless these types surely have no such field.

@@ -153,8 +153,8 @@ impl Resolver<'_> {
 
 /// Whether the probabilities of a field's values can stand in for the field. An event with a type must say which.
 fn has_classes(used: &FieldUse, declarations: &[Declaration]) -> bool {
-    let owners = declarations.iter().filter(|it| used.field.name != Schema::TYPE || it.event_type.is_none());
-    owners.flat_map(|it| &it.fields).any(|field| field.name == used.field.name && !field.classes.is_empty())
+    let mut owners = declarations.iter().filter(|it| used.field.name != Schema::TYPE || it.event_type.is_none());
+    owners.any(|it| it.lists_values_of(&used.field.name))
 }
 
 /// Whether one value can serve both uses: text can spell a time.

@@ -107,7 +107,8 @@ impl Display for FieldDeclaration {
             write!(f, " bias {} by {}", bias.error.value, joined(bias.by.iter().map(|it| field_name(it)), ", "))?;
         }
         self.classes.iter().try_for_each(|classes| {
-            write!(f, " one of ({})", joined(classes.iter().map(|(value, chance)| format!("{value}: {chance}")), ", "))
+            let cases = classes.iter().map(|(value, chance)| format!("{value}: {chance}"));
+            write!(f, " {} ({})", self.words(), joined(cases, ", "))
         })
     }
 }

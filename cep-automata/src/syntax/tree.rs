@@ -96,8 +96,25 @@ pub struct FieldDeclaration {
     pub error: Option<Node<ErrorModel>>,
     /// The errors that its readings share.
     pub biases: Vec<Node<Bias>>,
-    /// The values after `one of`, each with its probability.
+    /// The values after `one of` or `likeliest of`, each with its probability.
     pub classes: Option<Node<Vec<(Expr, Expr)>>>,
+    /// Whether it is `likeliest of`.
+    pub takes_likeliest: bool,
+}
+
+impl FieldDeclaration {
+    pub(crate) fn new(name: Name, field_type: Node<FieldType>, error: Option<Node<ErrorModel>>) -> Self {
+        Self { name, field_type, error, biases: Vec::new(), classes: None, takes_likeliest: false }
+    }
+
+    pub(crate) fn has_doubtful_value(&self) -> bool {
+        self.error.is_some() || !self.biases.is_empty() || self.classes.is_some() && !self.takes_likeliest
+    }
+
+    /// What stands before its classes.
+    pub(crate) fn words(&self) -> &'static str {
+        if self.takes_likeliest { "likeliest of" } else { "one of" }
+    }
 }
 
 /// `bias normal(0, 2) by sensor`

@@ -135,6 +135,36 @@ fn uncertain_rules_are_forecast_on_the_readings_as_given() {
 }
 
 #[test]
+fn classes_are_forecast_as_the_likeliest() {
+    let scores: String = (0..600).map(|time| format!("{time},Blip,0.{}\n", time % 9 + 1)).collect();
+    let classes = r#"text one of ("Car": car, "Truck": 1 - car), car: float"#;
+    for (field, shape) in [("type", "Truck then Car"), ("kind", r#"Blip(kind = "Truck") then Blip(kind = "Car")"#)] {
+        let sandbox = Sandbox::new()
+            .with(
+                "rules.cep",
+                format!("event Blip {{ {field}: {classes} }} pattern P {{ match {shape} select strict }}"),
+            )
+            .with("plain.cep", "pattern P { match Blip(car < 0.5) then Blip(car >= 0.5) select strict }")
+            .with("in.csv", format!("time,type,car\n{scores}"));
+        let forecasts = |rules| {
+            sandbox.run(&["train", rules, "in.csv", "--horizon", "2", "-o", "model"]).exits(0);
+            let forecast = sandbox.run(&["forecast", "model", "in.csv"]).exits(0);
+            assert!(!forecast.stderr.contains("warning"), "{}", forecast.stderr);
+            Vec::from_iter(forecast.lines().iter().map(|line| line["probability"].as_f64().map(|it| it > 0.5)))
+        };
+        let (classified, plain) = (forecasts("rules.cep"), forecasts("plain.cep"));
+        assert!(classified.contains(&Some(true)) && classified == plain, "{field}");
+    }
+}
+
+#[test]
+fn with_no_match_the_hint_is_one_that_uncertain_rules_can_follow() {
+    let rules = "event { v: float error normal(0, 1) } pattern P { match event(v > 9) }";
+    let sandbox = Sandbox::new().with("rules.cep", rules).with("in.csv", "time,v\n0,1\n");
+    sandbox.run(&["run", "rules.cep", "in.csv"]).exits(0).says("with `confidence 0`");
+}
+
+#[test]
 fn the_geofence_demo_expects_about_as_many_entries_as_were_read() {
     let lines = Sandbox::new().run(&["demo", "geofence"]).exits(0).lines();
     let [as_read, expected, sure] = ["as_read", "expected", "sure"].map(|name| lines[0][name].as_f64().unwrap());

@@ -5,7 +5,7 @@ use std::fmt;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 use super::{Network, NetworkError, Node, table_size};
-use crate::sums::sums_to_one;
+use cep_automata::probabilities::sums_to_one;
 
 const PUNCTUATION: &str = "{}()[],;|";
 
@@ -311,7 +311,8 @@ impl<'a> Reader<'a> {
 
     fn check_sum(&self, values: &[f64], what: &str) -> Result<(), NetworkError> {
         let sum: f64 = values.iter().sum();
-        if sums_to_one(values) {
+        // No more rounding than pgmpy allows.
+        if sums_to_one(values, 0.01) {
             return Ok(());
         }
         Err(self.error(format!("{what} sums to {}, not 1", (sum * 1e9).round() / 1e9)))

@@ -5,7 +5,7 @@ mod classes;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cep_automata::{Declaration, DeclaredField, ErrorModel, Rules};
+use cep_automata::{Declaration, DeclaredField, ErrorModel, Rules, probabilities};
 use cep_core::{
     Event, EventRef, Fingerprint, Kind, Schema, Text, Value,
     expr::{Comparison, Expr, Functions, Op, Scope},
@@ -207,11 +207,7 @@ impl Declared {
             self.rounded_late.push((name.clone(), Op::Call(round)));
         }
         if !field.classes.is_empty() {
-            let classes = Classes { field: name.clone(), cases: field.classes.clone() };
-            if classes.cases.iter().all(|(_, probability)| probability.constant().is_some()) {
-                classes.probabilities(&Event::default())?;
-            }
-            self.classes.push(classes);
+            self.classes.push(Classes { field: name.clone(), cases: field.classes.clone() });
         }
         Ok(())
     }
@@ -348,7 +344,9 @@ impl Readings {
         for bias in declared.biases.iter().filter(|bias| is_read(&bias.error)) {
             bias.check(event).map_err(|cause| (bias.error.field.clone(), cause))?;
         }
-        let check = |it: &Classes| it.probabilities(&event).map(drop).map_err(|cause| (it.field.clone(), cause));
+        let check = |it: &Classes| {
+            probabilities::of_classes(&it.cases, &event).map(drop).map_err(|cause| (it.field.clone(), cause))
+        };
         declared.classes.iter().try_for_each(check)
     }
 

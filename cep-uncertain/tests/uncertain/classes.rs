@@ -1,9 +1,12 @@
 //! Fields and types with a probability for each value.
 
 use cep_core::{Batch, Event, Time};
-use cep_runtime::Match;
+use cep_runtime::{Match, Matcher, Options};
 
-use crate::support::{Run, assert_close, event, exact_chance, refusal};
+use crate::support::{Run, assert_close, event, exact_chance, refusal, rules};
+
+const WITH_REST: &str =
+    r#"event Frame { label: text one of ("cat": cat, "dog": dog, "none": 1 - cat - dog), cat: float, dog: float }"#;
 
 const LABELLED: &str =
     r#"event Frame { label: text one of ("cat": cat, "dog": dog, "fox": fox), cat: float, dog: float, fox: float }"#;
@@ -70,14 +73,75 @@ fn probabilities_must_sum_to_one_but_for_rounding() {
 fn what_has_no_sound_meaning_is_refused() {
     let typed = r#"event Frame { type: text one of ("Car": 0.5, "Bus": 0.5) }"#;
     for (text, message) in [
-        (
-            r#"event T { k: text one of ("a": 0.5, "b": 0.6) }"#.to_owned(),
-            "field `T.k`: the probabilities of its values sum to 1.1",
-        ),
+        (r#"event T { k: text one of ("a": 0.5, "b": 0.6) }"#.to_owned(), "sum to 1.1, not 1\n --> <rules>:1:19"),
         (format!("{LABELLED} pattern P {{ match Frame by label }}"), "split by `label`"),
+        (
+            r#"event T { p: float error normal(0, 1), k: text likeliest of ("a": p, "b": 1 - p) }"#.to_owned(),
+            "`likeliest of` cannot read an uncertain field",
+        ),
         (format!("{typed} pattern P {{ match Frame }}"), "no true event is a `Frame`"),
         (format!("{typed} event Car {{ p: probability }}"), "`Car`, which has uncertain fields of its own"),
     ] {
         assert!(refusal(&text).contains(message), "{}", refusal(&text));
+    }
+}
+
+#[test]
+fn what_is_left_of_one_may_be_rounded_away_or_read_a_missing_probability() {
+    let text = |label| format!(r#"{WITH_REST} pattern P {{ match Frame(label = "{label}") }}"#);
+    for (cat, dog, expected) in [
+        (Some(0.6667), Some(0.3334), [0.6667 / 1.0001, 0.0]),
+        (Some(0.67), Some(0.34), [0.67 / 1.01, 0.0]),
+        (Some(0.7), None, [0.7, 0.3]),
+        (None, None, [1.0, 0.0]),
+    ] {
+        let stream = vec![event(0, "Frame").with("label", "cat").with("cat", cat).with("dog", dog); 4];
+        for (label, expected) in ["cat", "none"].into_iter().zip(expected) {
+            assert_close(exact_chance(&text(label), &stream), expected, 1e-12);
+        }
+    }
+    let refusal = Run::new(&text("cat")).push(&frame(0, [0.7, 0.32, 0.0])).unwrap_err();
+    assert_eq!(refusal.to_string(), r#"field `label`: the probability of "none" is from 0 to 1, not -0.02"#);
+}
+
+#[test]
+fn a_value_that_is_not_listed_gets_a_warning() {
+    for (body, expected) in [
+        (r#"Frame(label = "cta")"#, Some(r#""cta" is not among the values of `label`; did you mean "cat"?"#)),
+        (r#"a: Frame then Frame(a.label in ("dog", "owl"))"#, Some(r#""owl" is not among the values of `label`"#)),
+        (r#"Frame("none" != label)"#, None),
+        (r#"Sign(label = "owl")"#, None),
+    ] {
+        let rules = rules(&format!("{WITH_REST} pattern P {{ match {body} within 1s }}"));
+        assert_eq!(rules.warnings().first().map(|it| it.message()), expected, "{body}");
+    }
+}
+
+#[test]
+fn as_read_a_field_or_a_type_is_its_likeliest_value() {
+    let typed = r#"{ type: text one of ("Cat": cat, "Dog": dog, "Fox": fox), cat: float, dog: float, fox: float }"#;
+    let (of_frames, of_any) = (format!("event Frame {typed}"), format!("event {typed}"));
+    let chances = [[0.5, 0.3, 0.2], [0.1, 0.6, 0.3], [0.4, 0.4, 0.2], [0.1, 0.1, 0.8]];
+    for (declaration, read_as, body, expected) in [
+        (LABELLED, "Frame", r#"Frame(label = "cat")"#, &[1, 3, 5][..]),
+        (LABELLED, "Frame", r#"event(label = "dog")"#, &[2]),
+        (LABELLED, "Sign", r#"event(label = "dog")"#, &[]),
+        (LABELLED, "Frame", "a: Frame then Frame(label = a.label)", &[1, 3, 3, 5]),
+        (LABELLED, "Frame", "Frame{3} by label", &[1, 3, 5]),
+        (WITH_REST, "Frame", r#"Frame(label = "none")"#, &[4]),
+        (&of_frames, "Frame", "Cat then no Dog then Fox", &[3, 4]),
+        (&of_frames, "Frame", r#"event(type = "Dog" or count(recent(Fox, 9s)) = 1)"#, &[2, 5]),
+        (&of_any, "Fox", "Cat then Dog", &[1, 2]),
+    ] {
+        // A model holds its rules as text.
+        let as_read = rules(rules(&format!("{declaration} pattern P {{ match {body} }}")).as_read().source());
+        assert!(!as_read.is_uncertain());
+        let frames = (0..).zip(chances).map(|(second, chances)| frame(second, chances));
+        let (mut matcher, mut rows) = (Matcher::new(&as_read, Options::default()), Vec::new());
+        for frame in frames.chain([event(4, "Frame").with("label", "cat")]) {
+            let sink = &mut |found: Match<'_>| rows.extend(found.rows());
+            matcher.push((&frame.with_type(read_as)).into(), sink).unwrap();
+        }
+        assert_eq!(rows, expected, "{body}");
     }
 }

@@ -138,7 +138,7 @@ impl Declaration {
 
     fn with(mut self, name: Name, field_type: FieldType, error: Option<Node<ErrorModel>>) -> Self {
         let field_type = Node::built(field_type);
-        self.fields.push(FieldDeclaration { name, field_type, error, biases: Vec::new(), classes: None });
+        self.fields.push(FieldDeclaration::new(name, field_type, error));
         self
     }
 }

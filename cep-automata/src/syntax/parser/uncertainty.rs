@@ -1,4 +1,4 @@
-//! What a declaration may say after a field's type: `error`, `bias` and `one of`.
+//! What a declaration may say after a field's type: `error`, `bias`, `one of` and `likeliest of`.
 
 use super::{Parsed, Parser};
 use crate::syntax::{Bias, ErrorModel, Expr, FieldDeclaration, FieldType, Name, Node};
@@ -7,13 +7,16 @@ const CLASSES: &str = "write `one of (\"cat\": p_cat, \"dog\": p_dog)`";
 
 impl Parser<'_> {
     pub(super) fn uncertainty_of(&mut self, name: Name, field_type: Node<FieldType>) -> Parsed<FieldDeclaration> {
-        let mut field = FieldDeclaration { name, field_type, error: None, biases: Vec::new(), classes: None };
+        let mut field = FieldDeclaration::new(name, field_type, None);
         // Before a `:`, the word is the name of the next field.
         while self.spelling(1) != ":" {
             match self.spelling(0) {
                 "error" if field.error.is_none() => field.error = Some(self.error_model()?),
                 "bias" => field.biases.push(self.bias()?),
-                "one" if field.classes.is_none() => field.classes = Some(self.classes()?),
+                word @ ("one" | "likeliest") if field.classes.is_none() => {
+                    field.takes_likeliest = word == "likeliest";
+                    field.classes = Some(self.classes()?);
+                }
                 _ => break,
             }
         }

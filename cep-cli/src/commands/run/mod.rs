@@ -127,7 +127,8 @@ fn run_here(args: &Args, rules: &Rules, builder: EngineBuilder, started: Instant
     outlets.finish(args, events, statistics)?;
     let (is_resumed, is_paused) =
         (engine.restored().is_some(), args.driving.checkpoint.is_some() && !args.close_at_end);
-    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
+    let is_uncertain = rules.is_uncertain();
+    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused, is_uncertain }.print(started.elapsed());
     // The process is about to end, and freeing a large rulebook piece by piece takes a while.
     std::mem::forget(engine);
     Ok(if is_whole { status } else { Status::Finding })

@@ -62,7 +62,8 @@ pub fn run(args: &Args, rules: &Rules, builder: &EngineBuilder, started: Instant
     let (statistics, unseen, events) = (summary.statistics(), summary.unseen(), summary.events());
     let is_whole = outlets.set_aside.is_empty() && summary.lost_patterns().is_empty();
     outlets.finish(args, events, statistics)?;
-    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused }.print(started.elapsed());
+    let is_uncertain = rules.is_uncertain();
+    let status = RunTotals { statistics, unseen, events, is_resumed, is_paused, is_uncertain }.print(started.elapsed());
     Ok(if is_whole { status } else { Status::Finding })
 }
 

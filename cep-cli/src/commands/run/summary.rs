@@ -16,11 +16,12 @@ pub struct RunTotals<'a> {
     pub events: u64,
     pub is_resumed: bool,
     pub is_paused: bool,
+    pub is_uncertain: bool,
 }
 
 impl RunTotals<'_> {
     pub fn print(self, elapsed: Duration) -> Status {
-        let Self { statistics, unseen, events, is_resumed, is_paused } = self;
+        let Self { statistics, unseen, events, is_resumed, is_paused, is_uncertain } = self;
         if events > 0 {
             unseen.types.iter().for_each(|name| terminal::warn(format_args!("no event has the type `{name}`")));
             unseen.fields.iter().for_each(|name| terminal::warn(format_args!("no event has the field `{name}`")));
@@ -39,7 +40,10 @@ impl RunTotals<'_> {
         }
         let matches = statistics.iter().fold(0, |sum: u128, figures| sum.saturating_add(figures.matches));
         if matches == 0 && events > 0 && !statistics.is_empty() {
-            terminal::note("nothing matched; `portent why` says how far each pattern got");
+            terminal::note(match is_uncertain {
+                true => "nothing matched; with `confidence 0`, a pattern shows every match that is possible",
+                false => "nothing matched; `portent why` says how far each pattern got",
+            });
         }
         let matches =
             matches.try_into().map_or_else(|_| format!("{matches} matches"), |n| counted(n, "match", "matches"));
