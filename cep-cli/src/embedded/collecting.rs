@@ -153,7 +153,9 @@ pub fn run(book: &Rulebook, events: &Events, flags: &[String]) -> Result<Collect
     drop(input);
     collected.conclude();
     let (events, statistics, unseen) = (driver.events(), driver.statistics(), &driver.engine().unseen());
-    let totals = RunTotals { statistics: &statistics, unseen, events, is_resumed: false, is_paused: false };
+    let is_uncertain = rules.is_uncertain();
+    let totals =
+        RunTotals { statistics: &statistics, unseen, events, is_resumed: false, is_paused: false, is_uncertain };
     let is_whole = totals.print(started.elapsed()) == Status::Done && driver.is_whole();
     Ok(Collected { events, statistics, is_whole, ..collected })
 }
