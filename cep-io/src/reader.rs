@@ -78,6 +78,16 @@ impl ReadOptions {
         Reader::new(self, vec![InputOrigin::in_memory(name, bytes.into(), self.decoder()?)])
     }
 
+    /// Opens a frame. Its events are those that a Parquet file of it would give, and their rows are its own.
+    ///
+    /// # Errors
+    ///
+    /// If two columns have one name, or the first rows do not tell how it is to be read.
+    #[cfg(feature = "parquet")]
+    pub fn open_frame(&self, frame: &crate::Frame) -> Result<Reader, ReadError> {
+        Reader::new(self, vec![InputOrigin::of_frame(frame)])
+    }
+
     /// Opens a stream, such as a socket, and waits for its first event. The name is for messages.
     ///
     /// A thread reads the stream, so that the reader can hand over what has come without waiting for more.

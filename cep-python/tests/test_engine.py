@@ -103,7 +103,7 @@ def test_values_of_any_library(given: object, expected: object) -> None:
     ],
 )
 def test_times_of_any_library(time: object) -> None:
-    [found] = portent.Rules("pattern P { match A }").engine(time="at").push({"at": time, "type": "A"})
+    [found] = portent.Rules("pattern P { match A }").engine(time="at", type="step").push({"at": time, "step": "A"})
     assert found.start == dt.datetime(2026, 3, 2, 9, tzinfo=dt.timezone.utc)
 
 

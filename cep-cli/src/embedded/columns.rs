@@ -103,9 +103,13 @@ pub fn times(times: &[Time]) -> ArrayRef {
     Arc::new(TimestampNanosecondArray::new(nanos, nulls).with_timezone("UTC"))
 }
 
-/// The positions, from 0, of rows that are numbered from 1.
+/// The position, from 0, of a row that is numbered from 1.
+pub fn index(row: u64) -> i64 {
+    row as i64 - 1
+}
+
 pub fn indices(rows: impl IntoIterator<Item = u64>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter_values(rows.into_iter().map(|row| row as i64 - 1)))
+    Arc::new(Int64Array::from_iter_values(rows.into_iter().map(index)))
 }
 
 pub fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> ArrayRef {

@@ -1,6 +1,10 @@
 //! Matches by column, at little cost for each, and the tables and the report that are made of them.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    sync::Arc,
+};
 
 use anyhow::Result;
 use arrow_buffer::OffsetBuffer;
@@ -16,7 +20,7 @@ use portent::{
 
 use super::{
     Page,
-    columns::{NO_TIME, NamedColumns, Table, indices, texts, times},
+    columns::{NO_TIME, NamedColumns, Table, index, indices, texts, times},
 };
 use crate::report::matches::{self, Example, Tally, in_words};
 
@@ -159,17 +163,18 @@ impl Matches {
     pub fn table(&self) -> Result<RecordBatch> {
         let (mut rows, mut offsets) = (Vec::with_capacity(self.events.row.len()), vec![0]);
         for (matched, span) in self.matched().zip(self.spans()) {
-            let beneath = &self.events.row[span];
+            let beneath = self.events.row[span].iter().copied().map(index);
             if matched.pattern.inputs.is_empty() {
-                rows.extend_from_slice(beneath);
+                rows.extend(beneath);
             } else {
                 // The matches of other patterns may overlap and interleave.
-                rows.extend(std::collections::BTreeSet::from_iter(beneath));
+                rows.extend(BTreeSet::from_iter(beneath));
             }
             offsets.push(rows.len() as i64);
         }
         let item = Field::new_list_field(DataType::Int64, true).into();
-        let rows = LargeListArray::try_new(item, OffsetBuffer::new(offsets.into()), indices(rows), None)?;
+        let rows =
+            LargeListArray::try_new(item, OffsetBuffer::new(offsets.into()), Arc::new(Int64Array::from(rows)), None)?;
         let mut table = Table::default()
             .own("pattern", texts(self.matched().map(|matched| &matched.pattern.name)))
             .group("key", &self.keys, self.pattern.len())
@@ -188,10 +193,10 @@ impl Matches {
     /// A row for each match, step and input row.
     pub fn events(&self) -> Result<RecordBatch> {
         let TakenEvents { step_names, step, row, time, fields, .. } = &self.events;
-        let above = || self.spans().enumerate().flat_map(|(index, span)| span.map(move |_| index));
-        let name = |index: usize| &self.patterns[self.pattern[index] as usize].pattern.name;
+        let above = || self.spans().enumerate().flat_map(|(place, span)| span.map(move |_| place));
+        let name = |place: usize| &self.patterns[self.pattern[place] as usize].pattern.name;
         Table::default()
-            .own("match_index", Arc::new(Int64Array::from(Vec::from_iter(above().map(|index| index as i64)))))
+            .own("match_index", Arc::new(Int64Array::from(Vec::from_iter(above().map(|place| place as i64)))))
             .own("pattern", texts(Vec::from_iter(above().map(name))))
             .own("step", texts(step.iter().map(|&step| &step_names[step as usize])))
             .own("row_index", indices(row.iter().copied()))

@@ -8,8 +8,9 @@ mod columns;
 mod forecasts;
 mod matches;
 mod models;
+mod questions;
 mod read_ahead;
-mod reports;
+mod report;
 mod rulebook;
 mod stream;
 
@@ -25,7 +26,8 @@ pub use self::{
     columns::{columns_of, table_of_rows},
     matches::Matches,
     models::Models,
-    reports::{Report, backtest, discover, test, verify, why},
+    questions::{backtest, discover, test, verify, why},
+    report::Report,
     rulebook::{Rulebook, with_parameter},
     stream::Stream,
 };

@@ -10,7 +10,7 @@ use super::{
     Records,
     typed::{Typed, columns_of, readable_columns},
 };
-use crate::{ErrorKind, ReadError, ReadOptions, ReadProgress, Reader, bytes::InputOrigin, names::WantedFields};
+use crate::{ErrorKind, ReadError, ReadOptions, ReadProgress, names::WantedFields};
 
 /// Arrow record batches of one schema, which can be read as often as a file can. Clones share them.
 #[derive(Clone, Debug)]
@@ -37,17 +37,6 @@ impl Frame {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.chunks.iter().map(RecordBatch::num_rows).sum()
-    }
-}
-
-impl ReadOptions {
-    /// Opens a frame. Its events are those that a Parquet file of it would give, and their rows are its own.
-    ///
-    /// # Errors
-    ///
-    /// If two columns have one name, or the first rows do not tell how it is to be read.
-    pub fn open_frame(&self, frame: &Frame) -> Result<Reader, ReadError> {
-        Reader::new(self, vec![InputOrigin::of_frame(frame)])
     }
 }
 

@@ -28,7 +28,7 @@ class Engine:
         self, source: _native.Rules | _native.Models, options: Mapping[str, object], snapshot: bytes | None
     ) -> None:
         self._options = dict(options)
-        given = _options.flags(options)
+        given = _options.flags({**options, "type": None})
         if isinstance(source, _native.Rules):
             self._native, _ = call(lambda watcher: _native.Engine.recognising(watcher, source, given, snapshot))
         else:
@@ -40,6 +40,8 @@ class Engine:
         Its `time` is a `datetime`, which is UTC if it is naive, ISO 8601 text or a number. Nested dicts give dotted
         names. A late event is no error, but a `Notice`. The engine can go on after an `InputError`.
         """
+        if (name := self._options.get("type")) is not None:
+            event = {**event, "type": event.get(str(name))}
         return self._native.push(event)
 
     def push_batch(self, data: Input, /, **options: Unpack[_options.Columns]) -> Matches:
@@ -49,7 +51,7 @@ class Engine:
         before. If the call ends early, at an error or at Ctrl-C, the exception's `matches` holds what was found, and
         its `rows_taken` says where to go on.
         """
-        own = {name: self._options.get(name) for name in _options.Timing.__optional_keys__}
+        own = {name: self._options.get(name) for name in _options.Naming.__optional_keys__}
         events, given = read(data, {**own, **options}, _options.Columns.__optional_keys__)
         outbox = _native.Outbox()
         try:

@@ -1,20 +1,15 @@
 """The exceptions, and the one warning."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ._options import in_python_terms
-
-if TYPE_CHECKING:
-    from ._results import Matches
 
 
 class PortentError(Exception):
     """The base of the package's exceptions."""
 
-    matches: Matches | None = None
-    """What `Engine.push_batch` had found before this."""
+    matches: Any = None
+    """The `Matches` that `Engine.push_batch` had found before this."""
 
     def __str__(self) -> str:
         return in_python_terms(super().__str__())

@@ -17,20 +17,20 @@ Size = int | str
 """Bytes, or such as `"2G"`."""
 
 
-class Timing(TypedDict, total=False):
-    """Where the time is."""
+class Naming(TypedDict, total=False):
+    """Where the time and the type are."""
 
     time: Names | None
     time_unit: Literal["s", "ms", "us", "ns"] | None
+    type: str | None
 
 
-class Columns(Timing, total=False):
+class Columns(Naming, total=False):
     """How cells become events."""
 
     time_format: str | None
     time_zone: str | dt.tzinfo | None
     year: int | None
-    type: str | None
     missing: Names | None
     decimal: Literal["point", "comma"] | None
     separator: str | None
@@ -109,13 +109,13 @@ class Run(Reading, Uncertainty, Limits, total=False):
     expired: bool
 
 
-class Recognising(Timing, Ordering, Uncertainty, Limits, total=False):
+class Recognising(Naming, Ordering, Uncertainty, Limits, total=False):
     """Of `Rules.engine`."""
 
     expired: bool
 
 
-class Forecasting(Timing, Ordering, Alerting, total=False):
+class Forecasting(Naming, Ordering, Alerting, total=False):
     """Of `Forecaster.engine`."""
 
     expired: bool

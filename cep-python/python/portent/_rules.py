@@ -84,7 +84,7 @@ class Rules:
     def engine(self, *, snapshot: bytes | None = None, **options: Unpack[_options.Recognising]) -> Engine:
         """An engine for events that come over time, afresh or going on from an `Engine.snapshot`.
 
-        `max_delay` holds events back to put them in order, and `time` names the field that holds their time.
+        `max_delay` holds events back to put them in order, and `time` and `type` name the fields that hold those.
         """
         flags(options, _options.Recognising.__optional_keys__)
         return Engine(self._native, options, snapshot)
