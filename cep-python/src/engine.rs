@@ -115,6 +115,11 @@ impl Engine {
         self.outputs(py, |stream| Ok(if closes { stream.engine.close() } else { stream.engine.finish() }?))
     }
 
+    /// The types that the rules name and no event has had.
+    fn unseen_types(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.with(py, |stream| Ok(stream.engine.unseen().types.iter().map(ToString::to_string).collect()))
+    }
+
     fn take_outputs<'py>(&self, py: Python<'py>) -> Objects<'py> {
         self.outputs(py, |stream| Ok(stream.engine.take_outputs()))
     }

@@ -7,7 +7,7 @@ use pyo3::{
     sync::PyOnceLock,
     types::{PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyTzInfo},
 };
-use serde::{Serialize, Serializer};
+use serde::{Serialize, Serializer, ser::SerializeStruct};
 
 use crate::calls::InputError;
 
@@ -27,7 +27,17 @@ impl Serialize for Datum {
         match self {
             // As a value, it would be rounded to a float of seconds.
             Self::Single(Value::Duration(span)) => span.serialize(serializer),
+            // As a value, it would become text. A real `SystemTime` cannot be before 1970.
+            Self::Single(Value::Time(time)) => {
+                let mut parts = serializer.serialize_struct("SystemTime", 2)?;
+                parts.serialize_field("secs_since_epoch", &(time.as_nanos() / 1_000_000_000))?;
+                parts.serialize_field("nanos_since_epoch", &(time.as_nanos() % 1_000_000_000))?;
+                parts.end()
+            }
             Self::Single(value) => value.serialize(serializer),
+            Self::List(items) if let Some(values) = items.iter().map(Self::single).collect::<Option<Vec<_>>>() => {
+                serializer.collect_seq(values)
+            }
             Self::List(items) => serializer.collect_seq(items),
             Self::Record(fields) => serializer.collect_map(fields.iter().map(|(name, value)| (name, value))),
         }
@@ -35,6 +45,10 @@ impl Serialize for Datum {
 }
 
 impl Datum {
+    fn single(&self) -> Option<&Value> {
+        if let Self::Single(value) = self { Some(value) } else { None }
+    }
+
     /// `name` says where it stands, for an error.
     pub fn of(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Self> {
         Self::at_depth(object, name, 0)

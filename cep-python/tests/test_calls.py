@@ -36,9 +36,9 @@ def test_a_mistake_is_underlined() -> None:
         (FRAME, {"max_dealy": "1s"}, TypeError, "did you mean 'max_delay'"),
         (FRAME.reverse(), {"max_delay": "0s"}, portent.InputError, "max_delay='1s'"),
         (FRAME.with_columns(v=pl.Series(["2", "--time x"])), {}, portent.InputError, 'row 2, column `v`: "--time x"'),
-        (pd.DataFrame({"time": [1, 2], "v": [1, "x"]}), {}, portent.InputError, "column v"),
+        (pd.DataFrame({"time": [1, 2], "type": "A", "v": [1, "x"]}), {}, portent.InputError, "row 2, column `v`"),
         (pa.table([[1], [2], [3]], ["time", "v", "v"]), {}, portent.InputError, "two columns are called `v`"),
-        (FRAME["v"], {}, portent.InputError, "cannot be read as Arrow"),
+        (FRAME["v"], {}, TypeError, "not Series"),
         ("no such file.csv", {}, portent.InputError, "no such file.csv"),
         ([{"time": 1}], {}, TypeError, "not list"),
     ],
@@ -59,6 +59,12 @@ def test_a_warning_points_at_the_caller() -> None:
 def test_a_column_that_is_lacking_is_told_of() -> None:
     with pytest.warns(portent.PortentWarning, match="no event has the field `v`"):
         RULES.run(FRAME.drop("v"))
+
+
+def test_row_numbers_as_times_are_told_of() -> None:
+    with pytest.warns(portent.PortentWarning, match="found no time column"):
+        RULES.run(FRAME.drop("time"))
+    assert len(RULES.run(FRAME.drop("time"), time="none", events=np.True_, max_delay=np.timedelta64(5, "s"))) == 2
 
 
 def test_a_limit_is_never_silent() -> None:

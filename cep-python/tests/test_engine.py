@@ -36,6 +36,22 @@ def test_rows_are_counted_on_across_frames_and_single_events() -> None:
     assert (found["row_indices"], [notice.kind for notice in found.notices]) == ([[2, 3]], ["late"])
 
 
+@pytest.mark.parametrize("day", [dt.date(2020, 1, 1), pd.Timestamp("1969-12-31 23:59:58.5")])
+def test_a_time_is_one_key_in_a_frame_and_in_a_dict(day: dt.date) -> None:
+    engine = portent.Rules("pattern P { match event then event  by x  within 9d }").engine()
+    rows = pd.DataFrame({"time": pd.to_datetime(["2021-01-01", "2021-01-02", "2021-01-03"]), "x": day})
+    engine.push_batch(rows[:1])
+    [first], [second] = engine.push(rows.iloc[1]), engine.push(next(rows[2:].itertuples(index=False)))
+    assert first["x"] == second["x"] == pd.Timestamp(day, tz="UTC")
+
+
+def test_a_type_that_never_came_is_told_of_at_the_end() -> None:
+    engine = portent.Rules(PAIR).engine()
+    engine.push(event(1, "A"))
+    with pytest.warns(portent.PortentWarning, match="type `B`"):
+        engine.finish()
+
+
 def test_a_deadline_passes_with_time_or_at_the_close() -> None:
     rules = portent.Rules("pattern Stuck { match A then no B for 1m }")
     for end, count in [
@@ -44,6 +60,7 @@ def test_a_deadline_passes_with_time_or_at_the_close() -> None:
         (portent.Engine.finish, 0),
     ]:
         engine = rules.engine()
+        engine.push(event(0, "B"))
         engine.push(event(0, "A"))
         assert engine.next_deadline.minute == 1
         assert len(end(engine)) == count

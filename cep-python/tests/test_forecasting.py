@@ -53,6 +53,15 @@ def test_the_labels_of_a_pandas_index_are_not_learned_from(machines: pl.DataFram
     assert model.predict_proba(machines).shape == (len(machines), 2)
 
 
+@pytest.mark.filterwarnings("ignore:`lag` alone")
+def test_a_model_reads_the_durations_that_it_learned_from(machines: pl.DataFrame) -> None:
+    frame = machines.with_columns(lag=pl.duration(seconds=pl.col("heat").cast(pl.Int64)))
+    model = portent.Forecaster(OVERHEATS, 3, method="boosted").fit(frame)
+    assert any("lag" in it["feature"] for it in model.validation.records[0]["features"])
+    assert model.predict_proba(frame).max() > 0.7
+    assert "came within eta" not in model._repr_html_()
+
+
 def test_a_backtest_scores_its_own_forecasts(machines: pl.DataFrame) -> None:
     result = portent.backtest(OVERHEATS, machines, horizon=3, train=0.5, method="boosted", adapt=True, period="2h")
     forecasts, [score] = pl.DataFrame(result.forecasts), result.records

@@ -1,11 +1,13 @@
 """A frame gives what the same data in a file would."""
 
 import datetime as dt
+import zoneinfo
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import dateutil.tz
 import duckdb
 import numpy as np
 import pandas as pd
@@ -135,9 +137,50 @@ def test_naive_times_are_in_the_zone_that_is_named() -> None:
     assert rules.run(frame, time_zone="Europe/Paris")["gap"] == [dt.timedelta(hours=3)]
 
 
-def test_a_period_index_is_the_time() -> None:
-    frame = pd.DataFrame({"type": ["A"]}, index=pd.period_range("2026-03", periods=1, freq="M"))
-    assert portent.Rules("pattern P { match A }").run(frame)["start"] == [dt.datetime(2026, 3, 1, tzinfo=UTC)]
+@pytest.mark.parametrize(
+    ("zone", "hour"),
+    [
+        (dt.timezone(dt.timedelta(hours=2)), 10),
+        (dt.timezone(dt.timedelta(hours=-5)), 17),
+        (dt.timezone(dt.timedelta(hours=1), "CET"), 11),
+        (zoneinfo.ZoneInfo("Europe/Paris"), 10),
+        (dateutil.tz.gettz("Europe/Paris"), 10),
+    ],
+)
+def test_zones_of_any_library(zone: dt.tzinfo, hour: int) -> None:
+    frame = pd.DataFrame({"time": pd.to_datetime(["2026-07-01 12:00"]), "type": "A"})
+    assert portent.Rules("pattern P { match A }").run(frame, time_zone=zone)["end"][0].hour == hour
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"type": "A"}, index=pd.period_range("1970-02", periods=1, freq="M")),
+        pd.DataFrame({"type": "A", "time": pd.period_range("1970-02", periods=1, freq="M")}),
+        pd.DataFrame({"type": "A"}, index=[dt.date(1970, 2, 1)]),
+        pd.DataFrame({"type": "A"}, index=pd.to_timedelta([31], unit="D")),
+        pd.DataFrame({"type": "A", "time": 12.5}, index=pd.to_datetime(["1970-02-01"])),
+        pd.DataFrame({("type", ""): "A", ("x", "max"): 1}, index=pd.to_datetime(["1970-02-01"])),
+    ],
+)
+def test_times_as_only_pandas_has_them(frame: pd.DataFrame) -> None:
+    assert portent.Rules("pattern P { match A }").run(frame)["start"] == [dt.datetime(1970, 2, 1, tzinfo=UTC)]
+
+
+def test_columns_that_arrow_has_no_type_for_are_text() -> None:
+    frame = pd.DataFrame({"time": [1, 2, 3], "x": [1, "a", None], "c": 1j, "s": pd.arrays.SparseArray([0, 0, 1])})
+    before = frame.copy()
+    assert portent.Rules('pattern P { match event(contains(x, "1") or s = 1)  emit x = x }').run(frame)["x"] == [
+        "1",
+        None,
+    ]
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_no_matches_still_join_to_the_input() -> None:
+    frame = pl.DataFrame({"time": [1], "user": ["ada"], "n": [1]})
+    matches = pl.DataFrame(portent.Rules("pattern P { match event(n > 1)  by user, n }").run(frame))
+    assert matches.select("user", "n").schema == frame.select("user", "n").schema
 
 
 def test_long_columns_are_read_in_pieces_that_fit_together() -> None:

@@ -149,7 +149,8 @@ pub fn run(book: &Rulebook, events: &Events, flags: &[String]) -> Result<Collect
 
     let mut collected = Collected::new(&rules, &[], args.events);
     let mut driver = Driver::new(engine).close_at_end(args.close_at_end).stop_on(&watcher::stop());
-    read_ahead::drive(&mut driver, &mut input, &mut collected)?;
+    let seen = read_ahead::drive(&mut driver, &mut input, &mut collected)?;
+    seen.first.iter().for_each(|events| collected.matches.type_keys_as(events));
     drop(input);
     collected.conclude();
     let (events, statistics, unseen) = (driver.events(), driver.statistics(), &driver.engine().unseen());

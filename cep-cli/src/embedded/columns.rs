@@ -50,6 +50,13 @@ impl NamedColumns {
         }
     }
 
+    /// Takes the columns of the same names.
+    pub fn fill_from(&mut self, events: &portent::Batch) {
+        for (name, column) in &mut self.0 {
+            *column = events.column(name).cloned().unwrap_or_default();
+        }
+    }
+
     pub fn get(&self, row: usize, name: &str) -> Value {
         let found = self.0.iter().find(|(known, column)| known == name && row < column.len());
         found.map(|(_, column)| column.get(row)).unwrap_or_default()
@@ -74,7 +81,7 @@ impl Table {
                 (column.len()..rows).for_each(|_| padded.push_missing());
                 padded
             });
-            self.0.push((name.to_string(), array_of(padded.as_ref().unwrap_or(column)), Some(group)));
+            self.0.push((name.to_string(), array_of(padded.as_ref().unwrap_or(column)).slice(0, rows), Some(group)));
         }
         self
     }

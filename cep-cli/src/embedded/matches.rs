@@ -150,6 +150,13 @@ impl Matches {
         self.events_until.push(events.row.len());
     }
 
+    /// Without a match, the keys get the types that they have in these events, so that the table still joins to the input.
+    pub(super) fn type_keys_as(&mut self, events: &portent::Batch) {
+        if self.pattern.is_empty() {
+            self.keys.fill_from(events);
+        }
+    }
+
     fn matched(&self) -> impl Iterator<Item = &Matched> {
         self.pattern.iter().map(|&place| &self.patterns[place as usize])
     }

@@ -172,7 +172,7 @@ impl Models {
         input.header().map_or(Ok(()), |header| forecast::check_fields(&rules, &self.all, header))?;
         let log = args.adaptation.log(&args.input.kafka, &Checkpoint::default())?;
         let mut outlets = Outlets { deliver, log, set_aside: SetAsideKeys::default() };
-        let last_row = read_ahead::drive(&mut driver, &mut input, &mut outlets)?;
+        let last_row = read_ahead::drive(&mut driver, &mut input, &mut outlets)?.last_row;
         // An input without a header has shown its fields only now.
         if !input.fields.is_empty() {
             forecast::check_fields(&rules, &self.all, &Vec::from_iter(input.fields.clone()))?;

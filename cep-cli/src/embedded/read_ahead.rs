@@ -46,27 +46,36 @@ impl Source for ReadAhead<'_, '_> {
     }
 }
 
-/// Runs a driver to the end of an input. Gives the number of the last row that was an event.
-pub fn drive(driver: &mut Driver<'_>, input: &mut Input, sink: &mut impl Sink) -> Result<u64> {
+/// What an input has shown of itself.
+#[derive(Default)]
+pub struct Seen {
+    pub first: Option<Batch>,
+    /// The number of the last row that was an event.
+    pub last_row: u64,
+}
+
+/// Runs a driver to the end of an input.
+pub fn drive(driver: &mut Driver<'_>, input: &mut Input, sink: &mut impl Sink) -> Result<Seen> {
     let (input, watcher) = (&Mutex::new(input), Watcher::current().unwrap_or_default());
     let (sender, batches) = sync_channel(AHEAD);
     let read = move || {
-        let mut last_row = 0;
+        let mut seen = Seen::default();
         // In a closure, so that the input is not locked while a batch waits to be sent.
         let next = || lock(input).next_batch().transpose();
         while let Some(batch) = next() {
             let (rows, has_failed) = (batch.iter().flat_map(Batch::iter).filter_map(|it| it.row()), batch.is_err());
-            last_row = rows.fold(last_row, u64::max);
+            seen.last_row = rows.fold(seen.last_row, u64::max);
+            seen.first = seen.first.or_else(|| batch.as_ref().ok().cloned());
             if sender.send(batch).is_err() || has_failed {
                 break;
             }
         }
-        last_row
+        seen
     };
     thread::scope(|scope| {
         let reader = scope.spawn(|| watcher.watch(read));
         let ended = driver.run(&mut ReadAhead { input, batches }, sink);
-        let last_row = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        ended.map(|_| last_row).map_err(failure)
+        let seen = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        ended.map(|_| seen).map_err(failure)
     })
 }

@@ -58,7 +58,7 @@ pub fn page(backtest: &Backtest<'_>) -> Result<Page> {
     let (mut page, parts) = (String::new(), format!("Trained on {trained}.<br>Tested on the next {tested}."));
     for (place, (model, score)) in backtest.models.iter().zip(backtest.scores).enumerate() {
         let pattern = model.task().pattern();
-        write_scores(&mut page, &parts, model, score)?;
+        write_scores(&mut page, &parts, model, score, true)?;
         if let Some(comparison) = backtest.comparisons.get(place) {
             writeln!(page, "<h2>Adaptation</h2>\n{}", adaptation::section(comparison)?)?;
         }
@@ -81,14 +81,15 @@ pub fn page(backtest: &Backtest<'_>) -> Result<Page> {
 pub fn of_models(models: &[Model]) -> Result<Page> {
     let mut page = String::new();
     for model in models {
-        write_scores(&mut page, "These scores are from validation.", model, model.validation())?;
+        write_scores(&mut page, "These scores are from validation.", model, model.validation(), false)?;
         write_features(&mut page, model)?;
         write_conditions(&mut page, model)?;
     }
     Ok(Page { title: "Models".into(), body: page })
 }
 
-fn write_scores(page: &mut String, source: &str, model: &Model, score: &Score) -> Result<()> {
+/// A score of validation does not cover `eta`.
+fn write_scores(page: &mut String, source: &str, model: &Model, score: &Score, covers_eta: bool) -> Result<()> {
     writeln!(page, "<h1>{} within {}</h1>", escape(model.task().pattern()), model.task().horizon())?;
     writeln!(page, "<p>{source}</p>")?;
     let measures = [
@@ -97,9 +98,9 @@ fn write_scores(page: &mut String, source: &str, model: &Model, score: &Score) -
         ("precision", score.precision()),
         ("recall", score.recall()),
         ("Brier skill", score.brier_skill()),
-        ("came within eta", score.eta_coverage_time()),
     ];
-    page.push_str(&page::measures(measures.map(|(name, measure)| (name, figure(measure)))));
+    let eta = covers_eta.then(|| ("came within eta", score.eta_coverage_time()));
+    page.push_str(&page::measures(measures.into_iter().chain(eta).map(|(name, measure)| (name, figure(measure)))));
     let [tp, fp, tn, fn_, open] =
         [score.tp(), score.fp(), score.tn(), score.fn_(), score.unscored()].map(indicatif::HumanCount);
     writeln!(

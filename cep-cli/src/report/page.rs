@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::markup::escape;
 
-/// The styles are nested in this class, so that they leave the rest of a notebook alone.
+/// The styles are nested in this class, so that they leave the rest of a notebook alone. It is repeated to outweigh the notebook's own.
 const CLASS: &str = "portent-report";
 
 /// A report.
@@ -22,7 +22,7 @@ impl Page {
     /// One element with its styles, to stand in any page.
     pub fn to_element(&self) -> String {
         let style = include_str!("style.css");
-        format!("<div class=\"{CLASS}\">\n<style>.{CLASS} {{\n{style}}}</style>\n{}</div>\n", self.body)
+        format!("<div class=\"{CLASS}\">\n<style>.{CLASS}.{CLASS}.{CLASS} {{\n{style}}}</style>\n{}</div>\n", self.body)
     }
 
     /// Writes it as a file.

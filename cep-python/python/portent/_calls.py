@@ -1,5 +1,6 @@
 """Runs a native call so that it shows progress, heeds Ctrl-C, and has its warnings heard."""
 
+import importlib
 import logging
 import sys
 import threading
@@ -7,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import _native
 from ._errors import PortentWarning
@@ -22,16 +23,24 @@ _PATIENCE, _TICK, _GRACE = 0.5, 0.2, 1.0
 
 
 class _ProgressLine:
-    """One line on standard error, if a person may be looking at that."""
+    """One line in a notebook, or on standard error if that is a terminal."""
 
     def __init__(self) -> None:
         self._width = 0
+        self._handle: Any = None
 
     def show(self, text: str) -> None:
-        is_seen = "ipykernel" in sys.modules or sys.stderr is not None and sys.stderr.isatty()
-        if is_seen and (text or self._width):
+        if not text and not self._width:
+            return
+        if "ipykernel" in sys.modules:
+            shown = {"text/plain": text}
+            if self._handle is None:
+                self._handle = importlib.import_module("IPython.display").display(shown, raw=True, display_id=True)
+            else:
+                self._handle.update(shown, raw=True)
+        elif sys.stderr is not None and sys.stderr.isatty():
             print(f"\r{text.ljust(self._width)}", end="" if text else "\r", file=sys.stderr, flush=True)
-            self._width = len(text)
+        self._width = len(text)
 
 
 def _depth_of_caller() -> int:
@@ -69,7 +78,8 @@ def call(work: Callable[[_native.Watcher], _Result], *, is_quiet: bool = False) 
     notes = []
     for remark, is_warning in [] if is_quiet else watcher.take_remarks():
         text = in_python_terms(remark)
-        if is_warning:
+        # Notes are easily missed here, and this one changes what every duration means.
+        if is_warning or "found no time column" in text:
             warnings.warn(text, PortentWarning, stacklevel=_depth_of_caller())
         else:
             _LOG.info("%s", text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from typing_extensions import Unpack
 
 from . import _native, _options
 from ._calls import call
+from ._errors import PortentWarning
 from ._inputs import Input, Rows, read, table_rows
 from ._outputs import Output
 from ._results import Matches
@@ -40,6 +42,7 @@ class Engine:
         Its `time` is a `datetime`, which is UTC if it is naive, ISO 8601 text or a number. Nested dicts give dotted
         names. A late event is no error, but a `Notice`. The engine can go on after an `InputError`.
         """
+        event = event._asdict() if hasattr(event, "_asdict") else event
         if (name := self._options.get("type")) is not None:
             event = {**event, "type": event.get(str(name))}
         return self._native.push(event)
@@ -70,11 +73,16 @@ class Engine:
 
     def finish(self) -> list[Output]:
         """Ends the input. Time does not move, so matches that end in an open absence stay pending."""
-        return self._native.end(False)
+        return self._end(closes=False)
 
     def close(self) -> list[Output]:
         """Ends the input as if time ran on with no more events, so that open absences hold and open windows close."""
-        return self._native.end(True)
+        return self._end(closes=True)
+
+    def _end(self, *, closes: bool) -> list[Output]:
+        for name in self._native.unseen_types():
+            warnings.warn(f"no event has had the type `{name}`", PortentWarning, stacklevel=3)
+        return self._native.end(closes)
 
     def take_outputs(self) -> list[Output]:
         """What a `push` had found before it failed. Otherwise those come first in the next call's outputs."""

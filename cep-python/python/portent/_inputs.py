@@ -3,6 +3,7 @@
 import datetime as dt
 import decimal
 import enum
+import importlib
 import os
 import sys
 import uuid
@@ -30,24 +31,52 @@ def _is_a(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _as_times(values: Any) -> Any:
+    """A pandas index as times, or None if it holds something else. Durations count from 1970."""
+    pd = sys.modules["pandas"]
+    if isinstance(values, pd.PeriodIndex):
+        return values.to_timestamp()
+    if values.dtype.kind == "m":
+        return pd.Timestamp(0) + values
+    return values if values.dtype.kind == "M" or values.inferred_type in ("date", "datetime") else None
+
+
 def _index_as_columns(frame: Any) -> tuple[Any, str | None]:
     """A pandas frame with the levels of its index that mean something as columns, and the one that holds times.
 
     A level without a name only labels rows, unless it holds times. A model could learn from it.
     """
-    levels, time = {}, None
-    for place, name in enumerate(frame.index.names):
-        level = frame.index.get_level_values(place)
-        level = level.to_timestamp() if _is_a(level, "pandas", "PeriodIndex") else level
-        is_timed = level.dtype.kind == "M" or _is_a(level, "pandas", "DatetimeIndex")
-        name = "time" if name is None and is_timed else name
-        if name is not None and name not in frame.columns:
-            levels[str(name)] = level
-        time = time or (str(name) if is_timed else None)
+    index, time = frame.index, None
     frame = frame.reset_index(drop=True)
-    for place, (name, level) in enumerate(levels.items()):
-        frame.insert(place, name, level)
+    names = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
+    frame.columns = [".".join(filter(None, map(str, parts))) for parts in names]
+    for place, name in enumerate(index.names):
+        level = index.get_level_values(place)
+        times = _as_times(level)
+        if name is None and times is not None:
+            name = "time_index" if "time" in frame.columns else "time"
+        if name is not None and str(name) not in frame.columns:
+            frame.insert(0, str(name), level if times is None else times)
+        time = time or (None if times is None else str(name))
     return frame, time
+
+
+def _in_arrow_types(frame: Any) -> Any:
+    """That frame with periods as their starts. What Arrow has no type for is text, as it would be in a file."""
+    pd = sys.modules["pandas"]
+    for place, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.PeriodDtype):
+            frame.isetitem(place, frame.iloc[:, place].dt.to_timestamp())
+        elif isinstance(dtype, pd.SparseDtype):
+            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+        elif dtype.kind == "c" or pd.api.types.is_object_dtype(dtype):
+            column = frame.iloc[:, place]
+            try:
+                values = pd.arrays.ArrowExtensionArray(importlib.import_module("pyarrow").array(column))
+            except (ValueError, TypeError, NotImplementedError, OverflowError):
+                values = column.astype("string")
+            frame.isetitem(place, values)
+    return frame
 
 
 def _in_standard_types(frame: Any) -> Any:
@@ -63,7 +92,8 @@ def _in_standard_types(frame: Any) -> Any:
             return pl.Struct({field.name: standard(field.dtype) for field in dtype.fields})
         return {"Null": pl.Boolean, "Int128": pl.Decimal(38, 0), "UInt128": pl.Decimal(38, 0)}.get(str(dtype), dtype)
 
-    frame = frame.drop(name for name, dtype in frame.schema.items() if dtype == pl.Object)
+    for name in [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
+        frame = frame.with_columns(pl.Series(name, [None if it is None else str(it) for it in frame[name]], pl.String))
     changed = {name: standard(dtype) for name, dtype in frame.schema.items() if standard(dtype) != dtype}
     return frame.cast(changed) if changed else frame
 
@@ -73,13 +103,17 @@ def _events(source: Any) -> tuple[_native.Events, str | None]:
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return _native.Events.of_paths([os.path.expanduser(path) for path in paths]), None
     source = source.collect() if _is_a(source, "polars", "LazyFrame") else source
-    if not hasattr(source, "__arrow_c_stream__"):
+    if not hasattr(source, "__arrow_c_stream__") or type(source).__name__ in ("Series", "ChunkedArray"):
         raise TypeError(
             f"expected a path, or a frame of pandas (from 2.2), polars, pyarrow or DuckDB, not {type(source).__name__}"
         )
     try:
-        source, time = _index_as_columns(source) if _is_a(source, "pandas", "DataFrame") else (source, None)
-        source = _in_standard_types(source) if _is_a(source, "polars", "DataFrame") else source
+        time = None
+        if _is_a(source, "pandas", "DataFrame"):
+            source, time = _index_as_columns(source)
+            source = _in_arrow_types(source)
+        elif _is_a(source, "polars", "DataFrame"):
+            source = _in_standard_types(source)
         return _native.Events.of_stream(source.__arrow_c_stream__()), time
     except (PortentError, ImportError, MemoryError):
         raise
@@ -122,6 +156,8 @@ def plain(value: Any, name: str) -> object:
         return value.value
     if isinstance(value, uuid.UUID | dt.time):
         return str(value)
-    if isinstance(value, Mapping):
-        return dict(value)
+    if isinstance(value, Mapping) or _is_a(value, "pandas", "Series"):
+        return dict(value.items())
+    if hasattr(value, "__arrow_c_stream__"):
+        raise InputError(f"`{name}`: a {type(value).__name__} is no single event or value; `push_batch` takes a frame")
     raise InputError(f"`{name}`: a {type(value).__name__} is no value; give a number, text, a time, a list or a dict")

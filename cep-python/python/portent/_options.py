@@ -5,7 +5,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 Duration = str | dt.timedelta
 """Such as `"10m"`."""
@@ -211,7 +211,17 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
+def _zone(zone: dt.tzinfo) -> str:
+    """Its offset if that is fixed, and else its name in the database, which each library keeps elsewhere."""
+    if (offset := zone.utcoffset(None)) is not None:
+        hours, minutes = divmod(abs(offset) // dt.timedelta(minutes=1), 60)
+        return f"{'-' if offset < dt.timedelta() else '+'}{hours:02}:{minutes:02}"
+    return str(getattr(zone, "_filename", zone)).rpartition("zoneinfo/")[2]
+
+
 def _written(value: object) -> str:
+    if isinstance(value, dt.tzinfo):
+        return _zone(value)
     if isinstance(value, dt.timedelta):
         return f"{value // dt.timedelta(microseconds=1)}us"
     if isinstance(value, dt.date):
@@ -227,6 +237,9 @@ def _written(value: object) -> str:
 
 def _flags_of(name: str, value: object) -> Iterator[str]:
     flag = "--" + name.replace("_", "-")
+    if kind := getattr(getattr(value, "dtype", None), "kind", None):
+        scalar: Any = value
+        value = (scalar.astype(f"{kind}8[us]") if kind in "mM" else scalar).tolist()
     if isinstance(value, bool) and name != "quotes":
         yield from [flag] * value
     elif isinstance(value, Mapping):

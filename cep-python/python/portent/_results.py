@@ -6,12 +6,13 @@ import datetime as dt
 import html
 import importlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from . import _native
-from ._options import Path
+from ._options import Path, in_python_terms
 from ._outputs import Notice
 
 _SHOWN_ROWS, _SHOWN_ITEMS, _SHOWN_CHARACTERS = 10, 6, 80
@@ -185,4 +186,4 @@ class Report(Table):
         return self._report.text().rstrip()
 
     def _body(self) -> str:
-        return self._report.page().body()
+        return re.sub(r"<p><b>Note:</b>.*", lambda note: in_python_terms(note[0]), self._report.page().body())
