@@ -33,6 +33,17 @@ pub enum Output<'a> {
 }
 
 impl Output<'_> {
+    /// An event that the engine has not taken, and the reason.
+    #[cfg(feature = "io")]
+    pub(crate) fn handed_back(&self) -> Option<(Event, String)> {
+        let (event, why) = match self {
+            Self::Late(event) => (event, "late"),
+            Self::Leap(event) => (event, "further ahead of the others than the max jump"),
+            _ => return None,
+        };
+        Some((Event::clone(event), format!("the event at {} is {why}", event.time())))
+    }
+
     /// An output that outlives the call that delivered it.
     pub fn into_owned(self) -> Output<'static> {
         match self {

@@ -3,7 +3,8 @@
 use crate::{
     Task,
     examples::Examples,
-    features::{Feature, MISSING, labels::LabelRates},
+    features::{Feature, MISSING},
+    labels::LabelRates,
 };
 
 /// The number of values that a byte has. Bin 0 holds missing values.

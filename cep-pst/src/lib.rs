@@ -15,6 +15,7 @@ mod findings;
 mod forecast;
 mod forecaster;
 mod history;
+mod labels;
 mod ledger;
 mod model;
 mod pace;

@@ -4,8 +4,9 @@ use crate::{
     Recording, Task, TrainError,
     binning::{BINS, Binned, FeatureTable},
     examples::{Examples, Outcome},
-    features::{Feature, FeatureOrigin, labels::LabelRates},
+    features::{Feature, FeatureOrigin},
     findings::{Findings, LeftOut},
+    labels::LabelRates,
     tally::{Confusion, average_precision},
     threshold::ProbabilityGroup,
 };

@@ -83,16 +83,6 @@ struct Pending {
     has_outputs: bool,
 }
 
-/// An event that an engine hands back, and the reason.
-pub(crate) fn why_handed_back(output: &Output<'_>) -> Option<(Event, String)> {
-    let (event, why) = match output {
-        Output::Late(event) => (event, "late"),
-        Output::Leap(event) => (event, "further ahead of the others than the max jump"),
-        _ => return None,
-    };
-    Some((Event::clone(event), format!("the event at {} is {why}", event.time())))
-}
-
 impl<'a> Driver<'a> {
     /// A driver with no checkpoint.
     pub fn new(engine: Engine) -> Self {
@@ -286,7 +276,7 @@ impl<'a> Driver<'a> {
     ) -> R {
         let Self { engine, metrics, is_whole, .. } = self;
         call(engine, &mut |output| match output {
-            Output::Late(_) | Output::Leap(_) => pending.handed_back.extend(why_handed_back(&output)),
+            Output::Late(_) | Output::Leap(_) => pending.handed_back.extend(output.handed_back()),
             Output::Error(error) => pending.errors.push(error),
             _ if pending.failure.is_some() => {}
             output => {

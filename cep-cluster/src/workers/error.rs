@@ -1,5 +1,8 @@
 //! Why a job failed.
 
+use cep_core::Text;
+use serde::{Deserialize, Serialize};
+
 /// An error of the host's own source or callback.
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -22,4 +25,22 @@ pub enum ClusterError {
     /// The source or the callback returned this.
     #[error(transparent)]
     Host(HostError),
+}
+
+/// Why an evaluator cannot go on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Fault {
+    /// A limit is reached, by this pattern unless it is the reorder buffer.
+    Limit(String, Option<Text>),
+    /// Anything else.
+    Other(String),
+}
+
+impl From<Fault> for ClusterError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Limit(message, _) => Self::Limit(message),
+            Fault::Other(message) => Self::Failed(message),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use cep_core::{Batch, Event, Schema, Span, Text, Time};
 use cep_runtime::{Feed, KeyFilter, Match, MatchError, TimerOrder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{ClusterError, HostError, Moment, ending::Ending};
+use super::{ClusterError, Fault, HostError, Moment, ending::Ending};
 
 /// Rules and settings, from which any worker can build its evaluators.
 pub trait Job: Send + Sync {
@@ -128,24 +128,6 @@ pub trait Evaluator {
 
     /// Its state.
     fn save(&self) -> Result<Vec<u8>, Fault>;
-}
-
-/// Why an evaluator cannot go on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Fault {
-    /// A limit is reached, by this pattern unless it is the reorder buffer.
-    Limit(String, Option<Text>),
-    /// Anything else.
-    Other(String),
-}
-
-impl From<Fault> for ClusterError {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Limit(message, _) => Self::Limit(message),
-            Fault::Other(message) => Self::Failed(message),
-        }
-    }
 }
 
 /// Where a result comes from.

@@ -38,10 +38,10 @@ use self::{
 };
 pub use self::{
     ending::{Ending, Moment},
-    error::{ClusterError, HostError},
+    error::{ClusterError, Fault, HostError},
     host::{Host, Next},
     input::JobInput,
-    job::{Assignment, Evaluator, Fault, Intake, Job, Origin, Outbox, Reject, SavedStage, decode},
+    job::{Assignment, Evaluator, Intake, Job, Origin, Outbox, Reject, SavedStage, decode},
 };
 
 /// The number of a stretch of the input, and the dataflow's timestamp.

@@ -4,7 +4,6 @@
 //! key's last rows can be read again under any later model.
 
 pub(crate) mod dynamics;
-pub(crate) mod labels;
 mod look_back;
 mod names;
 mod rates;

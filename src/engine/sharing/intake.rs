@@ -5,7 +5,6 @@ use cep_cluster::workers::{ClusterError, Fault, Intake, Reject, SavedStage};
 use super::{SharedJob, fault, merge::merge};
 use crate::{
     Batch, EngineBuilder, Error, Event, EventRef, MatchError, Output, Span, Text, Time,
-    driver::why_handed_back,
     engine::{
         observer::Observers,
         pipeline::{Leaps, Pipeline},
@@ -23,7 +22,7 @@ pub(super) struct Front {
 }
 
 fn noting(handed_back: &mut Vec<(Event, String)>) -> impl FnMut(Output<'_>) {
-    |output| handed_back.extend(why_handed_back(&output))
+    |output| handed_back.extend(output.handed_back())
 }
 
 impl Front {
