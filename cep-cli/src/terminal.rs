@@ -142,3 +142,13 @@ pub fn warn_of_keys(unseen: &portent::Unseen) {
         warn(format_args!("no `{name}` event has the field `{key}`, so patterns with `by {key}` pass them all over"));
     }
 }
+
+/// Names what the rules read and the input lacks.
+pub fn warn_of_unseen(unseen: &portent::Unseen) {
+    unseen.types.iter().for_each(|name| warn(format_args!("no event has the type `{name}`")));
+    unseen.fields.iter().for_each(|name| warn(format_args!("no event has the field `{name}`")));
+    warn_of_keys(unseen);
+    if !unseen.types.is_empty() || !unseen.fields.is_empty() {
+        note("`portent inspect` lists the input's types and fields; case matters in a type");
+    }
+}

@@ -52,7 +52,7 @@ pub use reject::Reject;
 pub use rules::{read_rules, rules_below};
 pub use save::{SaveError, save};
 pub use store::{Store, StoreError};
-pub use survey::Description;
+pub use survey::{Description, time_zone};
 pub use table::read_table;
 #[cfg(feature = "parquet")]
 pub use table::table_of_frame;

@@ -135,3 +135,34 @@ proptest! {
         prop_assert_eq!(&matches(&rules, in_turn), &expected, "the forms in turn");
     }
 }
+
+#[test]
+#[cfg(all(feature = "parquet", feature = "forecast"))]
+fn a_model_reads_the_durations_that_it_learned_from() {
+    use std::sync::Arc;
+
+    use portent::{
+        arrow::{
+            RecordBatch,
+            array::{ArrayRef, DurationMillisecondArray, Int64Array},
+        },
+        forecast::{Horizon, Trainer},
+    };
+
+    let phase = |time: i64| time * time % 101 % 5;
+    let numbers = |of: &dyn Fn(i64) -> i64| Arc::new(Int64Array::from_iter_values((0..400).map(of))) as ArrayRef;
+    let lags = Arc::new(DurationMillisecondArray::from_iter_values((1..401).map(|next| 60_000 * phase(next))));
+    let columns = [("time", numbers(&|time| time)), ("x", numbers(&phase)), ("lag", lags)];
+    let (table, file) = (RecordBatch::try_from_iter(columns).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let mut writer = parquet::arrow::ArrowWriter::try_new(file.as_file(), table.schema(), None).unwrap();
+    writer.write(&table).and_then(|()| writer.close()).unwrap();
+
+    let read = |options: ReadOptions| options.open([file.path()]).unwrap().read_all().unwrap();
+    let rules = Rules::parse("pattern P { match event(x = 4) }").unwrap();
+    let model = Trainer::new(&rules, Horizon::events(1)).fit_batches(&[read(ReadOptions::new())]).unwrap();
+    let events = read(ReadOptions::new().fields(model.task().fields()).fields(rules.fields()));
+    assert!(model.fields().contains(&"lag"));
+    let mut engine = Engine::builder(&rules).forecast(model).build().unwrap();
+    engine.push_batch(&events, |_| {}).unwrap();
+    assert!(engine.score("P").and_then(|score| score.mcc()) > Some(0.95));
+}

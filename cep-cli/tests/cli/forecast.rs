@@ -264,3 +264,11 @@ fn a_checkpoint_keeps_its_csv_and_is_refused_by_a_command_that_would_lose_its_mo
     sandbox.run(&words("forecast m tanks.csv --checkpoint state")).exits(1).says("it was made with --adapt");
     sandbox.run(&words("run r.cep tanks.csv --checkpoint state")).exits(1).says("it was made by `portent forecast`");
 }
+
+#[test]
+fn training_names_a_type_that_no_event_has() {
+    let rows = String::from_iter((0..100).map(|time| format!("{time},{}\n", ["Error", "Failure"][time % 2])));
+    let sandbox = Sandbox::new().with("r.cep", "pattern P { match Error then failure  within 9s }");
+    let sandbox = sandbox.with("in.csv", format!("time,type\n{rows}"));
+    sandbox.finish("train r.cep in.csv --horizon 2 -o m").exits(1).says("no event has the type `failure`");
+}

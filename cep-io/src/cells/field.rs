@@ -262,6 +262,10 @@ impl FieldReader {
             (Value::Int(_) | Value::Float(_), CellReading::Ints | CellReading::Floats | CellReading::Mixed) => {
                 !self.missing.numbers.contains(&value.to_number())
             }
+            // A model learns from a duration as from a number. A rule that needs a number refuses it later.
+            (Value::Duration(_), CellReading::Ints | CellReading::Floats) => {
+                self.demand.as_ref().is_some_and(|demand| !demand.is_declared)
+            }
             (Value::Time(_), CellReading::Times(times)) => !times.is_local,
             // A model learns from durations as from numbers, and asks for both alike. The engine refuses a rule's misuse.
             (Value::Duration(_), CellReading::Ints | CellReading::Floats) => {

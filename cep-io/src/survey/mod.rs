@@ -23,7 +23,7 @@ use crate::{
     names::{self, TimeName, WantedFields},
 };
 
-pub use self::{description::Description, time_columns::TimeColumns};
+pub use self::{description::Description, notation::time_zone, time_columns::TimeColumns};
 
 /// What the survey decided.
 #[derive(Clone)]

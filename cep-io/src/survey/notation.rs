@@ -14,13 +14,21 @@ use crate::{
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 30_000.0..60_000.0;
 
 pub fn zone(options: &ReadOptions) -> Result<Option<TimeZone>, ReadError> {
-    let parse = |name: &String| {
-        DateTimeParser::new().parse_time_zone(name).map_err(|_| {
-            let reason = format!("there is no time zone {}; name one such as Europe/Paris or +02:00", quoted(name));
-            ReadError::new(ErrorKind::Options, reason)
-        })
-    };
-    options.time_zone.as_ref().map(parse).transpose()
+    options.time_zone.as_deref().map(time_zone).transpose()
+}
+
+/// A zone by its name, its offset or its POSIX rule.
+pub fn time_zone(name: &str) -> Result<TimeZone, ReadError> {
+    // People mean east by `UTC+2`, where POSIX means west.
+    let offset = ["UTC", "GMT"].iter().find_map(|word| name.strip_prefix(word)).filter(|it| it.starts_with(['+', '-']));
+    let padded = offset.map(|offset| match offset.split(':').next().map(str::len) {
+        Some(2) => format!("{}0{}", &offset[..1], &offset[1..]),
+        _ => offset.to_owned(),
+    });
+    DateTimeParser::new().parse_time_zone(padded.as_deref().unwrap_or(name)).map_err(|_| {
+        let reason = format!("there is no time zone {}; name one such as Europe/Paris or +02:00", quoted(name));
+        ReadError::new(ErrorKind::Options, reason)
+    })
 }
 
 /// How the event's time is written.

@@ -67,6 +67,9 @@ fn local_times_follow_the_clocks_back() {
     let log = "time\n2024-10-27 02:30\n2024-10-27 02:10\n2024-10-27 02:40\n";
     let expected = ["00:30", "01:10", "01:40"].map(|time| format!("2024-10-27T{time}:00Z"));
     assert_eq!(times(ReadOptions::new().time_zone("CET-1CEST,M3.5.0,M10.5.0/3"), log), expected);
+    for (name, offset) in [("UTC+02:00", "+02:00"), ("GMT-5", "-05:00"), ("UTC+5:30", "+05:30")] {
+        assert_eq!(times(ReadOptions::new().time_zone(name), log), times(ReadOptions::new().time_zone(offset), log));
+    }
     refuses(ReadOptions::new().time_zone("Mars/Olympus"), log, "no time zone");
 }
 

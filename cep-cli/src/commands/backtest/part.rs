@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use jiff::{civil::DateTime, fmt::temporal::DateTimeParser};
+use jiff::civil::DateTime;
 use portent::{Batch, Span, Time};
 
 /// The first part of an input.
@@ -47,8 +47,7 @@ impl TrainingPart {
             Self::First(span) => before(first + span),
             Self::Before(end) => before(end),
             Self::BeforeLocal(end) => {
-                let nanos =
-                    DateTimeParser::new().parse_time_zone(zone.unwrap_or("UTC"))?.to_timestamp(end)?.as_nanosecond();
+                let nanos = cep_io::time_zone(zone.unwrap_or("UTC"))?.to_timestamp(end)?.as_nanosecond();
                 before(Time::from_nanos(nanos.clamp(i64::MIN.into(), i64::MAX.into()) as i64))
             }
         };

@@ -23,12 +23,7 @@ impl RunTotals<'_> {
     pub fn print(self, elapsed: Duration) -> Status {
         let Self { statistics, unseen, events, is_resumed, is_paused, is_uncertain } = self;
         if events > 0 {
-            unseen.types.iter().for_each(|name| terminal::warn(format_args!("no event has the type `{name}`")));
-            unseen.fields.iter().for_each(|name| terminal::warn(format_args!("no event has the field `{name}`")));
-            terminal::warn_of_keys(unseen);
-            if !unseen.types.is_empty() || !unseen.fields.is_empty() {
-                terminal::note("`portent inspect` lists the input's types and fields; case matters in a type");
-            }
+            terminal::warn_of_unseen(unseen);
         }
         let mut status = Status::Done;
         for Statistics { pattern, shed, .. } in statistics.iter().filter(|figures| figures.shed > 0) {

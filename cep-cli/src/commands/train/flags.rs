@@ -116,7 +116,12 @@ impl TrainingArgs {
                 {
                     return Err(LimitReached(error.to_string()).into());
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => {
+                    if matches!(error, TrainError::TooFewMatches { .. } | TrainError::TooFewEvents { .. }) {
+                        warn_of_unseen(rules, history);
+                    }
+                    return Err(error.into());
+                }
             }
         }
         let mut told = BTreeSet::new();
@@ -136,6 +141,16 @@ pub fn fit_showing_progress(trainer: &Trainer, history: &[Batch]) -> Result<Mode
         goes_on()
     });
     trainer.fit_batches(history)
+}
+
+/// A slip in a name looks like too little data.
+fn warn_of_unseen(rules: &Rules, history: &[Batch]) {
+    if let Ok(mut engine) = portent::Engine::builder(rules).count_only(true).build()
+        && history.iter().any(|batch| !batch.is_empty())
+        && history.iter().all(|batch| engine.push_batch(batch, |_| {}).is_ok())
+    {
+        terminal::warn_of_unseen(&engine.unseen());
+    }
 }
 
 fn lacks_data(error: &TrainError) -> bool {
