@@ -267,10 +267,6 @@ impl FieldReader {
                 self.demand.as_ref().is_some_and(|demand| !demand.is_declared)
             }
             (Value::Time(_), CellReading::Times(times)) => !times.is_local,
-            // A model learns from durations as from numbers, and asks for both alike. The engine refuses a rule's misuse.
-            (Value::Duration(_), CellReading::Ints | CellReading::Floats) => {
-                !self.demand.as_ref().is_some_and(|demand| demand.is_declared)
-            }
             (Value::Bool(_), CellReading::Bools)
             | (Value::Duration(_), CellReading::Durations)
             | (_, CellReading::Mixed) => true,
