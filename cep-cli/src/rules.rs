@@ -31,7 +31,7 @@ pub struct MoreRules {
     more_rules: Vec<PathBuf>,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct ValueArgs {
     /// Read a table's rows from this file, instead of the one after its `from`.
     #[arg(long = "table", value_name = "NAME=FILE", value_parser = assignment::<PathBuf>, help_heading = HEADING)]
@@ -55,18 +55,23 @@ impl RulesArgs {
 
     /// Takes the rules files and folders that have been taken for the first inputs.
     pub fn take_from(&mut self, input: &mut InputArgs) -> Result<()> {
+        if self.take_leading(input, false) > 0 && input.inputs.is_empty() {
+            return Err(Usage("there are only rules here; give the input after them".into()).into());
+        }
+        Ok(())
+    }
+
+    /// The same where no input need be left, and with `all` none is. It says how many it took.
+    pub fn take_leading(&mut self, input: &mut InputArgs, all: bool) -> usize {
         let holds_rules = |path: &Path| path.is_dir() && cep_io::rules_below(path).is_ok_and(|files| !files.is_empty());
         let is_rules = |path: &&PathBuf| {
             path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cep")) || holds_rules(path)
         };
         // Loading says so if the input has come before the rules.
         let is_swapped = is_named_as_data(&self.rules.to_string_lossy());
-        let count = input.inputs.iter().take_while(|path| !is_swapped && is_rules(path)).count();
-        if count > 0 && count == input.inputs.len() {
-            return Err(Usage("there are only rules here; give the input after them".into()).into());
-        }
+        let count = input.inputs.iter().take_while(|path| all || !is_swapped && is_rules(path)).count();
         self.more.extend(input.inputs.drain(..count));
-        Ok(())
+        count
     }
 
     pub fn take(&mut self, MoreRules { more_rules }: &mut MoreRules) {
@@ -105,10 +110,16 @@ impl RulesArgs {
 
     /// The same for tests, which may give the rows themselves. A table whose file is not there is left without any.
     pub fn load_for_tests(&self) -> Result<Rules> {
-        let rules = self.values.apply_flags(&self.compile()?)?;
-        let unread = rules.tables().filter(|(_, rows)| rows.is_none());
-        let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file().filter(|file| file.exists())?)));
-        Ok(files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(io::read_table(schema, file)?))?)
+        self.values.apply_to_existing(&self.compile()?)
+    }
+
+    /// Loads an older version of these rules, with those of the values that it has a use for.
+    pub fn load_older(&self, paths: &[PathBuf], needs_rows: bool) -> Result<Rules> {
+        let rules = compile(&cep_io::read_rules(paths)?)?;
+        let mut values = self.values.clone();
+        values.tables.retain(|(name, _)| rules.table(name).is_ok());
+        values.parameters.retain(|(name, _)| rules.parameters().any(|(known, _)| known == name));
+        if needs_rows { values.apply(&rules) } else { values.apply_to_existing(&rules) }
     }
 }
 
@@ -127,6 +138,13 @@ impl ValueArgs {
             bail!("table `{name}` has no `from`; give its rows with --table {name}=FILE");
         }
         Ok(rules)
+    }
+
+    fn apply_to_existing(&self, rules: &Rules) -> Result<Rules> {
+        let rules = self.apply_flags(rules)?;
+        let unread = rules.tables().filter(|(_, rows)| rows.is_none());
+        let mut files = unread.filter_map(|(schema, _)| Some((schema, schema.file().filter(|file| file.exists())?)));
+        Ok(files.try_fold(rules.clone(), |rules, (schema, file)| rules.with_table(io::read_table(schema, file)?))?)
     }
 
     fn apply_given(&self, rules: &Rules) -> Result<Rules> {

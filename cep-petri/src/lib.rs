@@ -8,4 +8,7 @@ mod verify;
 
 pub use check::{Checker, Reachability, SearchError, SearchLimit, SearchProgress, StateSpace};
 pub use net::{Net, NetError, PlaceId, PnmlError, TransitionId};
-pub use verify::{Answer, Intake, Question, Schedule, Split, Verdict, Verifier, VerifyError, Witness};
+pub use verify::{
+    Answer, DeadRule, Intake, Question, Schedule, Split, Summary, Verdict, Verifier, VerifyError, Witness,
+    WrittenTests, dead_rules,
+};

@@ -56,7 +56,9 @@ pub fn run(mut args: Args) -> anyhow::Result<Status> {
         .build()?;
     let mut results = args.format.results();
     let mut pictures = Vec::new();
-    let mut warnings = rules.warnings().len();
+    let dead = portent::verify::dead_rules(&rules);
+    dead.iter().for_each(terminal::warn);
+    let mut warnings = rules.warnings().len() + dead.len();
     for pattern in rules.patterns().iter().chain(rules.assumptions()) {
         let dfa = Dfa::new(pattern, MAX_STATES);
         let strategy = Strategy::of(pattern);

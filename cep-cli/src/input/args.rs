@@ -73,7 +73,7 @@ pub struct InputArgs {
     decimal: Option<Decimal>,
     /// Stream instead of sorting, holding events back this long to reorder them.
     #[arg(long, value_name = "DURATION", help_heading = "Input", value_parser = delay)]
-    max_delay: Option<Span>,
+    pub max_delay: Option<Span>,
     /// Reject a lone event that is more than this ahead of the others; `none` also allows one in the future.
     #[arg(long, value_name = "DURATION", help_heading = "Input", value_parser = jump)]
     max_jump: Option<Span>,

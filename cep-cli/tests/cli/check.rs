@@ -32,6 +32,17 @@ fn a_cost_that_grows_gets_a_warning() {
 }
 
 #[test]
+fn a_rule_that_can_never_match_gets_one_warning() {
+    for (body, warning) in [
+        ("a: A then B(time - a.time > 10m) within 5m", "`P` can never match: `time - a.time > 10m` and `within 5m`"),
+        ("A(x > 1 and x < 0)", "this step can never accept an event"),
+    ] {
+        let sandbox = Sandbox::new().with("r.cep", format!("pattern P {{ match {body} }}"));
+        sandbox.run(&["check", "r.cep"]).exits(0).says(warning).says("1 warning");
+    }
+}
+
+#[test]
 fn mistakes_fail_it_and_nothing_is_drawn() {
     let sandbox = Sandbox::new().with("r.cep", "event A { speed: float }\npattern P { match A(sped > 1) then no B }");
     let outcome = sandbox.run(&["check", "r.cep", "--draw", "a.svg"]).exits(1);

@@ -161,7 +161,8 @@ fn verify_names_what_it_does_not_model_and_what_it_takes_for_granted() {
         ("pattern P { match A  throttle 1h }", "`throttle`"),
         ("pattern P { match A  by k = lower(k) }", "computed key"),
     ] {
-        let answer = verify(rules, &[]);
+        assert_eq!(verify(rules, &[])["verdict"], "possible");
+        let answer = verify(rules, &["--split", "round-robin:2"]);
         assert!(answer["verdict"] == "unknown" && answer["reason"].as_str().unwrap().contains(part), "{answer}");
     }
     let between = "param low = 9  pattern P { match A(x > low and x < 5) }";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, repository};
 
 const PATTERN: &str = "pattern Unchecked { match dose then no check then dose  by patient  within 2h }\n";
 const PROTOCOL: &str = "assume never { match dose then no check then dose  by patient }\n";
@@ -22,7 +22,8 @@ fn a_pattern_that_cannot_match_is_a_finding() {
     let lines = ward().run(&["verify", "ward.cep"]).exits(3).says("1 finding").lines();
     assert_eq!(verdicts(&lines), ["match impossible"]);
     assert!(lines[0]["scope"].as_str().unwrap().contains("any number of keys"));
-    let bounded = ward().run(&["verify", "free.cep", "--max-events", "1"]).exits(3).says("raise --max-events").lines();
+    let bounded = ward().run(&["verify", "free.cep", "--max-events", "1"]).exits(3);
+    let bounded = bounded.says("raise --max-events").says("0 findings, 1 unknown").lines();
     assert_eq!(verdicts(&bounded), ["match unknown"]);
 }
 
@@ -79,8 +80,70 @@ fn flags_that_make_no_sense_are_usage_errors() {
         &["--tick", "0s"],
         &["--pattern", "Missing"],
         &["--pnml", "ward.cep"],
+        &["--arrival-order"],
+        &["--tests", "--against", "free.cep"],
+        &["--against", "free.cep", "--pnml", "free.cep"],
     ] {
         ward().run(&[&["verify", "ward.cep"], flags].concat()).exits(2);
+    }
+}
+
+#[test]
+fn an_edit_is_judged_on_all_streams_and_on_a_real_one() {
+    let rules = |limit, wait, more| {
+        format!(
+            "pattern Large {{ match Buy(v > {limit}) }}  pattern Open {{ match Buy then no Pay for {wait} by id }}  {more}"
+        )
+    };
+    // The last purchase has waited long enough only for the old rules, which is no difference yet.
+    let events = "time,type,id,v\n0,Buy,1,150\n7,Pay,1,\n20,Buy,2,900\n40,Buy,3,1\n47,Pay,9,\n";
+    let sandbox = Sandbox::new()
+        .with("old.cep", rules(100, "5s", "pattern Gone { match Pay }"))
+        .with("new.cep", rules(500, "10s", ""))
+        .with("in.csv", events);
+    let outcome = sandbox.run(&["verify", "new.cep", "--against", "old.cep", "in.csv"]).exits(3);
+    let lines = outcome.says("only the old rules have `Gone`").says("on the input, 0 matches added and 2 lost").lines();
+    assert_eq!(verdicts(&lines[..4]), ["added impossible", "lost possible", "added impossible", "lost possible"]);
+    let changes: Vec<_> = lines[4..].iter().map(|it| json!([it["change"], it["pattern"], it["rows"]])).collect();
+    assert_eq!(changes, [json!(["lost", "Large", [1]]), json!(["lost", "Open", [1]])]);
+    sandbox.run(&["verify", "new.cep", "--against", "new.cep", "in.csv"]).exits(0).says("4 questions, 0 findings");
+}
+
+#[test]
+fn a_redundant_pattern_is_named_and_is_no_failure() {
+    let sandbox =
+        Sandbox::new().with("r.cep", "pattern Large { match Buy(v > 100) }  pattern Huge { match Buy(v > 900) }");
+    let lines = sandbox.run(&["verify", "r.cep"]).exits(0).says("1 redundant pattern").lines();
+    assert_eq!([&lines[0]["covered_by"], &lines[1]["covered_by"]], [&Value::Null, &json!(["Large"])]);
+}
+
+#[test]
+fn each_recipe_can_match_and_passes_the_tests_that_are_written_for_it() {
+    let cookbook = std::fs::read_to_string(repository("docs/cookbook.md")).unwrap();
+    let recipes: Vec<_> = cookbook.split("```cep\n").skip(1).map(|it| it.split("\ntest ").next().unwrap()).collect();
+    assert!(recipes.len() >= 17);
+    for recipe in recipes {
+        let sandbox = Sandbox::new().with("r.cep", recipe);
+        sandbox.run(&["verify", "r.cep"]).exits(0);
+        let tests = sandbox.run(&["verify", "r.cep", "--tests"]).exits(0).stdout;
+        let report = sandbox.with("t.cep", &tests).run(&["test", "r.cep", "t.cep"]).exits(0).stdout;
+        assert!(!report.contains("Not reached"), "{tests}\n{report}");
+    }
+}
+
+#[test]
+fn a_near_miss_is_written_for_each_part_and_catches_its_removal() {
+    let parts = ["v > 100", " and v > a.v + 10", " then no Reset", " having count(a) >= 2", " within 5m"];
+    let rules = format!(
+        "pattern P {{ match a: T({})+{} then U(ok{}){}{} by k }}",
+        parts[0], parts[2], parts[1], parts[3], parts[4]
+    );
+    let tests = Sandbox::new().with("r.cep", &rules).run(&["verify", "r.cep", "--tests"]).says("7 tests").stdout;
+    let passes =
+        |rules: String, status| Sandbox::new().with("r.cep", rules + &tests).run(&["test", "r.cep"]).exits(status);
+    passes(rules.clone(), 0);
+    for part in parts {
+        passes(rules.replace(part, if part == parts[0] { "v >= 100" } else { "" }), 3);
     }
 }
 

@@ -48,7 +48,8 @@ fn windows_only_filter(model: &SystemModel, goal: &ProofGoal) -> bool {
     // Under another `report`, an added match could displace a real one. An engine that goes by arrival order gives
     // a late event a new time, so a window may keep a match there and drop it elsewhere.
     *goal == ProofGoal::Match
-        || model.feeders.is_empty()
+        || *goal != ProofGoal::Difference
+            && model.feeders.is_empty()
             && model.targets.iter().all(|target| target.report == Report::All)
             && !matches!(model.deployment.disorder, Some((_, Intake::ArrivalOrder)))
 }

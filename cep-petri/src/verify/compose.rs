@@ -102,6 +102,13 @@ impl NetBuilder<'_> {
                 self.net.add(Marker { markable, most: Some(1), others: CandidateMark::Free });
                 views.iter().for_each(|view| self.monitor(view, IDEAL, Want::Reported, view.pattern.report));
             }
+            ProofGoal::Difference => {
+                let markable = self.symbols().map(|symbol| views[0].may_take(symbol)).collect();
+                self.net.add(Marker { markable, most: None, others: CandidateMark::No });
+                for (view, want) in views.iter().zip([Want::Reported, Want::Unreported]) {
+                    self.monitor(view, IDEAL, want, view.pattern.report);
+                }
+            }
             ProofGoal::Disturbance | ProofGoal::Extra | ProofGoal::Loss => return self.comparison(&views[0], goal),
         }
         None

@@ -7,12 +7,14 @@ use cep_core::Span;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
-    VerifierSettings, VerifyError, Witness, abstraction,
+    VerifyError, Witness, abstraction,
     compose::Composed,
     model::{ProofGoal, SystemModel, has_unsure_report},
     reach::{NetSearch, SearchCutoff},
     realise::{Realiser, arrivals},
     replay::Replay,
+    settings::VerifierSettings,
+    solver::Budget,
 };
 use crate::check::{SearchLimit, SearchLimits, SearchProgress};
 
@@ -246,7 +248,14 @@ impl<'a> Prover<'a> {
         let max_events = self.settings.max_events.filter(|_| replay.is_some());
         let mut reach = NetSearch::new(net, limits, max_events);
         let random = Xoshiro256PlusPlus::seed_from_u64(self.settings.seed);
-        let mut realiser = replay.map(|replay| Realiser { model, replay, tick, max_events, random });
+        let mut realiser = replay.map(|replay| Realiser {
+            model,
+            replay,
+            tick,
+            max_events,
+            random,
+            budget: Budget::new(self.settings.work / 8),
+        });
         let mut attempt = SearchResult::default();
         let mut tried = Vec::new();
         let report = |progress: SearchProgress| {

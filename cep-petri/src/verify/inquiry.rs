@@ -6,15 +6,21 @@ use cep_automata::automaton::Pattern;
 use cep_core::{Span, Text};
 
 use super::{
-    Answer, Intake, Question, Schedule, Verdict, VerifierSettings, VerifyError,
+    Answer, Intake, Question, Schedule, Verdict, VerifyError,
     alphabet::{SymbolOrigin, Truth},
     decide::{GoalOutcome, Prover, common_tick},
     deployment::Deployment,
     model::{ProofGoal, SystemModel, feeders, key_fields},
+    reasoning::{Subject, have_same_tables},
     replay::Replay,
     schedules::merges,
+    settings::VerifierSettings,
+    solve::{Solution, fewest_events, solve},
     stages::view::ignores_other_events,
 };
+
+const ANY_KEYS: &str = "with any number of keys";
+const SHORTER: &str = "a shorter witness may exist";
 
 /// A goal that shows a "yes", and the patterns that it is about.
 pub struct Lead {
@@ -29,26 +35,54 @@ pub struct Inquiry<'a> {
     question: Question,
     /// The part of the deployment that bears on the question.
     deployment: Deployment,
+    /// The pattern that matches are added to, or lost from.
+    old: Option<Subject<'a>>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(settings: &'a VerifierSettings, pattern: &'a Arc<Pattern>, question: Question) -> Self {
+    pub fn new(
+        settings: &'a VerifierSettings,
+        pattern: &'a Arc<Pattern>,
+        question: Question,
+        old: Option<Subject<'a>>,
+    ) -> Self {
         let Deployment { disorder, split, schedule, consumes } = settings.deployment.clone();
         let deployment = match question {
-            Question::Match => Deployment::default(),
+            Question::Match | Question::Added | Question::Lost => Deployment::default(),
             Question::Race => Deployment { schedule, consumes, ..Deployment::default() },
             Question::FalsePositive | Question::FalseNegative => {
                 Deployment { disorder, split, ..Deployment::default() }
             }
         };
-        Self { settings, pattern, question, deployment }
+        Self { settings, pattern, question, deployment, old }
+    }
+
+    /// The pattern that must report a match for a "yes", and the one that must not.
+    fn sides(&self) -> (Subject<'a>, Option<Subject<'a>>) {
+        let new = Subject { rules: &self.settings.rules, pattern: self.pattern };
+        match self.old {
+            Some(old) if self.question == Question::Lost => (old, Some(new)),
+            old => (new, old),
+        }
     }
 
     /// Never empty. The answer is "no" if none can be reached.
     pub fn leads(&self) -> Vec<Lead> {
         let own = |goal, lagging| Lead { goal, targets: vec![self.pattern.clone()], lagging };
         match self.question {
-            Question::Match => return vec![own(ProofGoal::Match, Vec::new())],
+            Question::Match => {
+                // A throttle lets the first match through.
+                let mut target = Pattern::clone(self.pattern);
+                target.throttle = None;
+                return vec![Lead { targets: vec![Arc::new(target)], ..own(ProofGoal::Match, Vec::new()) }];
+            }
+            Question::Added | Question::Lost => {
+                let mut old = self.old.map(|it| it.pattern.clone());
+                old.iter_mut().for_each(|old| old.name = format!("old {}", old.name).into());
+                let mut targets: Vec<_> = [self.pattern.clone()].into_iter().chain(old.map(Arc::new)).collect();
+                targets.rotate_left(usize::from(self.question == Question::Lost));
+                return vec![Lead { targets, ..own(ProofGoal::Difference, Vec::new()) }];
+            }
             Question::FalsePositive => return vec![own(ProofGoal::Extra, Vec::new())],
             Question::FalseNegative => return vec![own(ProofGoal::Loss, Vec::new())],
             Question::Race => {}
@@ -77,6 +111,13 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn model(&self, lead: &Lead, assumptions: &[Arc<Pattern>]) -> Result<SystemModel, String> {
+        if let Some(old) = self.old {
+            if let Some(feeder) = lead.targets.iter().flat_map(|target| &target.inputs).next() {
+                return Err(format!("the nets do not compare patterns that are built on others, such as `{feeder}`"));
+            } else if !have_same_tables(&self.settings.rules, old.rules) {
+                return Err("the nets do not compare rules whose tables hold different rows".to_owned());
+            }
+        }
         let model = SystemModel::new(self.settings, &lead.targets, assumptions, self.deployment.clone())?;
         Ok(SystemModel { lagging: lead.lagging.clone(), ..model })
     }
@@ -86,6 +127,7 @@ impl<'a> Inquiry<'a> {
         prover.economise();
         match answer.verdict {
             Verdict::Possible => answer.cure = self.cure(prover)?,
+            Verdict::Impossible if self.old.is_some() => answer.reason = self.uncompared(),
             Verdict::Impossible => self.check_vacuity(prover, &mut answer)?,
             _ => {}
         }
@@ -93,11 +135,71 @@ impl<'a> Inquiry<'a> {
         Ok(answer)
     }
 
-    fn answer_plainly(&self, prover: &mut Prover) -> Result<Answer, VerifyError> {
+    /// What else differs between two patterns that have the same matches.
+    fn uncompared(&self) -> Option<String> {
+        let (new, old) = (self.pattern, self.old?.pattern);
+        let emitted =
+            |it: &Pattern| BTreeSet::from_iter(it.emit.iter().map(|(name, value)| format!("{name} = {value}")));
+        let clauses = [
+            ("`emit`", emitted(new) != emitted(old)),
+            ("`confidence`", new.confidence != old.confidence),
+            ("`network`", new.network != old.network),
+        ];
+        let changed: Vec<_> = clauses.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+        (!changed.is_empty()).then(|| format!("the change to {} is not compared", changed.join(" and ")))
+    }
+
+    /// Asks the nets and the solver, each first where it is the stronger.
+    pub fn answer_plainly(&self, prover: &mut Prover) -> Result<Answer, VerifyError> {
         let replay = Replay::new(&self.settings.rules, self.pattern, self.question, &self.deployment);
+        let replay = self.old.into_iter().fold(replay, Replay::against);
+        if !matches!(self.question, Question::Match | Question::Added | Question::Lost) {
+            return self.ask_nets(&replay, prover);
+        }
+        let is_exact =
+            || self.model(&self.leads()[0], self.settings.rules.assumptions()).is_ok_and(|it| !it.is_approximate());
+        let by_nets = (self.old.is_none() && is_exact()).then(|| self.ask_nets(&replay, prover)).transpose()?;
+        if let Some(answer) = by_nets.clone().filter(|answer| answer.verdict != Verdict::Unknown) {
+            return Ok(answer);
+        }
+        let (reporter, other) = self.sides();
+        Ok(match solve(self.settings, reporter, other, &replay)? {
+            Solution::Proof { ignores_rounding, reason } => {
+                self.verdict(Verdict::Impossible, self.scope_of_solver(ignores_rounding), reason)
+            }
+            Solution::Witness { witness, needs_rounding } => {
+                let is_shortest = witness.events.len() <= fewest_events(reporter.pattern);
+                // An exact net finds the shortest.
+                if !is_shortest && by_nets.is_none() && is_exact() {
+                    let hasty = self.settings.hasty();
+                    let answer = self.ask_nets(&replay, &mut Prover::new(&hasty))?;
+                    if answer.witness.as_ref().is_some_and(|it| it.events.len() <= witness.events.len()) {
+                        return Ok(answer);
+                    }
+                }
+                let reasons =
+                    [(needs_rounding, "with exact arithmetic it would be impossible"), (!is_shortest, SHORTER)];
+                let reason = reasons.into_iter().find(|it| it.0).map(|it| it.1.to_owned());
+                Answer {
+                    witness: Some(witness),
+                    ..self.verdict(Verdict::Possible, self.scope_of_solver(false), reason)
+                }
+            }
+            Solution::Open(Some(limit)) => self.verdict(Verdict::Unknown, self.scope_of_solver(false), Some(limit)),
+            Solution::Open(None) => {
+                let mut answer = by_nets.map_or_else(|| self.ask_nets(&replay, prover), Ok)?;
+                if let (Verdict::Unknown, Some(reason)) = (answer.verdict, &mut answer.reason) {
+                    reason.insert_str(0, "the solver found neither a proof nor a witness, and ");
+                }
+                answer
+            }
+        })
+    }
+
+    fn ask_nets(&self, replay: &Replay, prover: &mut Prover) -> Result<Answer, VerifyError> {
         let mut answers = Vec::new();
         for lead in self.leads() {
-            let answer = self.follow(&lead, &replay, prover)?;
+            let answer = self.follow(&lead, replay, prover)?;
             if answer.verdict == Verdict::Possible {
                 return Ok(answer);
             }
@@ -111,7 +213,18 @@ impl<'a> Inquiry<'a> {
 
     fn verdict(&self, verdict: Verdict, scope: String, reason: Option<String>) -> Answer {
         let (pattern, question) = (self.pattern.name.to_string(), self.question);
-        Answer { pattern, question, verdict, scope, reason, limit: None, witness: None, cure: None, states: 0 }
+        Answer {
+            pattern,
+            question,
+            verdict,
+            scope,
+            reason,
+            limit: None,
+            witness: None,
+            cure: None,
+            covered_by: Vec::new(),
+            states: 0,
+        }
     }
 
     fn follow(&self, lead: &Lead, replay: &Replay, prover: &mut Prover) -> Result<Answer, VerifyError> {
@@ -134,7 +247,7 @@ impl<'a> Inquiry<'a> {
         };
         Ok(match prover.decide(&model, &lead.goal, replay)? {
             GoalOutcome::Witness { witness, is_shortest, grid } => {
-                let reason = (!is_shortest).then(|| "a shorter witness may exist".to_owned());
+                let reason = (!is_shortest).then(|| SHORTER.to_owned());
                 Answer { witness: Some(witness), ..self.verdict(Verdict::Possible, self.scope(&model, grid), reason) }
             }
             GoalOutcome::Open { reason, limit, grid } => {
@@ -165,18 +278,27 @@ impl<'a> Inquiry<'a> {
     }
 
     fn scope(&self, model: &SystemModel, grid: Option<Span>) -> String {
-        let mut parts = vec![match model.assumptions.len() {
-            0 => "streams of any length".to_owned(),
-            _ => "streams of any length that keep the assumptions".to_owned(),
-        }];
         let fields: Vec<_> = model.key_fields.iter().map(|field| format!("`{field}`")).collect();
-        parts.extend((!fields.is_empty()).then(|| match model.keys {
-            None => "with any number of keys".to_owned(),
+        let keys = (!fields.is_empty()).then(|| match model.keys {
+            None => ANY_KEYS.to_owned(),
             Some(1) => format!("with only 1 value of {}", fields.join(" and ")),
             Some(keys) => format!("with only {keys} values of {}", fields.join(" and ")),
-        }));
-        parts.push("with single values and no lists".to_owned());
-        parts.push(grid.map_or("at any times".to_owned(), |tick| format!("at times that are multiples of {tick}")));
+        });
+        let times = grid.map_or("at any times".to_owned(), |tick| format!("at times that are multiples of {tick}"));
+        self.scope_with(!model.assumptions.is_empty(), keys, times)
+    }
+
+    fn scope_of_solver(&self, ignores_rounding: bool) -> String {
+        let rounding = if ignores_rounding { "with exact arithmetic, " } else { "" };
+        let keys = (!self.pattern.key.is_empty()).then(|| ANY_KEYS.to_owned());
+        let rest = format!("with one kind of value in each field, {rounding}at any times");
+        self.scope_with(!self.settings.rules.assumptions().is_empty(), keys, rest)
+    }
+
+    fn scope_with(&self, is_assumed: bool, keys: Option<String>, rest: String) -> String {
+        let mut parts =
+            vec![format!("streams of any length{}", if is_assumed { " that keep the assumptions" } else { "" })];
+        parts.extend(keys.into_iter().chain(["with single values and no lists".to_owned(), rest]));
         parts.extend(self.settings.rules.is_uncertain().then(|| "taking readings as exact".to_owned()));
         parts.extend(self.settings.premises.iter().cloned());
         parts.join(", ")

@@ -3,39 +3,53 @@
 //! An [`inquiry`] turns a question into goals. For each, [`compose`] makes a net of [`stages`] from a [`model`] over a
 //! finite [`alphabet`], and [`decide`] searches it, or an [`abstraction`] of it. A firing sequence is made into events by
 //! [`realise`], and counts only once [`replay`] has seen the real engine do it.
+//!
+//! Where conditions compute, or read other events, the inquiry also has [`solve`] try. That [`reasoning`] encodes
+//! patterns on [`symbolic`] events, for a [`solver`] of linear arithmetic and regular languages.
 
 mod abstraction;
 mod alphabet;
 mod answer;
 mod compose;
 mod coverage;
+mod dead_rules;
 mod decide;
 mod deployment;
 mod inquiry;
 mod model;
+mod open_values;
 mod reach;
 mod realise;
+mod reasoning;
+mod redundancy;
 mod replay;
 mod schedules;
+mod settings;
+mod solve;
+mod solver;
 mod stages;
+mod symbolic;
+mod test_cases;
 mod time_scale;
 mod unfolding;
+mod values;
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::ops::ControlFlow;
 
-pub use answer::{Answer, Question, Verdict, Witness};
-use cep_automata::{Rules, automaton::Pattern, syntax::did_you_mean};
+pub use answer::{Answer, Question, Summary, Verdict, Witness};
+use cep_automata::Rules;
 use cep_core::{Listener, Span};
+pub use dead_rules::{DeadRule, dead_rules};
 use decide::{Prover, common_tick};
 use deployment::Deployment;
 pub use deployment::{Intake, Schedule, Split};
 use inquiry::Inquiry;
 use reach::{NetSearch, SearchCutoff};
+use reasoning::Subject;
+use settings::VerifierSettings;
+pub use test_cases::WrittenTests;
 
-use crate::{
-    check::{SearchLimits, SearchProgress},
-    net::Net,
-};
+use crate::{check::SearchProgress, net::Net};
 
 /// Why a question could not be put. A question that is too hard gets [`Verdict::Unknown`] instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -59,19 +73,6 @@ pub enum VerifyError {
     /// The progress callback said to stop.
     #[error("cancelled")]
     Cancelled,
-}
-
-#[derive(Clone, Debug)]
-struct VerifierSettings {
-    rules: Rules,
-    premises: Vec<String>,
-    deployment: Deployment,
-    keys: Option<usize>,
-    tick: Option<Span>,
-    max_events: Option<usize>,
-    limits: SearchLimits,
-    seed: u64,
-    listener: Listener<SearchProgress>,
 }
 
 /// Proves or refutes claims about the patterns of some rules, on the streams that keep their assumptions.
@@ -98,23 +99,33 @@ struct VerifierSettings {
 #[must_use]
 pub struct Verifier {
     settings: VerifierSettings,
+    /// With their parameters still in them.
+    written: Rules,
 }
 
 impl Verifier {
     /// A verifier for one engine that gets its events in order.
     pub fn new(rules: &Rules) -> Self {
-        let settings = VerifierSettings {
-            rules: rules.with_fixed_parameters(),
-            premises: coverage::premises(rules),
-            deployment: Deployment::default(),
-            keys: None,
-            tick: None,
-            max_events: None,
-            limits: SearchLimits::new(500_000),
-            seed: 0,
-            listener: Listener::default(),
-        };
-        Self { settings }
+        Self { settings: VerifierSettings::new(rules), written: rules.clone() }
+    }
+
+    /// Compares each pattern with its namesake in older rules, which raises [`Question::Added`] and [`Question::Lost`].
+    ///
+    /// ```
+    /// # use cep_automata::Rules;
+    /// # use cep_petri::{Verdict, Verifier};
+    /// let old = Rules::parse("pattern Rise { match a: T then T(v > a.v + 10)  within 5m }")?;
+    /// let new = Rules::parse("pattern Rise { match a: T then T(v > a.v + 10)  within 10m }")?;
+    /// let [added, lost] = &Verifier::new(&new).against(&old).verify()?[..] else { unreachable!() };
+    /// assert_eq!([added.verdict(), lost.verdict()], [Verdict::Possible, Verdict::Impossible]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn against(mut self, old: &Rules) -> Self {
+        let own = coverage::premises(&self.written);
+        let others = coverage::premises(old).into_iter().filter(|premise| !own.contains(premise));
+        self.settings.premises = own.iter().cloned().chain(others.map(|it| format!("{it} in the old rules"))).collect();
+        self.settings.old = Some(settings::settled(old));
+        self
     }
 
     /// Lets an event arrive after others that are up to `lateness` newer.
@@ -183,10 +194,11 @@ impl Verifier {
         self
     }
 
-    /// The questions that the settings raise: about faults if a deployment is described, and otherwise about matching.
+    /// The questions that the settings raise: about changes and faults if there are old rules or a deployment, and
+    /// otherwise about matching.
     pub fn questions(&self) -> Vec<Question> {
         let Deployment { disorder, split, schedule, consumes } = &self.settings.deployment;
-        let mut questions = Vec::new();
+        let mut questions = Vec::from_iter(self.settings.old.iter().flat_map(|_| [Question::Added, Question::Lost]));
         if disorder.is_some() || split.is_some() {
             questions.extend([Question::FalsePositive, Question::FalseNegative]);
         }
@@ -194,14 +206,28 @@ impl Verifier {
         if questions.is_empty() { vec![Question::Match] } else { questions }
     }
 
-    /// Asks those questions about every pattern.
+    /// The patterns that they are asked about: all, or those that the old rules have too.
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        let is_paired = |name: &&str| self.settings.old.as_ref().is_none_or(|old| old.pattern(name).is_some());
+        self.settings.rules.pattern_names().filter(is_paired)
+    }
+
+    /// The patterns that only the new rules have, and those that only the old have.
+    pub fn unpaired(&self) -> [Vec<&str>; 2] {
+        let Some(old) = &self.settings.old else { return Default::default() };
+        let new = &self.settings.rules;
+        [(new, old), (old, new)]
+            .map(|(own, other)| own.pattern_names().filter(|it| other.pattern(it).is_none()).collect())
+    }
+
+    /// Asks those questions about those patterns.
     ///
     /// # Errors
     ///
     /// If a setting makes no sense, or the search is cancelled.
     pub fn verify(&self) -> Result<Vec<Answer>, VerifyError> {
         let about = |pattern| self.questions().into_iter().map(move |question| self.ask(pattern, question));
-        self.settings.rules.pattern_names().flat_map(about).collect()
+        self.patterns().flat_map(about).collect()
     }
 
     /// Asks one question about one pattern.
@@ -211,7 +237,35 @@ impl Verifier {
     /// As [`verify`](Self::verify), and if there is no such pattern.
     pub fn ask(&self, pattern: &str, question: Question) -> Result<Answer, VerifyError> {
         let settings = &self.settings;
-        Inquiry::new(settings, settings.checked_pattern(pattern)?, question).answer(&mut Prover::new(settings))
+        let mut answer = self.inquiry(pattern, question)?.answer(&mut Prover::new(settings))?;
+        if let (Question::Match, Some(witness)) = (question, &answer.witness) {
+            answer.covered_by = redundancy::covering(settings, settings.checked_pattern(pattern)?, witness)?;
+        }
+        Ok(answer)
+    }
+
+    fn inquiry(&self, name: &str, question: Question) -> Result<Inquiry<'_>, VerifyError> {
+        let (pattern, problem) = (self.settings.checked_pattern(name)?, |text| VerifyError::Setting(text));
+        let old = match (question, &self.settings.old) {
+            (Question::Added | Question::Lost, None) => {
+                return Err(problem("there are no old rules to compare with".into()));
+            }
+            (Question::Added | Question::Lost, Some(rules)) => {
+                let lacking = || problem(format!("the old rules have no pattern `{name}`"));
+                Some(Subject { rules, pattern: rules.pattern(name).ok_or_else(lacking)? })
+            }
+            _ => None,
+        };
+        Ok(Inquiry::new(&self.settings, pattern, question, old))
+    }
+
+    /// Writes `test` blocks for a pattern: a match, and a near miss for each condition, window and absence.
+    ///
+    /// # Errors
+    ///
+    /// As [`ask`](Self::ask), and if the rules are uncertain.
+    pub fn tests(&self, pattern: &str) -> Result<WrittenTests, VerifyError> {
+        test_cases::write(&self.settings, &self.written, pattern)
     }
 
     /// The net behind a question; for a race, that of its first possible cause.
@@ -223,7 +277,7 @@ impl Verifier {
     /// As [`ask`](Self::ask), and if the net is too large to build whole.
     pub fn net(&self, pattern: &str, question: Question) -> Result<Net, VerifyError> {
         let settings = &self.settings;
-        let inquiry = Inquiry::new(settings, settings.checked_pattern(pattern)?, question);
+        let inquiry = self.inquiry(pattern, question)?;
         let lead = &inquiry.leads()[0];
         coverage::check_modelled(&lead.targets).map_err(VerifyError::Setting)?;
         let model = inquiry.model(lead, settings.rules.assumptions()).map_err(VerifyError::NetTooLarge)?;
@@ -239,27 +293,5 @@ impl Verifier {
             }
         }
         reach.net.to_net(&format!("{pattern}: {question}")).map_err(|error| VerifyError::NetTooLarge(error.to_string()))
-    }
-}
-
-impl VerifierSettings {
-    /// A pattern to ask about, provided that the settings make sense.
-    fn checked_pattern(&self, name: &str) -> Result<&Arc<Pattern>, VerifyError> {
-        self.deployment.check()?;
-        let problem = match (self.keys, self.tick) {
-            (Some(keys), _) if !(1..=64).contains(&keys) => "the number of keys must be from 1 to 64",
-            (_, Some(tick)) if tick <= Span::ZERO => "a tick must be longer than 0s",
-            (_, Some(tick)) if !self.deployment.admits(tick) => "a slice must be a whole number of ticks long",
-            (_, Some(tick)) if self.deployment.hides_disorder(tick) => {
-                "with this tick no event can be late enough to matter, so a proof would say nothing; use a finer one"
-            }
-            _ => {
-                return self.rules.pattern(name).ok_or_else(|| VerifyError::UnknownPattern {
-                    name: name.to_owned(),
-                    suggestion: did_you_mean(name, self.rules.pattern_names()).map(str::to_owned),
-                });
-            }
-        };
-        Err(VerifyError::Setting(problem.to_owned()))
     }
 }

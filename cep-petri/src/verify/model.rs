@@ -9,9 +9,10 @@ use cep_automata::{
 use cep_core::{Span, Text};
 
 use super::{
-    Intake, Split, VerifierSettings,
+    Intake, Split,
     alphabet::{Alphabet, Identity, MAX_SYMBOLS},
     deployment::Deployment,
+    settings::VerifierSettings,
     stages::view,
     time_scale::TimeScale,
 };
@@ -34,12 +35,14 @@ pub enum ProofGoal {
     Loss,
     /// The two patterns report matches that share an event.
     Conflict,
+    /// The first pattern reports a match that the second does not.
+    Difference,
 }
 
 /// All that the nets for one question have in common.
 #[derive(Clone)]
 pub struct SystemModel {
-    /// The pattern asked about; for a conflict, the two.
+    /// The pattern asked about; for a conflict or a difference, the two.
     pub targets: Vec<Arc<Pattern>>,
     /// The patterns that feed them, in dependency order.
     pub feeders: Vec<Arc<Pattern>>,
@@ -90,8 +93,11 @@ impl SystemModel {
             false => Some(settings.keys.unwrap_or(DEFAULT_KEYS)),
         };
         let values = keys.unwrap_or(1);
-        let mut identities: Vec<_> =
-            fields.iter().map(|field| Identity { field: field.clone(), values, may_be_missing: false }).collect();
+        // An event that lacks a field of one target's key can still be seen by the other.
+        let is_in_some =
+            |field| targets.iter().any(|it| key_fields(it).contains(field) != key_fields(&targets[0]).contains(field));
+        let identity = |field| Identity { field: Text::clone(field), values, may_be_missing: is_in_some(field) };
+        let mut identities: Vec<_> = fields.iter().map(identity).collect();
         match &deployment.split {
             Some(Split::By(field)) if !fields.contains(field.as_str()) => {
                 // One value for the worker that is followed, and one for all the others.
@@ -105,9 +111,9 @@ impl SystemModel {
         patterns.dedup_by(|a, b| a.name == b.name);
         let bystanders = keys.is_none() && !fields.is_empty();
         let alphabet =
-            Alphabet::new(patterns, &identities, bystanders, settings.seed).map(Rc::new).ok_or_else(|| {
-                format!("conditions and keys cut events into more than {MAX_SYMBOLS} classes, which is the limit")
-            })?;
+            Alphabet::new(&settings.rules, patterns, &identities, bystanders, settings.seed).map(Rc::new).ok_or_else(
+                || format!("conditions and keys cut events into more than {MAX_SYMBOLS} classes, which is the limit"),
+            )?;
         let (targets, key_fields) = (targets.to_vec(), fields.into_iter().collect());
         Ok(Self {
             targets,

@@ -1,18 +1,21 @@
 //! Turns a firing sequence into real events.
 //!
-//! Where the net is exact, its symbols' examples will do. Where it over-approximates, the values that
-//! it left open are guessed, and replay says whether a guess is right.
+//! Where the net is exact, its symbols' examples will do. Where it over-approximates, the solver finds the values that
+//! it left open. A deployment's fault may also need more events than the net shows, and those are guessed.
 
 use cep_core::{Event, Span, Time, Value, expr::Expr};
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Intake, Split, Witness,
-    alphabet::{AlphabetSymbol, SymbolId, SymbolOrigin, values},
+    alphabet::{AlphabetSymbol, SymbolId, SymbolOrigin},
     model::SystemModel,
+    open_values,
     reach::SignalPath,
     replay::Replay,
+    solver::Budget,
     stages::{DeliveredEvent, IDEAL, Signal},
+    values,
 };
 
 /// Random variations tried on each firing sequence.
@@ -63,6 +66,7 @@ pub struct Realiser<'a> {
     pub tick: Span,
     pub max_events: Option<usize>,
     pub random: Xoshiro256PlusPlus,
+    pub budget: Budget,
 }
 
 impl<'a> Realiser<'a> {
@@ -73,9 +77,7 @@ impl<'a> Realiser<'a> {
     pub fn realise(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
         let (symbols, times): (Vec<_>, Vec<_>) = arrivals.iter().copied().unzip();
         let timed = |times: Vec<i64>| symbols.iter().copied().zip(times).collect::<Vec<_>>();
-        let witness =
-            self.model.scale.stretched(&times).into_iter().find_map(|times| self.with_values(&timed(times)))?;
-        Some(self.without_needless_guesses(witness))
+        self.model.scale.stretched(&times).into_iter().find_map(|times| self.with_values(&timed(times)))
     }
 
     fn with_values(&mut self, arrivals: &[(SymbolId, i64)]) -> Option<Witness> {
@@ -87,27 +89,25 @@ impl<'a> Realiser<'a> {
         let first = stand_ins.clone().next()?;
         let plain = stand_ins.find_map(|stand_in| {
             let events = self.events(arrivals, stand_in);
-            // Equal, rising and falling values decide most comparisons between events.
-            let slopes = if self.model.alphabet.hints.0.is_empty() { &[0][..] } else { &[0, 1, -1] };
-            slopes.iter().find_map(|slope| {
-                let start = if *slope < 0 { events.len() as i64 } else { 1 };
-                let mut events = events.clone();
-                for (index, (event, symbol)) in (0..).zip(events.iter_mut().zip(&symbols)) {
-                    self.fill(event, symbol, |kind, _, _| values::plain(kind, start + slope * index));
-                }
-                self.replay.judge(&self.spread(&events)).or_else(|| self.replay.judge(&events))
-            })
+            self.replay.judge(&self.spread(&events)).or_else(|| self.replay.judge(&events))
         });
         if plain.is_some() || !self.model.is_approximate() {
             return plain;
         }
-        let events: Vec<_> = self.events(arrivals, first).into_iter().zip(symbols).collect();
+        let events = self.events(arrivals, first);
+        let solved = [self.spread(&events), events.clone()].into_iter().find_map(|events| {
+            self.replay.judge_stream(&open_values::solve(self.model, self.replay, &events, &symbols, &self.budget)?)
+        });
+        if solved.is_some() {
+            return solved;
+        }
+        let events: Vec<_> = events.into_iter().zip(symbols).collect();
         if let Some(witness) = self.at_another_hour(&events) {
             return Some(witness);
         }
         (0..GUESSES).find_map(|guess| {
             let varied = self.vary(events.clone(), guess >= GUESSES / 3);
-            let witness = self.shrink(self.replay.judge(&varied)?);
+            let witness = self.without_needless_guesses(self.replay.shrink(self.replay.judge(&varied)?));
             self.max_events.is_none_or(|most| witness.events.len() <= most).then_some(witness)
         })
     }
@@ -162,18 +162,13 @@ impl<'a> Realiser<'a> {
         spread
     }
 
-    /// Sets the fields that approximated conditions read, as far as the event stays in its class.
-    fn fill(
-        &mut self,
-        event: &mut Event,
-        symbol: &AlphabetSymbol,
-        mut value: impl FnMut(Option<cep_core::Kind>, &[Value], &mut Xoshiro256PlusPlus) -> Value,
-    ) {
+    /// Guesses the fields that approximated conditions read, as far as the event stays in its class.
+    fn fill(&mut self, event: &mut Event, symbol: &AlphabetSymbol) {
         let alphabet = &self.model.alphabet;
         for (field, constants) in alphabet.hints.0.iter().filter(|_| symbol.origin == SymbolOrigin::Input) {
             let kind =
                 alphabet.kind_of(event.event_type(), field, false).or_else(|| alphabet.kind_of(None, field, true));
-            let changed = event.clone().with(field, value(kind, constants, &mut self.random));
+            let changed = event.clone().with(field, values::guess(kind, constants, &mut self.random));
             if alphabet.fits(symbol, &changed) {
                 *event = changed;
             }
@@ -210,7 +205,7 @@ impl<'a> Realiser<'a> {
             }
         }
         for (event, symbol) in &mut events {
-            self.fill(event, symbol, values::guess);
+            self.fill(event, symbol);
         }
         events.into_iter().map(|(event, _)| event).collect()
     }
@@ -225,16 +220,6 @@ impl<'a> Realiser<'a> {
                     kept.fold(Event::new(events[index].time()), |event, (name, value)| event.with(name, value.clone()));
                 witness = self.replay.judge(&events).unwrap_or(witness);
             }
-        }
-        witness
-    }
-
-    /// Leaves out each event that the witness can do without.
-    fn shrink(&self, mut witness: Witness) -> Witness {
-        for index in (0..witness.events.len()).rev() {
-            let mut fewer = witness.events.clone();
-            fewer.remove(index);
-            witness = self.replay.judge(&fewer).unwrap_or(witness);
         }
         witness
     }

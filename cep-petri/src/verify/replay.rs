@@ -4,34 +4,45 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cep_automata::{Rules, automaton::Pattern};
 use cep_core::{Event, ReorderBuffer, Span, Text, Time, expr::Expr};
-use cep_runtime::{Match, Matcher, Options, Sink};
+use cep_runtime::{Limits, Match, Matcher, Options, Sink};
 
 use super::{
     Intake, Question, Split, Witness,
     answer::{Matches, RunMatches, rows_of},
     deployment::Deployment,
+    reasoning::Subject,
     schedules,
+    symbolic::{Stream, TableRow},
 };
+
+/// A stream with more matches than this is no witness, since `select any` can have more than can be listed.
+const MAX_MATCHES: usize = 20_000;
+/// The most events that are replayed to shorten one witness, counting each once for each that it is held beside.
+const SHRINKING_WORK: usize = 1_000_000;
 
 pub struct Replay {
     rules: Rules,
     pattern: Arc<Pattern>,
-    question: Question,
+    pub question: Question,
     pub deployment: Deployment,
     /// Fresh ones, to be cloned: for the pattern, and for the assumptions.
     matcher: Matcher,
-    referee: Matcher,
+    referee: Option<Matcher>,
+    /// The pattern that it is compared with.
+    old: Option<(Rules, Pattern, Matcher)>,
+    /// The rows that the rules' tables have been given.
+    rows: Vec<TableRow>,
 }
 
 struct ReplaySink<'a> {
     pattern: &'a str,
-    matches: Matches,
+    matches: Vec<Match<'static>>,
     breaks_assumption: bool,
 }
 
 impl Sink for ReplaySink<'_> {
     fn on_match(&mut self, found: Match<'_>) {
-        self.matches.extend((found.pattern() == self.pattern).then(|| rows_of(&found)));
+        self.matches.extend((found.pattern() == self.pattern).then(|| found.into_owned()));
     }
 
     fn on_broken_assumption(&mut self, _: Match<'_>) {
@@ -39,28 +50,115 @@ impl Sink for ReplaySink<'_> {
     }
 }
 
+fn new_matcher(rules: &Rules) -> Matcher {
+    let limits = Limits::default().max_partial_matches(100_000).max_search_steps(1_000_000);
+    Matcher::new(rules, Options::default().limits(limits))
+}
+
+/// One for a pattern, which need not be the rules' own of that name, and for those that it is built on.
+fn matcher_of(rules: &Rules, pattern: &Pattern) -> Matcher {
+    let own = pattern.rewritten(|expr| rules.variables().bind(expr));
+    new_matcher(&rules.running([Subject { rules, pattern }.feeders(), vec![Arc::new(own)]].concat()))
+}
+
+/// `None` if the engine refuses an event or an assumption is broken. At the `end` [`Time::MAX`], all is decided.
+fn run(mut matcher: Matcher, pattern: &str, events: &[Event], end: Time) -> Option<Vec<Match<'static>>> {
+    let mut sink = ReplaySink { pattern, matches: Vec::new(), breaks_assumption: false };
+    for event in events {
+        matcher.push(event.into(), &mut sink).ok().filter(|()| sink.matches.len() <= MAX_MATCHES)?;
+    }
+    if end == Time::MAX {
+        matcher.close(&mut sink).ok()?;
+    } else {
+        matcher.advance_to(end, &mut sink).and_then(|()| matcher.finish(&mut sink)).ok()?;
+    }
+    (!sink.breaks_assumption).then_some(sink.matches)
+}
+
+fn rows_found(matcher: &Matcher, pattern: &Pattern, events: &[Event], end: Time) -> Option<Matches> {
+    Some(run(matcher.clone(), &pattern.name, events, end)?.iter().map(rows_of).collect())
+}
+
+/// A pattern's matches on events that are in order, when time has come to `end`.
+pub fn matches_until(rules: &Rules, pattern: &Pattern, events: &[Event], end: Time) -> Option<Vec<Match<'static>>> {
+    let events: Vec<_> = (1..).zip(events).map(|(row, event)| event.clone().with_row(row)).collect();
+    run(matcher_of(rules, pattern), &pattern.name, &events, end)
+}
+
+/// The rules with these rows in the place of all that their tables have. `None` if a table refuses them.
+pub fn with_rows(rules: &Rules, rows: &[TableRow]) -> Option<Rules> {
+    let mut changed = rules.clone();
+    for (schema, _) in rules.tables().filter(|(schema, _)| rows.iter().any(|row| row.table == schema.name)) {
+        let mut builder = schema.builder();
+        for (number, row) in (1..).zip(rows.iter().filter(|row| row.table == schema.name)) {
+            let value = |name: &Text| row.fields.iter().find(|field| field.0 == *name).map(|field| field.1.clone());
+            builder.add(number, schema.fields.iter().map(|(name, _)| value(name).unwrap_or_default())).ok()?;
+        }
+        changed = changed.with_table(builder.finish().ok()?).ok()?;
+    }
+    Some(changed)
+}
+
 impl Replay {
     pub fn new(rules: &Rules, pattern: &Arc<Pattern>, question: Question, deployment: &Deployment) -> Self {
         let assumptions: Vec<&str> = rules.assumptions().iter().map(|it| it.name.as_str()).collect();
-        let matcher = |names: &[&str]| Matcher::new(&rules.subset(names), Options::default());
         Self {
-            matcher: matcher(&[&pattern.name]),
-            referee: matcher(&assumptions),
+            matcher: matcher_of(rules, pattern),
+            referee: (!assumptions.is_empty()).then(|| new_matcher(&rules.subset(&assumptions))),
             rules: rules.clone(),
             pattern: pattern.clone(),
             question,
             deployment: deployment.clone(),
+            old: None,
+            rows: Vec::new(),
         }
     }
 
-    /// `None` if the engine refuses an event or an assumption is broken.
-    fn run(&self, matcher: &Matcher, events: &[Event], end: Time) -> Option<Matches> {
-        let mut matcher = matcher.clone();
-        let mut sink = ReplaySink { pattern: &self.pattern.name, matches: Matches::new(), breaks_assumption: false };
-        events.iter().try_for_each(|event| matcher.push(event.into(), &mut sink)).ok()?;
-        matcher.advance_to(end, &mut sink).ok()?;
-        matcher.finish(&mut sink).ok()?;
-        (!sink.breaks_assumption).then_some(sink.matches)
+    /// Gives it the pattern that matches are added to, or lost from.
+    pub fn against(self, Subject { rules, pattern }: Subject<'_>) -> Self {
+        Self { old: Some((rules.clone(), pattern.clone(), matcher_of(rules, pattern))), ..self }
+    }
+
+    /// The same with these rows in its tables.
+    fn given(&self, rows: &[TableRow]) -> Option<Self> {
+        let replay = Self::new(&with_rows(&self.rules, rows)?, &self.pattern, self.question, &self.deployment);
+        let replay = match &self.old {
+            Some((rules, pattern, _)) => replay.against(Subject { rules: &with_rows(rules, rows)?, pattern }),
+            None => replay,
+        };
+        Some(Self { rows: rows.to_vec(), ..replay })
+    }
+
+    /// As [`judge`](Self::judge), with the rows that the stream needs.
+    pub fn judge_stream(&self, Stream { events, rows }: &Stream) -> Option<Witness> {
+        if *rows == self.rows { self.judge(events) } else { self.given(rows)?.judge(events) }
+    }
+
+    /// Leaves out the events that a witness can do without, many at a time and then one by one.
+    pub fn shrink(&self, mut witness: Witness) -> Witness {
+        let (mut size, mut work) = (witness.events.len(), 0);
+        while size > 1 {
+            size = size.div_ceil(2);
+            for end in (size..=witness.events.len()).rev().step_by(size) {
+                work += witness.events.len().pow(2);
+                if work > SHRINKING_WORK {
+                    return witness;
+                }
+                let mut fewer = witness.stream();
+                fewer.events.drain(end - size..end);
+                witness = self.judge_stream(&fewer).unwrap_or(witness);
+            }
+        }
+        witness
+    }
+
+    /// The events, numbered by arrival, as the ideal engine gets them and as each worker does.
+    pub fn deliveries(&self, arrivals: &[Event]) -> Option<(Vec<Event>, Vec<Vec<Event>>)> {
+        let mut events: Vec<Event> = (1..).zip(arrivals).map(|(row, event)| event.clone().with_row(row)).collect();
+        let mut fates = vec![String::new(); events.len()];
+        let shares = self.share_out(self.take_in(&events, &mut fates)?, &mut fates);
+        events.sort_by_key(Event::time);
+        Some((events, shares))
     }
 
     /// The witness that these events, in order of arrival, make; `None` if they make none.
@@ -71,7 +169,7 @@ impl Replay {
         let end = sorted.last()?.time();
         let mut fates = vec![String::new(); events.len()];
         let delivered = self.take_in(&events, &mut fates)?;
-        let ideal = self.run(&self.matcher, &sorted, end)?;
+        let ideal = rows_found(&self.matcher, &self.pattern, &sorted, end)?;
         let output = |label: &str, matches: Matches| RunMatches {
             label: label.to_owned(),
             matches: matches.into_iter().collect(),
@@ -79,6 +177,19 @@ impl Replay {
         let (expected, actual) = match self.question {
             Question::Match if ideal.is_empty() => return None,
             Question::Match => (output("matches", ideal), None),
+            Question::Added | Question::Lost => {
+                let (_, pattern, matcher) = self.old.as_ref()?;
+                let old = rows_found(matcher, pattern, &sorted, end)?;
+                // A match that the other has only not decided yet is no difference.
+                let (more, matcher, pattern) = if self.question == Question::Added {
+                    (&ideal, matcher, pattern)
+                } else {
+                    (&old, &self.matcher, &*self.pattern)
+                };
+                more.first()?;
+                more.difference(&rows_found(matcher, pattern, &sorted, Time::MAX)?).next()?;
+                (output("old", old), Some(output("new", ideal)))
+            }
             Question::Race => {
                 let [one, other] = schedules::differing(&self.rules, &self.pattern, self.deployment.consumes, &sorted)?;
                 (output(&one.0, one.1), Some(output(&other.0, other.1)))
@@ -86,7 +197,7 @@ impl Replay {
             Question::FalsePositive | Question::FalseNegative => {
                 let mut actual = Matches::new();
                 for share in self.share_out(delivered, &mut fates) {
-                    actual.extend(self.run(&self.matcher, &share, end)?);
+                    actual.extend(rows_found(&self.matcher, &self.pattern, &share, end)?);
                 }
                 let (more, fewer) =
                     if self.question == Question::FalsePositive { (&actual, &ideal) } else { (&ideal, &actual) };
@@ -94,8 +205,8 @@ impl Replay {
                 (output("expected", ideal), Some(output("actual", actual)))
             }
         };
-        self.run(&self.referee, &sorted, end)?;
-        Some(Witness { events, fates, expected, actual })
+        self.referee.iter().try_for_each(|referee| run(referee.clone(), "", &sorted, end).map(drop))?;
+        Some(Witness { events, rows: self.rows.clone(), fates, expected, actual })
     }
 
     /// An event with what uncertain rules ask of their input: probabilities from 0 to 1, and the parameters and keys of errors.

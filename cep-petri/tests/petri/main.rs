@@ -5,8 +5,10 @@ mod checker;
 mod contest;
 mod drawing;
 mod pnml;
+mod random_edits;
 mod short_streams;
 mod verdicts;
+mod worked;
 
 /// Seeded settings for a property test. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more cases, and others.
 fn seeded(cases: u32) -> proptest::test_runner::Config {

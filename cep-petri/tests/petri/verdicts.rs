@@ -62,8 +62,8 @@ fn values_are_found_for_what_the_net_leaves_open() {
 
 #[test]
 fn what_cannot_be_modelled_is_named_and_never_proved() {
-    let answer = can_match("pattern P { match a: A then B(x > a.x and x < a.x) }", Unknown);
-    assert!(answer.reason().unwrap().contains("`x > a.x`"), "{answer}");
+    let answer = can_match("pattern P { match a: A then B(exp(x) < exp(a.x) and x > a.x) }", Unknown);
+    assert!(answer.reason().unwrap().contains("`exp(x) < exp(a.x)`"), "{answer}");
     // An absence that may or may not be broken forbids nothing for sure.
     can_match("pattern P { match a: A then no B(x > a.x) then C } assume never { match A then no B then C }", Possible);
 }
@@ -149,7 +149,8 @@ fn a_proof_says_how_many_keys_it_covers() {
 
 #[test]
 fn a_limit_gives_unknown_and_progress_can_cancel() {
-    let text = "pattern P { match A then A within 1h } assume never { match A then A within 3601s }";
+    let text =
+        "pattern P { match A then no B then A within 1h } assume never { match A then no B then A within 3601s }";
     let answer = expect(verifier(text).max_states(100), Question::Match, Unknown);
     assert_eq!(answer.limit(), Some(SearchLimit::States(100)));
     assert!(answer.reason().unwrap().ends_with("3601 ticks of 1s"), "{answer}");

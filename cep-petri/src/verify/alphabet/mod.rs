@@ -1,22 +1,27 @@
 //! The finite alphabet: one symbol for each class of events that conditions and keys can tell apart.
 
+mod examples;
 mod formula;
-pub mod values;
 
 use std::sync::Arc;
 
-use cep_automata::automaton::{Guard, Pattern};
+use cep_automata::{
+    Rules,
+    automaton::{Guard, Pattern},
+};
 use cep_core::{Event, Kind, Schema, Text, Value, expr::Expr};
 use foldhash::{HashMap, HashSet};
 pub use formula::Truth;
 use formula::{ComparedTerm, ConditionFormula, Translator};
-use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
-use values::Hints;
+
+use super::{
+    solver::Budget,
+    symbolic::Vocabulary,
+    values::{self, Hints},
+};
 
 /// The most classes of events.
 pub const MAX_SYMBOLS: usize = 4096;
-/// Guesses at events for the classes that computed terms define, shared among all classes.
-const EXAMPLE_TRIES: usize = 40_000;
 
 pub type SymbolId = u32;
 
@@ -55,6 +60,9 @@ pub struct Alphabet {
     pub approximated: Vec<Expr>,
     /// The fields behind those, less the identities.
     pub hints: Hints,
+    pub vocabulary: Vocabulary,
+    /// The fields that keep their examples' values.
+    pub identities: Vec<Text>,
 }
 
 /// A class of events in the making.
@@ -65,7 +73,13 @@ struct Class {
 
 impl Alphabet {
     /// `None` if there are more than [`MAX_SYMBOLS`] classes.
-    pub fn new(patterns: Vec<Arc<Pattern>>, identities: &[Identity], bystanders: bool, seed: u64) -> Option<Self> {
+    pub fn new(
+        rules: &Rules,
+        patterns: Vec<Arc<Pattern>>,
+        identities: &[Identity],
+        bystanders: bool,
+        seed: u64,
+    ) -> Option<Self> {
         let mut translator = Translator::default();
         // The type is decided first, because it settles which fields matter and what they may hold.
         translator.dimension(&Expr::field(Schema::TYPE));
@@ -83,21 +97,25 @@ impl Alphabet {
         let Translator { dimensions, approximated } = translator;
         let mut hints = Hints::gather(&patterns, &approximated);
         hints.0.retain(|field, _| identities.iter().all(|identity| identity.field != *field));
-        let mut alphabet = Self { symbols: Vec::new(), conditions, patterns, approximated, hints };
+        let vocabulary = Vocabulary::new(rules, &Vec::from_iter(patterns.iter().map(Arc::as_ref)));
+        let kept = identities.iter().map(|identity| identity.field.clone()).chain([Schema::TYPE.into()]).collect();
+        let mut alphabet =
+            Self { symbols: Vec::new(), conditions, patterns, approximated, hints, vocabulary, identities: kept };
 
         let mut classes = vec![Class { formulas, example: Event::new(values::EPOCH) }];
         for index in 0..dimensions.len() {
             classes = alphabet.cut(classes, &dimensions, index, identities)?;
         }
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let tries = (EXAMPLE_TRIES / classes.len().max(10)).max(100);
+        let budget = Budget::new(examples::WORK);
         for Class { formulas, example } in classes {
             let origin =
                 alphabet.producer_of(&example).map_or(SymbolOrigin::Input, |it| SymbolOrigin::Pattern(it.name.clone()));
             let truths = formulas.iter().map(ConditionFormula::truth).collect();
-            let mut symbol = AlphabetSymbol { origin, example, is_realised: true, truths };
-            alphabet.realise(&mut symbol, tries, &mut random);
-            alphabet.symbols.push(symbol);
+            let symbol = AlphabetSymbol { origin, example, is_realised: true, truths };
+            let is_done = symbol.origin != SymbolOrigin::Input || alphabet.fits(&symbol, &symbol.example);
+            let symbol =
+                if is_done { Some(symbol) } else { alphabet.realised(symbol, &dimensions[0].constants, seed, &budget) };
+            alphabet.symbols.extend(symbol);
         }
         if bystanders {
             let truths = vec![Truth::No; alphabet.conditions.len()];
@@ -201,24 +219,6 @@ impl Alphabet {
         });
         // `Int` sorts before `Float`, and is the stricter.
         relevant.filter_map(|it| it.kind).min()
-    }
-
-    /// Looks for values of the fields behind computed terms that put the example in its class.
-    fn realise(&self, symbol: &mut AlphabetSymbol, tries: usize, random: &mut impl Rng) {
-        if symbol.origin != SymbolOrigin::Input || self.fits(symbol, &symbol.example) {
-            return;
-        }
-        let mut guesses = (0..tries).map(|_| {
-            let mut event = symbol.example.clone();
-            for (field, constants) in &self.hints.0 {
-                event.set(field, values::guess(self.kind_of(event.event_type(), field, false), constants, random));
-            }
-            event
-        });
-        match guesses.find(|event| self.fits(symbol, event)) {
-            Some(event) => symbol.example = event,
-            None => symbol.is_realised = false,
-        }
     }
 
     /// Whether an event belongs to a symbol's class.

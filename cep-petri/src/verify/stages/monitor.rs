@@ -129,11 +129,14 @@ impl PatternMonitor {
     }
 
     fn event(&self, state: &MonitorState, event: DeliveredEvent) -> Vec<MonitorState> {
-        let is_own = self.view.key_of(event.symbol) == self.key.or(state.key);
+        let key = self.view.key_of(event.symbol);
+        let is_own = key == self.key.or(state.key);
+        // Where another pattern has picked the candidate, its later events may be of other keys, and any of no key.
+        let is_astray = self.want == Want::Unreported && (key.is_none() || state.phase != Phase::Before);
         let is_seen = is_own && event.seen_by & self.engine != 0 && !state.retired;
         let mark = if matches!(self.want, Want::Silence | Want::Kept) { CandidateMark::No } else { event.mark };
         match mark {
-            CandidateMark::Yes if !is_own || state.phase == Phase::After => Vec::new(),
+            CandidateMark::Yes if !is_own && !is_astray || state.phase == Phase::After => Vec::new(),
             CandidateMark::Yes if !is_seen && self.want == Want::Reported => Vec::new(),
             CandidateMark::Yes if !is_seen => {
                 vec![MonitorState { phase: Phase::Failed, key: state.key, ..MonitorState::default() }]
@@ -287,6 +290,7 @@ impl NetStage for PatternMonitor {
     fn heeds(&self, signal: Signal) -> bool {
         match signal {
             Signal::Begin(_) => self.key.is_none(),
+            Signal::Event(event) if event.mark == CandidateMark::Yes && self.want == Want::Unreported => true,
             Signal::Event(event) => {
                 self.view.key_of(event.symbol).is_some_and(|key| self.key.is_none_or(|own| own == key))
             }
