@@ -282,18 +282,20 @@ impl fmt::Display for Witness {
 impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: a {} is {}", one_line(&self.pattern), self.question, self.verdict)?;
-        match &self.witness {
-            Some(witness) => witness.to_string().lines().try_for_each(|line| write!(f, "\n    {line}"))?,
-            None => write!(f, "\n    scope: {}", one_line(&self.scope))?,
+        if let Some(witness) = &self.witness {
+            witness.to_string().lines().try_for_each(|line| write!(f, "\n    {line}"))?;
         }
         if let Some(reason) = &self.reason {
             write!(f, "\n    {}", one_line(reason))?;
+        }
+        if self.witness.is_none() {
+            write!(f, "\n    scope: {}", one_line(&self.scope))?;
         }
         if !self.covered_by.is_empty() {
             write!(
                 f,
                 "\n    redundant: each of its matches is also reported by {}",
-                one_line(&self.covered_by.join(" and by "))
+                one_line(&self.covered_by.join(", "))
             )?;
         }
         self.cure.map_or(Ok(()), |cure| write!(f, "\n    cure: a max delay of {cure}"))

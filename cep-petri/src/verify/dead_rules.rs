@@ -3,6 +3,10 @@
 use std::fmt;
 
 use cep_automata::{Rules, automaton::Pattern, dfa::satisfiable};
+use cep_core::{
+    Value,
+    expr::{Expr, Op},
+};
 
 use super::{
     Question,
@@ -30,6 +34,22 @@ impl fmt::Display for DeadRule {
     }
 }
 
+/// In rules with more patterns, tests of text are left out, since each needs an automaton.
+const MAX_THOROUGH: usize = 32;
+
+/// A pattern with no fewer matches and no tests of text in its steps; `None` if nothing is left to reason about.
+fn without_text(pattern: &Pattern) -> Option<Pattern> {
+    let is_text = |part: &Expr| matches!(part, Expr::Literal(Value::Text(_)));
+    let mut rest = pattern.clone();
+    for step in &mut rest.steps {
+        let kept = step.guard.condition.conjuncts().into_iter().filter(|it| !it.contains(is_text));
+        step.guard.condition = Expr::all(kept.cloned());
+    }
+    let computes = |part: &Expr| matches!(part, Expr::Slot(_) | Expr::Apply(Op::Arithmetic(_) | Op::Call(_), _));
+    let is_worth_it = !rest.inputs.is_empty() || rest.expressions().any(|it| it.contains(computes));
+    is_worth_it.then_some(rest)
+}
+
 /// Whether the compiler has warned of a condition that cannot be true.
 fn is_warned_of(pattern: &Pattern) -> bool {
     let conditions = pattern.steps.iter().map(|step| step.guard.to_expr()).chain(pattern.having.clone());
@@ -48,7 +68,8 @@ fn is_warned_of(pattern: &Pattern) -> bool {
 pub fn dead_rules(rules: &Rules) -> Vec<DeadRule> {
     let settings = VerifierSettings::new(rules).hasty();
     let dead = settings.rules.patterns().iter().zip(rules.patterns()).filter_map(|(pattern, written)| {
-        let subject = Subject { rules: &settings.rules, pattern };
+        let lighter = if rules.patterns().len() > MAX_THOROUGH { Some(without_text(pattern)?) } else { None };
+        let subject = Subject { rules: &settings.rules, pattern: lighter.as_ref().unwrap_or(pattern) };
         let reasoner = |assumptions| Reasoner::new(&[subject], assumptions, settings.work);
         let prover = Some(reasoner(settings.rules.assumptions()))
             .filter(|it| it.cannot_match(subject) && !is_warned_of(written))?;
@@ -59,6 +80,7 @@ pub fn dead_rules(rules: &Rules) -> Vec<DeadRule> {
             reasoner(settings.rules.assumptions()).search_rounding_errors(search, judge).is_none().then_some(())?;
         }
         let mut reasons = Vec::from_iter(prover.contradiction(subject));
+        reasons.extend(prover.ignores_rounding().then(|| "rounding aside".to_owned()));
         let is_assumed = !settings.rules.assumptions().is_empty() && !reasoner(&[]).cannot_match(subject);
         reasons.extend(is_assumed.then(|| "given the assumptions".to_owned()));
         reasons.extend(super::coverage::parameters(&rules.running(rules.patterns_beneath([&pattern.name]))));

@@ -291,7 +291,7 @@ impl<'a> Inquiry<'a> {
     fn scope_of_solver(&self, ignores_rounding: bool) -> String {
         let rounding = if ignores_rounding { "with exact arithmetic, " } else { "" };
         let keys = (!self.pattern.key.is_empty()).then(|| ANY_KEYS.to_owned());
-        let rest = format!("with one kind of value in each field, {rounding}at any times");
+        let rest = format!("with plain numbers that are not mixed with text, {rounding}at any times");
         self.scope_with(!self.settings.rules.assumptions().is_empty(), keys, rest)
     }
 

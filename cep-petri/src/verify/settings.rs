@@ -9,7 +9,7 @@ use super::{VerifyError, deployment::Deployment};
 use crate::check::{SearchLimits, SearchProgress};
 
 /// What the solver may spend on one proof, and again on one witness. It comes to about a second.
-const WORK: u64 = 6_000_000;
+const WORK: u64 = 4_000_000;
 
 #[derive(Clone, Debug)]
 pub struct VerifierSettings {

@@ -106,7 +106,7 @@ pub fn write(settings: &VerifierSettings, written: &Rules, name: &str) -> Result
             Some(witness) => all.tests.push(writer.test(title, &witness.stream(), &rules)),
             // A longer look-back need not give more matches.
             None if matches!(part, Part::Reach(_)) => {}
-            None => all.gaps.push(format!("no near miss was found for `{name}` in which only {miss}")),
+            None => all.gaps.push(format!("no near miss of `{name}` was found for {text} alone")),
         }
     }
     Ok(all)

@@ -153,6 +153,8 @@ class Why(Reading, Limits, total=False):
 class Verify(Seeded, total=False):
     """Of `Rules.verify`."""
 
+    against: Path | None
+    tests: bool
     pattern: str | None
     lateness: Duration | None
     max_delay: Duration | None

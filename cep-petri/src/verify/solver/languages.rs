@@ -107,6 +107,17 @@ fn language(test: &Expr) -> Option<Language> {
     }
 }
 
+/// What the lower case of a text matches if the text passes a test for some literals.
+fn in_lower_case(test: &Expr) -> Option<String> {
+    // The lower case of one character can be two, and that of a sigma depends on its neighbours.
+    let is_doubtful = |part: &Expr| {
+        matches!(call(part), Some((Builtin::Matches | Builtin::Length, _)))
+            || literal(part).is_some_and(|text| !text.is_ascii() || text.contains('?'))
+    };
+    let lowered = test.rewritten(&mut |part| Some(Expr::Literal(literal(part)?.to_lowercase().into())));
+    language(&lowered).filter(|it| it.change.is_none() && !test.contains(is_doubtful)).map(|it| it.regex)
+}
+
 fn glob(pattern: &str) -> String {
     let (mut regex, mut rest) = (String::new(), pattern.chars());
     while let Some(c) = rest.next() {
@@ -175,6 +186,8 @@ pub fn examples(tests: &[(&Expr, bool)], wanted: usize, work: &mut u64) -> Examp
         let alike = languages.iter().filter(|(language, _)| found.is_empty() && language.change == change);
         let mut regexes: Vec<_> = alike.map(|(language, holds)| (language.regex.clone(), *holds)).collect();
         if !regexes.is_empty() {
+            let passed = tests.iter().filter(|(_, holds)| *holds && change == Some(Builtin::Lower));
+            regexes.extend(passed.filter_map(|(test, _)| Some((in_lower_case(test)?, true))));
             regexes.extend((change == Some(Builtin::Lower)).then(|| ("[A-Z]".to_owned(), false)));
             regexes.extend((change == Some(Builtin::Upper)).then(|| ("[a-z]".to_owned(), false)));
             words(regexes, 1, work)?;

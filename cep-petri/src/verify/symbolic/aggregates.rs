@@ -3,7 +3,7 @@
 use cep_automata::automaton::{Aggregate, Guard, Over, Reach, SlotSource, Window};
 use cep_core::{
     Kind, Value,
-    expr::{Arithmetic, Comparison, Expr},
+    expr::{Arithmetic, Comparison, Expr, Op},
 };
 
 use super::{
@@ -11,6 +11,9 @@ use super::{
     vocabulary::is_collection,
 };
 use crate::verify::solver::{Exact, Formula, Linear};
+
+/// The most events of a witness whose values are compared in pairs, to count the different ones.
+const MAX_PAIRED: usize = 8;
 
 /// All that the value of a slot depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -193,6 +196,9 @@ impl Encoder<'_> {
                     let all = self.readings(crowd, scope.pattern, argument);
                     floors.push(all.distinct.clone());
                     samples.extend([all.lowest.clone(), all.highest.clone()]);
+                    if aggregate == Aggregate::CountDistinct {
+                        samples.push(self.some_reading(crowd, scope.pattern, argument));
+                    }
                     match aggregate {
                         Aggregate::Sum => (all.sum, all.lowest),
                         Aggregate::Count => (all.count, all.lowest),
@@ -203,7 +209,15 @@ impl Encoder<'_> {
                     let reading = self.reading(member, argument, aggregate, scope);
                     let mut counts = vec![self.is_present(&reading)];
                     if aggregate == Aggregate::CountDistinct {
-                        for earlier in &seen {
+                        // Among many, a witness has equal values side by side and numbers in order, which is far
+                        // less work than to compare each pair.
+                        let is_sorted = self.purpose != Purpose::Proof && members.len() > MAX_PAIRED;
+                        if let (Some(Term::Number { value: low, .. }), Term::Number { value, .. }, true) =
+                            (seen.last(), &reading, is_sorted)
+                        {
+                            self.assert_between(Formula::TRUE, low, value, value);
+                        }
+                        for earlier in seen.iter().rev().take(if is_sorted { 1 } else { usize::MAX }) {
                             let is_repeat = self.compare_alike(&reading, Comparison::Equal, earlier);
                             counts.push(!is_repeat.map_or_else(|| self.solver.flag(false), |it| it.is_true()));
                         }
@@ -244,6 +258,7 @@ impl Encoder<'_> {
             }
             let differ = self.solver.any(differ);
             self.solver.assert(differ);
+            self.bound_distinct(&distinct, &samples, argument, scope);
             total = distinct;
         }
         // The sum of no durations is a number, which does not compare with one.
@@ -255,6 +270,37 @@ impl Encoder<'_> {
             present = self.solver.any(options);
         }
         Term::Number { present, value: total, unit }
+    }
+
+    /// There are no more values than whole numbers between the extremes, nor than the guards list, unless one of the
+    /// `samples` is not listed.
+    fn bound_distinct(&mut self, distinct: &Linear, samples: &[Term], argument: &Expr, scope: Scope<'_>) {
+        let extremes = [Comparison::AtMost, Comparison::AtLeast].map(|how| self.extreme(samples, how));
+        if let [Some(Term::Number { value: low, present, .. }), Some(Term::Number { value: high, .. })] = &extremes
+            && self.solver.is_whole(low)
+        {
+            self.assert_between(*present, distinct, distinct, &(&(high - low) + &1.into()));
+        }
+        let mut listed: Vec<Term> = Vec::new();
+        for guard in scope.pattern.guards() {
+            guard.condition.walk(&mut |part| {
+                if let Expr::Apply(Op::Compare(Comparison::Equal), sides) = part
+                    && let [subject, Expr::Literal(value)] = &sides[..]
+                    && subject == argument
+                {
+                    let value = self.literal(value);
+                    listed.extend((!listed.contains(&value)).then_some(value));
+                }
+            });
+        }
+        let mut options = vec![self.solver.at_most(distinct, &listed.len().into())];
+        for sample in samples {
+            let differences = listed.iter().map(|value| self.compare_alike(sample, Comparison::NotEqual, value));
+            let differences: Vec<_> = differences.flatten().map(|it| it.is_true()).collect();
+            options.push(self.solver.all(differences));
+        }
+        let fact = self.solver.any(options);
+        self.solver.assert(fact);
     }
 
     fn assert_within_extremes(&mut self, term: &Term, argument: &Expr, members: &[Member], scope: Scope<'_>) {

@@ -109,6 +109,8 @@ impl Encoder<'_> {
     }
 
     pub(super) fn look_back(&mut self, guard: &Guard, reach: Reach, scope: Scope<'_>) -> CrowdId {
+        // Going back by time, `recent` and `trailing` have the same earlier events.
+        let reach = Reach { is_trailing: reach.is_trailing && reach.span().is_none(), ..reach };
         let taken = if guard.condition.is_local() { &[] } else { scope.taken };
         let is_it =
             |it: &&LookBack| (&it.guard, it.reach, it.event, &it.taken[..]) == (guard, reach, scope.event, taken);
