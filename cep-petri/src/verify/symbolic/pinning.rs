@@ -91,8 +91,10 @@ impl Encoder<'_> {
         let own = &self.events[event];
         let plain = Event::new(EPOCH + seconds(model.number(&own.time)));
         let plain = own.event_type.iter().fold(plain, |event, name| event.with_type(name));
+        let mut fields = Vec::from_iter(&own.fields);
+        fields.sort_by_key(|(name, _)| !self.vocabulary.key_fields.contains(*name));
         let copy = |number: usize| {
-            own.fields.iter().fold(plain.clone(), |event, (name, term)| match self.value(term, model) {
+            fields.iter().copied().fold(plain.clone(), |event, (name, term)| match self.value(term, model) {
                 Value::Missing => event,
                 value if number == 0 || !own.varied.contains(name) => event.with(name, value),
                 Value::Text(text) => event.with(name, format!("{text}.{number}")),
