@@ -175,6 +175,9 @@ impl Reasoner<'_> {
     }
 }
 
+/// That one of some guards accepts each event that another does.
+type Implication<'a> = (Context, &'a Guard, Vec<&'a Guard>);
+
 struct Simulation<'a> {
     reasoner: &'a Reasoner<'a>,
     inner: &'a Pattern,
@@ -182,7 +185,7 @@ struct Simulation<'a> {
     read: HashSet<NameId>,
     /// For each inner position, whether an exit can be reached from it.
     is_live: Vec<bool>,
-    known: RefCell<HashMap<(Context, &'a Guard, Vec<&'a Guard>), bool>>,
+    known: RefCell<HashMap<Implication<'a>, bool>>,
 }
 
 fn links(pattern: &Pattern, from: Option<PositionId>) -> &[Link] {

@@ -84,21 +84,21 @@ impl Encoder<'_> {
             (
                 Builtin::Floor | Builtin::Ceil | Builtin::Round | Builtin::ToInt,
                 [Term::Number { present, value, unit: Unit::Plain }],
-            ) => Some(Term::Number { present: *present, value: self.to_whole(builtin, value), unit: Unit::Plain }),
+            ) => Some(Term::Number { present: *present, value: self.rounded(builtin, value), unit: Unit::Plain }),
             (
                 Builtin::Remainder,
                 [Term::Number { present, value, unit }, Term::Number { present: Formula::TRUE, value: by, unit: its }],
             ) if unit == its => {
                 let divisor = by.as_constant().filter(|divisor| divisor.sign() == Some(1))?;
                 self.ignores_rounding |= *unit == Unit::Plain && !self.solver.is_whole(by);
-                let times = self.to_whole(Builtin::ToInt, &(value * divisor.recip()));
+                let times = self.rounded(Builtin::ToInt, &(value * divisor.recip()));
                 Some(Term::Number { present: *present, value: value - &(&times * divisor), unit: *unit })
             }
             _ => None,
         }
     }
 
-    fn to_whole(&mut self, how: Builtin, value: &Linear) -> Linear {
+    fn rounded(&mut self, how: Builtin, value: &Linear) -> Linear {
         let whole = self.solver.number(0.0, true);
         let is_positive = match how {
             Builtin::Floor | Builtin::Ceil => (how == Builtin::Floor).into(),
