@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cep_automata::{Rules, automaton::Pattern};
+use cep_automata::{
+    Rules,
+    automaton::{Pattern, Selection},
+};
 use cep_core::{Event, ReorderBuffer, Span, Text, Time, expr::Expr};
 use cep_runtime::{Limits, Match, Matcher, Options, Sink};
 
@@ -17,6 +20,8 @@ use super::{
 
 /// A stream with more matches than this is no witness, since `select any` can have more than can be listed.
 const MAX_MATCHES: usize = 20_000;
+/// The engine may try them all within one event, where nothing can stop it.
+const MAX_COMBINATIONS: f64 = 20_000.0;
 /// The most events that are replayed to shorten one witness, counting each once for each that it is held beside.
 const SHRINKING_WORK: usize = 1_000_000;
 
@@ -75,13 +80,31 @@ fn run(mut matcher: Matcher, pattern: &str, events: &[Event], end: Time) -> Opti
     (!sink.breaks_assumption).then_some(sink.matches)
 }
 
+/// Whether `select any` could try more combinations of these events than a replay can wait for.
+fn has_too_many_combinations(pattern: &Pattern, events: &[Event]) -> bool {
+    if pattern.links().all(|link| link.selection != Selection::Any) {
+        return false;
+    }
+    let is_taken = |event: &&Event| {
+        pattern
+            .steps
+            .iter()
+            .any(|step| step.guard.event_type.as_deref().is_none_or(|it| event.event_type() == Some(it)))
+    };
+    let count = events.iter().filter(is_taken).count();
+    let taken = pattern.longest_match().map_or(count / 2, |longest| longest.min(count));
+    (0..taken).map(|index| (count - index) as f64 / (index + 1) as f64).product::<f64>() > MAX_COMBINATIONS
+}
+
 fn rows_found(matcher: &Matcher, pattern: &Pattern, events: &[Event], end: Time) -> Option<Matches> {
+    (!has_too_many_combinations(pattern, events)).then_some(())?;
     Some(run(matcher.clone(), &pattern.name, events, end)?.iter().map(rows_of).collect())
 }
 
 /// A pattern's matches on events that are in order, when time has come to `end`.
 pub fn matches_until(rules: &Rules, pattern: &Pattern, events: &[Event], end: Time) -> Option<Vec<Match<'static>>> {
     let events: Vec<_> = (1..).zip(events).map(|(row, event)| event.clone().with_row(row)).collect();
+    (!has_too_many_combinations(pattern, &events)).then_some(())?;
     run(matcher_of(rules, pattern), &pattern.name, &events, end)
 }
 
