@@ -243,6 +243,16 @@ impl Batch {
         self.0.rows.get(index).copied().filter(|&row| row != 0)
     }
 
+    /// The position of the first event in a range, if each of the others has the next.
+    #[doc(hidden)]
+    pub fn consecutive_rows(&self, range: std::ops::Range<usize>) -> Option<u64> {
+        let rows = self.0.rows.get(range)?;
+        let first = rows.first().copied().filter(|&row| row != 0)?;
+        let strays =
+            rows.iter().enumerate().fold(0, |bits, (offset, row)| bits | row ^ first.wrapping_add(offset as u64));
+        (strays == 0).then_some(first)
+    }
+
     /// Whether any event may have a position in the input.
     pub(crate) fn has_rows(&self) -> bool {
         !self.0.rows.is_empty()

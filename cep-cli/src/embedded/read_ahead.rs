@@ -1,9 +1,10 @@
 //! Reads an input on another thread, while the engine works on what has been read.
 
 use std::{
+    iter::Flatten,
     sync::{
         Mutex, MutexGuard, PoisonError,
-        mpsc::{Receiver, sync_channel},
+        mpsc::{IntoIter, sync_channel},
     },
     thread,
 };
@@ -16,12 +17,12 @@ use portent::{
 
 use crate::{Watcher, driving::failure, input::Input};
 
-/// So many batches wait at most.
-const AHEAD: usize = 16;
+/// Batches go over in groups, since waking the reader takes a good part of the time that one takes to match.
+const GROUP: usize = 16;
 
 struct ReadAhead<'a, 'i> {
     input: &'a Mutex<&'i mut Input>,
-    batches: Receiver<Result<Batch>>,
+    batches: Flatten<IntoIter<Vec<Result<Batch>>>>,
 }
 
 fn lock<T>(input: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -32,7 +33,7 @@ impl EventSource for ReadAhead<'_, '_> {
     type Error = anyhow::Error;
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.batches.recv().ok().transpose()
+        self.batches.next().transpose()
     }
 }
 
@@ -57,24 +58,28 @@ pub struct Seen {
 /// Runs a driver to the end of an input.
 pub fn drive(driver: &mut Driver<'_>, input: &mut Input, sink: &mut impl Sink) -> Result<Seen> {
     let (input, watcher) = (&Mutex::new(input), Watcher::current().unwrap_or_default());
-    let (sender, batches) = sync_channel(AHEAD);
+    let (sender, groups) = sync_channel(1);
     let read = move || {
-        let mut seen = Seen::default();
-        // In a closure, so that the input is not locked while a batch waits to be sent.
+        let (mut seen, mut group) = (Seen::default(), Vec::new());
+        // In a closure, so that the input is not locked while a group waits to be sent.
         let next = || lock(input).next_batch().transpose();
         while let Some(batch) = next() {
             let (rows, has_failed) = (batch.iter().flat_map(Batch::iter).filter_map(|it| it.row()), batch.is_err());
             seen.last_row = rows.fold(seen.last_row, u64::max);
             seen.first = seen.first.or_else(|| batch.as_ref().ok().cloned());
-            if sender.send(batch).is_err() || has_failed {
+            // A live input gives an empty batch when it pauses.
+            let is_due = group.len() + 1 == GROUP || batch.as_ref().is_ok_and(Batch::is_empty);
+            group.push(batch);
+            if has_failed || is_due && sender.send(std::mem::take(&mut group)).is_err() {
                 break;
             }
         }
+        _ = sender.send(group);
         seen
     };
     thread::scope(|scope| {
         let reader = scope.spawn(|| watcher.watch(read));
-        let ended = driver.run(&mut ReadAhead { input, batches }, sink);
+        let ended = driver.run(&mut ReadAhead { input, batches: groups.into_iter().flatten() }, sink);
         let seen = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         ended.map(|_| seen).map_err(failure)
     })

@@ -34,8 +34,10 @@ struct Segment {
     batch: Batch,
     start: usize,
     len: usize,
-    /// The row of the first, if the batch has no rows of its own.
+    /// The row of the first, if the batch has no rows of its own or they are consecutive.
     first_row: u64,
+    /// If they are, a match need not fetch its rows from a batch that has left the cache.
+    is_consecutive: bool,
     binding: u32,
     bytes: usize,
     /// Made only for a host that asks a match for its events.
@@ -136,7 +138,7 @@ impl Store {
 
     /// Holds on to a batch, whose events in a range become the newest segment.
     pub fn add_segment(&mut self, batch: &Batch, range: Range<usize>, first_row: u64, binding: u32) {
-        let (start, len) = (range.start, range.len());
+        let (start, len, own_row) = (range.start, range.len(), batch.consecutive_rows(range));
         self.weight += len + SEGMENT_WEIGHT;
         let sample = [0, len / 2, len - 1].map(|offset| batch.event(start + offset).footprint());
         let bytes = sample.iter().sum::<usize>() / sample.len() * len;
@@ -145,7 +147,8 @@ impl Store {
             batch: batch.clone(),
             start,
             len,
-            first_row,
+            first_row: own_row.unwrap_or(first_row),
+            is_consecutive: own_row.is_some(),
             binding,
             bytes,
             copies: OnceLock::new(),
@@ -199,7 +202,9 @@ impl Store {
     /// An event's row, unless it stands for a match.
     #[inline]
     pub fn row(&self, id: EventId) -> Option<u64> {
-        self.get(id).row().or_else(|| self.segment_of(id).map(|(segment, offset)| segment.first_row + offset as u64))
+        let Some((segment, offset)) = self.segment_of(id) else { return self.get(id).row() };
+        let own = if segment.is_consecutive { None } else { segment.batch.row(segment.start + offset) };
+        Some(own.unwrap_or(segment.first_row + offset as u64))
     }
 
     pub fn to_event(&self, id: EventId) -> Event {
