@@ -51,6 +51,16 @@ def test_a_report_is_false_with_a_finding() -> None:
     assert not rules.verify(lateness="5m", max_delay="1m")
 
 
+def test_verify_compares_with_a_file_and_writes_tests(tmp_path: Path) -> None:
+    text = "pattern Large {{ match Buy(amount > {}) }}"
+    (tmp_path / "old.cep").write_text(text.format(100))
+    rules = portent.Rules(text.format(500))
+    compared = rules.verify(against=tmp_path / "old.cep")
+    assert (compared["question"], compared["verdict"]) == (["added", "lost"], ["impossible", "possible"])
+    tested = portent.Rules(f"{rules}\n{rules.verify(tests=True)}").test()
+    assert tested["passed"] == [True, True]
+
+
 def test_why_takes_a_key() -> None:
     frame = pl.DataFrame({"time": [0, 60, 0], "type": ["Open", "Close", "Open"], "door": ["a", "a", "b"]})
     why = portent.Rules(DOORS).why(frame, key={"door": "a"}, close_at_end=True)
