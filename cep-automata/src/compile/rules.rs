@@ -106,6 +106,18 @@ impl Rules {
         &self.0.warnings
     }
 
+    /// Warnings that others have found, each shown at the name of its pattern.
+    #[doc(hidden)]
+    pub fn warnings_at(&self, messages: &[(&str, String)]) -> Vec<Diagnostic> {
+        let source = &self.0.definitions.source;
+        let file = (!messages.is_empty()).then(|| source.parse_leniently(self.functions()).0);
+        let names = file.iter().flat_map(|file| &file.patterns).map(|pattern| &pattern.name);
+        let places: HashMap<_, _> = names.map(|name| (name.value.as_str(), name.range.clone())).collect();
+        let shown =
+            |(name, message): &(&str, String)| source.warning(places.get(name).cloned().unwrap_or(0..0), message);
+        messages.iter().map(shown).collect()
+    }
+
     /// The declared types of event.
     #[doc(hidden)]
     pub fn declarations(&self) -> &[Declaration] {

@@ -57,7 +57,8 @@ pub fn run(mut args: Args) -> anyhow::Result<Status> {
     let mut results = args.format.results();
     let mut pictures = Vec::new();
     let dead = portent::verify::dead_rules(&rules);
-    dead.iter().for_each(terminal::warn);
+    let messages = Vec::from_iter(dead.iter().map(|rule| (rule.pattern.as_str(), rule.to_string())));
+    rules.warnings_at(&messages).iter().for_each(terminal::warn);
     let mut warnings = rules.warnings().len() + dead.len();
     for pattern in rules.patterns().iter().chain(rules.assumptions()) {
         let dfa = Dfa::new(pattern, MAX_STATES);

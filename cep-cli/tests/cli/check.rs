@@ -38,7 +38,7 @@ fn a_rule_that_can_never_match_gets_one_warning() {
         ("A(x > 1 and x < 0)", "this step can never accept an event"),
     ] {
         let sandbox = Sandbox::new().with("r.cep", format!("pattern P {{ match {body} }}"));
-        sandbox.run(&["check", "r.cep"]).exits(0).says(warning).says("1 warning");
+        sandbox.run(&["check", "r.cep"]).exits(0).says(warning).says("r.cep:1:").says("1 warning");
     }
 }
 
