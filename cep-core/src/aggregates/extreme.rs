@@ -5,9 +5,9 @@ use std::{
     collections::{BTreeMap, VecDeque},
 };
 
-use crate::{Kind, Value};
+use crate::{Kind, Number, Value};
 
-use super::{Accumulator, Aggregate, Number, Position};
+use super::{Accumulator, Aggregate, Position};
 
 #[inline(always)]
 fn is_max(aggregate: Aggregate) -> bool {

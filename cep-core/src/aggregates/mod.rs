@@ -10,7 +10,6 @@ mod count;
 mod distinct;
 mod ends;
 mod extreme;
-mod number;
 mod percentile;
 mod stddev;
 mod sum;
@@ -23,7 +22,6 @@ use self::{
     stddev::Moments, sum::Sum,
 };
 pub use self::{
-    number::Number,
     percentile::Fraction,
     summary::{Summary, Total},
 };

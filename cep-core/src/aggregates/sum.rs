@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Span, Value, expr::Arithmetic};
+use crate::{Number, Span, Value, expr::Arithmetic};
 
-use super::{Accumulator, Number, Position};
+use super::{Accumulator, Position};
 
 #[inline]
 pub(super) fn fold(sum: &mut Value, reading: Value) {

@@ -4,10 +4,10 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accumulator, Aggregate, Moments, Number, Sum,
+    Accumulator, Aggregate, Moments, Sum,
     extreme::{self, Peaks},
 };
-use crate::{Value, expr::Arithmetic};
+use crate::{Number, Value, expr::Arithmetic};
 
 /// What an aggregate needs to know of some readings. Only `collect`, percentiles and distinct counts need the values.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::{
     lane::{Lane, Operand, TRUE},
     set,
 };
-use crate::{Batch, Column, Kind, Text, Value, aggregates::Number};
+use crate::{Batch, Column, Kind, Number, Text, Value};
 
 /// Expressions compiled to run over columns.
 ///

@@ -21,8 +21,7 @@ use cep_automata::{
     plan::{Plan, Settings},
 };
 use cep_core::{
-    Batch, Event, EventRef, Time,
-    aggregates::Number,
+    Batch, Event, EventRef, Number, Time,
     envelope::{EnvelopeError, Part},
     expr::{Expr, Lanes, OutputId, Program},
     prefetch_whole,

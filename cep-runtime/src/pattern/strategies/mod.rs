@@ -22,7 +22,7 @@ use cep_automata::{
     automaton::{Aggregate, Report, SlotSource},
     plan::{Horizon, Plan, Start},
 };
-use cep_core::{Time, Value, aggregates::Number, expr::Expr, prefetch};
+use cep_core::{Number, Time, Value, expr::Expr, prefetch};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{buckets::JoinValue, context::Context, report::Reporter};

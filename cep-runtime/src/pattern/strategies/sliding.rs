@@ -7,12 +7,7 @@ use cep_automata::{
     automaton::{AbsenceSet, Aggregate, Over, SlotSource, Window},
     plan::{Check, Horizon, Plan, Residual, Start, slots_read},
 };
-use cep_core::{
-    Span, Time, Value,
-    aggregates::{Number, Total},
-    expr::Expr,
-    prefetch,
-};
+use cep_core::{Number, Span, Time, Value, aggregates::Total, expr::Expr, prefetch};
 use serde::{Deserialize, Serialize};
 
 use super::{Strategy, argument_of, counts_events, prefetch_ends, thresholds::Thresholds};

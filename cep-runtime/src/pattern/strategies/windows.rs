@@ -8,8 +8,8 @@ use cep_automata::{
     plan::{Horizon, Plan, Start},
 };
 use cep_core::{
-    Span, Time, Value,
-    aggregates::{Number, Summary, Total},
+    Number, Span, Time, Value,
+    aggregates::{Summary, Total},
     expr::Expr,
 };
 use serde::{Deserialize, Serialize};
