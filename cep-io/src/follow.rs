@@ -116,7 +116,14 @@ impl Follower {
             parts: VecDeque::new(),
             is_idle: false,
         };
-        follower.start_over(options, journal).map(|()| follower)
+        // A file that is copied and truncated just now is missed in both places. It would count as gone, and so its results
+        // since the last save would be kept, and then found again.
+        loop {
+            follower.start_over(options, journal)?;
+            if follower.current.file.metadata()?.len() >= follower.current.len {
+                return Ok(follower);
+            }
+        }
     }
 
     /// The rotated files that were written since a time, oldest first.
