@@ -27,5 +27,11 @@ use crate::{Compiler, Rules, RulesError};
 pub fn rules_of(models: &[Model], file: &std::path::Path) -> Result<Rules, RulesError> {
     let source = models.first().map_or("", |model| model.task().source());
     let rules = Compiler::new().file_name(&file.display().to_string()).parse(source)?;
-    Ok(rules.subset(&Vec::from_iter(models.iter().map(|model| model.task().pattern()))))
+    Ok(needed_by(models, &rules))
+}
+
+/// Of some rules, the patterns of these models and those that they are built on.
+#[doc(hidden)]
+pub fn needed_by(models: &[Model], rules: &Rules) -> Rules {
+    rules.subset(&Vec::from_iter(models.iter().map(|model| model.task().pattern())))
 }

@@ -66,7 +66,7 @@ pub struct Args {
 
 /// The builder of an engine that forecasts with these models.
 pub fn builder(rules: &Rules, models: &[Model]) -> EngineBuilder {
-    let rules = rules.subset(&Vec::from_iter(models.iter().map(|model| model.task().pattern())));
+    let rules = portent::forecast::needed_by(models, rules);
     models.iter().cloned().fold(Engine::builder(&rules).max_jump(Span::MAX), EngineBuilder::forecast)
 }
 

@@ -126,8 +126,7 @@ impl Models {
 
     /// The rules of the models, as read, and the settings of an engine that forecasts with them.
     pub(super) fn builder(&self) -> Result<(Rules, EngineBuilder)> {
-        let patterns = Vec::from_iter(self.tasks().map(Task::pattern));
-        let rules = self.book.with(self.book.rules.subset(&patterns).as_read()).loaded()?;
+        let rules = self.book.with(portent::forecast::needed_by(&self.all, &self.book.rules).as_read()).loaded()?;
         let builder = self.all.iter().cloned().fold(Engine::builder(&rules), EngineBuilder::forecast);
         Ok((rules, builder))
     }
